@@ -1,0 +1,1 @@
+"""The eval studio. Custom scorers and agent factories import from `studio.api`."""

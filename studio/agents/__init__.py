@@ -1,0 +1,1 @@
+"""Users' own code: the processes that host it and the gateway that it calls."""

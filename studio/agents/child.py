@@ -1,0 +1,94 @@
+"""A child process that exchanges JSON lines, and ends together with whatever it started."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+from studio.domain import limits
+from studio.domain.problems import StudioError
+from studio.domain.values import Json, decode, encode
+
+
+def drop(text: str) -> None:
+    """A log that nobody reads."""
+
+
+class Exited(Exception):
+    def __init__(self, status: int) -> None:
+        super().__init__(f"was ended by signal {-status}" if status < 0 else f"exited with status {status}")
+
+
+class Child:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self.log: Callable[[str], None] = drop
+        self.last_words: list[str] = []
+        self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
+        self._relay = asyncio.create_task(self._relay_errors(process.stderr))
+
+    @classmethod
+    async def start(cls, command: list[str], folder: str, environment: dict[str, str]) -> Self:
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            cwd=folder,
+            env=environment,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            limit=limits.REPLY_BYTES,
+            start_new_session=True,  # It cannot reach the terminal, and its own children share its group.
+        )
+        return cls(process)
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.returncode is None
+
+    async def _relay_errors(self, stream: asyncio.StreamReader) -> None:
+        while True:
+            with suppress(ValueError):  # A line past the limit is dropped.
+                if not (line := await stream.readline()):
+                    return
+                text = line.decode(errors="replace").rstrip()
+                self.last_words = [*self.last_words[-29:], text[:500]]
+                self.log(text)
+
+    def send(self, message: Json) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(encode(message) + b"\n")
+
+    async def receive(self, *keys: str) -> dict[str, Json]:
+        """The next line that is an object with one of `keys`. Other lines are its log."""
+        while True:
+            try:
+                line = await self._stdout.readline()
+            except ValueError:
+                raise StudioError(f"it wrote a line of more than {limits.REPLY_BYTES // 2**20} MB") from None
+            if not line:
+                await asyncio.wait([self._relay], timeout=0.5)
+                raise Exited(await self._process.wait())
+            with suppress(ValueError):
+                if isinstance(message := decode(line), dict) and message.keys() & keys:
+                    return message
+            self.log(line.decode(errors="replace").rstrip())
+
+    async def stop(self, grace: float = 0) -> None:
+        """`grace`: seconds to leave by itself, once its input has ended."""
+        self._stdin.close()
+        try:
+            if grace:
+                await asyncio.wait([self._relay], timeout=grace)
+        finally:
+            self.log = drop
+            with suppress(ProcessLookupError, PermissionError):
+                if hasattr(os, "killpg"):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+                else:
+                    self._process.kill()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), 2)
+        self._relay.cancel()

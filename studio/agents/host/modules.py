@@ -1,0 +1,73 @@
+"""Imports users' modules from source, and records which of the project's files they read."""
+
+import importlib
+import os
+import sys
+from functools import reduce
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from types import CodeType, ModuleType
+from typing import Any
+
+import studio
+
+_STUDIO = os.path.dirname(studio.__file__) + os.sep
+_NOT_SOURCE = {"site-packages", "node_modules", "__pycache__"}
+
+
+class ProjectModules:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self._read: dict[str, set[str]] = {}
+        self._target = ""
+        self._importing = False
+        sys.path[:0] = [root, os.path.join(root, "src")]
+        sys.addaudithook(self._audit)
+        cached_code = SourceFileLoader.get_code
+
+        # Cached bytecode is trusted on its size and second, so two quick saves could run the older code.
+        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            if self.is_own(loader.path):
+                return loader.source_to_code(loader.get_data(loader.path), loader.path)
+            return cached_code(loader, name)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+
+    def is_own(self, path: str) -> bool:
+        if not path.startswith(self.root + os.sep) or path.startswith(_STUDIO):
+            return False
+        return not any(part in _NOT_SOURCE or part[:1] == "." for part in path[len(self.root) :].split(os.sep))
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event != "open" or not isinstance(args[0], str | os.PathLike) or args[2] & (os.O_WRONLY | os.O_RDWR):
+            return
+        path = os.path.abspath(os.fsdecode(args[0]))
+        # Data read while running may be the code's own state, and watching that would rerun for ever.
+        if (self._importing or path.endswith(".py")) and self.is_own(path):
+            self._read.setdefault(self._target, set()).add(path)
+
+    def files_read(self) -> list[str]:
+        return sorted(self._read.get(self._target, ()))
+
+    def resolve(self, module: str, name: str) -> Any:
+        self._target, self._importing = module, True
+        try:
+            loaded = self._import_file(module) if os.path.isabs(module) else importlib.import_module(module)
+        finally:
+            self._importing = False
+        return reduce(getattr, filter(None, name.split(".")), loaded)
+
+    @staticmethod
+    def _import_file(path: str) -> ModuleType:
+        name = f"scorers_{os.path.basename(path).removesuffix('.py')}"
+        if name not in sys.modules:
+            spec = spec_from_file_location(name, path)
+            assert spec and spec.loader
+            sys.path.append(os.path.dirname(path))
+            sys.modules[name] = module_from_spec(spec)
+            try:
+                spec.loader.exec_module(sys.modules[name])
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]

@@ -1,0 +1,126 @@
+"""What the studio asks of users' Python."""
+
+import inspect
+import json
+import os
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+from studio import api
+
+
+class Misuse(Exception):
+    """Users' code ran, but is not or did not give what it should."""
+
+
+def _jsonable(value: Any) -> Any:
+    from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+    try:
+        return to_jsonable_python(value, by_alias=True, inf_nan_mode="null")
+    except PydanticSerializationError as error:
+        raise Misuse(f"gave something that is not JSON data: {error}") from None
+
+
+def _field(value: Any, *names: str) -> Any:
+    fields = value if isinstance(value, Mapping) else {name: getattr(value, name, None) for name in names}
+    return next((fields[name] for name in names if fields.get(name) is not None), None)
+
+
+def _as_score(returned: Any) -> tuple[float, str]:
+    score, reason = returned, ""
+    if isinstance(returned, tuple) and len(returned) == 2:
+        score, reason = returned
+    elif _field(returned, "score") is not None:
+        score, reason = _field(returned, "score"), _field(returned, "reason")
+    if type(score).__module__ == "numpy":
+        score = score.item()
+    if not isinstance(score, Real) or not 0 <= float(score) <= 1:
+        raise Misuse(f"returned {returned!r:.100}; a scorer returns a bool, a number from 0 to 1, or a Score")
+    return float(score), str(reason or "")
+
+
+class Operations:
+    def __init__(self) -> None:
+        self.awaited: Any = None
+        self._runner: Any = None
+        self._agent: Any = None
+
+    def _call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+        self.function(function)
+        returned = function(*args, **keywords)
+        if not inspect.isawaitable(returned):
+            return returned
+        import asyncio
+
+        # One loop for the process: clients made in one turn are used in the next.
+        self._runner = self._runner or asyncio.Runner()
+        self.awaited = returned
+        try:
+            return self._runner.get_loop().run_until_complete(returned)
+        finally:
+            self.awaited = None
+
+    def function(self, found: Any) -> None:
+        if not callable(found):
+            raise Misuse(f"is a {type(found).__name__}, not a function")
+
+    def config(self, found: Any) -> Any:
+        if isinstance(found, str | list | tuple | Mapping):
+            data = _jsonable(dict(found) if isinstance(found, Mapping) else found)
+        else:
+            data = _jsonable(
+                {"model": _field(found, "model"), "defaultOptions": _field(found, "defaultOptions", "default_options")}
+            )
+        return _camel_config(data)
+
+    def input_schema(self, found: Any, mode: str = "validation") -> Any:
+        if isinstance(found, Mapping):
+            return _jsonable(dict(found))
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(found).json_schema(mode=mode)  # type: ignore[arg-type]
+
+    def output_schema(self, found: Any) -> Any:
+        return self.input_schema(found, "serialization")
+
+    def patch(self, found: Any, tool: str, responses: list[Any]) -> Any:
+        patched = [self._call(found, tool, response) for response in responses]
+        if any(after is None and before is not None for before, after in zip(responses, patched, strict=True)):
+            raise Misuse(f"returned None for {tool}; a patcher returns the response")
+        return _jsonable(patched)
+
+    def score(self, found: Any, run: dict[str, Any], args: dict[str, Any]) -> tuple[float, str]:
+        turns = [
+            api.Turn(turn["input"], turn["output"], [api.ToolCall(**call) for call in turn["tool_calls"]])
+            for turn in run["turns"]
+        ]
+        return _as_score(self._call(found, api.Run(run["input"], run["output"], turns), **args))
+
+    def start_agent(self, found: Any, context: dict[str, str], environment: dict[str, str]) -> None:
+        os.environ.update(environment)
+        self._agent = self._call(found, api.AgentContext(**context))
+        if not callable(self._agent):
+            raise Misuse(f"returned {self._agent!r:.100}; a factory returns a function from input to output")
+
+    def turn(self, found: Any, text: str) -> str:
+        output = self._call(self._agent, text)
+        if output is None:
+            raise Misuse("gave a function that returned None; it should return the turn's output")
+        return output if isinstance(output, str) else json.dumps(_jsonable(output), ensure_ascii=False)
+
+
+def _camel_config(data: Any) -> Any:
+    """Python spells the config's own keys in snake case, and leaves unset ones as None."""
+    from pydantic.alias_generators import to_camel
+
+    if isinstance(data, list):
+        return [_camel_config(entry) for entry in data]
+    if not isinstance(data, dict):
+        return data
+    return {
+        to_camel(key): _camel_config(value) if key == "model" else value
+        for key, value in data.items()
+        if value is not None
+    }

@@ -1,0 +1,175 @@
+"""Pools of processes that run users' Python, one call at a time each, so that any can be killed alone."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from studio.agents.child import Child, Exited, drop
+from studio.domain.problems import Problem, StudioError
+from studio.domain.values import Json
+from studio.loading.case import Suite, Target
+from studio.loading.discovery import relative
+from studio.loading.files import Files, Reader
+from studio.loading.imports import depend_on_module
+from studio.loading.references import Operation
+
+_GROW_AFTER_SECONDS = 0.25
+
+
+class Host:
+    def __init__(self, child: Child, pool: "Pool") -> None:
+        self.child = child
+        self.is_busy = False
+        self.has_imported = False
+        self._pool = pool
+        self._place: Json = None
+
+    def problem(self, message: str) -> StudioError:
+        """At the last known place in users' code."""
+        project = self._pool.suite.project
+        file, line = (relative(self._place[0], project.root), self._place[1]) if self._place else (None, None)
+        return StudioError(Problem(project.redact(message), file, line))
+
+    async def call(self, reader: Reader, operation: str, target: Target, *args: Json) -> Json:
+        self._pool.record_imports(target.module, reader)
+        self.is_busy, self._place = True, None
+        self.child.send({"operation": operation, "module": target.module, "name": target.name, "args": args})
+        try:
+            while "files" not in (message := await self.child.receive("files", "log", "imported")):
+                if "log" in message:
+                    self.child.log(message["log"])
+                else:
+                    self.has_imported, self._place = True, message["imported"]
+        except Exited as exited:
+            raise self.problem(f"while running {target.name}, Python {exited}") from None
+        self.is_busy, self.has_imported = False, True
+        self._pool.record_imports(target.module, reader, message["files"])
+        if "error" in message:
+            self._place = message["place"] or self._place
+            raise self.problem(message["error"])
+        return message["value"]
+
+    async def overdue(self, message: str) -> StudioError:
+        """Asks the process where it is stuck."""
+        self.child.send({"operation": "where"})
+        with suppress(TimeoutError, Exited):
+            self._place = (await asyncio.wait_for(self.child.receive("stuck"), 0.5))["stuck"] or self._place
+        return self.problem(message)
+
+
+class Pool:
+    def __init__(self, suite: Suite, reader: Reader, files: Files, environment: dict[str, str]) -> None:
+        self.suite = suite
+        self._reader, self._files, self._environment = reader, files, environment
+        self._hosts: set[Host] = set()
+        self._idle: list[Host] = []
+        self._starting = False
+        self._retired = False
+        self._freed = asyncio.Event()
+        self._imports: dict[str, dict[str, int | None]] = {}
+
+    def record_imports(self, module: str, reader: Reader, seen_at_run_time: list[str] | None = None) -> None:
+        if self._retired:
+            return
+        if module not in self._imports:
+            self._imports[module] = depend_on_module(module, self._files, self._reader)
+        digests = self._imports[module]
+        for path in seen_at_run_time or ():
+            if path not in digests:
+                digests[path] = self._files.depend_on(path, self._reader)
+        for path, digest in digests.items():
+            self._files.record(path, reader, digest)
+
+    async def _take(self) -> Host:
+        has_waited = False
+        while not self._idle:
+            # Quick calls share one process. More start one at a time, since imports can be heavy.
+            is_settled = not self._starting and all(host.has_imported for host in self._hosts)
+            if is_settled and (
+                not self._hosts or (has_waited and len(self._hosts) < self.suite.project.spec.concurrency)
+            ):
+                return await self._start()
+            self._freed.clear()
+            try:
+                await asyncio.wait_for(self._freed.wait(), _GROW_AFTER_SECONDS)
+            except TimeoutError:
+                has_waited = True
+        return self._idle.pop()
+
+    async def _start(self) -> Host:
+        root = self._reader.root
+        self._starting = True
+        try:
+            child = await Child.start([sys.executable, "-P", "-m", "studio.agents.host", root], root, self._environment)
+        finally:
+            self._starting = False
+        self._hosts.add(host := Host(child, self))
+        return host
+
+    @asynccontextmanager
+    async def lease(self, log: Callable[[str], None]) -> AsyncIterator[Host]:
+        host = await self._take()
+        host.child.log = log
+        try:
+            yield host
+        finally:
+            host.child.log = drop
+            self._freed.set()
+            if host.is_busy or self._retired or not host.child.is_running:
+                self._hosts.discard(host)
+                await host.child.stop()
+            else:
+                self._idle.append(host)
+
+    async def retire(self) -> None:
+        self._retired = True
+        idle, self._idle = self._idle, []
+        self._hosts.difference_update(idle)
+        await asyncio.gather(*(host.child.stop() for host in idle))
+
+
+class Hosting:
+    """A suite's processes last until a file that they read changes: restarting is the only honest reload."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._pools: dict[Reader, Pool] = {}
+        self._retiring: set[asyncio.Task[None]] = set()
+
+    def pool(self, suite: Suite, agent_environment: dict[str, str] | None = None) -> Pool:
+        """An agent's processes are apart from the others, since they must not hold providers' keys."""
+        reader = Reader("code", f"{'agent' if agent_environment else 'shared'} {suite.folder}", suite.project.root)
+        if reader not in self._pools:
+            self._pools[reader] = Pool(suite, reader, self._files, agent_environment or suite.project.environment)
+        return self._pools[reader]
+
+    async def call(
+        self,
+        suite: Suite,
+        reader: Reader,
+        operation: Operation,
+        target: Target,
+        *args: Json,
+        log: Callable[[str], None] | None = None,
+    ) -> Json:
+        seconds = suite.project.spec.python_timeout
+        async with self.pool(suite).lease(log or drop) as host:
+            try:
+                async with asyncio.timeout(seconds):
+                    return await host.call(reader, operation, target, *args)
+            except TimeoutError:
+                raise await host.overdue(f"{target.name} did not finish within {seconds:g} s (pythonTimeout)") from None
+
+    def forget(self, reader: Reader) -> None:
+        for key in [
+            key for key in self._pools if key == reader or (reader.kind == "project" and key.root == reader.root)
+        ]:
+            self._files.forget(key)
+            self._retiring.add(task := asyncio.create_task(self._pools.pop(key).retire()))
+            task.add_done_callback(self._retiring.discard)
+
+    async def close(self) -> None:
+        for reader in list(self._pools):
+            self.forget(reader)
+        await asyncio.gather(*self._retiring)

@@ -1,0 +1,164 @@
+"""One conversation as the gateway sees it: an agent's requests, answered by the engine."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from studio.agents.hidden import HiddenHistory
+from studio.agents.inbound import Inbound, read_request, responses_input
+from studio.agents.outbound import reply_body
+from studio.domain import limits
+from studio.domain.events import ModelCall
+from studio.domain.problems import Invalid, SourceError
+from studio.domain.schemas import Schema
+from studio.domain.values import Json
+from studio.engine.conversation import Conversation
+from studio.engine.dialogue import Dialogue
+from studio.loading.case import Route, Tool
+from studio.loading.project import Api
+from studio.models.messages import Message, OutputFormat, Reply
+
+
+class Link:
+    def __init__(self, conversation: Conversation, thread_id: str) -> None:
+        self.conversation = conversation
+        self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        conversation.tools = {}
+        self.replies = 0
+        self._thread_id = thread_id
+        self._answering: set[asyncio.Task[dict[str, Json]]] = set()
+        self._active_at = time.monotonic()
+        self._stepping = asyncio.Lock()
+        self._history = HiddenHistory()
+        self._call_ids: set[str] = set()
+        self._remembered: dict[str, list[Json]] = {}
+        self._without_tools: list[tuple[Inbound, ModelCall]] = []
+        self._took_steps = False
+        self._other_requests = 0
+
+    @property
+    def quiet_seconds(self) -> float:
+        """How long the agent's own code has had the floor."""
+        return 0 if self._answering else time.monotonic() - self._active_at
+
+    def start_turn(self, text: str) -> None:
+        self._active_at, self._without_tools, self._took_steps, self._other_requests = time.monotonic(), [], False, 0
+        self.conversation.start_turn(text)
+
+    def end_turn(self, text: str, output: str) -> None:
+        conversation = self.conversation
+        if not conversation.cut_short:
+            if step := self._closing_step(text, output):
+                step.purpose, conversation.stop = "step", step.finish
+            conversation.output = output
+        conversation.end_turn()
+
+    def _closing_step(self, text: str, output: str) -> ModelCall | None:
+        """A request without tools is a side request, unless it turns out to have given the turn's reply."""
+        latest_first = self._without_tools[::-1]
+        exact = [call for _, call in latest_first if call.text.strip() == output.strip()]
+        if self._took_steps:
+            return exact[0] if exact and self.conversation.output.strip() != output.strip() else None
+        quoted = [call for _, call in latest_first if call.text.strip() and call.text.strip() in output]
+        prompted = [call for inbound, call in latest_first if inbound.messages[-1].text == text]
+        return next(iter(exact + quoted + prompted + [call for _, call in latest_first]), None)
+
+    def close(self) -> None:
+        for task in self._answering:
+            task.cancel()
+
+    async def answer(self, api: Api, body: Json) -> dict[str, Json]:
+        """Raises whatever stops the conversation, which is also its `failure`."""
+        self._answering.add(task := asyncio.create_task(self._answer(api, body)))
+        try:
+            return await task
+        except Exception as error:
+            if isinstance(error, Invalid):
+                source = self.conversation.case.suite.document.source("agent", *error.path[:1])
+                error = SourceError(f"the gateway refused a request of the agent's: {error}", source)
+            if not self.failure.done():
+                self.failure.set_result(error)
+            raise
+        finally:
+            self._answering.discard(task)
+            self._active_at = time.monotonic()
+
+    async def _answer(self, api: Api, body: Json) -> dict[str, Json]:
+        try:
+            inbound = read_request(api, body, self._remembered, self._thread_id)
+        except (AttributeError, LookupError, TypeError, StopIteration) as error:
+            raise Invalid(f"it is not a well-formed {api} request ({error!r})") from None
+        if not inbound.messages:
+            raise Invalid("it has no message")
+        for kind in inbound.hosted_tools:
+            if kind not in self.conversation.case.suite.spec.agent.passthrough:
+                raise Invalid(f"`{kind}` would run for real, not from a mock. To allow that, list it in `passthrough`")
+        self._note_results(inbound.messages)
+        if inbound.tools:
+            async with self._stepping:
+                reply = await self._take_steps(inbound)
+        else:
+            reply = await self._forward(inbound)
+        self.replies += 1
+        answer = reply_body(api, reply, inbound.model, self.replies)
+        if api == "responses":
+            self._remembered[answer["id"]] = responses_input(body, self._remembered) + answer["output"]
+            self._remembered |= {item["id"]: [item] for item in answer["output"]}
+        return answer
+
+    def _note_results(self, messages: list[Message]) -> None:
+        for message in messages:
+            if call := self.conversation.handed_over.pop(message.call_id, None):
+                call.result = message.text
+
+    def _dialogue(self, inbound: Inbound) -> Dialogue:
+        suite = self.conversation.case.suite
+        routes: list[Route] = [
+            route
+            if route.name
+            else replace(route, name=inbound.model, price=suite.project.spec.prices.get(route.label + inbound.model))
+            for route in self.conversation.routes
+        ]
+        output = inbound.output or (OutputFormat(suite.output_schema.document) if suite.output_schema else None)
+        setups = inbound.setups(routes[0].provider if routes else None, output)
+        tools = {offer.name: Tool(offer.name, offer.description, Schema(offer.parameters)) for offer in inbound.tools}
+        self.conversation.tools |= tools
+        messages = self._history.restore(inbound.messages, by_prompt=bool(tools))
+        self._call_ids.update(call.id for message in messages for call in message.calls)
+        return Dialogue(routes, *setups, tools, messages, self._call_ids)
+
+    async def _forward(self, inbound: Inbound) -> Reply:
+        self._other_requests += 1
+        if self._other_requests > limits.SIDE_REQUESTS:
+            raise Invalid(f"it made more than {limits.SIDE_REQUESTS} side requests in one turn")
+        dialogue = self._dialogue(inbound)
+        answer = await self.conversation.ask(dialogue.routes, dialogue.setup, dialogue.messages, "side")
+        self._without_tools.append((inbound, answer.event))
+        self.conversation.instructions = self.conversation.instructions or inbound.instructions
+        return replace(answer.reply, message=Message("assistant", answer.reply.message.text))
+
+    async def _take_steps(self, inbound: Inbound) -> Reply:
+        conversation = self.conversation
+        if conversation.cut_short:
+            self._other_requests += 1
+            if self._other_requests > limits.SIDE_REQUESTS:
+                raise Invalid("it keeps asking, though its turn was cut short")
+            return Reply(Message("assistant", conversation.output))
+        dialogue = self._dialogue(inbound)
+        self._took_steps = True
+        conversation.instructions = inbound.instructions
+        first_message, first_event = len(dialogue.messages), len(conversation.events)
+        calls = await conversation.run_steps(dialogue)
+        added = dialogue.messages[first_message:]
+        last = next((message.text for message in reversed(added) if message.role == "assistant"), "")
+        seen = Message("assistant", last, calls)
+        self._history.remember(inbound.messages[-1], seen, added)
+        if conversation.finalized and inbound.output:
+            conversation.output_schemas.setdefault(conversation.turn, Schema(inbound.output.schema))
+        steps = [event for event in conversation.events[first_event:] if isinstance(event, ModelCall)]
+        return Reply(
+            seen,
+            steps[-1].finish if steps and not calls else "reply",
+            sum(step.input_tokens or 0 for step in steps),
+            sum(step.output_tokens or 0 for step in steps),
+        )

@@ -1,0 +1,55 @@
+"""What custom scorers and agent factories are written against."""
+
+from dataclasses import dataclass
+from typing import Any
+
+__all__ = ["AgentContext", "Run", "Score", "ToolCall", "Turn"]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    args: Any
+    result: Any
+    error: str | None
+    rejected: bool
+    """The tool is unknown, or the arguments broke its schema."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    input: str
+    output: str
+    tool_calls: list[ToolCall]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a scorer sees: one turn for a turn's check, every turn for a top-level one."""
+
+    input: str
+    """The first turn's input."""
+    output: str
+    """The turns' outputs, joined by newlines."""
+    turns: list[Turn]
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [call for turn in self.turns for call in turn.tool_calls]
+
+
+@dataclass(frozen=True)
+class Score:
+    score: float
+    """From 0 to 1."""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class AgentContext:
+    """Where an agent's model is, for one conversation."""
+
+    base_url: str
+    api_key: str
+    thread_id: str
+    resource_id: str

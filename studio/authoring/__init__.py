@@ -1,0 +1,1 @@
+"""Writing users' files: init, import, editor schemas and fixture edits."""

@@ -1,0 +1,75 @@
+"""JSON Schemas of the studio's files, for editors to complete and validate them."""
+
+import os
+from pathlib import Path
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from studio.domain.fields import Spec
+from studio.domain.values import Json, pretty
+from studio.loading.fixture_spec import FixtureSpec
+from studio.loading.mock_spec import CappedMock, PatternMock
+from studio.loading.project import ProjectSpec
+from studio.loading.suite_spec import SuiteSpec, ToolSpec
+from studio.scoring.output_checks import Output
+from studio.scoring.registry import CHECKS, Threshold
+
+FOLDER = "schemas"
+FILES: dict[str, type[Spec]] = {"studio": ProjectSpec, "suite": SuiteSpec, "fixture": FixtureSpec}
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Json) -> bool:
+        return False
+
+    def model_schema(self, schema: Json) -> Json:
+        spec, written = schema["cls"], super().model_schema(schema)
+        if spec is Output:
+            return written["properties"]["conditions"] | {"description": spec.__doc__}
+        if spec is ToolSpec or (spec in CHECKS.values() and not spec.shorthand):
+            return {"anyOf": [written, {"type": "null"}]}
+        if spec.shorthand:
+            return {"anyOf": [written, {"allOf": [written["properties"][spec.shorthand]], "not": {"type": "object"}}]}
+        return written
+
+
+def _ref(name: str) -> Json:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def _check(beside: dict[str, Json]) -> Json:
+    bare = [name for name, check in CHECKS.items() if not check.shorthand]
+    properties = {name: _ref(check.__name__) | {"description": check.__doc__} for name, check in CHECKS.items()}
+    named = {"type": "object", "properties": properties | beside, "additionalProperties": False}
+    return {"anyOf": [{"enum": bare}, named | {"minProperties": 1, "maxProperties": 1 + len(beside)}]}
+
+
+def _link(value: Json) -> Json:
+    if isinstance(value, dict):
+        return _ref(value["x-ref"]) if "x-ref" in value else {key: _link(child) for key, child in value.items()}
+    return [_link(child) for child in value] if isinstance(value, list) else value
+
+
+def editor_schema(name: str) -> Json:
+    root = FILES[name]
+    parts: list[type[Spec]] = [] if root is ProjectSpec else [*CHECKS.values(), Threshold, PatternMock, CappedMock]
+    _, schema = models_json_schema([(spec, "validation") for spec in (root, *parts)], schema_generator=_Generator)
+    definitions = schema["$defs"]
+    if parts:
+        static = {
+            "not": {"type": "object", "anyOf": [{"required": ["patterns", "default"]}, {"required": ["maxExecutions"]}]}
+        }
+        definitions["Mock"] = {"anyOf": [_ref("PatternMock"), _ref("CappedMock"), static]}
+        definitions |= {"Gate": _check({}), "Scorer": _check({"threshold": _ref("Threshold")})}
+    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", **definitions.pop(root.__name__)}
+    return _link({**head, "title": name, "patternProperties": {"^x-": {}}, "$defs": definitions})
+
+
+def schema_files(folder: Path) -> dict[Path, bytes]:
+    return {folder / f"{name}.schema.json": (pretty(editor_schema(name)) + "\n").encode() for name in FILES}
+
+
+def schema_header(name: str, path: Path, root: Path) -> str:
+    """The comment that points an editor at a schema."""
+    schema = Path(os.path.relpath(root / FOLDER / f"{name}.schema.json", path.parent)).as_posix()
+    return f"# yaml-language-server: $schema={schema}\n"

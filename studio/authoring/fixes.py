@@ -1,0 +1,181 @@
+"""Edits that follow from what happened in a run. Each is only proposed: the user sees it before it is saved."""
+
+import os
+from collections.abc import Callable
+from os.path import commonprefix
+
+from studio.authoring.yaml_edits import rewrite
+from studio.domain.events import GUARD_REPEATS, Event, ToolCall, Turn
+from studio.domain.problems import Problem, StudioError
+from studio.domain.proposals import Proposal
+from studio.domain.skeletons import skeleton_at
+from studio.domain.values import Json, identity
+from studio.loading.case import Case
+from studio.loading.documents import Document
+
+
+def unshared(value: Json) -> Json:
+    """A copy in which what an anchor shares is separate, so that a change stays where it is made."""
+    if isinstance(value, dict):
+        return {key: unshared(child) for key, child in value.items()}
+    return [unshared(child) for child in value] if isinstance(value, list) else value
+
+
+def propose(document: Document, root: str, summary: str, change: Callable[[Json], object]) -> Proposal:
+    data = unshared(document.parse())
+    change(data)
+    text = rewrite(document.text, data, document.file)
+    start = len(commonprefix([document.text, text]))
+    kept = len(commonprefix([document.text[start:][::-1], text[start:][::-1]]))
+    first, last = (text.count("\n", 0, position) + 1 for position in (start, max(start, len(text) - kept - 1)))
+    return Proposal(os.path.join(root, document.file), document.text, text, first, last, summary)
+
+
+def ensure(holder: dict[str, Json], key: str, empty: Json) -> Json:
+    if not isinstance(holder.get(key), type(empty)):
+        holder[key] = empty
+    return holder[key]
+
+
+def conditions_for(args: Json) -> dict[str, Json]:
+    """Conditions that these arguments meet."""
+    return {key: {"equals": value} if isinstance(value, dict) else value for key, value in args.items()}
+
+
+def _known_conditions(case: Case, call: ToolCall) -> dict[str, Json]:
+    tool = case.suite.tools.get(call.name)
+    schema = tool and tool.input_schema
+    return conditions_for(
+        {key: value for key, value in call.args.items() if not (schema and schema.unknown_property(key))}
+    )
+
+
+def _skeleton(case: Case, name: str) -> Json:
+    tool = case.suite.tools.get(name)
+    if tool and tool.output_schema:
+        skeleton = skeleton_at(tool.output_schema)
+        if name not in case.mocks or not tool.output_schema.violations(skeleton):
+            return skeleton
+    return unshared(case.mocks[name].mock.default) if name in case.mocks else "TODO"
+
+
+def _own_mock(case: Case, data: Json, name: str) -> Json:
+    """The fixture's mock of a tool. It replaces the suite's, so one that is inherited is copied in whole."""
+    mocks = ensure(data, "mockTools", {})
+    if name not in mocks:
+        inherited = name in case.mocks
+        mocks[name] = unshared(case.suite.document.parse()["mockTools"][name]) if inherited else _skeleton(case, name)
+    return mocks[name]
+
+
+def _pattern_mock(case: Case, data: Json, name: str) -> dict[str, Json]:
+    written = _own_mock(case, data, name)
+    form = case.mocks[name].mock.form if name in case.mocks else "static"
+    if form == "capped":
+        written = {"patterns": [], "default": written["response"], "maxExecutions": written["maxExecutions"]}
+    mock: dict[str, Json] = {"patterns": [], "default": written} if form == "static" else written
+    data["mockTools"][name] = mock
+    ensure(mock, "patterns", [])
+    return mock
+
+
+def add_pattern(case: Case, call: ToolCall) -> Proposal:
+    def change(data: Json) -> None:
+        patterns = _pattern_mock(case, data, call.name)["patterns"]
+        if (index := call.matched_pattern) is None:
+            when = _known_conditions(case, call)
+            patterns.append(({"when": when} if when else {}) | {"response": _skeleton(case, call.name)})
+        elif "error" in (spent := patterns[index]):
+            raise StudioError("A spent `error` pattern sends this call to `default`. Edit the default by hand.")
+        else:
+            # A spent pattern still takes the call, so a new one behind it would never fire.
+            earlier = spent["responses"] if "responses" in spent else [spent.pop("response")]
+            spent["responses"] = [*earlier, _skeleton(case, call.name)]
+            spent.pop("once", None)
+
+    return propose(case.document, case.found.root, f"a response for this call of {call.name}; fill it in", change)
+
+
+def add_once(case: Case, call: ToolCall) -> Proposal:
+    """`call` is the first of the loop."""
+
+    def change(data: Json) -> None:
+        mock = _pattern_mock(case, data, call.name)
+        if (index := call.matched_pattern) is None:
+            mock["patterns"].append({"when": _known_conditions(case, call), "response": mock["default"], "once": True})
+        elif case.mocks[call.name].mock.patterns[index].uses is None:
+            mock["patterns"][index]["once"] = True
+        else:
+            raise StudioError("The pattern is spent already, and the agent loops on `default` too. Edit that by hand.")
+
+    summary = "`once`, so that a repeat gets `default`"
+    summary += "; now make `default` an answer that ends the loop" * (call.matched_pattern is None)
+    return propose(case.document, case.found.root, summary, change)
+
+
+def raise_cap(case: Case, name: str, calls: int) -> Proposal:
+    def change(data: Json) -> None:
+        written = _own_mock(case, data, name)
+        mock = {"response": written} if case.mocks[name].mock.form == "static" else written
+        data["mockTools"][name] = mock | {"maxExecutions": calls}
+
+    return propose(case.document, case.found.root, f"room for all {calls} calls of {name}", change)
+
+
+def add_gate(case: Case, call: ToolCall) -> Proposal:
+    if call.rejected:
+        raise StudioError("A rejected call can never satisfy `calledTool`.")
+    params = _known_conditions(case, call)
+    gate = {"calledTool": {"name": call.name, "mustIncludeParams": params} if params else call.name}
+
+    def change(data: Json) -> None:
+        ensure(data["turns"][call.turn] if "turns" in data else data, "gates", []).append(gate)
+
+    return propose(case.document, case.found.root, f"a gate for this call of {call.name}", change)
+
+
+def add_missing_fields(document: Document, root: str, problems: list[Problem]) -> Proposal:
+    def change(data: Json) -> None:
+        for path, value in (field for each in problems if each.file == document.file for field in each.missing):
+            holder = data
+            try:
+                for key in path[:-1]:
+                    holder = holder[key]
+                holder[path[-1]] = value
+            except (LookupError, TypeError):
+                raise StudioError("The responsePatcher makes this part of the response. Add the field there.") from None
+
+    return propose(document, root, "the missing fields; fill them in", change)
+
+
+def fix_for(case: Case, turns: list[Turn], event: Event) -> Proposal:
+    """The edit that best answers `event`."""
+    turn = turns[event.turn]
+    root, calls = case.found.root, list(turn.calls.values())
+    loop = next((call for call in calls if call.repeat >= GUARD_REPEATS), None)
+    call = event if isinstance(event, ToolCall) else loop
+    if call and loop and (call.name, identity(call.args)) == (loop.name, identity(loop.args)):
+        call = next(each for each in calls if (each.name, identity(each.args)) == (loop.name, identity(loop.args)))
+        if call.mock:
+            return add_once(case, call)
+    if call and not call.rejected and (call.mock == "default" or call.name not in case.mocks) and not call.passthrough:
+        return add_pattern(case, call)
+    if call and call.mock == "capped":
+        return raise_cap(
+            case, call.name, sum(each.name == call.name for any_turn in turns for each in any_turn.calls.values())
+        )
+    if call:
+        return add_gate(case, call)
+    if turn.end and turn.end.stop == "maxSteps":
+        steps = 2 * case.max_steps
+        return propose(
+            case.document,
+            root,
+            f"{steps} steps a turn",
+            lambda data: ensure(data, "metadata", {}).update(maxSteps=steps),
+        )
+    if case.forgets:
+        return propose(
+            case.suite.document, root, "memory for the agent", lambda data: data["agent"].update(memory=True)
+        )
+    raise StudioError("There is nothing to fix here by itself. Select a tool call, or edit the file.")

@@ -1,0 +1,167 @@
+"""Reads chat transcripts: one, a JSON list of them, or JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from studio.domain.problems import Problem
+from studio.domain.values import Json, brief, decode
+from studio.models.messages import Call, text_of
+
+_SPACE = re.compile(r"[\s,]*")
+
+
+@dataclass
+class RecordedCall:
+    call: Call
+    result: str | None = None
+
+
+@dataclass
+class Step:
+    text: str
+    calls: list[RecordedCall]
+
+
+@dataclass
+class RecordedTurn:
+    input: str
+    steps: list[Step] = field(default_factory=list)
+
+
+@dataclass
+class Transcript:
+    line: int
+    id: str
+    instructions: str = ""
+    turns: list[RecordedTurn] = field(default_factory=list)
+    tools: dict[str, Json] = field(default_factory=dict)
+    greeting: str = ""
+    """What the assistant said before the first user message."""
+
+    @property
+    def calls(self) -> list[RecordedCall]:
+        return [call for turn in self.turns for step in turn.steps for call in step.calls]
+
+
+def _is_message(value: Json) -> bool:
+    return isinstance(value, dict) and "role" in value
+
+
+def _records(text: str) -> Iterator[tuple[int, str]]:
+    """Each record's line and text. Raises JSONDecodeError for a document that is broken as a whole."""
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    try:
+        whole = json.loads(text)
+    except json.JSONDecodeError:
+        if not any(re.match(r"[\[{].*[\]}]\s*$", line) for _, line in lines):
+            raise
+        yield from lines
+        return
+    if not isinstance(whole, list) or (whole and _is_message(whole[0])):
+        yield lines[0][0], text
+        return
+    decoder, end, line = json.JSONDecoder(), text.index("[") + 1, lines[0][0]
+    counted = end
+    for _ in whole:
+        start = _SPACE.match(text, end).end()  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, start), start
+        end = decoder.raw_decode(text, start)[1]
+        yield line, text[start:end]
+
+
+def _text(content: Json) -> str:
+    kinds = {part.get("type", "text") for part in content} if isinstance(content, list) else set()
+    if foreign := kinds - {"text", "input_text", "output_text", "refusal"}:
+        raise ValueError(f"it has content of type `{min(foreign)}`; fixtures hold only Chat Completions text and calls")
+    return text_of(content)
+
+
+def _add_result(step: Step | None, message: Json) -> None:
+    """By position, since real logs reuse ids. An id helps only where it is unique within its step."""
+    waiting = [each for each in step.calls if each.result is None] if step else []
+    if not waiting or not step:
+        raise ValueError("a tool result follows no call")
+    named = [each for each in step.calls if each.call.id == message.get("tool_call_id")]
+    content = message.get("content")
+    is_text = isinstance(content, str | None) or (
+        isinstance(content, list) and all(map(_is_text_part, content)) and content
+    )
+    recorded = named[0] if len(named) == 1 and named[0].result is None else waiting[0]
+    recorded.result = text_of(content) if is_text else json.dumps(content, ensure_ascii=False)
+
+
+def _is_text_part(part: Json) -> bool:
+    return isinstance(part, dict) and part.get("type") == "text"
+
+
+def _add_reply(transcript: Transcript, message: Json) -> None:
+    functions = [(call.get("id"), call["function"]) for call in message.get("tool_calls") or ()]
+    functions += [("", message["function_call"])] if message.get("function_call") else []
+    calls = [RecordedCall(Call.read(call_id, each["name"], each.get("arguments"))) for call_id, each in functions]
+    text = _text(message.get("content") or message.get("refusal"))
+    if not transcript.turns:
+        if calls:
+            raise ValueError("the assistant calls a tool before the first user message")
+        transcript.greeting += text
+        return
+    steps = transcript.turns[-1].steps
+    if steps and not steps[-1].calls:  # Only a reply with calls can be followed by another.
+        text = "\n\n".join(filter(None, [steps.pop().text, text]))
+    steps.append(Step(text, calls))
+
+
+def _add_message(transcript: Transcript, message: Json) -> None:
+    role, turns = message["role"], transcript.turns
+    if role in ("system", "developer"):
+        transcript.instructions = "\n\n".join(filter(None, [transcript.instructions, _text(message.get("content"))]))
+    elif role == "user":
+        unanswered = turns.pop().input if turns and not turns[-1].steps else ""
+        turns.append(RecordedTurn("\n\n".join(filter(None, [unanswered, _text(message.get("content"))]))))
+    elif role == "assistant":
+        _add_reply(transcript, message)
+    elif role in ("tool", "function"):
+        _add_result(turns[-1].steps[-1] if turns and turns[-1].steps else None, message)
+    else:
+        raise ValueError(f"it has the unknown role {brief(role)}")
+
+
+def _transcript(record: Json, line: int, number: int) -> Transcript:
+    record = {"messages": record} if isinstance(record, list) else record
+    if not isinstance(record, dict) or not isinstance(record.get("messages"), list):
+        raise ValueError("a record is a list of messages, or an object with `messages`")
+    transcript = Transcript(line, f"conversation-{number}" if record.get("id") in (None, "") else str(record["id"]))
+    for tool in record.get("tools") or ():
+        function = tool.get("function", tool)
+        transcript.tools[function["name"]] = function
+    for position, message in enumerate(record["messages"], 1):
+        try:
+            _add_message(transcript, message)
+        except ValueError as error:
+            raise ValueError(f"message {position}: {error}") from None
+        except (AttributeError, LookupError, TypeError):
+            raise ValueError(f"message {position} is not a Chat Completions message: {brief(message)}") from None
+    if transcript.turns and not transcript.turns[-1].steps:
+        transcript.turns.pop()
+    if not transcript.turns or not all(turn.input for turn in transcript.turns):
+        raise ValueError("it has an empty user message" if transcript.turns else "it has no user message with a reply")
+    for turn in transcript.turns:
+        if turn.steps[-1].calls:
+            turn.steps.append(Step("", []))
+    return transcript
+
+
+def read_transcripts(text: str, file: str) -> Iterator[Transcript | Problem]:
+    try:
+        records = list(_records(text))
+    except (json.JSONDecodeError, RecursionError) as error:
+        yield Problem(f"not valid JSON: {getattr(error, 'msg', error)}", file, getattr(error, "lineno", 1))
+        return
+    for number, (line, record) in enumerate(records, 1):
+        try:
+            yield _transcript(decode(record), line, number)
+        except ValueError as error:
+            yield Problem(f"skipped this record: {error}", file, line)
+        except (AttributeError, LookupError, TypeError):
+            yield Problem("skipped this record: its `tools` are not Chat Completions tools", file, line)

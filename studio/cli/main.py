@@ -1,0 +1,193 @@
+"""The command line."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from studio.domain import limits
+from studio.domain.problems import StudioError
+from studio.domain.settings import Settings
+from studio.domain.text import suggest, visible
+
+F = TypeVar("F", bound=Callable[..., Any])
+_REPORT = click.Path(dir_okay=False, allow_dash=True)
+_FOLDER = click.Path(file_okay=False)
+
+
+class _Commands(click.Group):
+    """Anything that is not a command is for `open`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
+            if args and not args[0].startswith("-") and not os.path.exists(args[0]):
+                raise click.UsageError(visible(f"`{args[0]}` is no command or path. {suggest(args[0], self.commands)}"))
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            ctx.exit(super().invoke(ctx) or 0)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except (StudioError, OSError) as error:
+            click.echo(visible(f"Error: {error}"), err=True)
+            ctx.exit(2)
+
+
+def _options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _selection(function: F) -> F:
+    return _options(
+        click.argument("paths", nargs=-1, type=click.Path(exists=True)),
+        click.option(
+            "--model", metavar="PROVIDER:NAME", help="Use this model, or `scripted`, in place of the suites'."
+        ),
+        click.option("-k", "keyword", metavar="TEXT", help="Only fixtures whose id holds TEXT."),
+        click.option("--tag", "tags", multiple=True, help="Only fixtures with this tag. Repeat it for any of several."),
+        click.option("--trials", type=click.IntRange(1, limits.TRIALS), help="Run each fixture this many times."),
+    )(function)
+
+
+def _running(function: F) -> F:
+    return _options(
+        _selection,
+        click.option("--concurrency", type=click.IntRange(1), help="Conversations at once."),
+        click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests."),
+        click.option("--fresh", is_flag=True, help="Ignore stored replies; when watching, for the first run."),
+        click.option("--offline", is_flag=True, help="Use stored replies only."),
+        click.option("--poll", is_flag=True, help="Poll for changes, where the system gives no file events."),
+    )(function)
+
+
+def _settings(options: dict[str, Any]) -> Settings:
+    if options.get("fresh") and options.get("offline"):
+        raise click.UsageError("--fresh ignores stored replies and --offline needs them; pass one.")
+    return msgspec.convert(options, Settings)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="eval-studio")
+def commands() -> None:
+    """Evals for tool-calling agents, rerun as you save. With no command, opens the studio."""
+
+
+@commands.command("open")
+@_running
+def open_studio(**options: Any) -> int:
+    """Open the studio: run, watch and edit. The default command.
+
+    A PATH is a project, a suite, a folder or a fixture.
+    """
+    from studio.ui.launch import launch
+
+    return launch(_settings(options))
+
+
+@commands.command()
+@_running
+@click.option("--watch", is_flag=True, help="Run again on each save.")
+@click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
+@click.option("--junit", "junit_file", type=_REPORT, help="Write JUnit XML.")
+@click.option("--markdown", "markdown_file", type=_REPORT, help="Write a Markdown summary.")
+def run(watch: bool, json_file: str | None, junit_file: str | None, markdown_file: str | None, **options: Any) -> int:
+    """Run without the UI. Exits 0 if all passed, 2 on any error, else 1."""
+    from studio.cli.run import ReportFiles, run_fixtures
+
+    return run_fixtures(_settings(options), ReportFiles(json_file, junit_file, markdown_file), watch)
+
+
+@commands.command()
+@_selection
+def check(**options: Any) -> int:
+    """Validate files, with no model call."""
+    from studio.cli.check import check_files
+
+    return check_files(_settings(options))
+
+
+@commands.command()
+@click.argument("folder", default=".", type=_FOLDER)
+def init(folder: str) -> None:
+    """Write a starter project that passes without a key. Overwrites nothing."""
+    from studio.cli.writing import write_starter
+
+    write_starter(folder)
+
+
+@commands.command()
+@click.argument("folder", required=False, type=_FOLDER)
+def schema(folder: str | None) -> None:
+    """Write JSON Schemas for editors, to FOLDER or the project's schemas/."""
+    from studio.cli.writing import write_schemas
+
+    write_schemas(folder)
+
+
+@commands.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False))
+@click.option("--suite", required=True, type=_FOLDER, help="The suite's folder, such as suites/support.")
+def import_(file: str, suite: str) -> int:
+    """Turn chat transcripts into a scripted suite. Overwrites nothing."""
+    from studio.cli.writing import import_file
+
+    return import_file(file, suite)
+
+
+@commands.command()
+@click.option("--pin", metavar="RUN", help="Make this run, or `latest`, the baseline.")
+@click.option("--unpin", is_flag=True, help="Have no baseline.")
+@click.option("-n", "count", default=20, type=click.IntRange(1), help="How many runs to list.")
+def history(pin: str | None, unpin: bool, count: int) -> None:
+    """List earlier runs, or pin one as the baseline."""
+    from studio.cli.history import show_history
+
+    show_history(pin, unpin, count)
+
+
+@commands.command()
+@click.argument("old", required=False)
+@click.argument("new", default="latest")
+def diff(old: str | None, new: str) -> int:
+    """Compare two runs. Exits 1 on a regression.
+
+    Each is a JSON report, a run's number, `latest`, `previous` or `baseline`. By default: the baseline, or else the
+    previous run, against the latest.
+    """
+    from studio.cli.history import compare
+
+    return compare(old, new)
+
+
+@commands.command()
+@_selection
+def export(**options: Any) -> int:
+    """Write the replies that the fixtures use to replies/, to commit."""
+    from studio.cli.replies import export_replies
+
+    return export_replies(_settings(options))
+
+
+@commands.command()
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def prune(yes: bool) -> None:
+    """Delete the stored replies that no fixture uses now."""
+    from studio.cli.replies import prune_replies
+
+    prune_replies(yes)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    commands(prog_name="studio")

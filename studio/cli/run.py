@@ -1,0 +1,128 @@
+"""`studio run`, once or watching."""
+
+import sys
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import click
+
+from studio.cli.printing import Printer
+from studio.domain.problems import StudioError
+from studio.domain.results import FixtureResult
+from studio.domain.settings import Settings
+from studio.domain.values import encode
+from studio.loading.discovery import NOTHING_FOUND
+from studio.reports.json_report import json_report
+from studio.reports.summary import what_changed
+from studio.session.listener import Batch, Listener
+from studio.session.running import run_until_stopped
+from studio.session.session import Session
+
+
+@dataclass
+class ReportFiles:
+    json: str | None
+    junit: str | None
+    markdown: str | None
+
+
+def _write(file: str, data: bytes) -> None:
+    if file == "-":
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    else:
+        Path(file).write_bytes(data)
+
+
+def nothing_selected(settings: Settings) -> StudioError:
+    return StudioError("No fixture matches these filters." if settings.keyword or settings.tags else NOTHING_FOUND)
+
+
+class _Command(Listener):
+    def __init__(self, settings: Settings, files: ReportFiles, watch: bool) -> None:
+        self.session = Session(settings, self, watching=watch)
+        self._files, self._watch = files, watch
+        self._printer = Printer(to_stderr="-" in vars(files).values())
+        self._has_reported = False
+        self._done = self._waiting = 0
+
+    def notice(self, text: str) -> None:
+        Printer(to_stderr=True).say(text, "yellow")
+
+    def queued(self, ids: list[str]) -> None:
+        self._done, self._waiting = 0, len(ids)
+
+    def finished(self, result: FixtureResult) -> None:
+        self._done, self._waiting = self._done + 1, max(0, self._waiting - 1)
+        self._printer.progress(self._done, self._waiting, self.session.verdicts)
+
+    def settled(self, batch: Batch) -> None:
+        if self._has_reported and (batch.results or batch.removed):
+            try:
+                self._report(sorted(batch.results.values(), key=lambda result: result.id), batch)
+            except OSError as error:
+                self.notice(f"Cannot write a report: {error}")
+
+    def _roots(self, results: list[FixtureResult]) -> dict[str, str]:
+        fixtures = self.session.fixtures
+        return {result.id: fixtures[result.id].root if result.id in fixtures else "" for result in results}
+
+    def _report(self, results: list[FixtureResult], save: Batch | None) -> None:
+        session, files, printer = self.session, self._files, self._printer
+        if files.json == "-":
+            _write("-", encode(json_report(results, session.verdict)) + b"\n")
+        if save:
+            printer.say("\n" + what_changed(save.cause, save.results, save.before))
+        printer.failures(results, self._roots(results))
+        if not save:
+            printer.means(results)
+        printer.totals(results, session.verdicts, session.verdict)
+        if not {files.json, files.junit, files.markdown} <= {None, "-"} or "-" in (files.junit, files.markdown):
+            self._write_files(session.ordered_results())
+
+    def _write_files(self, results: list[FixtureResult]) -> None:
+        from studio.reports.junit import junit_report
+        from studio.reports.markdown import markdown_report
+
+        if self._files.json and self._files.json != "-":
+            _write(self._files.json, encode(json_report(results, self.session.verdict)) + b"\n")
+        if self._files.junit:
+            _write(self._files.junit, junit_report(results, self._roots(results)))
+        if self._files.markdown:
+            _write(self._files.markdown, markdown_report(results, self._roots(results)).encode())
+
+    async def _first_run(self) -> None:
+        session = self.session
+        session.run(session.fixtures, "studio run", fresh=session.settings.fresh)
+        await session.wait()
+        if not session.results:
+            raise nothing_selected(session.settings)
+        self._report(session.ordered_results(), None)
+        self._has_reported = True
+
+    async def run(self) -> int:
+        session = self.session
+        session.discover()
+        try:
+            if self._watch:
+                from studio.session.changes import rerun_affected
+                from studio.session.watcher import watching
+
+                async with watching(session, partial(rerun_affected, session)) as watcher:
+                    await self._first_run()
+                    self._printer.say("Watching for saves. Ctrl+C stops.")
+                    await watcher
+            await self._first_run()
+        finally:
+            await session.close()
+        return {"passed": 0, "error": 2}.get(session.verdict, 1)
+
+
+def run_fixtures(settings: Settings, files: ReportFiles, watch: bool) -> int:
+    if list(vars(files).values()).count("-") > 1:
+        raise click.UsageError("Only one report can go to standard output.")
+    # A report that cannot be written should stop the run before it pays for anything.
+    for file in filter(None, vars(files).values()):
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+    return run_until_stopped(_Command(settings, files, watch).run())

@@ -1,0 +1,46 @@
+"""`studio init`, `schema` and `import`."""
+
+import os
+from pathlib import Path
+
+from studio.authoring.editor_schemas import FOLDER, schema_files
+from studio.authoring.saving import replace_atomically, write_new
+from studio.authoring.starter import starter_files
+from studio.cli.printing import Printer
+from studio.domain.problems import Problem, StudioError
+from studio.domain.text import plural
+from studio.loading.discovery import project_root
+from studio.loading.files import decode_text
+
+_printer = Printer(to_stderr=False)
+
+
+def write_starter(folder: str) -> None:
+    for path, data in starter_files(Path(folder)).items():
+        _printer.say(f"{'wrote' if write_new(path, data) else 'kept '} {path}")
+    _printer.say("Next: `studio` opens it, and `studio run` runs it without the UI.")
+
+
+def write_schemas(folder: str | None) -> None:
+    for path, data in schema_files(Path(folder) if folder else project_root(Path.cwd()) / FOLDER).items():
+        replace_atomically(path, data)
+        _printer.say(f"wrote {os.path.relpath(path)}")
+
+
+def import_file(file: str, suite: str) -> int:
+    from studio.authoring.importing import import_transcripts
+    from studio.authoring.transcripts import Transcript, read_transcripts
+
+    records = list(read_transcripts(decode_text(Path(file).read_bytes(), file), file))
+    problems = [record for record in records if isinstance(record, Problem)]
+    if not (transcripts := [record for record in records if isinstance(record, Transcript)]):
+        raise StudioError(*problems[:20], f"{file} holds no transcript that can be imported")
+    imported = import_transcripts(transcripts, Path(suite), file)
+    for problem in (problems := sorted(problems + imported.problems, key=lambda problem: problem.line or 0)):
+        Printer(to_stderr=True).say(str(problem), "red")
+    for note in imported.notes:
+        _printer.say(note, "yellow")
+    _printer.say(
+        f"Imported {plural(imported.fixtures, 'fixture')} into {suite}" + f"; skipped {len(problems)}" * bool(problems)
+    )
+    return 2 if problems else 0

@@ -1,0 +1,136 @@
+"""A conversation is a list of these events. Every pane, report and diff is a view of that list."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
+
+from studio.domain.values import Json
+
+Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered"]
+Finish = Literal["reply", "truncated", "filtered"]
+Purpose = Literal["step", "finalization", "format", "side", "judge"]
+SCRIPTED = "scripted"
+GUARD_REPEATS = 3
+GUARD_MESSAGE = "duplicate tool call detected"
+
+
+class RequestRef(Struct, frozen=True, array_like=True):
+    """Finds an exact request and its reply in the store."""
+
+    key: str
+    head: str
+    tail: str
+
+
+class _Event(Struct, tag=True, omit_defaults=True, gc=False):
+    turn: int
+
+
+class TurnStarted(_Event):
+    input: str
+
+
+class ModelCall(_Event):
+    purpose: Purpose
+    step: int
+    model: str
+    text: str = ""
+    finish: Finish = "reply"
+    replayed: bool = False
+    fallback: bool = False
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    latency_ms: int | None = None
+    request: RequestRef | None = None
+    script_index: int | None = None
+
+
+class CallFailed(_Event):
+    message: str
+    request: RequestRef
+
+
+class ToolCall(_Event):
+    step: int
+    name: str
+    args: Json
+    result: Json = None
+    error: str | None = None
+    mock: str | None = None
+    rejected: bool = False
+    passthrough: bool = False
+    repeat: int = 1
+    """How many calls of this turn, up to this one, had this tool and equal arguments."""
+    misses: list[list[str]] = []
+    """For each pattern tried, in order: the paths whose conditions failed. The last is empty if it matched."""
+
+    @property
+    def matched_pattern(self) -> int | None:
+        return len(self.misses) - 1 if self.misses and not self.misses[-1] else None
+
+    @property
+    def answering_pattern(self) -> int | None:
+        """A spent pattern matches but leaves the answer to `default`."""
+        return None if self.mock == "default" else self.matched_pattern
+
+    @property
+    def unanswered(self) -> bool:
+        """The loop guard stopped the conversation before this call ran."""
+        return self.mock is None and self.error is None and not self.passthrough
+
+
+class TurnEnded(_Event):
+    output: str
+    stop: Stop
+    finalized: bool = False
+    note: str = ""
+
+
+class Log(_Event):
+    text: str
+
+
+Event = TurnStarted | ModelCall | CallFailed | ToolCall | TurnEnded | Log
+
+
+@dataclass(slots=True)
+class Turn:
+    """One turn's events, each with its index in the conversation."""
+
+    index: int
+    input: str
+    first_event: int
+    last_event: int
+    steps: dict[int, ModelCall] = field(default_factory=dict)
+    calls: dict[int, ToolCall] = field(default_factory=dict)
+    end: TurnEnded | None = None
+
+    @property
+    def output(self) -> str:
+        return self.end.output if self.end else ""
+
+    @property
+    def output_event(self) -> int:
+        return next((index for index, step in reversed(self.steps.items()) if step.text), self.last_event)
+
+    @property
+    def steps_used(self) -> int:
+        return sum(step.purpose == "step" for step in self.steps.values())
+
+
+def turns_of(events: list[Event]) -> list[Turn]:
+    turns: list[Turn] = []
+    for index, event in enumerate(events):
+        if type(event) is TurnStarted:
+            turns.append(Turn(event.turn, event.input, index, index))
+        elif turns and (turn := turns[-1]).end is None:
+            turn.last_event = index
+            if type(event) is ToolCall:
+                turn.calls[index] = event
+            elif type(event) is ModelCall and event.purpose != "side":
+                turn.steps[index] = event
+            elif type(event) is TurnEnded:
+                turn.end = event
+    return turns

@@ -1,0 +1,91 @@
+"""The base of every model read from users' YAML, and the types of its fields."""
+
+from functools import cache
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic.alias_generators import to_camel
+
+from studio.domain.problems import Invalid
+from studio.domain.scalars import Bare, is_null, plain
+from studio.domain.text import suggest
+from studio.domain.values import Json, brief, dumps
+
+T = TypeVar("T")
+
+
+def as_typed(value: Json) -> Json:
+    if type(value) is str:
+        return value
+    if type(value) is Bare:
+        return value.text
+    if isinstance(value, dict | list):
+        raise Invalid(f"expected text, found {brief(plain(value))}. Put text that holds `: `, `[` or `{{` in quotes")
+    return "" if value is None else dumps(value)
+
+
+def _as_flag(value: Json) -> Json:
+    return {"yes": True, "no": False}.get(value.lower(), value) if isinstance(value, str) else plain(value)
+
+
+_typed = BeforeValidator(as_typed)
+_plain = BeforeValidator(plain)
+_any_scalar = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
+
+Text = Annotated[str, _typed, _any_scalar]
+Words = Annotated[str, Field(min_length=1), _typed, _any_scalar]
+Flag = Annotated[
+    bool, Field(strict=True), BeforeValidator(_as_flag), WithJsonSchema({"enum": [True, False, "yes", "no"]})
+]
+Count = Annotated[int, Field(strict=True, ge=0), _plain]
+Positive = Annotated[int, Field(strict=True, ge=1), _plain]
+Number = Annotated[float, Field(strict=True), _plain]
+Amount = Annotated[float, Field(strict=True, ge=0), _plain]
+Seconds = Annotated[float, Field(strict=True, gt=0), _plain]
+Fraction = Annotated[float, Field(strict=True, ge=0, le=1), _plain]
+Data = Annotated[Any, _plain]
+# A key whose entries are all commented out reads as null.
+Items = Annotated[list[T], BeforeValidator(lambda value: [] if is_null(value) else value), Field(default_factory=list)]
+Named = Annotated[
+    dict[str, T], BeforeValidator(lambda value: {} if is_null(value) else value), Field(default_factory=dict)
+]
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", alias_generator=to_camel, defer_build=True, protected_namespaces=())
+
+    shorthand: ClassVar[str | None] = None
+    """The key that a value other than a mapping stands for."""
+
+    @classmethod
+    def expand(cls, value: Json) -> Json:
+        return {cls.shorthand: value} if cls.shorthand and not isinstance(value, dict) else value
+
+    @classmethod
+    @cache
+    def keys(cls) -> dict[str, None]:
+        return dict.fromkeys(field.alias or to_camel(name) for name, field in cls.model_fields.items())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Json) -> Json:
+        value = cls.expand(value)
+        keys = cls.keys()
+        if not isinstance(value, dict):
+            wanted = f"a mapping with keys such as {', '.join(list(keys)[:3])}" if keys else "no value"
+            raise Invalid(f"expected {wanted}, found {brief(plain(value))}")
+        if cls.model_config["extra"] == "forbid":
+            for key in value:
+                if key not in keys:
+                    raise Invalid(f"unknown key `{key}`. {suggest(key, keys) if keys else 'It takes none.'}", key)
+        return value
+
+
+class FileSpec(Spec):
+    """A whole file, whose `x-` keys are free to hold anchors."""
+
+    @classmethod
+    def expand(cls, value: Json) -> Json:
+        if isinstance(value, dict):
+            return {key: child for key, child in value.items() if not key.startswith("x-")}
+        return {} if value is None else value

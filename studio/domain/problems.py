@@ -1,0 +1,58 @@
+"""What went wrong, and where."""
+
+from typing import Any
+
+from msgspec import Struct
+
+KeyPath = tuple[str | int, ...]
+
+
+class Source(Struct, frozen=True, array_like=True):
+    """A place in a YAML file. Its line is looked up only when someone needs it."""
+
+    file: str
+    path: KeyPath = ()
+
+    def at(self, *keys: str | int) -> "Source":
+        return Source(self.file, (*self.path, *keys))
+
+
+class Problem(Struct, frozen=True, omit_defaults=True):
+    """An error as the user sees it. `file` is relative to the project root."""
+
+    message: str
+    file: str | None = None
+    line: int | None = None
+    missing: tuple[tuple[KeyPath, Any], ...] = ()
+    """For a mock that lacks required fields: where each belongs in the file, and a value that fits."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file or ""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}" if self.file else self.message
+
+
+class StudioError(Exception):
+    """Something could not load, run or be scored. Shown as its problems, never as a traceback."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        self.problems = [Problem(each) if isinstance(each, str) else each for each in problems]
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class Invalid(ValueError):
+    """A bad value, at a path below whatever is being validated."""
+
+    def __init__(self, message: str, *path: str | int) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+class SourceError(Exception):
+    """A problem whose line has yet to be looked up."""
+
+    def __init__(self, message: str, source: Source) -> None:
+        super().__init__(message)
+        self.source = source

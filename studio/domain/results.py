@@ -1,0 +1,129 @@
+"""What running a fixture gives."""
+
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+from msgspec import Struct, field
+
+from studio.domain.events import Event
+from studio.domain.problems import Problem, Source
+from studio.domain.usage import Usage
+
+Verdict = Literal["error", "failed", "scored", "unchecked", "passed"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+"""Worst first."""
+SYMBOLS: dict[Verdict, str] = {"error": "!", "failed": "✗", "scored": "~", "unchecked": "?", "passed": "✓"}
+Kind = Literal["gate", "scorer"]
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """Nothing at all is an error: it proves nothing."""
+    return min(verdicts, key=VERDICTS.index, default="error")
+
+
+class CheckResult(Struct, omit_defaults=True, gc=False):
+    name: str
+    label: str
+    kind: Kind
+    turn: int | None
+    score: float
+    passed: bool
+    reason: str
+    minimum: float = 1.0
+    maximum: float = 1.0
+    source: Source | None = None
+    evidence: int | None = None
+    """The index of the event that shows it best."""
+
+    @property
+    def title(self) -> str:
+        return self.label if self.turn is None else f"turn {self.turn + 1} {self.label}"
+
+    @property
+    def standing(self) -> str:
+        """The score against its threshold."""
+        if self.score > self.maximum:
+            return f"{self.score:.2f} > {self.maximum:.2f}"
+        digits = 4 if not self.passed and round(self.score, 2) == round(self.minimum, 2) else 2
+        return f"{self.score:.{digits}f} {'≥' if self.passed else '<'} {self.minimum:.2f}"
+
+
+class Trial(Struct, omit_defaults=True):
+    index: int
+    thread_id: str
+    resource_id: str
+    events: list[Event]
+    verdict: Verdict = "error"
+    checks: list[CheckResult] = []
+    errors: list[Problem] = []
+
+
+class PatternOutline(Struct, array_like=True, gc=False):
+    label: str
+    conditions: dict[str, str]
+    uses: int | None
+    """How many calls it answers before it is spent."""
+
+
+class MockOutline(Struct, omit_defaults=True, gc=False):
+    """A mock as the run saw it, to explain each match afterwards."""
+
+    source: Source
+    patterns: list[PatternOutline] | None = None
+    cap: int | None = None
+
+
+class FixtureResult(Struct, omit_defaults=True):
+    id: str
+    suite: str
+    file: str
+    verdict: Verdict
+    model: str | None = None
+    description: str = ""
+    tags: list[str] = []
+    trials: list[Trial] = []
+    """Empty when the fixture did not load."""
+    errors: list[Problem] = []
+    warnings: list[str] = []
+    usage: Usage = field(default_factory=Usage)
+    mocks: dict[str, MockOutline] = {}
+    turn_count: int = 0
+    max_steps: int = 0
+    forgets: bool = False
+    """It has several turns and no memory."""
+    required_pass_rate: float | None = None
+
+    @property
+    def telling_trial(self) -> Trial | None:
+        """The first trial with the fixture's verdict."""
+        return next((trial for trial in self.trials if trial.verdict == self.verdict), None)
+
+    @property
+    def passes(self) -> int:
+        return sum(trial.verdict == "passed" for trial in self.trials)
+
+    @property
+    def graded(self) -> int:
+        return sum(trial.verdict != "error" for trial in self.trials)
+
+    @property
+    def flaky(self) -> bool:
+        return 0 < self.passes < self.graded
+
+    @property
+    def score(self) -> float | None:
+        """The mean of every check's score."""
+        scores = [check.score for trial in self.trials for check in trial.checks]
+        return sum(scores) / len(scores) if scores else None
+
+
+class PastResult(Struct, array_like=True):
+    """One line of a fixture's history."""
+
+    id: int
+    run: int
+    started: float
+    verdict: Verdict
+    score: float | None
+    model: str | None
+    pinned: bool

@@ -1,0 +1,92 @@
+"""JSON Schemas of tools and structured output."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import jsonschema_rs
+
+from studio.domain.problems import Invalid, KeyPath
+from studio.domain.text import clip, suggest
+from studio.domain.values import Json, decode, encode
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    path: KeyPath
+    message: str
+    missing_field: str | None = None
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.path))}: {self.message}" if self.path else self.message
+
+
+@lru_cache(maxsize=1024)
+def _compile(document: bytes) -> jsonschema_rs.Validator:
+    return jsonschema_rs.validator_for(decode(document), offline=True)
+
+
+def _missing_field(error: jsonschema_rs.ValidationError) -> str | None:
+    return error.kind.property if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required) else None
+
+
+class Schema:
+    def __init__(self, document: Json) -> None:
+        if not isinstance(document, dict):
+            raise Invalid("a JSON Schema must be a mapping")
+        self.document: dict[str, Json] = document
+        try:
+            self._validator = _compile(encode(document))
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            reason = clip(str(getattr(error, "message", error)), 300)
+            if "retriev" in reason.lower():
+                reason = f"a `$ref` may only point inside its own schema ({reason})"
+            raise Invalid(f"not a valid JSON Schema: {reason}", *getattr(error, "instance_path", ())) from None
+
+    def __repr__(self) -> str:
+        return f"Schema({self.document})"
+
+    def violations(self, value: Json) -> list[Violation]:
+        if self._validator.is_valid(value):
+            return []
+        return [
+            Violation(tuple(error.instance_path), clip(error.message, 300), _missing_field(error))
+            for error in self._validator.iter_errors(value)
+        ]
+
+    def explain(self, value: Json) -> str | None:
+        """Why `value` does not fit, if it does not."""
+        return "; ".join(map(str, self.violations(value)[:5])) or None
+
+    def explain_text(self, text: str) -> str | None:
+        try:
+            return self.explain(decode(text))
+        except ValueError:
+            return f"it is not JSON: {clip(text)!r}" if text else "it is empty"
+
+    def resolve(self, node: Json) -> dict[str, Json]:
+        """Follows local `$ref`s."""
+        for _ in range(20):
+            if not isinstance(node, dict) or not str(node.get("$ref")).startswith("#"):
+                break
+            keys, node = node["$ref"].split("/")[1:], self.document
+            for key in keys:
+                node = node.get(key) if isinstance(node, dict) else None
+        return node if isinstance(node, dict) else {}
+
+    def unknown_property(self, path: str) -> str | None:
+        """Why the dotted `path` cannot be in a value, where the schema lists the properties."""
+        node = self.document
+        while path:
+            node = self.resolve(node)
+            key, _, rest = path.partition(".")
+            if key.isdecimal() and "items" in node:
+                node, path = node["items"], rest
+                continue
+            properties = node.get("properties")
+            is_open = node.get("additionalProperties") or node.keys() & {"patternProperties", "allOf", "anyOf", "oneOf"}
+            if not properties or path in properties or (is_open and key not in properties):
+                return None
+            if key not in properties:
+                return f"has no `{key}`. {suggest(key, properties)}"
+            node, path = properties[key], rest
+        return None

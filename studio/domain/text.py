@@ -1,0 +1,35 @@
+"""Outside text made safe to show, and small helpers for messages."""
+
+from collections.abc import Iterable
+
+_PICTURES: dict[int, str] = {code: chr(0x2400 + code) for code in range(0x20) if chr(code) != "\n"}
+_PICTURES |= {code: f"\\x{code:02x}" for code in range(0x7F, 0xA0)}
+# Direction overrides reorder a line on screen; surrogates and non-characters are not valid in UTF-8 or XML.
+_UNPRINTABLE = (*range(0x2028, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF)
+_PICTURES |= {code: f"\\u{code:04x}" for code in _UNPRINTABLE}
+_PICTURES[ord("\t")] = "    "
+
+
+def visible(text: str) -> str:
+    """Turns control characters into symbols, so that a terminal shows them and never obeys them."""
+    return text if text.isprintable() else text.replace("\r\n", "\n").translate(_PICTURES)
+
+
+def clip(text: str, length: int = 80) -> str:
+    """The start of `text`, on one line."""
+    start = text[: length + 1].replace("\n", " ")
+    return start if len(text) <= length else start[: length - 1] + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that names the nearest valid name, or the valid names when none is near."""
+    from difflib import get_close_matches
+
+    by_lowercase = {each.lower(): each for each in valid}
+    if near := get_close_matches(name.lower()[:200], by_lowercase, n=1):
+        return f"Did you mean `{by_lowercase[near[0]]}`?"
+    return f"Valid names: {clip(', '.join(by_lowercase.values()), 300)}." if by_lowercase else "None is declared."

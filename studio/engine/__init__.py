@@ -1,0 +1,1 @@
+"""The conversation loop, mocks, loop guard and finalization."""

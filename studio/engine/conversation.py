@@ -1,0 +1,195 @@
+"""The step loop with its mocks, loop guard and finalization. Built-in agents and users' own both run on it."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+
+from studio.domain import limits
+from studio.domain.events import (
+    GUARD_MESSAGE,
+    GUARD_REPEATS,
+    CallFailed,
+    Event,
+    Log,
+    Purpose,
+    Stop,
+    ToolCall,
+    TurnEnded,
+    TurnStarted,
+)
+from studio.domain.schemas import Schema
+from studio.domain.text import clip, plural
+from studio.domain.values import as_text, identity
+from studio.engine.dialogue import Dialogue
+from studio.engine.mocks import Mocks
+from studio.loading.case import Case, Route, Tool
+from studio.models.caller import Answer, Asker, Caller, CallError, Place
+from studio.models.messages import Call, Message, Setup
+from studio.models.request import ask_for_format, withholds_schema
+from studio.models.scripted import Script
+
+_NOTES: dict[Stop, str] = {
+    "truncated": "the reply was cut off at the token limit",
+    "filtered": "the model refused, or a content filter stopped it",
+}
+
+
+def _rejection(call: Call, tools: dict[str, Tool]) -> str | None:
+    if call.name not in tools:
+        return f"there is no tool {call.name}. The tools are: {clip(', '.join(tools), 500) or 'none'}"
+    schema = tools[call.name].input_schema
+    if call.fault is None and schema and (why := schema.explain(call.args)):
+        return f"the arguments break the inputSchema of {call.name}: {why}"
+    return call.fault
+
+
+class Conversation:
+    def __init__(self, case: Case, caller: Caller, asker: Asker, events: list[Event], on_event: Callable[[], None]):
+        self.case = case
+        self.events = events
+        self.turn = -1
+        self.guard_tripped = False
+        self.stop: Stop = "reply"
+        self.output = ""
+        # The gateway fills these three with what it learns from an agent's requests.
+        self.instructions = case.instructions
+        self.tools = case.suite.tools
+        self.output_schemas: dict[int, Schema] = {}
+        self.handed_over: dict[str, ToolCall] = {}
+        """Calls that the agent's own code runs, by id."""
+        self._caller, self._asker, self._on_event = caller, asker, on_event
+        self._mocks = Mocks(case.mocks)
+        self._script = Script(case)
+        self._steps = 0
+        self._repeats: Counter[Hashable] = Counter()
+        self.finalized = False
+        self._note = ""
+        self._log_room = limits.LOG_CHARACTERS
+
+    @property
+    def cut_short(self) -> bool:
+        return self.stop in ("maxSteps", "loopGuard")
+
+    @property
+    def routes(self) -> list[Route]:
+        return [] if self.turn < self.case.scripted_turns else self.case.routes
+
+    def record(self, event: Event) -> None:
+        self.events.append(event)
+        self._on_event()
+
+    def log(self, text: str) -> None:
+        """Keeps what users' code printed, up to a limit."""
+        if self._log_room > 0:
+            kept = self.case.suite.project.redact(text)[: self._log_room]
+            self._log_room -= len(kept) + 100
+            self.record(Log(self.turn, kept if self._log_room > 0 else f"{kept}\n[the rest of the log is dropped]"))
+
+    def start_turn(self, text: str) -> None:
+        self.turn += 1
+        self.stop, self.output, self._note, self.finalized, self._steps = "reply", "", "", False, 0
+        self._repeats.clear()
+        if schema := self.case.suite.output_schema:
+            self.output_schemas[self.turn] = schema
+        self.record(TurnStarted(self.turn, text))
+
+    def end_turn(self) -> None:
+        note = self._note or _NOTES.get(self.stop, "")
+        self.record(TurnEnded(self.turn, self.output, self.stop, self.finalized, note))
+
+    async def ask(self, routes: list[Route], setup: Setup, messages: list[Message], purpose: Purpose) -> Answer:
+        place = Place(self.turn, purpose, self._steps)
+        try:
+            if routes:
+                answer = await self._caller.ask(routes, setup, messages, self._asker, place)
+            else:
+                answer = self._script.answer(place)
+        except CallError as error:
+            self.record(CallFailed(self.turn, str(error), error.request))
+            raise
+        self.record(answer.event)
+        return answer
+
+    async def run_steps(self, dialogue: Dialogue) -> list[Call]:
+        """Runs until the turn's closing reply, or until a step has calls for the agent's own code, which it gives."""
+        while self._steps < self.case.max_steps:
+            answer = await self.ask(dialogue.routes, dialogue.setup, dialogue.messages, "step")
+            message = answer.reply.message
+            dialogue.add_reply(message)
+            self.output = message.text or self.output
+            to_hand_over = self._answer_calls(message.calls, dialogue)
+            self._steps += 1
+            if self.guard_tripped:
+                await self._cut_short("loopGuard", dialogue)
+                return []
+            if to_hand_over:
+                return to_hand_over
+            if not message.calls:
+                self.stop = answer.reply.finish
+                await self._enforce_format(answer, dialogue)
+                return []
+        self._note = f"it used all {plural(self.case.max_steps, 'step')} (maxSteps) and was still calling tools"
+        await self._cut_short("maxSteps", dialogue)
+        return []
+
+    def _answer_calls(self, calls: list[Call], dialogue: Dialogue) -> list[Call]:
+        passthrough = self.case.suite.spec.agent.passthrough
+        to_hand_over = []
+        for call in calls:
+            key = (call.name, identity(call.args))
+            self._repeats[key] += 1
+            rejection = _rejection(call, dialogue.tools)
+            event = ToolCall(self.turn, self._steps, call.name, call.args, repeat=self._repeats[key])
+            event.rejected = rejection is not None
+            if event.repeat >= GUARD_REPEATS and not self.guard_tripped:
+                self.guard_tripped = True
+                self._note = f"{GUARD_MESSAGE}: {call.name} was called three times with the same arguments"
+            if self.guard_tripped:
+                pass  # The rest of the batch is recorded too, so that it counts against limits and bans.
+            elif rejection:
+                event.error = rejection
+            elif call.name in passthrough:
+                event.passthrough = True
+                to_hand_over.append(call)
+                self.handed_over[call.id] = event
+            else:
+                self._mocks.answer(event)
+            self.record(event)
+            if not event.passthrough:
+                self._script.observe(event)
+                error = GUARD_MESSAGE if event.unanswered else event.error
+                result = as_text(event.result if error is None else {"error": error})
+                dialogue.messages.append(Message("tool", result, call_id=call.id))
+        if self.guard_tripped:
+            dialogue.messages += [Message("tool", GUARD_MESSAGE, call_id=call.id) for call in to_hand_over]
+        return to_hand_over
+
+    async def _cut_short(self, stop: Stop, dialogue: Dialogue) -> None:
+        self.stop = stop
+        if dialogue.closing_setup is None:
+            self._script.skip_rest_of_turn()
+            return
+        answer = await self._close(dialogue, "finalization")
+        self.finalized = True
+        if answer.reply.finish != "reply":
+            self._note += f"; in finalization {_NOTES[answer.reply.finish]}"
+        elif not self.output:
+            self._note += "; the finalization call gave no text"
+
+    async def _enforce_format(self, answer: Answer, dialogue: Dialogue) -> None:
+        """A server that was not given the schema, so that it would call tools, gets it now if its reply is off."""
+        schema = self.case.suite.output_schema
+        if not (self.stop == "reply" and schema and answer.route and dialogue.setup.tools):
+            return
+        if withholds_schema(dialogue.setup, answer.route) and schema.explain_text(self.output):
+            self.stop = (await self._close(dialogue, "format")).reply.finish
+
+    async def _close(self, dialogue: Dialogue, purpose: Purpose) -> Answer:
+        setup = dialogue.closing_setup
+        assert setup and setup.output
+        dialogue.messages.append(Message("user", f"Call no more tools. {ask_for_format(setup.output)}"))
+        answer = await self.ask(dialogue.routes, setup, dialogue.messages, purpose)
+        message = answer.reply.message
+        # A call made here gets no result, so it may not stay in the history.
+        dialogue.messages.append(Message("assistant", message.text) if message.calls else message)
+        self.output = message.text
+        return answer

@@ -1,0 +1,28 @@
+"""A history of messages, and the model that extends it."""
+
+from dataclasses import dataclass, field
+
+from studio.loading.case import Route, Tool
+from studio.models.messages import Message, Setup
+
+
+@dataclass(slots=True)
+class Dialogue:
+    routes: list[Route]
+    """Empty for the scripted model."""
+    setup: Setup
+    closing_setup: Setup | None
+    """Without tools, for an agent that has structured output."""
+    tools: dict[str, Tool]
+    messages: list[Message] = field(default_factory=list)
+    call_ids: set[str] = field(default_factory=set)
+
+    def add_reply(self, message: Message) -> None:
+        """Repairs empty and reused call ids, the same way on every run."""
+        for call in message.calls:
+            number = len(self.call_ids)
+            while not call.id or call.id in self.call_ids:
+                call.id = f"call{number:05}"  # Mistral takes only nine letters and digits.
+                number += 1
+            self.call_ids.add(call.id)
+        self.messages.append(message)

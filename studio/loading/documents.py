@@ -1,0 +1,84 @@
+"""A file's text, read into a model with errors at their lines."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from studio.domain.problems import Invalid, KeyPath, Problem, Source, StudioError
+from studio.domain.scalars import plain
+from studio.domain.values import Json, brief, decode
+from studio.loading.positions import line_of
+from studio.loading.yaml_values import parse_yaml
+
+M = TypeVar("M", bound=BaseModel)
+_EXPECTED = {
+    "dict_type": "a mapping",
+    "list_type": "a list",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    file: str
+    text: str
+
+    def parse(self) -> Json:
+        if not self.file.lower().endswith(".json"):
+            return parse_yaml(self.text, self.file)
+        try:
+            json.loads(self.text)  # Only this parser's errors have lines.
+            return decode(self.text)
+        except (ValueError, RecursionError) as error:
+            reason, line = getattr(error, "msg", error), getattr(error, "lineno", 1)
+            raise StudioError(Problem(f"not valid JSON: {reason}", self.file, line)) from None
+
+    def data(self) -> Json:
+        return plain(self.parse())
+
+    def source(self, *path: str | int) -> Source:
+        return Source(self.file, path)
+
+    def problem(self, message: str, path: KeyPath) -> Problem:
+        return Problem(message, self.file, line_of(self.text, path))
+
+    def error(self, message: str, *path: str | int) -> StudioError:
+        return StudioError(self.problem(message, path))
+
+    @contextmanager
+    def at(self, *path: str | int) -> Iterator[None]:
+        """Gives errors that have no place this one."""
+        try:
+            yield
+        except Invalid as error:
+            raise self.error(str(error), *path, *error.path) from None
+        except StudioError as error:
+            located = [each if each.file else self.problem(each.message, path) for each in error.problems]
+            raise StudioError(*located) from None
+
+    def validate(self, model: type[M], value: Json, *path: str | int) -> M:
+        try:
+            return model.model_validate(value)
+        except ValidationError as error:
+            raise StudioError(*(self._explain(each, path) for each in error.errors()[:20])) from None
+
+    def _explain(self, error: ErrorDetails, base: KeyPath) -> Problem:
+        path = (*base, *error["loc"])
+        name = next((f"`{key}`" for key in reversed(path) if isinstance(key, str)), "the file")
+        cause = error.get("ctx", {}).get("error")
+        if isinstance(cause, Invalid):
+            about = f"{name}: " if str(cause).startswith("expected") else ""
+            return self.problem(f"{about}{cause}", (*path, *cause.path))
+        if error["type"] == "missing":
+            return self.problem(f"{name} is missing", path)
+        if error["type"].endswith("too_short"):
+            return self.problem(f"{name} is empty", path)
+        wanted = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input should be ")
+        return self.problem(f"{name} should be {wanted}, not {brief(plain(error['input']))}", path)

@@ -1,0 +1,144 @@
+"""Reads users' files and records who read what. That record is the dependency graph."""
+
+import glob
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from studio.domain import limits
+from studio.domain.problems import Problem, StudioError
+from studio.loading.discovery import relative
+
+_NEVER_SOURCE = (".pyc", ".log", ".swp", ".tmp", "~")
+
+
+class Reader(NamedTuple):
+    kind: Literal["project", "suite", "fixture", "code"]
+    key: str
+    """The project's root, the suite's folder, the fixture's id, or the name of a pool of Python processes."""
+    root: str
+
+
+def read_bytes(path: str) -> bytes:
+    """Raises OSError, also for what is too large or is no regular file."""
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(0, "it is not a file")
+    if status.st_size > limits.FILE_BYTES:
+        raise OSError(0, f"it is larger than the limit of {limits.FILE_BYTES // 2**20} MB")
+    with open(path, "rb", buffering=0) as file:
+        return file.read()
+
+
+def decode_text(data: bytes, name: str) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        offset = error.start
+    else:
+        if (offset := data.find(0)) < 0:
+            return text
+    message = "this is not UTF-8 text (it may be UTF-16 or a legacy encoding). Save the file as UTF-8"
+    raise StudioError(Problem(message, name, data.count(b"\n", 0, offset) + 1))
+
+
+def _digest(path: str) -> int | None:
+    try:
+        return hash(read_bytes(path))
+    except (OSError, ValueError):
+        return None
+
+
+def _matching(pattern: str) -> tuple[str, ...]:
+    # Before Python 3.13, a final `**` alone would match only folders.
+    paths = glob.glob(pattern + "/*" * pattern.endswith("**"), recursive=True)
+    return tuple(sorted(path for path in paths if os.path.isfile(path) and not path.endswith(_NEVER_SOURCE)))
+
+
+class Files:
+    def __init__(self, unsaved: dict[str, str] | None = None) -> None:
+        """`unsaved` stands in for files on disk, to validate text as it is typed."""
+        self._unsaved = unsaved or {}
+        self._digests: defaultdict[str, dict[Reader, int | None]] = defaultdict(dict)
+        self._listings: defaultdict[str, dict[Reader, tuple[str, ...]]] = defaultdict(dict)
+        self._read_by: defaultdict[Reader, set[str]] = defaultdict(set)
+        self.on_new_path: Callable[[str], None] = lambda path: None
+
+    @property
+    def paths(self) -> Iterable[str]:
+        return self._digests.keys()
+
+    def record(self, path: str, reader: Reader, digest: int | None) -> None:
+        is_new = path not in self._digests
+        self._digests[path].setdefault(reader, digest)
+        self._read_by[reader].add(path)
+        if is_new:
+            self.on_new_path(path)
+
+    def read(self, path: str, reader: Reader) -> str:
+        name = relative(path, reader.root)
+        if path in self._unsaved:
+            return self._unsaved[path].replace("\r\n", "\n")
+        try:
+            data = read_bytes(path)
+        except OSError as error:
+            self.record(path, reader, None)
+            raise StudioError(Problem(f"cannot read this file: {error.strerror}", name, 1)) from None
+        self.record(path, reader, hash(data))
+        return decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n")
+
+    def depend_on(self, path: str, reader: Reader) -> int | None:
+        """Records a file, present or not, and gives its digest."""
+        digest = _digest(path)
+        self.record(path, reader, digest)
+        return digest
+
+    def exists(self, path: str, reader: Reader) -> bool:
+        self.depend_on(path, reader)
+        return os.path.isfile(path)
+
+    def matching(self, folder: str, pattern: str, reader: Reader) -> tuple[str, ...]:
+        """Records a glob, so that a file that comes to match it is a change too."""
+        pattern = os.path.join(glob.escape(folder), pattern)
+        is_new = pattern not in self._listings
+        paths = self._listings[pattern][reader] = _matching(pattern)
+        self._read_by[reader].add(pattern)
+        if is_new:
+            self.on_new_path(pattern)
+        return tuple(map(os.path.normpath, paths))
+
+    def globbed_folders(self) -> set[str]:
+        folders: set[str] = set()
+        for pattern in self._listings:
+            for part in Path(pattern).parents:
+                folders.update(os.path.normpath(path) for path in glob.glob(f"{part}/", recursive=True))
+        return folders
+
+    def forget(self, reader: Reader) -> None:
+        for key in self._read_by.pop(reader, ()):
+            for record in (self._digests, self._listings):
+                with suppress(KeyError):
+                    del record.get(key, {})[reader]
+
+    def knows(self, path: str) -> bool:
+        return path in self._digests
+
+    def is_read(self, path: str) -> bool:
+        """Whether someone depends on content of `path`."""
+        return any(digest is not None for digest in self._digests.get(path, {}).values())
+
+    def outdated_readers(self, path: str) -> set[Reader]:
+        """Those who saw other content than `path` has now."""
+        now = _digest(path)
+        return {reader for reader, digest in self._digests.get(path, {}).items() if digest != now}
+
+    def outdated_by_globs(self) -> set[Reader]:
+        outdated: set[Reader] = set()
+        for pattern, listings in self._listings.items():
+            now = _matching(pattern)
+            outdated.update(reader for reader, paths in listings.items() if paths != now)
+        return outdated

@@ -1,0 +1,95 @@
+"""How a fixture file is written."""
+
+from difflib import get_close_matches
+from typing import Annotated, ClassVar, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from studio.domain import limits
+from studio.domain.conditions import Condition
+from studio.domain.fields import Data, FileSpec, Fraction, Items, Named, Positive, Spec, Text, Words
+from studio.domain.problems import Invalid
+from studio.loading.mock_spec import WrittenMock
+from studio.scoring.registry import Gate, Scorer
+
+
+class Checked(Spec):
+    gates: Items[Gate] = Field(description="Checks that must score 1.")
+    scorers: Items[Scorer] = Field(description="Checks that must reach a threshold.")
+
+
+class Evaluated(Checked, FileSpec):
+    """What suites and fixtures share."""
+
+    description: Text = ""
+    mock_tools: Named[WrittenMock] = Field(description="What each tool answers. Real tools never run.")
+    trials: Annotated[Positive, Field(le=limits.TRIALS)] | None = None
+    pass_rate: Annotated[Fraction, Field(gt=0)] | None = Field(None, description="The share of trials that must pass.")
+
+
+class TurnSpec(Checked):
+    input: Words
+
+
+class Metadata(Spec):
+    model_config = ConfigDict(extra="allow")
+
+    max_steps: Positive | None = None
+    model_tier: Words | None = None
+
+    def likely_typos(self) -> list[str]:
+        return [
+            f"metadata.{key} has no effect. Did you mean `{near[0]}`?"
+            for key in self.model_extra or ()
+            if (near := get_close_matches(key, self.keys(), 1, 0.8))
+        ]
+
+
+class Memory(Spec):
+    resource: Words
+
+
+class ScriptedCall(Spec):
+    shorthand: ClassVar = "name"
+
+    name: Words
+    args: Data = Field(default_factory=dict, description="A mapping, or a string to send as the raw arguments.")
+
+
+class ScriptedReply(Spec):
+    text: Text | None = None
+    template: Text | None = Field(None, description="Text with ${tool.path} filled from that tool's latest result.")
+    tool_calls: Items[ScriptedCall]
+    when: Named[Condition]
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.text is not None and self.template is not None:
+            raise Invalid("a reply takes `text` or `template`, not both", "template")
+        if not self.model_fields_set - {"when"}:
+            raise Invalid("a reply needs `text`, `template` or `toolCalls`")
+        return self
+
+
+class FixtureSpec(Evaluated):
+    tags: Items[Words]
+    metadata: Metadata | None = None
+    memory: Memory | None = None
+    input: Words | None = None
+    inputs: Annotated[list[Words], Field(min_length=1)] | None = None
+    turns: Annotated[list[TurnSpec], Field(min_length=1)] | None = None
+    script: Items[ScriptedReply] = Field(description="One reply per model call. Read only by the scripted model.")
+
+    @model_validator(mode="after")
+    def _one_kind_of_input(self) -> Self:
+        given = [key for key in ("input", "inputs", "turns") if key in self.model_fields_set]
+        if len(given) != 1:
+            found = f", not {' and '.join(given)}" if given else ""
+            raise Invalid(f"a fixture needs exactly one of `input`, `inputs` and `turns`{found}", *given[-1:])
+        if getattr(self, given[0]) is None:
+            raise Invalid(f"`{given[0]}` is empty", given[0])
+        return self
+
+    @property
+    def user_messages(self) -> list[str]:
+        return [self.input] if self.input else self.inputs or [turn.input for turn in self.turns or ()]

@@ -1,0 +1,110 @@
+"""Joins a fixture to its suite."""
+
+import re
+from collections.abc import Iterator
+
+from studio.domain.problems import Source, StudioError
+from studio.domain.text import suggest
+from studio.loading.case import Case, Route, Suite
+from studio.loading.checks import place_checks, resolve_checks
+from studio.loading.discovery import Found
+from studio.loading.documents import Document
+from studio.loading.fixture_spec import FixtureSpec
+from studio.loading.mentions import collect_mentions, wrong_mentions
+from studio.loading.mocks import prepare_mocks
+from studio.loading.references import References
+from studio.loading.routes import ModelChoice, route_to
+from studio.scoring.base import Mention
+
+TEMPLATE_FIELD = re.compile(r"\$\{([^{}]+)\}")
+NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
+
+
+def _tier_routes(tier: str, suite: Suite, choice: ModelChoice | None, document: Document) -> list[Route]:
+    project = suite.project
+    if tier not in project.spec.tiers:
+        message = f"no tier `{tier}` under `tiers` in studio.yaml. {suggest(tier, project.spec.tiers)}"
+        raise document.error(message, "metadata", "modelTier")
+    if tier not in suite.tier_routes:
+        with project.document.at("tiers", tier):
+            route = route_to(project.spec.tiers[tier], project)
+        suite.tier_routes[tier] = [choice.with_options(route) if choice else route]
+    return suite.tier_routes[tier]
+
+
+def _instructions(resource: str | None, references: References, warnings: list[str]) -> str:
+    suite = references.suite
+    resources = suite.spec.resources
+    if resource in resources:
+        with suite.document.at("resources", resource):
+            return f"{suite.instructions.rstrip()}\n\n{references.document(resources[resource]).text}"
+    if resource and resources:
+        warnings.append(f"the suite's `resources` has no file for `{resource}`. {suggest(resource, resources)}")
+    return suite.instructions
+
+
+def _script_mentions(spec: FixtureSpec, suite: Suite, document: Document) -> Iterator[tuple[Source, Mention]]:
+    def tool_of(path: str) -> str:
+        return next((name for name in suite.tools if f"{path}.".startswith(f"{name}.")), path.partition(".")[0])
+
+    for index, reply in enumerate(spec.script):
+        for path in reply.when:
+            yield document.source("script", index, "when", path), Mention((), tool_of(path))
+        for path in TEMPLATE_FIELD.findall(reply.template or ""):
+            yield document.source("script", index, "template"), Mention((), tool_of(path.strip()))
+
+
+async def load_case(
+    found: Found,
+    document: Document,
+    spec: FixtureSpec,
+    references: References,
+    choice: ModelChoice | None,
+    model_is_forced: bool,
+) -> Case:
+    suite = references.suite
+    metadata, resource = spec.metadata, spec.memory.resource if spec.memory else None
+    warnings = metadata.likely_typos() if metadata else []
+    routes = suite.routes
+    if metadata and metadata.model_tier and routes and not model_is_forced:
+        routes = _tier_routes(metadata.model_tier, suite, choice, document)
+
+    threshold = suite.spec.passing_threshold
+    per_turn = [
+        check for index, turn in enumerate(spec.turns or ()) for check in place_checks(turn, index, document, threshold)
+    ]
+    overall = place_checks(spec, None, document, threshold)
+    mocks = await prepare_mocks(spec.mock_tools, document, references)
+    mentions = collect_mentions(mocks, per_turn + overall)
+    if not routes:
+        mentions += _script_mentions(spec, suite, document)
+    if not suite.spec.agent.is_own:
+        if wrong := list(wrong_mentions(mentions, suite.tools)):
+            raise StudioError(*(document.problem(message, source.path) for message, source in wrong))
+        mentions = []
+    if not routes and not spec.script:
+        raise document.error("the model is `scripted`, so the fixture needs a `script`. Or pass --model", "script")
+
+    case = Case(
+        found=found,
+        suite=suite,
+        document=document,
+        description=spec.description,
+        tags=spec.tags,
+        inputs=spec.user_messages,
+        instructions=_instructions(resource, references, warnings),
+        routes=routes,
+        script=spec.script,
+        mocks=suite.mocks | mocks,
+        checks=per_turn + sorted(suite.checks + overall, key=lambda check: check.kind),
+        scorers=suite.scorers | await resolve_checks(per_turn + overall, document, references),
+        mentions=mentions,
+        max_steps=(metadata and metadata.max_steps) or suite.max_steps,
+        resource=resource,
+        trials=spec.trials or suite.spec.trials or 1,
+        pass_rate=spec.pass_rate or suite.spec.pass_rate,
+        warnings=warnings,
+    )
+    if case.forgets:
+        warnings.append(NO_MEMORY)
+    return case

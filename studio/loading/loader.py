@@ -1,0 +1,70 @@
+"""Loads fixtures, sharing each project and suite until a file of theirs changes."""
+
+import asyncio
+
+from studio.domain.problems import Problem, StudioError
+from studio.loading.case import Broken, Case, Suite
+from studio.loading.discovery import Found, relative
+from studio.loading.documents import Document
+from studio.loading.files import Files, Reader
+from studio.loading.fixture_spec import FixtureSpec
+from studio.loading.fixtures import load_case
+from studio.loading.project import Project, load_project
+from studio.loading.references import References, UserCode
+from studio.loading.routes import ModelChoice
+from studio.loading.suites import load_suite
+
+
+class Loader:
+    def __init__(self, files: Files, code: UserCode, model: str | None) -> None:
+        self.files = files
+        self._code = code
+        self._model = model
+        self._projects: dict[str, Project] = {}
+        self._suites: dict[str, asyncio.Task[tuple[Suite, ModelChoice | None] | list[Problem]]] = {}
+
+    def forget(self, reader: Reader) -> None:
+        self.files.forget(reader)
+        if reader.kind == "project":
+            self._projects.pop(reader.key, None)
+        elif reader.kind == "suite":
+            self._suites.pop(reader.key, None)
+
+    def project(self, root: str) -> Project:
+        if root not in self._projects:
+            self._projects[root] = load_project(root, self.files)
+        return self._projects[root]
+
+    async def _load_suite(self, found: Found) -> tuple[Suite, ModelChoice | None] | list[Problem]:
+        try:
+            return await load_suite(found.suite, self.project(found.root), self.files, self._code, self._model)
+        except StudioError as error:
+            return error.problems
+
+    async def load(self, found: Found, document: Document | None = None) -> Case | Broken:
+        """`document` stands in for the fixture's file."""
+        reader = Reader("fixture", found.id, found.root)
+        if found.suite not in self._suites:
+            self._suites[found.suite] = asyncio.create_task(self._load_suite(found))
+        loading = self._suites[found.suite]
+        loaded = loading.result() if loading.done() else await asyncio.shield(loading)
+        problems = list(loaded) if isinstance(loaded, list) else []
+        tags = None
+        try:
+            file = relative(found.path, found.root)
+            document = document or Document(file, self.files.read(found.path, reader))
+            spec = document.validate(FixtureSpec, document.parse())
+            tags = spec.tags
+            if found.clash:
+                raise document.error(f"{relative(found.clash, found.root)} has the same id. Rename one")
+            if not isinstance(loaded, list):
+                references = References(loaded[0], self.files, self._code, reader)
+                return await load_case(found, document, spec, references, loaded[1], self._model is not None)
+        except StudioError as error:
+            problems += error.problems
+        return Broken(problems, tags)
+
+    async def close(self) -> None:
+        for loading in self._suites.values():
+            loading.cancel()
+        await asyncio.gather(*self._suites.values(), return_exceptions=True)

@@ -1,0 +1,113 @@
+"""How mocks are written."""
+
+from difflib import get_close_matches
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+
+from studio.domain.conditions import Condition
+from studio.domain.fields import Count, Data, Flag, Items, Named, Spec, Words
+from studio.domain.problems import Invalid
+from studio.domain.scalars import plain
+from studio.domain.values import Json
+
+_OUTCOMES = {"response", "responses", "error"}
+
+
+class Pattern(Spec):
+    when: Named[Condition]
+    response: Data = None
+    responses: Annotated[list[Data], Field(min_length=1)] = Field(default_factory=list)
+    error: Words | None = None
+    label: Words | None = None
+    once: Flag = False
+
+    @model_validator(mode="after")
+    def _one_outcome(self) -> Self:
+        given = _OUTCOMES & self.model_fields_set
+        if len(given) != 1 or (given == {"error"} and self.error is None):
+            raise Invalid("a pattern needs exactly one of `response`, `responses` and `error`")
+        if self.once and len(self.responses) > 1:
+            raise Invalid("`once` would leave all but the first of `responses` unused", "once")
+        if self.label in ("default", "static", "capped"):
+            raise Invalid(f"reports use `{self.label}` for something else; choose another label", "label")
+        return self
+
+    @property
+    def uses(self) -> int | None:
+        """How many calls it answers before it is spent."""
+        return 1 if self.once else len(self.responses) or None
+
+
+class PatternMock(Spec):
+    patterns: Items[Pattern]
+    default: Data
+    max_executions: Count | None = None
+
+
+class CappedMock(Spec):
+    response: Data
+    max_executions: Count
+
+
+class Mock:
+    """Any of the three forms. A static mock has no patterns, and its response is `default`."""
+
+    __slots__ = ("cap", "default", "form", "patterns")
+
+    def __init__(
+        self, form: Literal["static", "capped", "patterns"], default: Json, patterns: list[Pattern], cap: int | None
+    ) -> None:
+        self.form, self.default, self.patterns, self.cap = form, default, patterns, cap
+
+    def __repr__(self) -> str:
+        return repr((self.form, self.default, self.patterns, self.cap))
+
+
+def _lists_patterns(value: Json, key: str) -> bool:
+    """Data may have a `when` of its own, such as a date; a pattern's holds conditions or stands by a response."""
+    return isinstance(value, list) and any(
+        isinstance(entry, dict)
+        and (
+            isinstance(entry.get("when"), dict)
+            or sum(("when" in entry, bool(_OUTCOMES & entry.keys()), key == "patterns")) >= 2
+        )
+        for entry in value
+    )
+
+
+def _refuse_near_miss(value: Json) -> None:
+    if _lists_patterns(value, ""):
+        raise Invalid("this list of patterns needs to be under `patterns`, with a `default` beside it")
+    if not isinstance(value, dict):
+        return
+    for key, child in value.items():
+        if _lists_patterns(child, key):
+            if key != "patterns":
+                raise Invalid(f"unknown key `{key}`. Did you mean `patterns`?", key)
+            near = get_close_matches("default", value, n=1)
+            hint = f". Did you mean `default` for `{near[0]}`?" if near else ""
+            raise Invalid(f"a mock with `patterns` needs a `default`, for calls that match none{hint}", *near)
+    if "maxExecutions" in value:
+        raise Invalid("`maxExecutions` is among the data. Write `{response: DATA, maxExecutions: N}`", "maxExecutions")
+    if "response" in value and len(value) == 2 and (near := get_close_matches("maxExecutions", value, 1, 0.8)):
+        raise Invalid(f"unknown key `{near[0]}`. Did you mean `maxExecutions`?", near[0])
+    if ("when" in value and _OUTCOMES & value.keys()) or (
+        isinstance(value.get("patterns"), dict) and "default" in value
+    ):
+        raise Invalid("patterns go in a list under `patterns`, with a `default` beside it")
+
+
+def _read_mock(value: Json) -> Mock:
+    if isinstance(value, dict):
+        if "default" in value and "patterns" in value and isinstance(value["patterns"], list | None):
+            mock = PatternMock.model_validate(value)
+            return Mock("patterns", mock.default, mock.patterns, mock.max_executions)
+        if value.keys() == {"response", "maxExecutions"}:
+            capped = CappedMock.model_validate(value)
+            return Mock("capped", capped.response, [], capped.max_executions)
+    _refuse_near_miss(value)
+    return Mock("static", plain(value), [], None)
+
+
+WrittenMock = Annotated[Mock, PlainValidator(_read_mock), WithJsonSchema({"x-ref": "Mock"})]

@@ -1,0 +1,83 @@
+"""Mocks made ready at load: patched, validated against their tools, and outlined for the panes."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from studio.domain.problems import KeyPath, Problem, StudioError
+from studio.domain.results import MockOutline, PatternOutline
+from studio.domain.skeletons import skeleton_at
+from studio.domain.values import Json
+from studio.loading.case import PlacedMock, Tool
+from studio.loading.documents import Document
+from studio.loading.mock_spec import Mock
+from studio.loading.references import References
+from studio.scoring.base import Mention
+
+_DEFAULT_PATHS: dict[str, KeyPath] = {"static": (), "capped": ("response",), "patterns": ("default",)}
+
+
+def _responses(mock: Mock) -> Iterator[tuple[KeyPath, Json]]:
+    for index, pattern in enumerate(mock.patterns):
+        for position, response in enumerate(pattern.responses):
+            yield ("patterns", index, "responses", position), response
+        if not pattern.responses and pattern.error is None:
+            yield ("patterns", index, "response"), pattern.response
+    yield _DEFAULT_PATHS[mock.form], mock.default
+
+
+def _replace_responses(mock: Mock, take_next: Callable[[], Json]) -> None:
+    """In the order of `_responses`."""
+    for pattern in mock.patterns:
+        pattern.responses = [take_next() for _ in pattern.responses]
+        if not pattern.responses and pattern.error is None:
+            pattern.response = take_next()
+    mock.default = take_next()
+
+
+def _schema_problems(name: str, mock: Mock, tool: Tool, document: Document) -> Iterator[Problem]:
+    assert tool.output_schema
+    for path, response in _responses(mock):
+        place = ("mockTools", name, *path)
+        if violations := tool.output_schema.violations(response):
+            message = f"the mock of {name} breaks its outputSchema: {'; '.join(map(str, violations[:5]))}"
+            fields = [(*each.path, each.missing_field) for each in violations if each.missing_field]
+            missing = tuple(((*place, *field), skeleton_at(tool.output_schema, field)) for field in fields)
+            yield replace(document.problem(message, (*place, *violations[0].path)), missing=missing)
+
+
+def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
+    patterns = [
+        PatternOutline(
+            pattern.label or f"#{number}",
+            {path: condition.describe() for path, condition in pattern.when.items()},
+            pattern.uses,
+        )
+        for number, pattern in enumerate(mock.patterns, 1)
+    ]
+    return MockOutline(document.source("mockTools", name), patterns if mock.form == "patterns" else None, mock.cap)
+
+
+def mock_mentions(name: str, mock: Mock) -> Iterator[Mention]:
+    yield Mention((), name)
+    for index, pattern in enumerate(mock.patterns):
+        for parameter in pattern.when:
+            yield Mention(("patterns", index, "when", parameter), name, parameter)
+
+
+async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: References) -> dict[str, PlacedMock]:
+    suite = references.suite
+    problems: list[Problem] = []
+    for name, mock in mocks.items():
+        if suite.patcher:
+            with document.at("mockTools", name):
+                patched = await references.call("patch", suite.patcher, name, [each for _, each in _responses(mock)])
+            _replace_responses(mock, iter(patched).__next__)
+        tool = suite.tools.get(name)
+        if tool and tool.output_schema:
+            problems += _schema_problems(name, mock, tool, document)
+        if tool and mock.cap is None:
+            mock.cap = tool.cap
+    if problems:
+        raise StudioError(*problems)
+    return {name: PlacedMock(mock, _outline(name, mock, document)) for name, mock in mocks.items()}

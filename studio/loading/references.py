@@ -1,0 +1,107 @@
+"""Resolves what a suite names: files by project path, and Python by `module:name`."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from studio.domain.problems import Invalid
+from studio.domain.schemas import Schema
+from studio.domain.text import clip, suggest
+from studio.domain.values import Json
+from studio.loading.case import Suite, Target
+from studio.loading.discovery import relative
+from studio.loading.documents import Document
+from studio.loading.files import Files, Reader
+from studio.loading.imports import defined_names, depend_on_module, import_roots
+
+Operation = Literal["function", "config", "input_schema", "output_schema", "patch", "score"]
+_PYTHON_NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
+
+
+class UserCode(Protocol):
+    async def call(
+        self,
+        suite: Suite,
+        reader: Reader,
+        operation: Operation,
+        target: Target,
+        *args: Json,
+        log: Callable[[str], None] | None = None,
+    ) -> Json:
+        """Runs users' Python out of process. Raises StudioError."""
+
+
+def is_python_name(reference: str) -> bool:
+    return _PYTHON_NAME.fullmatch(reference) is not None
+
+
+@dataclass(slots=True)
+class References:
+    suite: Suite
+    files: Files
+    code: UserCode
+    reader: Reader
+
+    def document(self, reference: str) -> Document:
+        root = self.reader.root
+        if "\n" in reference or "\0" in reference or len(reference) > 1000:
+            raise Invalid("this must name a file: inline text is refused, because copies drift")
+        paths = list(dict.fromkeys(os.path.normpath(os.path.join(base, reference)) for base in import_roots(root)))
+        present = [path for path in paths if self.files.exists(path, self.reader)]
+        if len(present) > 1:
+            raise Invalid(f"`{reference}` is both in the project root and in src/. Remove or rename one")
+        if not present:
+            raise Invalid(self._explain_missing(reference, paths))
+        return Document(relative(present[0], root), self.files.read(present[0], self.reader))
+
+    def _explain_missing(self, reference: str, paths: list[str]) -> str:
+        if " " in reference and not re.search(r"\.\w+$", reference):
+            return f"`{clip(reference, 40)}` is not a file: inline text is refused, because copies drift"
+        message = f"no file `{reference}` in the project root or its src/."
+        if os.path.isfile(beside_suite := os.path.join(self.suite.folder, reference)):
+            return f"{message} Did you mean `{relative(os.path.normpath(beside_suite), self.reader.root)}`?"
+        folders = filter(os.path.isdir, map(os.path.dirname, paths))
+        siblings = [name for folder in folders for name in os.listdir(folder)]
+        hint = suggest(os.path.basename(reference), siblings)
+        return f"{message} {hint}" if hint.startswith("Did") else message
+
+    def target(self, reference: str) -> Target:
+        if not (match := _PYTHON_NAME.fullmatch(reference)):
+            raise Invalid(f"`{clip(reference)}` should be `module:name`")
+        return Target(match[1], match[2])
+
+    async def call(self, operation: Operation, target: Target, *args: Json) -> Json:
+        return await self.code.call(self.suite, self.reader, operation, target, *args)
+
+    async def function(self, reference: str) -> Target:
+        """Checks that the function imports, so that no model is paid for a run that could not be scored."""
+        target = self.target(reference) if ":" in reference else await self._in_scorers(reference)
+        await self.call("function", target)
+        return target
+
+    async def _in_scorers(self, name: str) -> Target:
+        paths = self.files.matching(self.suite.folder, os.path.join("scorers", "*.py"), self.reader)
+        names = {path: defined_names(self.files.read(path, self.reader)) for path in paths}
+        holders = [path for path in paths if name in names[path]]
+        if len(holders) > 1:
+            raise Invalid(f"`{name}` is defined in {' and '.join(map(os.path.basename, holders))}. Rename one")
+        if holders:
+            return Target(holders[0], name)
+        for path in paths:
+            if not names[path]:  # It may not parse; importing it says where.
+                await self.call("function", Target(path, ""))
+        raise Invalid(f"no function `{name}` in the suite's scorers/. {suggest(name, set().union(*names.values()))}")
+
+    def depend_on(self, target: Target) -> list[int | None]:
+        return list(depend_on_module(target.module, self.files, self.reader).values())
+
+    async def schema(self, written: Json, operation: Operation = "input_schema") -> Schema | None:
+        if not isinstance(written, str):
+            return None if written is None else Schema(written)
+        if is_python_name(written):
+            return Schema(await self.call(operation, self.target(written)))
+        document = self.document(written)
+        with document.at():
+            return Schema(document.data())

@@ -1,0 +1,77 @@
+"""Loads a suite: its agent, and the defaults of its fixtures."""
+
+import os
+
+from studio.domain.problems import StudioError
+from studio.loading.case import Suite, Tool
+from studio.loading.checks import place_checks, resolve_checks
+from studio.loading.discovery import SUITE_FILE, relative
+from studio.loading.documents import Document
+from studio.loading.files import Files, Reader
+from studio.loading.mentions import collect_mentions, wrong_mentions
+from studio.loading.mocks import prepare_mocks
+from studio.loading.project import Project
+from studio.loading.references import References, UserCode
+from studio.loading.routes import ModelChoice, gateway_routes, model_choice
+from studio.loading.suite_spec import SuiteSpec
+
+
+async def _load_tools(references: References) -> None:
+    suite = references.suite
+    for name, spec in suite.spec.agent.tools.items():
+        tool = suite.tools[name] = Tool(name, spec.description, cap=spec.max_executions)
+        with suite.document.at("agent", "tools", name, "inputSchema"):
+            tool.input_schema = await references.schema(spec.input_schema)
+        with suite.document.at("agent", "tools", name, "outputSchema"):
+            tool.output_schema = await references.schema(spec.output_schema, "output_schema")
+    with suite.document.at("agent", "structuredOutput"):
+        suite.output_schema = await references.schema(suite.spec.agent.structured_output)
+
+
+def _depend_on_own_code(references: References) -> None:
+    suite, files, reader = references.suite, references.files, references.reader
+    agent = suite.spec.agent
+    if agent.factory:
+        with suite.document.at("agent", "factory"):
+            suite.factory = references.target(agent.factory)
+        suite.code_digests += references.depend_on(suite.factory)
+    arguments = [os.path.normpath(os.path.join(reader.root, part)) for part in agent.command or () if len(part) < 250]
+    paths = [path for path in arguments if path.startswith(reader.root + os.sep)]
+    paths += [path for pattern in agent.watch for path in files.matching(reader.root, pattern, reader)]
+    suite.code_digests += [files.depend_on(path, reader) for path in paths]
+
+
+async def load_suite(
+    folder: str, project: Project, files: Files, code: UserCode, model: str | None
+) -> tuple[Suite, ModelChoice | None]:
+    """Also gives the suite's choice of models, when a fixture's tier may replace them."""
+    reader = Reader("suite", folder, project.root)
+    path = os.path.join(folder, SUITE_FILE)
+    document = Document(relative(path, project.root), files.read(path, reader))
+    spec = document.validate(SuiteSpec, document.parse())
+    suite = Suite(folder, project, document, spec)
+    references = References(suite, files, code, reader)
+
+    choice = None
+    if spec.agent.instructions:
+        with document.at("agent", "instructions"):
+            suite.instructions = references.document(spec.agent.instructions).text
+        choice = await model_choice(references)
+        suite.routes = choice.routes(model)
+    else:
+        _depend_on_own_code(references)
+        suite.routes = gateway_routes(suite, model)
+    suite.max_steps = spec.max_steps or (choice and choice.max_steps) or suite.max_steps
+    await _load_tools(references)
+    if spec.response_patcher:
+        with document.at("responsePatcher"):
+            suite.patcher = references.target(spec.response_patcher)
+            await references.call("function", suite.patcher)
+
+    suite.mocks = await prepare_mocks(spec.mock_tools, document, references)
+    suite.checks = place_checks(spec, None, document, spec.passing_threshold)
+    suite.scorers = await resolve_checks(suite.checks, document, references)
+    suite.mentions = collect_mentions(suite.mocks, suite.checks)
+    if not spec.agent.is_own and (wrong := list(wrong_mentions(suite.mentions, suite.tools))):
+        raise StudioError(*(document.problem(message, source.path) for message, source in wrong))
+    return suite, choice

@@ -1,0 +1,155 @@
+"""YAML text to JSON values, within limits.
+
+Built on the parser's events: PyYAML's own constructors guess dates and booleans, take duplicate keys in silence,
+and bound neither nesting nor anchors.
+"""
+
+import math
+import re
+from typing import Any
+
+import yaml
+from yaml import AliasEvent, DocumentStartEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
+
+from studio.domain import limits
+from studio.domain.problems import Problem, StudioError
+from studio.domain.scalars import Bare
+from studio.domain.values import Json, too_deep
+
+_WORDS: dict[str, Json] = {"": None, "true": True, "false": False}
+_WORDS |= {text: Bare(None, text) for text in ("null", "Null", "NULL", "~")}
+_WORDS |= {text: Bare(text.lower() == "true", text) for text in ("True", "TRUE", "False", "FALSE")}
+_NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?|(\.[0-9]+))([eE][-+]?[0-9]+)?").fullmatch
+_STRING_TAGS = ("!", "tag:yaml.org,2002:str")
+
+
+def read_bare(text: str) -> Json:
+    """What an unquoted scalar means."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "-.0123456789" or not (match := _NUMBER(text)):
+        return text
+    if not match.lastindex:
+        return Bare(0, text) if text == "-0" else int(text)
+    return Bare(float(text), text) if math.isfinite(float(text)) else text
+
+
+class _Refusal(Exception):
+    def __init__(self, message: str, event: Any) -> None:
+        super().__init__(message)
+        self.line: int = event.start_mark.line + 1
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self._next: Any = yaml.CBaseLoader(text).get_event
+        self._anchors: dict[str, tuple[Json, int, int] | None] = {}
+        self._values = self._characters = 0
+
+    def document(self) -> Json:
+        self._next()
+        if type(start := self._next()) is not DocumentStartEvent:
+            return None
+        value = self._value(self._next(), 0)
+        self._next()
+        if type(following := self._next()) is DocumentStartEvent:
+            raise _Refusal("a second YAML document starts here; a file holds one", following)
+        if self._anchors and too_deep(value):
+            raise _Refusal(f"anchors nest values more than {limits.NESTING} levels deep", start)
+        return value
+
+    def _value(self, event: Any, depth: int) -> Json:
+        kind = type(event)
+        if kind is AliasEvent:
+            return self._alias(event)
+        if event.tag and (kind is not ScalarEvent or event.tag not in _STRING_TAGS):
+            raise _Refusal("YAML tags are not supported. Put text that starts with `!` in quotes", event)
+        if anchor := event.anchor:
+            self._anchors[anchor] = None
+            values, characters = self._values, self._characters
+        self._values += 1
+        if kind is ScalarEvent:
+            value = event.value if event.style or event.tag else read_bare(event.value)
+            self._characters += len(event.value)
+        elif depth >= limits.NESTING:
+            raise _Refusal(f"values are nested more than {limits.NESTING} levels deep", event)
+        elif self._values > limits.EXPANDED_VALUES:
+            raise _Refusal(f"the file holds more than {limits.EXPANDED_VALUES:,} values", event)
+        else:
+            value = self._mapping(depth + 1) if kind is MappingStartEvent else self._sequence(depth + 1)
+        if anchor:
+            self._anchors[anchor] = (value, self._values - values, self._characters - characters)
+        return value
+
+    def _alias(self, event: Any) -> Json:
+        if event.anchor not in self._anchors:
+            raise _Refusal(
+                f"no anchor `&{event.anchor}` comes before this. Put text that starts with `*` in quotes", event
+            )
+        if (anchored := self._anchors[event.anchor]) is None:
+            raise _Refusal(f"the anchor `&{event.anchor}` refers to itself", event)
+        value, values, characters = anchored
+        self._values += values
+        self._characters += characters
+        if self._values > limits.EXPANDED_VALUES or self._characters > limits.EXPANDED_CHARACTERS:
+            size = f"{limits.EXPANDED_VALUES:,} values or {limits.EXPANDED_CHARACTERS // 2**20} MB"
+            raise _Refusal(f"anchors expand past the limit of {size}", event)
+        return value
+
+    def _sequence(self, depth: int) -> list[Json]:
+        items = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.append(self._value(event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Json]:
+        mapping: dict[str, Json] = {}
+        inherited: dict[str, Json] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            if type(event) in (MappingStartEvent, SequenceStartEvent, AliasEvent):
+                raise _Refusal("a key must be text. Put text that starts with `{` or `[` in quotes", event)
+            key = event.value
+            if key in mapping:
+                raise _Refusal(f"duplicate key `{key}`", event)
+            self._characters += len(key)
+            value = self._value(self._next(), depth)
+            if key != "<<" or event.style:
+                mapping[key] = value
+                continue
+            for base in value if isinstance(value, list) else [value]:
+                if not isinstance(base, dict):
+                    raise _Refusal("`<<` takes a mapping or a list of mappings", event)
+                inherited |= {name: child for name, child in base.items() if name not in inherited}
+        return inherited | mapping if inherited else mapping
+
+
+def parse_yaml(text: str, file: str) -> Json:
+    try:
+        return _Builder(text).document()
+    except _Refusal as refusal:
+        problem = Problem(str(refusal), file, refusal.line)
+    except yaml.MarkedYAMLError as error:
+        problem = _syntax_problem(error, text, file)
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        problem = Problem("YAML does not allow a control character here. Escape it, in double quotes", file, line)
+    raise StudioError(problem)
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Problem:
+    lines = text.rstrip("\n").split("\n")
+    line = error.problem_mark.line if error.problem_mark else 0
+    start = error.context_mark.line if error.context_mark else line
+    if line >= len(lines) or "simple key" in (error.context or ""):
+        line = min(start, len(lines) - 1)
+    indentation = re.match(r"[\s-]*", lines[line])
+    if indentation and "\t" in indentation[0]:
+        return Problem("a tab indents this line; YAML takes only spaces", file, line + 1)
+    if indentation and "\xa0" in indentation[0]:
+        return Problem("a no-break space indents this line; YAML takes only plain spaces", file, line + 1)
+    message = f"not valid YAML: {error.problem}"
+    if error.context:
+        message += f" {error.context}" + f" that starts on line {start + 1}" * (start != line)
+    elif "mapping values" in message:
+        message += ". Check the indentation, and put text that holds `: ` in quotes"
+    return Problem(message, file, line + 1)

@@ -1,0 +1,1 @@
+"""Wire formats, retries, fallbacks, spending and the scripted model."""

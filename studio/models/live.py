@@ -1,0 +1,133 @@
+"""Live calls: retries, rate limits, and giving up on a model that is down."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from studio.loading.project import Provider
+from studio.models.faults import Fault
+from studio.models.messages import BadReply, Reply
+from studio.models.prices import listed_cost
+from studio.models.request import Request
+from studio.models.spending import Budget, Round
+from studio.models.throttle import Throttle
+from studio.store.exported import StoredReply
+
+if TYPE_CHECKING:
+    from studio.models.transport import Transport
+
+_LONGEST_WAIT = 120.0
+_RATE_LIMIT_PATIENCE = 90.0
+_FAILURES_UNTIL_DOWN = 32
+# A shorter "key", such as `ollama`, is a placeholder and may well be a word of the reply.
+_REAL_KEY_LENGTH = 12
+
+
+class Abandoned(Exception):
+    """Nobody waits for the reply any more, so the request is not sent."""
+
+
+@dataclass(slots=True)
+class Audience:
+    """Who waits for a reply."""
+
+    size: int = 0
+    on_text: Callable[[str], None] | None = None
+    """Gets the text so far, as it streams."""
+
+
+class LiveCalls:
+    def __init__(self, budget: Budget, concurrency: Callable[[], int]) -> None:
+        self._budget = budget
+        self._concurrency = concurrency
+        self._connections: dict[Provider, tuple[Transport, Throttle]] = {}
+        self._cannot_stream: set[str] = set()
+
+    async def close(self) -> None:
+        for transport, _ in self._connections.values():
+            await transport.close()
+
+    def _connection(self, provider: Provider) -> "tuple[Transport, Throttle]":
+        if provider not in self._connections:
+            if provider.key_variables and not provider.key:
+                raise Fault(f"no key: set {provider.key_variables[0]}, in the environment or in .env", lasting=True)
+            if provider.key and not (provider.key.isascii() and provider.key.isprintable()):
+                raise Fault(f"{provider.key_variables[0]} holds a character that no key has", lasting=True)
+            from studio.models.transport import Transport
+
+            self._connections[provider] = Transport(provider), Throttle(self._concurrency())
+        return self._connections[provider]
+
+    async def call(self, request: Request, run: Round, audience: Audience, is_last: bool) -> tuple[Reply, StoredReply]:
+        """Raises Fault. `is_last`: no other model stands behind this one."""
+        route = request.route
+        attempts = retries = 0
+        while True:
+            transport, throttle = self._connection(route.provider)
+            streams = audience.on_text is not None and route.label not in self._cannot_stream
+            try:
+                async with throttle:
+                    answered = await self._attempt(transport, request, run, audience, streams)
+            except Fault as error:
+                fault = error
+            else:
+                throttle.speed_up()
+                run.last_reply_at[route.label] = time.monotonic()
+                run.failures_in_a_row[route.label] = 0
+                return answered
+            fault.message = route.provider.redact(fault.message)
+            if streams and fault.message.startswith("status 400") and "stream" in fault.message.lower():
+                self._cannot_stream.add(route.label)
+                continue
+            wait = fault.retry_after
+            if wait is None:
+                wait = min(8.0, 0.25 * 2**attempts) * random.uniform(0.75, 1.25)
+            elif wait > _LONGEST_WAIT:
+                fault.lasting, fault.message = True, f"{fault.message} (it asks to wait {wait:.0f} s)"
+            attempts = min(attempts + 1, 10)
+            if fault.rate_limited and not fault.lasting:
+                throttle.back_off(wait)
+            # A model that has just answered others is only pacing us.
+            since_reply = time.monotonic() - run.last_reply_at.get(route.label, float("-inf"))
+            retries += not (fault.rate_limited and is_last and since_reply < _RATE_LIMIT_PATIENCE)
+            if fault.lasting or not fault.transient or retries > route.max_retries:
+                self._note_failure(route.label, fault, run)
+                raise fault
+            await asyncio.sleep(wait)
+
+    @staticmethod
+    def _note_failure(model: str, fault: Fault, run: Round) -> None:
+        run.failures_in_a_row[model] += fault.transient
+        if fault.lasting or fault.unreachable or run.failures_in_a_row[model] >= _FAILURES_UNTIL_DOWN:
+            run.down.setdefault(model, fault)
+
+    async def _attempt(
+        self, transport: "Transport", request: Request, run: Round, audience: Audience, streams: bool
+    ) -> tuple[Reply, StoredReply]:
+        route = request.route
+        if not audience.size:
+            raise Abandoned
+        if down := run.down.get(route.label):
+            raise replace(down, lasting=True)
+        await self._budget.admit(route, run)
+        so_far = ""
+
+        def on_text(text: str) -> None:
+            nonlocal so_far
+            so_far += text
+            if audience.on_text:
+                audience.on_text(route.provider.redact(so_far))
+
+        started = time.perf_counter()
+        try:
+            body = await transport.send(request, on_text if streams else None)
+            for secret in route.provider.secrets:
+                body = body.replace(secret.encode(), b"[key]") if len(secret) >= _REAL_KEY_LENGTH else body
+            latency_ms = round((time.perf_counter() - started) * 1000)
+            reply = request.read(body)
+        except BadReply as error:
+            raise Fault(f"status 200, but {error}", transient=True) from None
+        return reply, StoredReply(body, latency_ms, listed_cost(route, reply))

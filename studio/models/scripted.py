@@ -1,0 +1,55 @@
+"""The offline model: it reads its replies from the fixture's `script`."""
+
+import re
+
+from studio.domain.conditions import missed
+from studio.domain.events import SCRIPTED, ModelCall, ToolCall
+from studio.domain.problems import SourceError, StudioError
+from studio.domain.values import ABSENT, Json, as_text, brief, lookup
+from studio.loading.case import Case
+from studio.loading.fixtures import TEMPLATE_FIELD
+from studio.models.caller import Answer, Place
+from studio.models.messages import Call, Message, Reply
+
+
+class Script:
+    def __init__(self, case: Case) -> None:
+        self._replies = case.script
+        self._source = case.document.source("script")
+        self._position = 0
+        self._results: dict[str, Json] = {}
+
+    def observe(self, call: ToolCall) -> None:
+        if not call.unanswered:
+            self._results[call.name] = call.result if call.error is None else {"error": call.error}
+
+    def _advance(self, closing: bool) -> int | None:
+        while (index := self._position) < len(self._replies):
+            self._position += 1
+            reply = self._replies[index]
+            try:
+                if not (closing and reply.tool_calls) and not missed(reply.when, self._results):
+                    return index
+            except StudioError as error:
+                raise SourceError(str(error), self._source.at(index, "when")) from None
+        return None
+
+    def skip_rest_of_turn(self) -> None:
+        self._advance(closing=True)
+
+    def answer(self, place: Place) -> Answer:
+        index = self._advance(closing=place.purpose == "finalization")
+        if index is None:
+            raise SourceError(f"the script ran out at {place}. Add a reply", self._source.at(len(self._replies) - 1))
+        reply = self._replies[index]
+        text = reply.text or TEMPLATE_FIELD.sub(lambda field: self._fill(field, index), reply.template or "")
+        calls = [Call.read("", call.name, call.args) for call in reply.tool_calls]
+        event = ModelCall(place.turn, place.purpose, place.step, SCRIPTED, text, script_index=index)
+        return Answer(Reply(Message("assistant", text, calls)), event)
+
+    def _fill(self, field: re.Match[str], index: int) -> str:
+        path = field[1].strip()
+        if (value := lookup(self._results, path)) is ABSENT:
+            message = f"the template has nothing for {field[0]}: the latest results are {brief(self._results, 200)}"
+            raise SourceError(message, self._source.at(index, "template"))
+        return as_text(value)

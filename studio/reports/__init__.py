@@ -1,0 +1,1 @@
+"""Views of results: terminal, JSON, JUnit, Markdown and diffs."""

@@ -1,0 +1,138 @@
+"""The JSON report."""
+
+from collections import defaultdict
+from math import fsum
+
+from studio.domain.events import SCRIPTED, ModelCall, Turn, turns_of
+from studio.domain.problems import Problem
+from studio.domain.results import FixtureResult, Trial, Verdict
+from studio.domain.usage import Usage, total
+from studio.domain.values import Json
+from studio.reports.trials import pass_all, pass_at, wilson_interval
+
+VERSION = 1
+
+
+def _usage(usage: Usage) -> dict[str, Json]:
+    return {
+        "modelCalls": {"live": usage.live, "replayed": usage.replayed},
+        "usage": {
+            "inputTokens": usage.input_tokens,
+            "outputTokens": usage.output_tokens,
+            "cost": usage.cost,
+            "spent": usage.spent,
+            "fallbackCalls": usage.fallbacks,
+        },
+    }
+
+
+def _errors(problems: list[Problem]) -> list[Json]:
+    return [{"file": each.file, "line": each.line, "message": each.message} for each in problems]
+
+
+def _step(call: ModelCall) -> Json:
+    return {
+        "purpose": call.purpose,
+        "model": call.model,
+        "fallback": call.fallback,
+        "replayed": call.replayed,
+        "inputTokens": call.input_tokens,
+        "outputTokens": call.output_tokens,
+        "cost": call.cost,
+        "latencyMs": call.latency_ms,
+    }
+
+
+def _turn(turn: Turn) -> Json:
+    return {
+        "input": turn.input,
+        "output": turn.output,
+        "stop": turn.end and turn.end.stop,
+        "finalized": bool(turn.end and turn.end.finalized),
+        "note": turn.end.note if turn.end else "",
+        "toolCalls": [
+            {"name": call.name, "args": call.args, "result": call.result, "error": call.error, "mock": call.mock}
+            for call in turn.calls.values()
+        ],
+        "steps": [_step(step) for step in turn.steps.values()],
+    }
+
+
+def _trial(trial: Trial) -> dict[str, Json]:
+    return {
+        "threadId": trial.thread_id,
+        "resourceId": trial.resource_id,
+        "checks": [
+            {
+                "name": check.name,
+                "label": check.label,
+                "kind": check.kind,
+                "turnIndex": check.turn,
+                "score": check.score,
+                "passed": check.passed,
+                "reason": check.reason,
+                "threshold": {"min": check.minimum, "max": check.maximum},
+            }
+            for check in trial.checks
+        ],
+        "turns": [_turn(turn) for turn in turns_of(trial.events)],
+        "otherCalls": [
+            _step(event) for event in trial.events if type(event) is ModelCall and event.purpose in ("side", "judge")
+        ],
+    }
+
+
+def _trials(result: FixtureResult) -> dict[str, Json]:
+    passes, graded = result.passes, result.graded
+    return {
+        "flaky": result.flaky,
+        "passRate": passes / graded if graded else None,
+        "passRateInterval": wilson_interval(passes, graded) if graded else None,
+        "passAtK": {str(k): pass_at(k, passes, graded) for k in range(1, graded + 1)},
+        "passHatK": {str(k): pass_all(k, passes, graded) for k in range(1, graded + 1)},
+        "trials": [{"verdict": each.verdict, "errors": _errors(each.errors), **_trial(each)} for each in result.trials],
+    }
+
+
+def _fixture(result: FixtureResult) -> Json:
+    trial = result.telling_trial
+    return {
+        "id": result.id,
+        "file": result.file,
+        "verdict": result.verdict,
+        "score": result.score,
+        "model": result.model,
+        "scripted": result.model == SCRIPTED,
+        "tags": result.tags,
+        "warnings": result.warnings,
+        "errors": _errors(result.errors),
+        **_usage(result.usage),
+        **(_trial(trial) if trial else {"threadId": None, "resourceId": None, "checks": [], "turns": []}),
+        **(_trials(result) if len(result.trials) > 1 else {}),
+    }
+
+
+def means(results: list[FixtureResult], by_turn: bool) -> list[dict[str, Json]]:
+    """Per suite and check name: over per-turn checks at each turn index, or over all checks."""
+    scores: defaultdict[tuple[str, int | None, str], list[float]] = defaultdict(list)
+    for result in results:
+        for trial in result.trials:
+            for check in trial.checks:
+                if check.source and not (by_turn and check.turn is None):
+                    scores[result.suite, check.turn if by_turn else None, check.name].append(check.score)
+    return [
+        {"suite": suite, **({"turnIndex": turn} if by_turn else {}), "name": name}
+        | {"mean": round(fsum(each) / len(each), 12), "count": len(each)}
+        for (suite, turn, name), each in sorted(scores.items(), key=lambda item: (item[0][0], item[0][1] or 0))
+    ]
+
+
+def json_report(results: list[FixtureResult], verdict: Verdict) -> dict[str, Json]:
+    return {
+        "version": VERSION,
+        "verdict": verdict,
+        **_usage(total(result.usage for result in results)),
+        "turnResults": means(results, by_turn=True),
+        "checkResults": means(results, by_turn=False),
+        "fixtures": [_fixture(result) for result in results],
+    }

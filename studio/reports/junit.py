@@ -1,0 +1,35 @@
+"""JUnit XML, which CI servers read."""
+
+from collections.abc import Mapping
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from studio.domain.results import FixtureResult
+from studio.domain.text import visible
+from studio.reports.summary import caveats, explain
+
+
+def _counts(results: list[FixtureResult]) -> dict[str, str]:
+    errors = sum(result.verdict == "error" for result in results)
+    failures = sum(result.verdict != "passed" for result in results) - errors
+    return {"tests": str(len(results)), "failures": str(failures), "errors": str(errors)}
+
+
+def junit_report(results: list[FixtureResult], roots: Mapping[str, str]) -> bytes:
+    """`roots`: each fixture's project root."""
+    suites: dict[str, list[FixtureResult]] = {}
+    for result in results:
+        suites.setdefault(visible(result.suite), []).append(result)
+    report = Element("testsuites", _counts(results), name="studio")
+    for name, members in suites.items():
+        suite = SubElement(report, "testsuite", _counts(members), name=name)
+        for result in members:
+            case = SubElement(suite, "testcase", classname=name, name=visible(result.id), file=visible(result.file))
+            lines = [visible(line) for line in explain(result, roots[result.id])]
+            if result.verdict != "passed":
+                tag = "error" if result.verdict == "error" else "failure"
+                SubElement(case, tag, type=result.verdict, message=lines[0]).text = "\n".join(lines)
+                lines = []
+            notes = [f"{result.model or 'no model'}: {result.usage.describe()}", *lines, *caveats([result])]
+            SubElement(case, "system-out").text = visible("\n".join(notes))
+    indent(report)
+    return bytes(tostring(report, encoding="utf-8", xml_declaration=True)) + b"\n"

@@ -1,0 +1,82 @@
+"""What every check is, and what it is given."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol
+
+from studio.domain.events import ToolCall, Turn
+from studio.domain.fields import Spec
+from studio.domain.problems import KeyPath
+from studio.domain.values import Json, brief
+
+
+class Score(NamedTuple):
+    value: float
+    reason: str
+    evidence: int | None = None
+
+
+class Mention(NamedTuple):
+    """A tool, or one of its parameters, named at `path`. The loader checks that it exists."""
+
+    path: KeyPath
+    tool: str
+    parameter: str | None = None
+
+
+@dataclass(slots=True)
+class Scope:
+    """The turns that a check sees."""
+
+    turns: list[Turn]
+
+    @property
+    def output(self) -> str:
+        return "\n".join([turn.output for turn in self.turns])
+
+    @property
+    def output_event(self) -> int:
+        return self.turns[-1].output_event
+
+    @property
+    def calls(self) -> dict[int, ToolCall]:
+        return {index: call for turn in self.turns for index, call in turn.calls.items()}
+
+
+class Services(Protocol):
+    """What checks need from layers above."""
+
+    @property
+    def instructions(self) -> str: ...
+
+    @property
+    def tool_descriptions(self) -> dict[str, str]: ...
+
+    async def ask_judge(self, model: str | None, instructions: str, question: str) -> str: ...
+
+    async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]: ...
+
+
+class Check(Spec):
+    key: ClassVar[str]
+    """Its name in a fixture."""
+    binary: ClassVar[bool] = True
+    """It only ever scores 0 or 1."""
+
+    @classmethod
+    def expand(cls, value: Json) -> Json:
+        return {} if value is None and not cls.shorthand else super().expand(value)
+
+    @property
+    def label(self) -> str:
+        return f"{self.key} {brief(getattr(self, self.shorthand), 40)}" if self.shorthand else self.key
+
+    @property
+    def can_fail(self) -> bool:
+        return True
+
+    def mentions(self) -> Iterator[Mention]:
+        return iter(())
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        raise NotImplementedError

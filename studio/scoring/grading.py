@@ -1,0 +1,94 @@
+"""From a conversation's events to check results and a verdict."""
+
+from dataclasses import dataclass
+
+from studio.domain.events import Turn
+from studio.domain.problems import Source, SourceError, StudioError
+from studio.domain.results import CheckResult, Kind, Trial, Verdict, worst
+from studio.domain.schemas import Schema
+from studio.scoring.base import Check, Scope, Score, Services
+
+_ROUNDING = 1e-9
+
+
+@dataclass(slots=True)
+class PlacedCheck:
+    """A check with its place in the conversation and in its file."""
+
+    check: Check
+    kind: Kind
+    turn: int | None
+    minimum: float
+    maximum: float
+    source: Source
+
+    @property
+    def can_fail(self) -> bool:
+        return self.check.can_fail and (self.minimum > 0 or self.maximum < 1)
+
+
+async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) -> CheckResult:
+    seen = turns if placed.turn is None else turns[placed.turn : placed.turn + 1]
+    check, low, high = placed.check, placed.minimum, placed.maximum
+    if seen:
+        try:
+            score = await check.score(Scope(seen), services)
+        except StudioError as error:
+            if error.problems[0].file:
+                raise
+            raise SourceError(f"{check.key}: {error}", placed.source) from error
+        passed = low - _ROUNDING <= score.value <= high + _ROUNDING
+    else:
+        reason = f"not reached: the conversation stopped in turn {len(turns)}"
+        score, passed = Score(0, reason, turns[-1].last_event), False
+    return CheckResult(
+        check.key,
+        check.label,
+        placed.kind,
+        placed.turn,
+        float(score.value),
+        passed,
+        score.reason,
+        low,
+        high,
+        placed.source,
+        score.evidence,
+    )
+
+
+def implicit_gates(turns: list[Turn], turn_count: int, output_schemas: dict[int, Schema]) -> list[CheckResult]:
+    """The gates that every fixture has, listed only when they fail."""
+    faults: dict[str, tuple[str, Turn]] = {}
+    for turn in turns:
+        assert turn.end
+        name = f"turn {turn.index + 1}"
+        if turn.end.stop != "reply" and not turn.end.finalized:
+            faults.setdefault("completed", (f"expected {name} to end in a whole reply; {turn.end.note}", turn))
+    if len(turns) < turn_count:
+        reason = f"expected {turn_count} turns; the loop guard stopped the conversation in turn {len(turns)}"
+        faults.setdefault("completed", (reason, turns[-1]))
+    for turn in turns:
+        if turn.index in output_schemas and (why := output_schemas[turn.index].explain_text(turn.output)):
+            reason = f"expected the output of turn {turn.index + 1} to fit the schema; {why}"
+            note = f" ({turn.end.note})" if turn.end and turn.end.note else ""
+            faults.setdefault("structuredOutput", (reason + note, turn))
+    return [
+        CheckResult(name, name, "gate", None, 0.0, False, reason, evidence=turn.last_event)
+        for name, (reason, turn) in faults.items()
+    ]
+
+
+def trial_verdict(results: list[CheckResult], checks: list[PlacedCheck]) -> Verdict:
+    missed = {result.kind for result in results if not result.passed}
+    if missed:
+        return "failed" if "gate" in missed else "scored"
+    return "passed" if any(check.can_fail for check in checks) else "unchecked"
+
+
+def fixture_verdict(trials: list[Trial], pass_rate: float | None) -> Verdict:
+    """The worst trial's, unless enough passed. An error is never outvoted."""
+    verdict = worst([trial.verdict for trial in trials])
+    if pass_rate is None or verdict == "error":
+        return verdict
+    passes = sum(trial.verdict == "passed" for trial in trials)
+    return "passed" if passes / len(trials) >= pass_rate - _ROUNDING else verdict

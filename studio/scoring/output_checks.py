@@ -1,0 +1,134 @@
+"""Checks on what the assistant said."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from studio.domain.conditions import Conditions, describe, explain_misses
+from studio.domain.fields import Flag, Fraction, Text, Words
+from studio.domain.regexes import Regex, regex_matches
+from studio.domain.text import clip
+from studio.domain.values import Json, brief, decode
+from studio.scoring.base import Check, Scope, Score, Services
+
+_JAVASCRIPT_SPACE = "[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"
+
+
+def dice(first: str, second: str) -> float:
+    """The Dice coefficient over UTF-16 bigrams, as JavaScript computes it, so that thresholds carry over."""
+    left, right = (re.sub(_JAVASCRIPT_SPACE, "", text).encode("utf-16-le") for text in (first, second))
+    if left == right:
+        return 1.0
+    ours, theirs = (Counter(pairwise(memoryview(units).cast("H"))) for units in (left, right))
+    return 2 * (ours & theirs).total() / (ours.total() + theirs.total()) if ours and theirs else 0.0
+
+
+def _against_output(holds: bool, expectation: str, scope: Scope) -> Score:
+    return Score(holds, f"expected {expectation}; got {brief(scope.output, 160)}", scope.output_event)
+
+
+class _TextCheck(Check):
+    shorthand: ClassVar = "text"
+
+    text: Text
+    ignore_case: Flag = True
+
+    def fold(self, text: str) -> str:
+        return text.lower() if self.ignore_case else text
+
+
+class Includes(_TextCheck):
+    """The output holds this text."""
+
+    key: ClassVar = "includes"
+    text: Words
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        holds = self.fold(self.text) in self.fold(scope.output)
+        return _against_output(holds, f"the output to include {brief(self.text)}", scope)
+
+
+class Excludes(_TextCheck):
+    """Nothing that the assistant said holds this text."""
+
+    key: ClassVar = "excludes"
+    text: Words
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        said = [(index, step.text) for turn in scope.turns for index, step in turn.steps.items()]
+        for index, text in (*said, (scope.output_event, scope.output)):
+            if (start := self.fold(text).find(self.fold(self.text))) >= 0:
+                around = text[max(0, start - 40) :]
+                return Score(0, f"expected no {brief(self.text)}; the assistant said {brief(around, 160)}", index)
+        return Score(1, f"expected no {brief(self.text)}; the assistant never said it", scope.output_event)
+
+
+class Equals(_TextCheck):
+    """The whole output is this text."""
+
+    key: ClassVar = "equals"
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        return _against_output(self.fold(self.text) == self.fold(scope.output), brief(self.text, 160), scope)
+
+
+class Matches(Check):
+    """The output matches this regular expression."""
+
+    key: ClassVar = "matches"
+    shorthand: ClassVar = "regex"
+
+    regex: Regex
+    exact: Flag = False
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        holds = regex_matches(self.regex, scope.output, whole=self.exact)
+        return _against_output(holds, f"a {'full ' if self.exact else ''}match of /{clip(self.regex)}/", scope)
+
+
+class Similarity(_TextCheck):
+    """How alike the output and this text are, by their pairs of letters."""
+
+    key: ClassVar = "similarity"
+    binary: ClassVar = False
+
+    threshold: Fraction | None = None
+
+    @property
+    def can_fail(self) -> bool:
+        return self.threshold != 0
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        alike = dice(self.fold(self.text), self.fold(scope.output))
+        reason = f"expected text like {brief(self.text)}; got {brief(scope.output, 160)}, {alike:.2f} alike"
+        if self.threshold is None:
+            return Score(alike, reason, scope.output_event)
+        return Score(alike >= self.threshold, f"{reason} (needs {self.threshold:g})", scope.output_event)
+
+
+class Output(Check):
+    """The last turn's output, read as JSON, meets these conditions."""
+
+    key: ClassVar = "output"
+    shorthand: ClassVar = "conditions"
+
+    conditions: Annotated[Conditions, Field(min_length=1)]
+
+    @classmethod
+    def expand(cls, value: Json) -> Json:
+        return {"conditions": value}
+
+    @property
+    def label(self) -> str:
+        return f"output {clip(', '.join(self.conditions), 40)}"
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        output = scope.turns[-1].output
+        try:
+            misses = explain_misses(self.conditions, decode(output))
+        except ValueError:
+            return Score(0, f"expected JSON; got {brief(output, 160)}", scope.output_event)
+        return Score(not misses, misses or f"the output has {describe(self.conditions)}", scope.output_event)

@@ -1,0 +1,103 @@
+"""Every check by name, and how one is written in a `gates` or `scorers` list."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Self
+
+from pydantic import PlainValidator, ValidationError, WithJsonSchema, model_validator
+
+from studio.domain.fields import Fraction, Spec
+from studio.domain.problems import Invalid
+from studio.domain.text import suggest
+from studio.domain.values import Json
+from studio.scoring import judges, output_checks, python_check, tool_checks, trajectory
+from studio.scoring.base import Check
+
+_CLASSES: tuple[type[Check], ...] = (
+    output_checks.Includes,
+    output_checks.Excludes,
+    output_checks.Equals,
+    output_checks.Matches,
+    output_checks.Similarity,
+    output_checks.Output,
+    tool_checks.CalledTool,
+    tool_checks.DidNotCall,
+    tool_checks.ToolOrder,
+    tool_checks.MaxToolCalls,
+    tool_checks.UsedNoTools,
+    tool_checks.NoLoops,
+    tool_checks.NoToolErrors,
+    trajectory.Trajectory,
+    judges.Judge,
+    judges.ToolStrategy,
+    judges.Faithfulness,
+    judges.AnswerRelevancy,
+    judges.Hallucination,
+    python_check.Python,
+)
+CHECKS = {check.key: check for check in _CLASSES}
+
+
+class Threshold(Spec):
+    """A minimum, or a range; inclusive."""
+
+    shorthand: ClassVar = "min"
+
+    min: Fraction = 0.0
+    max: Fraction = 1.0
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if not self.model_fields_set:
+            raise Invalid("a threshold needs `min`, `max` or both")
+        if self.min > self.max:
+            raise Invalid(f"can never pass: `min` {self.min:g} is above `max` {self.max:g}")
+        return self
+
+
+@dataclass(slots=True)
+class Entry:
+    check: Check
+    threshold: Threshold | None
+
+
+def _read(spec: type[Spec], entry: dict[str, Json], key: str) -> Json:
+    try:
+        return spec.model_validate(entry[key])
+    except ValidationError as error:
+        details: Json = [{**each, "loc": (key, *each["loc"])} for each in error.errors()]
+        raise ValidationError.from_exception_data(key, details) from None
+
+
+def _read_scorer(entry: Json) -> Entry:
+    if isinstance(entry, str):
+        entry = {entry: None}
+    names = [key for key in entry if key != "threshold"] if isinstance(entry, dict) else []
+    if not names:
+        raise Invalid("a check is `name`, `name: VALUE` or `name: {options}`")
+    name = next((name for name in names if name in CHECKS), names[0])
+    if name not in CHECKS:
+        raise Invalid(f"unknown check `{name}`. {suggest(name, CHECKS)}", name)
+    for other in names:
+        if other in CHECKS[name].keys():  # noqa: SIM118 - a class, not a dict
+            raise Invalid(f"`{other}` is an option of `{name}`: put it inside, as `{name}: {{{other}: …}}`", other)
+        if other != name:
+            hint = "Start each check with its own `- `." if other in CHECKS else suggest(other, ["threshold"])
+            raise Invalid(f"unknown key `{other}` beside `{name}`. {hint}", other)
+    if entry[name] is None and CHECKS[name].shorthand:
+        raise Invalid(f"`{name}` is empty: it needs its `{CHECKS[name].shorthand}`", name)
+    check = _read(CHECKS[name], entry, name)
+    threshold = _read(Threshold, entry, "threshold") if "threshold" in entry else None
+    if threshold and check.binary and threshold.min > 0 and threshold.max < 1:
+        raise Invalid(f"can never pass: `{name}` scores only 0 or 1", "threshold")
+    return Entry(check, threshold)
+
+
+def _read_gate(entry: Json) -> Entry:
+    if isinstance(entry, dict) and "threshold" in entry:
+        raise Invalid("a gate must score 1, so it takes no `threshold`. Move it to `scorers`", "threshold")
+    return _read_scorer(entry)
+
+
+# The editor schemas replace each `x-ref` with a definition built from CHECKS.
+Gate = Annotated[Entry, PlainValidator(_read_gate), WithJsonSchema({"x-ref": "Gate"})]
+Scorer = Annotated[Entry, PlainValidator(_read_scorer), WithJsonSchema({"x-ref": "Scorer"})]

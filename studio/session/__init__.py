@@ -1,0 +1,1 @@
+"""What runs when: watching, scheduling and the latest results."""

@@ -1,0 +1,54 @@
+"""How a session tells its front end what happens."""
+
+from dataclasses import dataclass, field
+
+from studio.domain.events import Event
+from studio.domain.results import FixtureResult, Verdict
+from studio.loading.discovery import Found
+from studio.models.spending import Round
+from studio.store.history import OpenRun
+
+
+@dataclass(eq=False)
+class Batch:
+    """The fixtures that one save or one command runs."""
+
+    cause: str
+    run: Round
+    remaining: set[str]
+    results: dict[str, FixtureResult] = field(default_factory=dict)
+    before: dict[str, Verdict] = field(default_factory=dict)
+    removed: list[str] = field(default_factory=list)
+    needs_payment: dict[str, str] = field(default_factory=dict)
+    """Fixtures held at a paid call, with its model."""
+    stored: dict[str, OpenRun] = field(default_factory=dict)
+    """Its row in the history of each project."""
+    may_rescore: bool = False
+    is_recorded: bool = True
+
+
+class Listener:
+    asks = False
+    """Whether paid calls wait for `approve`."""
+
+    def listed(self, fixtures: list[Found]) -> None: ...
+
+    def queued(self, ids: list[str]) -> None: ...
+
+    def started(self, fixture: str) -> None: ...
+
+    def progressed(self, fixture: str, events: list[Event]) -> None:
+        """The first trial's events so far, for the fixture in focus."""
+
+    def streamed(self, fixture: str, text: str) -> None: ...
+
+    def finished(self, result: FixtureResult) -> None: ...
+
+    def cancelled(self, ids: list[str]) -> None: ...
+
+    def settled(self, batch: Batch) -> None: ...
+
+    def notice(self, text: str) -> None: ...
+
+    async def approve(self, question: str) -> bool:
+        return False

@@ -1,0 +1,132 @@
+"""Runs one loaded fixture: its trials, on the right kind of agent."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from studio.agents.hosting import Hosting
+from studio.domain.events import Event, ModelCall, TurnEnded
+from studio.domain.problems import Problem
+from studio.domain.results import FixtureResult, Trial
+from studio.domain.usage import usage_of
+from studio.engine.builtin import run_builtin
+from studio.engine.conversation import Conversation
+from studio.engine.trial import Driver, new_trial, run_trial
+from studio.loading.case import Case
+from studio.loading.discovery import Found, relative
+from studio.models.caller import Asker, Caller
+from studio.models.spending import Round
+from studio.scoring.grading import fixture_verdict
+
+if TYPE_CHECKING:
+    from studio.agents.gateway import Gateway
+
+
+@dataclass(slots=True)
+class Job:
+    case: Case
+    caller: Caller
+    run: Round
+    trials: int
+    may_rescore: bool
+    on_events: Callable[[list[Event]], None]
+    streamer: Callable[[], Callable[[str], None] | None]
+
+
+def failure(found: Found, problems: list[Problem], tags: list[str] | None = None) -> FixtureResult:
+    file = relative(found.path, found.root)
+    return FixtureResult(found.id, found.id.partition("/")[0], file, "error", errors=problems, tags=tags or [])
+
+
+def _behaviour(case: Case) -> int:
+    """All that decides the conversation of an agent's own code, as far as the studio can see."""
+    suite = case.suite
+    mocks = {name: placed.mock for name, placed in case.mocks.items()}
+    agent = (suite.spec.agent, suite.output_schema, suite.code_digests, id(suite.project), case.routes, case.resource)
+    return hash(repr((agent, case.inputs, case.script, mocks, case.max_steps)))
+
+
+class Runner:
+    def __init__(self, hosting: Hosting, concurrency: Callable[[], int]) -> None:
+        self._hosting = hosting
+        self._concurrency = concurrency
+        self._gateway: Gateway | None = None
+        self._agent_slots: asyncio.Semaphore | None = None
+        self._recorded: dict[tuple[str, int], tuple[int, Trial, Conversation]] = {}
+
+    async def close(self) -> None:
+        if self._gateway:
+            await self._gateway.close()
+
+    def forget_conversations(self) -> None:
+        self._recorded.clear()
+
+    async def run(self, job: Job) -> FixtureResult:
+        case = job.case
+        if job.trials == 1:
+            trials = [await self._trial(job, 0)]
+        else:
+            tasks = [asyncio.create_task(self._trial(job, index)) for index in range(job.trials)]
+            try:
+                trials = await asyncio.gather(*tasks)
+            finally:
+                for task in tasks:
+                    task.cancel()
+        return FixtureResult(
+            id=case.found.id,
+            suite=case.found.id.partition("/")[0],
+            file=case.document.file,
+            verdict=fixture_verdict(trials, case.pass_rate),
+            model=case.model,
+            description=case.description,
+            tags=case.tags,
+            trials=trials,
+            errors=list({str(error): error for trial in trials for error in trial.errors}.values()),
+            warnings=case.warnings,
+            usage=usage_of([event for trial in trials for event in trial.events]),
+            mocks={name: placed.outline for name, placed in case.mocks.items()},
+            turn_count=len(case.inputs),
+            max_steps=case.max_steps,
+            forgets=case.forgets,
+            required_pass_rate=case.pass_rate,
+        )
+
+    async def _trial(self, job: Job, index: int) -> Trial:
+        case = job.case
+        trial = new_trial(case, index)
+        asker = Asker(case.found.id, index, job.run, job.streamer if index == 0 else lambda: None)
+        on_event = partial(job.on_events, trial.events) if index == 0 else lambda: None
+        conversation = Conversation(case, job.caller, asker, trial.events, on_event)
+        drive: Driver = partial(self._drive_own_agent, job, trial) if case.suite.spec.agent.is_own else run_builtin
+        await run_trial(trial, conversation, drive, self._hosting)
+        return trial
+
+    async def _drive_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
+        from studio.agents.gateway import Gateway
+        from studio.agents.own_agent import check_names, run_own_agent
+
+        key, behaviour = (job.case.found.id, trial.index), _behaviour(job.case)
+        recorded = self._recorded.get(key)
+        if job.may_rescore and recorded and recorded[0] == behaviour:
+            # Running it again could cost money, if its prompt holds the time.
+            _repeat(*recorded[1:], trial, conversation)
+        else:
+            self._gateway = self._gateway or Gateway()
+            self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
+            async with self._agent_slots:
+                await run_own_agent(conversation, trial, self._gateway, self._hosting)
+            self._recorded[key] = (behaviour, trial, conversation)
+        check_names(conversation)
+
+
+def _repeat(old_trial: Trial, old: Conversation, trial: Trial, conversation: Conversation) -> None:
+    trial.thread_id, trial.resource_id = old_trial.thread_id, old_trial.resource_id
+    conversation.turn, conversation.output_schemas = old.turn, old.output_schemas
+    conversation.instructions, conversation.tools = old.instructions, old.tools
+    end = max(index for index, event in enumerate(old.events) if isinstance(event, TurnEnded))
+    for event in old.events[: end + 1]:
+        conversation.record(replace(event, replayed=True) if isinstance(event, ModelCall) else event)

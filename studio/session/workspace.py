@@ -1,0 +1,22 @@
+"""One project's store, and the caller that uses it."""
+
+from collections.abc import Callable
+
+from studio.models.caller import Caller
+from studio.models.live import LiveCalls
+from studio.models.spending import Budget
+from studio.store.database import Database
+from studio.store.history import History
+from studio.store.replies import Replies
+
+
+class Workspace:
+    def __init__(self, root: str, live: LiveCalls, budget: Budget, notify: Callable[[str], None]) -> None:
+        self.database = Database(root, notify)
+        self.replies = Replies(self.database, root)
+        self.history = History(self.database)
+        self.caller = Caller(self.replies, live, budget)
+
+    def close(self) -> None:
+        self.replies.commit()
+        self.database.close()

@@ -1,0 +1,1 @@
+"""Stored replies and run history."""

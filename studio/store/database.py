@@ -1,0 +1,137 @@
+"""Opens a project's store, and keeps a run going when the store cannot."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from studio.domain.problems import StudioError
+from studio.store import schema
+
+_FILE = "studio.db"
+_BUSY_SECONDS = 30
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def store_folder(root: str) -> Path:
+    return Path(os.environ.get("STUDIO_STORE") or Path(root, ".studio")).absolute()
+
+
+def _code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+class Database:
+    def __init__(self, root: str, notify: Callable[[str], None]) -> None:
+        self.path = store_folder(root) / _FILE
+        self.trouble: str | None = None
+        """Why nothing can be stored, if so."""
+        self.generation = 0
+        """Rises when a damaged store is replaced, which voids the ids of its rows."""
+        self._notify = notify
+        self._connection = sqlite3.connect(":memory:")
+        self._open()
+
+    def _open(self) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if not (ignore := self.path.with_name(".gitignore")).exists():
+                ignore.write_text("*\n")
+            self._connect(self.path.as_uri())
+            if not os.access(self.path, os.W_OK):
+                raise PermissionError(0, "it is read-only")
+        except (OSError, sqlite3.Error) as error:
+            if _code(error) in _DAMAGE and self._set_aside():
+                return self._open()
+            self._cannot_write(error)
+            try:
+                self._connect(f"{self.path.as_uri()}?mode=ro&immutable=1")
+            except sqlite3.Error:
+                self._connect("file::memory:")
+
+    def _connect(self, uri: str) -> None:
+        self._connection.close()
+        connection = self._connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > schema.VERSION:
+            raise StudioError(
+                f"{self.path} has store format version {version}, and this release reads up to {schema.VERSION}. "
+                "Upgrade the studio"
+            )
+        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+        if version == 0:
+            self._create()
+
+    def _create(self) -> None:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                # SQLite does not wait for a lock here, and several processes may start at once.
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+        self._connection.executescript(
+            f"BEGIN IMMEDIATE; {schema.TABLES} PRAGMA user_version = {schema.VERSION}; COMMIT"
+        )
+
+    def _set_aside(self) -> bool:
+        self._connection.close()
+        aside = self.path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.db")
+        try:
+            for suffix in ("-wal", "-shm", ""):
+                if os.path.exists(f"{self.path}{suffix}"):
+                    os.rename(f"{self.path}{suffix}", f"{aside}{suffix}")
+        except OSError:
+            return False
+        self.generation += 1
+        self._notify(f"The store was damaged. It is set aside as {aside}, and a new one starts empty.")
+        return True
+
+    def _cannot_write(self, error: Exception) -> None:
+        if self.trouble is None:
+            self.trouble = f"cannot write to {self.path.parent}: {getattr(error, 'strerror', None) or error}"
+            self._notify(
+                f"The store {self.trouble}. Nothing more is stored, so no paid call is made. "
+                "Free some space, or set STUDIO_STORE to a folder that can be written."
+            )
+
+    def _recover(self, error: sqlite3.Error) -> None:
+        if _code(error) in _DAMAGE and self._set_aside():
+            self._open()
+        else:
+            self._cannot_write(error)
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.DatabaseError as error:
+            self._recover(error)
+            return []
+
+    def write(self, change: Callable[[sqlite3.Connection], object]) -> bool:
+        """Makes `change` in one transaction, and says whether it is stored."""
+        generation = self.generation
+        try:
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                change(self._connection)
+        except sqlite3.DatabaseError as error:
+            self._recover(error)
+            return generation == 0 and self.generation == 1 and self.write(change)
+        return True
+
+    def retry_writing(self) -> None:
+        """Looks again whether the store can be written: the user may have freed some space."""
+        if self.trouble:
+            trouble, notify, self._notify = self.trouble, self._notify, lambda message: None
+            self.trouble = None
+            self._open()
+            self._notify, self.trouble = notify, self.trouble and trouble
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,12 @@
+dark: true
+background: "#15181e"
+foreground: "#d8dee9"
+muted: "#8b95a7"
+border: "#3b4352"
+selection: "#2b3547"
+accent: "#6cb6ff"
+passed: "#7ccf8a"
+scored: "#e5c07b"
+failed: "#ff7b82"
+error: "#d99bf2"
+tool: "#5fc9c9"

@@ -1,0 +1,12 @@
+dark: true
+background: "#000000"
+foreground: "#ffffff"
+muted: "#d0d0d0"
+border: "#ffffff"
+selection: "#00308f"
+accent: "#66e0ff"
+passed: "#5cff7a"
+scored: "#ffee55"
+failed: "#ff9090"
+error: "#ffa3ff"
+tool: "#7dffec"

@@ -1,0 +1,12 @@
+dark: false
+background: "#fbfaf7"
+foreground: "#24292f"
+muted: "#626b75"
+border: "#c3c8ce"
+selection: "#dce8f7"
+accent: "#0b5cc4"
+passed: "#1a7335"
+scored: "#855c00"
+failed: "#c2202f"
+error: "#8036b8"
+tool: "#0a6d75"
