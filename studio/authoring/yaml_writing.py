@@ -11,6 +11,7 @@ from studio.loading.yaml_values import read_bare
 
 _ONE_LINE = 88
 _ALWAYS_BLOCK = {"turns", "inputs", "script", "patterns", "mockTools", "tools", "agent", "responses", "gates"}
+_implicit_tag: Any = yaml.resolver.Resolver().resolve
 _ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
 
 
@@ -30,7 +31,7 @@ class _Dumper(yaml.SafeDumper):
 def _scalar(value: Json) -> yaml.Node:
     if not isinstance(value, str):
         text = value.text if isinstance(value, Bare) else dumps(value)
-        tag: str = _Dumper(None).resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+        tag: str = _implicit_tag(yaml.ScalarNode, text, (True, False))
         return yaml.ScalarNode(tag, text)
     style = None
     if _ODD_BREAKS.search(value) or value.endswith("\n\n"):

@@ -1,10 +1,10 @@
 """`studio check`."""
 
 from studio.cli.printing import Printer
-from studio.cli.run import nothing_selected
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.loading.case import Broken
+from studio.loading.discovery import nothing_selected
 from studio.session.listener import Listener
 from studio.session.running import run_until_stopped
 from studio.session.session import Session

@@ -8,14 +8,13 @@ import click
 
 from studio.authoring.saving import replace_atomically
 from studio.cli.printing import Printer
-from studio.cli.run import nothing_selected
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.domain.values import decode
-from studio.loading.discovery import discover, project_root
+from studio.loading.discovery import discover, nothing_selected, project_root
 from studio.models.caller import Place
 from studio.session.listener import Listener
 from studio.session.running import run_until_stopped

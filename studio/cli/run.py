@@ -8,11 +8,10 @@ from pathlib import Path
 import click
 
 from studio.cli.printing import Printer
-from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.values import encode
-from studio.loading.discovery import NOTHING_FOUND
+from studio.loading.discovery import nothing_selected
 from studio.reports.json_report import json_report
 from studio.reports.summary import what_changed
 from studio.session.listener import Batch, Listener
@@ -33,10 +32,6 @@ def _write(file: str, data: bytes) -> None:
         sys.stdout.buffer.flush()
     else:
         Path(file).write_bytes(data)
-
-
-def nothing_selected(settings: Settings) -> StudioError:
-    return StudioError("No fixture matches these filters." if settings.keyword or settings.tags else NOTHING_FOUND)
 
 
 class _Command(Listener):

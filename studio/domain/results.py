@@ -1,5 +1,6 @@
 """What running a fixture gives."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, get_args
 
@@ -127,3 +128,13 @@ class PastResult(Struct, array_like=True):
     score: float | None
     model: str | None
     pinned: bool
+
+
+def check_keys(checks: list[CheckResult]) -> list[str]:
+    """Names that find the same check in another run, though checks around it were added or removed."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for check in checks:
+        seen[check.title] += 1
+        keys.append(f"{check.title} {seen[check.title]}")
+    return keys

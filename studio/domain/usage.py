@@ -46,6 +46,9 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self.output_tokens = None if outputs is None or part.output_tokens is None else outputs + part.output_tokens
         self.cost = _sum(self.cost, part.cost)
 
+    def describe_briefly(self) -> str:
+        return f"{self.live:,} live, {self.replayed:,} replayed · {money(self.spent)}"
+
     def describe(self) -> str:
         calls = f"{self.live:,} live, {self.replayed:,} replayed"
         if not self.live and not self.replayed:

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from studio.domain.problems import StudioError
+from studio.domain.settings import Settings
+
 SUITE_FILE = "suite.yaml"
 PROJECT_FILE = "studio.yaml"
 _EXTENSIONS = (".yaml", ".yml")
 _NOT_SEARCHED = {"node_modules", "venv", "site-packages", "__pycache__", "build", "dist", "target"}
 _SEARCH_DEPTH = 4
-NOTHING_FOUND = (
-    "No fixtures found. `studio init` writes a starter project that passes without a key; "
-    "`studio import` turns chat transcripts into a suite."
-)
 
 
 class Found(NamedTuple):
@@ -113,3 +112,12 @@ def discover(paths: list[str], keyword: str | None = None) -> Discovery:
     if keyword:
         discovery.fixtures = {key: found for key, found in discovery.fixtures.items() if keyword.lower() in key.lower()}
     return discovery
+
+
+def nothing_selected(settings: Settings) -> StudioError:
+    if settings.keyword or settings.tags:
+        return StudioError("No fixture matches these filters.")
+    return StudioError(
+        "No fixtures found. `studio init` writes a starter project that passes without a key; "
+        "`studio import` turns chat transcripts into a suite."
+    )

@@ -124,6 +124,9 @@ class Files:
                 with suppress(KeyError):
                     del record.get(key, {})[reader]
 
+    def read_by(self, reader: Reader) -> set[str]:
+        return self._read_by.get(reader, set())
+
     def knows(self, path: str) -> bool:
         return path in self._digests
 

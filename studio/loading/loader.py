@@ -30,6 +30,10 @@ class Loader:
         elif reader.kind == "suite":
             self._suites.pop(reader.key, None)
 
+    def use_model(self, model: str | None) -> None:
+        self._model = model
+        self._suites.clear()
+
     def project(self, root: str) -> Project:
         if root not in self._projects:
             self._projects[root] = load_project(root, self.files)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 
 from studio.domain.events import SCRIPTED
 from studio.domain.fields import Amount, Count, FileSpec, Flag, Named, Positive, Seconds, Spec, Words
-from studio.domain.problems import Invalid
+from studio.domain.problems import Invalid, StudioError
 from studio.domain.text import suggest
 from studio.domain.values import Json
 from studio.loading.discovery import PROJECT_FILE
@@ -145,6 +145,13 @@ class Project:
             hint = f" Did you mean `{model.replace('/', ':', 1)}`?" if "/" in model else ""
             raise Invalid(f"`{model}` is not a model here: write `provider:name`, or `{SCRIPTED}` alone.{hint}")
         return self.provider(provider), name.strip()
+
+    def check_override(self, model: str | None) -> None:
+        try:
+            if model and model != SCRIPTED:
+                self.split_model(model)
+        except Invalid as error:
+            raise StudioError(f"--model: {error}") from None
 
     def redact(self, text: str) -> str:
         for provider in self.providers.values():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from studio.domain.events import SCRIPTED
-from studio.domain.problems import Invalid, KeyPath, StudioError
+from studio.domain.problems import KeyPath
 from studio.domain.values import Json
 from studio.loading.case import Route, Suite
 from studio.loading.documents import Document
@@ -16,13 +16,6 @@ from studio.loading.suite_spec import ModelConfig, ModelEntry
 def route_to(model: str, project: Project) -> Route:
     provider, name = project.split_model(model)
     return Route(provider, name, price=project.spec.prices.get(model))
-
-
-def _override(model: str, project: Project) -> Route:
-    try:
-        return route_to(model, project)
-    except Invalid as error:
-        raise StudioError(f"--model: {error}") from None
 
 
 @dataclass
@@ -50,7 +43,7 @@ class ModelChoice:
 
     def routes(self, override: str | None) -> list[Route]:
         if override:
-            return [] if override == SCRIPTED else [self.with_options(_override(override, self.project))]
+            return [] if override == SCRIPTED else [self.with_options(route_to(override, self.project))]
         document, path = self.entries_at
         enabled = {index: entry for index, entry in enumerate(self.entries) if entry.enabled}
         if not enabled:
@@ -94,6 +87,6 @@ def gateway_routes(suite: Suite, override: str | None) -> list[Route]:
     if (override or name) == SCRIPTED:
         return []
     if override:
-        return [_override(override, suite.project)]
+        return [route_to(override, suite.project)]
     with suite.document.at("agent", "provider"):
         return [Route(suite.project.provider(name), "")]

@@ -45,6 +45,7 @@ async def load_suite(
     folder: str, project: Project, files: Files, code: UserCode, model: str | None
 ) -> tuple[Suite, ModelChoice | None]:
     """Also gives the suite's choice of models, when a fixture's tier may replace them."""
+    project.check_override(model)
     reader = Reader("suite", folder, project.root)
     path = os.path.join(folder, SUITE_FILE)
     document = Document(relative(path, project.root), files.read(path, reader))

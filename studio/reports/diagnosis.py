@@ -81,7 +81,9 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> D
     standing = "" if check.kind == "gate" else f" scored {check.standing}"
     cause = f"{check.title}{standing}: {check.reason}"
     if result.forgets and check.turn != 0:
-        return Diagnosis(cause, "Each turn ran alone: set `memory: true` in the suite.", check.evidence, has_fix=True)
+        return Diagnosis(
+            cause, "Each turn ran alone: set `memory: true` in the suite.", seen[-1].first_event, has_fix=True
+        )
     for index, call in calls:
         if call.mock == "default" and call.misses and check.name not in ("calledTool", "didNotCall", "toolOrder"):
             return Diagnosis(cause, f"{call.name} fell to `default`: add a pattern for the call.", index, has_fix=True)

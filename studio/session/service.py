@@ -1,0 +1,96 @@
+"""What the UI can ask of a session."""
+
+from studio.domain.events import RequestRef
+from studio.domain.problems import StudioError
+from studio.domain.results import FixtureResult, PastResult
+from studio.domain.values import Json
+from studio.session.changes import rerun_affected
+from studio.session.relay import Relay
+from studio.store.history import History, OpenRun
+
+
+class Service:
+    def __init__(self, relay: Relay) -> None:
+        self._relay, self._session = relay, relay.session
+        self._is_paused = False
+        self._missed: set[str] = set()
+
+    def on_change(self, paths: set[str], look_around: bool) -> None:
+        if self._is_paused:
+            self._missed |= paths
+        else:
+            rerun_affected(self._session, paths, look_around)
+
+    async def focus(self, fixture: str | None) -> None:
+        self._session.focus = fixture
+        if fixture in self._session.live_events:
+            self._relay.progressed(fixture, self._session.live_events[fixture], again=True)
+
+    async def run(self, ids: list[str] | None, cause: str, fresh: bool) -> None:
+        session = self._session
+        if fresh and session.settings.offline:
+            raise StudioError("A fresh run needs live calls, and the studio was started with --offline.")
+        # Files that changed while paused count now.
+        wanted = [*(session.fixtures if ids is None else ids)]
+        rerun_affected(session, self._missed, bool(self._missed))
+        self._missed = set()
+        session.run(wanted, cause, fresh=fresh)
+
+    async def saved(self, path: str) -> None:
+        """The user saved from the studio, which reruns even while watching is paused."""
+        rerun_affected(self._session, {path})
+
+    async def cancel(self) -> None:
+        self._session.cancel()
+
+    async def pause(self, is_paused: bool) -> None:
+        self._is_paused = is_paused
+        if not is_paused:
+            missed, self._missed = self._missed, set()
+            self.on_change(missed, True)
+
+    async def answer(self, approved: bool) -> None:
+        if self._relay.answer and not self._relay.answer.done():
+            self._relay.answer.set_result(approved)
+
+    async def models(self, fixture: str) -> list[str]:
+        """Models that the project names, then its providers."""
+        project = self._session.loader.project(self._session.fixtures[fixture].root)
+        named = [*project.spec.tiers.values(), *filter(None, [project.spec.judge])]
+        return list(dict.fromkeys([*named, *(f"{name}:" for name in (*project.spec.providers, *project.providers))]))
+
+    async def switch_model(self, model: str | None) -> None:
+        session = self._session
+        if session.fixtures:
+            session.loader.project(next(iter(session.fixtures.values())).root).check_override(model)
+        session.settings.model, session.consent.given = model, False
+        session.loader.use_model(model)
+        await self.run(None, f"switched to {model or 'the models of the suites'}", False)
+
+    def _history(self, fixture: str) -> History:
+        return self._session.workspace(self._session.fixtures[fixture].root).history
+
+    async def previous(self, fixture: str) -> FixtureResult | None:
+        return self._relay.previous.get(fixture)
+
+    async def past_results(self, fixture: str) -> list[PastResult]:
+        return self._history(fixture).of_fixture(fixture)
+
+    async def past_result(self, fixture: str, result_id: int) -> FixtureResult:
+        if not (result := self._history(fixture).result(result_id)):
+            raise StudioError("That run is no longer stored.")
+        return result
+
+    async def pin(self, fixture: str, run: int | None) -> None:
+        """Without a `run`, pins every fixture's latest result, since a run after a save holds only a few."""
+        session, history = self._session, self._history(fixture)
+        if run is None:
+            root = session.fixtures[fixture].root
+            results = [result for result in session.ordered_results() if session.fixtures[result.id].root == root]
+            history.save(snapshot := OpenRun("pinned in the studio", pending=results))
+            run = snapshot.id
+        if run is None or not history.pin(run):
+            raise StudioError("The baseline could not be stored.")
+
+    async def exchange(self, fixture: str, ref: list[str]) -> Json:
+        return self._session.workspace(self._session.fixtures[fixture].root).replies.exchange(RequestRef(*ref))

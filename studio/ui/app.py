@@ -1,0 +1,214 @@
+"""The app: wires keys and the worker's news to the state and the screen."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from functools import partial
+from importlib import import_module
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.screen import Screen
+
+from studio.domain.problems import StudioError
+from studio.domain.settings import Settings
+from studio.domain.text import plural
+from studio.loading.discovery import Found
+from studio.session import protocol
+from studio.session.client import Client
+from studio.ui import themes
+from studio.ui.board import Board
+from studio.ui.keys import COMMANDS, GROUPS, Keys
+from studio.ui.row_list import MOVES
+from studio.ui.rows import Painter
+from studio.ui.state import Entry, State
+
+_WHILE_TYPING = ("save", "back", "edit_other", "run_fresh", "quit")
+_THEME_CHECK_SECONDS = 0.5
+
+
+class StudioApp(App[None], inherit_bindings=False):
+    CSS_PATH = "app.tcss"
+    TITLE = "eval studio"
+    BINDINGS: ClassVar = [Binding("ctrl+p", "command_palette", show=False, priority=True)]
+
+    def __init__(self, settings: Settings, fixtures: list[Found]) -> None:
+        super().__init__()
+        self.state = State(fixtures)
+        self.state.model = settings.model
+        self.client = Client(settings)
+        self.keys = Keys()
+        self.board = Board(self.state)
+        self.awaited_path: str | None = None
+        """A new fixture, to select as soon as it is listed."""
+        self.trial_model = self.unsent_message = ""
+        self._question: Screen[Any] | None = None
+        self._unread_errors: list[str] = []
+        """They stay on the message line through the end of the run that they came with."""
+        self._theme_stamp: object = None
+        try:
+            look = themes.load_look(themes.remembered())
+        except StudioError as error:
+            look = themes.bundled_look(themes.DEFAULT)
+            self._unread_errors.append(str(error))
+        try:
+            self.keys.load_users()
+        except StudioError as error:
+            self._unread_errors.append(str(error))
+        self.use_look(look)
+
+    def get_default_screen(self) -> Board:
+        return self.board
+
+    def on_mount(self) -> None:
+        self.sync()
+        self.call_after_refresh(self._begin)
+
+    def _begin(self) -> None:
+        self.client.start(self._on_updates)
+        self.set_interval(_THEME_CHECK_SECONDS, self._reload_theme)
+        if self._unread_errors:
+            self.say(" ".join(self._unread_errors), "error")
+
+    def on_unmount(self) -> None:
+        self.client.close()
+
+    def use_look(self, look: themes.Look) -> None:
+        self.painter = Painter(look.styles())
+        self._look_name, self._theme_stamp = look.name, themes.stamp(look.name)
+        theme = look.textual_theme()
+        theme.name = f"{look.name} {len(self.available_themes)}"  # Only a new name makes Textual restyle.
+        self.register_theme(theme)
+        self.theme = theme.name
+        if self.is_running:
+            self.sync()
+            for pane in self.board.panes:
+                pane.redraw()
+            if self.board.editor:
+                self.board.editor.area.use_styles(self.painter.styles)
+
+    def _reload_theme(self) -> None:
+        if (stamp := themes.stamp(self._look_name)) != self._theme_stamp:
+            self._theme_stamp = stamp
+            try:
+                self.use_look(themes.load_look(self._look_name))
+            except StudioError as error:
+                self.say(str(error), "error")
+
+    @property
+    def entry(self) -> Entry:
+        if not self.state.entry:
+            raise StudioError("No fixture is selected.")
+        return self.state.entry
+
+    @property
+    def hints(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Commands for the footer: those that may be cut off, and those that always show."""
+        board = self.board
+        if board.is_typing:
+            return ("back",) if board.is_filtering else ("save", "back", "edit_other"), ()
+        is_running = self.state.counts["running"] + self.state.counts["queued"] > 0
+        return ("cancel",) * is_running + ("save", "back") * board.is_editing + board.active.hints, ("help", "quit")
+
+    def sync(self) -> None:
+        self.board.sync()
+
+    def say(self, text: str, style: str = "muted") -> None:
+        self.board.message.say(text, style)
+
+    def copy(self, text: str) -> None:
+        self.copy_to_clipboard(text)
+        self.say(f"Copied {plural(len(text), 'character')}.")
+
+    def select(self, fixture: str | None) -> None:
+        self.state.select(fixture)
+        self.client.tell("focus", fixture)
+        self.sync()
+
+    def move(self, event: int | None, check: int | None = None) -> None:
+        self.state.move(event, check)
+        self.sync()
+
+    def _on_updates(self, updates: list[protocol.Update]) -> None:
+        selected = self.state.selected
+        for update in updates:
+            self.state.apply(update)
+            if isinstance(update, protocol.Settled):
+                if not self._unread_errors:
+                    self.say(update.summary, "plain")
+                self._unread_errors = []
+            elif isinstance(update, protocol.Notice):
+                self._unread_errors = [update.text]
+                self.say(update.text, "error")
+            elif isinstance(update, protocol.Question):
+                self._ask_about_paying(update.text)
+            elif isinstance(update, protocol.Listed):
+                self._select_awaited(update.fixtures)
+        if self.state.selected != selected:
+            self.client.tell("focus", self.state.selected)
+        self.sync()
+
+    def _select_awaited(self, fixtures: list[Found]) -> None:
+        if new := next((found.id for found in fixtures if found.path == self.awaited_path), None):
+            self.awaited_path = None
+            self.state.select(new)
+            if self.board.editor:
+                self.board.editor.fixture = new
+
+    def _ask_about_paying(self, question: str | None) -> None:
+        from studio.ui.screens.dialogs import Choice
+
+        withdrawn, self._question = self._question, None
+        if withdrawn and withdrawn.is_active:
+            withdrawn.dismiss()
+        if question is None:
+            return
+        options = [("n", "No: use stored replies only"), ("y", "Yes, pay")]
+        dialog = self._question = Choice(question, options, deaf_seconds=0.5 * self.board.is_typing)
+
+        def on_answer(choice: int | None) -> None:
+            if self._question is dialog:
+                self._question = None
+                self.client.tell("answer", choice == 1)
+
+        self.push_screen(dialog, on_answer)
+
+    async def on_key(self, event: events.Key) -> None:
+        board = self.board
+        if self.screen is not board:
+            return
+        command = self.keys.command(event.key, event.character)
+        if board.is_typing and (command not in _WHILE_TYPING or event.is_printable):
+            return
+        if command:
+            self.start(command)
+        elif event.character and event.character in "123456":
+            board.action_pane(int(event.character))
+
+    def start(self, command: str) -> None:
+        """Carries out a command. One that waits, for a dialog or for the worker, goes on beside the UI."""
+        if command in MOVES:
+            self.board.active.move(command)
+            return
+        group = next(name for name, commands in GROUPS.items() if command in commands)
+        try:
+            waiting = getattr(import_module(f"studio.ui.flows.{group}"), command)(self)
+        except StudioError as error:
+            self.say(str(error), "error")
+        else:
+            if asyncio.iscoroutine(waiting):
+                self.run_worker(self._finish(waiting))
+
+    async def _finish(self, flow: Awaitable[object]) -> None:
+        try:
+            await flow
+        except (StudioError, OSError) as error:
+            self.say(str(error), "error")
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for name, command in COMMANDS.items():
+            if name not in MOVES and screen is self.board:
+                yield SystemCommand(
+                    command.help, " ".join(self.keys.of[name]).replace("[", "\\["), partial(self.start, name)
+                )

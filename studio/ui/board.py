@@ -1,0 +1,182 @@
+"""The main screen: which panes show, and which one has the keys."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.content import Content
+from textual.screen import Screen
+from textual.style import Style
+
+from studio.ui.bars import DiagnosisBar, Footer, MessageBar, StatusBar
+from studio.ui.panes.base import Pane
+from studio.ui.panes.conversation import Conversation
+from studio.ui.panes.fixtures import Fixtures
+from studio.ui.panes.loop_guard import LoopGuard
+from studio.ui.panes.mocks import Mocks
+from studio.ui.panes.scores import Scores
+from studio.ui.panes.tool_calls import ToolCalls
+from studio.ui.state import State
+
+if TYPE_CHECKING:
+    from textual.widgets import Input
+
+    from studio.authoring.saving import TextFile
+    from studio.ui.app import StudioApp
+    from studio.ui.editor import Editor
+
+_ROOMY = (110, 30)
+
+
+class Board(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS: ClassVar = "#fixtures"
+
+    def __init__(self, state: State) -> None:
+        super().__init__(id="board")
+        self.fixtures = Fixtures(state, "fixtures")
+        self.conversation = Conversation(state, "conversation")
+        self.tool_calls = ToolCalls(state, "tool-calls")
+        self.mocks = Mocks(state, "mocks")
+        self.scores = Scores(state, "scores")
+        self._tabs: list[Pane[Any]] = [self.tool_calls, self.mocks, LoopGuard(state, "loop-guard"), self.scores]
+        self.panes: list[Pane[Any]] = [self.fixtures, self.conversation, *self._tabs]
+        self.active: Pane[Any] = self.fixtures
+        self.message = MessageBar("message")
+        self.editor: Editor | None = None
+        self.is_zoomed = False
+        self._tab: Pane[Any] = self.scores
+        self._filter: Input | None = None
+        self._bars = (StatusBar("status"), DiagnosisBar("diagnosis"), self.message, Footer("footer"))
+        self._middle = Container(self.conversation, self.tool_calls, id="middle")
+        self._right = Container(*self._tabs[1:], id="right")
+        self._results = Container(self._middle, self._right, id="results")
+        self._work = Container(self.fixtures, self._results, id="work")
+
+    def compose(self) -> ComposeResult:
+        self.place_panes()
+        yield from (*self._bars[:2], self._work, *self._bars[2:])
+
+    def on_resize(self) -> None:
+        self.place_panes()
+
+    def on_screen_resume(self) -> None:
+        self.sync()
+
+    def sync(self) -> None:
+        for pane in self.panes:
+            pane.sync()
+        for bar in self._bars:
+            bar.redraw()
+
+    @property
+    def is_editing(self) -> bool:
+        return bool(self.editor and self.editor.file)
+
+    @property
+    def is_filtering(self) -> bool:
+        return self._filter is not None
+
+    @property
+    def is_typing(self) -> bool:
+        return self.focused is not None and not isinstance(self.focused, Pane)
+
+    def _title(self, pane: Pane[Any], has_tabs: bool) -> Content:
+        def label(each: Pane[Any]) -> Content:
+            number = self.panes.index(each) + 1
+            text = Content(f"{number} {each.name_on_screen}")
+            if not has_tabs:
+                return text
+            style = Style(bold=True, reverse=True) if each is pane else Style()
+            return text.stylize(style + Style.from_meta({"@click": f"screen.pane({number})"}))
+
+        return Content("  ").join(map(label, self._tabs if has_tabs else [pane]))
+
+    def place_panes(self) -> None:
+        width, height = self.app.size
+        is_small, is_editing = width < _ROOMY[0] or height < _ROOMY[1], self.is_editing
+        shown: list[Pane[Any]] = self.panes
+        if self.is_zoomed and not is_editing:
+            shown = [self.active]
+        elif is_editing and is_small:
+            shown = [self.conversation if self.active is self.conversation else self._tab]
+        elif is_editing or is_small:
+            shown = [*([] if is_editing else [self.fixtures]), self.conversation, self._tab]
+        for pane in self.panes:
+            pane.display = pane in shown
+            pane.border_title = self._title(pane, pane in self._tabs and shown is not self.panes)
+        self._middle.display = self.conversation in shown or self.tool_calls in shown
+        self._right.display = any(pane in shown for pane in self._tabs[1:])
+        self._results.display = self._middle.display or self._right.display
+        if self.editor:
+            self.editor.display = is_editing
+        flags = {"small": is_small, "editing": is_editing, "stacked": shown is not self.panes, "alone": len(shown) == 1}
+        self._work.set_classes([name for name, holds in flags.items() if holds])
+
+    def activate(self, pane: Pane[Any]) -> None:
+        if pane is self.fixtures and self.is_editing:
+            self.focus_editor()
+            return
+        self.active, self._tab = pane, pane if pane in self._tabs else self._tab
+        if not pane.display:
+            self.place_panes()
+        self.set_focus(pane)
+
+    def action_pane(self, number: int) -> None:
+        self.activate(self.panes[number - 1])
+
+    def cycle(self, direction: int) -> None:
+        position = 0 if self.is_typing else self.panes.index(self.active)
+        self.activate(self.panes[(position + direction) % len(self.panes)])
+
+    def on_descendant_focus(self) -> None:
+        if isinstance(self.focused, Pane):
+            self.active = self.focused
+        self._bars[-1].redraw()
+
+    async def open_editor(self, file: "TextFile", fixture: str) -> "Editor":
+        from studio.ui.editor import Editor  # Its widgets take a while to import.
+
+        if self.editor is None:
+            self.editor = Editor()
+            await self._work.mount(self.editor, before=0)
+        try:
+            self.editor.load(file, fixture)
+        finally:
+            self.place_panes()
+        return self.editor
+
+    def focus_editor(self) -> None:
+        assert self.editor
+        self.set_focus(self.editor.area)
+
+    def close_editor(self) -> None:
+        if self.editor and self.is_editing:
+            self.editor.file = None
+            self.set_focus(None)
+            self.place_panes()
+            self.activate(self.active)
+
+    async def ask_for_filter(self) -> None:
+        from textual.widgets import Input
+
+        if self._filter is None:
+            hint = "text, #tag, is:failed, is:error, is:failing, is:flaky"
+            self._filter = Input(self.fixtures.query_text, hint, compact=True, select_on_focus=False, id="filter")
+            await self.mount(self._filter, before=self.message)
+        self.set_focus(self._filter)
+
+    def end_filtering(self) -> None:
+        if self._filter:
+            self.activate(self.fixtures)
+            self._filter.remove()
+            self._filter = None
+
+    def on_input_changed(self, event: "Input.Changed") -> None:
+        from studio.ui.flows.moving import apply_filter
+
+        if self._filter:
+            apply_filter(cast("StudioApp", self.app), event.value)
+
+    def on_input_submitted(self, event: "Input.Submitted") -> None:
+        self.on_input_changed(cast("Input.Changed", event))
+        self.end_filtering()

@@ -1,0 +1,157 @@
+"""The editor: one file, its unsaved text and its problems."""
+
+import os
+from pathlib import Path
+
+from rich.style import Style
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.strip import Strip
+from textual.timer import Timer
+
+from studio.authoring.saving import TextFile, write_new
+from studio.domain.problems import Problem, StudioError
+from studio.domain.text import visible
+from studio.ui.row_list import Canvas
+from studio.ui.rows import Row, spans
+from studio.ui.text_area import SourceArea
+
+_LANGUAGES = {".yaml": "yaml", ".yml": "yaml", ".json": "yaml", ".md": "markdown"}
+_PAUSE_IN_TYPING = 0.15
+_DISK_CHECK_SECONDS = 0.4
+
+
+class _Notes(Canvas):
+    rows: tuple[Row, ...] = ()
+
+    def compose_strips(self, width: int, height: int) -> list[Strip]:
+        return [strip for row in self.rows for strip in self.painter.lay_out(row, width, "bar")]
+
+
+class Editor(Vertical):
+    def __init__(self) -> None:
+        super().__init__(id="editor")
+        self.area = SourceArea()
+        self.file: TextFile | None = None
+        self.fixture = ""
+        """The fixture through which the text is validated."""
+        self.problems: list[Problem] = []
+        self._notes = _Notes(id="notes")
+        self._saved_text = self._draft_note = ""
+        self._drafted = range(0)
+        self._draft_text = ""
+        self._is_outdated = False
+        self._validation: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.area
+        yield self._notes
+
+    def on_mount(self) -> None:
+        self.area.use_styles(self._notes.painter.styles)
+        self.set_interval(_DISK_CHECK_SECONDS, self._follow_disk)
+
+    @property
+    def has_unsaved_text(self) -> bool:
+        return self.file is not None and self.area.source != self._saved_text
+
+    def load(self, file: TextFile, fixture: str) -> None:
+        self._saved_text = file.text
+        self.file, self.fixture, self.problems, self._draft_note, self._is_outdated = file, fixture, [], "", False
+        self.area.load_source(self._saved_text, _LANGUAGES.get(file.path.suffix.lower()))
+
+    def go_to_line(self, line: int) -> None:
+        row = max(0, min(line, self.area.document.line_count) - 1)
+        text = self.area.document.get_line(row)
+        self.area.move_cursor((row, len(text) - len(text.lstrip())))
+        self.call_after_refresh(self.area.scroll_cursor_visible, center=True)
+
+    def draft(self, text: str, lines: range, note: str) -> None:
+        self.area.replace_source(text)
+        self._drafted, self._draft_text, self._draft_note = lines, text, note
+        self.go_to_line(lines.start)
+        for number in lines:
+            if (column := self.area.document.get_line(number - 1).find("TODO")) >= 0:
+                self.area.move_cursor((number - 1, column))
+                self.area.move_cursor((number - 1, column + len("TODO")), select=True)
+                break
+
+    def save(self) -> None:
+        assert self.file
+        text = self.area.source
+        self.file.save(text)
+        self._saved_text, self._draft_note, self._is_outdated = text, "", False
+        self._show_state()
+
+    def take_disk_version(self) -> None:
+        """Undo brings the replaced text back."""
+        assert self.file
+        file = TextFile.open(self.file.path)
+        self._saved_text = file.text
+        self.file, self._is_outdated = file, False
+        self.area.replace_source(self._saved_text)
+
+    def rescue(self) -> Path | None:
+        """Writes unsaved text beside its file, for when the studio ends with no chance to ask."""
+        if not self.file or not self.has_unsaved_text:
+            return None
+        path = self.file.path.with_name(f"{self.file.path.name}.{os.urandom(3).hex()}.unsaved")
+        write_new(path, self.area.source.encode())
+        return path
+
+    def _follow_disk(self) -> None:
+        try:
+            if self.file and not self._is_outdated and self.file.changed_on_disk:
+                if self.has_unsaved_text or not self.file.path.exists():
+                    self._is_outdated = True
+                    self._show_state()
+                else:
+                    self.take_disk_version()
+        except (OSError, StudioError):
+            self._is_outdated = True
+
+    def on_text_area_changed(self) -> None:
+        self._show_state()
+        if self._validation:
+            self._validation.stop()
+        self._validation = self.set_timer(_PAUSE_IN_TYPING, lambda: self.run_worker(self._validate(), exclusive=True))
+
+    async def _validate(self) -> None:
+        if not (file := self.file) or file.path.suffix.lower() not in (".yaml", ".yml", ".json"):
+            return
+        try:
+            problems = await self._notes.studio.client.ask(
+                list[Problem], "problems", self.fixture, str(file.path), self.area.source
+            )
+        except StudioError:
+            problems = []
+        if file is self.file:
+            self.problems = problems
+            self._show_state()
+
+    def _show_state(self) -> None:
+        if not self.file:
+            return
+        styles, text = self._notes.painter.styles, self.area.source
+        title = visible(f"{os.path.relpath(self.file.path)}{' ● unsaved' * (text != self._saved_text)}")
+        self.border_title = Content(
+            title if len(title) < self.size.width - 4 or not self.size.width else f"…{title[6 - self.size.width :]}"
+        )
+        is_draft = bool(self._draft_note) and text == self._draft_text
+        marks = {number - 1: styles["added"] for number in self._drafted if is_draft}
+        marks |= {
+            problem.line - 1: styles["failed"] + Style(underline=True) for problem in self.problems if problem.line
+        }
+        self.area.mark_lines(marks)
+        rows = [
+            Row(spans(each.message), spans((f"line {each.line or 1}: ", "failed")), lines=2)
+            for each in self.problems[:2]
+        ]
+        if self._is_outdated:
+            rows.insert(0, Row(spans(("The file has changed on disk. Saving asks which to keep.", "scored")), lines=2))
+        if not rows and self._draft_note:
+            rows = [Row(spans((f"Drafted: {self._draft_note}. Not saved yet.", "passed")), lines=2)]
+        self._notes.rows = tuple(rows)
+        self._notes.styles.height = len(self._notes.compose_strips(self.size.width or 60, 0))
+        self._notes.redraw()

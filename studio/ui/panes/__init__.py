@@ -1,0 +1,1 @@
+"""The fixture list and the five panes. Each is a view of the State."""

@@ -1,0 +1,92 @@
+"""What the panes have in common."""
+
+from typing import ClassVar, TypeVar
+
+from textual.content import Content
+
+from studio.domain.events import ModelCall, ToolCall
+from studio.domain.problems import Problem, Source
+from studio.domain.text import visible
+from studio.domain.values import Json, as_text, decode, pretty
+from studio.ui.row_list import RowList
+from studio.ui.state import State
+
+T = TypeVar("T")
+Location = Source | Problem
+
+
+class Pane(RowList[T]):
+    name_on_screen: ClassVar[str]
+    hints: ClassVar[tuple[str, ...]]
+    """The commands that the footer offers here."""
+
+    def __init__(self, state: State, id: str) -> None:
+        super().__init__(id)
+        self.state = state
+        self._note = ""
+
+    def sync(self) -> None:
+        """Brings the rows up to date with the state."""
+        raise NotImplementedError
+
+    def location(self) -> Location | None:
+        """Where the selected row is written."""
+        return event_location(self.state, self.state.event)
+
+    def detail(self) -> tuple[str, str] | None:
+        """The selected row in full, with a title."""
+        return event_detail(self.state, self.state.event)
+
+    def opened(self, item: T) -> None:
+        self.studio.start("open")
+
+    def set_note(self, note: str) -> None:
+        if note != self._note:
+            self._note, self.border_subtitle = note, Content(visible(note))
+
+
+def readable(value: Json) -> str:
+    """JSON with indentation, also where it came as a string."""
+    try:
+        parsed = decode(value) if isinstance(value, str) else value
+    except ValueError:
+        return as_text(value)
+    return pretty(parsed) if isinstance(parsed, dict | list) else as_text(value)
+
+
+def call_location(state: State, call: ToolCall) -> Source | None:
+    shown = state.view.shown
+    if not shown or call.name not in shown.mocks or call.rejected:
+        return None
+    source = shown.mocks[call.name].source
+    if call.mock == "capped":
+        return source.at("maxExecutions")
+    if call.answering_pattern is not None:
+        return source.at("patterns", call.answering_pattern)
+    return source.at("default") if call.mock == "default" else source
+
+
+def event_location(state: State, index: int | None) -> Source | None:
+    view = state.view
+    if index is None or not view.result:
+        return None
+    event, file = view.events[index], view.result.file
+    if isinstance(event, ToolCall):
+        if source := call_location(state, event):
+            return source
+        event = view.step_at(index) or event
+    if isinstance(event, ModelCall) and event.script_index is not None:
+        return Source(file, ("script", event.script_index))
+    # Keys that a file does not have are passed over, so this finds any of the three forms.
+    return Source(file, ("turns", "inputs", event.turn, "input"))
+
+
+def event_detail(state: State, index: int | None) -> tuple[str, str] | None:
+    if index is None:
+        return None
+    event = state.view.events[index]
+    if isinstance(event, ToolCall):
+        outcome = f"Error\n{event.error}" if event.error else f"Result\n{readable(event.result)}"
+        return event.name, f"Arguments\n{readable(event.args)}\n\n{outcome}"
+    texts = (getattr(event, field, "") for field in ("input", "text", "message", "note", "output"))
+    return f"Turn {event.turn + 1}", readable(next(filter(None, texts), ""))

@@ -1,0 +1,84 @@
+"""Steps used, repeated calls and finalization, for the turn under the cursor and any other in trouble."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
+
+from studio.domain.events import GUARD_MESSAGE, GUARD_REPEATS, Turn
+from studio.domain.problems import Source
+from studio.domain.values import brief, identity
+from studio.ui.panes.base import Location, Pane
+from studio.ui.rows import Row, spans
+from studio.ui.state import View
+
+
+class Finding(NamedTuple):
+    row: Row
+    event: int
+    is_step_count: bool = False
+
+
+def _repeats(turn: Turn) -> Iterator[Finding]:
+    if all(call.repeat == 1 for call in turn.calls.values()):
+        return
+    groups: dict[object, list[int]] = {}
+    for index, call in turn.calls.items():
+        groups.setdefault((call.name, identity(call.args)), []).append(index)
+    for indexes in groups.values():
+        if len(indexes) > 1:
+            call, tripped = turn.calls[indexes[-1]], len(indexes) >= GUARD_REPEATS
+            steps = " ".join(dict.fromkeys(str(turn.calls[index].step + 1) for index in indexes))
+            verdict = (GUARD_MESSAGE, "failed") if tripped else ("near trip: one more stops it", "scored")
+            body = spans((call.name, "tool"), f" {brief(call.args, 60)} ×{len(indexes)}, steps {steps}: ", verdict)
+            yield Finding(Row(body, spans(("✗ " if tripped else "~ ", verdict[1])), lines=4), indexes[-1])
+
+
+def _finalization(turn: Turn) -> Iterator[Finding]:
+    for index, step in turn.steps.items():
+        if step.purpose == "finalization":
+            result = (f"gave {brief(step.text, 200)}", "plain") if step.text else ("gave nothing", "failed")
+            yield Finding(Row(spans("finalization, without tools, ", result), spans("↳ "), lines=3), index)
+    if turn.end and turn.end.stop in ("maxSteps", "loopGuard") and not turn.end.finalized:
+        text = "no finalization: the agent has no structuredOutput"
+        yield Finding(Row(spans((text, "muted")), spans("↳ "), lines=2), turn.last_event)
+
+
+class LoopGuard(Pane[Finding]):
+    name_on_screen: ClassVar = "Loop guard"
+    hints: ClassVar = ("fix", "edit", "next_turn", "request", "zoom")
+    _view: View | None = None
+
+    def _steps(self, turn: Turn, is_quiet: bool) -> Finding:
+        shown = self.state.view.shown
+        is_exhausted = turn.end and turn.end.stop == "maxSteps"
+        used = f"{turn.steps_used} of {shown.max_steps} steps" if shown else f"{turn.steps_used} steps"
+        note = (", exhausted", "failed") if is_exhausted else (", no repeated call" * is_quiet, "muted")
+        row = Row(spans((f"Turn {turn.index + 1} ", "strong"), used, note), lines=2)
+        return Finding(row, turn.last_event if is_exhausted else turn.first_event, True)
+
+    def sync(self) -> None:
+        view, event = self.state.view, self.state.event
+        if view is not self._view:
+            self._view = view
+            self._trouble = {
+                turn.index: found for turn in view.turns if (found := [*_repeats(turn), *_finalization(turn)])
+            }
+        here = view.turn_at(event)
+        items: list[Finding] = []
+        index = None
+        for number in sorted({*self._trouble, *([here.index] if here else [])}):
+            index = len(items) if here and number == here.index else index
+            items += [self._steps(view.turns[number], number not in self._trouble), *self._trouble.get(number, ())]
+        exact = [position for position, item in enumerate(items) if item.event == event]
+        self.show(items, self.index if self.index in exact else next(iter(exact), index))
+
+    def picked(self, item: Finding) -> None:
+        self.studio.move(item.event)
+
+    def location(self) -> Location | None:
+        result = self.state.view.result
+        if result and self.current and self.current.is_step_count:
+            return Source(result.file, ("metadata", "maxSteps"))
+        return super().location()
+
+    def draw(self, item: Finding, is_selected: bool) -> Sequence[Row]:
+        return [item.row]

@@ -1,0 +1,137 @@
+"""Why the selected call got its answer, and which patterns never fired."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+from studio.domain.events import ToolCall
+from studio.domain.results import MockOutline
+from studio.domain.values import brief, lookup
+from studio.ui.panes.base import Location, Pane, call_location
+from studio.ui.rows import Row, spans
+from studio.ui.state import View
+
+
+class Item(NamedTuple):
+    kind: str
+    """`call`, `pattern`, `default`, `cap`, or `unfired`."""
+    tool: str
+    position: int = 0
+
+
+class Mocks(Pane[Item]):
+    name_on_screen: ClassVar = "Mocks"
+    hints: ClassVar = ("edit", "fix", "next_step", "open", "zoom")
+    _view: View | None = None
+    _event: int | None = None
+
+    @property
+    def _mocks(self) -> dict[str, MockOutline]:
+        return self.state.view.shown.mocks if self.state.view.shown else {}
+
+    def sync(self) -> None:
+        view = self.state.view
+        event = view.call_at(self.state.event)
+        if view is self._view and event == self._event:
+            return
+        if view is not self._view:
+            self._fired: dict[tuple[str, int | None], list[ToolCall]] = {}
+            for each in view.calls.values():
+                self._fired.setdefault((each.name, each.answering_pattern), []).append(each)
+        self._view, self._event = view, event
+        call = None if event is None or not view.shown else view.calls[event]
+        items, index = self._items_for(call) if call else ([], None)
+        items += [
+            Item("unfired", tool, position)
+            for tool, mock in self._mocks.items()
+            for position in range(len(mock.patterns or ()))
+            if (tool, position) not in self._fired and not (call and call.name == tool)
+        ]
+        self.empty = "No tool call in this turn." if view.shown and view.events else ""
+        self.show(items, index)
+
+    def _items_for(self, call: ToolCall) -> tuple[list[Item], int]:
+        items, mock = [Item("call", call.name)], self._mocks.get(call.name)
+        if mock and mock.cap is not None:
+            items.append(Item("cap", call.name))
+        if not mock or mock.patterns is None:
+            return items, 0
+        first = len(items)
+        items += [*(Item("pattern", call.name, each) for each in range(len(mock.patterns))), Item("default", call.name)]
+        if call.answering_pattern is not None:
+            return items, first + call.answering_pattern
+        return items, len(items) - 1 if call.mock == "default" else 0
+
+    def location(self) -> Location | None:
+        item = self.current
+        if item is None or item.tool not in self._mocks:
+            return super().location()
+        source = self._mocks[item.tool].source
+        if item.kind == "call":
+            return call_location(self.state, self._call) or source
+        return source.at(
+            *{"default": ["default"], "cap": ["maxExecutions"]}.get(item.kind, ["patterns", item.position])
+        )
+
+    @property
+    def _call(self) -> ToolCall:
+        assert self._event is not None
+        return self.state.view.calls[self._event]
+
+    def _summary(self, call: ToolCall) -> Row:
+        if call.unanswered:
+            verdict = "the loop guard stopped it before any mock", "failed"
+        elif call.passthrough:
+            verdict = "run by the agent's own code", "muted"
+        elif call.mock in (None, "capped"):
+            verdict = call.error or "", "failed"
+        else:
+            verdict = "static response" if call.mock == "static" else f"answered by {call.mock}", "muted"
+        return Row(spans((call.name, "tool"), " ", verdict), lines=4)
+
+    def _pattern(self, item: Item) -> list[Row]:
+        call, pattern = self._call, (self._mocks[item.tool].patterns or [])[item.position]
+        misses = call.misses[item.position] if item.position < len(call.misses) else None
+        fired = self._fired.get((item.tool, item.position), [])
+        if item.position == call.answering_pattern:
+            mark, note = (
+                ("✓ ", "passed"),
+                "answered" + {None: "", 1: ", once"}.get(pattern.uses, f", of {pattern.uses} responses"),
+            )
+        elif item.position == call.matched_pattern:
+            mark, note = ("↷ ", "scored"), f"{'once, ' * (pattern.uses == 1)}spent in turn {fired[-1].turn + 1}"
+        else:
+            mark, note = ("✗ ", "failed") if misses else ("  ", "muted"), "missed" if misses else "not tried"
+        rows = [
+            Row(
+                spans((pattern.label, "strong"), (f" {note}", "muted")),
+                (mark,),
+                spans((" never fired" * (not fired), "scored")),
+            )
+        ]
+        for path, expected in pattern.conditions.items():
+            style = "muted" if misses is None else "failed" if path in misses else "passed"
+            lead = spans(("  · " if misses is None else "  ✗ " if path in misses else "  ✓ ", style))
+            actual = brief(lookup(call.args, path), 200)
+            rows.append(Row(spans(f"{path} {expected}", (", got ", "muted"), (actual, style)), lead, lines=3))
+        return rows
+
+    def draw(self, item: Item, is_selected: bool) -> Sequence[Row]:
+        if item.kind == "unfired":
+            label = (self._mocks[item.tool].patterns or [])[item.position].label
+            return [Row(spans((f"{item.tool} {label}", "muted")), tail=spans((" never fired", "scored")))]
+        if item.kind == "pattern":
+            return self._pattern(item)
+        call = self._call
+        if item.kind == "default":
+            answered = call.mock == "default"
+            lead = spans(("✓ ", "scored") if answered else "  ")
+            return [Row(spans(("default", "strong"), (" answered" * answered, "muted")), lead)]
+        if item.kind == "cap":
+            calls = self.state.view.calls
+            used = sum(
+                index <= (self._event or 0) and each.name == call.name and bool(each.mock)
+                for index, each in calls.items()
+            )
+            text = f"call {used} of at most {self._mocks[item.tool].cap} (maxExecutions)"
+            return [Row(spans((text, "failed" if call.mock == "capped" else "muted")), spans("  "), lines=2)]
+        return [self._summary(call)]

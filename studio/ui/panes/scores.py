@@ -1,0 +1,98 @@
+"""Every check with its score, its reason and its change since the last run; and any errors."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from studio.domain.problems import Problem
+from studio.domain.results import CheckResult, check_keys
+from studio.domain.text import plural
+from studio.reports.trials import describe_trials
+from studio.ui.panes.base import Location, Pane
+from studio.ui.rows import Row, spans
+from studio.ui.state import View
+
+Item = int | Problem | Row
+
+
+class Scores(Pane[Item]):
+    name_on_screen: ClassVar = "Scores"
+    hints: ClassVar = ("open", "edit", "diff", "history", "next_trial", "copy", "zoom")
+    _view: View | None = None
+
+    @property
+    def _checks(self) -> list[CheckResult]:
+        return self.state.view.trial.checks if self.state.view.trial else []
+
+    def _build(self, view: View) -> list[Item]:
+        result, shown = view.result, view.shown
+        if not result or not shown:
+            return []
+        entry = self.state.entry
+        before = entry.latest.previous_checks if entry and entry.latest and not view.label else {}
+        self._before = [before.get(key) for key in check_keys(self._checks)]
+        items: list[Item] = [*result.errors]
+        if trials := describe_trials(shown):
+            items.append(Row(spans((trials, "scored" if shown.flaky else "muted")), lines=3))
+        items += range(len(self._checks))
+        items += [Row(spans((warning, "scored")), spans(("! ", "scored")), lines=3) for warning in shown.warnings]
+        if shown.usage.live or shown.usage.replayed:
+            items.append(Row(spans((shown.usage.describe(), "muted")), lines=2))
+        return items
+
+    def sync(self) -> None:
+        state, view, items = self.state, self.state.view, self.items
+        index = self.index if isinstance(self.current, Problem) else None
+        if view is not self._view:
+            self._view, items = view, self._build(view)
+            index = 0 if view.result and view.result.errors else None
+        turn = view.turn_at(state.event)
+        check = state.check
+        if check is None and index is None and turn:
+            check = next((number for number, each in enumerate(self._checks) if each.turn == turn.index), None)
+        self.empty = "Running…" if view.label == "running" else "No checks." if view.result else ""
+        self.show(items, index if check is None else items.index(check))
+        checks, shown = self._checks, view.shown
+        passed = f"{sum(check.passed for check in checks)} of {plural(len(checks), 'check')} passed" if checks else ""
+        self.set_note(" · ".join(filter(None, ["stale" * (view.label == "stale"), passed if shown else ""])))
+
+    def can_select(self, item: Item) -> bool:
+        return not isinstance(item, Row)
+
+    def picked(self, item: Item) -> None:
+        self.studio.move(
+            self._checks[item].evidence if isinstance(item, int) else None, item if isinstance(item, int) else None
+        )
+
+    def location(self) -> Location | None:
+        item = self.current
+        if isinstance(item, Problem):
+            return item
+        return (self._checks[item].source if isinstance(item, int) else None) or super().location()
+
+    def detail(self) -> tuple[str, str] | None:
+        item = self.current
+        if isinstance(item, int):
+            return self._checks[item].title, self._checks[item].reason
+        return ("Error", str(item)) if isinstance(item, Problem) else None
+
+    def draw(self, item: Item, is_selected: bool) -> Sequence[Row]:
+        if isinstance(item, Row):
+            return [item]
+        if isinstance(item, Problem):
+            return [
+                Row(
+                    spans((f"{item.place} " if item.file else "", "strong"), item.message),
+                    spans(("! ", "error")),
+                    lines=8,
+                )
+            ]
+        check, was = self._checks[item], self._before[item]
+        style = "passed" if check.passed else "failed" if check.kind == "gate" else "scored"
+        mark = "✓ " if check.passed else "✗ " if check.kind == "gate" else "~ "
+        standing = "gate" if check.kind == "gate" and check.score in (0, 1) else check.standing
+        change = f" (was {was:.2f})" if was is not None and abs(was - check.score) > 1e-9 else ""
+        title = spans((f"turn {check.turn + 1} " if check.turn is not None else "", "muted"), check.label)
+        rows = [Row(title, spans((mark, style)), spans((f" {standing}", style), (change, "muted")))]
+        if is_selected or not check.passed:
+            rows.append(Row(spans((check.reason, "muted")), spans("  "), lines=8 if is_selected else 2))
+        return rows

@@ -1,0 +1,40 @@
+"""The user's config folder, and reading its small YAML files."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+from studio.domain.problems import Problem, StudioError
+from studio.domain.scalars import plain
+from studio.domain.text import suggest
+from studio.loading.files import decode_text
+from studio.loading.positions import line_of
+from studio.loading.yaml_values import parse_yaml
+
+
+def config_folder() -> Path:
+
+    return Path(os.environ.get("STUDIO_CONFIG") or user_config_path("eval-studio"))
+
+
+class ConfigFile:
+    def __init__(self, path: Path) -> None:
+        self._name = str(path)
+        try:
+            self._text = decode_text(path.read_bytes(), self._name)
+        except OSError as error:
+            raise StudioError(Problem(f"cannot read this file: {error.strerror}", self._name)) from None
+
+    def error(self, message: str, *path: str) -> StudioError:
+        return StudioError(Problem(message, self._name, line_of(self._text, path)))
+
+    def read(self, valid_keys: list[str]) -> dict[str, object]:
+
+        data = plain(parse_yaml(self._text, self._name)) or {}
+        if not isinstance(data, dict):
+            raise self.error("expected a mapping")
+        for key in data:
+            if key not in valid_keys:
+                raise self.error(f"unknown key `{key}`. {suggest(key, valid_keys)}", key)
+        return data

@@ -1,0 +1,103 @@
+"""Themes: YAML files of colours, bundled or the user's own."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.style import Style
+from textual.color import Color, ColorParseError
+from textual.theme import Theme
+
+from studio.authoring.bundled import bundled
+from studio.domain.problems import StudioError
+from studio.ui.preferences import ConfigFile, config_folder
+
+DEFAULT = "dark"
+_INKS = ("muted", "accent", "passed", "scored", "failed", "error", "tool")
+_COLOURS = ("background", "foreground", "border", "selection", *_INKS)
+
+
+@dataclass
+class Look:
+    name: str
+    is_dark: bool
+    colours: dict[str, Color]
+
+    def textual_theme(self) -> Theme:
+        hexes = {name: colour.hex6 for name, colour in self.colours.items()}
+        return Theme(
+            name=self.name,
+            dark=self.is_dark,
+            primary=hexes["accent"],
+            accent=hexes["accent"],
+            background=hexes["background"],
+            surface=hexes["background"],
+            panel=hexes["selection"],
+            foreground=hexes["foreground"],
+            success=hexes["passed"],
+            warning=hexes["scored"],
+            error=hexes["failed"],
+            variables={"border-blurred": hexes["border"], "text-muted": hexes["muted"]},
+        )
+
+    def styles(self) -> dict[str, Style]:
+        rich = {name: colour.rich_color for name, colour in self.colours.items()}
+        faint = self.colours["background"].blend(self.colours["selection"], 0.5).rich_color
+        return {name: Style(color=rich[name]) for name in _INKS} | {
+            "plain": Style(color=rich["foreground"]),
+            "strong": Style(color=rich["foreground"], bold=True),
+            "unchecked": Style(color=rich["tool"]),
+            "removed": Style(color=rich["failed"], bold=True, strike=True),
+            "added": Style(color=rich["passed"], bold=True, underline=True),
+            "normal": Style(bgcolor=rich["background"]),
+            "selected": Style(bgcolor=rich["selection"]),
+            "marked": Style(bgcolor=faint),
+            "bar": Style(bgcolor=faint),
+        }
+
+
+def theme_files() -> dict[str, Path]:
+    folders = (bundled("themes"), config_folder() / "themes")
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("[!.]*.y*ml"))}
+
+
+def load_look(name: str, path: Path | None = None) -> Look:
+    """Colours that a theme leaves out come from the bundled dark or light one."""
+    if not (path := path or theme_files().get(name)):
+        raise StudioError(f"There is no theme `{name}`.")
+    file = ConfigFile(path)
+    data = file.read(["dark", *_COLOURS])
+    is_dark = data.pop("dark", True)
+    if is_dark not in (True, False, "yes", "no"):
+        raise file.error("`dark` should be true or false", "dark")
+    base = "dark" if is_dark in (True, "yes") else "light"
+    colours = {} if len(data) == len(_COLOURS) else bundled_look(base).colours
+    for key, value in data.items():
+        try:
+            colours[key] = Color.parse(str(value))
+        except ColorParseError:
+            raise file.error(f'`{key}` should be a colour, such as "#6cb6ff" with its quotes', key) from None
+    return Look(name, base == "dark", colours)
+
+
+def bundled_look(name: str) -> Look:
+    return load_look(name, bundled("themes") / f"{name}.yaml")
+
+
+def remembered() -> str:
+    with suppress(OSError, ValueError):
+        return (config_folder() / "theme").read_text("utf-8").strip()
+    return DEFAULT
+
+
+def remember(name: str) -> None:
+    config_folder().mkdir(parents=True, exist_ok=True)
+    (config_folder() / "theme").write_text(f"{name}\n", "utf-8")
+
+
+def stamp(name: str) -> object:
+    """Changes when the theme's file does."""
+    with suppress(KeyError, OSError):
+        status = (path := theme_files()[name]).stat()
+        return path, status.st_mtime_ns, status.st_size
+    return None
