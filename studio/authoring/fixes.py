@@ -25,9 +25,9 @@ def propose(document: Document, root: str, summary: str, change: Callable[[Json]
     data = unshared(document.parse())
     change(data)
     text = rewrite(document.text, data, document.file)
-    start = len(commonprefix([document.text, text]))
-    kept = len(commonprefix([document.text[start:][::-1], text[start:][::-1]]))
-    first, last = (text.count("\n", 0, position) + 1 for position in (start, max(start, len(text) - kept - 1)))
+    old, new = document.text.split("\n"), text.split("\n")
+    start = len(commonprefix([old, new]))
+    first, last = start + 1, max(start + 1, len(new) - len(commonprefix([old[start:][::-1], new[start:][::-1]])))
     return Proposal(os.path.join(root, document.file), document.text, text, first, last, summary)
 
 

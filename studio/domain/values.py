@@ -55,7 +55,9 @@ def as_text(value: Json) -> str:
 def brief(value: Json, length: int = 80) -> str:
     if value is ABSENT:
         return "absent"
-    return clip(dumps(value[: length + 1] if isinstance(value, str) else value), length)
+    if isinstance(value, str):
+        return '"' + clip(value[: length + 1].replace("\n", "\\n"), length) + '"'
+    return clip(dumps(value), length)
 
 
 def identity(value: Json) -> Hashable:

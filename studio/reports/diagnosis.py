@@ -79,7 +79,8 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> D
             if is_related and (about := _of_call(call, result)):
                 return Diagnosis(*about[:2], index, has_fix=about[2])
     standing = "" if check.kind == "gate" else f" scored {check.standing}"
-    cause = f"{check.title}{standing}: {check.reason}"
+    turn_name = "" if check.turn is None else f"turn {check.turn + 1} "
+    cause = f"{turn_name}{check.name}{standing}: {check.reason}"
     if result.forgets and check.turn != 0:
         return Diagnosis(
             cause, "Each turn ran alone: set `memory: true` in the suite.", seen[-1].first_event, has_fix=True

@@ -87,4 +87,4 @@ def what_changed(cause: str, results: Mapping[str, FixtureResult], before: Mappi
     if not parts:
         parts = [f"ran {plural(len(results), 'fixture')}" + ", no verdict changed" * bool(moves)]
     usage = total(result.usage for result in results.values())
-    return f"{cause}: {'; '.join(parts)} · {usage.live:,} live, {usage.replayed:,} replayed"
+    return f"{'; '.join(parts)} · {usage.live:,} live, {usage.replayed:,} replayed · {cause}"

@@ -116,8 +116,7 @@ class Session:
 
     async def wait(self) -> None:
         while self._batches:
-            await asyncio.gather(*self._batches.values(), return_exceptions=True)
-            await asyncio.sleep(0)
+            await asyncio.wait(self._batches.values())
 
     def cancel(self) -> None:
         ids = list(self._owner)

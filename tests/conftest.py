@@ -1,0 +1,35 @@
+import os
+
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.project import Project
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path_factory):
+    for name in list(os.environ):
+        is_a_setting = name.startswith("OPENAI_") or name in ("NO_COLOR", "VISUAL", "EDITOR", "STUDIO_STORE")
+        if is_a_setting or name.endswith("_API_KEY") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("STUDIO_CONFIG", str(tmp_path_factory.mktemp("config")))
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty project with a scripted suite, as the working directory."""
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def lab(project, server):
+    """The same project, on the model server."""
+    project.use_server(server)
+    return project

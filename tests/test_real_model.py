@@ -1,0 +1,65 @@
+"""Against a real llama.cpp server. Set STUDIO_TEST_LLAMACPP to its base URL, with the model served as `smol`."""
+
+import os
+
+import pytest
+
+from studio.domain.settings import Settings
+from studio.session.listener import Listener
+from studio.session.session import Session
+from tests.support.model_server import Raw
+
+URL = os.environ.get("STUDIO_TEST_LLAMACPP")
+pytestmark = pytest.mark.skipif(not URL, reason="needs a llama.cpp server")
+FIXTURE = {
+    "inputs": ["What is the weather in Paris?", "Thank you."],
+    "mockTools": {"get_weather": {"sky": "sunny"}},
+    "gates": [{"calledTool": {"name": "get_weather", "mustIncludeParams": {"city": {"contains": "paris"}}}}],
+}
+
+
+@pytest.fixture
+def real(project, server):
+    providers = {api: {"baseUrl": URL, "api": api, "free": True} for api in ("chat", "responses")}
+    project.configure(providers=providers | {"down": {"baseUrl": server.url, "free": True}})
+    project.write("agent.md", "You are a weather assistant. Call get_weather for any question about the weather.")
+    project.agent["defaultOptions"] = {"temperature": 0, "maxOutputTokens": 80}
+    project.fixture(FIXTURE)
+    return project
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+async def test_a_streamed_conversation_replays_for_a_plain_run(real, api):
+    real.suite(agent={"model": f"{api}:smol"})
+    listener, texts = Listener(), []
+    listener.streamed = lambda fixture, text: texts.append(text)
+    session = Session(Settings(), listener)
+    session.discover()
+    session.focus = "s/a"
+    session.run(["s/a"], "test")
+    await session.wait()
+    await session.close()
+    result = session.results["s/a"]
+    assert (result.errors, result.trials[0].checks[0].passed, len(texts) > 3) == ([], True, True)
+    assert "0 live, 3 replayed" in real.process("run", "--offline").stdout
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_real_fallback_answers_plain_requests(real, server, api):
+    server.behaviour = lambda seen: Raw(503, "down")
+    real.suite(agent={"model": [{"model": "down:big", "maxRetries": 0}, f"{api}:smol"]})
+    result = real.result()
+    assert result["checks"][0]["passed"]
+    assert result["usage"]["fallbackCalls"] == result["modelCalls"]["live"] > 0
+    assert result["usage"]["inputTokens"] > 0
+
+
+def test_a_real_judge_gives_a_score_or_an_error(real):
+    real.configure(judge="chat:smol")
+    real.suite(agent={"model": "scripted"})
+    real.fixture({"input": "Hello", "script": [{"text": "Hello! How can I help?"}], "scorers": [{"judge": "The agent is polite.", "threshold": 0}]})
+    result = real.result()
+    assert result["modelCalls"]["live"] == 1
+    print(result["checks"], result["errors"])
+    # A model this small may not keep to the format. That must come out as an error.
+    assert result["checks"][0]["reason"] if result["checks"] else "the judge" in result["errors"][0]["message"]
