@@ -82,19 +82,30 @@ def test_init_passes_and_overwrites_nothing(project):
     assert project.cli("init").exit_code == project.cli("run").exit_code == 0
     project.write("suites/weather/instructions.md", "Mine.")
     project.cli("init")
-    assert [(project.root / name).read_text() for name in ("studio.yaml", "suites/weather/instructions.md")] == ["concurrency: 3\n", "Mine."]
+    assert [(project.root / name).read_text() for name in ("studio.yaml", "suites/weather/instructions.md")] == [
+        "concurrency: 3\n",
+        "Mine.",
+    ]
     fixture = project.root / "suites/weather/fixtures/basics/brooklyn.yaml"
     assert (fixture.parent / fixture.read_text("utf-8").split("\n")[0].partition("$schema=")[2]).is_file()
 
 
 def test_editor_schemas_take_the_bundled_files_and_refuse_typos(project):
     project.cli("schema")
-    fixture, suite = (jsonschema_rs.validator_for(json.loads((project.root / f"schemas/{name}.schema.json").read_bytes())) for name in ("fixture", "suite"))
+    fixture, suite = (
+        jsonschema_rs.validator_for(json.loads((project.root / f"schemas/{name}.schema.json").read_bytes()))
+        for name in ("fixture", "suite")
+    )
     paths = list((REPOSITORY / "suites").rglob("*.yaml"))
     assert len(paths) > 15
     for path in paths:
         (suite if path.name == "suite.yaml" else fixture).validate(Document(path.name, path.read_text("utf-8")).data())
-    for wrong in ({"inptu": "a"}, {"gates": [{"includs": "a"}]}, {"gates": [{"calledTool": {"nam": "a"}}]}, {"mockTools": {"t": {"patterns": [{"whn": {}}], "default": 1}}}):
+    for wrong in (
+        {"inptu": "a"},
+        {"gates": [{"includs": "a"}]},
+        {"gates": [{"calledTool": {"nam": "a"}}]},
+        {"mockTools": {"t": {"patterns": [{"whn": {}}], "default": 1}}},
+    ):
         assert not fixture.is_valid(wrong), wrong
 
 
@@ -126,7 +137,9 @@ def test_junit_tells_errors_from_failures(project):
     assert [case[0].tag for case in report.iter("testcase")] == ["system-out", "failure", "error"]
 
 
-@pytest.mark.parametrize(("extra", "verdict"), [({}, "failed"), ({"passRate": 0.75}, "passed"), ({"passRate": 0.8}, "failed")])
+@pytest.mark.parametrize(
+    ("extra", "verdict"), [({}, "failed"), ({"passRate": 0.75}, "passed"), ({"passRate": 0.8}, "failed")]
+)
 def test_trials(lab, server, extra, verdict):
     server.queue = [say("snow"), say("sun"), say("snow"), say("snow")]
     lab.suite(trials=2)

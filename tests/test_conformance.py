@@ -20,7 +20,9 @@ def holds(expected, actual):
         case {"$some": item}:
             return any(holds(item, each) for each in actual)
         case dict():
-            return isinstance(actual, dict) and all(key in actual and holds(expected[key], actual[key]) for key in expected)
+            return isinstance(actual, dict) and all(
+                key in actual and holds(expected[key], actual[key]) for key in expected
+            )
         case list():
             return isinstance(actual, list) and len(actual) == len(expected) and all(map(holds, expected, actual))
         case bool() | None:

@@ -25,7 +25,12 @@ def test_diff_names_what_broke_and_what_was_fixed(lab):
     for args in ([], ["old.json", "new.json"], ["1", "2"], ["old.json"]):
         outcome = lab.cli("diff", *args)
         assert outcome.exit_code == 1
-        for line in ("broke    s/a: passed → failed", "fixed    s/b: failed → passed", "tokens      8,800 → 6,600", "mean score"):
+        for line in (
+            "broke    s/a: passed → failed",
+            "fixed    s/b: failed → passed",
+            "tokens      8,800 → 6,600",
+            "mean score",
+        ):
             assert line in outcome.stdout
     assert lab.cli("diff", "new.json", "latest").exit_code == 0
     assert lab.cli("diff", "agent.md", "new.json").exit_code == lab.cli("diff", "99").exit_code == 2
@@ -57,7 +62,9 @@ def test_the_store_grows_in_step_with_a_conversation(lab):
     sizes = []
     for turns in (20, 80):
         shutil.rmtree(lab.root / ".studio", ignore_errors=True)
-        lab.fixture({"inputs": [f"Weather in City{n}?" for n in range(turns)], "mockTools": {"get_weather": "sun " * 250}})
+        lab.fixture(
+            {"inputs": [f"Weather in City{n}?" for n in range(turns)], "mockTools": {"get_weather": "sun " * 250}}
+        )
         lab.run()
         sizes.append((lab.root / ".studio/studio.db").stat().st_size)
     assert sizes[1] < 4.2 * sizes[0]

@@ -20,7 +20,15 @@ def result(text):
 
 
 SYSTEM = {"role": "system", "content": "You sell tickets.\n"}
-RESULTS = ['{"seats": 3}', "Error: no such flight", '{"seats":2}', "", "1.10", '{"patterns": [], "default": 1}', "two \nlines\n"]
+RESULTS = [
+    '{"seats": 3}',
+    "Error: no such flight",
+    '{"seats":2}',
+    "",
+    "1.10",
+    '{"patterns": [], "default": 1}',
+    "two \nlines\n",
+]
 MESSAGES = [
     SYSTEM,
     user("NO"),
@@ -41,7 +49,10 @@ def test_every_result_comes_back_as_recorded_to_a_script_and_to_a_model(lab, ser
     assert lab.cli("import", "log.jsonl", "--suite", "suites/t").exit_code == 0
     scripted = lab.result()
     assert (scripted["id"], scripted["verdict"]) == ("t/trip-1", "passed")
-    assert [(turn["input"], turn["output"]) for turn in scripted["turns"]] == [("NO", "Two seats: ${yes}"), ("Book: both\n\n  please ", "")]
+    assert [(turn["input"], turn["output"]) for turn in scripted["turns"]] == [
+        ("NO", "Two seats: ${yes}"),
+        ("Book: both\n\n  please ", ""),
+    ]
 
     server.queue = [{"message": message} for message in (*MESSAGES, agent("Done")) if message["role"] == "assistant"]
     assert lab.result("--model", "lab:new")["verdict"] == "passed"
@@ -67,8 +78,17 @@ def test_each_layout_imports_and_drops_an_unanswered_last_message(project, text,
 
 def test_a_long_turn_gets_its_steps_and_recorded_tools_are_kept(project):
     steps = [message for number in range(12) for message in (agent(None, ("find", {"n": number})), result("ok"))]
-    tool = {"name": "find", "description": "Finds.", "parameters": {"type": "object", "properties": {"n": {"minimum": 0}}}}
-    project.write("log.json", json.dumps({"messages": [user("Go"), *steps, agent("Done")], "tools": [{"type": "function", "function": tool}]}))
+    tool = {
+        "name": "find",
+        "description": "Finds.",
+        "parameters": {"type": "object", "properties": {"n": {"minimum": 0}}},
+    }
+    project.write(
+        "log.json",
+        json.dumps(
+            {"messages": [user("Go"), *steps, agent("Done")], "tools": [{"type": "function", "function": tool}]}
+        ),
+    )
     project.cli("import", "log.json", "--suite", "suites/t")
     assert project.result()["verdict"] == "passed"
     assert "{minimum: 0}" in (project.root / "suites/t/suite.yaml").read_text()
@@ -78,8 +98,15 @@ def test_bad_records_are_named_by_line_and_nothing_is_overwritten(project):
     good = json.dumps({"id": "../../good", "messages": CHAT})
     project.write("log.jsonl", "\n".join(['{"messages": [', good, json.dumps([user("a"), result("b")]), "7"]))
     outcome = project.cli("import", "log.jsonl", "--suite", "suites/t")
-    assert [line.split(" ")[0] for line in outcome.stderr.splitlines()] == ["log.jsonl:1:", "log.jsonl:3:", "log.jsonl:4:"]
+    assert [line.split(" ")[0] for line in outcome.stderr.splitlines()] == [
+        "log.jsonl:1:",
+        "log.jsonl:3:",
+        "log.jsonl:4:",
+    ]
     assert verdicts(project.run()) == {"t/good": "passed"}
-    paths = [project.write(f"suites/t/{name}", "# mine\n" + (project.root / "suites/t" / name).read_text()) for name in ("suite.yaml", "fixtures/good.yaml")]
+    paths = [
+        project.write(f"suites/t/{name}", "# mine\n" + (project.root / "suites/t" / name).read_text())
+        for name in ("suite.yaml", "fixtures/good.yaml")
+    ]
     assert "exists already" in project.cli("import", "log.jsonl", "--suite", "suites/t").stderr
     assert all(path.read_text().startswith("# mine") for path in paths)

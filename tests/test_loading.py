@@ -5,6 +5,7 @@ import pytest
 from tests.support.project import SCRIPTED, verdicts
 
 HEAD = "input: go\nscript: [{text: done}]\n"
+PATTERNS = HEAD + "mockTools:\n  get_weather:\n    default: 0\n    patterns:\n"
 BOMB = "x-0: &a0 [a, a, a, a, a, a, a, a, a, a]\n" + "".join(
     f"x-{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]\n" for n in range(1, 12)
 )
@@ -30,12 +31,28 @@ BOMB = "x-0: &a0 [a, a, a, a, a, a, a, a, a, a]\n" + "".join(
         (HEAD + "scorers:\n  - includes: a\n    threshold: {min: 0.2, max: 0.8}\n", 5, "never pass"),
         (HEAD + "metadata:\n  maxSteps: many\n", 4, "whole number"),
         (HEAD + "mockTools:\n  get_wether: sun\n", 4, "Did you mean `get_weather`"),
-        (HEAD + "mockTools:\n  get_weather:\n    patern: [{when: {city: a}, response: 1}]\n    default: 0\n", 5, "`patterns`"),
+        (
+            HEAD + "mockTools:\n  get_weather:\n    patern: [{when: {city: a}, response: 1}]\n    default: 0\n",
+            5,
+            "`patterns`",
+        ),
         (HEAD + "mockTools:\n  get_weather:\n    - {when: {city: a}, response: 1}\n", 4, "under `patterns`"),
         (HEAD + "mockTools:\n  get_weather:\n    temp: 3\n    maxExecutions: 2\n", 6, "among the data"),
-        (HEAD + "mockTools:\n  get_weather:\n    default: 0\n    patterns:\n      - when: {town: a}\n        response: 1\n", 7, "no `town`"),
-        (HEAD + "mockTools:\n  get_weather:\n    default: 0\n    patterns:\n      - when: {city: {contain: a}}\n        response: 1\n", 7, "`contains`"),
-        (HEAD + "mockTools:\n  get_weather:\n    default: 0\n    patterns:\n      - when: {city: a}\n", 7, "exactly one"),
+        (
+            PATTERNS + "      - when: {town: a}\n        response: 1\n",
+            7,
+            "no `town`",
+        ),
+        (
+            PATTERNS + "      - when: {city: {contain: a}}\n        response: 1\n",
+            7,
+            "`contains`",
+        ),
+        (
+            PATTERNS + "      - when: {city: a}\n",
+            7,
+            "exactly one",
+        ),
         ("input: go\n", 1, "needs a `script`"),
         ("", 1, "exactly one of"),
         ("- a\n", 1, "expected a mapping"),
@@ -160,7 +177,9 @@ def test_model_precedence_and_options_from_a_config_file(lab, server):
     assert {(seen.body["temperature"], seen.body["top_p"]) for seen in server.take()} == {(1, 0.5)}
     lab.suite(agent={"model": None, "modelConfig": "model.json", "defaultOptions": {"temperature": 0}})
     assert [each["model"] for each in lab.run("--model", "lab:a:7b")["fixtures"]] == ["lab:a:7b"] * 2
-    assert {(seen.body["model"], seen.body["temperature"], seen.body.get("top_p")) for seen in server.take()} == {("a:7b", 0, None)}
+    assert {(seen.body["model"], seen.body["temperature"], seen.body.get("top_p")) for seen in server.take()} == {
+        ("a:7b", 0, None)
+    }
 
 
 def test_memory_and_resources_decide_what_the_model_sees(lab, server):

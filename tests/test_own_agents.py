@@ -36,7 +36,9 @@ def in_json(seen):
 
 
 def kinds(seen):
-    return [item.get("role") or item["type"] for item in seen.history if item.get("role") not in ("system", "developer")]
+    return [
+        item.get("role") or item["type"] for item in seen.history if item.get("role") not in ("system", "developer")
+    ]
 
 
 def assert_two_mocked_turns(project, server, is_structured):
@@ -79,7 +81,9 @@ def test_a_mastra_agent_runs_on_mocks(own, server, monkeypatch, mode):
 
 
 def test_an_output_tool_passes_through(own, server):
-    server.behaviour = lambda seen: call("final_result", "out", answer=seen.last_text) if seen.follows_a_result else weather(seen)
+    server.behaviour = lambda seen: (
+        call("final_result", "out", answer=seen.last_text) if seen.follows_a_result else weather(seen)
+    )
     own.suite(agent={"factory": "pydantic_agent:output_tool", "passthrough": ["final_result"]})
     result = own.result()
     assert (result["verdict"], json.loads(result["turns"][1]["output"])) == ("passed", {"answer": "sun"})
@@ -89,14 +93,22 @@ def test_an_output_tool_passes_through(own, server):
 def test_a_hand_off_passes_through(own, server):
     server.queue = [call("transfer_to_weather", "h"), call("get_weather", city="Oslo")]
     own.suite(agent={"factory": "agents_sdk:triage", "passthrough": ["transfer_to_weather"]})
-    own.fixture({"input": "Oslo?", "mockTools": {"get_weather": "snow"}, "gates": [{"toolOrder": ["transfer_to_weather", "get_weather"]}]})
+    own.fixture(
+        {
+            "input": "Oslo?",
+            "mockTools": {"get_weather": "snow"},
+            "gates": [{"toolOrder": ["transfer_to_weather", "get_weather"]}],
+        }
+    )
     result = own.result()
     assert (result["verdict"], result["turns"][0]["output"]) == ("passed", "The weather: snow")
     assert "Weather" in result["turns"][0]["toolCalls"][0]["result"]
 
 
 def test_the_guard_and_finalization_work_through_the_gateway(own, server):
-    server.behaviour = lambda seen: call("get_weather", city="Oslo") if "tools" in seen.body else say('{"answer": "snow"}')
+    server.behaviour = lambda seen: (
+        call("get_weather", city="Oslo") if "tools" in seen.body else say('{"answer": "snow"}')
+    )
     own.suite(agent={"factory": "agents_sdk:structured"})
     (turn,) = own.result()["turns"]
     assert (turn["stop"], turn["finalized"], turn["output"]) == ("loopGuard", True, '{"answer": "snow"}')
@@ -114,7 +126,9 @@ def test_the_agent_gets_a_token_and_never_a_key(own, server, monkeypatch):
     result = own.result()
     seen = json.loads((own.root / "agent.json").read_text())
     environment = seen["environment"]
-    assert "0123456789" not in json.dumps({name: value for name, value in environment.items() if name != "OPENAI_API_KEY"})
+    assert "0123456789" not in json.dumps(
+        {name: value for name, value in environment.items() if name != "OPENAI_API_KEY"}
+    )
     assert (environment["OTHER"], environment["STUDIO_THREAD_ID"]) == ("kept", result["threadId"])
     assert environment["OPENAI_BASE_URL"].startswith("http://127.0.0.1:")
     assert (own.root / "refusal").read_text() == "401"
@@ -176,7 +190,9 @@ def test_hidden_calls_return_though_the_agent_rewrote_its_reply(own, server):
 def test_a_script_can_stand_behind_the_gateway(own):
     command(own, provider="scripted")
     script = [{"toolCalls": [{"name": "get_weather", "args": {"city": "Oslo"}}]}, {"template": "${get_weather}"}]
-    own.fixture({"input": "Oslo?", "script": script, "mockTools": {"get_weather": "snow"}, "gates": [{"equals": "snow"}]})
+    own.fixture(
+        {"input": "Oslo?", "script": script, "mockTools": {"get_weather": "snow"}, "gates": [{"equals": "snow"}]}
+    )
     assert own.result()["verdict"] == "passed"
 
 
@@ -187,7 +203,11 @@ def test_a_changed_check_is_free_though_the_prompt_holds_the_time(own, server):
         server.take()
         own.edit(FIXTURE, "includes: snow", "includes: hail")
         assert (watch.verdicts(), server.take()) == ({"s/a": "failed"}, [])
-        for change in (lambda: own.edit("bare.py", "coffee", "tea"), lambda: own.write("prompts/b.md", "Two"), lambda: own.edit(FIXTURE, "response: snow", "response: hail")):
+        for change in (
+            lambda: own.edit("bare.py", "coffee", "tea"),
+            lambda: own.write("prompts/b.md", "Two"),
+            lambda: own.edit(FIXTURE, "response: snow", "response: hail"),
+        ):
             change()
             report = watch.next()
             assert len(server.take()) == 4

@@ -24,7 +24,10 @@ def test_a_conversation_runs_and_replays_on_either_api(project, server, api):
     assert [turn["output"] for turn in first["turns"]] == ["The weather: snow", "The weather: sun"]
     assert (first["modelCalls"], second["modelCalls"]) == ({"live": 4, "replayed": 0}, {"live": 0, "replayed": 4})
     assert {seen.path for seen in server.requests} == {"/v1/chat/completions" if api == "chat" else "/v1/responses"}
-    assert not any("stream" in seen.body or "max_tokens" in seen.body or "max_output_tokens" in seen.body for seen in server.requests)
+    assert not any(
+        "stream" in seen.body or "max_tokens" in seen.body or "max_output_tokens" in seen.body
+        for seen in server.requests
+    )
 
 
 def test_providers_own_fields_go_back_unchanged_after_a_replay_too(lab, server):
@@ -46,13 +49,19 @@ def test_empty_and_reused_ids_are_repaired(lab, server, given):
     lab.fixture()
     lab.run()
     history = server.requests[-1].history
-    cities = {each["id"]: json.loads(each["function"]["arguments"])["city"] for item in history for each in item.get("tool_calls", [])}
+    cities = {
+        each["id"]: json.loads(each["function"]["arguments"])["city"]
+        for item in history
+        for each in item.get("tool_calls", [])
+    }
     results = [(cities[item["tool_call_id"]], item["content"]) for item in history if item["role"] == "tool"]
     assert (len(cities), all(cities), results) == (4, True, [("Oslo", "snow"), ("Rome", "sun")] * 2)
     assert lab.result("--offline")["verdict"] == "passed"
 
 
-@pytest.mark.parametrize(("arguments", "args", "sent"), [("", {}, "{}"), ({"a": 1}, {"a": 1}, '{"a": 1}'), ('{"city', '{"city', "{}")])
+@pytest.mark.parametrize(
+    ("arguments", "args", "sent"), [("", {}, "{}"), ({"a": 1}, {"a": 1}, '{"a": 1}'), ('{"city', '{"city', "{}")]
+)
 def test_odd_arguments(lab, server, arguments, args, sent):
     lab.suite(agent={"tools": {"get_weather": {}}})
     server.queue = [say(None, tool_calls=[tool_call("get_weather", arguments)])]
@@ -69,8 +78,16 @@ def test_odd_arguments(lab, server, arguments, args, sent):
         ("chat", say("snow an", "length"), "truncated"),
         ("chat", say("", "content_filter"), "filtered"),
         ("chat", say(None, refusal="I cannot."), "filtered"),
-        ("responses", Raw(200, {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}, "output": []}), "truncated"),
-        ("responses", Raw(200, {"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]}), "filtered"),
+        (
+            "responses",
+            Raw(200, {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}, "output": []}),
+            "truncated",
+        ),
+        (
+            "responses",
+            Raw(200, {"output": [{"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}]}),
+            "filtered",
+        ),
     ],
 )
 def test_a_cut_or_refused_reply_is_shown_as_such(project, server, api, reply, stop):
@@ -78,12 +95,22 @@ def test_a_cut_or_refused_reply_is_shown_as_such(project, server, api, reply, st
     server.queue = [reply]
     project.fixture(ONE_TURN)
     result = project.result()
-    assert (result["verdict"], result["turns"][0]["stop"], result["checks"][-1]["name"]) == ("failed", stop, "completed")
+    assert (result["verdict"], result["turns"][0]["stop"], result["checks"][-1]["name"]) == (
+        "failed",
+        stop,
+        "completed",
+    )
 
 
 @pytest.mark.parametrize(
     "reply",
-    [Raw(200, {"error": {"message": "busy"}}), Raw(200, "<html>error</html>"), Raw(200, {"choices": []}), Raw(200, [1]), Raw(500, "error")],
+    [
+        Raw(200, {"error": {"message": "busy"}}),
+        Raw(200, "<html>error</html>"),
+        Raw(200, {"choices": []}),
+        Raw(200, [1]),
+        Raw(500, "error"),
+    ],
 )
 def test_a_bad_reply_is_retried_and_is_never_graded_or_stored(lab, server, reply):
     lab.suite(agent=models(("lab:small", 1)))
@@ -114,7 +141,9 @@ def test_tools_still_get_called_with_an_output_schema(lab, server):
     lab.fixture(ONE_TURN | {"gates": [{"calledTool": "get_weather"}, {"output": {"answer": "snow"}}]})
     result = lab.result()
     assert (result["verdict"], result["turns"][0]["finalized"]) == ("passed", False)
-    assert [("tools" in seen.body, "response_format" in seen.body) for seen in server.requests] == [(True, False)] * 2 + [(False, True)]
+    assert [("tools" in seen.body, "response_format" in seen.body) for seen in server.requests] == [
+        (True, False)
+    ] * 2 + [(False, True)]
 
 
 def test_finalization_is_one_call_without_tools_and_with_every_result(lab, server):
@@ -133,7 +162,10 @@ def test_finalization_is_one_call_without_tools_and_with_every_result(lab, serve
 def test_openai_uses_responses_and_sends_reasoning_back_in_order(project, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    options = {"maxOutputTokens": 99, "providerOptions": {"openai": {"reasoningEffort": "low"}, "google": {"thinkingConfig": {}}}}
+    options = {
+        "maxOutputTokens": 99,
+        "providerOptions": {"openai": {"reasoningEffort": "low"}, "google": {"thinkingConfig": {}}},
+    }
     project.suite(agent={"model": "openai:gpt-5.4-mini", "defaultOptions": options})
     reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "xyz"}
     first = call("get_weather", city="Oslo")
@@ -143,7 +175,11 @@ def test_openai_uses_responses_and_sends_reasoning_back_in_order(project, server
     result = project.result()
     sent = server.requests[1]
     assert (sent.path, sent.headers["authorization"]) == ("/v1/responses", f"Bearer {KEY}")
-    assert (sent.body["store"], sent.body["reasoning"], sent.body["max_output_tokens"]) == (False, {"effort": "low"}, 99)
+    assert (sent.body["store"], sent.body["reasoning"], sent.body["max_output_tokens"]) == (
+        False,
+        {"effort": "low"},
+        99,
+    )
     assert [item.get("type") for item in sent.history] == [None, "reasoning", "function_call", "function_call_output"]
     assert sent.history[1] == reasoning
     assert 0 < result["usage"]["cost"] < 0.01
@@ -152,11 +188,27 @@ def test_openai_uses_responses_and_sends_reasoning_back_in_order(project, server
 @pytest.mark.parametrize(
     ("provider", "options", "expected"),
     [
-        ("lab", {"modelSettings": {"topP": 0.5, "stopSequences": ["x"]}, "max_tokens": 5}, {"top_p": 0.5, "stop": ["x"], "max_tokens": 5}),
+        (
+            "lab",
+            {"modelSettings": {"topP": 0.5, "stopSequences": ["x"]}, "max_tokens": 5},
+            {"top_p": 0.5, "stop": ["x"], "max_tokens": 5},
+        ),
         ("lab", {"providerOptions": {"lab": {"minP": 0.1}, "openai": {"user": "u"}}}, {"min_p": 0.1}),
-        ("lab", {"toolChoice": {"type": "tool", "toolName": "get_weather"}}, {"tool_choice": {"type": "function", "function": {"name": "get_weather"}}}),
-        ("google", {"providerOptions": {"google": {"thinkingConfig": {"thinkingBudget": 0}}}}, {"extra_body": {"google": {"thinking_config": {"thinking_budget": 0}}}}),
-        ("anthropic", {"providerOptions": {"anthropic": {"thinking": {"budgetTokens": 9}}}}, {"thinking": {"budget_tokens": 9}}),
+        (
+            "lab",
+            {"toolChoice": {"type": "tool", "toolName": "get_weather"}},
+            {"tool_choice": {"type": "function", "function": {"name": "get_weather"}}},
+        ),
+        (
+            "google",
+            {"providerOptions": {"google": {"thinkingConfig": {"thinkingBudget": 0}}}},
+            {"extra_body": {"google": {"thinking_config": {"thinking_budget": 0}}}},
+        ),
+        (
+            "anthropic",
+            {"providerOptions": {"anthropic": {"thinking": {"budgetTokens": 9}}}},
+            {"thinking": {"budget_tokens": 9}},
+        ),
     ],
 )
 def test_options_reach_their_provider(project, server, monkeypatch, provider, options, expected):
@@ -166,7 +218,9 @@ def test_options_reach_their_provider(project, server, monkeypatch, provider, op
     project.suite(agent={"model": f"{provider}:m", "defaultOptions": options})
     project.fixture(ONE_TURN)
     project.run()
-    assert {key: value for key, value in server.requests[0].body.items() if key not in ("model", "messages", "tools")} == expected
+    assert {
+        key: value for key, value in server.requests[0].body.items() if key not in ("model", "messages", "tools")
+    } == expected
 
 
 @pytest.mark.parametrize(
@@ -189,7 +243,9 @@ def test_options_are_refused_by_name(project, model, options, cause):
 
 @pytest.mark.parametrize("status", [429, 500])
 def test_a_fallback_answers_after_the_retries_and_is_marked(lab, server, status):
-    server.behaviour = lambda seen: Raw(status, "busy", {"retry-after": 0}) if seen.body["model"] == "big" else say("snow")
+    server.behaviour = lambda seen: (
+        Raw(status, "busy", {"retry-after": 0}) if seen.body["model"] == "big" else say("snow")
+    )
     lab.suite(agent=models(("lab:big", 2), ("lab:small", 0)))
     lab.fixture(ONE_TURN)
     (step,) = lab.result()["turns"][0]["steps"]
@@ -256,7 +312,9 @@ def test_a_large_suite_finishes_against_a_rate_limit(lab, server):
     assert 0 < len(refused) < 120
 
 
-@pytest.mark.parametrize("reply", [Raw(401, "bad key"), Raw(404, "no such model"), Raw(429, {"error": {"code": "insufficient_quota"}}), None])
+@pytest.mark.parametrize(
+    "reply", [Raw(401, "bad key"), Raw(404, "no such model"), Raw(429, {"error": {"code": "insufficient_quota"}}), None]
+)
 def test_a_lasting_fault_is_told_once_and_not_tried_for_every_fixture(lab, server, reply):
     server.behaviour = lambda seen: reply
     lab.suite(agent={"model": "lab:small"})
@@ -287,7 +345,12 @@ def test_openais_settings_go_to_no_other_provider(project, server, monkeypatch, 
 
 def test_azure_style_endpoints_and_no_redirects(project, server, monkeypatch):
     monkeypatch.setenv("AZURE_KEY", KEY)
-    project.use_server(server, baseUrl=f"{server.url}/deployments/d?api-version=2024-10-21", apiKeyEnv="AZURE_KEY", apiKeyHeader="api-key")
+    project.use_server(
+        server,
+        baseUrl=f"{server.url}/deployments/d?api-version=2024-10-21",
+        apiKeyEnv="AZURE_KEY",
+        apiKeyHeader="api-key",
+    )
     project.fixture(ONE_TURN)
     with ModelServer() as elsewhere:
         server.queue = [Raw(307, "", {"location": f"{elsewhere.url}/chat/completions"})]
@@ -302,13 +365,17 @@ def test_azure_style_endpoints_and_no_redirects(project, server, monkeypatch):
 def test_a_key_is_never_shown_or_stored(project, server, monkeypatch, status):
     monkeypatch.setenv("LAB_KEY", KEY)
     secrets = [KEY, "url-secret-0123456789", "header-secret-0123456789"]
-    project.use_server(server, baseUrl=f"{server.url}?key={secrets[1]}", apiKeyEnv="LAB_KEY", headers={"x-token": secrets[2]})
+    project.use_server(
+        server, baseUrl=f"{server.url}?key={secrets[1]}", apiKeyEnv="LAB_KEY", headers={"x-token": secrets[2]}
+    )
     server.behaviour = lambda seen: Raw(status, chat_body(say(f"{seen.path} {seen.headers}")))
     project.fixture(ONE_TURN)
     outcome = project.cli("run", "--json", "out/r.json", "--junit", "out/r.xml", "--markdown", "out/r.md")
     project.cli("export")
     assert all(secret in str(server.requests[0]) for secret in secrets)
-    written = [path.read_bytes() for folder in ("out", ".studio", "replies") for path in (project.root / folder).rglob("*.*")]
+    written = [
+        path.read_bytes() for folder in ("out", ".studio", "replies") for path in (project.root / folder).rglob("*.*")
+    ]
     everything = b"".join(written) + outcome.output.encode()
     assert b"[key]" in everything
     assert [secret for secret in secrets if secret.encode() in everything] == []

@@ -5,7 +5,9 @@ from tests.support.project import SCRIPTED
 
 
 def run_pytest(project, *args):
-    return subprocess.run([sys.executable, "-m", "pytest", "-q", *args], cwd=project.root, capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", *args], cwd=project.root, capture_output=True, text=True
+    )
 
 
 def test_fixtures_are_tests_and_spread_over_workers(lab, server):

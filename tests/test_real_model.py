@@ -22,8 +22,10 @@ FIXTURE = {
 def real(project, server):
     providers = {api: {"baseUrl": URL, "api": api, "free": True} for api in ("chat", "responses")}
     project.configure(providers=providers | {"down": {"baseUrl": server.url, "free": True}})
-    project.write("agent.md", "You are a weather assistant. Call get_weather for any question about the weather.")
+    project.write("agent.md", "You are a weather agent.")
     project.agent["defaultOptions"] = {"temperature": 0, "maxOutputTokens": 80}
+    city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+    project.agent["tools"] = {"get_weather": {"description": "Get the current weather in a city.", "inputSchema": city}}
     project.fixture(FIXTURE)
     return project
 
@@ -57,9 +59,14 @@ def test_a_real_fallback_answers_plain_requests(real, server, api):
 def test_a_real_judge_gives_a_score_or_an_error(real):
     real.configure(judge="chat:smol")
     real.suite(agent={"model": "scripted"})
-    real.fixture({"input": "Hello", "script": [{"text": "Hello! How can I help?"}], "scorers": [{"judge": "The agent is polite.", "threshold": 0}]})
+    real.fixture(
+        {
+            "input": "Hello",
+            "script": [{"text": "Hello! How can I help?"}],
+            "scorers": [{"judge": "The agent is polite.", "threshold": 0}],
+        }
+    )
     result = real.result()
     assert result["modelCalls"]["live"] == 1
-    print(result["checks"], result["errors"])
     # A model this small may not keep to the format. That must come out as an error.
     assert result["checks"][0]["reason"] if result["checks"] else "the judge" in result["errors"][0]["message"]

@@ -32,7 +32,9 @@ def scored_by(project, function, name="a", **args):
     project.fixture(SCRIPTED + f"scorers:\n  - python: {{function: '{function}', args: {args}}}\n", name)
 
 
-@pytest.mark.parametrize(("name", "local", "temperature"), [("MAPPING", None, 0.5), ("OBJECT", None, 0.5), ("MODELS", {"temperature": 0}, 0)])
+@pytest.mark.parametrize(
+    ("name", "local", "temperature"), [("MAPPING", None, 0.5), ("OBJECT", None, 0.5), ("MODELS", {"temperature": 0}, 0)]
+)
 def test_model_config_comes_from_python(lab, server, name, local, temperature):
     lab.write("src/myapp/agent.py", APP)
     lab.suite(agent={"model": None, "modelConfig": f"myapp.agent:{name}", "defaultOptions": local})
@@ -74,7 +76,11 @@ def test_scorers_plain_and_async(project):
     scored_by(project, "checks:most", "c")
     scored_by(project, "hlaf", "d")
     *scored, misspelt = project.run()["fixtures"]
-    assert [(each["checks"][1]["score"], each["checks"][1]["reason"]) for each in scored] == [(1, "says returned 1"), (0.5, "Hello 1 []"), (0.9, "nearly")]
+    assert [(each["checks"][1]["score"], each["checks"][1]["reason"]) for each in scored] == [
+        (1, "says returned 1"),
+        (0.5, "Hello 1 []"),
+        (0.9, "nearly"),
+    ]
     assert "Did you mean `half`" in misspelt["errors"][0]["message"]
 
 
@@ -101,7 +107,12 @@ def test_code_that_misbehaves_is_an_error_at_its_own_line(project, body, line, c
     scored_by(project, "good:good", "b")
     bad, good = project.run()["fixtures"]
     (error,) = bad["errors"]
-    assert (error["file"], error["line"], cause in error["message"], good["verdict"]) == ("bad.py", line, True, "passed"), error
+    assert (error["file"], error["line"], cause in error["message"], good["verdict"]) == (
+        "bad.py",
+        line,
+        True,
+        "passed",
+    ), error
 
 
 def test_editing_an_imported_module_reruns_its_fixtures_on_the_new_code(project):
@@ -109,7 +120,10 @@ def test_editing_an_imported_module_reruns_its_fixtures_on_the_new_code(project)
     project.write("lib/limits.py", "from pathlib import Path\nLIMIT = int(Path('limit.txt').read_text()) * 1\n")
     project.write("limit.txt", "1")
     scored_by(project, "strict")
-    project.write("dynamic.py", "import importlib\nother = importlib.import_module('lib.limits')\ndef f(run):\n    return other.LIMIT\n")
+    project.write(
+        "dynamic.py",
+        "import importlib\nother = importlib.import_module('lib.limits')\ndef f(run):\n    return other.LIMIT\n",
+    )
     project.fixture(SCRIPTED, "unrelated")
     with project.watching() as watch:
         for old, new, verdict in (("* 1", "* 0", "scored"), ("* 0", "* (", "error"), ("* (", "* 1", "passed")):

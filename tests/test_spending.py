@@ -10,7 +10,13 @@ def test_a_rerun_calls_the_model_only_from_the_first_changed_request(lab, server
     lab.fixture()
     lab.run()
     server.take()
-    for old, new, requests in [("includes: snow", "includes: sun", 0), ("response: wet", "response: dry", 0), ("Rome", "Paris", 2), ("Paris", "Rome", 0), ("default: sun", "default: hot", 1)]:
+    for old, new, requests in [
+        ("includes: snow", "includes: sun", 0),
+        ("response: wet", "response: dry", 0),
+        ("Rome", "Paris", 2),
+        ("Paris", "Rome", 0),
+        ("default: sun", "default: hot", 1),
+    ]:
         lab.edit(FIXTURE, old, new)
         lab.run()
         assert len(server.take()) == requests, new
@@ -75,7 +81,9 @@ def test_max_calls_holds_under_concurrency_with_retries_and_judges(lab, server, 
     lab.suite(agent={"model": "lab:small"}, scorers=["answerRelevancy"])
     lab.many(20)
     server.queue = [Raw(500, "", {"retry-after": 0})] * 2
-    server.behaviour = lambda seen: say('{"score": 1, "reason": "ok"}') if seen.body["model"] == "judge" else weather(seen)
+    server.behaviour = lambda seen: (
+        say('{"score": 1, "reason": "ok"}') if seen.body["model"] == "judge" else weather(seen)
+    )
     outcome = lab.cli("run", "--max-calls", limit)
     assert (outcome.exit_code, len(server.requests)) == (2, limit)
     assert f"--max-calls {limit} is used up" in outcome.stdout

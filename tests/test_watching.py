@@ -95,7 +95,12 @@ def test_whatever_a_suite_reads_is_watched(project, tmp_path_factory):
     project.write("config/model.yaml", "model: scripted\n")
     project.write("config/city.yaml", CITY)
     project.write("config/user.md", "Likes rain.")
-    agent = {"instructions": "link.md", "model": None, "modelConfig": "config/model.yaml", "tools": {"t": {"inputSchema": "config/city.yaml"}}}
+    agent = {
+        "instructions": "link.md",
+        "model": None,
+        "modelConfig": "config/model.yaml",
+        "tools": {"t": {"inputSchema": "config/city.yaml"}},
+    }
     project.suite(agent=agent, resources={"u": "config/user.md"})
     project.fixture(SCRIPTED)
     project.fixture(SCRIPTED + "memory: {resource: u}\n", "b")

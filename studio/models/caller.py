@@ -113,7 +113,7 @@ class Caller:
                     raise CallError(
                         f"the stored reply for {place} is damaged: {error}. Run fresh", request.ref
                     ) from None
-                self._budget.usage.add_call(answer.event)
+                self._budget.note(answer.event)
                 return answer
         keys = tuple([request.ref.key for request in requests])
         flight = self._flights.get(keys)
@@ -137,7 +137,7 @@ class Caller:
             requests[rank], requests[rank].read(stored.body) if shared else reply, stored, place, shared, rank
         )
         if shared:
-            self._budget.usage.add_call(answer.event)
+            self._budget.note(answer.event)
         return answer
 
     def _land(self, keys: tuple[str, ...], task: "asyncio.Task[tuple[int, Reply, StoredReply]]") -> None:
@@ -182,7 +182,7 @@ class Caller:
                 if fault.transient:
                     continue
                 break
-            self._budget.usage.add_call(_answer(request, reply, stored, place, False, rank).event)
+            self._budget.note(_answer(request, reply, stored, place, False, rank).event)
             if asker.run.fresh and rank:
                 self._replies.discard(earlier.ref.key for earlier in requests[:rank])
             await asyncio.shield(self._replies.put(request.ref, asker.unsaved(request), stored))

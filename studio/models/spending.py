@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
 from studio.domain.text import plural
 from studio.domain.usage import Usage
@@ -45,12 +46,19 @@ class Budget:
         max_calls: int | None,
         watch_budget: Callable[[], int | None],
         on_exhausted: Callable[[int], Awaitable[bool]],
+        on_spent: Callable[[], None],
     ) -> None:
         """`on_exhausted` says whether to go on after `watch_budget` paid calls."""
         self.usage = Usage()
         self._max_calls, self._watch_budget, self._on_exhausted = max_calls, watch_budget, on_exhausted
+        self._on_spent = on_spent
         self._calls = self._paid_calls = 0
         self._asking = asyncio.Lock()
+
+    def note(self, call: ModelCall) -> None:
+        self.usage.add_call(call)
+        if not call.replayed:
+            self._on_spent()
 
     async def admit(self, route: Route, run: Round) -> None:
         is_paid = not route.provider.spec.free

@@ -13,7 +13,7 @@ def _may_alter_the_list(session: Session, path: str) -> bool:
     if name in (SUITE_FILE, PROJECT_FILE):
         return True
     is_yaml = is_fixture_name(name) and f"{os.sep}fixtures{os.sep}" in path
-    return is_yaml and session.files.is_read(path) != os.path.lexists(path)
+    return is_yaml and not (session.files.is_read(path) and os.path.lexists(path))
 
 
 def _affected(session: Session, readers: set[Reader]) -> set[str]:

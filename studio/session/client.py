@@ -7,6 +7,8 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -39,24 +41,27 @@ class Client:
             start_new_session=True,  # Ctrl+C in an external editor is not meant for it.
         )
         self._flush()
-        self._reader = threading.Thread(target=self._read, args=(asyncio.get_running_loop(), on_updates), daemon=True)
+        # In the caller's context, which is where Textual keeps the running app.
+        loop = asyncio.get_running_loop()
+        deliver = partial(loop.call_soon_threadsafe, self._deliver, on_updates, context=copy_context())
+        self._reader = threading.Thread(target=self._read, args=(deliver,), daemon=True)
         self._reader.start()
 
-    def _read(self, loop: asyncio.AbstractEventLoop, on_updates: Callable[[list[Update]], None]) -> None:
+    def _read(self, deliver: Callable[[list[Update]], object]) -> None:
         assert self._process and self._process.stdout
         decode = msgspec.json.Decoder(list[Update]).decode
         with suppress(RuntimeError, msgspec.DecodeError):  # The loop has closed, or the worker died in mid-line.
             for line in self._process.stdout:
-                loop.call_soon_threadsafe(self._deliver, decode(line), on_updates)
+                deliver(decode(line))
         if not self._closing:
             self._errors.seek(0)
             last_line = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
             failures: list[Update] = [Response(ticket, msgspec.Raw(), _STOPPED) for ticket in list(self._waiting)]
             with suppress(RuntimeError):
                 failures.append(Notice(f"{_STOPPED} {last_line}"))
-                loop.call_soon_threadsafe(self._deliver, failures, on_updates)
+                deliver(failures)
 
-    def _deliver(self, updates: list[Update], on_updates: Callable[[list[Update]], None]) -> None:
+    def _deliver(self, on_updates: Callable[[list[Update]], None], updates: list[Update]) -> None:
         if self._closing:
             return
         on_updates(updates)

@@ -15,7 +15,9 @@ class Consent:
         self, listener: Listener, max_calls: int | None, limits: Callable[[], ProjectSpec], watching: bool
     ) -> None:
         self.given = False
-        self.budget = Budget(max_calls, lambda: limits().watch_budget if watching else None, self._on_budget_spent)
+        self.budget = Budget(
+            max_calls, lambda: limits().watch_budget if watching else None, self._on_budget_spent, listener.spent
+        )
         self._listener, self._limits = listener, limits
         self._asking = asyncio.Lock()
         self._said_it_stopped = False

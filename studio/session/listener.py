@@ -48,6 +48,9 @@ class Listener:
 
     def settled(self, batch: Batch) -> None: ...
 
+    def spent(self) -> None:
+        """A live call has ended, perhaps for a run that was cancelled."""
+
     def notice(self, text: str) -> None: ...
 
     async def approve(self, question: str) -> bool:

@@ -35,8 +35,9 @@ class Relay(Listener):
         self._timer: asyncio.TimerHandle | None = None
         self._shown: tuple[list[Event], int] = ([], 0)
 
-    def send(self, update: protocol.Update, within: float = _BACKGROUND_SECONDS) -> None:
-        self._updates.append(update)
+    def send(self, update: protocol.Update | None, within: float = _BACKGROUND_SECONDS) -> None:
+        if update:
+            self._updates.append(update)
         loop = asyncio.get_running_loop()
         if self._timer is None or self._timer.when() > loop.time() + within:
             if self._timer:
@@ -104,6 +105,9 @@ class Relay(Listener):
         if batch.results or batch.removed:
             self.send(protocol.Settled(what_changed(batch.cause, batch.results, batch.before)))
             self._flush()
+
+    def spent(self) -> None:
+        self.send(None)
 
     def notice(self, text: str) -> None:
         self.send(protocol.Notice(text), 0)

@@ -27,6 +27,7 @@ from studio.session.workspace import Workspace
 from studio.store.history import OpenRun
 
 _RESULTS_PER_WRITE = 200
+_HEAD_START_SECONDS = 0.04
 _SECONDS_FOR_CALLS_IN_FLIGHT = 1.0
 
 
@@ -138,7 +139,9 @@ class Session:
         batch.run.may_pay = self.consent.covers(len(ids))
         while ids:
             queue = iter(ids)
-            await asyncio.gather(*(self._work(batch, queue) for _ in range(min(len(ids), self.concurrency))))
+            lead = _HEAD_START_SECONDS if ids[0] == self.focus else 0
+            workers = range(min(len(ids), self.concurrency))
+            await asyncio.gather(*(self._work(batch, queue, lead if number else 0) for number in workers))
             held, batch.needs_payment = batch.needs_payment, {}
             if ids := [key for key in held if key in batch.remaining]:
                 batch.run.may_pay = await self.consent.ask(len(ids), held.values())
@@ -146,7 +149,10 @@ class Session:
         if untagged is not None and untagged != self.untagged:
             self._announce()
 
-    async def _work(self, batch: Batch, queue: Iterator[str]) -> None:
+    async def _work(self, batch: Batch, queue: Iterator[str], delay: float) -> None:
+        # In slices, so that a blocking import cannot use up the selected fixture's head start.
+        for _ in range(4 if delay else 0):
+            await asyncio.sleep(delay / 4)
         for key in queue:
             if key in batch.remaining:
                 task = self._running[key] = asyncio.create_task(self._run_fixture(self.fixtures[key], batch))

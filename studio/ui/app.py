@@ -19,6 +19,7 @@ from studio.session import protocol
 from studio.session.client import Client
 from studio.ui import themes
 from studio.ui.board import Board
+from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import COMMANDS, GROUPS, Keys
 from studio.ui.row_list import MOVES
 from studio.ui.rows import Painter
@@ -40,6 +41,7 @@ class StudioApp(App[None], inherit_bindings=False):
         self.client = Client(settings)
         self.keys = Keys()
         self.board = Board(self.state)
+        self._key_queue = KeyQueue(self, self._handle_key)
         self.awaited_path: str | None = None
         """A new fixture, to select as soon as it is listed."""
         self.trial_model = self.unsent_message = ""
@@ -63,6 +65,7 @@ class StudioApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.sync()
+        self.run_worker(self._key_queue.run())
         self.call_after_refresh(self._begin)
 
     def _begin(self) -> None:
@@ -174,17 +177,25 @@ class StudioApp(App[None], inherit_bindings=False):
 
         self.push_screen(dialog, on_answer)
 
-    async def on_key(self, event: events.Key) -> None:
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self._key_queue.put(event)
+        else:
+            await super().on_event(event)
+
+    async def _handle_key(self, event: events.Event) -> None:
         board = self.board
-        if self.screen is not board:
-            return
-        command = self.keys.command(event.key, event.character)
-        if board.is_typing and (command not in _WHILE_TYPING or event.is_printable):
-            return
-        if command:
-            self.start(command)
-        elif event.character and event.character in "123456":
-            board.action_pane(int(event.character))
+        if isinstance(event, events.Key) and self.screen is board:
+            command = self.keys.command(event.key, event.character)
+            if board.is_typing:
+                copies = event.key == "ctrl+c" and getattr(board.focused, "selected_text", "")
+                command = command if command in _WHILE_TYPING and not event.is_printable and not copies else None
+            elif not command and event.key in ("1", "2", "3", "4", "5", "6"):
+                return board.action_pane(int(event.key))
+            if command:
+                return self.start(command)
+        await super().on_event(event)
+        return await self._key_queue.wait_until_handled()
 
     def start(self, command: str) -> None:
         """Carries out a command. One that waits, for a dialog or for the worker, goes on beside the UI."""
@@ -198,7 +209,7 @@ class StudioApp(App[None], inherit_bindings=False):
             self.say(str(error), "error")
         else:
             if asyncio.iscoroutine(waiting):
-                self.run_worker(self._finish(waiting))
+                self._key_queue.hold_for(self._finish(waiting))
 
     async def _finish(self, flow: Awaitable[object]) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -11,6 +12,8 @@ from studio.domain.settings import Settings
 from studio.domain.text import visible
 from studio.loading.discovery import discover, nothing_selected
 
+_SIGNALLED = 130
+
 
 def launch(settings: Settings) -> int:
     if not (fixtures := discover(settings.paths, settings.keyword).fixtures):
@@ -18,30 +21,26 @@ def launch(settings: Settings) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise StudioError("The studio needs a terminal. `studio run` works without one.")
     gc.set_threshold(50_000)
+    os.environ.setdefault("ESCDELAY", "25")  # By default, a key within 100 ms of Esc reads as Alt with that key.
     from studio.ui.app import StudioApp
 
     app = StudioApp(settings, list(fixtures.values()))
 
-    def rescue_unsaved() -> None:
-        if app.board.editor and (path := app.board.editor.rescue()):
-            app.board.editor.file, farewells[:] = None, [visible(f"Your unsaved text is in {path}")]
-
-    def on_signal() -> None:
-        rescue_unsaved()
-        app.exit(return_code=130)
-
     async def run() -> None:
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             with suppress(AttributeError, NotImplementedError):
-                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), on_signal)
+                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), app.exit, None, _SIGNALLED)
         await app.run_async()
 
-    farewells: list[str] = []
     try:
         asyncio.run(run())
     finally:
-        rescue_unsaved()
+        rescued = app.board.editor.rescue() if app.board.editor else None
         app.client.close()
-    with suppress(OSError):
-        sys.stderr.writelines(f"{line}\n" for line in farewells)
+        with suppress(OSError):
+            print(
+                visible(f"Your unsaved text is in {rescued}\n" if rescued else ""), end="", file=sys.stderr, flush=True
+            )
+    if app.return_code == _SIGNALLED:
+        os._exit(_SIGNALLED)  # When its terminal has gone, Textual can leave a thread reading it for ever.
     return app.return_code or 0

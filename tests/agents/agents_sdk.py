@@ -23,7 +23,9 @@ def get_weather(city: str) -> str:
 def factory(model_class, output_type=None, streams=False, hands_off=False):
     def make_agent(context):
         model = model_class("small", AsyncOpenAI(base_url=context.base_url, api_key=context.api_key))
-        agent = Agent("Weather", instructions="Production prompt.", tools=[get_weather], model=model, output_type=output_type)
+        agent = Agent(
+            "Weather", instructions="Production prompt.", tools=[get_weather], model=model, output_type=output_type
+        )
         if hands_off:
             agent = Agent("Triage", instructions="Route the user.", handoffs=[agent], model=model)
         history = []

@@ -14,7 +14,9 @@ modes = sys.argv[1:]
 
 def ask(token=os.environ["OPENAI_API_KEY"], **body):
     data = json.dumps({"model": "small", **body}).encode()
-    request = urllib.request.Request(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", data, {"Authorization": f"Bearer {token}"})
+    request = urllib.request.Request(
+        f"{os.environ['OPENAI_BASE_URL']}/chat/completions", data, {"Authorization": f"Bearer {token}"}
+    )
     with urllib.request.urlopen(request) as response:
         return json.load(response)["choices"][0]["message"]
 

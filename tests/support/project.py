@@ -1,5 +1,6 @@
 """A project on disk, and the command line run on it."""
 
+import asyncio
 import json
 import os
 import queue
@@ -56,7 +57,9 @@ class Project:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if not isinstance(content, bytes):
-            content = (dedent(content) if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False)).encode()
+            content = (
+                dedent(content) if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False)
+            ).encode()
         path.write_bytes(content)
         return path
 
@@ -83,13 +86,22 @@ class Project:
 
     def many(self, count):
         for number in range(count):
-            self.fixture({"input": f"Weather in City{number}?", "mockTools": {"get_weather": "sun"}, "gates": [{"includes": "sun"}]}, f"c{number:04}")
+            self.fixture(
+                {
+                    "input": f"Weather in City{number}?",
+                    "mockTools": {"get_weather": "sun"},
+                    "gates": [{"includes": "sun"}],
+                },
+                f"c{number:04}",
+            )
 
     def cli(self, *args, input=None):
         return CliRunner().invoke(commands, [str(arg) for arg in args], input=input, catch_exceptions=False)
 
     def run(self, *args):
-        return json.loads(self.cli("run", "--json", "-", *args).stdout)
+        # The command starts an event loop, so a test that has one runs it apart.
+        command = self.process if asyncio._get_running_loop() else self.cli
+        return json.loads(command("run", "--json", "-", *args).stdout)
 
     def result(self, *args):
         (only,) = self.run(*args)["fixtures"]
@@ -105,7 +117,9 @@ class Project:
         return subprocess.Popen([*STUDIO, *args], cwd=self.root, **pipes | options)
 
     def process(self, *args, **options):
-        return subprocess.run([*STUDIO, *args], cwd=self.root, capture_output=True, encoding="utf-8", timeout=60, **options)
+        return subprocess.run(
+            [*STUDIO, *args], cwd=self.root, capture_output=True, encoding="utf-8", timeout=60, **options
+        )
 
     @contextmanager
     def watching(self, *args):

@@ -1,0 +1,71 @@
+"""Hands keys to the app one at a time.
+
+Textual sends each key to whatever has the focus at that instant. Typed fast, the text after `i` would run as commands
+while the editor opens, and a `ctrl+s` could overtake the letters before it.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+from textual.app import App
+from textual.events import Event
+
+_PATIENCE_SECONDS = 1.0
+
+
+class KeyQueue:
+    def __init__(self, app: App[Any], handle: Callable[[Event], Awaitable[None]]) -> None:
+        self._app, self._handle = app, handle
+        self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self._flows = 0
+        self._patient_until = 0.0
+        self._unhandled = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._unhandled
+
+    def put(self, event: Event) -> None:
+        self._unhandled += 1
+        self._events.put_nowait(event)
+
+    def hold_for(self, flow: Coroutine[Any, Any, None]) -> None:
+        """Keys wait until `flow` ends or opens a dialog, but not for long: it may be waiting for a model."""
+
+        async def counted() -> None:
+            try:
+                await flow
+            finally:
+                self._flows -= 1
+
+        self._flows += 1
+        self._patient_until = time.monotonic() + _PATIENCE_SECONDS
+        self._app.run_worker(counted())
+
+    async def _until_ready(self) -> None:
+        app = self._app
+        while time.monotonic() < self._patient_until and (
+            app.screen.focused is None if app.screen.is_modal else self._flows
+        ):
+            await asyncio.sleep(0.002)
+
+    async def wait_until_handled(self) -> None:
+        """Follows a key from the focused widget up to the app, where bindings run."""
+        screen = self._app.screen
+        if screen.is_modal:
+            self._patient_until = time.monotonic() + _PATIENCE_SECONDS
+        for node in (screen.focused or screen).ancestors_with_self:
+            reached = asyncio.Event()
+            if node.call_later(reached.set):
+                await asyncio.wait([waiting := asyncio.create_task(reached.wait())], timeout=0.2)
+                waiting.cancel()
+
+    async def run(self) -> None:
+        while True:
+            event = await self._events.get()
+            await self._until_ready()
+            await self._handle(event)
+            await self._until_ready()
+            self._unhandled -= 1

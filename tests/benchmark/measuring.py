@@ -1,0 +1,66 @@
+"""Timing whole processes."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+HERE = Path(__file__).parent
+STUDIO = str(Path(sys.executable).with_name("studio"))
+
+
+@contextmanager
+def model_server(latency_ms=0):
+    command = [sys.executable, HERE / "model_server.py", "--latency-ms", str(latency_ms)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.kill()
+
+
+def requests_seen(url):
+    with urllib.request.urlopen(url.removesuffix("/v1") + "/stats") as response:
+        return json.load(response)["requests"]
+
+
+def seconds(command, folder, environment=None, status=0):
+    started = time.perf_counter()
+    process = subprocess.run(command, cwd=folder, env=os.environ | (environment or {}), capture_output=True, text=True)
+    elapsed = time.perf_counter() - started
+    assert process.returncode == status, process.stdout[-2000:] + process.stderr[-2000:]
+    return elapsed
+
+
+def megabytes_now(pid):
+    """Resident memory of a process and all its children."""
+    total = 0
+    with suppress(psutil.Error):
+        for process in (parent := psutil.Process(pid), *parent.children(recursive=True)):
+            total += process.memory_info().rss
+    return total / 2**20
+
+
+def peak_megabytes(command, folder, environment=None):
+    """Its own run, since sampling takes processor time."""
+    peak = 0
+    with subprocess.Popen(
+        command, cwd=folder, env=os.environ | (environment or {}), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None:
+            peak = max(peak, megabytes_now(process.pid))
+            time.sleep(0.02)
+    assert process.returncode == 0
+    return peak
+
+
+def replace_in(path, old, new):
+    text = path.read_text("utf-8")
+    assert old in text
+    return lambda: path.write_text(text.replace(old, new), "utf-8")

@@ -1,0 +1,194 @@
+"""The speed targets. Each function yields rows: the work, what was measured, and whether the target holds."""
+
+import math
+import shutil
+import sys
+from statistics import median, quantiles
+
+from tests.benchmark import workload
+from tests.benchmark.measuring import (
+    HERE,
+    STUDIO,
+    model_server,
+    peak_megabytes,
+    replace_in,
+    requests_seen,
+    seconds,
+)
+from tests.support.terminal import Terminal
+
+REPEATS = 5
+SAVES = 20
+PROMPTFOO_FLAGS = ["eval", "-c", "promptfoo.yaml", "-j", "16", "--no-table", "--no-share"]
+
+
+def project(scratch, count, url):
+    root = scratch / f"workload-{count}"
+    shutil.rmtree(root, ignore_errors=True)
+    workload.write(root, count, url)
+    return root
+
+
+def peer_environment(root, url):
+    quiet = {
+        "PROMPTFOO_DISABLE_TELEMETRY": "1",
+        "PROMPTFOO_DISABLE_UPDATE": "1",
+        "PROMPTFOO_CONFIG_DIR": str(root / ".promptfoo"),
+    }
+    return quiet | {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "x"}
+
+
+def cold(root):
+    shutil.rmtree(root / ".studio", ignore_errors=True)
+    return seconds([STUDIO, "run"], root)
+
+
+def ratio_row(work, ours, theirs, name, at_most=None, faster=None, unit="s"):
+    shown = (
+        (lambda value: f"{value * 1000:.0f} ms")
+        if unit == "ms"
+        else (lambda value: f"{value:.2f} s" if unit == "s" else f"{value:.0f} MB")
+    )
+    if theirs is None:
+        return work, f"{shown(ours)}; {name} was not run", None
+    if faster:
+        return (
+            work,
+            f"{shown(ours)} against {name}'s {shown(theirs)}: {theirs / ours:.1f}x faster (target {faster}x)",
+            theirs / ours >= faster,
+        )
+    return (
+        work,
+        f"{shown(ours)} against {shown(theirs)} for {name}: {ours / theirs:.2f}x (target {at_most}x)",
+        ours / theirs <= at_most,
+    )
+
+
+def time_saves(terminal, path, good, bad, failed, passed, count=SAVES, rest=0.25):
+    times = []
+    for _ in range(count // 2):
+        times.append(terminal.time(replace_in(path, good, bad), failed, rest))
+        times.append(terminal.time(replace_in(path, bad, good), passed, rest))
+    return median(times)
+
+
+def saves(scratch, promptfoo):
+    times, theirs = {}, None
+    with model_server() as url:
+        for count in (200, 10_000):
+            root = project(scratch, count, url)
+            cold(root)
+            path, before = root / "suites/weather/fixtures/g0/c7.yaml", requests_seen(url)
+            for name, command, ready in (
+                ("printed", ["run", "--watch"], "Watching"),
+                ("screen", [], f"{count} passed"),
+            ):
+                with Terminal([STUDIO, *command], root) as terminal:
+                    terminal.wait_for(ready)
+                    terminal.drain(2)
+                    times[name, count] = time_saves(
+                        terminal, path, "includes: City7", "includes: Nowhere", "1 failed", f"{count} passed"
+                    )
+            assert requests_seen(url) == before
+        if promptfoo:
+            root = project(scratch, 200, url)
+            with Terminal(
+                [promptfoo, *PROMPTFOO_FLAGS, "--watch"], root, peer_environment(root, url) | {"W_CACHE": "1"}
+            ) as terminal:
+                terminal.wait_for("200 passed")
+                terminal.drain(3)
+                before = requests_seen(url)
+                theirs = time_saves(
+                    terminal, root / "promptfoo.yaml", "'City7'", "'Nowhere'", "199 passed", "200 passed", 10, 2
+                )
+                assert requests_seen(url) == before
+    yield ratio_row(
+        "Save to printed result, 200 fixtures", times["printed", 200], theirs, "promptfoo", faster=40, unit="ms"
+    )
+    yield ratio_row(
+        "Save to verdict on screen, 200 fixtures", times["screen", 200], theirs, "promptfoo", faster=15, unit="ms"
+    )
+    for name, work in (("printed", "printed result"), ("screen", "verdict on screen")):
+        yield ratio_row(
+            f"Save to {work}, 10,000 fixtures", times[name, 10_000], times[name, 200], "200", 1.5, unit="ms"
+        )
+
+
+def batches(scratch, promptfoo):
+    with model_server() as url:
+        root = project(scratch, 1000, url)
+        environment = peer_environment(root, url)
+        floor = [sys.executable, HERE / "peers/bare_sdk.py", "1000", url]
+        rounds = [(seconds(floor, root), cold(root), seconds([STUDIO, "run"], root)) for _ in range(REPEATS)]
+        assert requests_seen(url) == REPEATS * 2 * 4000
+        bare, live, replayed = map(median, zip(*rounds, strict=True))
+        yield ratio_row("1,000 conversations, nothing stored", live, bare, "the bare SDK loop", 1.35)
+        yield ratio_row("1,000 conversations, all replayed", replayed, bare, "the bare SDK loop", 0.3)
+        theirs = [promptfoo, *PROMPTFOO_FLAGS, "--no-cache"]
+        yield ratio_row(
+            "1,000, nothing stored", live, promptfoo and seconds(theirs, root, environment), "promptfoo", faster=2.5
+        )
+        evals = seconds([sys.executable, HERE / "peers/with_pydantic_evals.py", "1000"], root, environment)
+        yield ratio_row("1,000, nothing stored", live, evals, "pydantic-evals", faster=6)
+        shutil.rmtree(root / ".studio")
+        memory = peak_megabytes([STUDIO, "run"], root)
+        yield ratio_row(
+            "Peak memory at 1,000",
+            memory,
+            promptfoo and peak_megabytes(theirs, root, environment),
+            "promptfoo",
+            0.5,
+            unit="MB",
+        )
+        yield ratio_row("10,000 conversations, nothing stored", cold(project(scratch, 10_000, url)), live, "1,000", 11)
+
+
+def latency(scratch, promptfoo):
+    with model_server(200) as url:
+        for count in (200, 1000):
+            needed = math.ceil(count / 16) * 4 * 0.2
+            yield ratio_row(
+                f"{count:,} conversations at 200 ms a call",
+                cold(project(scratch, count, url)),
+                needed,
+                "the latency alone",
+                1.1,
+            )
+
+
+def first_frame(command, root, text):
+    with Terminal(command, root) as terminal:
+        return terminal.wait_for(text) - terminal.started
+
+
+def key_times(terminal, ids, count):
+    """Steps down the fixture list and back. Each press ends when the next fixture's name is painted."""
+    moves = [("j", ids[index]) for index in range(1, 11)] + [("k", ids[index]) for index in range(9, -1, -1)]
+    return [terminal.time(key, rf"{name}\s", rest=0.04) for key, name in moves * (count // 20)]
+
+
+def screen(scratch, promptfoo):
+    with model_server() as url:
+        root = project(scratch, 1000, url)
+        cold(root)
+        empty = [sys.executable, HERE / "peers/empty_app.py"]
+        rounds = [(first_frame([STUDIO], root, "c11"), first_frame(empty, root, "ready")) for _ in range(2 * REPEATS)]
+        yield ratio_row(
+            "Start to first frame, 1,000 fixtures",
+            *map(median, zip(*rounds, strict=True)),
+            "an empty Textual app",
+            2,
+            unit="ms",
+        )
+        ids = sorted(f"weather/g0/c{number}" for number in range(100))
+        busy, idle = [], []
+        for _ in range(REPEATS):
+            with Terminal([STUDIO, "--fresh"], root) as terminal:
+                before = requests_seen(url)
+                terminal.wait_for(r"[1-9]\d* passed")
+                busy += key_times(terminal, ids, 20)
+                assert requests_seen(url) - before < 4000, "the run ended before the key presses did"
+                terminal.wait_for("1000 passed")
+                idle += key_times(terminal, ids, 20)
+        high = [quantiles(times, n=20)[-1] for times in (busy, idle)]
+        yield ratio_row("Key to repaint while 1,000 run, 95th percentile", *high, "the idle app", 2, unit="ms")

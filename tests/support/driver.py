@@ -1,0 +1,69 @@
+"""The real app and its real worker process, driven by Pilot."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from studio.domain.settings import Settings
+from studio.loading.discovery import discover
+from studio.ui.app import StudioApp
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.board, self.state = pilot, pilot.app, pilot.app.board, pilot.app.state
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
+
+    def pane(self, name):
+        """A pane's text, with its wrapping undone."""
+        widget = self.board.query_one(f"#{name}")
+        return " ".join(" ".join(widget.render_line(y).text for y in range(widget.size.height)).split())
+
+    @property
+    def cursor_line(self):
+        area = self.board.editor.area
+        return area.document.get_line(area.cursor_location[0]).strip()
+
+    async def until(self, holds):
+        deadline = time.monotonic() + 20
+        while not holds():
+            assert time.monotonic() < deadline, self.screen
+            await asyncio.sleep(0.005)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.screen for text in texts))
+
+    async def press(self, *keys, sees=None):
+        await self.pilot.press(*keys)
+        await self.until(lambda: self.app._key_queue.is_idle or self.app.return_code is not None)
+        if sees:
+            await self.sees(sees)
+
+    async def type(self, text):
+        await self.press(*("enter" if character == "\n" else character for character in text))
+
+    async def edit(self, key="i"):
+        await self.press(key)
+        await self.until(lambda: self.board.editor and self.board.editor.area.has_focus)
+
+    async def select(self, fixture):
+        self.app.select(fixture)
+        await self.pilot.pause()
+
+    async def settled(self):
+        await self.until(lambda: not self.state.counts["queued"] and not self.state.counts["running"])
+        await self.pilot.pause()
+
+
+@asynccontextmanager
+async def studio(size=(160, 45), settle=True, **options):
+    settings = Settings(**options)
+    app = StudioApp(settings, list(discover(settings.paths).fixtures.values()))
+    async with app.run_test(size=size) as pilot:
+        driver = Driver(pilot)
+        if settle:
+            await driver.settled()
+        yield driver

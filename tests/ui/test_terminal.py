@@ -1,0 +1,60 @@
+"""The real program in a pseudo-terminal."""
+
+import os
+import signal
+import termios
+
+import psutil
+import pytest
+
+from tests.support.project import SCRIPTED, STUDIO
+from tests.support.terminal import Terminal
+
+
+@pytest.mark.parametrize("keys", ["q", "\x03"])
+def test_quitting_restores_the_terminal_and_leaves_no_process(project, keys):
+    project.fixture(SCRIPTED)
+    with Terminal(STUDIO, project.root) as terminal:
+        terminal.wait_for("1 passed")
+        children = psutil.Process(terminal.process.pid).children(recursive=True)
+        assert not termios.tcgetattr(terminal.descriptor)[3] & termios.ECHO
+        terminal.send(keys)
+        assert b"\x1b[?1049l" in terminal.read_to_end()
+        assert terminal.process.wait(10) == 0
+        assert termios.tcgetattr(terminal.descriptor)[3] & termios.ECHO
+    assert (len(children), psutil.wait_procs(children, timeout=5)[1]) == (1, [])
+
+
+def test_keys_typed_at_once_arrive_in_order(project):
+    path = project.fixture(SCRIPTED)
+    with Terminal(STUDIO, project.root) as terminal:
+        terminal.wait_for("1 passed")
+        terminal.send("i\x05 quick Rx\x7f!\x13")
+        terminal.wait_for("saved suites")
+    assert path.read_text() == SCRIPTED.replace("Hello", "Hello quick R!")
+
+
+@pytest.mark.parametrize("signals", [[signal.SIGHUP, signal.SIGCONT], [signal.SIGTERM]])
+def test_unsaved_text_survives_a_closed_terminal(project, signals):
+    path = project.fixture(SCRIPTED)
+    with Terminal(STUDIO, project.root) as terminal:
+        terminal.wait_for("1 passed")
+        terminal.send("i\x05 there")
+        terminal.wait_for("Hello there")
+        for each in signals:
+            os.kill(terminal.process.pid, each)
+        terminal.read_to_end()
+        assert terminal.process.wait(10) == 130
+    assert [rescued.read_text() for rescued in path.parent.glob("*.unsaved")] == [
+        SCRIPTED.replace("Hello", "Hello there")
+    ]
+
+
+def test_the_worker_leaves_when_the_ui_is_killed_and_shares_the_project_with_a_run(lab):
+    lab.many(20)
+    with Terminal(STUDIO, lab.root) as terminal:
+        assert lab.process("run").returncode == 0
+        terminal.wait_for("20 passed")
+        children = psutil.Process(terminal.process.pid).children(recursive=True)
+        terminal.process.kill()
+    assert psutil.wait_procs(children, timeout=10)[1] == []
