@@ -61,6 +61,18 @@ def _response(result: str) -> Json:
     return result
 
 
+def _constant_results(transcripts: list[Transcript]) -> dict[str, str]:
+    """Of tools that answered alike to many different arguments, such as a scratchpad. A new call gets the same."""
+    seen: dict[str, tuple[set[object], set[str]]] = {}
+    for each in (call for transcript in transcripts for call in transcript.calls if call.result is not None):
+        arguments, results = seen.setdefault(each.call.name, (set(), set()))
+        arguments.add(identity(each.call.args))
+        results.add(each.result or "")
+    return {
+        name: results.pop() for name, (arguments, results) in seen.items() if len(results) == 1 and len(arguments) > 2
+    }
+
+
 def _mock(calls: list[RecordedCall], schema: Schema | None) -> Json:
     """One pattern for each set of arguments, with its results in order."""
     groups: dict[object, tuple[dict[str, Json], list[str]]] = {}
@@ -83,7 +95,7 @@ def _turn(turn: RecordedTurn) -> Json:
     return {"input": turn.input} | ({"gates": [{"calledTool": name} for name in names]} if names else {})
 
 
-def _fixture(transcript: Transcript, schemas: dict[str, Schema | None]) -> dict[str, Json]:
+def _fixture(transcript: Transcript, schemas: dict[str, Schema | None], constants: dict[str, str]) -> dict[str, Json]:
     fixture: dict[str, Json] = {}
     if (steps := max(len(turn.steps) for turn in transcript.turns)) > _DEFAULT_STEPS:
         fixture["metadata"] = {"maxSteps": steps}
@@ -94,7 +106,10 @@ def _fixture(transcript: Transcript, schemas: dict[str, Schema | None]) -> dict[
         if each.result is not None and not each.call.fault:
             answered.setdefault(each.call.name, []).append(each)
     if answered:
-        fixture["mockTools"] = {name: _mock(calls, schemas[name]) for name, calls in answered.items()}
+        fixture["mockTools"] = {
+            name: constants[name] if name in constants else _mock(calls, schemas[name])
+            for name, calls in answered.items()
+        }
     fixture["script"] = [
         ({"text": step.text} if step.text or not step.calls else {})
         | (
@@ -143,6 +158,7 @@ def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -
     tools = _write_suite(folder, transcripts, imported)
     inline = {name: (tool or {}).get("inputSchema") for name, tool in tools.items()}
     schemas = {name: Schema(schema) if isinstance(schema, dict) else None for name, schema in inline.items()}
+    constants = _constant_results(transcripts)
     taken: Counter[str] = Counter()
     for transcript in transcripts:
         stem = (
@@ -154,7 +170,10 @@ def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -
             message = f"skipped this record: declare its tool `{min(undeclared)}` in {folder / SUITE_FILE} first"
             imported.problems.append(Problem(message, file, transcript.line))
         elif write_new(
-            path, "\n".join(to_yaml({key: value}) for key, value in _fixture(transcript, schemas).items()).encode()
+            path,
+            "\n".join(
+                to_yaml({key: value}) for key, value in _fixture(transcript, schemas, constants).items()
+            ).encode(),
         ):
             imported.fixtures += 1
         else:

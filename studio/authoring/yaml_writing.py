@@ -24,7 +24,7 @@ class _Dumper(yaml.SafeDumper):
         style: str = super().choose_scalar_style()
         # PyYAML gives up on a block when a line ends in a space, though YAML keeps it.
         if event.style == "|" and not self.flow_level and not self.simple_key_context:
-            return "|" if event.value.replace("\n", "").isprintable() and event.value.strip() else style
+            return "|" if event.value.replace("\n", "").isprintable() else style
         return '"' if style == "'" and ("\n" in event.value or '"' not in event.value) else style
 
 
@@ -34,7 +34,7 @@ def _scalar(value: Json) -> yaml.Node:
         tag: str = _implicit_tag(yaml.ScalarNode, text, (True, False))
         return yaml.ScalarNode(tag, text)
     style = None
-    if _ODD_BREAKS.search(value) or value.endswith("\n\n"):
+    if _ODD_BREAKS.search(value) or value.endswith("\n\n") or value.isspace():
         style = '"'
     elif "\n" in value:
         style = "|"

@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from studio.domain import limits
+from studio.domain.memory import collect_less
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import suggest, visible
@@ -188,6 +189,7 @@ def prune(yes: bool) -> None:
 
 
 def main() -> None:
+    collect_less()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     commands(prog_name="studio")

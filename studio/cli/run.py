@@ -11,7 +11,7 @@ from studio.cli.printing import Printer
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.values import encode
-from studio.loading.discovery import nothing_selected
+from studio.loading.discovery import in_order, nothing_selected
 from studio.reports.json_report import json_report
 from studio.reports.summary import what_changed
 from studio.session.listener import Batch, Listener
@@ -55,7 +55,7 @@ class _Command(Listener):
     def settled(self, batch: Batch) -> None:
         if self._has_reported and (batch.results or batch.removed):
             try:
-                self._report(sorted(batch.results.values(), key=lambda result: result.id), batch)
+                self._report(sorted(batch.results.values(), key=lambda result: in_order(result.id)), batch)
             except OSError as error:
                 self.notice(f"Cannot write a report: {error}")
 

@@ -20,7 +20,8 @@ def decode(text: str | bytes) -> Json:
         value = _decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
-    if len(text) > 2 * limits.NESTING and too_deep(value):
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    if data.count(b"{") + data.count(b"[") > limits.NESTING and too_deep(value):
         raise ValueError(f"nested more than {limits.NESTING} levels deep")
     return value
 

@@ -1,6 +1,7 @@
 """Finds suites, fixtures and project roots. Reads no file, so that the UI can list fixtures at once."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ PROJECT_FILE = "studio.yaml"
 _EXTENSIONS = (".yaml", ".yml")
 _NOT_SEARCHED = {"node_modules", "venv", "site-packages", "__pycache__", "build", "dist", "target"}
 _SEARCH_DEPTH = 4
+_NUMBER = re.compile("[0-9]+")
 
 
 class Found(NamedTuple):
@@ -40,6 +42,11 @@ def relative(path: str, root: str) -> str:
     return inside.replace(os.sep, "/")
 
 
+def in_order(name: str) -> str:
+    """A sort key that puts case-2 before case-10."""
+    return _NUMBER.sub(lambda number: number[0].zfill(12), name)
+
+
 def is_fixture_name(name: str) -> bool:
     return name.lower().endswith(_EXTENSIONS) and not name.startswith((".", "#"))
 
@@ -61,7 +68,9 @@ class Discovery:
     def _list(self, folder: str) -> list[os.DirEntry[str]]:
         try:
             with os.scandir(folder) as entries:
-                listed = sorted((entry for entry in entries if entry.name[0] != "."), key=lambda entry: entry.name)
+                listed = sorted(
+                    (entry for entry in entries if entry.name[0] != "."), key=lambda entry: in_order(entry.name)
+                )
         except (FileNotFoundError, NotADirectoryError):
             return []
         self.folders.add(folder)

@@ -44,6 +44,7 @@ _EXTRAS = {
 _IGNORED_BY = {
     "openai": "top_k",
     "google": "top_k",
+    "ollama": "top_k logit_bias tool_choice user",
     "anthropic": "seed presence_penalty frequency_penalty logit_bias logprobs top_logprobs reasoning_effort "
     "service_tier store user metadata",
 }
@@ -100,7 +101,7 @@ def _add(body: dict[str, Json], provider: Provider, path: KeyPath, value: Json) 
         return
     if place is None and name not in _PLACES:
         raise Invalid(f"unknown option `{key}`. {suggest(key, map(_camel, (*_PLACES, *extras)))}", *path)
-    if place is None or name in _IGNORED_BY.get(provider.name, "").split():
+    if place is None or (name in _IGNORED_BY.get(provider.name, "").split() and value != "auto"):
         api = "Chat Completions" if is_chat else "Responses"
         hint = "" if is_for_this_provider else ". Move it under `providerOptions`, for a provider that does"
         raise Invalid(f"`{provider.name}` does not take the option `{key}` through the {api} API{hint}", *path)

@@ -1,7 +1,6 @@
 """One request over HTTP, through the openai SDK. Imported at the first live call, since the SDK loads slowly."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from urllib.parse import parse_qsl, urlsplit
 
@@ -22,38 +21,47 @@ _TOO_LARGE = f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**2
 _STREAM_OVERHEAD = 8
 
 
-def _headers(provider: Provider) -> dict[str, str | openai.Omit]:
-    headers: dict[str, str | openai.Omit] = {}
-    if provider.name != "openai":
-        # The SDK would send these from the environment to any server.
-        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
-        headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)], openai.omit)
-    headers["Authorization"] = openai.omit
-    if provider.key:
-        name = provider.spec.api_key_header
-        headers |= (
-            {"Authorization": f"Bearer {provider.key}"} if name.lower() == "authorization" else {name: provider.key}
+class _Client(openai.AsyncOpenAI):
+    """Sends just the headers chosen here. The SDK's own would describe this machine, and give any server the
+    organization, project and custom headers that the environment holds for OpenAI."""
+
+    def __init__(self, provider: Provider) -> None:
+        address = urlsplit(provider.url)
+        super().__init__(
+            base_url=address._replace(query="").geturl(),
+            api_key="unused",
+            default_query=dict(parse_qsl(address.query)),
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            http_client=openai.DefaultAioHttpClient(
+                follow_redirects=False,  # A redirect would carry a custom key header to another host.
+                verify=address.scheme == "https",  # Plain HTTP has no use for certificates, which load slowly.
+            ),
         )
-    return headers | provider.spec.headers
+        headers: dict[str, str | openai.Omit] = {"Content-Type": "application/json", "User-Agent": "eval-studio"}
+        if provider.name == "openai":
+            headers |= {name: value for name, value in super().default_headers.items() if "X-Stainless" not in name}
+        self._chosen = headers | provider.spec.headers
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        return self._chosen
+
+
+def _key_headers(provider: Provider) -> dict[str, str | openai.Omit]:
+    """For each request, which is the only place where the SDK lets Authorization be left out."""
+    name, key = provider.spec.api_key_header, provider.key
+    if key and name.lower() == "authorization":
+        return {"Authorization": f"Bearer {key}"}
+    declared = {name.title(): value for name, value in provider.spec.headers.items()}
+    return {"Authorization": declared.get("Authorization", openai.omit)} | ({name: key} if key else {})
 
 
 class Transport:
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
-        address = urlsplit(provider.url)
-        headers = _headers(provider)
-        # The SDK accepts a missing Authorization only when each request omits it.
-        self._options: openai.RequestOptions = {"headers": {"Authorization": headers["Authorization"]}}
-        self._client = openai.AsyncOpenAI(
-            base_url=address._replace(query="").geturl(),
-            api_key="unused",
-            default_headers=headers,  # type: ignore[arg-type]
-            default_query=dict(parse_qsl(address.query)),
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            # A redirect would carry a custom key header to another host.
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
-        )
+        self._client = _Client(provider)
+        self._options: openai.RequestOptions = {"headers": _key_headers(provider)}
 
     async def close(self) -> None:
         await self._client.close()

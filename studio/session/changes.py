@@ -3,7 +3,7 @@
 import os
 
 from studio.domain.text import plural
-from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, is_fixture_name, relative
+from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, in_order, is_fixture_name, relative
 from studio.loading.files import Reader
 from studio.session.session import Session
 
@@ -48,5 +48,7 @@ def rerun_affected(session: Session, paths: set[str], look_around: bool = False)
     if ids or gone:
         names = [relative(path, next(iter(found)).root) for path, found in outdated.items()]
         cause = names[0] if len(names) == 1 else plural(len(names) or len(ids), "file")
-        batch = session.run(sorted(ids), f"saved {cause}" if ids else f"removed {plural(len(gone), 'fixture')}")
+        batch = session.run(
+            sorted(ids, key=in_order), f"saved {cause}" if ids else f"removed {plural(len(gone), 'fixture')}"
+        )
         batch.removed, batch.may_rescore = gone, True

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
-from functools import partial
 from itertools import count
 from typing import Any
 
@@ -42,8 +41,11 @@ class Client:
         )
         self._flush()
         # In the caller's context, which is where Textual keeps the running app.
-        loop = asyncio.get_running_loop()
-        deliver = partial(loop.call_soon_threadsafe, self._deliver, on_updates, context=copy_context())
+        loop, context = asyncio.get_running_loop(), copy_context()
+
+        def deliver(updates: list[Update]) -> None:
+            loop.call_soon_threadsafe(self._deliver, on_updates, updates, context=context)
+
         self._reader = threading.Thread(target=self._read, args=(deliver,), daemon=True)
         self._reader.start()
 

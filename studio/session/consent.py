@@ -44,7 +44,7 @@ class Consent:
         )
         if self._listener.asks:
             async with self._asking:
-                return await self._listener.approve(f"{spent} Go on paying?")
+                return await self._listener.approve(f"Go on paying? {spent}")
         if not self._said_it_stopped:
             self._said_it_stopped = True
             self._listener.notice(f"{spent} Stopped paying; stored replies still replay. Restart to pay again.")

@@ -1,7 +1,6 @@
 """Runs a command's coroutine so that a signal ends it in good order."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -21,8 +20,6 @@ def run_until_stopped(work: Coroutine[None, None, T]) -> T:
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), task.cancel)
         return await work
 
-    # A run makes many small objects that live on; the default collects them over and over.
-    gc.set_threshold(50_000)
     try:
         return asyncio.run(guarded())
     except asyncio.CancelledError:

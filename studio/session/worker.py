@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import msgspec
 
+from studio.domain.memory import collect_less
 from studio.domain.problems import Invalid, StudioError
 from studio.domain.settings import Settings
 from studio.domain.values import encode
@@ -65,6 +66,7 @@ async def _work(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
+    collect_less()
     with suppress(AttributeError):
         os.nice(5)  # On a busy machine the screen comes first.
     with suppress(KeyboardInterrupt):

@@ -12,6 +12,12 @@ from studio.store import schema
 
 _FILE = "studio.db"
 _BUSY_SECONDS = 30
+_SETTINGS = """
+PRAGMA foreign_keys = ON;
+PRAGMA synchronous = NORMAL;  -- With a write-ahead log, a commit then survives the process being killed.
+PRAGMA wal_autocheckpoint = 4000;
+PRAGMA cache_size = -16000;
+"""
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -60,7 +66,7 @@ class Database:
                 f"{self.path} has store format version {version}, and this release reads up to {schema.VERSION}. "
                 "Upgrade the studio"
             )
-        connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+        connection.executescript(_SETTINGS)
         if version == 0:
             self._create()
 

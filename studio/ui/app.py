@@ -188,7 +188,7 @@ class StudioApp(App[None], inherit_bindings=False):
         if isinstance(event, events.Key) and self.screen is board:
             command = self.keys.command(event.key, event.character)
             if board.is_typing:
-                copies = event.key == "ctrl+c" and getattr(board.focused, "selected_text", "")
+                copies = event.key == "ctrl+c" and bool(getattr(board.focused, "selected_text", None))
                 command = command if command in _WHILE_TYPING and not event.is_printable and not copies else None
             elif not command and event.key in ("1", "2", "3", "4", "5", "6"):
                 return board.action_pane(int(event.key))

@@ -17,7 +17,7 @@ from studio.ui.row_list import Canvas
 from studio.ui.rows import Row, spans
 from studio.ui.text_area import SourceArea
 
-_LANGUAGES = {".yaml": "yaml", ".yml": "yaml", ".json": "yaml", ".md": "markdown"}
+_LANGUAGES = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".md": "markdown", ".py": "python"}
 _PAUSE_IN_TYPING = 0.15
 _DISK_CHECK_SECONDS = 0.4
 

@@ -1,12 +1,12 @@
 """Starts the UI, and leaves the terminal and unsaved text in order however it ends."""
 
 import asyncio
-import gc
 import os
 import signal
 import sys
 from contextlib import suppress
 
+from studio.domain.memory import collect_in_small_steps
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import visible
@@ -20,27 +20,29 @@ def launch(settings: Settings) -> int:
         raise nothing_selected(settings)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise StudioError("The studio needs a terminal. `studio run` works without one.")
-    gc.set_threshold(50_000)
     os.environ.setdefault("ESCDELAY", "25")  # By default, a key within 100 ms of Esc reads as Alt with that key.
+    os.environ.setdefault("TEXTUAL_FPS", "500")  # At 60, a key pressed just after a repaint waits 16 ms for its own.
     from studio.ui.app import StudioApp
 
     app = StudioApp(settings, list(fixtures.values()))
+
+    async def once_ready(pilot: object) -> None:
+        collect_in_small_steps()
 
     async def run() -> None:
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             with suppress(AttributeError, NotImplementedError):
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), app.exit, None, _SIGNALLED)
-        await app.run_async()
+        await app.run_async(auto_pilot=once_ready)
 
     try:
         asyncio.run(run())
     finally:
         rescued = app.board.editor.rescue() if app.board.editor else None
         app.client.close()
-        with suppress(OSError):
-            print(
-                visible(f"Your unsaved text is in {rescued}\n" if rescued else ""), end="", file=sys.stderr, flush=True
-            )
+        if rescued:
+            with suppress(OSError):
+                print(visible(f"Your unsaved text is in {rescued}"), file=sys.stderr, flush=True)
     if app.return_code == _SIGNALLED:
         os._exit(_SIGNALLED)  # When its terminal has gone, Textual can leave a thread reading it for ever.
     return app.return_code or 0

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 MOVES = ("down", "up", "page_down", "page_up", "bottom", "top")
 _WHEEL_ROWS = 3
+_MARGIN_ROWS = 2
 
 
 class Canvas(Widget):
@@ -127,10 +128,11 @@ class RowList(Canvas, Generic[T], can_focus=True):
         self._top = min(self._top, len(self.items) - 1)
         index = self.index if self._follows else None
         if index is not None:
-            self._top = min(self._top, max(0, index - 2))
+            self._top = min(self._top, max(0, index - _MARGIN_ROWS))
         strips = self._page(width, height)
-        if index is not None and (index > self._index_at_line[-1] or index in self._index_at_line[height:]):
-            self._top = self._first_to_show(index, width, height)
+        ahead = None if index is None else min(index + _MARGIN_ROWS, len(self.items) - 1)
+        if index is not None and ahead is not None and ahead >= (self._index_at_line[height:] or [len(self.items)])[0]:
+            self._top = min(index, self._first_to_show(ahead, width, height))
         elif self._top and len(strips) < height:
             self._top = self._first_to_show(len(self.items) - 1, width, height)
         else:

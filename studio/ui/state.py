@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 
-from studio.domain.events import Event, Log, ModelCall, ToolCall, Turn, TurnEnded, turns_of
+from studio.domain.events import CallFailed, Event, Log, ModelCall, ToolCall, Turn, TurnEnded, turns_of
 from studio.domain.results import FixtureResult, Trial, Verdict
 from studio.domain.usage import Usage
 from studio.loading.discovery import Found
@@ -64,9 +64,11 @@ class View:
     @cached_property
     def stops(self) -> list[int]:
         """The events that the conversation lists."""
-        return [index for index, event in enumerate(self.events) if self._is_listed(event)]
+        return [index for index, event in enumerate(self.events) if self._is_listed(index, event)]
 
-    def _is_listed(self, event: Event) -> bool:
+    def _is_listed(self, index: int, event: Event) -> bool:
+        if isinstance(event, ModelCall):
+            return bool(event.text) or index + 1 not in self.calls  # Its calls stand for a step that says nothing.
         if isinstance(event, TurnEnded):
             said = [step.text for step in self.turns[event.turn].steps.values()]
             return bool(event.note or not event.output or event.output not in said)
@@ -91,13 +93,17 @@ class View:
         is_its_step = later and (not isinstance(here, ModelCall) or turn.calls[later[0]].step == here.step)
         return later[0] if is_its_step else max((index for index in turn.calls if index < event), default=None)
 
-    def step_at(self, event: int | None) -> Event | None:
+    def step_at(self, event: int | None) -> ModelCall | CallFailed | None:
         """The model call that the cursor is on, or that made the tool call under it, or that comes next."""
         if event is None:
             return None
-        for candidates in (self.events[event::-1], self.events[event:]):
-            for each in candidates:
-                if hasattr(each, "request") and each.turn == self.events[event].turn:
+        here = self.events[event]
+        for indexes in (range(event, -1, -1), range(event, len(self.events))):
+            for each in map(self.events.__getitem__, indexes):
+                if each.turn != here.turn:
+                    break
+                is_aside = isinstance(each, ModelCall) and each.purpose == "side" and each is not here
+                if isinstance(each, ModelCall | CallFailed) and not is_aside:
                     return each
         return None
 

@@ -2,48 +2,58 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import chain
 
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token
 from rich.style import Style
 from rich.text import Text
 from textual.widgets import TextArea
-from textual.widgets.text_area import TextAreaTheme
 
 # TextArea would send these to the terminal, or take them for line ends and save them as newlines.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
-_SYNTAX = {
-    "yaml.field": "accent",
-    "json.label": "accent",
-    "string": "plain",
-    "number": "scored",
-    "boolean": "scored",
-    "constant.builtin": "scored",
-    "comment": "muted",
-    "type": "tool",
-    "heading": "accent",
-    "list.marker": "tool",
-    "text.literal": "passed",
-    "link.uri": "tool",
-    "punctuation.delimiter": "muted",
-    "punctuation.bracket": "muted",
-    "punctuation.special": "muted",
+_TOKEN_STYLES = {
+    Token.Name.Tag: "accent",
+    Token.Comment: "muted",
+    Token.Punctuation: "muted",
+    Token.Name.Label: "tool",
+    Token.Name.Variable: "tool",
+    Token.Literal.String: "passed",
+    Token.Generic.Heading: "accent",
+    Token.Generic.Subheading: "accent",
+    Token.Generic.Strong: "strong",
+    Token.Keyword: "tool",
 }
+_LONGEST_HIGHLIGHTED = 2000
+_MOST_LINES_WRAPPED = 1000
+
+
+@lru_cache(maxsize=1000)
+def _highlights(lexer: Lexer, line: str) -> list[tuple[str, int, int]]:
+    """Line by line, as lines come into view: parsing a long file at each letter is too slow."""
+    found = []
+    for start, kind, text in lexer.get_tokens_unprocessed(line[:_LONGEST_HIGHLIGHTED] + "\n"):
+        if name := next((name for parent, name in _TOKEN_STYLES.items() if kind[: len(parent)] == parent), None):
+            found.append((name, start, start + len(text)))
+    return found
 
 
 class SourceArea(TextArea):
     def __init__(self) -> None:
         self._stand_ins: dict[int, int] = {}
         self._marks: dict[int, Style] = {}
-        super().__init__(show_line_numbers=True, tab_behavior="indent", soft_wrap=True, compact=True)
+        self._lexer: Lexer | None = None
+        self._palette: Mapping[str, Style] = {}
+        super().__init__(show_line_numbers=True, tab_behavior="indent", compact=True)
         self.indent_width = 2
         self.cursor_blink = False
 
     def use_styles(self, styles: Mapping[str, Style]) -> None:
-        theme = TextAreaTheme(
-            f"studio-{id(styles)}", syntax_styles={key: styles[name] for key, name in _SYNTAX.items()}
-        )
-        self.register_theme(theme)
-        self.theme = theme.name
+        self._palette = styles
+        self.notify_style_update()
+        self.refresh()
 
     def _masked(self, text: str) -> str:
         """Puts a printable character, one that the text does not use, in place of each unsafe one."""
@@ -62,7 +72,8 @@ class SourceArea(TextArea):
     def load_source(self, text: str, language: str | None) -> None:
         self._stand_ins, self._marks = {}, {}
         self.load_text("")
-        self.language = language
+        self._lexer = get_lexer_by_name(language) if language else None
+        self.soft_wrap = text.count("\n") <= _MOST_LINES_WRAPPED
         self.load_text(self._masked(text))
 
     def replace_source(self, text: str) -> None:
@@ -81,6 +92,8 @@ class SourceArea(TextArea):
 
     def get_line(self, line_index: int) -> Text:
         line = super().get_line(line_index)
+        for name, start, end in _highlights(self._lexer, line.plain) if self._lexer else ():
+            line.stylize(self._palette[name], start, end)
         if line_index in self._marks:
             line.stylize(self._marks[line_index], len(line.plain) - len(line.plain.lstrip()))
         return line

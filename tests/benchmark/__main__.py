@@ -1,11 +1,13 @@
 """Prints the figures of docs/performance.md as Markdown rows."""
 
 import argparse
+import compileall
 import os
 import socket
 import tempfile
 from pathlib import Path
 
+import studio
 from tests.benchmark import targets, wide
 
 PARTS = {
@@ -24,6 +26,8 @@ options = parser.parse_args()
 if options.promptfoo and [name for _, name in socket.if_nameindex()] != ["lo"]:
     parser.error("promptfoo sends telemetry even when told not to. Run this in a network namespace: see the docs.")
 
+# An installed package has its bytecode; a checkout may not.
+compileall.compile_dir(Path(studio.__file__).parent, quiet=1)
 with tempfile.TemporaryDirectory() as folder:
     os.environ["STUDIO_CONFIG"] = folder
     runs = [PARTS[name](Path(folder), options.promptfoo) for name in options.parts or PARTS]

@@ -180,7 +180,7 @@ def screen(scratch, promptfoo):
             2,
             unit="ms",
         )
-        ids = sorted(f"weather/g0/c{number}" for number in range(100))
+        ids = [f"weather/g0/c{number}" for number in range(100)]
         busy, idle = [], []
         for _ in range(REPEATS):
             with Terminal([STUDIO, "--fresh"], root) as terminal:

@@ -1,5 +1,6 @@
 """Every feature through its interfaces, on inputs unlike the workload. These rows have no target."""
 
+import json
 import shutil
 import sys
 from statistics import median
@@ -176,7 +177,7 @@ def own_code(scratch, promptfoo):
 def transcripts(scratch, file):
     made = Project(scratch / "imported")
     importing = seconds([STUDIO, "import", file, "--suite", "suites/imported"], made.root)
-    report = made.run()
+    report = json.loads(made.process("run", "--json", "-").stdout)
     status = {"passed": 0, "error": 2}.get(report["verdict"], 1)
     running = seconds([STUDIO, "run"], made.root, status=status)
     passed = sum(each["verdict"] == "passed" for each in report["fixtures"])

@@ -61,7 +61,8 @@ async def test_the_editor_opens_at_the_line_of_what_is_selected(bundled):
             await ui.press("escape")
         await ui.press("I", sees="instructions.md")
         await ui.press("3", sees="You find documents")
-        assert (ui.board.editor.area.language, ui.board.editor.area.is_syntax_aware) == ("markdown", True)
+        line = ui.board.editor.area.get_line(2)
+        assert [line.plain[span.start : span.end] for span in line.spans] == ["1.", "`documentLookup`", "`query`"]
 
 
 async def test_problems_show_while_typing_and_a_broken_save_keeps_the_last_result(project):

@@ -103,9 +103,8 @@ async def test_paid_calls_are_asked_for(project, server):
         await ui.sees("for 4 fixtures?")
         assert server.requests == []
         await ui.press("y", sees="Go on paying?")
-        await ui.press("n", sees="watchBudget")
-        await ui.settled()
-        assert len(server.requests) == 2
+        await ui.press("n", sees="saved agent.md")
+        assert (len(server.requests), ui.state.counts["error"] >= 3) == (2, True)
 
 
 async def test_a_question_is_withdrawn_when_its_edit_is_undone(project, server):

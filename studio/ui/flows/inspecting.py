@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from studio.domain.events import CallFailed, ModelCall
+from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, PastResult, Trial
 from studio.domain.values import Json, pretty
@@ -41,7 +41,7 @@ def copy(app: "StudioApp") -> None:
 
 async def request(app: "StudioApp") -> None:
     step = app.state.view.step_at(app.state.event)
-    if not isinstance(step, ModelCall | CallFailed) or not step.request:
+    if not step or not step.request:
         raise StudioError("This reply is scripted, so no request was made." if step else "Select a step first.")
     sent, reply = await app.client.ask(tuple[Json, Json], "exchange", app.entry.found.id, step.request)
     about = about_call(step) if isinstance(step, ModelCall) else step.message

@@ -28,6 +28,11 @@ def _said(role: str, style: str, body: Spans, lines: int = 1, tail: Spans = ()) 
     return Row(body, spans((f" {role:<7}", style)), tail, lines)
 
 
+def _about(call: ModelCall) -> Row:
+    step = f"step {call.step + 1} · " * (call.purpose == "step")
+    return _said("", "muted", spans((step + about_call(call), "muted")), 2)
+
+
 def _compact(text: str) -> str:
     """Blank lines would use up the few that a message gets."""
     return text[:8000].strip().replace("\n\n", "\n")
@@ -59,17 +64,14 @@ class Conversation(Pane[int]):
         mark = (" ✓", "passed") if all(passes) else (" ✗", "failed")
         return Row(spans((f"Turn {turn + 1}", "strong"), mark if passes else ""))
 
-    def _model_call(self, item: int, call: ModelCall, is_selected: bool) -> list[Row]:
-        events = self.state.view.events
-        has_calls = item + 1 < len(events) and isinstance(events[item + 1], ToolCall)
+    def _model_call(self, call: ModelCall, is_selected: bool) -> list[Row]:
         text = _compact(call.text)
         is_aside = call.purpose in ("side", "judge")
-        placeholder = f"step {call.step + 1} calls tools" if has_calls else "(no text)"
-        body = spans((text, "muted" if is_aside else "plain") if text else (placeholder, "muted"))
+        body = spans((text, "muted" if is_aside else "plain") if text else ("(no text)", "muted"))
         tail = spans((" fallback" * call.fallback, "scored"), (f" {call.finish}" * (call.finish != "reply"), "failed"))
         lines = _OPEN_LINES if is_selected else 1 if is_aside else _LINES
         rows = [_said(_ROLES[call.purpose], "muted" if is_aside else "passed", body, lines, tail)]
-        return [*rows, _said("", "muted", spans((about_call(call), "muted")), 2)] if is_selected else rows
+        return [*rows, _about(call)] if is_selected else rows
 
     def draw(self, item: int, is_selected: bool) -> Sequence[Row]:
         view, lines = self.state.view, _OPEN_LINES if is_selected else _LINES
@@ -80,10 +82,13 @@ class Conversation(Pane[int]):
             case TurnStarted():
                 return [self._heading(event.turn), _said("user", "accent", spans(_compact(event.input)), lines)]
             case ModelCall():
-                return self._model_call(item, event, is_selected)
+                return self._model_call(event, is_selected)
             case ToolCall():
                 body = spans((event.name, "tool"), (f" {brief(event.args, 250)}", "muted"))
-                return [_said("tool", "tool", body, tail=spans(" ", outcome(event)))]
+                step = view.step_at(item)
+                assert isinstance(step, ModelCall)
+                tail = spans((" fallback" * step.fallback, "scored"), " ", outcome(event))
+                return [_said("tool", "tool", body, tail=tail), *[_about(step)] * is_selected]
             case TurnEnded():
                 stop = [_said("stop", "failed", spans((event.note, "failed")), lines)] if event.note else []
                 is_said = event.output and any(
