@@ -6,7 +6,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from studio.authoring.fixes import unshared
@@ -219,6 +219,13 @@ async def watched_and_cold(project, edits):
 
 
 @examples(150)
+@example(
+    edits=[
+        ("suites/s/fixtures/a.yaml", None, 3),
+        ("studio.yaml", "oops: 1", 1),
+        ("suites/s/fixtures/a.yaml", SCRIPTED, 0),
+    ]
+)
 @given(edits=st.lists(EDITS, min_size=1, max_size=10))
 def test_after_any_edits_watching_agrees_with_a_cold_run(edits):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -21,18 +21,21 @@ class Loader:
         self._code = code
         self._model = model
         self._projects: dict[str, Project] = {}
-        self._suites: dict[str, asyncio.Task[tuple[Suite, ModelChoice | None] | list[Problem]]] = {}
+        self._suites: dict[Reader, asyncio.Task[tuple[Suite, ModelChoice | None] | list[Problem]]] = {}
 
     def forget(self, reader: Reader) -> None:
         self.files.forget(reader)
         if reader.kind == "project":
             self._projects.pop(reader.key, None)
-        elif reader.kind == "suite":
-            self._suites.pop(reader.key, None)
+            for suite in [suite for suite in self._suites if suite.root == reader.root]:
+                self.forget(suite)
+        elif loading := self._suites.pop(reader, None):
+            loading.cancel()
 
     def use_model(self, model: str | None) -> None:
         self._model = model
-        self._suites.clear()
+        for suite in list(self._suites):
+            self.forget(suite)
 
     def project(self, root: str) -> Project:
         if root not in self._projects:
@@ -45,18 +48,17 @@ class Loader:
         except StudioError as error:
             return error.problems
 
-    async def load(self, found: Found, document: Document | None = None) -> Case | Broken:
-        """`document` stands in for the fixture's file."""
+    async def load(self, found: Found) -> Case | Broken:
         reader = Reader("fixture", found.id, found.root)
-        if found.suite not in self._suites:
-            self._suites[found.suite] = asyncio.create_task(self._load_suite(found))
-        loading = self._suites[found.suite]
+        if (suite := Reader("suite", found.suite, found.root)) not in self._suites:
+            self._suites[suite] = asyncio.create_task(self._load_suite(found))
+        loading = self._suites[suite]
         loaded = loading.result() if loading.done() else await asyncio.shield(loading)
         problems = list(loaded) if isinstance(loaded, list) else []
         tags = None
         try:
             file = relative(found.path, found.root)
-            document = document or Document(file, self.files.read(found.path, reader))
+            document = Document(file, self.files.read(found.path, reader))
             spec = document.validate(FixtureSpec, document.parse())
             tags = spec.tags
             if found.clash:

@@ -21,10 +21,7 @@ def _affected(session: Session, readers: set[Reader]) -> set[str]:
     roots = {reader.key for reader in readers if reader.kind == "project"}
     suites = {reader.key for reader in readers if reader.kind == "suite"}
     if roots or suites:
-        for key, found in session.fixtures.items():
-            if found.root in roots or found.suite in suites:
-                fixtures.add(key)
-                readers.add(Reader("suite", found.suite, found.root))
+        fixtures.update(key for key, found in session.fixtures.items() if found.root in roots or found.suite in suites)
     return fixtures
 
 
