@@ -11,6 +11,17 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.project import SCRIPTED, verdicts
+from tests.test_loading import BOMB, HEAD
+
+PAST_A_LIMIT = {
+    "anchors": HEAD + BOMB,
+    "long-anchors": HEAD + f"x-a: &a {'a' * 10**6}\nx-b: [{'*a, ' * 1000}]",
+    "chained-anchors": HEAD + "x-0: &a0 []\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 900)),
+    "flow-nesting": HEAD + "x-a: " + "[" * 10**6,
+    "backtracking": f"input: go\nscript: [{{text: {'a' * 60}b}}]\ngates: [matches: (a|aa)+$]",
+    "repeats": HEAD + "gates: [matches: '((a{9000}){9000}){9000}']",
+}
 SAMPLES = Path(__file__).with_name("samples")
 
 
@@ -109,3 +120,16 @@ def test_newer_formats_are_refused_by_name(sample):
         connection.execute("PRAGMA user_version = 99")
     assert "store format version 99" in sample.error("--offline", "-k", "chat")["message"]
     assert "store format version 99" in sample.cli("history").stderr
+
+
+@pytest.mark.parametrize("text", PAST_A_LIMIT.values(), ids=PAST_A_LIMIT)
+def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(project, text):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    project.fixture(text.encode())
+    project.fixture(SCRIPTED, "b")
+    report = json.loads(project.process("run", "--json", "-", preexec_fn=cap).stdout)
+    assert verdicts(report) == {"s/a": "error", "s/b": "passed"}
+    assert report["fixtures"][0]["errors"][0]["line"]

@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 
 import pytest
 
@@ -137,6 +139,12 @@ def test_other_scripts_and_spaces_work_in_any_locale(project, monkeypatch):
     process = project.process("run", "--json", "-")
     assert verdicts(json.loads(process.stdout)) == {"天气 suite/été 1": "failed"}
     assert "Traceback" not in process.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_in_another_encoding_is_named_as_the_cause(project):
+    project.fixture(SCRIPTED, os.fsdecode(b"caf\xe9"))
+    assert "its name is not UTF-8" in project.error()["message"]
 
 
 def test_paths_resolve_in_the_root_or_src_but_not_both(project):

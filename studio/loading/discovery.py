@@ -100,6 +100,8 @@ class Discovery:
                 self._add_fixture(Found(f"{prefix}/{entry.name.rpartition('.')[0]}", entry.path, suite, root))
 
     def _add_fixture(self, found: Found) -> None:
+        if not found.path.isprintable():  # A name that is not UTF-8 fits in no report. Reading it fails, and says why.
+            found = Found(*(os.fsencode(part).decode(errors="replace") for part in found[:4]))
         first = self.fixtures.setdefault(found.id, found)
         if first.path != found.path:
             self.fixtures[first.id] = first._replace(clash=found.path)

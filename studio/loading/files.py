@@ -87,7 +87,8 @@ class Files:
             data = read_bytes(path)
         except OSError as error:
             self.record(path, reader, None)
-            raise StudioError(Problem(f"cannot read this file: {error.strerror}", name, 1)) from None
+            reason = "its name is not UTF-8" if "\ufffd" in path else error.strerror
+            raise StudioError(Problem(f"cannot read this file: {reason}", name, 1)) from None
         self.record(path, reader, hash(data))
         return decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n")
 

@@ -14,12 +14,10 @@ from studio.reports.json_report import VERSION
 _NOTICEABLE = 0.005
 
 
-class _Check(msgspec.Struct, rename="camel"):
+class _Check(msgspec.Struct):
     name: str
-    score: float
     passed: bool
     reason: str = ""
-    turn_index: int | None = None
 
 
 class _Error(msgspec.Struct):

@@ -61,10 +61,6 @@ class Session:
         return worst(+self.verdicts)
 
     @property
-    def is_idle(self) -> bool:
-        return not self._owner
-
-    @property
     def limits(self) -> ProjectSpec:
         """Session-wide limits come from the first fixture's project."""
         with suppress(StudioError, StopIteration):

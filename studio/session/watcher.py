@@ -61,7 +61,10 @@ class Watcher:
         session = self._session
         roots = tuple({found.root for found in session.fixtures.values()})
         folders: set[str] = set()
-        for folder in session.discovery.folders | self._parents | session.files.globbed_folders():
+        globbed = {
+            folder for folder in session.files.globbed_folders() if not any(root.startswith(folder) for root in roots)
+        }
+        for folder in session.discovery.folders | self._parents | globbed:
             # Parents see a folder appear, or be replaced.
             while folder not in folders:
                 exists = os.path.isdir(folder)

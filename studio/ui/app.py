@@ -160,15 +160,16 @@ class StudioApp(App[None], inherit_bindings=False):
                 self.board.editor.fixture = new
 
     def _ask_about_paying(self, question: str | None) -> None:
-        from studio.ui.screens.dialogs import Choice
+        from studio.ui.screens.dialogs import Choice, Prompt
 
         withdrawn, self._question = self._question, None
         if withdrawn and withdrawn.is_active:
             withdrawn.dismiss()
         if question is None:
             return
+        may_be_typing = self.board.is_typing or isinstance(self.screen, Prompt) or self.screen.id == "--command-palette"
         options = [("n", "No: use stored replies only"), ("y", "Yes, pay")]
-        dialog = self._question = Choice(question, options, deaf_seconds=0.5 * self.board.is_typing)
+        dialog = self._question = Choice(question, options, deaf_seconds=0.3 if may_be_typing else 0)
 
         def on_answer(choice: int | None) -> None:
             if self._question is dialog:

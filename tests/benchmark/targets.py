@@ -9,6 +9,7 @@ from tests.benchmark import workload
 from tests.benchmark.measuring import (
     HERE,
     STUDIO,
+    megabytes_now,
     model_server,
     peak_megabytes,
     replace_in,
@@ -131,15 +132,12 @@ def batches(scratch, promptfoo):
         evals = seconds([sys.executable, HERE / "peers/with_pydantic_evals.py", "1000"], root, environment)
         yield ratio_row("1,000, nothing stored", live, evals, "pydantic-evals", faster=6)
         shutil.rmtree(root / ".studio")
-        memory = peak_megabytes([STUDIO, "run"], root)
-        yield ratio_row(
-            "Peak memory at 1,000",
-            memory,
-            promptfoo and peak_megabytes(theirs, root, environment),
-            "promptfoo",
-            0.5,
-            unit="MB",
-        )
+        memory, limit = peak_megabytes([STUDIO, "run"], root), promptfoo and peak_megabytes(theirs, root, environment)
+        yield ratio_row("Peak memory at 1,000, `studio run`", memory, limit, "promptfoo", 0.5, unit="MB")
+        with Terminal([STUDIO, "--fresh"], root) as terminal:
+            terminal.wait_for("1000 passed")
+            memory = megabytes_now(terminal.process.pid)
+        yield ratio_row("Memory after 1,000, the UI and its worker", memory, limit, "promptfoo", 0.5, unit="MB")
         yield ratio_row("10,000 conversations, nothing stored", cold(project(scratch, 10_000, url)), live, "1,000", 11)
 
 
