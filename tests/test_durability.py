@@ -20,7 +20,7 @@ PAST_A_LIMIT = {
     "chained-anchors": HEAD + "x-0: &a0 []\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 900)),
     "flow-nesting": HEAD + "x-a: " + "[" * 10**6,
     "backtracking": f"input: go\nscript: [{{text: {'a' * 60}b}}]\ngates: [matches: (a|aa)+$]",
-    "repeats": HEAD + "gates: [matches: '((a{9000}){9000}){9000}']",
+    "repeats": HEAD + "gates: [matches: '(((a?){9000}){9000}){9000}']",
 }
 SAMPLES = Path(__file__).with_name("samples")
 

@@ -1,7 +1,12 @@
 """Users' regular expressions: Python's dialect, under a time limit."""
 
 import re
+import signal
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -12,25 +17,46 @@ from studio.domain.problems import Invalid, StudioError
 from studio.domain.text import clip
 
 
+@lru_cache(maxsize=4096)
+def _compile(pattern: str) -> re.Pattern[str]:
+    with warnings.catch_warnings(action="ignore"):
+        return re.compile(pattern)
+
+
 def _compiles(pattern: str) -> str:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            re.compile(pattern)
+        _compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise Invalid(f"not a valid regular expression: {error}") from None
-    if any(int(count) > limits.REGEX_REPEATS for count in re.findall(r"(?<!\\)\{(\d+)[,}]", pattern)):
-        raise Invalid(f"a regular expression may ask for at most {limits.REGEX_REPEATS:,} repeats")
     return pattern
 
 
 Regex = Annotated[Words, AfterValidator(_compiles)]
 
 
-def regex_matches(pattern: str, text: str, *, whole: bool = False) -> bool:
-    import regex  # `re` has no timeout.
+def _give_up(*_: object) -> None:
+    raise TimeoutError
 
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """`re` has no timeout, but it heeds signals. This timer counts processor time, so a busy machine cannot trip it."""
+    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGVTALRM, _give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, limits.REGEX_SECONDS)
     try:
-        return (regex.fullmatch if whole else regex.search)(pattern, text, timeout=limits.REGEX_SECONDS) is not None
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def regex_matches(pattern: str, text: str, *, whole: bool = False) -> bool:
+    compiled = _compile(pattern)
+    try:
+        with _time_limit():
+            return (compiled.fullmatch if whole else compiled.search)(text) is not None
     except (TimeoutError, MemoryError):
         raise StudioError(
             f"the regular expression /{clip(pattern)}/ ran for more than {limits.REGEX_SECONDS:g} s. "
