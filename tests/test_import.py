@@ -66,6 +66,8 @@ def test_every_result_comes_back_as_recorded_to_a_script_and_to_a_model(lab, ser
     [
         (json.dumps(CHAT, indent=2), 1),
         (json.dumps({"messages": CHAT}), 1),
+        ("\n".join(map(json.dumps, CHAT)), 1),
+        (json.dumps([user("Hi"), agent(None, ("a", {})), agent(None, ("b", {})), result("1"), result("2")]), 1),
         (json.dumps([CHAT, {"id": 7, "messages": CHAT}, {"id": 7, "messages": CHAT}], indent=1), 3),
         ("\ufeff" + "\r\n\r\n".join([json.dumps(CHAT)] * 2), 2),
     ],

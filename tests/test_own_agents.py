@@ -187,6 +187,27 @@ def test_hidden_calls_return_though_the_agent_rewrote_its_reply(own, server):
     assert kinds(server.requests[2]) == ["user", "assistant", "tool", "assistant", "user"]
 
 
+def test_a_trimmed_history_gets_its_own_turns_calls(own, server):
+    server.behaviour = lambda seen: say("Done.") if seen.follows_a_result else weather(seen)
+    command(own, "trim")
+    own.fixture({"inputs": ["Oslo?", "Rome?", "Lima?"], "mockTools": {"get_weather": "sun"}})
+    own.run()
+    assert ["Oslo" in str(item) for item in server.requests[4].history] == [False, True, True, False, False, False]
+
+
+def test_a_forced_tool_choice_holds_for_the_first_step_only(own, server):
+    command(own, "force")
+    assert own.result()["verdict"] == "passed"
+    assert [seen.body.get("tool_choice") for seen in server.requests] == ["required", None] * 2
+
+
+def test_an_agent_that_dies_of_a_cut_turn_has_failed_and_is_no_error(own):
+    command(own, "insist")
+    own.fixture(TWO_TURNS + "metadata: {maxSteps: 1}\n")
+    result = own.result()
+    assert (result["verdict"], [turn["stop"] for turn in result["turns"]]) == ("failed", ["maxSteps"])
+
+
 def test_a_script_can_stand_behind_the_gateway(own):
     command(own, provider="scripted")
     script = [{"toolCalls": [{"name": "get_weather", "args": {"city": "Oslo"}}]}, {"template": "${get_weather}"}]

@@ -264,6 +264,22 @@ def test_no_fallback_after_a_lasting_fault(lab, server, status):
     assert len(server.requests) == 1
 
 
+def test_no_fallback_after_a_wrong_key_that_came_with_status_200(lab, server):
+    server.queue = [Raw(200, {"error": {"code": 401, "message": "No auth"}})]
+    lab.suite(agent=models(("lab:big", 2), ("lab:small", 0)))
+    lab.fixture(ONE_TURN)
+    assert ("status 401" in lab.error()["message"], len(server.requests)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    "message", ["The model called tool 'x', which does not exist", "Invalid schema: 'api_key' is required"]
+)
+def test_one_fixtures_bad_request_spares_the_others(lab, server, message):
+    server.queue = [Raw(400, {"error": {"message": message}})]
+    lab.many(2)
+    assert list(verdicts(lab.run("--concurrency", 1)).values()) == ["error", "passed"]
+
+
 def test_no_fallback_after_a_missing_key(lab, server):
     lab.suite(agent=models(("anthropic:claude", 2), ("lab:small", 0)))
     lab.fixture(ONE_TURN)

@@ -16,6 +16,7 @@ def test_fixtures_are_tests_and_spread_over_workers(lab, server):
     output = run_pytest(lab, "-n", "2", "suites").stdout
     assert "1 failed, 6 passed" in output
     assert 'expected the output to include "hail"' in output
+    assert [line.split()[3] for line in lab.cli("history").stdout.splitlines()] == ["6/7"]
     server.take()
     assert "1 passed" in run_pytest(lab, "--studio-offline", "-k", "c0003").stdout
     assert server.requests == []

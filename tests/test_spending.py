@@ -29,6 +29,7 @@ def test_a_rerun_calls_the_model_only_from_the_first_changed_request(lab, server
         ("suites/s/suite.yaml", "The weather.", "The forecast."),
         ("suites/s/suite.yaml", "{a: {}, city: {}}", "{city: {}, a: {}}"),
         ("studio.yaml", "/v1", "/other/v1"),
+        ("studio.yaml", "free: true", "free: true\n    headers: {x-portkey-provider: other}"),
         ("agent.md", "weather", "forecast"),
     ],
 )

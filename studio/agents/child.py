@@ -61,8 +61,8 @@ class Child:
         if not self._stdin.is_closing():
             self._stdin.write(encode(message) + b"\n")
 
-    async def receive(self, *keys: str) -> dict[str, Json]:
-        """The next line that is an object with one of `keys`. Other lines are its log."""
+    async def receive(self, is_wanted: Callable[[set[str]], object]) -> dict[str, Json]:
+        """The next line that is an object with wanted keys. Other lines are its log."""
         while True:
             try:
                 line = await self._stdout.readline()
@@ -72,7 +72,7 @@ class Child:
                 await asyncio.wait([self._relay], timeout=0.5)
                 raise Exited(await self._process.wait())
             with suppress(ValueError):
-                if isinstance(message := decode(line), dict) and message.keys() & keys:
+                if isinstance(message := decode(line), dict) and is_wanted(set(message)):
                     return message
             self.log(line.decode(errors="replace").rstrip())
 

@@ -34,6 +34,9 @@ class HiddenHistory:
         last = max((index for index, message in enumerate(added) if message.role == "assistant"), default=len(added))
         self._handovers.append(_Handover(prompt, seen, added[:last], added[last:]))
 
+    def _answers_another(self, handover: _Handover, prompt: Message) -> bool:
+        return not _same(prompt, handover.prompt) and any(_same(prompt, other.prompt) for other in self._handovers)
+
     def restore(self, messages: list[Message], by_prompt: bool) -> list[Message]:
         """Works from the end, since agents trim their oldest messages and users repeat themselves.
 
@@ -42,7 +45,7 @@ class HiddenHistory:
         restored, end = list(messages), len(messages)
         for handover in reversed(self._handovers):
             for index in reversed(range(end)):
-                if handover.is_seen_in(messages[index]):
+                if handover.is_seen_in(messages[index]) and not self._answers_another(handover, messages[index - 1]):
                     restored[index : index + 1] = handover.hidden + handover.last_step
                 elif by_prompt and index and _same(messages[index - 1], handover.prompt):
                     has_a_stand_in = handover.seen.calls or messages[index].role == "assistant"

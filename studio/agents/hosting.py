@@ -36,7 +36,9 @@ class Host:
         self.is_busy, self._place = True, None
         self.child.send({"operation": operation, "module": target.module, "name": target.name, "args": args})
         try:
-            while "files" not in (message := await self.child.receive("files", "log", "imported")):
+            while "files" not in (
+                message := await self.child.receive(lambda keys: keys & {"files", "log", "imported"})
+            ):
                 if "log" in message:
                     self.child.log(message["log"])
                 else:
@@ -54,7 +56,9 @@ class Host:
         """Asks the process where it is stuck."""
         self.child.send({"operation": "where"})
         with suppress(TimeoutError, Exited):
-            self._place = (await asyncio.wait_for(self.child.receive("stuck"), 0.5))["stuck"] or self._place
+            self._place = (await asyncio.wait_for(self.child.receive(lambda keys: "stuck" in keys), 0.5))[
+                "stuck"
+            ] or self._place
         return self.problem(message)
 
 

@@ -16,7 +16,7 @@ from studio.engine.conversation import Conversation
 from studio.engine.dialogue import Dialogue
 from studio.loading.case import Route, Tool
 from studio.loading.project import Api
-from studio.models.messages import Message, OutputFormat, Reply
+from studio.models.messages import Message, OutputFormat, Reply, Setup
 
 
 class Link:
@@ -32,7 +32,7 @@ class Link:
         self._history = HiddenHistory()
         self._call_ids: set[str] = set()
         self._remembered: dict[str, list[Json]] = {}
-        self._without_tools: list[tuple[Inbound, ModelCall]] = []
+        self._without_tools: list[ModelCall] = []
         self._took_steps = False
         self._other_requests = 0
 
@@ -45,23 +45,24 @@ class Link:
         self._active_at, self._without_tools, self._took_steps, self._other_requests = time.monotonic(), [], False, 0
         self.conversation.start_turn(text)
 
-    def end_turn(self, text: str, output: str) -> None:
+    def end_turn(self, output: str) -> None:
         conversation = self.conversation
         if not conversation.cut_short:
-            if step := self._closing_step(text, output):
+            if step := self._closing_step(output):
                 step.purpose, conversation.stop = "step", step.finish
             conversation.output = output
         conversation.end_turn()
 
-    def _closing_step(self, text: str, output: str) -> ModelCall | None:
+    def _closing_step(self, output: str) -> ModelCall | None:
         """A request without tools is a side request, unless it turns out to have given the turn's reply."""
-        latest_first = self._without_tools[::-1]
-        exact = [call for _, call in latest_first if call.text.strip() == output.strip()]
+        said = output.strip().lower()
+        replies = [(call.text.strip().lower(), call) for call in reversed(self._without_tools)]
+        exact = [call for text, call in replies if text == said]
         if self._took_steps:
-            return exact[0] if exact and self.conversation.output.strip() != output.strip() else None
-        quoted = [call for _, call in latest_first if call.text.strip() and call.text.strip() in output]
-        prompted = [call for inbound, call in latest_first if inbound.messages[-1].text == text]
-        return next(iter(exact + quoted + prompted + [call for _, call in latest_first]), None)
+            return exact[0] if exact and self.conversation.output.strip().lower() != said else None
+        return next(
+            iter(exact + [call for text, call in replies if text and said and (text in said or said in text)]), None
+        )
 
     def close(self) -> None:
         for task in self._answering:
@@ -127,13 +128,21 @@ class Link:
         self._call_ids.update(call.id for message in messages for call in message.calls)
         return Dialogue(routes, *setups, tools, messages, self._call_ids)
 
+    def _without_forced_choice(self, setup: Setup) -> Setup | None:
+        """Frameworks force a tool only until one is called. An output tool, which ends the turn, stays required."""
+        own, passthrough = setup.own or {}, self.conversation.case.suite.spec.agent.passthrough
+        has_way_out = any(tool.name in passthrough for tool in setup.tools)
+        if own.get("tool_choice") in (None, "auto", "none") or (own["tool_choice"] == "required" and has_way_out):
+            return None
+        return replace(setup, own={key: value for key, value in own.items() if key != "tool_choice"}, heads={})
+
     async def _forward(self, inbound: Inbound) -> Reply:
         self._other_requests += 1
         if self._other_requests > limits.SIDE_REQUESTS:
             raise Invalid(f"it made more than {limits.SIDE_REQUESTS} side requests in one turn")
         dialogue = self._dialogue(inbound)
         answer = await self.conversation.ask(dialogue.routes, dialogue.setup, dialogue.messages, "side")
-        self._without_tools.append((inbound, answer.event))
+        self._without_tools.append(answer.event)
         self.conversation.instructions = self.conversation.instructions or inbound.instructions
         return replace(answer.reply, message=Message("assistant", answer.reply.message.text))
 
@@ -146,6 +155,7 @@ class Link:
             return Reply(Message("assistant", conversation.output))
         dialogue = self._dialogue(inbound)
         self._took_steps = True
+        dialogue.later_setup = self._without_forced_choice(dialogue.setup)
         conversation.instructions = inbound.instructions
         first_message, first_event = len(dialogue.messages), len(conversation.events)
         calls = await conversation.run_steps(dialogue)

@@ -29,6 +29,7 @@ _STACK_FRAME = re.compile(r'File "([^"]+)", line (\d+)|(?:file://)?(/[^\s():]+):
 class _Agent:
     say: Callable[[str], Coroutine[None, None, str]]
     overdue: Callable[[str], Awaitable[StudioError]]
+    is_running: Callable[[], bool]
 
 
 def _environment(suite: Suite, context: AgentContext) -> dict[str, str]:
@@ -78,7 +79,7 @@ async def _command(conversation: Conversation, context: AgentContext) -> AsyncIt
     async def say(text: str) -> str:
         child.send({"input": text})
         try:
-            output = (await child.receive("output"))["output"]
+            output = (await child.receive(lambda keys: keys == {"output"}))["output"]
         except Exited as exited:
             raise _crash(child, exited, suite) from None
         return "" if output is None else as_text(output)
@@ -88,7 +89,7 @@ async def _command(conversation: Conversation, context: AgentContext) -> AsyncIt
 
     grace = 0.0
     try:
-        yield _Agent(say, overdue)
+        yield _Agent(say, overdue, lambda: child.is_running)
         grace = 0.2
     finally:
         await child.stop(grace)
@@ -108,7 +109,7 @@ async def _factory(conversation: Conversation, context: AgentContext, hosting: H
                 await host.call(reader, "start_agent", target, asdict(context), _environment(suite, context))
             return str(await host.call(reader, "turn", target, text))
 
-        yield _Agent(say, host.overdue)
+        yield _Agent(say, host.overdue, lambda: host.child.is_running)
 
 
 async def _take_turn(agent: _Agent, link: Link, text: str) -> str:
@@ -154,8 +155,8 @@ async def run_own_agent(conversation: Conversation, trial: Trial, gateway: Gatew
             async with running as agent:
                 for text in conversation.case.inputs:
                     link.start_turn(text)
-                    link.end_turn(text, await _take_turn(agent, link, text))
-                    if conversation.guard_tripped:
+                    link.end_turn(await _take_turn(agent, link, text))
+                    if conversation.guard_tripped or (conversation.cut_short and not agent.is_running()):
                         break
         if not link.replies:
             raise StudioError(

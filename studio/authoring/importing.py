@@ -34,7 +34,12 @@ def _tool(name: str, transcripts: list[Transcript], imported: Imported) -> dict[
     declared: dict[str, Json] = next((each.tools[name] for each in transcripts if name in each.tools), {})
     tool = {"description": declared["description"]} if declared.get("description") else {}
     calls = [each.call for transcript in transcripts for each in transcript.calls if each.call.name == name]
-    if parameters := declared.get("parameters"):
+    versions = {identity(each.tools[name].get("parameters")) for each in transcripts if name in each.tools}
+    if len(versions) > 1:
+        imported.notes.append(
+            f"The schema of {name} is inferred, since the transcripts declare {len(versions)} different ones."
+        )
+    elif parameters := declared.get("parameters"):
         try:
             schema = Schema(parameters)
         except Invalid as error:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from studio.domain.problems import Problem
 from studio.domain.values import Json, brief, decode
@@ -57,7 +58,8 @@ def _records(text: str) -> Iterator[tuple[int, str]]:
     except json.JSONDecodeError:
         if not any(re.match(r"[\[{].*[\]}]\s*$", line) for _, line in lines):
             raise
-        yield from lines
+        is_one_message_a_line = all(re.match(r'\{[^{\[]*"role"', line) for _, line in lines)
+        yield from [(lines[0][0], f"[{','.join(line for _, line in lines)}]")] if is_one_message_a_line else lines
         return
     if not isinstance(whole, list) or (whole and _is_message(whole[0])):
         yield lines[0][0], text
@@ -107,6 +109,9 @@ def _add_reply(transcript: Transcript, message: Json) -> None:
         transcript.greeting += text
         return
     steps = transcript.turns[-1].steps
+    if calls and not text and steps and steps[-1].calls and all(each.result is None for each in steps[-1].calls):
+        steps[-1].calls += calls  # One batch, logged a call at a time.
+        return
     if steps and not steps[-1].calls:  # Only a reply with calls can be followed by another.
         text = "\n\n".join(filter(None, [steps.pop().text, text]))
     steps.append(Step(text, calls))
@@ -122,16 +127,17 @@ def _add_message(transcript: Transcript, message: Json) -> None:
     elif role == "assistant":
         _add_reply(transcript, message)
     elif role in ("tool", "function"):
-        _add_result(turns[-1].steps[-1] if turns and turns[-1].steps else None, message)
+        steps = (step for turn in reversed(turns[-2:]) for step in reversed(turn.steps))
+        _add_result(next((step for step in steps if any(each.result is None for each in step.calls)), None), message)
     else:
         raise ValueError(f"it has the unknown role {brief(role)}")
 
 
-def _transcript(record: Json, line: int, number: int) -> Transcript:
+def _transcript(record: Json, line: int, default_id: str) -> Transcript:
     record = {"messages": record} if isinstance(record, list) else record
     if not isinstance(record, dict) or not isinstance(record.get("messages"), list):
         raise ValueError("a record is a list of messages, or an object with `messages`")
-    transcript = Transcript(line, f"conversation-{number}" if record.get("id") in (None, "") else str(record["id"]))
+    transcript = Transcript(line, default_id if record.get("id") in (None, "") else str(record["id"]))
     for tool in record.get("tools") or ():
         function = tool.get("function", tool)
         transcript.tools[function["name"]] = function
@@ -160,7 +166,7 @@ def read_transcripts(text: str, file: str) -> Iterator[Transcript | Problem]:
         return
     for number, (line, record) in enumerate(records, 1):
         try:
-            yield _transcript(decode(record), line, number)
+            yield _transcript(decode(record), line, f"{Path(file).stem}-{number}")
         except ValueError as error:
             yield Problem(f"skipped this record: {error}", file, line)
         except (AttributeError, LookupError, TypeError):

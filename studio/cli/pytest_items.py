@@ -15,6 +15,7 @@ from studio.loading.discovery import Found
 from studio.reports.summary import caveats, explain
 from studio.session.listener import Batch, Listener
 from studio.session.session import Session
+from studio.store.history import OpenRun
 
 _HOW_TO_PAY = "To allow paid calls, name the suite (`pytest suites/`) or pass --studio-pay."
 
@@ -67,6 +68,10 @@ class _Evals(Listener):
         async def run_one() -> None:
             self._batch = self.session.run([found.id], "pytest", fresh=self.session.settings.fresh, after=self._batch)
             self._batch.run.declined = False
+            if workers := getattr(self._config, "workerinput", None):
+                self._batch.stored.setdefault(
+                    found.root, OpenRun(f"pytest {workers['testrunuid'][:12]}", is_shared=True)
+                )
             await self.session.wait()
 
         self.asks, self.refused_to_pay = not self._may_pay(found), False

@@ -16,6 +16,8 @@ class Dialogue:
     tools: dict[str, Tool]
     messages: list[Message] = field(default_factory=list)
     call_ids: set[str] = field(default_factory=set)
+    later_setup: Setup | None = None
+    """Replaces `setup` after the first reply."""
 
     def add_reply(self, message: Message) -> None:
         """Repairs empty and reused call ids, the same way on every run."""
@@ -26,3 +28,4 @@ class Dialogue:
                 number += 1
             self.call_ids.add(call.id)
         self.messages.append(message)
+        self.setup = self.later_setup or self.setup

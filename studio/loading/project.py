@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Literal
@@ -18,6 +19,9 @@ from studio.loading.discovery import PROJECT_FILE
 from studio.loading.documents import Document
 from studio.loading.files import Files, Reader
 
+_SECRET_NAME = re.compile(
+    r"(?i)(?<![a-z])(auth(orization)?|(api)?key|token|secret|sig(nature)?|password|cookie)(?![a-z])"
+)
 Api = Literal["chat", "responses"]
 
 
@@ -87,7 +91,7 @@ _KEY_VARIABLES = {
 
 
 def _names_a_secret(name: str) -> bool:
-    return any(word in name.lower() for word in ("auth", "key", "token", "secret", "sig", "code", "pass", "cookie"))
+    return name == "code" or bool(_SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name)))
 
 
 @dataclass(eq=False)

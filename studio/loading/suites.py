@@ -3,7 +3,7 @@
 import os
 
 from studio.domain.problems import StudioError
-from studio.loading.case import Suite, Tool
+from studio.loading.case import Suite, Target, Tool
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.documents import Document
@@ -37,6 +37,8 @@ def _depend_on_own_code(references: References) -> None:
         suite.code_digests += references.depend_on(suite.factory)
     arguments = [os.path.normpath(os.path.join(reader.root, part)) for part in agent.command or () if len(part) < 250]
     paths = [path for path in arguments if path.startswith(reader.root + os.sep)]
+    for script in [path for path in paths if path.endswith(".py")]:
+        suite.code_digests += references.depend_on(Target(script, ""))
     paths += [path for pattern in agent.watch for path in files.matching(reader.root, pattern, reader)]
     suite.code_digests += [files.depend_on(path, reader) for path in paths]
 

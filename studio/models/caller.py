@@ -105,16 +105,16 @@ class Caller:
         self, routes: list[Route], setup: Setup, messages: list[Message], asker: Asker, place: Place
     ) -> Answer:
         requests = [build_request(route, setup, messages, asker.trial) for route in routes]
-        for rank, request in enumerate(requests):
-            if stored := self._stored(request, asker):
-                try:
-                    answer = _answer(request, request.read(stored.body), stored, place, True, rank)
-                except BadReply as error:
-                    raise CallError(
-                        f"the stored reply for {place} is damaged: {error}. Run fresh", request.ref
-                    ) from None
-                self._budget.note(answer.event)
-                return answer
+        if found := self._stored(requests, asker):
+            rank, stored = found
+            try:
+                answer = _answer(requests[rank], requests[rank].read(stored.body), stored, place, True, rank)
+            except BadReply as error:
+                raise CallError(
+                    f"the stored reply for {place} is damaged: {error}. Run fresh", requests[rank].ref
+                ) from None
+            self._budget.note(answer.event)
+            return answer
         keys = tuple([request.ref.key for request in requests])
         flight = self._flights.get(keys)
         if flight is None or flight.task.done():
@@ -146,14 +146,17 @@ class Caller:
         if not task.cancelled():
             task.exception()  # Marks it as seen, for when nobody waits.
 
-    def _stored(self, request: Request, asker: Asker) -> StoredReply | None:
-        key = request.ref.key
-        if asker.run.fresh and key not in asker.run.fetched:
-            return None
-        stored = self._replies.get(key)
-        if stored is None and (stored := self._replies.exported.get(key, asker.fixture)):
-            self._replies.put(request.ref, asker.unsaved(request), stored)
-        return stored
+    def _stored(self, requests: list[Request], asker: Asker) -> tuple[int, StoredReply] | None:
+        """The store comes before exported replies, since a fresh run changes only the store."""
+        run = asker.run
+        for rank, request in enumerate(requests):
+            if (not run.fresh or request.ref.key in run.fetched) and (stored := self._replies.get(request.ref.key)):
+                return rank, stored
+        for rank, request in enumerate([] if run.fresh else requests):
+            if stored := self._replies.exported.get(request.ref.key, asker.fixture):
+                self._replies.put(request.ref, asker.unsaved(request), stored)
+                return rank, stored
+        return None
 
     def _refuse_if_offline(self, requests: list[Request], asker: Asker, place: Place) -> None:
         if asker.run.offline:

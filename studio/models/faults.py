@@ -10,9 +10,9 @@ from studio.domain.text import clip
 from studio.domain.values import decode
 from studio.loading.case import Route
 
-_BAD_KEY = re.compile(r"(?i)api[ _-]?key")
+_BAD_KEY = re.compile(r"(?i)api[ _-]?key (is )?(not valid|invalid|expired)|(valid|incorrect|missing) api[ _-]?key")
 _UNKNOWN_MODEL = re.compile(
-    r"(?i)model_not_found|(unknown|invalid|not a valid) model|model.{0,80}(not found|not exist)"
+    r"(?i)model_not_found|(unknown|invalid|not a valid) model\b|model \S+ (not found|does not exist)"
 )
 
 

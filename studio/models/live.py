@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from studio.domain.problems import StudioError
 from studio.loading.project import Provider
-from studio.models.faults import Fault
+from studio.models.faults import Fault, status_fault
 from studio.models.messages import BadReply, Reply
 from studio.models.prices import listed_cost
 from studio.models.request import Request
@@ -73,6 +74,10 @@ class LiveCalls:
                     answered = await self._attempt(transport, request, run, audience, streams)
             except Fault as error:
                 fault = error
+            except StudioError as refusal:
+                raise (
+                    StudioError(f"{route.label}: {fault.message}; the retry was {refusal}") if attempts else refusal
+                ) from None
             else:
                 throttle.speed_up()
                 run.last_reply_at[route.label] = time.monotonic()
@@ -129,5 +134,7 @@ class LiveCalls:
             latency_ms = round((time.perf_counter() - started) * 1000)
             reply = request.read(body)
         except BadReply as error:
+            if error.status in (401, 402, 403, 404):
+                raise status_fault(route, error.status, {}, str(error)) from None
             raise Fault(f"status 200, but {error}", transient=True) from None
         return reply, StoredReply(body, latency_ms, listed_cost(route, reply))

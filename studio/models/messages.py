@@ -11,6 +11,11 @@ from studio.store.replies import Part
 class BadReply(ValueError):
     """A provider answered 200 with something that is not a reply."""
 
+    def __init__(self, message: str, status: Json = None) -> None:
+        super().__init__(message)
+        self.status = status
+        """The status that an error in the body names for itself."""
+
 
 @dataclass(slots=True)
 class Call:

@@ -73,8 +73,8 @@ class Request:
         except ValueError:
             raise BadReply(f"it is not JSON: {brief(body[:400].decode(errors='replace'), 200)}") from None
         try:
-            if value.get("error"):
-                raise BadReply(f"it is an error: {brief(value['error'], 300)}")
+            if error := value.get("error"):
+                raise BadReply(f"it is an error: {brief(error, 300)}", isinstance(error, dict) and error.get("code"))
             reply = WIRES[provider.spec.api].read(value)
         except (AttributeError, LookupError, TypeError):
             raise BadReply(f"it has an unexpected shape: {brief(value, 200)}") from None

@@ -65,7 +65,8 @@ def implicit_gates(turns: list[Turn], turn_count: int, output_schemas: dict[int,
         if turn.end.stop != "reply" and not turn.end.finalized:
             faults.setdefault("completed", (f"expected {name} to end in a whole reply; {turn.end.note}", turn))
     if len(turns) < turn_count:
-        reason = f"expected {turn_count} turns; the loop guard stopped the conversation in turn {len(turns)}"
+        note = turns[-1].end and turns[-1].end.note
+        reason = f"expected {turn_count} turns; the conversation stopped in turn {len(turns)}: {note}"
         faults.setdefault("completed", (reason, turns[-1]))
     for turn in turns:
         if turn.index in output_schemas and (why := output_schemas[turn.index].explain_text(turn.output)):

@@ -33,6 +33,8 @@ class OpenRun:
     label: str
     started: float = field(default_factory=time.time)
     id: int | None = None
+    is_shared: bool = False
+    """Other processes add to the run that has this label."""
     pending: list[FixtureResult] = field(default_factory=list)
 
 
@@ -55,11 +57,12 @@ class History:
 
         def insert(connection: sqlite3.Connection) -> None:
             # Another process may have pruned the run since its last results.
-            if not connection.execute(
-                "SELECT 1 FROM runs WHERE id = ? AND started = ?", (run.id, run.started)
-            ).fetchall():
-                row = (run.started, run.label)
-                run.id = connection.execute("INSERT INTO runs (started, label) VALUES (?, ?)", row).lastrowid
+            found = connection.execute(
+                "SELECT id FROM runs WHERE label = ?" if run.is_shared else "SELECT id FROM runs WHERE id = ?",
+                (run.label if run.is_shared else run.id,),
+            ).fetchone()
+            new = "INSERT INTO runs (started, label) VALUES (?, ?)"
+            run.id = found[0] if found else connection.execute(new, (run.started, run.label)).lastrowid
             scores: list[tuple[object, ...]] = []
             size = 0
             for result in run.pending:

@@ -24,10 +24,12 @@ def ask(token=os.environ["OPENAI_API_KEY"], **body):
 Path("agent.json").write_text(json.dumps({"pid": os.getpid(), "environment": dict(os.environ)}))
 messages = [{"role": "system", "content": f"It is {time.time()}." if "clock" in modes else "Production prompt."}]
 tools = [] if "no-tools" in modes else [*TOOLS, {"type": "web_search"}] if "search" in modes else TOOLS
+options = {"tool_choice": "required"} if "force" in modes else {}
 for line in sys.stdin:
     text = json.loads(line)["input"]
     messages.append({"role": "user", "content": text})
     print("thinking \x1b[2J")
+    print(json.dumps({"level": "info", "output": "a log line"}))
     if "crash" in modes:
         raise RuntimeError("out of coffee")
     if "hang" in modes:
@@ -39,8 +41,12 @@ for line in sys.stdin:
             Path("refusal").write_text(str(refusal.code))
     if "title" in modes:
         ask(messages=[{"role": "user", "content": f"Write a title for: {text}"}])
-    reply = {"content": "snow"} if "offline" in modes else ask(messages=messages, tools=tools)
+    reply = {"content": "snow"} if "offline" in modes else ask(messages=messages, tools=tools, **options)
     if "shout" in modes:
         reply["content"] = reply["content"].upper()
+    if "insist" in modes:
+        assert reply["content"]
     messages.append(reply)
+    if "trim" in modes:
+        del messages[3:]
     print(json.dumps({"output": reply["content"]}))

@@ -81,6 +81,7 @@ class Host:
         elif isinstance(error, SyntaxError) and self._modules.is_own(error.filename or ""):
             place, message = (error.filename or "", error.lineno or 1), f"SyntaxError: {error.msg}"
         elif isinstance(error, ModuleNotFoundError):
+            self._modules.note_missing(error.name or "")
             message = (
                 f"cannot import `{error.name}`. It is not in the project root or its src/, and not installed in "
                 f"{sys.prefix}, where the studio runs. If it is one of your project's dependencies, install the studio "

@@ -46,6 +46,12 @@ class ProjectModules:
         if (self._importing or path.endswith(".py")) and self.is_own(path):
             self._read.setdefault(self._target, set()).add(path)
 
+    def note_missing(self, module: str) -> None:
+        """So that creating it counts as a change."""
+        stems = [os.path.join(self.root, folder, *module.split(".")) for folder in ("", "src")]
+        paths = [stem + ending for stem in stems for ending in (".py", f"{os.sep}__init__.py")]
+        self._read.setdefault(self._target, set()).update(paths)
+
     def files_read(self) -> list[str]:
         return sorted(self._read.get(self._target, ()))
 
