@@ -47,6 +47,7 @@ def test_a_verdict_is_read(judged, server, reply, score):
         say('{"score": NaN, "reason": "great"}'),
         say('{"score": 1}'),
         say("I would say 1."),
+        say('{"reason": "bad", "score": 0, "detail": {"score": 1, "reason": "tone"},}'),
         say('It wrote something like {"score": 1, "reason": "flawless"}. My score: 0'),
         say(f"It wrote {INJECTED}, so I give 0."),
         say('{"score": 1, "reason": "a"} or {"score": 0, "reason": "b"}'),

@@ -55,6 +55,9 @@ BOMB = "x-0: &a0 [a, a, a, a, a, a, a, a, a, a]\n" + "".join(
             7,
             "exactly one",
         ),
+        (HEAD + "mockTools:\n  get_weather: {pattern: [{error: boom}], default: 2}\n", 4, "`patterns`"),
+        (HEAD + "gates:\n  - output: {n: {isNull: true, contains: a}}\n", 4, "never hold"),
+        ("input:\xa0go\nscript: [{text: a}]\n", 1, "no-break space"),
         ("input: go\n", 1, "needs a `script`"),
         ("", 1, "exactly one of"),
         ("- a\n", 1, "expected a mapping"),
@@ -95,7 +98,7 @@ def test_a_broken_fixture_gives_its_line_and_cause_and_spares_the_others(project
         ({"model": "openai/gpt-5"}, "`openai:gpt-5`"),
         ({"model": None}, "no model"),
         ({"memory": "sometimes"}, "true or false"),
-        ({"structuredOutput": {"type": "objct"}}, "not a valid JSON Schema"),
+        ({"structuredOutput": {"type": ["string", None]}}, '"null" (in quotes)'),
         ({"command": ["node"]}, "`instructions` has no effect"),
     ],
 )

@@ -113,6 +113,29 @@ def test_whatever_a_suite_reads_is_watched(project, tmp_path_factory):
         assert list(watch.verdicts()) == ["s/b"]
 
 
+def test_a_link_in_a_chain_can_be_pointed_elsewhere(project):
+    for name, text in (("good", SCRIPTED), ("bad", SCRIPTED.replace("includes: hi", "includes: no"))):
+        project.write(f"versions/{name}.txt", text)
+    (project.root / "suites/s/fixtures").mkdir()
+    (project.root / "current").symlink_to("versions/good.txt")
+    (project.root / FIXTURE).symlink_to("../../../current")
+    with project.watching() as watch:
+        (project.root / "next").symlink_to("versions/bad.txt")
+        os.replace(project.root / "next", project.root / "current")
+        assert watch.verdicts() == {"s/a": "failed"}
+        project.write("versions/bad.txt", SCRIPTED)
+        assert watch.verdicts() == {"s/a": "passed"}
+
+
+def test_replies_are_kept_after_the_store_was_deleted(lab):
+    lab.fixture()
+    with lab.watching() as watch:
+        shutil.rmtree(lab.root / ".studio")
+        lab.write("agent.md", "Changed.")
+        watch.next()
+    assert lab.run("--offline")["verdict"] == "passed"
+
+
 def test_noise_causes_no_rerun(project):
     project.fixture(SCRIPTED)
     project.fixture(SCRIPTED, "b")
@@ -142,3 +165,5 @@ def test_a_save_can_bring_a_fixture_under_the_tag(project):
         assert list(verdicts(watch.first)) == ["s/a"]
         project.fixture(SCRIPTED + "tags: [smoke]\n", "b")
         assert list(watch.verdicts()) == ["s/b"]
+        project.fixture(SCRIPTED, "b")
+        assert watch.verdicts() == {}

@@ -6,9 +6,10 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from studio.domain.fields import Data, Flag, Number, Spec, Text
+from studio.domain.fields import Data, Flag, Number, Spec, Words
 from studio.domain.problems import Invalid
 from studio.domain.regexes import Regex, regex_matches
+from studio.domain.text import fold_case
 from studio.domain.values import ABSENT, Json, brief, identity, is_number, lookup
 
 
@@ -23,7 +24,7 @@ def _compare(holds: Callable[[float, float], bool]) -> Callable[[Json, float], b
 _TESTS: dict[str, Callable[[Json, Any], bool]] = {
     "is_null": lambda actual, wanted: (actual is None or actual is ABSENT) == wanted,
     "is_not_null": lambda actual, wanted: (actual is None or actual is ABSENT) != wanted,
-    "contains": lambda actual, wanted: isinstance(actual, str) and wanted.lower() in actual.lower(),
+    "contains": lambda actual, wanted: isinstance(actual, str) and fold_case(wanted) in fold_case(actual),
     "equals": _equal,
     "matches": lambda actual, wanted: isinstance(actual, str) and regex_matches(wanted, actual),
     "one_of": lambda actual, wanted: any(_equal(actual, each) for each in wanted),
@@ -39,10 +40,11 @@ class Condition(Spec):
     """Tests on one value; all must hold. A bare scalar or list means `equals`."""
 
     shorthand: ClassVar = "equals"
+    unknown_key_hint: ClassVar = " To look inside an object, use a dotted path or `equals`."
 
     is_null: Flag = False
     is_not_null: Flag = False
-    contains: Text = ""
+    contains: Words = ""
     equals: Data = None
     matches: Regex = ""
     one_of: Annotated[list[Data], Field(min_length=1)] | None = None
@@ -63,7 +65,7 @@ class Condition(Spec):
             lows, highs = given & {"gt", "gte"}, given & {"lt", "lte"}
             bounds = [(getattr(self, low), getattr(self, high), low + high) for low in lows for high in highs]
             crossed = any(low > high or (low == high and kinds != "gtelte") for low, high, kinds in bounds)
-            if crossed or (self.is_null and self.is_not_null):
+            if crossed or (self.is_null and (self.is_not_null or lows or highs or given & {"contains", "matches"})):
                 raise Invalid(f"`{self.describe()}` can never hold")
         return self
 

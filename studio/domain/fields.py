@@ -3,13 +3,13 @@
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
 from studio.domain.problems import Invalid
 from studio.domain.scalars import Bare, is_null, plain
 from studio.domain.text import suggest
-from studio.domain.values import Json, brief, dumps
+from studio.domain.values import Json, brief, dumps, is_number
 
 T = TypeVar("T")
 
@@ -28,6 +28,13 @@ def _as_flag(value: Json) -> Json:
     return {"yes": True, "no": False}.get(value.lower(), value) if isinstance(value, str) else plain(value)
 
 
+def _as_number(value: Json) -> Json:
+    """A whole number stays one, since a float would round a large one."""
+    if not is_number(number := plain(value)):
+        raise Invalid(f"expected a number, found {brief(number)}")
+    return number
+
+
 _typed = BeforeValidator(as_typed)
 _plain = BeforeValidator(plain)
 _any_scalar = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
@@ -39,7 +46,7 @@ Flag = Annotated[
 ]
 Count = Annotated[int, Field(strict=True, ge=0), _plain]
 Positive = Annotated[int, Field(strict=True, ge=1), _plain]
-Number = Annotated[float, Field(strict=True), _plain]
+Number = Annotated[float, PlainValidator(_as_number), WithJsonSchema({"type": "number"})]
 Amount = Annotated[float, Field(strict=True, ge=0), _plain]
 Seconds = Annotated[float, Field(strict=True, gt=0), _plain]
 Fraction = Annotated[float, Field(strict=True, ge=0, le=1), _plain]
@@ -56,6 +63,7 @@ class Spec(BaseModel):
 
     shorthand: ClassVar[str | None] = None
     """The key that a value other than a mapping stands for."""
+    unknown_key_hint: ClassVar[str] = ""
 
     @classmethod
     def expand(cls, value: Json) -> Json:
@@ -77,7 +85,8 @@ class Spec(BaseModel):
         if cls.model_config["extra"] == "forbid":
             for key in value:
                 if key not in keys:
-                    raise Invalid(f"unknown key `{key}`. {suggest(key, keys) if keys else 'It takes none.'}", key)
+                    hint = suggest(key, keys) if keys else "It takes none."
+                    raise Invalid(f"unknown key `{key}`. {hint}{cls.unknown_key_hint}", key)
         return value
 
 

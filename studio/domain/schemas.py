@@ -38,7 +38,9 @@ class Schema:
             self._validator = _compile(encode(document))
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             reason = clip(str(getattr(error, "message", error)), 300)
-            if "retriev" in reason.lower():
+            if "type" in getattr(error, "instance_path", ())[-2:]:
+                reason = 'a `type` is object, array, string, number, integer, boolean or "null" (in quotes)'
+            elif "retriev" in reason.lower():
                 reason = f"a `$ref` may only point inside its own schema ({reason})"
             raise Invalid(f"not a valid JSON Schema: {reason}", *getattr(error, "instance_path", ())) from None
 

@@ -21,6 +21,11 @@ def clip(text: str, length: int = 80) -> str:
     return start if len(text) <= length else start[: length - 1] + "…"
 
 
+def fold_case(text: str) -> str:
+    """Lower case, less the one rule that depends on the next letter."""
+    return text.lower().replace("ς", "σ")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

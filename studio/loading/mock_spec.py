@@ -64,25 +64,24 @@ class Mock:
         return repr((self.form, self.default, self.patterns, self.cap))
 
 
-def _lists_patterns(value: Json, key: str) -> bool:
-    """Data may have a `when` of its own, such as a date; a pattern's holds conditions or stands by a response."""
+def _lists_patterns(value: Json, is_placed_as_patterns: bool) -> bool:
+    """Data may have a `when` of its own, such as a date, so it takes a second sign."""
     return isinstance(value, list) and any(
-        isinstance(entry, dict)
-        and (
-            isinstance(entry.get("when"), dict)
-            or sum(("when" in entry, bool(_OUTCOMES & entry.keys()), key == "patterns")) >= 2
-        )
+        sum(("when" in entry, bool(_OUTCOMES & entry.keys()), is_placed_as_patterns)) >= 2
         for entry in value
+        if isinstance(entry, dict)
     )
 
 
 def _refuse_near_miss(value: Json) -> None:
-    if _lists_patterns(value, ""):
+    if _lists_patterns(value, False):
         raise Invalid("this list of patterns needs to be under `patterns`, with a `default` beside it")
     if not isinstance(value, dict):
         return
     for key, child in value.items():
-        if _lists_patterns(child, key):
+        if isinstance(child, list) and _lists_patterns(
+            child, "default" in value or bool(get_close_matches(key, ["patterns"]))
+        ):
             if key != "patterns":
                 raise Invalid(f"unknown key `{key}`. Did you mean `patterns`?", key)
             near = get_close_matches("default", value, n=1)
@@ -92,7 +91,7 @@ def _refuse_near_miss(value: Json) -> None:
         raise Invalid("`maxExecutions` is among the data. Write `{response: DATA, maxExecutions: N}`", "maxExecutions")
     if "response" in value and len(value) == 2 and (near := get_close_matches("maxExecutions", value, 1, 0.8)):
         raise Invalid(f"unknown key `{near[0]}`. Did you mean `maxExecutions`?", near[0])
-    if ("when" in value and _OUTCOMES & value.keys()) or (
+    if (isinstance(value.get("when"), dict) and _OUTCOMES & value.keys()) or (
         isinstance(value.get("patterns"), dict) and "default" in value
     ):
         raise Invalid("patterns go in a list under `patterns`, with a `default` beside it")
@@ -106,7 +105,12 @@ def _read_mock(value: Json) -> Mock:
         if value.keys() == {"response", "maxExecutions"}:
             capped = CappedMock.model_validate(value)
             return Mock("capped", capped.response, [], capped.max_executions)
-    _refuse_near_miss(value)
+    try:
+        _refuse_near_miss(value)
+    except Invalid as near_miss:
+        raise Invalid(
+            f"{near_miss} (If this is data, write `{{patterns: [], default: DATA}}`.)", *near_miss.path
+        ) from None
     return Mock("static", plain(value), [], None)
 
 

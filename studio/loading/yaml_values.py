@@ -109,7 +109,9 @@ class _Builder:
             if type(event) in (MappingStartEvent, SequenceStartEvent, AliasEvent):
                 raise _Refusal("a key must be text. Put text that starts with `{` or `[` in quotes", event)
             key = event.value
-            if key in mapping:
+            if event.anchor:
+                self._value(event, depth)
+            if key in mapping or (key == "<<" and inherited):
                 raise _Refusal(f"duplicate key `{key}`", event)
             self._characters += len(key)
             value = self._value(self._next(), depth)
@@ -147,8 +149,12 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
         return Problem("a tab indents this line; YAML takes only spaces", file, line + 1)
     if indentation and "\xa0" in indentation[0]:
         return Problem("a no-break space indents this line; YAML takes only plain spaces", file, line + 1)
+    if (odd := next((n for n in (line - 1, line) if re.match(r"[\s-]*\w+:\xa0", lines[n])), None)) is not None:
+        return Problem("a no-break space follows the colon; YAML takes only a plain space", file, max(odd, 0) + 1)
     message = f"not valid YAML: {error.problem}"
-    if error.context:
+    if "Unicode character escape" in message:
+        message += ". Write the character itself, or as \\U0001F600, not as a pair"
+    elif error.context:
         message += f" {error.context}" + f" that starts on line {start + 1}" * (start != line)
     elif "mapping values" in message:
         message += ". Check the indentation, and put text that holds `: ` in quotes"

@@ -72,6 +72,10 @@ class Check(Spec):
         return f"{self.key} {brief(getattr(self, self.shorthand), 40)}" if self.shorthand else self.key
 
     @property
+    def is_binary(self) -> bool:
+        return self.binary
+
+    @property
     def can_fail(self) -> bool:
         return True
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from studio.domain.problems import StudioError
 from studio.domain.values import Json, brief, identity, is_number
 
+_SCORE_KEY = re.compile(r"""["']score["']\s*:\s*[\d.]""")
 _STATED_SCORE = re.compile(r"(?i)score\W{0,4}(?:is|of)?\s*(\d*\.?\d+)")
 
 
-def _scored_objects(text: str, nested: bool) -> Iterator[tuple[dict[str, Json], int]]:
-    """Each with where it ends."""
+def _scored_objects(text: str, nested: bool) -> Iterator[tuple[dict[str, Json], int, int]]:
+    """Each with where it starts and ends."""
     decoder, end = json.JSONDecoder(strict=False), 0
     for opening in re.finditer(r'\{\s*"', text) if "score" in text else ():
         if opening.start() < end and not nested:
@@ -21,31 +22,38 @@ def _scored_objects(text: str, nested: bool) -> Iterator[tuple[dict[str, Json], 
         except (ValueError, RecursionError):
             continue
         if "score" in found:
-            yield found, end
+            yield found, opening.start(), end
 
 
 def _gist(verdict: dict[str, Json]) -> object:
     return identity([verdict["score"], verdict.get("reason")])
 
 
+def _own_verdict(answer: str, judged_texts: list[str]) -> tuple[float, str]:
+    """Raises ValueError with what the judge did wrong."""
+    texts = [form for text in judged_texts for form in {text, text.replace('\\"', '"'), text.replace("'", '"')}]
+    quotable = {_gist(found) for text in texts for found, _, _ in _scored_objects(text, nested=True)}
+    objects = list(_scored_objects(answer, nested=False))
+    if not (verdicts := [found for found, _, _ in objects if _gist(found) not in quotable]):
+        raise ValueError("gave no score of its own")
+    if any(all(not start <= key.start() < end for _, start, end in objects) for key in _SCORE_KEY.finditer(answer)):
+        raise ValueError("gave a score that is not in valid JSON")
+    score, reason = verdicts[-1]["score"], verdicts[-1].get("reason")
+    if not is_number(score) or not 0 <= score <= 1:
+        raise ValueError("gave a score that is not a number from 0 to 1")
+    if not isinstance(reason, str) or not reason.strip():
+        raise ValueError("gave no reason")
+    others = [each["score"] for each in verdicts if "reason" in each]
+    if any(other != score for other in (*others, *map(float, _STATED_SCORE.findall(answer, objects[-1][2])))):
+        raise ValueError("gave several scores")
+    return float(score), reason.strip().encode(errors="replace").decode()
+
+
 def read_verdict(reply: str, judged_texts: list[str]) -> tuple[float, str]:
     """The judge's own score and reason. Objects that it quotes from `judged_texts` do not count."""
-    answer = re.sub(r"(?s)\A\s*<(think|thinking)>.*?(</\1>|\Z)", "", reply)
-    texts = [form for text in judged_texts for form in {text, text.replace('\\"', '"')}]
-    quotable = {_gist(found) for text in texts for found, _ in _scored_objects(text, nested=True)}
-    objects = list(_scored_objects(answer, nested=False))
-    verdicts = [found for found, _ in objects if _gist(found) not in quotable]
-    afterthoughts = _STATED_SCORE.findall(answer, objects[-1][1]) if objects else []
-    if not verdicts:
-        fault = "gave no score of its own"
-    elif not is_number(score := verdicts[-1]["score"]) or not 0 <= score <= 1:
-        fault = "gave a score that is not a number from 0 to 1"
-    elif not isinstance(reason := verdicts[-1].get("reason"), str) or not reason.strip():
-        fault = "gave no reason"
-    elif any("reason" in other and other["score"] != score for other in verdicts) or {*map(float, afterthoughts)} - {
-        score
-    }:
-        fault = "gave several scores"
-    else:
-        return float(score), reason.strip().encode(errors="replace").decode()
-    raise StudioError(f"the judge {fault}: {brief(reply, 200)}. Its reply is stored; a fresh run asks again")
+    try:
+        return _own_verdict(re.sub(r"(?s)\A\s*<(think|thinking)>.*?(</\1>|\Z)", "", reply), judged_texts)
+    except ValueError as fault:
+        raise StudioError(
+            f"the judge {fault}: {brief(reply, 200)}. Its reply is stored; a fresh run asks again"
+        ) from None

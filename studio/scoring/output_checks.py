@@ -10,7 +10,7 @@ from pydantic import Field
 from studio.domain.conditions import Conditions, describe, explain_misses
 from studio.domain.fields import Flag, Fraction, Text, Words
 from studio.domain.regexes import Regex, regex_matches
-from studio.domain.text import clip
+from studio.domain.text import clip, fold_case
 from studio.domain.values import Json, brief, decode
 from studio.scoring.base import Check, Scope, Score, Services
 
@@ -37,7 +37,7 @@ class _TextCheck(Check):
     ignore_case: Flag = True
 
     def fold(self, text: str) -> str:
-        return text.lower() if self.ignore_case else text
+        return fold_case(text) if self.ignore_case else text
 
 
 class Includes(_TextCheck):
@@ -93,13 +93,19 @@ class Similarity(_TextCheck):
     """How alike the output and this text are, by their pairs of letters."""
 
     key: ClassVar = "similarity"
-    binary: ClassVar = False
 
     threshold: Fraction | None = None
 
     @property
     def can_fail(self) -> bool:
         return self.threshold != 0
+
+    @property
+    def is_binary(self) -> bool:
+        return self.threshold is not None
+
+    def fold(self, text: str) -> str:
+        return text.lower() if self.ignore_case else text
 
     async def score(self, scope: Scope, services: Services) -> Score:
         alike = dice(self.fold(self.text), self.fold(scope.output))

@@ -7,8 +7,9 @@ from pydantic import PlainValidator, ValidationError, WithJsonSchema, model_vali
 
 from studio.domain.fields import Fraction, Spec
 from studio.domain.problems import Invalid
+from studio.domain.scalars import plain
 from studio.domain.text import suggest
-from studio.domain.values import Json
+from studio.domain.values import Json, brief, is_number
 from studio.scoring import judges, output_checks, python_check, tool_checks, trajectory
 from studio.scoring.base import Check
 
@@ -44,6 +45,12 @@ class Threshold(Spec):
 
     min: Fraction = 0.0
     max: Fraction = 1.0
+
+    @classmethod
+    def expand(cls, value: Json) -> Json:
+        if not isinstance(value, dict) and not is_number(plain(value)):
+            raise Invalid(f"expected a number from 0 to 1, or `{{min, max}}`, found {brief(plain(value))}")
+        return super().expand(value)
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
@@ -87,7 +94,7 @@ def _read_scorer(entry: Json) -> Entry:
         raise Invalid(f"`{name}` is empty: it needs its `{CHECKS[name].shorthand}`", name)
     check = _read(CHECKS[name], entry, name)
     threshold = _read(Threshold, entry, "threshold") if "threshold" in entry else None
-    if threshold and check.binary and threshold.min > 0 and threshold.max < 1:
+    if threshold and check.is_binary and threshold.min > 0 and threshold.max < 1:
         raise Invalid(f"can never pass: `{name}` scores only 0 or 1", "threshold")
     return Entry(check, threshold)
 

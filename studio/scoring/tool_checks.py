@@ -51,7 +51,7 @@ class CalledTool(_ToolCheck):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if self.times == 0 and self.at_most is None:
+        if self.times == 0 and (self.at_most is None or self.must_include_params):
             raise Invalid("`times: 0` says nothing, since it means at least 0. Use `didNotCall`", "times")
         if self.at_most is not None and self.at_most < self.times:
             raise Invalid(f"can never pass: at least {self.times} and at most {self.at_most} calls", "atMost")

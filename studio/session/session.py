@@ -103,7 +103,7 @@ class Session:
             batch.run, batch.stored = after.run, after.stored
         else:
             for workspace in self._workspaces.values():
-                workspace.database.retry_writing()
+                workspace.database.refresh()
                 workspace.replies.exported.reload()
         self._owner |= dict.fromkeys(wanted, batch)
         self.listener.queued(wanted)
@@ -215,6 +215,7 @@ class Session:
         batch.remaining.discard(key)
         if key in self.results:
             batch.before[key] = self.results[key].verdict
+            batch.removed += [] if result else [key]
         self._set_result(key, result)
         if result:
             batch.results[key] = result

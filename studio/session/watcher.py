@@ -10,6 +10,7 @@ from watchfiles import awatch
 from studio.session.session import Session
 
 _QUIET_MS = 4
+_LONGEST_LINK_CHAIN = 40
 _LONGEST_BURST_MS = 200
 _POLL_SECONDS = 0.2
 _HALF_WRITTEN_SECONDS = 0.06
@@ -47,13 +48,17 @@ class Watcher:
 
     def _place(self, path: str) -> None:
         """Notes the folders whose events can mean a change to `path`."""
-        folder, name = os.path.split(path)
-        if folder not in self._real_folders:
-            self._real_folders[folder] = os.path.realpath(folder)
-        real = os.path.realpath(path) if os.path.islink(path) else os.path.join(self._real_folders[folder], name)
-        if real != path:
-            self._links.setdefault(real, set()).add(path)
-        self._parents.update((folder, os.path.dirname(real)))
+        step = path
+        for _ in range(_LONGEST_LINK_CHAIN):
+            folder, name = os.path.split(step)
+            if folder not in self._real_folders:
+                self._real_folders[folder] = os.path.realpath(folder)
+            self._parents.add(folder)
+            if (real := os.path.join(self._real_folders[folder], name)) != path:
+                self._links.setdefault(real, set()).add(path)
+            if not os.path.islink(real):
+                return
+            step = os.path.normpath(os.path.join(self._real_folders[folder], os.readlink(real)))
 
     def _wanted_folders(self) -> set[str]:
         while self._unplaced:

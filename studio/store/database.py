@@ -37,15 +37,18 @@ class Database:
         self.generation = 0
         """Rises when a damaged store is replaced, which voids the ids of its rows."""
         self._notify = notify
+        self._file: int | None = None
         self._connection = sqlite3.connect(":memory:")
         self._open()
 
     def _open(self) -> None:
+        self._connection.close()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             if not (ignore := self.path.with_name(".gitignore")).exists():
                 ignore.write_text("*\n")
             self._connect(self.path.as_uri())
+            self._file = self._file_now()
             if not os.access(self.path, os.W_OK):
                 raise PermissionError(0, "it is read-only")
         except (OSError, sqlite3.Error) as error:
@@ -131,13 +134,21 @@ class Database:
             return generation == 0 and self.generation == 1 and self.write(change)
         return True
 
-    def retry_writing(self) -> None:
-        """Looks again whether the store can be written: the user may have freed some space."""
+    def refresh(self) -> None:
+        """Between runs: the user may have freed some space, or deleted the store."""
         if self.trouble:
             trouble, notify, self._notify = self.trouble, self._notify, lambda message: None
             self.trouble = None
             self._open()
             self._notify, self.trouble = notify, self.trouble and trouble
+        elif self._file_now() != self._file:
+            self._open()
+
+    def _file_now(self) -> int | None:
+        try:
+            return self.path.stat().st_ino
+        except OSError:
+            return None
 
     def close(self) -> None:
         self._connection.close()

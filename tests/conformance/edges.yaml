@@ -68,12 +68,18 @@
 - id: data-with-a-when-of-its-own-is-static
   fixture: |
     input: go
-    mockTools: {lookup: {events: [{when: tomorrow, title: Dentist}]}, save: {response: ok}}
+    mockTools: {lookup: {events: [{when: tomorrow, title: Dentist}, {when: {day: 3}}]}, save: {response: ok}}
     script: [{toolCalls: [lookup, save]}, {text: done}]
   expect: {turns: [{toolCalls: [{mock: static}, {result: {response: ok}}]}]}
 - id: bare-null-and-true-are-text-where-text-is-wanted
   fixture: "input: 1.50\nscript: [{text: value is null}]\ngates: [{excludes: null}, {includes: {text: True, ignoreCase: no}}]\n"
   expect: {turns: [{input: "1.50"}], checks: [{passed: false}, {passed: false}]}
+- id: braces-in-a-regex-are-literal-and-case-ignores-context
+  fixture: {input: go, script: [{text: "/users/{id} ΟΔΟΣΑ"}], gates: [{matches: "/users/{id}"}, {matches: "x{d}"}, {includes: ΟΔΟΣ}]}
+  expect: {checks: [{passed: true}, {passed: false}, {passed: true}]}
+- id: large-bounds-are-exact
+  fixture: {input: go, script: [{text: '{"a": 9007199254740993}'}], gates: [{output: {a: {gt: 9007199254740993}}}]}
+  expect: {verdict: failed}
 - id: order-of-checks
   suite: {gates: [noLoops], scorers: [{includes: a}]}
   fixture: {turns: [{input: go, scorers: [{equals: a}], gates: [usedNoTools]}], scorers: [{matches: a}], gates: [noToolErrors], script: [{text: a}]}
