@@ -8,6 +8,7 @@ from studio.authoring.yaml_edits import rewrite
 from studio.domain.events import GUARD_REPEATS, Event, ToolCall, Turn
 from studio.domain.problems import Problem, StudioError
 from studio.domain.proposals import Proposal
+from studio.domain.scalars import plain
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, identity
 from studio.loading.case import Case
@@ -129,7 +130,10 @@ def add_gate(case: Case, call: ToolCall) -> Proposal:
     gate = {"calledTool": {"name": call.name, "mustIncludeParams": params} if params else call.name}
 
     def change(data: Json) -> None:
-        ensure(data["turns"][call.turn] if "turns" in data else data, "gates", []).append(gate)
+        gates = ensure(data["turns"][call.turn] if "turns" in data else data, "gates", [])
+        if identity(gate) in map(identity, plain(gates)):
+            raise StudioError("The fixture has this gate already.")
+        gates.append(gate)
 
     return propose(case.document, case.found.root, f"a gate for this call of {call.name}", change)
 

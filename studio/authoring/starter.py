@@ -4,6 +4,10 @@ from pathlib import Path
 
 from studio.authoring.bundled import bundled
 from studio.authoring.editor_schemas import FOLDER, schema_files, schema_header
+from studio.authoring.yaml_writing import to_yaml
+from studio.domain.skeletons import skeleton_at
+from studio.domain.values import Json, dumps
+from studio.loading.case import Suite
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE
 
 _PROJECT = """\
@@ -13,16 +17,6 @@ _PROJECT = """\
 # tiers: {fast: "openai:gpt-5.4-mini"}
 # judge: "openai:gpt-5.4-mini"
 concurrency: 16
-"""
-_FIXTURE = """\
-description: What this fixture proves
-input: What the user says
-gates:
-  - includes: what the answer must hold
-"""
-_SCRIPT = """\
-script:
-  - text: A reply with what the answer must hold.
 """
 
 
@@ -37,6 +31,10 @@ def starter_files(root: Path) -> dict[Path, bytes]:
     return files | schema_files(root / FOLDER)
 
 
-def starter_fixture(path: Path, root: Path, is_scripted: bool) -> str:
+def starter_fixture(path: Path, root: Path, suite: Suite | None) -> str:
+    fixture: dict[str, Json] = {"description": "What this fixture proves", "input": "TODO", "gates": ["noToolErrors"]}
+    if not suite or not suite.routes:
+        schema = suite.output_schema if suite else None
+        fixture["script"] = [{"text": dumps(skeleton_at(schema)) if schema else "What the agent answers"}]
     has_schema = (root / FOLDER / "fixture.schema.json").exists()
-    return schema_header("fixture", path, root) * has_schema + _FIXTURE + _SCRIPT * is_scripted
+    return schema_header("fixture", path, root) * has_schema + to_yaml(fixture)

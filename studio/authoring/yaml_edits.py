@@ -152,4 +152,5 @@ def rewrite(text: str, data: Json, file: str) -> str:
                 return edited
     except (StudioError, yaml.YAMLError):
         pass
-    raise StudioError(f"This edit would change something else in {file}, perhaps through an anchor. Make it by hand.")
+    cause = "through an anchor" if text.endswith("\n") else "through an anchor, or since it lacks a final newline"
+    raise StudioError(f"This edit would change something else in {file}, {cause}. Make it by hand.")

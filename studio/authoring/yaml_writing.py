@@ -25,7 +25,8 @@ class _Dumper(yaml.SafeDumper):
         # PyYAML gives up on a block when a line ends in a space, though YAML keeps it.
         if event.style == "|" and not self.flow_level and not self.simple_key_context:
             return "|" if event.value.replace("\n", "").isprintable() else style
-        return '"' if style == "'" and ("\n" in event.value or '"' not in event.value) else style
+        would_be_escaped = any(character == '"' or character > "\uffff" for character in event.value)
+        return '"' if style == "'" and ("\n" in event.value or not would_be_escaped) else style
 
 
 def _scalar(value: Json) -> yaml.Node:

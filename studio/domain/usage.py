@@ -47,7 +47,7 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self.cost = _sum(self.cost, part.cost)
 
     def describe_briefly(self) -> str:
-        return f"{self.live:,} live, {self.replayed:,} replayed · {money(self.spent)}"
+        return f"{self.live:,} live, {self.replayed:,} replayed · spent {money(self.spent)}"
 
     def describe(self) -> str:
         calls = f"{self.live:,} live, {self.replayed:,} replayed"

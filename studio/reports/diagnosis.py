@@ -24,7 +24,11 @@ def _of_error(result: FixtureResult, trial: Trial | None) -> Diagnosis:
     if problem.missing:
         names = ", ".join(str(path[-1]) for path, _ in problem.missing)
         return Diagnosis(str(problem), f"Add the missing fields: {clip(names)}.", has_fix=True)
-    return Diagnosis(str(problem), "Mend that line." if problem.line else "", last_event)
+    if problem.line:
+        return Diagnosis(str(problem), "Mend that line.", last_event)
+    return Diagnosis(
+        problem.message, "This is not the agent's failure. Run it again once the cause is gone.", last_event
+    )
 
 
 def _of_call(call: ToolCall, result: FixtureResult) -> tuple[str, str, bool] | None:

@@ -140,6 +140,6 @@ class EditService:
         if is_copy:
             text = Files().read(found.path, Reader("fixture", fixture, found.root))
         else:
-            result = self._session.results.get(fixture)
-            text = starter_fixture(Path(path), Path(found.root), not result or result.model in (SCRIPTED, None))
-        return Proposal(path, None, text, 1, 0, "a new fixture")
+            loaded = await self._load(found)
+            text = starter_fixture(Path(path), Path(found.root), None if isinstance(loaded, Broken) else loaded.suite)
+        return Proposal(path, None, text, 1, 0 if is_copy else text.count("\n"), "a new fixture")

@@ -21,6 +21,7 @@ from studio.ui import themes
 from studio.ui.board import Board
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import COMMANDS, GROUPS, Keys
+from studio.ui.paying import PayQuestion
 from studio.ui.row_list import MOVES
 from studio.ui.rows import Painter
 from studio.ui.state import Entry, State
@@ -32,7 +33,7 @@ _THEME_CHECK_SECONDS = 0.5
 class StudioApp(App[None], inherit_bindings=False):
     CSS_PATH = "app.tcss"
     TITLE = "eval studio"
-    BINDINGS: ClassVar = [Binding("ctrl+p", "command_palette", show=False, priority=True)]
+    BINDINGS: ClassVar = [Binding("ctrl+p", "command_palette", show=False)]
 
     def __init__(self, settings: Settings, fixtures: list[Found]) -> None:
         super().__init__()
@@ -41,11 +42,11 @@ class StudioApp(App[None], inherit_bindings=False):
         self.client = Client(settings)
         self.keys = Keys()
         self.board = Board(self.state)
-        self._key_queue = KeyQueue(self, self._handle_key)
+        self.pay_question = PayQuestion(self)
+        self._key_queue = KeyQueue(self, self._handle_key, self.pay_question.show_if_possible)
         self.awaited_path: str | None = None
-        """A new fixture, to select as soon as it is listed."""
+        """The fixture in the editor, new or gone for now, to select as soon as it is listed."""
         self.trial_model = self.unsent_message = ""
-        self._question: Screen[Any] | None = None
         self._unread_errors: list[str] = []
         """They stay on the message line through the end of the run that they came with."""
         self._theme_stamp: object = None
@@ -134,7 +135,7 @@ class StudioApp(App[None], inherit_bindings=False):
         self.sync()
 
     def _on_updates(self, updates: list[protocol.Update]) -> None:
-        selected = self.state.selected
+        selected, entry = self.state.selected, self.state.entry
         for update in updates:
             self.state.apply(update)
             if isinstance(update, protocol.Settled):
@@ -145,8 +146,10 @@ class StudioApp(App[None], inherit_bindings=False):
                 self._unread_errors = [update.text]
                 self.say(update.text, "error")
             elif isinstance(update, protocol.Question):
-                self._ask_about_paying(update.text)
+                self.pay_question.ask(update.text)
             elif isinstance(update, protocol.Listed):
+                if entry and self.board.is_editing and selected not in self.state.entries:
+                    self.awaited_path = entry.found.path
                 self._select_awaited(update.fixtures)
         if self.state.selected != selected:
             self.client.tell("focus", self.state.selected)
@@ -159,25 +162,6 @@ class StudioApp(App[None], inherit_bindings=False):
             if self.board.editor:
                 self.board.editor.fixture = new
 
-    def _ask_about_paying(self, question: str | None) -> None:
-        from studio.ui.screens.dialogs import Choice, Prompt
-
-        withdrawn, self._question = self._question, None
-        if withdrawn and withdrawn.is_active:
-            withdrawn.dismiss()
-        if question is None:
-            return
-        may_be_typing = self.board.is_typing or isinstance(self.screen, Prompt) or self.screen.id == "--command-palette"
-        options = [("n", "No: use stored replies only"), ("y", "Yes, pay")]
-        dialog = self._question = Choice(question, options, deaf_seconds=0.3 if may_be_typing else 0)
-
-        def on_answer(choice: int | None) -> None:
-            if self._question is dialog:
-                self._question = None
-                self.client.tell("answer", choice == 1)
-
-        self.push_screen(dialog, on_answer)
-
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self._key_queue.put(event)
@@ -186,6 +170,8 @@ class StudioApp(App[None], inherit_bindings=False):
 
     async def _handle_key(self, event: events.Event) -> None:
         board = self.board
+        if isinstance(event, events.Key):
+            self.pay_question.before_key(event)
         if isinstance(event, events.Key) and self.screen is board:
             command = self.keys.command(event.key, event.character)
             if board.is_typing:

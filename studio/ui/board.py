@@ -52,6 +52,10 @@ class Board(Screen[None], inherit_bindings=False):
         self._results = Container(self._middle, self._right, id="results")
         self._work = Container(self.fixtures, self._results, id="work")
 
+    @property
+    def studio(self) -> "StudioApp":
+        return cast("StudioApp", self.app)
+
     def compose(self) -> ComposeResult:
         self.place_panes()
         yield from (*self._bars[:2], self._work, *self._bars[2:])
@@ -61,6 +65,7 @@ class Board(Screen[None], inherit_bindings=False):
 
     def on_screen_resume(self) -> None:
         self.sync()
+        self.studio.pay_question.show_if_possible()
 
     def sync(self) -> None:
         for pane in self.panes:
@@ -129,6 +134,9 @@ class Board(Screen[None], inherit_bindings=False):
         self.activate(self.panes[(position + direction) % len(self.panes)])
 
     def on_descendant_focus(self) -> None:
+        if self._filter and self._filter.is_mounted and self.focused is not self._filter:
+            self._filter.remove()
+            self._filter = None
         if isinstance(self.focused, Pane):
             self.active = self.focused
         self._bars[-1].redraw()
@@ -137,7 +145,7 @@ class Board(Screen[None], inherit_bindings=False):
         from studio.ui.editor import Editor  # Its widgets take a while to import.
 
         if self.editor is None:
-            self.editor = Editor()
+            self.editor = Editor(self.studio.client)
             await self._work.mount(self.editor, before=0)
         try:
             self.editor.load(file, fixture)
@@ -175,7 +183,7 @@ class Board(Screen[None], inherit_bindings=False):
         from studio.ui.flows.moving import apply_filter
 
         if self._filter:
-            apply_filter(cast("StudioApp", self.app), event.value)
+            apply_filter(self.studio, event.value)
 
     def on_input_submitted(self, event: "Input.Submitted") -> None:
         self.on_input_changed(cast("Input.Changed", event))

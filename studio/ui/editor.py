@@ -1,6 +1,7 @@
 """The editor: one file, its unsaved text and its problems."""
 
 import os
+import re
 from pathlib import Path
 
 from rich.style import Style
@@ -13,6 +14,7 @@ from textual.timer import Timer
 from studio.authoring.saving import TextFile, write_new
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import visible
+from studio.session.client import Client
 from studio.ui.row_list import Canvas
 from studio.ui.rows import Row, spans
 from studio.ui.text_area import SourceArea
@@ -30,8 +32,9 @@ class _Notes(Canvas):
 
 
 class Editor(Vertical):
-    def __init__(self) -> None:
+    def __init__(self, client: Client) -> None:
         super().__init__(id="editor")
+        self._client = client
         self.area = SourceArea()
         self.file: TextFile | None = None
         self.fixture = ""
@@ -72,7 +75,9 @@ class Editor(Vertical):
         """The first layout may come before or after the first refresh."""
         if self._needs_centring and self.area.size.height:
             self._needs_centring = False
-            top = self.area.wrapped_document.location_to_offset(self.area.cursor_location).y - self.size.height // 3
+            top = (
+                self.area.wrapped_document.location_to_offset(self.area.cursor_location).y - self.area.size.height // 2
+            )
             self.area.scroll_to(y=max(0, top), animate=False)
 
     def on_resize(self) -> None:
@@ -84,11 +89,12 @@ class Editor(Vertical):
         self._drafted, self._draft_text, self._draft_note = lines, text, note
         self._show_state()
         self.go_to_line(lines.start)
-        for number in lines:
-            if (column := self.area.document.get_line(number - 1).find("TODO")) >= 0:
-                self.area.move_cursor((number - 1, column))
-                self.area.move_cursor((number - 1, column + len("TODO")), select=True)
-                break
+        drafted = [(number - 1, self.area.document.get_line(number - 1)) for number in lines]
+        blanks = [(row, match) for row, line in drafted if (match := re.search("(TODO)", line))]
+        responses = [(row, match) for row, line in drafted if (match := re.search(r"^[ -]*response: (.+)", line))]
+        for row, match in blanks[:1] or responses[-1:]:
+            self.area.move_cursor((row, match.start(1)))
+            self.area.move_cursor((row, match.end(1)), select=bool(blanks))
 
     def save(self) -> None:
         assert self.file
@@ -114,15 +120,18 @@ class Editor(Vertical):
         return path
 
     def _follow_disk(self) -> None:
+        if not self.file:
+            return
         try:
-            if self.file and not self._is_outdated and self.file.changed_on_disk:
-                if self.has_unsaved_text or not self.file.path.exists():
-                    self._is_outdated = True
-                    self._show_state()
-                else:
-                    self.take_disk_version()
+            is_outdated = self.file.changed_on_disk
+            if is_outdated and not self.has_unsaved_text and self.file.path.exists():
+                self.take_disk_version()
+                is_outdated = False
         except (OSError, StudioError):
-            self._is_outdated = True
+            is_outdated = True
+        if is_outdated != self._is_outdated:
+            self._is_outdated = is_outdated
+            self._show_state()
 
     def on_text_area_changed(self) -> None:
         self._show_state()
@@ -134,9 +143,7 @@ class Editor(Vertical):
         if not (file := self.file) or file.path.suffix.lower() not in (".yaml", ".yml", ".json"):
             return
         try:
-            problems = await self._notes.studio.client.ask(
-                list[Problem], "problems", self.fixture, str(file.path), self.area.source
-            )
+            problems = await self._client.ask(list[Problem], "problems", self.fixture, str(file.path), self.area.source)
         except StudioError:
             problems = []
         if file is self.file:

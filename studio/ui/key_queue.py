@@ -16,8 +16,8 @@ _PATIENCE_SECONDS = 1.0
 
 
 class KeyQueue:
-    def __init__(self, app: App[Any], handle: Callable[[Event], Awaitable[None]]) -> None:
-        self._app, self._handle = app, handle
+    def __init__(self, app: App[Any], handle: Callable[[Event], Awaitable[None]], on_idle: Callable[[], None]) -> None:
+        self._app, self._handle, self._on_idle = app, handle, on_idle
         self._events: asyncio.Queue[Event] = asyncio.Queue()
         self._flows = 0
         self._patient_until = 0.0
@@ -69,3 +69,5 @@ class KeyQueue:
             await self._handle(event)
             await self._until_ready()
             self._unhandled -= 1
+            if self.is_idle:
+                self._on_idle()

@@ -126,6 +126,17 @@ async def test_a_change_on_disk_under_unsaved_text_asks(project):
         await ui.until(lambda: path.read_text() == SCRIPTED.replace("Hello", "Hello!") + "# first\n")
 
 
+async def test_the_editor_follows_a_file_that_leaves_and_returns(project):
+    path = project.fixture(SCRIPTED)
+    project.fixture(SCRIPTED, "b")
+    async with studio() as ui:
+        await ui.edit()
+        path.unlink()
+        await ui.sees("changed on disk", "✓ s/b")
+        project.fixture(SCRIPTED)
+        await ui.until(lambda: "changed on disk" not in ui.screen and "✓ s/a" in ui.screen)
+
+
 async def test_an_outside_editor_gets_the_file_and_line(project, monkeypatch):
     path = project.fixture(SCRIPTED.replace("includes: hi", "includes: no"), "a; touch pwned")
     script = project.write("my editor.py", "import sys\nopen(sys.argv[2], 'a').write(f'# {sys.argv[1]}')\n")

@@ -107,6 +107,25 @@ async def test_paid_calls_are_asked_for(project, server):
         assert (len(server.requests), ui.state.counts["error"] >= 3) == (2, True)
 
 
+async def test_typing_never_answers_the_question_about_paying(project, server):
+    project.use_server(server, free=False)
+    path = project.fixture({"input": "Oslo"})
+    project.process("run")
+    server.take()
+    async with studio() as ui:
+        await ui.edit()
+        await ui.press("end", "!", "ctrl+s", sees="Make paid calls")
+        await ui.type(" toda")
+        await ui.pilot.pause(0.5)
+        await ui.type("y")
+        await ui.sees("Oslo! today", "Paid calls are waiting")
+        assert server.requests == []
+        await ui.press("ctrl+s", sees="Make paid calls")
+        await ui.pilot.pause(0.5)
+        await ui.press("y", sees="2 live")
+    assert path.read_text() == "input: Oslo! today\n"
+
+
 async def test_a_question_is_withdrawn_when_its_edit_is_undone(project, server):
     project.use_server(server, free=False)
     project.fixture()

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 from contextlib import nullcontext
 from pathlib import Path
@@ -113,6 +114,15 @@ def editor_command(path: Path, line: int) -> list[str]:
     return [*command, f"+{line}", str(path)] if flags is None else [*command, *flags, f"{path}:{line}"]
 
 
+def _wait_through_interrupts(editor: subprocess.Popen[bytes]) -> None:
+    """Ctrl+C is the editor's while it has the terminal."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        editor.wait()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 async def edit_outside(app: "StudioApp") -> None:
     path, line = _selected_place(app)
     command = editor_command(path, line)
@@ -122,7 +132,7 @@ async def edit_outside(app: "StudioApp") -> None:
     # An exception that left this block would leave the terminal suspended.
     with nullcontext() if app.is_headless else app.suspend():
         try:
-            subprocess.run(command, check=False)
+            _wait_through_interrupts(subprocess.Popen(command))
         except OSError as error:
             failure = f"Cannot start `{command[0]}`: {error.strerror}. Set $EDITOR."
     if failure:
@@ -197,10 +207,15 @@ async def say(app: "StudioApp") -> None:
         if not (model := await pick_model(app, question, app.trial_model)):
             return
         app.trial_model = model
+    app.say("Asking the model…")
     try:
         tried: FixtureResult = await app.client.ask(FixtureResult, "try_message", key, turn.index, text, model)
-        if state.selected != key:
+        if state.selected != key or app.board.is_typing or app.screen is not app.board:
+            app.say(
+                f"The answer in {key} is stored. Press {app.keys.shown('say')} there, and send it again, to see it."
+            )
             return
+        app.say("")
         events = tried.trials[0].events
         state.show(None, tried, tried.trials[0], "not kept yet", len(events) - 1)
         app.sync()
@@ -210,10 +225,12 @@ async def say(app: "StudioApp") -> None:
         choice = await app.push_screen_wait(
             Choice(f"user: {clip(text, 200)}{called}\nagent: {clip(answer.output, 400)}", options)
         )
-        app.unsent_message = ""
     finally:
         app.select(state.selected)
     if choice == 1:
         await _draft(app, "keep_message", None)
     elif choice == 2 and (name := await _ask_for_name(app, "-next")):
         await _draft(app, "keep_message", name)
+    else:
+        return
+    app.unsent_message = ""

@@ -1,6 +1,5 @@
 """Small dialogs: a choice, and a line of text."""
 
-import time
 from collections.abc import Sequence
 from typing import ClassVar, Generic, TypeVar
 
@@ -37,13 +36,11 @@ class _Options(RowList[tuple[str, str]]):
 class Choice(Overlay[int]):
     """Gives the index of an option, each a key and a label. Enter starts on the first, so that one is the safe one."""
 
-    def __init__(self, question: str, options: list[tuple[str, str]], deaf_seconds: float = 0) -> None:
-        """`deaf_seconds`: for a question that comes up while the user may be typing."""
+    def __init__(self, question: str, options: list[tuple[str, str]]) -> None:
         super().__init__()
         self._question, self._options = question, _Options()
         self._options.items, self._options.index = options, 0
         self._options.styles.height = min(len(options), 12)
-        self._deaf_seconds, self._listens_at = deaf_seconds, time.monotonic() + deaf_seconds
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
@@ -52,9 +49,6 @@ class Choice(Overlay[int]):
 
     def on_key(self, event: events.Key) -> None:
         event.stop().prevent_default()
-        if time.monotonic() < self._listens_at:
-            self._listens_at = time.monotonic() + self._deaf_seconds
-            return
         keys = [key for key, _ in self._options.items]
         if event.character and event.character in keys:
             self.close(keys.index(event.character))
