@@ -168,7 +168,7 @@ class Caller:
         if route.provider.spec.free or (route.provider.key_variables and not route.provider.key):
             return
         if trouble := self._replies.database.trouble:
-            raise StudioError(f"not run: a paid reply would be lost, since the store {trouble}")
+            raise StudioError(f"not run: a paid reply would be lost, since the studio {trouble}")
         if not run.may_pay:
             raise StudioError(DECLINED) if run.declined else PaymentNeeded(route.label)
 

@@ -105,7 +105,7 @@ class Database:
         if self.trouble is None:
             self.trouble = f"cannot write to {self.path.parent}: {getattr(error, 'strerror', None) or error}"
             self._notify(
-                f"The store {self.trouble}. Nothing more is stored, so no paid call is made. "
+                f"The studio {self.trouble}. Nothing more is stored, so no paid call is made. "
                 "Free some space, or set STUDIO_STORE to a folder that can be written."
             )
 

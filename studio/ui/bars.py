@@ -39,10 +39,10 @@ class DiagnosisBar(Canvas):
         if diagnosis := view.diagnosis:
             verdict = view.trial.verdict if view.trial and view.shown is view.result else "error"
             key = self.studio.keys.shown
-            ways = f" {key('fix')} drafts it, {key('edit')} edits." if diagnosis.has_fix else f" {key('edit')} edits."
+            ways = f"{key('fix')}: fix  " * diagnosis.has_fix + f"{key('edit')}: edit  "
             return [
                 Row(spans((diagnosis.cause, verdict)), spans((f" {SYMBOLS[verdict]} ", verdict))),
-                Row(spans(diagnosis.next_step, (ways, "accent")), spans((" → ", "muted"))),
+                Row(spans(diagnosis.next_step), spans((" → ", "muted"), (ways, "accent"))),
             ]
         result = view.result
         mark = (" ✓ ", "passed") if entry.verdict == "passed" and view.label != "running" else (" · ", "muted")

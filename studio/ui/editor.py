@@ -44,7 +44,7 @@ class Editor(Vertical):
         self._saved_text = self._draft_note = ""
         self._drafted = range(0)
         self._draft_text = ""
-        self._is_outdated = self._needs_centring = False
+        self._is_outdated = False
         self._validation: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -68,21 +68,10 @@ class Editor(Vertical):
         row = max(0, min(line, self.area.document.line_count) - 1)
         text = self.area.document.get_line(row)
         self.area.move_cursor((row, len(text) - len(text.lstrip())))
-        self._needs_centring = True
-        self.call_after_refresh(self._centre)
-
-    def _centre(self) -> None:
-        """The first layout may come before or after the first refresh."""
-        if self._needs_centring and self.area.size.height:
-            self._needs_centring = False
-            top = (
-                self.area.wrapped_document.location_to_offset(self.area.cursor_location).y - self.area.size.height // 2
-            )
-            self.area.scroll_to(y=max(0, top), animate=False)
+        self.area.centre_cursor()
 
     def on_resize(self) -> None:
         self._show_state()
-        self.call_after_refresh(self._centre)
 
     def draft(self, text: str, lines: range, note: str) -> None:
         self.area.replace_source(text)

@@ -84,6 +84,16 @@ class SourceArea(TextArea):
         self.history.checkpoint()
         self.move_cursor(cursor)
 
+    def centre_cursor(self) -> None:
+        self.call_after_refresh(self._scroll_to_centre)
+
+    def _scroll_to_centre(self) -> None:
+        row = self.wrapped_document.location_to_offset(self.cursor_location).y
+        self.scroll_to(y=max(0, row - self.size.height // 2), animate=False)
+
+    def on_resize(self) -> None:
+        self.centre_cursor()  # Lines wrap anew, and the first layout comes after the file is loaded.
+
     def mark_lines(self, marks: dict[int, Style]) -> None:
         if marks != self._marks:
             self._marks = marks
