@@ -89,7 +89,10 @@ class _Command(Listener):
 
     async def _first_run(self) -> None:
         session = self.session
-        session.run(session.fixtures, "studio run", fresh=session.settings.fresh)
+        model = session.settings.model
+        session.run(
+            session.fixtures, f"studio run --model {model}" if model else "studio run", fresh=session.settings.fresh
+        )
         await session.wait()
         if not session.results:
             raise nothing_selected(session.settings)

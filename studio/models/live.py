@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _LONGEST_WAIT = 120.0
 _RATE_LIMIT_PATIENCE = 90.0
 _FAILURES_UNTIL_DOWN = 32
+_WEIGHT_OF_A_429 = 8  # Each one pauses every request, so they must not be waited out one by one.
 # A shorter "key", such as `ollama`, is a placeholder and may well be a word of the reply.
 _REAL_KEY_LENGTH = 12
 
@@ -65,39 +66,40 @@ class LiveCalls:
     async def call(self, request: Request, run: Round, audience: Audience, is_last: bool) -> tuple[Reply, StoredReply]:
         """Raises Fault. `is_last`: no other model stands behind this one."""
         route = request.route
-        attempts = retries = 0
+        transport, throttle = self._connection(route.provider)
+        fault = None
+        retries = stalls = 0
         while True:
-            transport, throttle = self._connection(route.provider)
+            began = time.monotonic()
             streams = audience.on_text is not None and route.label not in self._cannot_stream
             try:
                 async with throttle:
                     answered = await self._attempt(transport, request, run, audience, streams)
             except Fault as error:
-                fault = error
+                fault = replace(error, message=route.provider.redact(error.message))
             except StudioError as refusal:
-                raise (
-                    StudioError(f"{route.label}: {fault.message}; the retry was {refusal}") if attempts else refusal
-                ) from None
+                if fault:
+                    raise StudioError(f"{route.label}: {fault.message}; the retry was {refusal}") from None
+                raise
             else:
                 throttle.speed_up()
                 run.last_reply_at[route.label] = time.monotonic()
                 run.failures_in_a_row[route.label] = 0
                 return answered
-            fault.message = route.provider.redact(fault.message)
             if streams and fault.message.startswith("status 400") and "stream" in fault.message.lower():
                 self._cannot_stream.add(route.label)
                 continue
-            wait = fault.retry_after
-            if wait is None:
-                wait = min(8.0, 0.25 * 2**attempts) * random.uniform(0.75, 1.25)
-            elif wait > _LONGEST_WAIT:
-                fault.lasting, fault.message = True, f"{fault.message} (it asks to wait {wait:.0f} s)"
-            attempts = min(attempts + 1, 10)
+            # A model that is answering others, or lately has, is only pacing us.
+            last_reply = run.last_reply_at.get(route.label, float("-inf"))
+            is_moving = fault.rate_limited and (throttle.is_busy or last_reply > began)
+            is_pacing = is_moving or (fault.rate_limited and began - last_reply < _RATE_LIMIT_PATIENCE)
+            retries += not (is_pacing and is_last)
+            stalls = 0 if is_moving else min(stalls + 1, 6)
+            wait = 0.125 * 2**stalls * random.uniform(0.75, 1.25) if fault.retry_after is None else fault.retry_after
+            if wait > _LONGEST_WAIT:
+                fault = replace(fault, lasting=True, message=f"{fault.message} (it asks to wait {wait:.0f} s)")
             if fault.rate_limited and not fault.lasting:
                 throttle.back_off(wait)
-            # A model that has just answered others is only pacing us.
-            since_reply = time.monotonic() - run.last_reply_at.get(route.label, float("-inf"))
-            retries += not (fault.rate_limited and is_last and since_reply < _RATE_LIMIT_PATIENCE)
             if fault.lasting or not fault.transient or retries > route.max_retries:
                 self._note_failure(route.label, fault, run)
                 raise fault
@@ -105,7 +107,7 @@ class LiveCalls:
 
     @staticmethod
     def _note_failure(model: str, fault: Fault, run: Round) -> None:
-        run.failures_in_a_row[model] += fault.transient
+        run.failures_in_a_row[model] += _WEIGHT_OF_A_429 if fault.rate_limited else fault.transient
         if fault.lasting or fault.unreachable or run.failures_in_a_row[model] >= _FAILURES_UNTIL_DOWN:
             run.down.setdefault(model, fault)
 

@@ -30,6 +30,10 @@ class Throttle:
             if not (waiter := self._waiting.popleft()).done():
                 waiter.set_result(None)
 
+    @property
+    def is_busy(self) -> bool:
+        return self._active > 0
+
     def speed_up(self) -> None:
         self._limit = min(self._ceiling, self._limit + 1 / self._limit)
 

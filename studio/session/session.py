@@ -27,7 +27,7 @@ from studio.session.workspace import Workspace
 from studio.store.history import OpenRun
 
 _RESULTS_PER_WRITE = 200
-_HEAD_START_SECONDS = 0.04
+_HEAD_START_SECONDS = 0.08
 _SECONDS_FOR_CALLS_IN_FLIGHT = 1.0
 
 
@@ -147,8 +147,8 @@ class Session:
 
     async def _work(self, batch: Batch, queue: Iterator[str], delay: float) -> None:
         # In slices, so that a blocking import cannot use up the selected fixture's head start.
-        for _ in range(4 if delay else 0):
-            await asyncio.sleep(delay / 4)
+        for _ in range(8 if delay else 0):
+            await asyncio.sleep(delay / 8)
         for key in queue:
             if key in batch.remaining:
                 task = self._running[key] = asyncio.create_task(self._run_fixture(self.fixtures[key], batch))
