@@ -112,7 +112,7 @@ def _fixture(transcript: Transcript, schemas: dict[str, Schema | None], constant
             answered.setdefault(each.call.name, []).append(each)
     if answered:
         fixture["mockTools"] = {
-            name: constants[name] if name in constants else _mock(calls, schemas[name])
+            name: constants[name] if name in constants else _mock(calls, schemas.get(name))
             for name, calls in answered.items()
         }
     fixture["script"] = [
@@ -158,6 +158,13 @@ def _write_suite(folder: Path, transcripts: list[Transcript], imported: Imported
     return tools
 
 
+def _file_name(transcript_id: str, taken: Counter[str]) -> str:
+    """Safe on any file system, also where case is ignored."""
+    stem = re.sub(r"[^\w.-]+", "-", transcript_id).strip(".-").encode()[:200].decode(errors="ignore") or "conversation"
+    taken[stem.lower()] += 1
+    return f"{stem}.yaml" if taken[stem.lower()] == 1 else f"{stem}~{taken[stem.lower()]}.yaml"
+
+
 def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -> Imported:
     imported = Imported()
     tools = _write_suite(folder, transcripts, imported)
@@ -166,20 +173,12 @@ def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -
     constants = _constant_results(transcripts)
     taken: Counter[str] = Counter()
     for transcript in transcripts:
-        stem = (
-            re.sub(r"[^\w.-]+", "-", transcript.id).strip(".-").encode()[:200].decode(errors="ignore") or "conversation"
-        )
-        taken[stem.lower()] += 1
-        path = folder / "fixtures" / f"{stem}{f'~{taken[stem.lower()]}' * (taken[stem.lower()] > 1)}.yaml"
+        path = folder / "fixtures" / _file_name(transcript.id, taken)
+        sections = [to_yaml({key: value}) for key, value in _fixture(transcript, schemas, constants).items()]
         if undeclared := {each.call.name for each in transcript.calls} - tools.keys():
             message = f"skipped this record: declare its tool `{min(undeclared)}` in {folder / SUITE_FILE} first"
             imported.problems.append(Problem(message, file, transcript.line))
-        elif write_new(
-            path,
-            "\n".join(
-                to_yaml({key: value}) for key, value in _fixture(transcript, schemas, constants).items()
-            ).encode(),
-        ):
+        elif write_new(path, "\n".join(sections).encode()):
             imported.fixtures += 1
         else:
             imported.problems.append(Problem(f"skipped this record: {path} exists already", file, transcript.line))

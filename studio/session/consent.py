@@ -27,8 +27,6 @@ class Consent:
 
     async def ask(self, fixtures: int, models: Iterable[str]) -> bool:
         async with self._asking:
-            if self.covers(fixtures):
-                return True
             question = (
                 f"Make paid calls to {clip(', '.join(sorted(set(models))), 200)} for {plural(fixtures, 'fixture')}?"
             )

@@ -23,6 +23,8 @@ class Batch:
     """Fixtures held at a paid call, with its model."""
     stored: dict[str, OpenRun] = field(default_factory=dict)
     """Its row in the history of each project."""
+    is_approved: bool = False
+    """The user agreed to pay for this very batch."""
     may_rescore: bool = False
     is_recorded: bool = True
 

@@ -132,7 +132,7 @@ class Session:
 
     async def _run_batch(self, batch: Batch, ids: list[str]) -> None:
         untagged = set(self.untagged) if self.settings.tags else None
-        batch.run.may_pay = self.consent.covers(len(ids))
+        batch.run.may_pay = self.consent.covers(len(ids) + self._paying_unasked(batch))
         while ids:
             queue = iter(ids)
             lead = _HEAD_START_SECONDS if ids[0] == self.focus else 0
@@ -140,10 +140,17 @@ class Session:
             await asyncio.gather(*(self._work(batch, queue, lead if number else 0) for number in workers))
             held, batch.needs_payment = batch.needs_payment, {}
             if ids := [key for key in held if key in batch.remaining]:
-                batch.run.may_pay = await self.consent.ask(len(ids), held.values())
-                batch.run.declined = not batch.run.may_pay
+                if not self.consent.covers(len(ids) + self._paying_unasked(batch)):
+                    batch.is_approved = await self.consent.ask(len(ids), held.values())
+                    batch.run.declined = not batch.is_approved
+                batch.run.may_pay = not batch.run.declined
         if untagged is not None and untagged != self.untagged:
             self._announce()
+
+    def _paying_unasked(self, beside: Batch) -> int:
+        """Many files saved at once, as by a switch of branch, can arrive as several small batches."""
+        others = (batch for batch in self._batches if batch is not beside)
+        return sum(len(batch.remaining) for batch in others if batch.run.may_pay and not batch.is_approved)
 
     async def _work(self, batch: Batch, queue: Iterator[str], delay: float) -> None:
         # In slices, so that a blocking import cannot use up the selected fixture's head start.

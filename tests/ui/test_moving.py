@@ -107,6 +107,21 @@ async def test_paid_calls_are_asked_for(project, server):
         assert (len(server.requests), ui.state.counts["error"] >= 3) == (2, True)
 
 
+async def test_small_saves_add_up_to_a_question(project, server):
+    project.use_server(server, free=False)
+    project.configure(confirmAbove=2)
+    project.many(3)
+    async with studio(settle=False) as ui:
+        await ui.sees("Make paid calls")
+        await ui.press("y", sees="3 passed")
+        server.take()
+        server.hold()
+        for number in range(3):
+            project.edit(f"suites/s/fixtures/c000{number}.yaml", "City", "Town")
+            await ui.until(lambda number=number: len(server.requests) > number or "for 1 fixture?" in ui.screen)
+        assert len(server.requests) == 2
+
+
 async def test_typing_never_answers_the_question_about_paying(project, server):
     project.use_server(server, free=False)
     path = project.fixture({"input": "Oslo"})
