@@ -17,7 +17,8 @@ async def export():
         await ui.press("n", "n", "n")
         await ui.pilot.pause(0.3)
         # Without its web fonts, the picture loads nothing from elsewhere.
-        return re.sub(r"(?s)@font-face \{.*?\}\s*", "", ui.app.export_screenshot())
+        picture = re.sub(r"(?s)@font-face \{.*?\}\s*", "", ui.app.export_screenshot())
+        return picture.replace("<svg ", '<svg xml:space="preserve" ', 1)
 
 
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -15,9 +15,11 @@ _BUSY_SECONDS = 30
 _SETTINGS = """
 PRAGMA foreign_keys = ON;
 PRAGMA synchronous = NORMAL;  -- With a write-ahead log, a commit then survives the process being killed.
-PRAGMA wal_autocheckpoint = 4000;
+PRAGMA wal_autocheckpoint = 16000;
 PRAGMA cache_size = -16000;
 """
+# Small pages, since each reply touches a few scattered ones and a commit writes them whole.
+_LAYOUT = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -77,7 +79,7 @@ class Database:
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
-                self._connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+                self._connection.executescript(_LAYOUT)
                 break
             except sqlite3.OperationalError as error:
                 # SQLite does not wait for a lock here, and several processes may start at once.

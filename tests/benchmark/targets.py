@@ -18,7 +18,7 @@ from tests.benchmark.measuring import (
 )
 from tests.support.terminal import Terminal
 
-REPEATS = 5
+REPEATS = 7
 SAVES = 20
 PROMPTFOO_FLAGS = ["eval", "-c", "promptfoo.yaml", "-j", "16", "--no-table", "--no-share"]
 
@@ -138,7 +138,9 @@ def batches(scratch, promptfoo):
             terminal.wait_for("1000 passed")
             memory = megabytes_now(terminal.process.pid)
         yield ratio_row("Memory after 1,000, the UI and its worker", memory, limit, "promptfoo", 0.5, unit="MB")
-        yield ratio_row("10,000 conversations, nothing stored", cold(project(scratch, 10_000, url)), live, "1,000", 11)
+        large = project(scratch, 10_000, url)
+        small_before, big, small_after = cold(root), cold(large), cold(root)
+        yield ratio_row("10,000 conversations, nothing stored", big, (small_before + small_after) / 2, "1,000", 11)
 
 
 def latency(scratch, promptfoo):
@@ -170,7 +172,7 @@ def screen(scratch, promptfoo):
         root = project(scratch, 1000, url)
         cold(root)
         empty = [sys.executable, HERE / "peers/empty_app.py"]
-        rounds = [(first_frame([STUDIO], root, "c11"), first_frame(empty, root, "ready")) for _ in range(2 * REPEATS)]
+        rounds = [(first_frame([STUDIO], root, "c11"), first_frame(empty, root, "ready")) for _ in range(REPEATS)]
         yield ratio_row(
             "Start to first frame, 1,000 fixtures",
             *map(median, zip(*rounds, strict=True)),
