@@ -56,9 +56,8 @@ class Host:
         """Asks the process where it is stuck."""
         self.child.send({"operation": "where"})
         with suppress(TimeoutError, Exited):
-            self._place = (await asyncio.wait_for(self.child.receive(lambda keys: "stuck" in keys), 0.5))[
-                "stuck"
-            ] or self._place
+            answer = await asyncio.wait_for(self.child.receive(lambda keys: "stuck" in keys), 0.5)
+            self._place = answer["stuck"] or self._place
         return self.problem(message)
 
 

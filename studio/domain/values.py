@@ -40,6 +40,15 @@ def too_deep(value: Json) -> bool:
     return True
 
 
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def format_version(text: str) -> int:
+    """Read first, since a newer format may fit nothing else that is known. Raises msgspec.DecodeError."""
+    return msgspec.json.decode(text, type=_Versioned).version
+
+
 def dumps(value: Json) -> str:
     return msgspec.json.format(encode(value), indent=0).decode()
 

@@ -6,6 +6,8 @@ An option reaches the provider or is refused by name.
 import re
 from collections.abc import Iterable
 
+from pydantic.alias_generators import to_camel
+
 from studio.domain.problems import Invalid, KeyPath
 from studio.domain.text import suggest
 from studio.domain.values import Json
@@ -56,10 +58,6 @@ def _snake(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])([A-Z])", r"_\1", name).lower()
 
 
-def _camel(name: str) -> str:
-    return re.sub(r"_(.)", lambda match: match[1].upper(), name)
-
-
 def _snake_keys(value: Json) -> Json:
     return {_snake(key): _snake_keys(child) for key, child in value.items()} if isinstance(value, dict) else value
 
@@ -100,7 +98,7 @@ def _add(body: dict[str, Json], provider: Provider, path: KeyPath, value: Json) 
         body[name] = value if key == name else _snake_keys(value)
         return
     if place is None and name not in _PLACES:
-        raise Invalid(f"unknown option `{key}`. {suggest(key, map(_camel, (*_PLACES, *extras)))}", *path)
+        raise Invalid(f"unknown option `{key}`. {suggest(key, map(to_camel, (*_PLACES, *extras)))}", *path)
     if place is None or (name in _IGNORED_BY.get(provider.name, "").split() and value != "auto"):
         api = "Chat Completions" if is_chat else "Responses"
         hint = "" if is_for_this_provider else ". Move it under `providerOptions`, for a provider that does"

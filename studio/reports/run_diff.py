@@ -9,6 +9,7 @@ import msgspec
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import VERDICTS, Verdict
 from studio.domain.usage import money
+from studio.domain.values import format_version
 from studio.reports.json_report import VERSION
 
 _NOTICEABLE = 0.005
@@ -45,18 +46,15 @@ class _Fixture(msgspec.Struct):
         return f" ({reasons[0]})" if reasons else ""
 
 
-class _Versioned(msgspec.Struct):
+class Report(msgspec.Struct):
     version: int
-
-
-class Report(_Versioned):
     fixtures: list[_Fixture]
 
 
 def read_report(path: str) -> Report:
     try:
         text = Path(path).read_text("utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Versioned).version) <= VERSION:
+        if (version := format_version(text)) <= VERSION:
             return msgspec.json.decode(text, type=Report)
         message = f"this report has format version {version}; this release reads up to {VERSION}. Upgrade the studio"
     except UnicodeDecodeError:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from studio.domain.problems import Problem, StudioError
-from studio.domain.values import Json, encode, pretty
+from studio.domain.values import Json, encode, format_version, pretty
 
 FOLDER = "replies"
 VERSION = 1
@@ -28,11 +28,8 @@ class ExportedReply(msgspec.Struct, rename="camel"):
     reply: Json
 
 
-class _Versioned(msgspec.Struct):
+class _File(msgspec.Struct):
     version: int
-
-
-class _File(_Versioned):
     fixture: str
     replies: list[ExportedReply]
 
@@ -80,7 +77,7 @@ class ExportedReplies:
     def _read(self, path: Path) -> list[ExportedReply]:
         try:
             text = path.read_text("utf-8-sig")
-            if (version := msgspec.json.decode(text, type=_Versioned).version) <= VERSION:
+            if (version := format_version(text)) <= VERSION:
                 return msgspec.json.decode(text, type=_File).replies
             message = f"these replies have format version {version}; this release reads up to {VERSION}. Upgrade it"
         except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:

@@ -17,7 +17,7 @@ from studio.domain.text import clip
 from studio.loading.discovery import relative
 from studio.loading.positions import line_of
 from studio.ui.flows.running import pick_model
-from studio.ui.screens.dialogs import Choice, Prompt
+from studio.ui.screens.dialogs import Choice, Prompt, numbered
 
 if TYPE_CHECKING:
     from studio.ui.app import StudioApp
@@ -100,7 +100,7 @@ async def edit(app: "StudioApp") -> None:
 async def edit_other(app: "StudioApp") -> None:
     found = app.entry.found
     paths: list[str] = await app.client.ask(list[str], "files_of", found.id)
-    options = [(str(number) if number < 10 else "", relative(path, found.root)) for number, path in enumerate(paths, 1)]
+    options = numbered([relative(path, found.root) for path in paths])
     if (index := await app.push_screen_wait(Choice("Edit which file?", options))) is not None:
         await _open(app, Path(paths[index]), None)
 

@@ -10,7 +10,7 @@ from studio.ui import themes
 from studio.ui.keys import GROUPS
 from studio.ui.panes.conversation import about_call
 from studio.ui.rows import Row, spans
-from studio.ui.screens.dialogs import Choice
+from studio.ui.screens.dialogs import Choice, numbered
 from studio.ui.screens.sheets import ComparisonRows, FixedRows, HistoryRows, Sheet, TextRows, when
 
 if TYPE_CHECKING:
@@ -110,8 +110,7 @@ async def pin(app: "StudioApp") -> None:
 
 async def theme(app: "StudioApp") -> None:
     names = list(themes.theme_files())
-    options = [(str(number) if number < 10 else "", name) for number, name in enumerate(names, 1)]
-    if (index := await app.push_screen_wait(Choice("Which theme?", options))) is not None:
+    if (index := await app.push_screen_wait(Choice("Which theme?", numbered(names)))) is not None:
         app.use_look(themes.load_look(names[index]))
         themes.remember(names[index])
 

@@ -33,6 +33,11 @@ class _Options(RowList[tuple[str, str]]):
         self.screen.close(index)
 
 
+def numbered(labels: list[str]) -> list[tuple[str, str]]:
+    """Options for a Choice, the first nine with a digit as their key."""
+    return [(str(number) if number < 10 else "", label) for number, label in enumerate(labels, 1)]
+
+
 class Choice(Overlay[int]):
     """Gives the index of an option, each a key and a label. Enter starts on the first, so that one is the safe one."""
 
