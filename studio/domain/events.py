@@ -45,6 +45,8 @@ class ModelCall(_Event):
     latency_ms: int | None = None
     request: RequestRef | None = None
     script_index: int | None = None
+    recorded_at: float | None = None
+    """When the provider gave this reply, in seconds since 1970. None for a reply stored by release 0.1.0."""
 
 
 class CallFailed(_Event):
