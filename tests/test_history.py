@@ -44,7 +44,7 @@ def test_pruning_keeps_the_baseline_the_newest_run_and_every_reply(lab):
     lab.edit(FIXTURE, "includes: snow", "includes: hail")
     for _ in range(3):
         assert lab.run()["modelCalls"]["live"] == 0
-    assert query(lab, "SELECT id, pinned FROM runs") == [(1, 1), (4, 0)]
+    assert query(lab, "SELECT id FROM runs") == [(1,), (4,)]
     assert query(lab, "SELECT count(*) FROM scores") == [(2,)]
     outcome = lab.cli("diff")
     assert (outcome.exit_code, outcome.stdout.split("\n")[0]) == (1, "baseline → latest")

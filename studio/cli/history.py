@@ -1,6 +1,7 @@
 """`studio history` and `studio diff`."""
 
 import os
+import re
 import time
 from functools import cached_property
 from pathlib import Path
@@ -9,56 +10,111 @@ import msgspec
 
 from studio.cli.printing import Printer
 from studio.domain.problems import StudioError
-from studio.loading.discovery import project_root
+from studio.domain.text import plural
+from studio.loading.discovery import in_order, project_root
 from studio.reports.json_report import json_report
 from studio.reports.run_diff import Report, RunDiff, read_report
 from studio.store.database import Database, store_folder
-from studio.store.history import History
+from studio.store.history import History, PastRun
 
 _printer = Printer(to_stderr=False)
-_EVERY_RUN = -1
 
 
 class _Runs:
+    """Finds the results that a name on the command line stands for."""
+
+    def __init__(self) -> None:
+        self._root = project_root(Path.cwd())
+
     @cached_property
     def history(self) -> History:
         """Opened on demand: two reports compare without a store."""
-        root = str(project_root(Path.cwd()))
-        if not store_folder(root).exists():
+        if not store_folder(str(self._root)).exists():
             raise StudioError("This project has no runs yet. `studio run` makes one.")
-        return History(Database(root, Printer(to_stderr=True).say))
+        return History(Database(str(self._root), Printer(to_stderr=True).say))
 
-    def id_of(self, name: str) -> int:
-        runs = self.history.runs(_EVERY_RUN if name.isdecimal() else 2)
-        by_name = {"latest": runs[:1], "previous": runs[1:2], "baseline": [run for run in runs if run.pinned]}
-        if not (found := by_name.get(name, [run for run in runs if str(run.id) == name])):
+    @cached_property
+    def latest(self) -> dict[str, int]:
+        return self.history.latest()
+
+    @cached_property
+    def _deleted(self) -> set[str]:
+        """Fixtures whose file is gone. They never run again, so their last change would count for ever."""
+        results = filter(None, map(self.history.result, self.latest.values()))
+        return {result.id for result in results if not os.path.lexists(self._root / result.file)}
+
+    def present(self, ids: dict[str, int]) -> dict[str, int]:
+        return {fixture: result_id for fixture, result_id in ids.items() if fixture not in self._deleted}
+
+    def named(self, name: str) -> dict[str, int]:
+        """The id of each fixture's result."""
+        ids = {}
+        if name == "latest":
+            ids = self.present(self.latest)
+        elif name == "previous":
+            ids = self.present(self.history.previous())
+        elif name == "baseline":
+            ids = self.present(self.history.baseline())
+        elif re.fullmatch("[0-9]{1,18}", name):
+            ids = self.history.in_run(int(name))
+        if not ids:
             raise StudioError(f"No run or report `{name}`. `studio history` lists the runs.")
-        return found[0].id
+        return ids
+
+    def report_of(self, ids: dict[str, int]) -> Report:
+        results = [self.history.result(ids[fixture]) for fixture in sorted(ids, key=in_order)]
+        return msgspec.convert(json_report(list(filter(None, results)), "passed"), Report)
 
     def report(self, name: str) -> Report:
         if os.path.isfile(name) or name.endswith(".json"):
             return read_report(name)
-        return msgspec.convert(json_report(self.history.results_of(self.id_of(name)), "passed"), Report)
+        return self.report_of(self.named(name))
+
+
+def _describe(run: PastRun) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(run.started))
+    line = f"{run.id:>5}  {when}  {f'{run.passed}/{run.fixtures}':>9} passed  {run.label}"
+    if run.is_trimmed:
+        line += "  (partly pruned)"
+    if run.pinned == run.fixtures:
+        line += "  ★ baseline"
+    elif run.pinned:
+        line += f"  ★ baseline of {plural(run.pinned, 'fixture')}"
+    return line
 
 
 def show_history(pin: str | None, unpin: bool, count: int) -> None:
     runs = _Runs()
-    if (pin or unpin) and not runs.history.pin(runs.id_of(pin) if pin else None):
-        raise StudioError("The baseline was not changed.")
+    if pin or unpin:
+        chosen = runs.named(pin) if pin else {}
+        if not runs.history.pin_stored(chosen.values(), unpin_others=unpin):
+            raise StudioError("The baseline was not changed.")
     for run in runs.history.runs(count):
-        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(run.started))
-        _printer.say(
-            f"{run.id:>5}  {when}  {f'{run.passed}/{run.fixtures}':>9} passed  {run.label}{'  ★ baseline' * run.pinned}"
-        )
+        _printer.say(_describe(run))
+
+
+def _default_side(runs: _Runs) -> tuple[str, Report, set[str]]:
+    """Each fixture's baseline, or else its previous result: a name, the report, and those that lack a baseline."""
+    baseline = runs.present(runs.history.baseline())
+    if not baseline:
+        return "previous", runs.report_of(runs.named("previous")), set()
+    previous = runs.present(runs.history.previous())
+    return "baseline", runs.report_of(previous | baseline), previous.keys() - baseline.keys()
 
 
 def compare(old: str | None, new: str) -> int:
     runs = _Runs()
-    old = old or ("baseline" if any(run.pinned for run in runs.history.runs(1)) else "previous")
-    difference = RunDiff.between(runs.report(old), runs.report(new))
+    unpinned: set[str] = set()
+    if old:
+        before = runs.report(old)
+    else:
+        old, before, unpinned = _default_side(runs)
+    difference = RunDiff.between(before, runs.report(new))
     if not difference.pairs:
         raise StudioError(f"`{old}` and `{new}` have no fixture in common.")
     _printer.say(f"{old} → {new}")
+    if unpinned:
+        _printer.say(f"The previous result stands in for {plural(len(unpinned), 'fixture')} with no baseline.")
     for line in difference.lines():
         _printer.say(line, {"broke": "red", "fixed": "green"}.get(line[:5]))
     return int(difference.regressed)

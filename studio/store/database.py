@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -58,22 +59,51 @@ class Database:
                 return self._open()
             self._cannot_write(error)
             try:
-                self._connect(f"{self.path.as_uri()}?mode=ro&immutable=1")
+                self._connect_to_read()
             except sqlite3.Error:
                 self._connect("file::memory:")
 
     def _connect(self, uri: str) -> None:
         self._connection.close()
-        connection = self._connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        self._connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
+        version = self._version()
+        self._connection.executescript(_SETTINGS)
+        if version == 0:
+            self._create()
+        elif version < schema.VERSION:
+            self._migrate()
+
+    def _connect_to_read(self) -> None:
+        """For a store that cannot be written. One in an earlier format is migrated as a copy in memory."""
+        self._connection.close()
+        self._connection = sqlite3.connect(f"{self.path.as_uri()}?mode=ro&immutable=1", uri=True, isolation_level=None)
+        version = self._version()
+        if version == 0:
+            self._connect("file::memory:")
+        elif version < schema.VERSION:
+            with closing(self._connection) as original:
+                self._connection = sqlite3.connect(":memory:", isolation_level=None)
+                original.backup(self._connection)
+            self._migrate()
+            self._connection.execute("PRAGMA query_only = ON")  # A write to the copy would only seem to be stored.
+
+    def _version(self) -> int:
+        version: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
         if version > schema.VERSION:
             raise StudioError(
                 f"{self.path} has store format version {version}, and this release reads up to {schema.VERSION}. "
                 "Upgrade the studio"
             )
-        connection.executescript(_SETTINGS)
-        if version == 0:
-            self._create()
+        return version
+
+    def _migrate(self) -> None:
+        with self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            # Read again under the lock, since another process may have migrated it meanwhile.
+            for version in range(self._version(), schema.VERSION):
+                for statement in schema.MIGRATIONS[version]:
+                    self._connection.execute(statement)
+            self._connection.execute(f"PRAGMA user_version = {schema.VERSION}")
 
     def _create(self) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS

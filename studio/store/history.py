@@ -3,7 +3,8 @@
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -15,15 +16,33 @@ from studio.store.database import Database
 
 _decode = msgspec.json.Decoder(FixtureResult).decode
 _ROW_BYTES = 120
+# Pruning reads all of history, so it makes room for many runs at a time.
+_SHARE_LEFT_BY_PRUNING = 0.9
+# Runs that overlap are written as they end, so the order of ids is not the order of results.
+_NEWEST_FIRST = "started DESC, results.id DESC"
+_AGES = f"""
+SELECT results.id, fixture, row_number() OVER (PARTITION BY fixture ORDER BY {_NEWEST_FIRST}) AS age
+FROM results JOIN runs ON runs.id = run WHERE NOT is_snapshot"""
+_LATEST = 1
+_PREVIOUS = 2
+_PRUNABLE = f"""
+SELECT results.id, run, age IS {_PREVIOUS} AS is_previous,
+    length(body) + {_ROW_BYTES} * (1 + (SELECT count(*) FROM scores WHERE result = results.id))
+FROM results LEFT JOIN ({_AGES}) AS ages ON ages.id = results.id
+WHERE age IS NOT {_LATEST} AND results.id NOT IN (SELECT result FROM pins)
+ORDER BY is_previous, run, results.id"""
+_PIN = "INSERT OR REPLACE INTO pins SELECT fixture, id FROM results"
 
 
 class PastRun(msgspec.Struct):
     id: int
     started: float
     label: str
-    pinned: bool
+    is_trimmed: bool
     fixtures: int
     passed: int
+    pinned: int
+    """How many of its results are their fixture's baseline."""
 
 
 @dataclass
@@ -48,7 +67,22 @@ def _score_rows(result_id: int | None, result: FixtureResult) -> Iterator[tuple[
             yield result_id, trial.index, trial.thread_id, check.turn, *scored, *spans.get(check.turn, (None, None))
 
 
+def _insert(connection: sqlite3.Connection, run: int | None, results: list[FixtureResult]) -> None:
+    scores: list[tuple[object, ...]] = []
+    size = 0
+    for result in results:
+        body = zlib.compress(encode(result), 1)
+        values = (run, result.id, result.verdict, result.score, result.model, body)
+        inserted = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
+        scores += _score_rows(inserted.lastrowid, result)
+        size += len(body) + _ROW_BYTES
+    connection.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", scores)
+    connection.execute("UPDATE runs SET bytes = bytes + ? WHERE id = ?", (size + _ROW_BYTES * len(scores), run))
+
+
 class History:
+    """Each fixture has its own latest, previous and pinned result, since a run may hold only a few fixtures."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -63,70 +97,111 @@ class History:
             ).fetchone()
             new = "INSERT INTO runs (started, label) VALUES (?, ?)"
             run.id = found[0] if found else connection.execute(new, (run.started, run.label)).lastrowid
-            scores: list[tuple[object, ...]] = []
-            size = 0
-            for result in run.pending:
-                body = zlib.compress(encode(result), 1)
-                values = (run.id, result.id, result.verdict, result.score, result.model, body)
-                inserted = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
-                scores += _score_rows(inserted.lastrowid, result)
-                size += len(body) + _ROW_BYTES
-            connection.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", scores)
-            connection.execute(
-                "UPDATE runs SET bytes = bytes + ? WHERE id = ?", (size + _ROW_BYTES * len(scores), run.id)
-            )
+            _insert(connection, run.id, run.pending)
 
         if run.pending:
             self._database.write(insert)
             run.pending = []
 
-    def _results(self, where: str, *parameters: object) -> list[FixtureResult]:
-        results = []
+    def _result(self, where: str, *parameters: object) -> FixtureResult | None:
         for (body,) in self._database.query(f"SELECT body FROM results WHERE {where}", parameters):
-            try:
-                results.append(_decode(zlib.decompress(body)))
-            except (zlib.error, msgspec.DecodeError):
-                continue  # One damaged row should not hide the rest.
-        return results
-
-    def results_of(self, run: int) -> list[FixtureResult]:
-        return self._results("run = ? ORDER BY fixture", run)
+            with suppress(zlib.error, msgspec.DecodeError):  # One damaged row should not hide the rest.
+                return _decode(zlib.decompress(body))
+        return None
 
     def result(self, result_id: int) -> FixtureResult | None:
-        return next(iter(self._results("id = ?", result_id)), None)
+        return self._result("id = ?", result_id)
 
     def last_graded(self, fixture: str) -> FixtureResult | None:
-        return next(iter(self._results("fixture = ? AND verdict != 'error' ORDER BY id DESC LIMIT 1", fixture)), None)
+        return self._result("fixture = ? AND verdict != 'error' ORDER BY id DESC LIMIT 1", fixture)
+
+    def _ids(self, sql: str, *parameters: object) -> dict[str, int]:
+        return dict(self._database.query(sql, parameters))
+
+    def in_run(self, run: int) -> dict[str, int]:
+        """The id of each fixture's result in that run."""
+        return self._ids("SELECT fixture, id FROM results WHERE run = ? ORDER BY id", run)
+
+    def latest(self) -> dict[str, int]:
+        """The id of each fixture's newest result."""
+        return self._ids(f"SELECT fixture, id FROM ({_AGES}) WHERE age = ?", _LATEST)
+
+    def previous(self) -> dict[str, int]:
+        """The id of each fixture's result before its newest."""
+        return self._ids(f"SELECT fixture, id FROM ({_AGES}) WHERE age = ?", _PREVIOUS)
+
+    def baseline(self) -> dict[str, int]:
+        """The id of each fixture's pinned result."""
+        return self._ids("SELECT fixture, result FROM pins")
 
     def of_fixture(self, fixture: str) -> list[PastResult]:
         """Newest first."""
         rows = self._database.query(
-            "SELECT results.id, run, started, verdict, score, model, pinned FROM results JOIN runs ON runs.id = run "
-            "WHERE fixture = ? ORDER BY results.id DESC",
+            "SELECT results.id, run, started, verdict, score, model, results.id IN (SELECT result FROM pins) "
+            f"FROM results JOIN runs ON runs.id = run WHERE fixture = ? ORDER BY {_NEWEST_FIRST}",
             (fixture,),
         )
         return msgspec.convert(rows, list[PastResult], strict=False)
 
     def runs(self, limit: int) -> list[PastRun]:
-        """The newest runs and the pinned one, newest first."""
+        """The newest runs and those with a pinned result, newest first."""
         rows = self._database.query(
-            "SELECT runs.id, started, label, pinned, count(*), sum(verdict = 'passed') FROM runs "
-            "JOIN results ON run = runs.id WHERE pinned OR runs.id IN (SELECT id FROM runs ORDER BY id DESC LIMIT ?) "
+            "SELECT runs.id, started, label, is_trimmed, count(*), sum(verdict = 'passed'), count(pins.result) "
+            "FROM runs JOIN results ON run = runs.id LEFT JOIN pins ON pins.result = results.id "
+            "WHERE runs.id IN (SELECT id FROM runs ORDER BY id DESC LIMIT ?) "
+            "OR runs.id IN (SELECT run FROM pins JOIN results ON results.id = result) "
             "GROUP BY runs.id ORDER BY runs.id DESC",
             (limit,),
         )
         return [PastRun(*row) for row in rows]
 
-    def pin(self, run: int | None) -> bool:
-        """Makes `run` the only baseline."""
-        return self._database.write(lambda connection: connection.execute("UPDATE runs SET pinned = id IS ?", (run,)))
+    def pin_stored(self, result_ids: Iterable[int], *, unpin_others: bool = False) -> bool:
+        """Makes each result its fixture's baseline, and says whether that is stored."""
+        rows = [(result_id,) for result_id in result_ids]
+
+        def pin(connection: sqlite3.Connection) -> None:
+            if unpin_others:
+                connection.execute("DELETE FROM pins")
+            connection.executemany(f"{_PIN} WHERE id = ?", rows)
+
+        return self._database.write(pin)
+
+    def pin_run(self, run: int) -> bool:
+        """Pins the results of a run. Other fixtures keep their baseline. False if nothing was pinned."""
+        results = self.in_run(run)
+        return bool(results) and self.pin_stored(results.values())
+
+    pin = pin_run
+
+    def pin_results(self, results: list[FixtureResult]) -> bool:
+        """Pins copies of results, whose own run may be unfinished. False if nothing was pinned."""
+
+        def pin(connection: sqlite3.Connection) -> None:
+            new = "INSERT INTO runs (started, label, is_snapshot) VALUES (?, 'pinned in the studio', 1)"
+            run = connection.execute(new, (time.time(),)).lastrowid
+            _insert(connection, run, results)
+            connection.execute(f"{_PIN} WHERE run = ?", (run,))
+
+        return bool(results) and self._database.write(pin)
 
     def prune(self, megabytes: float) -> None:
-        """Drops the oldest runs past the size, but never the newest or the pinned one."""
+        """Drops the oldest results past the size. A fixture's previous one goes last; its latest and pinned stay."""
         limit = megabytes * 2**20
-        if sum(size or 0 for (size,) in self._database.query("SELECT sum(bytes) FROM runs WHERE NOT pinned")) > limit:
-            sql = (
-                "DELETE FROM runs WHERE id < (SELECT max(id) FROM runs) AND id IN (SELECT id FROM "
-                "(SELECT id, sum(bytes) OVER (ORDER BY id DESC) AS size FROM runs WHERE NOT pinned) WHERE size > ?)"
-            )
-            self._database.write(lambda connection: connection.execute(sql, (limit,)))
+        size = sum(total or 0 for (total,) in self._database.query("SELECT sum(bytes) FROM runs"))
+        if size > limit:
+            self._database.write(lambda connection: _prune(connection, limit))
+
+
+def _prune(connection: sqlite3.Connection, limit: float) -> None:
+    (size,) = connection.execute("SELECT total(bytes) FROM runs").fetchone()
+    last_run = None
+    for result_id, run, is_previous, result_size in connection.execute(_PRUNABLE).fetchall():
+        if is_previous and size <= limit:
+            break
+        if run != last_run and size <= limit * _SHARE_LEFT_BY_PRUNING:
+            break
+        connection.execute("DELETE FROM results WHERE id = ?", (result_id,))
+        connection.execute("UPDATE runs SET bytes = bytes - ?, is_trimmed = 1 WHERE id = ?", (result_size, run))
+        size -= result_size
+        last_run = run
+    connection.execute("DELETE FROM runs WHERE NOT EXISTS (SELECT 1 FROM results WHERE run = runs.id)")

@@ -65,7 +65,7 @@ class Replies:
     def commit(self) -> None:
         def insert(connection: sqlite3.Connection) -> None:
             connection.executemany("INSERT OR IGNORE INTO parts VALUES (?, ?, ?)", self._parts)
-            connection.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?)", self._rows)
+            connection.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)", self._rows)
 
         # What could not be written still replays in this session, and is tried again with the next reply.
         if (self._parts or self._rows) and self.database.write(insert):

@@ -1,8 +1,15 @@
 """The layout of the SQLite store. A change to it needs a new VERSION and a migration."""
 
-VERSION = 1
+VERSION = 2
 
-TABLES = """
+_PINS = """
+-- The baseline: at most one result for each fixture.
+CREATE TABLE IF NOT EXISTS pins (
+    fixture TEXT PRIMARY KEY,
+    result INTEGER NOT NULL UNIQUE REFERENCES results ON DELETE CASCADE
+)"""
+
+TABLES = f"""
 -- Pieces of requests. A request is a head (all but its messages) and a chain of messages, each part's id being the
 -- hash of its parent's id and its body. Requests that share a start share rows, so size grows linearly.
 CREATE TABLE IF NOT EXISTS parts (id TEXT NOT NULL UNIQUE, parent TEXT, body BLOB NOT NULL);
@@ -13,15 +20,18 @@ CREATE TABLE IF NOT EXISTS replies (
     tail TEXT NOT NULL,
     body BLOB NOT NULL,        -- as the provider sent it
     latency_ms INTEGER NOT NULL,
-    cost REAL
+    cost REAL,
+    recorded_at REAL,          -- when the provider gave it; null if version 1 stored it
+    stood_in_for TEXT          -- keys of the failed requests to earlier models, between spaces; null in version 1
 );
 
 CREATE TABLE IF NOT EXISTS runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     started REAL NOT NULL,
     label TEXT NOT NULL,
-    pinned INTEGER NOT NULL DEFAULT 0,
-    bytes INTEGER NOT NULL DEFAULT 0
+    is_snapshot INTEGER NOT NULL DEFAULT 0,  -- copies of results, made to be pinned; nothing ran
+    bytes INTEGER NOT NULL DEFAULT 0,
+    is_trimmed INTEGER NOT NULL DEFAULT 0    -- pruning took some of its results
 );
 
 CREATE TABLE IF NOT EXISTS results (
@@ -49,4 +59,20 @@ CREATE TABLE IF NOT EXISTS scores (
     last_event INTEGER
 );
 CREATE INDEX IF NOT EXISTS scores_by_result ON scores (result);
+{_PINS};
 """
+
+MIGRATIONS = {
+    1: (
+        "ALTER TABLE replies ADD COLUMN recorded_at REAL",
+        "ALTER TABLE replies ADD COLUMN stood_in_for TEXT",
+        _PINS,
+        "INSERT INTO pins SELECT fixture, max(results.id) FROM results JOIN runs ON runs.id = run "
+        "WHERE pinned GROUP BY fixture",
+        # Dropping a column needs a newer SQLite than some supported systems have.
+        "ALTER TABLE runs RENAME COLUMN pinned TO is_snapshot",
+        "UPDATE runs SET is_snapshot = (label = 'pinned in the studio')",
+        "ALTER TABLE runs ADD COLUMN is_trimmed INTEGER NOT NULL DEFAULT 0",
+    ),
+}
+"""For each earlier version, the statements that lead to the next."""
