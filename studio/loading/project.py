@@ -1,8 +1,6 @@
 """studio.yaml, .env and the providers that they describe."""
 
-import io
 import os
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Literal
@@ -13,15 +11,14 @@ from pydantic import AfterValidator, Field
 from studio.domain.events import SCRIPTED
 from studio.domain.fields import Amount, Count, FileSpec, Flag, Named, Positive, Seconds, Spec, Words
 from studio.domain.problems import Invalid, StudioError
+from studio.domain.redaction import MASK, Redactor, is_real_key
 from studio.domain.text import suggest
 from studio.domain.values import Json
 from studio.loading.discovery import PROJECT_FILE
 from studio.loading.documents import Document
+from studio.loading.environment import Environment, load_environment, names_a_secret
 from studio.loading.files import Files, Reader
 
-_SECRET_NAME = re.compile(
-    r"(?i)(?<![a-z])(auth(orization)?|(api)?key|token|secret|sig(nature)?|password|cookie)(?![a-z])"
-)
 Api = Literal["chat", "responses"]
 
 
@@ -88,10 +85,9 @@ _KEY_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY",),
     "openrouter": ("OPENROUTER_API_KEY",),
 }
-
-
-def _names_a_secret(name: str) -> bool:
-    return name == "code" or bool(_SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name)))
+_OTHER_KEY_VARIABLES = ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "AZURE_OPENAI_API_KEY")
+_OPENAI_ADDRESS = "OPENAI_BASE_URL"
+_USUAL_ADDRESSES = {_OPENAI_ADDRESS: BUILT_IN["openai"]["base_url"]}
 
 
 @dataclass(eq=False)
@@ -106,28 +102,35 @@ class Provider:
     def endpoint(self) -> str:
         """The address without credentials: safe to show, and the same for everyone on a team."""
         parts = urlsplit(self.url)
-        query = urlencode([pair for pair in parse_qsl(parts.query) if not _names_a_secret(pair[0])])
+        query = urlencode([pair for pair in parse_qsl(parts.query) if not names_a_secret(pair[0])])
         address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        return self.redact(f"{address}?{query}" if query else address)
+        if query:
+            address += f"?{query}"
+        # Not the Redactor, whose rules may grow: this text is part of every request's hash.
+        for secret in self.secrets:
+            address = address.replace(secret, MASK)
+        return address
 
     @cached_property
     def identity(self) -> str:
         """What decides who answers a request. Headers may route it."""
-        headers = sorted(pair for pair in self.spec.headers.items() if not _names_a_secret(pair[0]))
+        headers = sorted(pair for pair in self.spec.headers.items() if not names_a_secret(pair[0]))
         return f"{self.spec.api} {self.endpoint} {headers}"
 
     @cached_property
     def secrets(self) -> list[str]:
         parts = urlsplit(self.url)
         named = [*parse_qsl(parts.query), *self.spec.headers.items()]
-        found = [value.removeprefix("Bearer ") for name, value in named if _names_a_secret(name)]
+        found = [value.removeprefix("Bearer ") for name, value in named if names_a_secret(name)]
         found += [self.key or "", unquote(parts.password or parts.username or "")]
         return [form for secret in found if len(secret) >= 6 for form in {secret, quote(secret, safe="")}]
 
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self.secrets)
+
     def redact(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "[key]")
-        return text
+        return self._redactor.text(text)
 
 
 @dataclass(eq=False)
@@ -135,8 +138,28 @@ class Project:
     root: str
     spec: ProjectSpec
     document: Document
-    environment: dict[str, str] = field(repr=False)
+    variables: Environment = field(repr=False)
     providers: dict[str, Provider]
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        """For the project's own code."""
+        return self.variables.merged(_USUAL_ADDRESSES)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """Knows the providers' keys and every other secret of the shell and .env, in use or not."""
+        return Redactor({*self._provider_keys, *self.variables.secrets()})
+
+    @cached_property
+    def _key_variables(self) -> set[str]:
+        names = {name for provider in self.providers.values() for name in provider.key_variables}
+        return names.union(*_KEY_VARIABLES.values(), _OTHER_KEY_VARIABLES)
+
+    @cached_property
+    def _provider_keys(self) -> set[str]:
+        keys = {secret for provider in self.providers.values() for secret in provider.secrets}
+        return set(filter(is_real_key, keys | self.variables.values_of(self._key_variables)))
 
     def provider(self, name: str) -> Provider:
         if name not in self.providers:
@@ -158,51 +181,49 @@ class Project:
             raise StudioError(f"--model: {error}") from None
 
     def redact(self, text: str) -> str:
-        for provider in self.providers.values():
-            text = provider.redact(text)
-        return text
+        return self.redactor.text(text)
 
     def environment_without_keys(self) -> dict[str, str]:
-        providers = self.providers.values()
-        names = {name for provider in providers for name in provider.key_variables}
-        names.update(*_KEY_VARIABLES.values(), ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "AZURE_OPENAI_API_KEY"))
-        secrets = {secret for provider in providers for secret in provider.secrets}
-        return {name: value for name, value in self.environment.items() if name not in names and value not in secrets}
+        return {
+            name: value
+            for name, value in self.environment.items()
+            if name not in self._key_variables and value.strip() not in self._provider_keys
+        }
 
 
-def _environment(root: str, files: Files, reader: Reader) -> dict[str, str]:
-    path = os.path.join(root, ".env")
-    if not files.exists(path, reader):
-        return dict(os.environ)
-    from dotenv import dotenv_values
-
-    from_file = dotenv_values(stream=io.StringIO(files.read(path, reader)))
-    return {name: value for name, value in from_file.items() if value is not None} | dict(os.environ)
-
-
-def _provider(name: str, declared: ProviderSpec | None, environment: dict[str, str]) -> Provider:
+def _provider(name: str, declared: ProviderSpec | None, environment: Environment) -> Provider:
     settings = dict(BUILT_IN.get(name, {}))
-    if name == "openai" and environment.get("OPENAI_BASE_URL"):
-        # OPENAI_API_KEY then belongs to that address, as it does for the SDK.
-        settings["base_url"] = environment["OPENAI_BASE_URL"]
-    if declared:
-        settings |= {key: getattr(declared, key) for key in declared.model_fields_set}
-    spec = ProviderSpec.model_construct(None, **settings)
+    given = {key: getattr(declared, key) for key in declared.model_fields_set} if declared else {}
+    address = environment.get(_OPENAI_ADDRESS) if name == "openai" and "base_url" not in given else None
+    if address:
+        settings["base_url"] = address
+    spec = ProviderSpec.model_construct(None, **settings | given)
     if not spec.base_url:
         raise Invalid(f"provider `{name}` needs a `baseUrl`")
     variables = (spec.api_key_env,) if spec.api_key_env else _KEY_VARIABLES.get(name, ())
-    key = next(filter(None, (environment.get(variable, "").strip() for variable in variables)), None)
+    if address:
+        key = environment.key_for(_OPENAI_ADDRESS, variables, _USUAL_ADDRESSES[_OPENAI_ADDRESS])
+    else:
+        key = environment.get(*variables)
     return Provider(name, spec.base_url, spec, variables, key)
 
 
-def load_project(root: str, files: Files) -> Project:
-    reader = Reader("project", root, root)
+def _read_project(root: str, files: Files, reader: Reader, environment: Environment) -> Project:
     path = os.path.join(root, PROJECT_FILE)
     document = Document(PROJECT_FILE, files.read(path, reader) if files.exists(path, reader) else "")
     spec = document.validate(ProjectSpec, document.parse())
-    environment = _environment(root, files, reader)
     providers = {}
     for name in (*BUILT_IN, *spec.providers):
         with document.at("providers", name):
             providers[name] = _provider(name, spec.providers.get(name), environment)
     return Project(root, spec, document, environment, providers)
+
+
+def load_project(root: str, files: Files) -> Project:
+    """Its errors are redacted already, since they leave no project to ask for a redactor."""
+    reader = Reader("project", root, root)
+    environment = load_environment(root, files, reader)
+    try:
+        return _read_project(root, files, reader, environment)
+    except StudioError as error:
+        raise StudioError(*Redactor(environment.secrets()).value(error.problems)) from None
