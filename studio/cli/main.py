@@ -174,7 +174,7 @@ def diff(old: str | None, new: str) -> int:
 @_selection
 def export(**options: Any) -> int:
     """Write the replies that the fixtures use to replies/, to commit."""
-    from studio.cli.replies import export_replies
+    from studio.cli.export import export_replies
 
     return export_replies(_settings(options))
 
@@ -183,7 +183,7 @@ def export(**options: Any) -> int:
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def prune(yes: bool) -> None:
     """Delete the stored replies that no fixture uses now."""
-    from studio.cli.replies import prune_replies
+    from studio.cli.prune import prune_replies
 
     prune_replies(yes)
 

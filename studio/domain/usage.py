@@ -1,5 +1,6 @@
 """Calls, tokens and money, summed. An unknown part makes its sum unknown."""
 
+import time
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -21,6 +22,10 @@ class Usage(Struct, omit_defaults=True, gc=False):
     """What the calls cost when they were made, replayed ones too."""
     spent: float | None = 0.0
     """What the live calls cost."""
+    unanswered: int = 0
+    """Requests that were sent and then timed out or broke off. The provider may have billed them."""
+    oldest_replay: float | None = None
+    """When the oldest replayed reply was recorded, in seconds since 1970. 0 if that is unknown."""
 
     def add_call(self, call: ModelCall) -> None:
         if call.model == SCRIPTED:
@@ -29,11 +34,24 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self._add_amounts(call)
         if call.replayed:
             self.replayed += 1
+            self._note_replay(call.recorded_at or 0)
         else:
             self.live += 1
             self.spent = _sum(self.spent, call.cost)
 
+    def add_unanswered(self, *, is_paid: bool) -> None:
+        self.unanswered += 1
+        if is_paid:
+            self.spent = None
+
+    def _note_replay(self, recorded_at: float) -> None:
+        if self.oldest_replay is None or recorded_at < self.oldest_replay:
+            self.oldest_replay = recorded_at
+
     def add(self, other: "Usage") -> None:
+        self.unanswered += other.unanswered
+        if other.oldest_replay is not None:
+            self._note_replay(other.oldest_replay)
         self.live += other.live
         self.replayed += other.replayed
         self.fallbacks += other.fallbacks
@@ -46,15 +64,28 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self.output_tokens = None if outputs is None or part.output_tokens is None else outputs + part.output_tokens
         self.cost = _sum(self.cost, part.cost)
 
+    @property
+    def has_calls(self) -> bool:
+        return bool(self.live or self.replayed or self.unanswered)
+
+    def _describe_calls(self) -> str:
+        calls = f"{self.live:,} live, {self.replayed:,} replayed"
+        if self.oldest_replay is not None:
+            calls += f" ({age(self.oldest_replay)})"
+        if self.unanswered:
+            calls += f", {self.unanswered:,} unanswered"
+        return calls
+
     def describe_briefly(self) -> str:
-        return f"{self.live:,} live, {self.replayed:,} replayed · spent {money(self.spent)}"
+        return f"{self._describe_calls()} · spent {money(self.spent)}"
 
     def describe(self) -> str:
-        calls = f"{self.live:,} live, {self.replayed:,} replayed"
-        if not self.live and not self.replayed:
+        calls = self._describe_calls()
+        if not self.has_calls:
             return calls
-        fallbacks = f" ({self.fallbacks:,} from a fallback)" if self.fallbacks else ""
-        return f"{calls}{fallbacks} · {tokens(self.input_tokens, self.output_tokens)} · spent {money(self.spent)}"
+        if self.fallbacks:
+            calls += f", {self.fallbacks:,} from a fallback"
+        return f"{calls} · {tokens(self.input_tokens, self.output_tokens)} · spent {money(self.spent)}"
 
 
 def usage_of(events: Iterable[Event]) -> Usage:
@@ -78,6 +109,18 @@ def money(dollars: float | None) -> str:
     if 0 < dollars < 0.0001:
         return "<$0.0001"
     return f"${dollars:,.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+
+
+def age(recorded_at: float) -> str:
+    """How old a reply is, such as "3 days old". 0 stands for an unknown time."""
+    if not recorded_at:
+        return "of unknown age"
+    hours = int(time.time() - recorded_at) // 3600
+    if hours < 1:
+        return "<1 h old"
+    if hours < 48:
+        return f"{hours} h old"
+    return f"{hours // 24:,} days old"
 
 
 def tokens(inputs: int | None, outputs: int | None) -> str:

@@ -51,53 +51,97 @@ def is_fixture_name(name: str) -> bool:
     return name.lower().endswith(_EXTENSIONS) and not name.startswith((".", "#"))
 
 
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that leads back to itself.
+        return False
+
+
+def _listing(folder: str) -> dict[str, bool]:
+    """The names in `folder` that can matter, each with whether it is a folder. Raises OSError."""
+    try:
+        with os.scandir(folder) as entries:
+            names = {entry.name: _is_folder(entry) for entry in entries if entry.name[0] != "."}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    return {name: is_folder for name, is_folder in names.items() if is_folder or is_fixture_name(name)}
+
+
 @dataclass
 class Discovery:
+    """The fixtures that were found, and the folders that were listed to find them."""
+
     fixtures: dict[str, Found] = field(default_factory=dict)
-    folders: set[str] = field(default_factory=set)
-    """Where a new file or folder could change the result."""
+    listings: dict[str, dict[str, bool]] = field(default_factory=dict)
 
     def add(self, target: Path) -> None:
         suite = next((folder for folder in (target, *target.parents) if _is_suite(folder)), None)
         if suite is None:
-            self.folders.add(str(target))
+            self._list(str(target))
             self._search(target / "suites" if (target / "suites").is_dir() else target, _SEARCH_DEPTH)
         else:
             self._add_suite(suite, only=target if target.is_relative_to(suite / "fixtures") else suite)
 
-    def _list(self, folder: str) -> list[os.DirEntry[str]]:
+    def is_outdated_by(self, path: str) -> bool:
+        """Whether `path` has come or gone since it was listed or, for a folder, holds other names."""
+        if path in self.listings and not self._lists_the_same(path):
+            return True
+        return self._has_come_or_gone(path)
+
+    def _has_come_or_gone(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        if name.startswith(".") or folder == path:
+            return False
+        if folder not in self.listings:
+            return self._has_come_or_gone(folder)  # It may have come with a new folder.
+        listed_as_folder = self.listings[folder].get(name)
+        if os.path.isdir(path):
+            return not listed_as_folder
+        if is_fixture_name(name) and os.path.lexists(path):
+            return listed_as_folder is not False
+        return listed_as_folder is not None
+
+    def _lists_the_same(self, folder: str) -> bool:
         try:
-            with os.scandir(folder) as entries:
-                listed = sorted(
-                    (entry for entry in entries if entry.name[0] != "."), key=lambda entry: in_order(entry.name)
-                )
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        self.folders.add(folder)
-        return listed
+            return _listing(folder) == self.listings[folder]
+        except OSError:
+            return not self.listings[folder]
+
+    def _list(self, folder: str) -> list[tuple[str, bool]]:
+        self.listings[folder] = {}  # So that it is watched even if it cannot be listed.
+        self.listings[folder] = _listing(folder)
+        return sorted(self.listings[folder].items(), key=lambda entry: in_order(entry[0]))
 
     def _search(self, folder: Path, depth: int) -> None:
-        for entry in self._list(str(folder)):
-            if not entry.is_dir() or not os.access(entry.path, os.R_OK | os.X_OK):
+        for name, is_folder in self._list(str(folder)):
+            child = folder / name
+            if not is_folder or not os.access(child, os.R_OK | os.X_OK):
                 continue
-            if _is_suite(child := Path(entry.path)):
+            if _is_suite(child):
                 self._add_suite(child, only=child)
-            elif depth and entry.name not in _NOT_SEARCHED:
+            elif depth and name not in _NOT_SEARCHED:
                 self._search(child, depth - 1)
 
     def _add_suite(self, suite: Path, only: Path) -> None:
         root = suite if (suite / PROJECT_FILE).exists() else project_root(suite.parent)
-        self.folders.add(str(suite))
+        self._list(str(suite))
         self._add_folder(str(suite / "fixtures"), suite.name, str(suite), str(root), str(only) + os.sep)
 
     def _add_folder(self, folder: str, prefix: str, suite: str, root: str, only: str) -> None:
-        for entry in self._list(folder):
-            if entry.is_dir():
-                is_cycle = entry.is_symlink() and Path(folder).resolve().is_relative_to(os.path.realpath(entry.path))
-                if not is_cycle:
-                    self._add_folder(entry.path, f"{prefix}/{entry.name}", suite, root, only)
-            elif is_fixture_name(entry.name) and (entry.path + os.sep).startswith(only):
-                self._add_fixture(Found(f"{prefix}/{entry.name.rpartition('.')[0]}", entry.path, suite, root))
+        try:
+            entries = self._list(folder)
+        except OSError:
+            # It may hold failing fixtures, so it is listed as one that cannot be read.
+            self._add_fixture(Found(prefix, folder, suite, root))
+            return
+        for name, is_folder in entries:
+            path = folder + os.sep + name
+            if not is_folder:
+                if (path + os.sep).startswith(only):
+                    self._add_fixture(Found(f"{prefix}/{name.rpartition('.')[0]}", path, suite, root))
+            elif not _leads_back(path, suite):
+                self._add_folder(path, f"{prefix}/{name}", suite, root, only)
 
     def _add_fixture(self, found: Found) -> None:
         if not found.path.isprintable():  # A name that is not UTF-8 fits in no report. Reading it fails, and says why.
@@ -107,6 +151,15 @@ class Discovery:
             self.fixtures[first.id] = first._replace(clash=found.path)
             unique_id = f"{found.id} ({relative(found.path, os.getcwd())})"
             self.fixtures[unique_id] = found._replace(id=unique_id, clash=first.path)
+
+
+def _leads_back(folder: str, suite: str) -> bool:
+    """Whether `folder` is a link to a folder on the way to it, which would be listed for ever."""
+    if not os.path.islink(folder):
+        return False
+    target = os.path.realpath(folder)
+    on_the_way = [parent for parent in Path(folder).parents if parent.is_relative_to(suite)]
+    return any(Path(os.path.realpath(parent)).is_relative_to(target) for parent in on_the_way)
 
 
 def _is_suite(folder: Path) -> bool:

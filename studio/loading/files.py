@@ -14,6 +14,8 @@ from studio.domain.problems import Problem, StudioError
 from studio.loading.discovery import relative
 
 _NEVER_SOURCE = (".pyc", ".log", ".swp", ".tmp", "~")
+_SEVERAL_VERSIONS = -1
+"""In place of a digest, when one reader saw a file both before and after a change. No hash is -1."""
 
 
 class Reader(NamedTuple):
@@ -26,6 +28,8 @@ class Reader(NamedTuple):
 def read_bytes(path: str) -> bytes:
     """Raises OSError, also for what is too large or is no regular file."""
     status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode) and not os.access(path, os.R_OK):
+        raise OSError(0, "it is a folder that cannot be listed")
     if not stat.S_ISREG(status.st_mode):
         raise OSError(0, "it is not a file")
     if status.st_size > limits.FILE_BYTES:
@@ -47,10 +51,16 @@ def decode_text(data: bytes, name: str) -> str:
 
 
 def _digest(path: str) -> int | None:
+    """None for what is no file. A file that cannot be read whole is known by its size and time."""
     try:
         return hash(read_bytes(path))
     except (OSError, ValueError):
-        return None
+        if not os.path.isfile(path):
+            return None
+    with suppress(OSError):
+        status = os.stat(path)
+        return hash((status.st_size, status.st_ctime_ns))
+    return None
 
 
 def _matching(pattern: str) -> tuple[str, ...]:
@@ -66,6 +76,7 @@ class Files:
         self._digests: defaultdict[str, dict[Reader, int | None]] = defaultdict(dict)
         self._listings: defaultdict[str, dict[Reader, tuple[str, ...]]] = defaultdict(dict)
         self._read_by: defaultdict[Reader, set[str]] = defaultdict(set)
+        self._expired: set[Reader] = set()
         self.on_new_path: Callable[[str], None] = lambda path: None
 
     @property
@@ -73,11 +84,17 @@ class Files:
         return self._digests.keys()
 
     def record(self, path: str, reader: Reader, digest: int | None) -> None:
+        self._start_reading(reader)
         is_new = path not in self._digests
-        self._digests[path].setdefault(reader, digest)
+        if self._digests[path].setdefault(reader, digest) != digest:
+            self._digests[path][reader] = _SEVERAL_VERSIONS
         self._read_by[reader].add(path)
         if is_new:
             self.on_new_path(path)
+
+    def _start_reading(self, reader: Reader) -> None:
+        if reader in self._expired:
+            self.forget(reader)
 
     def read(self, path: str, reader: Reader) -> str:
         name = relative(path, reader.root)
@@ -86,7 +103,7 @@ class Files:
         try:
             data = read_bytes(path)
         except OSError as error:
-            self.record(path, reader, None)
+            self.depend_on(path, reader)
             reason = "its name is not UTF-8" if "\ufffd" in path else error.strerror
             raise StudioError(Problem(f"cannot read this file: {reason}", name, 1)) from None
         self.record(path, reader, hash(data))
@@ -105,6 +122,7 @@ class Files:
     def matching(self, folder: str, pattern: str, reader: Reader) -> tuple[str, ...]:
         """Records a glob, so that a file that comes to match it is a change too."""
         pattern = os.path.join(glob.escape(folder), pattern)
+        self._start_reading(reader)
         is_new = pattern not in self._listings
         paths = self._listings[pattern][reader] = _matching(pattern)
         self._read_by[reader].add(pattern)
@@ -119,7 +137,12 @@ class Files:
                 folders.update(os.path.normpath(path) for path in glob.glob(f"{part}/", recursive=True))
         return folders
 
+    def expire(self, reader: Reader) -> None:
+        """Drops a reader's record at its next read. Until then its files stay watched, in case its run is cancelled."""
+        self._expired.add(reader)
+
     def forget(self, reader: Reader) -> None:
+        self._expired.discard(reader)
         for key in self._read_by.pop(reader, ()):
             for record in (self._digests, self._listings):
                 with suppress(KeyError):
@@ -131,18 +154,27 @@ class Files:
     def knows(self, path: str) -> bool:
         return path in self._digests
 
-    def is_read(self, path: str) -> bool:
-        """Whether someone depends on content of `path`."""
-        return any(digest is not None for digest in self._digests.get(path, {}).values())
-
     def outdated_readers(self, path: str) -> set[Reader]:
         """Those who saw other content than `path` has now."""
         now = _digest(path)
         return {reader for reader, digest in self._digests.get(path, {}).items() if digest != now}
 
-    def outdated_by_globs(self) -> set[Reader]:
+    def take_change(self, path: str) -> set[Reader]:
+        """Like `outdated_readers`, but it tells of each change only once."""
+        digests = self._digests.get(path)
+        if not digests:
+            return set()
+        now = _digest(path)
+        outdated = {reader for reader, digest in digests.items() if digest != now}
+        digests.update(dict.fromkeys(outdated, now))
+        return outdated
+
+    def take_glob_changes(self) -> set[Reader]:
+        """Those whose globs match other files than they did. It tells of each change only once."""
         outdated: set[Reader] = set()
         for pattern, listings in self._listings.items():
             now = _matching(pattern)
-            outdated.update(reader for reader, paths in listings.items() if paths != now)
+            readers = [reader for reader, paths in listings.items() if paths != now]
+            listings.update(dict.fromkeys(readers, now))
+            outdated.update(readers)
         return outdated

@@ -24,7 +24,7 @@ class Loader:
         self._suites: dict[Reader, asyncio.Task[tuple[Suite, ModelChoice | None] | list[Problem]]] = {}
 
     def forget(self, reader: Reader) -> None:
-        self.files.forget(reader)
+        self.files.expire(reader)
         if reader.kind == "project":
             self._projects.pop(reader.key, None)
             for suite in [suite for suite in self._suites if suite.root == reader.root]:

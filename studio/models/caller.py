@@ -1,20 +1,28 @@
 """Answers a request from the store, from an identical request in flight, or from a list of models."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from studio.domain.events import ModelCall, Purpose, RequestRef
 from studio.domain.problems import StudioError
+from studio.domain.usage import Usage
 from studio.loading.case import Route
 from studio.models.faults import Fault
-from studio.models.live import Audience, LiveCalls
+from studio.models.live import Abandoned, Audience, LiveCalls
 from studio.models.messages import BadReply, Message, Reply, Setup
 from studio.models.prices import stated_cost
 from studio.models.request import Request, build_request
-from studio.models.spending import DECLINED, Budget, PaymentNeeded, Round
-from studio.store.exported import StoredReply
+from studio.models.spending import DECLINED, Budget, PaymentNeeded, Round, payee_of
+from studio.store.claims import Claims
 from studio.store.replies import Part, Replies
+from studio.store.room import check_room
+from studio.store.stored_reply import StoredReply
+
+_CLAIM_POLL_SECONDS = 0.02
 
 
 class CallError(StudioError):
@@ -32,6 +40,8 @@ class Asker:
     run: Round
     streamer: Callable[[], Callable[[str], None] | None]
     """Gives a listener for streamed text, while the fixture is on screen."""
+    unanswered: Usage
+    """Takes note of its requests that got no answer, which no event shows."""
     saved_parts: set[str] = field(default_factory=set)
 
     def unsaved(self, request: Request) -> list[Part]:
@@ -65,14 +75,31 @@ class Answer:
     route: Route | None = None
 
 
+class _Outcome(NamedTuple):
+    rank: int
+    """The place in the list of the model that answered."""
+    stored: StoredReply
+    bought: Reply | None = None
+    """The reply as it was read, if it was bought just now."""
+
+
 @dataclass(slots=True)
 class _Flight:
+    """A live call, shared by all who make the same request meanwhile."""
+
     audience: Audience
-    task: "asyncio.Task[tuple[int, Reply, StoredReply]]"
-    claimed: bool = False
+    task: asyncio.Task[_Outcome]
+    is_counted: bool = False
+    """One of those who wait has counted it as their live call."""
 
 
-def _answer(request: Request, reply: Reply, stored: StoredReply, place: Place, replayed: bool, rank: int) -> Answer:
+def _answer(requests: list[Request], outcome: _Outcome, place: Place) -> Answer:
+    request = requests[outcome.rank]
+    stored = outcome.stored
+    try:
+        reply = outcome.bought or request.read(stored.body)
+    except BadReply as error:
+        raise CallError(f"the stored reply for {place} is damaged: {error}. Run fresh", request.ref) from None
     cost = stated_cost(request.route, reply)
     event = ModelCall(
         turn=place.turn,
@@ -81,45 +108,80 @@ def _answer(request: Request, reply: Reply, stored: StoredReply, place: Place, r
         model=request.route.label,
         text=reply.message.text,
         finish=reply.finish,
-        replayed=replayed,
-        fallback=rank > 0,
+        replayed=outcome.bought is None,
+        fallback=outcome.rank > 0,
         input_tokens=reply.input_tokens,
         output_tokens=reply.output_tokens,
         cost=stored.cost if cost is None else cost,
         latency_ms=stored.latency_ms,
         request=request.ref,
+        recorded_at=stored.made_at,
     )
     return Answer(reply, event, request.route)
 
 
+def _may_stand_in(stored: StoredReply, earlier: list[Request], run: Round) -> bool:
+    """Whether the models before this reply's had failed when it was used."""
+    if stored.stood_in_for is None:
+        # Release 0.1.0 did not record that. Offline they cannot be asked, and its exports must still replay.
+        return run.offline or not earlier
+    return all(request.ref.key in stored.stood_in_for for request in earlier)
+
+
 class Caller:
     def __init__(self, replies: Replies, live: LiveCalls, budget: Budget) -> None:
-        self._replies, self._live, self._budget = replies, live, budget
+        self._replies = replies
+        self._live = live
+        self._budget = budget
+        self._claims = Claims(replies.database.path.parent)
         self._flights: dict[tuple[str, ...], _Flight] = {}
 
     @property
-    def in_flight(self) -> "list[asyncio.Task[tuple[int, Reply, StoredReply]]]":
+    def in_flight(self) -> list[asyncio.Task[_Outcome]]:
         return [flight.task for flight in self._flights.values()]
 
     async def ask(
         self, routes: list[Route], setup: Setup, messages: list[Message], asker: Asker, place: Place
     ) -> Answer:
         requests = [build_request(route, setup, messages, asker.trial) for route in routes]
-        if found := self._stored(requests, asker):
-            rank, stored = found
-            try:
-                answer = _answer(requests[rank], requests[rank].read(stored.body), stored, place, True, rank)
-            except BadReply as error:
-                raise CallError(
-                    f"the stored reply for {place} is damaged: {error}. Run fresh", requests[rank].ref
-                ) from None
+        outcome = self._replay(requests, asker) or await self._join_flight(requests, asker, place)
+        answer = _answer(requests, outcome, place)
+        if answer.event.replayed:
             self._budget.note(answer.event)
-            return answer
+        return answer
+
+    def still_replays(self, call: ModelCall, fixture: str) -> bool:
+        """Whether no newer reply has taken the place of this one."""
+        if call.request is None:
+            return True
+        stored = self._replies.find(call.request.key, fixture)
+        return stored is not None and stored.made_at == call.recorded_at
+
+    def _find(self, request: Request, asker: Asker) -> StoredReply | None:
+        if asker.run.fresh and request.ref.key not in asker.run.fetched:
+            return None
+        return self._replies.find(request.ref.key, asker.fixture)
+
+    def _replay(self, requests: list[Request], asker: Asker) -> _Outcome | None:
+        """The newest reply that may answer. A fresh run's fallback is newer than what the first model once said."""
+        outcomes = []
+        for rank, request in enumerate(requests):
+            stored = self._find(request, asker)
+            if stored and _may_stand_in(stored, requests[:rank], asker.run):
+                outcomes.append(_Outcome(rank, stored))
+        if not outcomes:
+            return None
+        newest = max(outcomes, key=lambda outcome: outcome.stored.recorded_at or 0)
+        if newest.stored.is_exported:
+            self._replies.put_request(asker.unsaved(requests[newest.rank]))
+        return newest
+
+    async def _join_flight(self, requests: list[Request], asker: Asker, place: Place) -> _Outcome:
         keys = tuple([request.ref.key for request in requests])
         flight = self._flights.get(keys)
         if flight is None or flight.task.done():
             self._refuse_if_offline(requests, asker, place)
-            audience = Audience()
+            audience = Audience(asker.unanswered)
             task = asyncio.create_task(self._fetch(requests, asker, audience, place))
             flight = self._flights[keys] = _Flight(audience, task)
             task.add_done_callback(lambda done: self._land(keys, done))
@@ -128,67 +190,93 @@ class Caller:
             flight.audience.on_text = asker.streamer() or flight.audience.on_text
         try:
             # A cancelled run leaves its request to finish into the store, since it is paid for.
-            rank, reply, stored = await asyncio.shield(flight.task)
+            outcome = await asyncio.shield(flight.task)
         finally:
             flight.audience.size -= 1
-        shared, flight.claimed = flight.claimed, True
-        asker.run.fetched.add(keys[rank])
-        answer = _answer(
-            requests[rank], requests[rank].read(stored.body) if shared else reply, stored, place, shared, rank
-        )
-        if shared:
-            self._budget.note(answer.event)
-        return answer
+        asker.run.fetched.add(keys[outcome.rank])
+        if flight.is_counted:
+            return outcome._replace(bought=None)
+        flight.is_counted = True
+        return outcome
 
-    def _land(self, keys: tuple[str, ...], task: "asyncio.Task[tuple[int, Reply, StoredReply]]") -> None:
+    def _land(self, keys: tuple[str, ...], task: asyncio.Task[_Outcome]) -> None:
         if keys in self._flights and self._flights[keys].task is task:
             del self._flights[keys]
         if not task.cancelled():
             task.exception()  # Marks it as seen, for when nobody waits.
 
-    def _stored(self, requests: list[Request], asker: Asker) -> tuple[int, StoredReply] | None:
-        """The store comes before exported replies, since a fresh run changes only the store."""
-        run = asker.run
-        for rank, request in enumerate(requests):
-            if (not run.fresh or request.ref.key in run.fetched) and (stored := self._replies.get(request.ref.key)):
-                return rank, stored
-        for rank, request in enumerate([] if run.fresh else requests):
-            if stored := self._replies.exported.get(request.ref.key, asker.fixture):
-                self._replies.put(request.ref, asker.unsaved(request), stored)
-                return rank, stored
-        return None
-
     def _refuse_if_offline(self, requests: list[Request], asker: Asker, place: Place) -> None:
         if asker.run.offline:
             model = requests[0].route.label
-            self._replies.put(requests[0].ref, asker.unsaved(requests[0]), None)
+            self._replies.put_request(asker.unsaved(requests[0]))
             raise CallError(f"offline, with no stored reply of {model} for {asker.fixture}, {place}", requests[0].ref)
 
     def _check_payment(self, route: Route, run: Round) -> None:
-        if route.provider.spec.free or (route.provider.key_variables and not route.provider.key):
+        payee = payee_of(route)
+        if payee is None:
             return
+        check_room(self._replies.database)
         if trouble := self._replies.database.trouble:
             raise StudioError(f"not run: a paid reply would be lost, since the studio {trouble}")
-        if not run.may_pay:
-            raise StudioError(DECLINED) if run.declined else PaymentNeeded(route.label)
+        if run.payees is None or payee in run.payees:
+            return
+        if run.declined:
+            raise StudioError(DECLINED)
+        raise PaymentNeeded(payee)
 
-    async def _fetch(
-        self, requests: list[Request], asker: Asker, audience: Audience, place: Place
-    ) -> tuple[int, Reply, StoredReply]:
+    @asynccontextmanager
+    async def _claim(self, request: Request, audience: Audience) -> AsyncIterator[None]:
+        """Waits while another process is buying this reply, but no longer than the request itself could take."""
+        deadline = time.monotonic() + request.route.provider.spec.timeout
+        while not (is_claimed := self._claims.take(request.ref.key)) and time.monotonic() < deadline:
+            await asyncio.sleep(_CLAIM_POLL_SECONDS)
+            if not audience.size:
+                raise Abandoned
+        try:
+            yield
+        finally:
+            if is_claimed:
+                self._claims.release(request.ref.key)
+
+    async def _fetch(self, requests: list[Request], asker: Asker, audience: Audience, place: Place) -> _Outcome:
+        """Tries each model in turn."""
         failures = []
         for rank, request in enumerate(requests):
-            self._check_payment(request.route, asker.run)
             try:
-                reply, stored = await self._live.call(request, asker.run, audience, request is requests[-1])
+                async with self._claim(request, audience):
+                    return await self._fetch_from(rank, requests, asker, audience, place)
             except Fault as fault:
                 failures.append(f"{request.route.label}: {fault.message}")
-                if fault.transient:
-                    continue
-                break
-            self._budget.note(_answer(request, reply, stored, place, False, rank).event)
-            if asker.run.fresh and rank:
-                self._replies.discard(earlier.ref.key for earlier in requests[:rank])
-            await asyncio.shield(self._replies.put(request.ref, asker.unsaved(request), stored))
-            return rank, reply, stored
-        self._replies.put(request.ref, asker.unsaved(request), None)
+                if not fault.transient:
+                    break
+        self._replies.put_request(asker.unsaved(request))
         raise CallError("; then ".join(failures), request.ref)
+
+    async def _fetch_from(
+        self, rank: int, requests: list[Request], asker: Asker, audience: Audience, place: Place
+    ) -> _Outcome:
+        """The models before `rank` have just failed. Raises Fault."""
+        # Another process may have bought it while this one waited for the claim.
+        if outcome := self._replay(requests, asker):
+            return outcome
+        request = requests[rank]
+        failed = frozenset(earlier.ref.key for earlier in requests[:rank])
+        if rank and (stored := self._find(request, asker)):
+            outcome = _Outcome(rank, stored._replace(stood_in_for=failed | (stored.stood_in_for or failed)))
+        else:
+            self._check_payment(request.route, asker.run)
+            reply, stored = await self._live.call(request, asker.run, audience, request is requests[-1])
+            if asker.run.fresh:
+                stored = self._newer_than_before(stored, requests, asker)
+            outcome = _Outcome(rank, stored._replace(stood_in_for=failed), reply)
+            self._budget.note(_answer(requests, outcome, place).event)
+        await asyncio.shield(self._replies.put(request.ref, asker.unsaved(request), outcome.stored, asker.fixture))
+        return outcome
+
+    def _newer_than_before(self, fresh: StoredReply, requests: list[Request], asker: Asker) -> StoredReply:
+        """A fresh reply must win, even over one from a machine whose clock runs ahead."""
+        times = [fresh.recorded_at or 0]
+        with suppress(StudioError):
+            replaced = filter(None, (self._replies.find(request.ref.key, asker.fixture) for request in requests))
+            times += [round((each.made_at or 0) + 0.001, 3) for each in replaced]
+        return fresh._replace(recorded_at=max(times))

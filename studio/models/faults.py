@@ -26,6 +26,13 @@ class Fault(Exception):
     unreachable: bool = False
     rate_limited: bool = False
     retry_after: float | None = None
+    status: int | None = None
+    """The HTTP status, if the provider refused the request."""
+
+    @property
+    def may_be_billed(self) -> bool:
+        """The provider took the request, and its reply never arrived whole."""
+        return self.status is None and not self.unreachable
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -48,6 +55,12 @@ def _server_message(body: str) -> str:
 
 
 def status_fault(route: Route, status: int, headers: Mapping[str, str], body: str) -> Fault:
+    fault = _classify(route, status, headers, body)
+    fault.status = status
+    return fault
+
+
+def _classify(route: Route, status: int, headers: Mapping[str, str], body: str) -> Fault:
     provider = route.provider
     message = f"status {status}: {clip(provider.redact(_server_message(body)).strip(), 400)}"
     if status == 429 and "insufficient_quota" in body:

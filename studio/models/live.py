@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from studio.domain.problems import StudioError
+from studio.domain.usage import Usage
+from studio.loading.case import Route
 from studio.loading.project import Provider
 from studio.models.faults import Fault, status_fault
 from studio.models.messages import BadReply, Reply
@@ -15,7 +17,7 @@ from studio.models.prices import listed_cost
 from studio.models.request import Request
 from studio.models.spending import Budget, Round
 from studio.models.throttle import Throttle
-from studio.store.exported import StoredReply
+from studio.store.stored_reply import StoredReply
 
 if TYPE_CHECKING:
     from studio.models.transport import Transport
@@ -36,6 +38,8 @@ class Abandoned(Exception):
 class Audience:
     """Who waits for a reply."""
 
+    usage: Usage
+    """Of the fixture that asked first. It takes note of requests that get no answer."""
     size: int = 0
     on_text: Callable[[str], None] | None = None
     """Gets the text so far, as it streams."""
@@ -86,7 +90,7 @@ class LiveCalls:
                 run.last_reply_at[route.label] = time.monotonic()
                 run.failures_in_a_row[route.label] = 0
                 return answered
-            if streams and fault.message.startswith("status 400") and "stream" in fault.message.lower():
+            if streams and fault.status == 400 and "stream" in fault.message.lower():
                 self._cannot_stream.add(route.label)
                 continue
             # A model that is answering others, or lately has, is only pacing us.
@@ -130,13 +134,24 @@ class LiveCalls:
 
         started = time.perf_counter()
         try:
-            body = await transport.send(request, on_text if streams else None)
+            with self._budget.in_flight(route):
+                body = await transport.send(request, on_text if streams else None)
             for secret in route.provider.secrets:
                 body = body.replace(secret.encode(), b"[key]") if len(secret) >= _REAL_KEY_LENGTH else body
             latency_ms = round((time.perf_counter() - started) * 1000)
             reply = request.read(body)
+        except Fault as fault:
+            if fault.may_be_billed:
+                self._note_unanswered(route, audience)
+            raise
         except BadReply as error:
             if error.status in (401, 402, 403, 404):
                 raise status_fault(route, error.status, {}, str(error)) from None
+            if not error.status:
+                self._note_unanswered(route, audience)
             raise Fault(f"status 200, but {error}", transient=True) from None
-        return reply, StoredReply(body, latency_ms, listed_cost(route, reply))
+        return reply, StoredReply(body, latency_ms, listed_cost(route, reply), round(time.time(), 3))
+
+    def _note_unanswered(self, route: Route, audience: Audience) -> None:
+        for usage in (audience.usage, self._budget.usage):
+            usage.add_unanswered(is_paid=not route.provider.spec.free)

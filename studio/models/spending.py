@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
@@ -15,11 +17,26 @@ from studio.models.faults import Fault
 DECLINED = "not run: it needs paid calls, and they were declined"
 
 
+class Payee(NamedTuple):
+    """A paid model at one address: what the user agrees to."""
+
+    model: str
+    endpoint: str
+
+
+def payee_of(route: Route) -> Payee | None:
+    """None for a model that is free, or that cannot be called for want of a key."""
+    provider = route.provider
+    if provider.spec.free or (provider.key_variables and not provider.key):
+        return None
+    return Payee(route.label, provider.endpoint)
+
+
 class PaymentNeeded(Exception):
     """A fixture reached a paid call that the user has yet to agree to."""
 
-    def __init__(self, model: str) -> None:
-        self.model = model
+    def __init__(self, payee: Payee) -> None:
+        self.payee = payee
 
 
 @dataclass(eq=False)
@@ -28,7 +45,8 @@ class Round:
 
     fresh: bool = False
     offline: bool = False
-    may_pay: bool = True
+    payees: set[Payee] | None = None
+    """The models that it may pay. None stands for any."""
     declined: bool = False
     fetched: set[str] = field(default_factory=set)
     """Keys that were asked live in this run, and so count as fresh."""
@@ -52,7 +70,11 @@ class Budget:
         self.usage = Usage()
         self._max_calls, self._watch_budget, self._on_exhausted = max_calls, watch_budget, on_exhausted
         self._on_spent = on_spent
-        self._calls = self._paid_calls = 0
+        self.requests = 0
+        self.paid_in_flight = 0
+        self.no_paid_call_in_flight = asyncio.Event()
+        self.no_paid_call_in_flight.set()
+        self._paid_calls = 0
         self._asking = asyncio.Lock()
 
     def note(self, call: ModelCall) -> None:
@@ -69,7 +91,25 @@ class Budget:
                         run.declined = True
                         raise StudioError(f"not run: stopped paying at the watchBudget of {plural(limit, 'paid call')}")
                     self._paid_calls = 0
-        if self._max_calls is not None and self._calls >= self._max_calls:
+        if self._max_calls is not None and self.requests >= self._max_calls:
             raise StudioError(f"not run: it needs a live call, and --max-calls {self._max_calls} is used up")
-        self._calls += 1
-        self._paid_calls += is_paid
+        self.requests += 1
+        if is_paid:
+            self._paid_calls += 1
+
+    @contextmanager
+    def in_flight(self, route: Route) -> Iterator[None]:
+        """Lasts while an admitted request is with its provider."""
+        is_paid = not route.provider.spec.free
+        if is_paid:
+            self.paid_in_flight += 1
+            self.no_paid_call_in_flight.clear()
+        self._on_spent()
+        try:
+            yield
+        finally:
+            if is_paid:
+                self.paid_in_flight -= 1
+            if not self.paid_in_flight:
+                self.no_paid_call_in_flight.set()
+            self._on_spent()

@@ -9,7 +9,7 @@ from studio.domain.events import SCRIPTED
 from studio.domain.problems import Source
 from studio.domain.results import VERDICTS, FixtureResult, Verdict
 from studio.domain.text import clip, plural
-from studio.domain.usage import total
+from studio.domain.usage import age, total
 from studio.loading.positions import line_of
 from studio.reports.diagnosis import diagnose
 from studio.reports.trials import describe_trials
@@ -64,6 +64,12 @@ def caveats(results: list[FixtureResult]) -> Iterator[str]:
         yield f"{plural(scripted, 'fixture')} scripted: no model ran, so the instructions were not exercised."
     if fallbacks := [result.id for result in results if result.usage.fallbacks]:
         yield f"A fallback model answered in {names(fallbacks)}."
+    usage = total(result.usage for result in results)
+    if usage.oldest_replay is not None:
+        yield f"The oldest replayed reply is {age(usage.oldest_replay)}. If the model has changed since, run fresh."
+    if usage.unanswered:
+        cost = ", at an unknown cost" if usage.spent is None else ""
+        yield f"{plural(usage.unanswered, 'request')} timed out or broke off after being sent{cost}."
     if flaky := [result.id for result in results if result.flaky]:
         yield f"Flaky: {names(flaky)}."
     warnings = Counter(warning for result in results for warning in result.warnings)

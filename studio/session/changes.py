@@ -1,22 +1,26 @@
-"""From changed files to the fixtures that must run again."""
+"""From files that may have changed to the fixtures whose results no longer hold."""
 
-import os
+from dataclasses import dataclass
 
+from studio.domain.events import CallFailed, ModelCall
+from studio.domain.results import FixtureResult
 from studio.domain.text import plural
-from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, in_order, is_fixture_name, relative
+from studio.loading.discovery import in_order, relative
 from studio.loading.files import Reader
 from studio.session.session import Session
 
 
-def _may_alter_the_list(session: Session, path: str) -> bool:
-    name = os.path.basename(path)
-    if name in (SUITE_FILE, PROJECT_FILE):
-        return True
-    is_yaml = is_fixture_name(name) and f"{os.sep}fixtures{os.sep}" in path
-    return is_yaml and not (session.files.is_read(path) and os.path.lexists(path))
+@dataclass
+class Change:
+    """What differs between the disk and what a session last read."""
+
+    cause: str
+    outdated: list[str]
+    """The fixtures that must run again, new ones included."""
+    removed: list[str]
 
 
-def _affected(session: Session, readers: set[Reader]) -> set[str]:
+def _fixtures_of(session: Session, readers: set[Reader]) -> set[str]:
     fixtures = {reader.key for reader in readers if reader.kind == "fixture"}
     roots = {reader.key for reader in readers if reader.kind == "project"}
     suites = {reader.key for reader in readers if reader.kind == "suite"}
@@ -25,27 +29,72 @@ def _affected(session: Session, readers: set[Reader]) -> set[str]:
     return fixtures
 
 
-def rerun_affected(session: Session, paths: set[str], look_around: bool = False) -> None:
-    """`look_around`: files may have come or gone that `paths` does not name."""
-    files = session.files
-    outdated = {path: found for path in paths if files.knows(path) and (found := files.outdated_readers(path))}
-    readers = set[Reader]().union(*outdated.values(), files.outdated_by_globs())
-    new: list[str] = []
-    gone: list[str] = []
-    if look_around or any(_may_alter_the_list(session, path) for path in paths):
-        new, gone = session.discover()
-    ids = _affected(session, readers).union(new) & session.fixtures.keys()
+def _replies_are_replaced(result: FixtureResult, news: dict[str, float]) -> bool:
+    for trial in result.trials:
+        for event in trial.events:
+            if type(event) is CallFailed and event.request.key in news:
+                return True
+            if type(event) is ModelCall and event.request and news.get(event.request.key, 0) > (event.recorded_at or 0):
+                return True
+    return False
+
+
+def _with_newer_replies(session: Session) -> set[str]:
+    """Fixtures that would replay otherwise now, after a fresh run of a neighbour or a run by another process."""
+    if not session.is_idle:
+        return set()  # What is running could still take an older reply after being looked at.
+    news: dict[str, float] = {}
+    for workspace in session.workspaces:
+        news |= workspace.replies.take_news()
+    if not news:
+        return set()
+    return {key for key, result in session.results.items() if _replies_are_replaced(result, news)} - session.stale
+
+
+def _describe(changed_files: list[str], outdated: int, removed: int) -> str:
+    if not outdated:
+        return f"removed {plural(removed, 'fixture')}"
+    if len(changed_files) == 1:
+        return f"saved {changed_files[0]}"
+    return f"saved {plural(len(changed_files) or outdated, 'file')}"
+
+
+def take_change(session: Session, paths: set[str]) -> Change | None:
+    """Compares `paths` with what the session read and listed, and has it drop whatever is out of date.
+
+    The paths are only hints: one that has not changed costs a read, and causes nothing.
+    """
+    added: list[str] = []
+    removed: list[str] = []
+    if any(session.discovery.is_outdated_by(path) for path in paths):
+        added, removed = session.discover()
+    readers = session.files.take_glob_changes()
+    changed_files = []
+    for path in paths:
+        if outdated_readers := session.files.take_change(path):
+            readers |= outdated_readers
+            changed_files.append(relative(path, next(iter(outdated_readers)).root))
+    outdated = _fixtures_of(session, readers).union(added) & session.fixtures.keys()
     for reader in readers:
         session.loader.forget(reader)
         session.hosting.forget(reader)
         if reader.kind == "code" and reader.key.startswith("agent"):
             session.runner.forget_conversations()
-    for key in ids:
-        files.forget(Reader("fixture", key, session.fixtures[key].root))
-    if ids or gone:
-        names = [relative(path, next(iter(found)).root) for path, found in outdated.items()]
-        cause = names[0] if len(names) == 1 else plural(len(names) or len(ids), "file")
-        batch = session.run(
-            sorted(ids, key=in_order), f"saved {cause}" if ids else f"removed {plural(len(gone), 'fixture')}"
-        )
-        batch.removed, batch.may_rescore = gone, True
+    for key in outdated:
+        session.files.expire(Reader("fixture", key, session.fixtures[key].root))
+    if outdated or removed:
+        return Change(_describe(changed_files, len(outdated), len(removed)), sorted(outdated, key=in_order), removed)
+    if outdated := _with_newer_replies(session):
+        return Change("newer stored replies", sorted(outdated, key=in_order), [])
+    return None
+
+
+def rerun(session: Session, change: Change) -> None:
+    batch = session.run(change.outdated, change.cause)
+    batch.removed = change.removed
+    batch.may_rescore = True
+
+
+def rerun_affected(session: Session, paths: set[str]) -> None:
+    if change := take_change(session, paths):
+        rerun(session, change)

@@ -5,81 +5,106 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from itertools import count
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.values import Json, encode
-from studio.session.protocol import Notice, Request, Response, Update
+from studio.session.protocol import Request, Response, Spent, Update, WorkerStopped
 
-_STOPPED = "The process that runs evals has stopped. Save any edit, quit, and start the studio again."
+_STOPPED = "The process that runs evals stopped before it answered. Try again."
+_FIRST_RESTART_SECONDS = 0.1
+_LONGEST_RESTART_SECONDS = 30.0
+_EXIT_SECONDS = 5
 
 
 class Client:
+    """Starts the worker, and starts it again whenever it dies."""
+
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = msgspec.structs.replace(settings)
+        """What the next worker starts with."""
         self._process: subprocess.Popen[bytes] | None = None
+        self._on_updates: Callable[[list[Update]], None] = lambda updates: None
         self._tickets = count()
         self._waiting: dict[int, asyncio.Future[Response]] = {}
         self._unsent: list[bytes] = []
-        self._closing = False
+        self._spent: Spent | None = None
+        self._started_at = 0.0
+        self._restart_seconds = _FIRST_RESTART_SECONDS
+        self._is_closed = False
 
     def start(self, on_updates: Callable[[list[Update]], None]) -> None:
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed in close()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "studio.session.worker", encode(self._settings)],
+        self._on_updates = on_updates
+        self._start_worker()
+
+    def _start_worker(self) -> None:
+        if self._is_closed:
+            return
+        errors = tempfile.TemporaryFile()  # noqa: SIM115 - the reading thread closes it
+        process = self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "studio.session.worker", encode(self.settings)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._errors,
+            stderr=errors,
             start_new_session=True,  # Ctrl+C in an external editor is not meant for it.
         )
+        self._started_at = time.monotonic()
         self._flush()
         # In the caller's context, which is where Textual keeps the running app.
-        loop, context = asyncio.get_running_loop(), copy_context()
+        loop = asyncio.get_running_loop()
+        context = copy_context()
 
         def deliver(updates: list[Update]) -> None:
-            loop.call_soon_threadsafe(self._deliver, on_updates, updates, context=context)
+            loop.call_soon_threadsafe(self._deliver, updates, context=context)
 
-        self._reader = threading.Thread(target=self._read, args=(deliver,), daemon=True)
-        self._reader.start()
+        threading.Thread(target=_read, args=(process, errors, deliver), daemon=True).start()
 
-    def _read(self, deliver: Callable[[list[Update]], object]) -> None:
-        assert self._process and self._process.stdout
-        decode = msgspec.json.Decoder(list[Update]).decode
-        with suppress(RuntimeError, msgspec.DecodeError):  # The loop has closed, or the worker died in mid-line.
-            for line in self._process.stdout:
-                deliver(decode(line))
-        if not self._closing:
-            self._errors.seek(0)
-            last_line = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-            failures: list[Update] = [Response(ticket, msgspec.Raw(), _STOPPED) for ticket in list(self._waiting)]
-            with suppress(RuntimeError):
-                failures.append(Notice(f"{_STOPPED} {last_line}"))
-                deliver(failures)
-
-    def _deliver(self, on_updates: Callable[[list[Update]], None], updates: list[Update]) -> None:
-        if self._closing:
+    def _deliver(self, updates: list[Update]) -> None:
+        if self._is_closed:
             return
-        on_updates(updates)
+        if isinstance(updates[0], WorkerStopped):
+            self._restart()
+        self._on_updates(updates)
         for update in updates:
-            if (
-                isinstance(update, Response)
-                and (waiter := self._waiting.pop(update.ticket, None))
-                and not waiter.done()
-            ):
-                waiter.set_result(update)
+            if isinstance(update, Spent):
+                self._spent = update
+            elif isinstance(update, Response):
+                self._answer(update)
+
+    def _answer(self, response: Response) -> None:
+        waiter = self._waiting.pop(response.ticket, None)
+        if waiter and not waiter.done():
+            waiter.set_result(response)
+
+    def _restart(self) -> None:
+        self._end_input()
+        self._process = None
+        for ticket in list(self._waiting):
+            self._answer(Response(ticket, msgspec.Raw(), _STOPPED))
+        # The new worker must not buy again what the old one did.
+        self.settings.fresh = False
+        if self.settings.max_calls is not None and self._spent:
+            self.settings.max_calls -= self._spent.requests
+        self._spent = None
+        if time.monotonic() - self._started_at > _LONGEST_RESTART_SECONDS:
+            self._restart_seconds = _FIRST_RESTART_SECONDS
+        asyncio.get_running_loop().call_later(self._restart_seconds, self._start_worker)
+        self._restart_seconds = min(2 * self._restart_seconds, _LONGEST_RESTART_SECONDS)
 
     def _flush(self) -> None:
         if self._process and self._process.stdin:
-            lines, self._unsent = self._unsent, []
+            data = b"".join(self._unsent)
+            self._unsent.clear()
             with suppress(OSError, ValueError):
-                self._process.stdin.write(b"".join(lines))
+                self._process.stdin.write(data)
                 self._process.stdin.flush()
 
     def tell(self, method: str, *args: Json, ticket: int | None = None) -> None:
@@ -88,7 +113,7 @@ class Client:
 
     async def ask(self, kind: Any, method: str, *args: Json) -> Any:
         """The method's result, as a `kind`. Raises StudioError."""
-        if self._process and self._process.poll() is not None:
+        if self._started_at and self._process is None:
             raise StudioError(_STOPPED)
         ticket = next(self._tickets)
         waiter = self._waiting[ticket] = asyncio.get_running_loop().create_future()
@@ -98,19 +123,41 @@ class Client:
             raise StudioError(response.error)
         return msgspec.json.decode(response.value, type=kind)
 
-    def close(self) -> None:
-        """The worker leaves when its input ends."""
-        self._closing = True
-        if process := self._process:
-            assert process.stdin and process.stdout
+    def abandon(self) -> None:
+        """Has the worker give up the calls that it waits for."""
+        self.tell("abandon_calls")
+        self._spent = None
+
+    def _end_input(self) -> None:
+        if self._process and self._process.stdin:
             with suppress(OSError):
-                process.stdin.close()
-            try:
-                process.wait(5)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
-            self._reader.join(1)
-            process.stdout.close()
-            self._errors.close()
-            self._process = None
+                self._process.stdin.close()
+
+    def close(self) -> None:
+        """The worker leaves when its input ends. One with paid calls in flight is left to store their replies."""
+        self._is_closed = True
+        self._end_input()
+        process = self._process
+        self._process = None
+        if process is None or (self._spent and self._spent.paid_in_flight):
+            return
+        try:
+            process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def _read(process: subprocess.Popen[bytes], errors: IO[bytes], deliver: Callable[[list[Update]], None]) -> None:
+    """Delivers a worker's updates, and at last why it ended."""
+    assert process.stdout
+    decode = msgspec.json.Decoder(list[Update]).decode
+    with process.stdout, errors, suppress(RuntimeError):  # The app's loop has closed.
+        with suppress(msgspec.DecodeError):  # The worker died in mid-line.
+            for line in process.stdout:
+                deliver(decode(line))
+        status = process.wait()
+        errors.seek(0)
+        last_line = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        reason = f"was ended by signal {-status}" if status < 0 else f"stopped ({last_line or f'status {status}'})"
+        deliver([WorkerStopped(reason)])

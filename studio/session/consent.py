@@ -5,36 +5,72 @@ from collections.abc import Callable, Iterable
 
 from studio.domain.text import clip, plural
 from studio.domain.usage import money
+from studio.loading.case import Case
 from studio.loading.project import ProjectSpec
-from studio.models.spending import Budget
-from studio.session.listener import Listener
+from studio.models.spending import Budget, Payee, payee_of
+from studio.scoring.judges import Judged
+from studio.session.listener import Batch, Listener
+
+
+def payees_of(case: Case) -> set[Payee]:
+    """The paid models that a fixture is known to need, so that one question can name them all."""
+    judges = [case.suite.judges[each.check.model] for each in case.checks if isinstance(each.check, Judged)]
+    return {payee for route in (*case.routes, *judges) if route.name and (payee := payee_of(route))}
 
 
 class Consent:
+    """The user agrees to each paid model once, and to each run of more than `confirmAbove` conversations."""
+
     def __init__(
         self, listener: Listener, max_calls: int | None, limits: Callable[[], ProjectSpec], watching: bool
     ) -> None:
-        self.given = False
         self.budget = Budget(
             max_calls, lambda: limits().watch_budget if watching else None, self._on_budget_spent, listener.spent
         )
-        self._listener, self._limits = listener, limits
+        self._listener = listener
+        self._limits = limits
+        self._approved: set[Payee] = set()
         self._asking = asyncio.Lock()
         self._said_it_stopped = False
 
-    def covers(self, fixtures: int) -> bool:
-        return not self._listener.asks or (self.given and fixtures <= self._limits().confirm_above)
+    def withdraw(self) -> None:
+        self._approved = set()
 
-    async def ask(self, fixtures: int, models: Iterable[str]) -> bool:
+    def allowance(self, conversations: int) -> set[Payee] | None:
+        """The models that a run of this size may pay without a question. None stands for any."""
+        if not self._listener.asks:
+            return None
+        if conversations > self._limits().confirm_above:
+            return set()
+        return set(self._approved)
+
+    async def decide(self, batch: Batch, held: list[str], beside: int = 0) -> None:
+        """Lets the `held` fixtures of a batch pay, or has the batch decline.
+
+        `beside` is the number of conversations that other batches are paying for without a question.
+        """
+        conversations = batch.count_conversations(held)
         async with self._asking:
-            question = (
-                f"Make paid calls to {clip(', '.join(sorted(set(models))), 200)} for {plural(fixtures, 'fixture')}?"
-            )
-            if not self.given:
-                question += f" After this, a run of up to {self._limits().confirm_above} fixtures pays without asking."
-            approved = await self._listener.approve(question)
-            self.given |= approved
-            return approved
+            allowed = self.allowance(conversations + beside) or set()
+            if not allowed.issuperset(batch.needed_payees):
+                allowed = batch.needed_payees | batch.likely_payees
+                batch.is_approved = await self._listener.approve(self._question(len(held), conversations, allowed))
+                if not batch.is_approved:
+                    batch.run.declined = True
+                    return
+                self._approved |= allowed
+        batch.run.payees = allowed | (batch.run.payees or set())
+
+    def _question(self, fixtures: int, conversations: int, payees: Iterable[Payee]) -> str:
+        models = clip(", ".join(sorted({payee.model for payee in payees})), 200)
+        size = plural(fixtures, "fixture")
+        if conversations != fixtures:
+            size = f"{plural(conversations, 'conversation')} of {size}"
+        question = f"Make paid calls to {models} for {size}?"
+        if self._approved.issuperset(payees):
+            return question
+        limit = plural(self._limits().confirm_above, "conversation")
+        return f"{question} After this, a run of up to {limit} pays for the same without asking."
 
     async def _on_budget_spent(self, calls: int) -> bool:
         spent = (

@@ -98,15 +98,15 @@ class EditService:
             raise StudioError("The scripted model cannot answer a new message. Name a real one.")
         inputs = [*case.inputs[: after_turn + 1], text]
         case = replace(case, inputs=inputs, checks=[], scripted_turns=after_turn + 1 if model else 0)
-        batch = Batch("", Round(offline=session.settings.offline, may_pay=session.consent.covers(1)), {fixture})
+        batch = Batch("", Round(offline=session.settings.offline, payees=session.consent.allowance(1)), {fixture})
         try:
             while True:
                 try:
                     result = await session.runner.run(replace(session.job(case, batch), trials=1))
                     break
                 except PaymentNeeded as needed:
-                    batch.run.may_pay = await session.consent.ask(1, [needed.model])
-                    batch.run.declined = not batch.run.may_pay
+                    batch.needed_payees.add(needed.payee)
+                    await session.consent.decide(batch, [fixture])
         finally:
             session.live_events.pop(fixture, None)
         self._tried = turns_of(result.trials[0].events)

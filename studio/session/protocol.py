@@ -37,6 +37,20 @@ class Cancelled(_Update):
     ids: list[str]
 
 
+class Outdated(_Update):
+    ids: list[str]
+
+
+class Watching(_Update):
+    is_watching: bool
+
+
+class WorkerStopped(_Update):
+    """From the client, which starts another worker."""
+
+    reason: str
+
+
 class Progressed(_Update):
     id: str
     start: int
@@ -69,6 +83,9 @@ class Settled(_Update):
 
 class Spent(_Update):
     usage: Usage
+    requests: int
+    """How many count against --max-calls."""
+    paid_in_flight: int
 
 
 class Notice(_Update):
@@ -91,6 +108,9 @@ Update = (
     | Queued
     | Started
     | Cancelled
+    | Outdated
+    | Watching
+    | WorkerStopped
     | Progressed
     | Streamed
     | Finished

@@ -48,8 +48,10 @@ class Relay(Listener):
         if self._timer:
             self._timer.cancel()
         updates, self._updates, self._timer = self._updates, [], None
+        budget = self.session.consent.budget
+        updates.append(protocol.Spent(budget.usage, budget.requests, budget.paid_in_flight))
         with suppress(OSError):  # The UI has gone; its closed input ends this process.
-            self._output.write(encode([*updates, protocol.Spent(self.session.consent.budget.usage)]) + b"\n")
+            self._output.write(encode(updates) + b"\n")
             self._output.flush()
 
     def listed(self, fixtures: list[Found]) -> None:
@@ -63,6 +65,12 @@ class Relay(Listener):
 
     def cancelled(self, ids: list[str]) -> None:
         self.send(protocol.Cancelled(ids), 0)
+
+    def outdated(self, ids: list[str]) -> None:
+        self.send(protocol.Outdated(ids), 0)
+
+    def watching_changed(self, is_watching: bool) -> None:
+        self.send(protocol.Watching(is_watching), 0)
 
     def progressed(self, fixture: str, events: list[Event], again: bool = False) -> None:
         start = self._shown[1] if self._shown[0] is events and not again else 0
@@ -107,7 +115,11 @@ class Relay(Listener):
             self._flush()
 
     def spent(self) -> None:
-        self.send(None)
+        # Should this process die, the next one must know exactly how much of --max-calls is left.
+        if self.session.settings.max_calls is None:
+            self.send(None)
+        else:
+            self._flush()
 
     def notice(self, text: str) -> None:
         self.send(protocol.Notice(text), 0)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,12 +12,14 @@ from studio.agents.hosting import Hosting
 from studio.domain.events import Event, ModelCall, TurnEnded
 from studio.domain.problems import Problem
 from studio.domain.results import FixtureResult, Trial
-from studio.domain.usage import usage_of
+from studio.domain.usage import Usage, total, usage_of
+from studio.domain.values import Json, encode
 from studio.engine.builtin import run_builtin
 from studio.engine.conversation import Conversation
 from studio.engine.trial import Driver, new_trial, run_trial
 from studio.loading.case import Case
 from studio.loading.discovery import Found, relative
+from studio.loading.mock_spec import Mock
 from studio.models.caller import Asker, Caller
 from studio.models.spending import Round
 from studio.scoring.grading import fixture_verdict
@@ -35,6 +37,7 @@ class Job:
     may_rescore: bool
     on_events: Callable[[list[Event]], None]
     streamer: Callable[[], Callable[[str], None] | None]
+    unanswered: Usage = field(default_factory=Usage)
 
 
 def failure(found: Found, problems: list[Problem], tags: list[str] | None = None) -> FixtureResult:
@@ -42,12 +45,23 @@ def failure(found: Found, problems: list[Problem], tags: list[str] | None = None
     return FixtureResult(found.id, found.id.partition("/")[0], file, "error", errors=problems, tags=tags or [])
 
 
-def _behaviour(case: Case) -> int:
+def _behaviour(case: Case) -> tuple[object, ...]:
     """All that decides the conversation of an agent's own code, as far as the studio can see."""
     suite = case.suite
-    mocks = {name: placed.mock for name, placed in case.mocks.items()}
-    agent = (suite.spec.agent, suite.output_schema, suite.code_digests, id(suite.project), case.routes, case.resource)
-    return hash(repr((agent, case.inputs, case.script, mocks, case.max_steps)))
+    schema = suite.output_schema and suite.output_schema.document
+    agent = (suite.spec.agent, schema, suite.code_digests, suite.project, [route.label for route in case.routes])
+    mocks = {name: _as_written(placed.mock) for name, placed in case.mocks.items()}
+    script = [reply.model_dump(exclude_unset=True) for reply in case.script]
+    return agent, case.resource, case.inputs, case.max_steps, encode([mocks, script])
+
+
+def _as_written(mock: Mock) -> Json:
+    return [mock.form, mock.default, mock.cap, [pattern.model_dump(exclude_unset=True) for pattern in mock.patterns]]
+
+
+def _replies_hold(trial: Trial, job: Job) -> bool:
+    calls = [event for event in trial.events if isinstance(event, ModelCall)]
+    return all(job.caller.still_replays(call, job.case.found.id) for call in calls)
 
 
 class Runner:
@@ -56,7 +70,7 @@ class Runner:
         self._concurrency = concurrency
         self._gateway: Gateway | None = None
         self._agent_slots: asyncio.Semaphore | None = None
-        self._recorded: dict[tuple[str, int], tuple[int, Trial, Conversation]] = {}
+        self._recorded: dict[tuple[str, int], tuple[tuple[object, ...], Trial, Conversation]] = {}
 
     async def close(self) -> None:
         if self._gateway:
@@ -87,7 +101,7 @@ class Runner:
             trials=trials,
             errors=list({str(error): error for trial in trials for error in trial.errors}.values()),
             warnings=case.warnings,
-            usage=usage_of([event for trial in trials for event in trial.events]),
+            usage=total([job.unanswered, *(usage_of(trial.events) for trial in trials)]),
             mocks={name: placed.outline for name, placed in case.mocks.items()},
             turn_count=len(case.inputs),
             max_steps=case.max_steps,
@@ -98,7 +112,7 @@ class Runner:
     async def _trial(self, job: Job, index: int) -> Trial:
         case = job.case
         trial = new_trial(case, index)
-        asker = Asker(case.found.id, index, job.run, job.streamer if index == 0 else lambda: None)
+        asker = Asker(case.found.id, index, job.run, job.streamer if index == 0 else lambda: None, job.unanswered)
         on_event = partial(job.on_events, trial.events) if index == 0 else lambda: None
         conversation = Conversation(case, job.caller, asker, trial.events, on_event)
         drive: Driver = partial(self._drive_own_agent, job, trial) if case.suite.spec.agent.is_own else run_builtin
@@ -111,7 +125,7 @@ class Runner:
 
         key, behaviour = (job.case.found.id, trial.index), _behaviour(job.case)
         recorded = self._recorded.get(key)
-        if job.may_rescore and recorded and recorded[0] == behaviour:
+        if job.may_rescore and recorded and recorded[0] == behaviour and _replies_hold(recorded[1], job):
             # Running it again could cost money, if its prompt holds the time.
             _repeat(*recorded[1:], trial, conversation)
         else:

@@ -10,12 +10,15 @@ T = TypeVar("T")
 
 
 def run_until_stopped(work: Coroutine[None, None, T]) -> T:
-    """Raises KeyboardInterrupt once `work` has cleaned up after SIGINT, SIGTERM or SIGHUP."""
+    """Raises KeyboardInterrupt once `work` has cleaned up after SIGINT, SIGTERM or SIGHUP.
+
+    Each signal cancels it once, so a second one cuts short whatever it waits for while cleaning up.
+    """
 
     async def guarded() -> T:
         task = asyncio.current_task()
         assert task
-        for name in ("SIGTERM", "SIGHUP"):
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             with suppress(AttributeError, NotImplementedError):
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), task.cancel)
         return await work

@@ -1,10 +1,12 @@
 """What the UI can ask of a session."""
 
+import os
+
 from studio.domain.events import RequestRef
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import Json
-from studio.session.changes import rerun_affected
+from studio.session.changes import Change, rerun, take_change
 from studio.session.relay import Relay
 from studio.store.history import History, OpenRun
 
@@ -13,13 +15,26 @@ class Service:
     def __init__(self, relay: Relay) -> None:
         self._relay, self._session = relay, relay.session
         self._is_paused = False
-        self._missed: set[str] = set()
+        self._held: dict[str, set[str]] = {}
+        """Fixtures that went out of date while paused, each with the paths that may have caused it."""
 
-    def on_change(self, paths: set[str], look_around: bool) -> None:
-        if self._is_paused:
-            self._missed |= paths
-        else:
-            rerun_affected(self._session, paths, look_around)
+    def on_paths(self, paths: set[str]) -> None:
+        """Takes the watcher's news."""
+        change = take_change(self._session, paths)
+        if change is None:
+            return
+        if not self._is_paused:
+            rerun(self._session, change)
+            return
+        self._session.mark_outdated(change.outdated)
+        for key in change.outdated:
+            self._held.setdefault(key, set()).update(paths)
+
+    def _release_held(self, ids: list[str], cause: str) -> None:
+        for key in ids:
+            del self._held[key]
+        if ids:
+            rerun(self._session, Change(cause, ids, []))
 
     async def focus(self, fixture: str | None) -> None:
         self._session.focus = fixture
@@ -30,15 +45,16 @@ class Service:
         session = self._session
         if fresh and session.settings.offline:
             raise StudioError("A fresh run needs live calls, and the studio was started with --offline.")
-        # Files that changed while paused count now.
-        wanted = [*(session.fixtures if ids is None else ids)]
-        rerun_affected(session, self._missed, bool(self._missed))
-        self._missed = set()
+        wanted = list(session.fixtures) if ids is None else ids
+        for key in wanted:
+            self._held.pop(key, None)
         session.run(wanted, cause, fresh=fresh)
 
     async def saved(self, path: str) -> None:
         """The user saved from the studio, which reruns even while watching is paused."""
-        rerun_affected(self._session, {path})
+        self.on_paths({path})
+        held_by_it = [key for key, paths in self._held.items() if path in paths]
+        self._release_held(held_by_it, f"saved {os.path.basename(path)}")
 
     async def cancel(self) -> None:
         self._session.cancel()
@@ -46,8 +62,19 @@ class Service:
     async def pause(self, is_paused: bool) -> None:
         self._is_paused = is_paused
         if not is_paused:
-            missed, self._missed = self._missed, set()
-            self.on_change(missed, True)
+            self._release_held(list(self._held), "resumed")
+
+    async def stop_running(self) -> int:
+        """Before quitting. Gives the number of paid calls whose replies have yet to come."""
+        self._is_paused = True
+        self._session.cancel()
+        return self._session.consent.budget.paid_in_flight
+
+    async def finish_paid_calls(self) -> None:
+        await self._session.consent.budget.no_paid_call_in_flight.wait()
+
+    async def abandon_calls(self) -> None:
+        await self._session.abandon_calls()
 
     async def answer(self, approved: bool) -> None:
         if self._relay.answer and not self._relay.answer.done():
@@ -63,7 +90,8 @@ class Service:
         session = self._session
         if session.fixtures:
             session.loader.project(next(iter(session.fixtures.values())).root).check_override(model)
-        session.settings.model, session.consent.given = model, False
+        session.settings.model = model
+        session.consent.withdraw()
         session.loader.use_model(model)
         await self.run(None, f"switched to {model or 'the models of the suites'}", False)
 
@@ -93,4 +121,4 @@ class Service:
             raise StudioError("The baseline could not be stored.")
 
     async def exchange(self, fixture: str, ref: list[str]) -> Json:
-        return self._session.workspace(self._session.fixtures[fixture].root).replies.exchange(RequestRef(*ref))
+        return self._session.workspace(self._session.fixtures[fixture].root).replies.exchange(RequestRef(*ref), fixture)

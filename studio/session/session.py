@@ -7,28 +7,31 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from studio.agents.hosting import Hosting
 from studio.domain.events import Event
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult, Verdict, worst
 from studio.domain.settings import Settings
+from studio.domain.text import plural
 from studio.loading.case import Broken, Case
 from studio.loading.discovery import Discovery, Found, discover
-from studio.loading.files import Files
+from studio.loading.files import Files, Reader
 from studio.loading.loader import Loader
 from studio.loading.project import ProjectSpec
 from studio.models.live import LiveCalls
 from studio.models.spending import PaymentNeeded, Round
-from studio.session.consent import Consent
+from studio.session.consent import Consent, payees_of
 from studio.session.listener import Batch, Listener
 from studio.session.runner import Job, Runner, failure
 from studio.session.workspace import Workspace
+from studio.store.exported import export_path
 from studio.store.history import OpenRun
 
 _RESULTS_PER_WRITE = 200
 _HEAD_START_SECONDS = 0.08
-_SECONDS_FOR_CALLS_IN_FLIGHT = 1.0
+_SECONDS_FOR_FREE_CALLS = 1.0
 
 
 class Session:
@@ -44,6 +47,9 @@ class Session:
         self.verdicts: Counter[Verdict] = Counter()
         self.untagged: set[str] = set()
         """Fixtures that --tag leaves out. They are watched still, since a save can add the tag."""
+        self.stale: set[str] = set()
+        """Fixtures whose results may no longer hold, and that nothing is running."""
+        self.on_idle: Callable[[], None] = lambda: None
         self.focus: str | None = None
         self.live_events: dict[str, list[Event]] = {}
         self._live = LiveCalls(self.consent.budget, lambda: self.concurrency)
@@ -76,6 +82,14 @@ class Session:
             self._workspaces[root] = Workspace(root, self._live, self.consent.budget, self.listener.notice)
         return self._workspaces[root]
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._batches
+
+    @property
+    def workspaces(self) -> list[Workspace]:
+        return list(self._workspaces.values())
+
     def ordered_results(self) -> list[FixtureResult]:
         return [self.results[key] for key in self.fixtures if key in self.results]
 
@@ -87,6 +101,7 @@ class Session:
         self._release(gone)
         for key in gone:
             self._set_result(key, None)
+            self.files.forget(Reader("fixture", key, before[key].root))
         if new or gone:
             self._announce()
         return new, gone
@@ -98,13 +113,13 @@ class Session:
         """Starts a batch. It takes its fixtures from any older one. `after`: it goes on with that batch's run."""
         wanted = sorted((key for key in ids if key in self.fixtures), key=lambda key: key != self.focus)
         self._release(wanted)
+        self.stale.difference_update(wanted)
         batch = Batch(cause, Round(fresh=fresh, offline=self.settings.offline), set(wanted))
         if after:
             batch.run, batch.stored = after.run, after.stored
         else:
             for workspace in self._workspaces.values():
-                workspace.database.refresh()
-                workspace.replies.exported.reload()
+                workspace.refresh()
         self._owner |= dict.fromkeys(wanted, batch)
         self.listener.queued(wanted)
         self._batches[batch] = task = asyncio.create_task(self._run_batch(batch, wanted))
@@ -117,8 +132,22 @@ class Session:
 
     def cancel(self) -> None:
         ids = list(self._owner)
-        self._release(ids)
+        self._leave_unrun(ids)
         self.listener.cancelled(ids)
+
+    def mark_outdated(self, ids: list[str]) -> None:
+        self._leave_unrun(ids)
+        self.listener.outdated(ids)
+
+    def _leave_unrun(self, ids: list[str]) -> None:
+        self._release(ids)
+        self.stale.update(ids)
+        for found in map(self.fixtures.__getitem__, ids):
+            # One that has never been loaded must be watched too, so that its next save runs it.
+            reader = Reader("fixture", found.id, found.root)
+            if not self.files.read_by(reader):
+                self.files.depend_on(found.path, reader)
+                self.files.expire(reader)
 
     def _release(self, ids: list[str]) -> None:
         for key in ids:
@@ -132,40 +161,59 @@ class Session:
 
     async def _run_batch(self, batch: Batch, ids: list[str]) -> None:
         untagged = set(self.untagged) if self.settings.tags else None
-        batch.run.may_pay = self.consent.covers(len(ids) + self._paying_unasked(batch))
+        loaded = await self._count_conversations(batch, ids)
+        batch.run.payees = self.consent.allowance(batch.count_conversations(ids) + self._paying_unasked(batch))
         while ids:
             queue = iter(ids)
             lead = _HEAD_START_SECONDS if ids[0] == self.focus else 0
             workers = range(min(len(ids), self.concurrency))
-            await asyncio.gather(*(self._work(batch, queue, lead if number else 0) for number in workers))
-            held, batch.needs_payment = batch.needs_payment, {}
-            if ids := [key for key in held if key in batch.remaining]:
-                if not self.consent.covers(len(ids) + self._paying_unasked(batch)):
-                    batch.is_approved = await self.consent.ask(len(ids), held.values())
-                    batch.run.declined = not batch.is_approved
-                batch.run.may_pay = not batch.run.declined
+            await asyncio.gather(*(self._work(batch, queue, loaded, lead if number else 0) for number in workers))
+            ids = [key for key in batch.held if key in batch.remaining]
+            batch.held = []
+            if ids:
+                await self.consent.decide(batch, ids, self._paying_unasked(batch))
         if untagged is not None and untagged != self.untagged:
             self._announce()
 
+    async def _count_conversations(self, batch: Batch, ids: list[str]) -> dict[str, Case | Broken]:
+        """Loads a batch ahead if it might pay without a question, since that depends on its trials."""
+        if not self.consent.allowance(len(ids)):
+            return {}
+        wanted = [key for key in ids if key in batch.remaining]
+        outcomes = await asyncio.gather(
+            *(self._load(self.fixtures[key], batch) for key in wanted), return_exceptions=True
+        )
+        return {key: each for key, each in zip(wanted, outcomes, strict=True) if not isinstance(each, BaseException)}
+
+    async def _load(self, found: Found, batch: Batch) -> Case | Broken:
+        loaded = await self.loader.load(found)
+        if isinstance(loaded, Case):
+            batch.conversations[found.id] = self.settings.trials or loaded.trials
+            if loaded.routes or loaded.suite.judges:
+                self.files.depend_on(str(export_path(found.root, found.id)), Reader("fixture", found.id, found.root))
+        return loaded
+
     def _paying_unasked(self, beside: Batch) -> int:
         """Many files saved at once, as by a switch of branch, can arrive as several small batches."""
-        others = (batch for batch in self._batches if batch is not beside)
-        return sum(len(batch.remaining) for batch in others if batch.run.may_pay and not batch.is_approved)
+        others = [batch for batch in self._batches if batch is not beside and not batch.is_approved]
+        return sum(batch.count_conversations(batch.remaining) for batch in others if batch.run.payees)
 
-    async def _work(self, batch: Batch, queue: Iterator[str], delay: float) -> None:
+    async def _work(self, batch: Batch, queue: Iterator[str], loaded: dict[str, Case | Broken], delay: float) -> None:
         # In slices, so that a blocking import cannot use up the selected fixture's head start.
         for _ in range(8 if delay else 0):
             await asyncio.sleep(delay / 8)
         for key in queue:
             if key in batch.remaining:
-                task = self._running[key] = asyncio.create_task(self._run_fixture(self.fixtures[key], batch))
+                task = self._running[key] = asyncio.create_task(
+                    self._run_fixture(self.fixtures[key], batch, loaded.get(key))
+                )
                 await asyncio.wait([task])
 
-    async def _run_fixture(self, found: Found, batch: Batch) -> None:
+    async def _run_fixture(self, found: Found, batch: Batch, loaded: Case | Broken | None) -> None:
         key = found.id
         result = None
         try:
-            loaded = await self.loader.load(found)
+            loaded = loaded or await self._load(found, batch)
             if self.is_selected(key, loaded.tags):
                 self.listener.started(key)
                 if isinstance(loaded, Broken):
@@ -173,7 +221,10 @@ class Session:
                 else:
                     result = await self.runner.run(self.job(loaded, batch))
         except PaymentNeeded as needed:
-            batch.needs_payment[key] = needed.model
+            assert isinstance(loaded, Case)
+            batch.held.append(key)
+            batch.needed_payees.add(needed.payee)
+            batch.likely_payees |= payees_of(loaded)
             self.listener.queued([key])
             return
         except StudioError as error:
@@ -236,6 +287,7 @@ class Session:
     def _store(self, batch: Batch) -> None:
         for root, stored in batch.stored.items():
             with suppress(StudioError):  # A store that does not open is already each fixture's error.
+                self.workspace(root).uses.save(stored.pending)
                 self.workspace(root).history.save(stored)
 
     def _settle(self, batch: Batch) -> None:
@@ -246,15 +298,36 @@ class Session:
             self._store(batch)
         for workspace in self._workspaces.values():
             workspace.history.prune(self.limits.history_megabytes)
+        if self.is_idle:
+            self.on_idle()
 
     async def close(self) -> None:
+        """Waits for the paid calls in flight, unless it is cancelled."""
         stopping = list(self._running.values())
         self._release(list(self._owner))
-        await asyncio.gather(*stopping, self.wait(), self.loader.close(), return_exceptions=True)
-        if flights := [task for workspace in self._workspaces.values() for task in workspace.caller.in_flight]:
-            for task in (await asyncio.wait(flights, timeout=_SECONDS_FOR_CALLS_IN_FLIGHT))[1]:
-                task.cancel()
-            await asyncio.gather(*flights, return_exceptions=True)
-        await asyncio.gather(self.hosting.close(), self.runner.close(), self._live.close())
-        for workspace in self._workspaces.values():
-            workspace.close()
+        try:
+            await asyncio.gather(*stopping, self.wait(), self.loader.close(), return_exceptions=True)
+            await self._wait_for_calls()
+        finally:
+            await self.abandon_calls()
+            await asyncio.gather(self.hosting.close(), self.runner.close(), self._live.close())
+            for workspace in self._workspaces.values():
+                workspace.close()
+
+    def _flights(self) -> list[asyncio.Task[Any]]:
+        return [task for workspace in self._workspaces.values() for task in workspace.caller.in_flight]
+
+    async def _wait_for_calls(self) -> None:
+        budget = self.consent.budget
+        if budget.paid_in_flight:
+            calls = plural(budget.paid_in_flight, "paid call")
+            self.listener.notice(f"Waiting for {calls} to finish, to keep the replies. Ctrl+C leaves at once.")
+            await budget.no_paid_call_in_flight.wait()
+        if flights := self._flights():
+            await asyncio.wait(flights, timeout=_SECONDS_FOR_FREE_CALLS)
+
+    async def abandon_calls(self) -> None:
+        flights = self._flights()
+        for task in flights:
+            task.cancel()
+        await asyncio.gather(*flights, return_exceptions=True)

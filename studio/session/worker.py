@@ -54,7 +54,7 @@ async def _work(settings: Settings) -> None:
     session.focus = next(iter(session.fixtures), None)
     session.run(session.fixtures, "opened", fresh=settings.fresh)
     try:
-        async with watching(session, service.on_change):
+        async with watching(session, service.on_paths):
             while request := await requests.get():
                 serving.add(task := asyncio.create_task(_serve(request, services, relay)))
                 task.add_done_callback(serving.discard)

@@ -32,6 +32,10 @@ def _code(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
+def _reason(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error)
+
+
 class Database:
     def __init__(self, root: str, notify: Callable[[str], None]) -> None:
         self.path = store_folder(root) / _FILE
@@ -57,7 +61,7 @@ class Database:
         except (OSError, sqlite3.Error) as error:
             if _code(error) in _DAMAGE and self._set_aside():
                 return self._open()
-            self._cannot_write(error)
+            self.cannot_write(_reason(error))
             try:
                 self._connect_to_read()
             except sqlite3.Error:
@@ -133,9 +137,9 @@ class Database:
         self._notify(f"The store was damaged. It is set aside as {aside}, and a new one starts empty.")
         return True
 
-    def _cannot_write(self, error: Exception) -> None:
+    def cannot_write(self, reason: str) -> None:
         if self.trouble is None:
-            self.trouble = f"cannot write to {self.path.parent}: {getattr(error, 'strerror', None) or error}"
+            self.trouble = f"cannot write to {self.path.parent}: {reason}"
             self._notify(
                 f"The studio {self.trouble}. Nothing more is stored, so no paid call is made. "
                 "Free some space, or set STUDIO_STORE to a folder that can be written."
@@ -145,7 +149,7 @@ class Database:
         if _code(error) in _DAMAGE and self._set_aside():
             self._open()
         else:
-            self._cannot_write(error)
+            self.cannot_write(_reason(error))
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         try:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from studio.domain.events import RequestRef
 from studio.domain.values import Json, decode
 from studio.store.database import Database
-from studio.store.exported import ExportedReplies, StoredReply
+from studio.store.exported import ExportedReplies
+from studio.store.room import remember_shortage
+from studio.store.stored_reply import StoredReply, newer
 
 
 class Part(NamedTuple):
@@ -22,6 +24,23 @@ class Exchange(NamedTuple):
     reply: Json
 
 
+class ReplyOutline(NamedTuple):
+    """What a user needs to know of a reply before it is deleted."""
+
+    key: str
+    fixture: str | None
+    model: str | None
+    cost: float | None
+    recorded_at: float | None
+
+
+_COLUMNS = "replies (key, head, tail, fixture, body, latency_ms, cost, recorded_at, stood_in_for)"
+_VALUES = "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+
+_OUTLINES = """
+SELECT key, fixture, json_extract(CAST(parts.body AS TEXT), '$.model'), cost, recorded_at
+FROM replies LEFT JOIN parts ON parts.id = head"""
+
 _CHAIN = """
 WITH RECURSIVE chain(parent, body, depth) AS (
     SELECT parent, body, 0 FROM parts WHERE id = ?
@@ -34,7 +53,15 @@ WITH RECURSIVE used(id) AS (
 ) DELETE FROM parts WHERE id NOT IN used"""
 
 
+def _row(ref: RequestRef, fixture: str | None, reply: StoredReply) -> tuple[object, ...]:
+    stood_in_for = None if reply.stood_in_for is None else " ".join(sorted(reply.stood_in_for))
+    recorded = (reply.body, reply.latency_ms, reply.cost, reply.recorded_at, stood_in_for)
+    return ref.key, ref.head, ref.tail, fixture, *recorded
+
+
 class Replies:
+    """The replies of one project: those in its store, and those exported to its files."""
+
     def __init__(self, database: Database, root: str) -> None:
         self.database = database
         self.exported = ExportedReplies(root)
@@ -42,54 +69,102 @@ class Replies:
         self._rows: list[tuple[object, ...]] = []
         self._unwritten: dict[str, StoredReply] = {}
         self._committed: asyncio.Future[None] | None = None
+        self._last_row_seen = self._last_row()
 
-    def get(self, key: str) -> StoredReply | None:
-        rows = self.database.query("SELECT body, latency_ms, cost FROM replies WHERE key = ?", (key,))
-        return self._unwritten.get(key) or (StoredReply(*rows[0]) if rows else None)
+    def stored(self, key: str) -> StoredReply | None:
+        """From the store alone."""
+        if key in self._unwritten:
+            return self._unwritten[key]
+        sql = "SELECT body, latency_ms, cost, recorded_at, stood_in_for FROM replies WHERE key = ?"
+        for body, latency_ms, cost, recorded_at, stood_in_for in self.database.query(sql, (key,)):
+            failed = None if stood_in_for is None else frozenset(stood_in_for.split())
+            return StoredReply(body, latency_ms, cost, recorded_at, failed)
+        return None
 
-    def put(self, ref: RequestRef, parts: Iterable[Part], reply: StoredReply | None) -> asyncio.Future[None]:
-        """Done once committed. Replies that arrive together share a transaction."""
+    def find(self, key: str, fixture: str) -> StoredReply | None:
+        """The reply that `fixture` replays: the newer of the store's and its own export's, else any export's.
+
+        So in a fresh clone each fixture replays just what was exported for it, whatever the other files hold.
+        """
+        stored = self.stored(key)
+        exported = self.exported.of_fixture(fixture, key)
+        if stored and exported:
+            return newer(stored, exported)
+        return stored or exported or self.exported.anywhere(key)
+
+    def put_request(self, parts: Iterable[Part]) -> asyncio.Future[None]:
+        """Done once committed. What arrives together shares a transaction."""
         self._parts += parts
-        if reply:
-            self._rows.append((ref.key, ref.head, ref.tail, *reply))
-            self._unwritten[ref.key] = reply
         if self._committed is None:
             self._committed = asyncio.get_running_loop().create_future()
             asyncio.get_running_loop().call_soon(self.commit)
         return self._committed
 
-    def discard(self, keys: Iterable[str]) -> None:
-        rows = [(key,) for key in keys]
-        self.database.write(lambda connection: connection.executemany("DELETE FROM replies WHERE key = ?", rows))
+    def put(self, ref: RequestRef, parts: Iterable[Part], reply: StoredReply, fixture: str) -> asyncio.Future[None]:
+        """Done once committed."""
+        self._rows.append(_row(ref, fixture, reply))
+        self._unwritten[ref.key] = reply
+        return self.put_request(parts)
+
+    def adopt(self, replies: dict[str, StoredReply]) -> bool:
+        """Takes in exported replies that the store lacks, and says whether that worked."""
+        rows = [_row(RequestRef(key, "", ""), None, reply) for key, reply in replies.items()]
+        sql = f"INSERT OR IGNORE INTO {_COLUMNS} {_VALUES}"
+        return self.database.write(lambda connection: connection.executemany(sql, rows))
 
     def commit(self) -> None:
         def insert(connection: sqlite3.Connection) -> None:
             connection.executemany("INSERT OR IGNORE INTO parts VALUES (?, ?, ?)", self._parts)
-            connection.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)", self._rows)
+            connection.executemany(f"INSERT OR REPLACE INTO {_COLUMNS} {_VALUES}", self._rows)
 
-        # What could not be written still replays in this session, and is tried again with the next reply.
-        if (self._parts or self._rows) and self.database.write(insert):
-            self._parts, self._rows, self._unwritten = [], [], {}
+        if self._parts or self._rows:
+            could_write = not self.database.trouble
+            if self.database.write(insert):
+                self._parts = []
+                self._rows = []
+                self._unwritten = {}
+            elif could_write:
+                # What could not be written still replays in this session, and is tried again with the next reply.
+                remember_shortage(self.database, sum(len(each.body) for each in self._unwritten.values()))
         if self._committed and not self._committed.done():
             self._committed.set_result(None)
         self._committed = None
 
-    def exchange(self, ref: RequestRef) -> Exchange:
+    def _last_row(self) -> int:
+        return max((row or 0 for (row,) in self.database.query("SELECT max(rowid) FROM replies")), default=0)
+
+    def take_news(self) -> dict[str, float]:
+        """The keys that any process has stored a reply for since the last time, each with the reply's time."""
+        last_row = self._last_row()
+        if last_row == self._last_row_seen:
+            return {}
+        # After pruning, or in a new store, the rows count from lower down.
+        since = self._last_row_seen if self._last_row_seen < last_row else 0
+        self._last_row_seen = last_row
+        return dict(self.database.query("SELECT key, coalesce(recorded_at, 0) FROM replies WHERE rowid > ?", (since,)))
+
+    def exchange(self, ref: RequestRef, fixture: str) -> Exchange:
         """The exact request and its reply; None for what is no longer stored."""
         self.commit()
-        heads, items = (self.database.query(_CHAIN, (part,)) for part in (ref.head, ref.tail))
+        heads = self.database.query(_CHAIN, (ref.head,))
+        items = self.database.query(_CHAIN, (ref.tail,))
         request = None
         if heads and items:
             request = decode(heads[0][0])
             request[list(request)[-1]] = [decode(body) for (body,) in items]
-        reply = self.get(ref.key)
+        reply = self.find(ref.key, fixture)
         return Exchange(request, reply and decode(reply.body))
 
-    def keys(self) -> set[str]:
-        return {key for (key,) in self.database.query("SELECT key FROM replies")}
+    def outlines(self) -> list[ReplyOutline]:
+        return [ReplyOutline(*row) for row in self.database.query(_OUTLINES)]
 
-    def delete(self, keys: set[str]) -> None:
-        """Also frees the room of their requests."""
-        self.discard(keys)
-        self.database.write(lambda connection: connection.execute(_DROP_UNUSED_PARTS))
+    def delete(self, keys: list[str]) -> bool:
+        """Also frees the room of their requests. Says whether it worked."""
+
+        def delete_rows(connection: sqlite3.Connection) -> None:
+            connection.executemany("DELETE FROM replies WHERE key = ?", [(key,) for key in keys])
+            connection.execute(_DROP_UNUSED_PARTS)
+
+        is_deleted = self.database.write(delete_rows)
         self.database.query("PRAGMA incremental_vacuum")
+        return is_deleted

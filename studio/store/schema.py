@@ -9,6 +9,17 @@ CREATE TABLE IF NOT EXISTS pins (
     result INTEGER NOT NULL UNIQUE REFERENCES results ON DELETE CASCADE
 )"""
 
+_USES = """
+-- The replies that each fixture used when it last ran, for each project and git branch that shares the store.
+CREATE TABLE IF NOT EXISTS uses (
+    root TEXT NOT NULL,
+    branch TEXT NOT NULL,
+    fixture TEXT NOT NULL,
+    file TEXT NOT NULL,
+    keys TEXT NOT NULL,        -- between spaces
+    PRIMARY KEY (root, branch, fixture)
+)"""
+
 TABLES = f"""
 -- Pieces of requests. A request is a head (all but its messages) and a chain of messages, each part's id being the
 -- hash of its parent's id and its body. Requests that share a start share rows, so size grows linearly.
@@ -22,6 +33,7 @@ CREATE TABLE IF NOT EXISTS replies (
     latency_ms INTEGER NOT NULL,
     cost REAL,
     recorded_at REAL,          -- when the provider gave it; null if version 1 stored it
+    fixture TEXT,              -- the one that asked for it; null in version 1
     stood_in_for TEXT          -- keys of the failed requests to earlier models, between spaces; null in version 1
 );
 
@@ -60,12 +72,15 @@ CREATE TABLE IF NOT EXISTS scores (
 );
 CREATE INDEX IF NOT EXISTS scores_by_result ON scores (result);
 {_PINS};
+{_USES};
 """
 
 MIGRATIONS = {
     1: (
         "ALTER TABLE replies ADD COLUMN recorded_at REAL",
+        "ALTER TABLE replies ADD COLUMN fixture TEXT",
         "ALTER TABLE replies ADD COLUMN stood_in_for TEXT",
+        _USES,
         _PINS,
         "INSERT INTO pins SELECT fixture, max(results.id) FROM results JOIN runs ON runs.id = run "
         "WHERE pinned GROUP BY fixture",

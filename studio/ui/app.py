@@ -46,6 +46,7 @@ class StudioApp(App[None], inherit_bindings=False):
         self._key_queue = KeyQueue(self, self._handle_key, self.pay_question.show_if_possible)
         self.awaited_path: str | None = None
         """The fixture in the editor, new or gone for now, to select as soon as it is listed."""
+        self.is_quitting = False
         self.trial_model = self.unsent_message = ""
         self._unread_errors: list[str] = []
         """They stay on the message line through the end of the run that they came with."""
@@ -115,6 +116,10 @@ class StudioApp(App[None], inherit_bindings=False):
         is_running = self.state.counts["running"] + self.state.counts["queued"] > 0
         return ("cancel",) * is_running + ("save", "back") * board.is_editing + board.active.hints, ("help", "quit")
 
+    def release_keys(self) -> None:
+        """For a command that goes on waiting, and needs no key to wait with it."""
+        self._key_queue.release()
+
     def sync(self) -> None:
         self.board.sync()
 
@@ -139,12 +144,14 @@ class StudioApp(App[None], inherit_bindings=False):
         for update in updates:
             self.state.apply(update)
             if isinstance(update, protocol.Settled):
-                if not self._unread_errors:
+                if not self._unread_errors and not self.is_quitting:
                     self.say(update.summary, "plain")
                 self._unread_errors = []
             elif isinstance(update, protocol.Notice):
                 self._unread_errors = [update.text]
                 self.say(update.text, "error")
+            elif isinstance(update, protocol.WorkerStopped):
+                self._on_worker_stopped(update.reason)
             elif isinstance(update, protocol.Question):
                 self.pay_question.ask(update.text)
             elif isinstance(update, protocol.Listed):
@@ -154,6 +161,14 @@ class StudioApp(App[None], inherit_bindings=False):
         if self.state.selected != selected:
             self.client.tell("focus", self.state.selected)
         self.sync()
+
+    def _on_worker_stopped(self, reason: str) -> None:
+        """What is told now waits for the next worker."""
+        self._unread_errors = [f"The process that runs evals {reason}, and was started again."]
+        self.say(f"The process that runs evals {reason}. It is being started again.", "error")
+        self.pay_question.ask(None)
+        self.client.tell("focus", self.state.selected)
+        self.client.tell("pause", self.state.is_paused)
 
     def _select_awaited(self, fixtures: list[Found]) -> None:
         if new := next((found.id for found in fixtures if found.path == self.awaited_path), None):

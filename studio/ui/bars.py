@@ -12,21 +12,33 @@ _BAR_CELLS = 10
 
 
 class StatusBar(Canvas):
+    def _watch_status(self) -> tuple[str, str]:
+        state = self.studio.state
+        if state.is_watching is None:
+            return "  starting", "muted"
+        if not state.is_watching:
+            return "  not watching", "error"
+        if state.is_paused:
+            return "  paused", "scored"
+        return "  watching", "muted"
+
     def compose_strips(self, width: int, height: int) -> list[Strip]:
         state = self.studio.state
         counts, result = state.counts, state.view.result
         pieces = [(f" {counts['passed']} passed", "passed")]
         pieces += [(f"  {counts[name]} {name}", name) for name in (*VERDICTS[1:-1], "error") if counts[name]]
         pieces += [(f"  {counts['cancelled']} cancelled", "muted")] * bool(counts["cancelled"])
+        if counts["stale"]:
+            pieces.append((f"  {counts['stale']} stale", "scored"))
         if waiting := counts["queued"] + counts["running"]:
             done = _BAR_CELLS * (len(state.entries) - waiting) // len(state.entries)
             pieces.append((f"  {'█' * done}{'░' * (_BAR_CELLS - done)} {waiting} to run", "accent"))
-        pieces.append(("  paused", "scored") if state.is_paused else ("  watching", "muted"))
+        pieces.append(self._watch_status())
         model = (result and result.model) or state.model
         pieces.append((f"  {model}" if model else "", "scored" if model == SCRIPTED else "strong"))
         usage = state.usage
         spending = usage.describe() if width >= 120 else usage.describe_briefly()
-        tail = spans((f" {spending} " if usage.live or usage.replayed else "", "muted"))
+        tail = spans((f" {spending} " if usage.has_calls else "", "muted"))
         return list(self.painter.lay_out(Row(tuple(pieces), tail=tail), width, "bar"))
 
 
@@ -36,6 +48,12 @@ class DiagnosisBar(Canvas):
         view, entry = state.view, state.entry
         if not entry:
             return []
+        if entry.activity == "stale" and view.label in ("", "stale"):
+            next_step = spans((" → ", "muted"), (f"{self.studio.keys.shown('run')}: run  ", "accent"))
+            return [
+                Row(spans((f"{entry.found.id} is stale", "scored")), spans((" - ", "scored"))),
+                Row(spans("It has not run since the last change, so what is shown may no longer hold."), next_step),
+            ]
         if diagnosis := view.diagnosis:
             verdict = view.trial.verdict if view.trial and view.shown is view.result else "error"
             key = self.studio.keys.shown

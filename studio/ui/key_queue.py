@@ -44,6 +44,9 @@ class KeyQueue:
         self._patient_until = time.monotonic() + _PATIENCE_SECONDS
         self._app.run_worker(counted())
 
+    def release(self) -> None:
+        self._patient_until = 0.0
+
     async def _until_ready(self) -> None:
         app = self._app
         while time.monotonic() < self._patient_until and (

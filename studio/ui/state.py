@@ -8,7 +8,7 @@ import msgspec
 
 from studio.domain.events import CallFailed, Event, Log, ModelCall, ToolCall, Turn, TurnEnded, turns_of
 from studio.domain.results import FixtureResult, Trial, Verdict
-from studio.domain.usage import Usage
+from studio.domain.usage import Usage, total
 from studio.loading.discovery import Found
 from studio.reports.diagnosis import Diagnosis, diagnose
 from studio.session import protocol
@@ -18,7 +18,7 @@ from studio.session import protocol
 class Entry:
     found: Found
     activity: str = "queued"
-    """`queued`, `running`, `cancelled`, or empty."""
+    """`queued`, `running`, `cancelled`, `stale`, or empty."""
     latest: protocol.Finished | None = None
     last_loaded: protocol.Finished | None = None
 
@@ -117,7 +117,11 @@ class State:
         self.event: int | None = None
         self.check: int | None = None
         self.usage = Usage()
+        self.paid_in_flight = 0
         self.is_paused = False
+        self.is_watching: bool | None = None
+        """None until the worker has started."""
+        self._usage_of_earlier_workers = Usage()
         self.model: str | None = None
         self.list_version = self.results_version = 0
         self._place_before_run: int | None = None
@@ -147,6 +151,16 @@ class State:
             self.counts[entry.standing] += 1
             self.results_version += 1
 
+    def _has_result(self, key: str) -> bool:
+        return key in self.entries and self.entries[key].latest is not None
+
+    def _set_waiting(self, ids: list[str], activity: str) -> None:
+        for key in ids:
+            self._set_activity(key, activity)
+        shows_the_latest = self.view.label in ("", "stale")
+        if self.selected in ids and (self.view.label == "running" or (activity == "stale" and shows_the_latest)):
+            self.show_latest(keep_place=True)
+
     def apply(self, update: protocol.Update) -> None:
         match update:
             case protocol.Started():
@@ -155,15 +169,25 @@ class State:
                 self._set_activity(update.id, "", update)
                 if update.id == self.selected:
                     self.show_latest(keep_place=True)
-            case protocol.Queued() | protocol.Cancelled():
-                for key in update.ids:
-                    self._set_activity(key, "queued" if isinstance(update, protocol.Queued) else "cancelled")
-                if self.view.label == "running" and self.selected in update.ids:
-                    self.show_latest()
+            case protocol.Queued():
+                self._set_waiting(update.ids, "queued")
+            case protocol.Cancelled():
+                self._set_waiting([key for key in update.ids if not self._has_result(key)], "cancelled")
+                self._set_waiting([key for key in update.ids if self._has_result(key)], "stale")
+            case protocol.Outdated():
+                self._set_waiting(update.ids, "stale")
+            case protocol.Watching():
+                self.is_watching = update.is_watching
+            case protocol.WorkerStopped():
+                self.is_watching = False
+                self.paid_in_flight = 0
+                self._usage_of_earlier_workers = self.usage
+                self._set_waiting(list(self.entries), "stale")
             case protocol.Listed():
                 self._list(update.fixtures)
             case protocol.Spent():
-                self.usage = update.usage
+                self.usage = total([self._usage_of_earlier_workers, update.usage])
+                self.paid_in_flight = update.paid_in_flight
             case protocol.Progressed() if update.id == self.selected:
                 self._show_live(update)
             case protocol.Streamed() if update.id == self.selected and self.view.label == "running":
@@ -189,12 +213,15 @@ class State:
     def show_latest(self, keep_place: bool = False) -> None:
         entry = self.entry
         result = _decode(entry.latest) if entry else None
-        is_stale = bool(entry and result and not result.trials and entry.last_loaded)
-        shown = _decode(entry.last_loaded) if entry and is_stale else result
+        shown = result
+        label = ""
+        if entry and result and not result.trials and entry.last_loaded:
+            shown = _decode(entry.last_loaded)
+            label = "stale"
+        if entry and result and entry.activity == "stale":
+            label = "stale"
         place = self._place_before_run if self.view.label == "running" else self.event
-        self.show(
-            result, shown, shown.telling_trial if shown else None, "stale" * is_stale, place if keep_place else None
-        )
+        self.show(result, shown, shown.telling_trial if shown else None, label, place if keep_place else None)
 
     def show(
         self,

@@ -4,7 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from studio.domain.events import SCRIPTED, turns_of
 from studio.domain.problems import Source, StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
-from studio.domain.text import clip
+from studio.domain.text import clip, plural
 from studio.loading.discovery import relative
 from studio.loading.positions import line_of
 from studio.ui.flows.running import pick_model
@@ -70,8 +70,21 @@ async def close_editor(app: "StudioApp") -> bool:
 
 
 async def quit(app: "StudioApp") -> None:
-    if await close_editor(app):
+    """Waits for the paid calls in flight, whose replies would be bought again. A second press leaves at once."""
+    if not await close_editor(app):
+        return
+    if app.is_quitting:
+        app.client.abandon()
         app.exit()
+        return
+    app.is_quitting = True
+    with suppress(StudioError):  # The worker has stopped, so there is nothing to wait for.
+        if calls := await app.client.ask(int, "stop_running"):
+            again = f"{app.keys.shown('quit')} again leaves at once"
+            app.say(f"Waiting for {plural(calls, 'paid call')} to finish, to keep the replies; {again}.", "scored")
+            app.release_keys()
+            await app.client.ask(None, "finish_paid_calls")
+    app.exit()
 
 
 def _selected_place(app: "StudioApp") -> tuple[Path, int]:

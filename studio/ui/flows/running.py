@@ -58,4 +58,4 @@ async def model(app: "StudioApp") -> None:
     )
     if chosen is not None:
         await app.client.ask(None, "switch_model", chosen or None)
-        app.state.model = chosen or None
+        app.state.model = app.client.settings.model = chosen or None

@@ -9,7 +9,7 @@ from studio.ui.panes.base import Location, Pane
 from studio.ui.rows import Row, spans
 from studio.ui.state import Entry, State
 
-_ACTIVITY = {"queued": "·", "running": "…", "cancelled": "-"}
+_ACTIVITY = {"queued": "·", "running": "…", "cancelled": "-", "stale": "-"}
 
 
 @dataclass(eq=False)
@@ -142,7 +142,11 @@ class Fixtures(Pane[Entry | Folder]):
         latest, verdict = item.latest, item.verdict
         mark = (SYMBOLS[verdict], verdict) if verdict else (_ACTIVITY[item.activity], "accent")
         tail = spans()
-        if latest and latest.score is not None:
+        if item.activity == "stale":
+            tail = spans((" stale ", "scored"))
+        elif latest and latest.score is not None and item.activity:
+            tail = spans((f" {latest.score:.2f} ", "muted"))
+        elif latest and latest.score is not None:
             was = latest.score if latest.previous_score is None else latest.previous_score
             trend = (
                 ("↑", "passed") if latest.score > was + 1e-9 else ("↓", "failed") if latest.score < was - 1e-9 else " "

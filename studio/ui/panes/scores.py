@@ -35,7 +35,7 @@ class Scores(Pane[Item]):
             items.append(Row(spans((trials, "scored" if shown.flaky else "muted")), lines=3))
         items += range(len(self._checks))
         items += [Row(spans((warning, "scored")), spans(("! ", "scored")), lines=3) for warning in shown.warnings]
-        if shown.usage.live or shown.usage.replayed:
+        if shown.usage.has_calls:
             items.append(Row(spans((shown.usage.describe(), "muted")), lines=2))
         return items
 

@@ -1,0 +1,137 @@
+"""`studio export`. A reply that leaves an exported file goes into the store, so that none is lost."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from studio.authoring.saving import replace_atomically
+from studio.cli.printing import Printer
+from studio.cli.replay import replayed
+from studio.domain.events import ModelCall
+from studio.domain.problems import StudioError
+from studio.domain.results import FixtureResult
+from studio.domain.settings import Settings
+from studio.domain.text import plural
+from studio.loading.discovery import discover, nothing_selected
+from studio.models.caller import Place
+from studio.reports.summary import names
+from studio.session.running import run_until_stopped
+from studio.session.session import Session
+from studio.store.exported import FOLDER, ExportedReply, Sample, export_path, render
+from studio.store.replies import Replies
+
+_printer = Printer(to_stderr=False)
+
+
+def _used(result: FixtureResult, replies: Replies) -> Iterator[ExportedReply]:
+    for trial in result.trials:
+        sample = Sample(result.model or "", trial.index + 1)
+        for event in trial.events:
+            if not isinstance(event, ModelCall) or not event.request:
+                continue
+            step = str(Place(event.turn, event.purpose, event.step))
+            if trial.index:
+                step = f"trial {trial.index + 1}, {step}"
+            if stored := replies.find(event.request.key, result.id):
+                yield ExportedReply.of(stored, step=step, model=event.model, sample=sample, key=event.request.key)
+
+
+def _save_in_store(entries: list[ExportedReply], replies: Replies) -> None:
+    if entries and not replies.adopt({entry.key: entry.as_stored() for entry in entries}):
+        raise StudioError(f"The export stopped, so that no reply is lost: the studio {replies.database.trouble}.")
+
+
+@dataclass
+class _Export:
+    written: dict[str, float] = field(default_factory=dict)
+    """The key of each reply written, with its time."""
+    fixtures: set[str] = field(default_factory=set)
+    other_samples: int = 0
+    errors: int = 0
+
+    def write(self, session: Session) -> None:
+        results = session.ordered_results()
+        failures = [result for result in results if result.errors]
+        _printer.failures(failures, {key: found.root for key, found in session.fixtures.items()})
+        self.errors += len(failures)
+        for result in results:
+            self.fixtures.add(result.id)
+            if not result.errors:
+                root = session.fixtures[result.id].root
+                self._write_fixture(result, root, session.workspace(root).replies)
+
+    def _write_fixture(self, result: FixtureResult, root: str, replies: Replies) -> None:
+        """Replaces the conversations that were replayed now. Those of other models and further trials stay."""
+        used = list(_used(result, replies))
+        if not used:
+            return
+        keys = {entry.key for entry in used}
+        # A file of release 0.1.0 names its conversations by the model of their first reply.
+        models = {result.model, used[0].model}
+        kept = []
+        dropped = []
+        for entry in replies.exported.entries(result.id):
+            assert entry.sample
+            if entry.sample.model not in models or entry.sample.trial > len(result.trials):
+                kept.append(entry)
+            elif entry.key not in keys:
+                dropped.append(entry)
+        _save_in_store(dropped, replies)
+        entries = sorted(used + kept, key=lambda entry: entry.sample or Sample("", 0))
+        replace_atomically(export_path(root, result.id), render(result.id, entries).encode())
+        self.written |= {entry.key: entry.as_stored().made_at or 0 for entry in used}
+        self.other_samples += len(kept)
+
+    def overtaken(self, replies: Replies) -> list[str]:
+        """Other fixtures whose files hold an older reply to a request that was written now."""
+        return [
+            fixture
+            for fixture, entries in replies.exported.every_file()
+            if fixture not in self.fixtures and any(map(self._has_newer, entries))
+        ]
+
+    def _has_newer(self, entry: ExportedReply) -> bool:
+        return entry.key in self.written and self.written[entry.key] > (entry.as_stored().made_at or 0)
+
+
+def _remove_files_of_deleted_fixtures(root: str, suites: list[str], replies: Replies) -> None:
+    """Only within the suites that were exported: any other file may belong to a suite that was not looked at."""
+    present = discover(suites).fixtures
+    suite_names = {key.partition("/")[0] for key in present}
+    for fixture, entries in replies.exported.every_file():
+        if fixture.partition("/")[0] in suite_names and fixture not in present:
+            _save_in_store(entries, replies)
+            export_path(root, fixture).unlink()
+            _printer.say(f"Removed {FOLDER}/{fixture}.json, whose fixture is gone. Its replies stay in the store.")
+
+
+async def _export(settings: Settings) -> int:
+    export = _Export()
+    async with replayed(settings) as session:
+        if not session.results:
+            raise nothing_selected(settings)
+        export.write(session)
+        for root in sorted({found.root for found in session.fixtures.values()}):
+            replies = session.workspace(root).replies
+            suites = sorted({found.suite for found in session.fixtures.values() if found.root == root})
+            if not export.errors:
+                _remove_files_of_deleted_fixtures(root, suites, replies)
+            if neighbours := export.overtaken(replies):
+                _printer.say(f"Also exporting {names(neighbours)}, for the replies shared with the others.")
+                everything = Settings(paths=[root, *suites], model=settings.model, trials=settings.trials)
+                async with replayed(everything, neighbours) as second:
+                    export.write(second)
+    if export.other_samples:
+        _printer.say(
+            f"Kept {export.other_samples:,} replies of other models or further trials. "
+            "To drop them, delete their files and export again."
+        )
+    summary = f"Exported {len(export.written):,} replies to {FOLDER}/"
+    if export.errors:
+        _printer.say(f"{summary}; {plural(export.errors, 'fixture')} with an error left as before. Run them first")
+        return 2
+    _printer.say(summary)
+    return 0
+
+
+def export_replies(settings: Settings) -> int:
+    return run_until_stopped(_export(settings))

@@ -1,0 +1,56 @@
+"""`studio prune`."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import click
+
+from studio.cli.printing import Printer
+from studio.cli.replay import replayed
+from studio.domain.problems import StudioError
+from studio.domain.settings import Settings
+from studio.domain.usage import age, money
+from studio.loading.discovery import nothing_selected, project_root
+from studio.session.running import run_until_stopped
+from studio.store.replies import ReplyOutline
+from studio.store.uses import reply_keys
+
+_printer = Printer(to_stderr=False)
+
+
+def _list(unused: list[ReplyOutline]) -> None:
+    groups: defaultdict[tuple[str, str], list[ReplyOutline]] = defaultdict(list)
+    for reply in unused:
+        groups[reply.fixture or "an unknown fixture", reply.model or "an unknown model"].append(reply)
+    _printer.say("No fixture uses these now. They are from earlier edits, other models and further trials:")
+    for (fixture, model), replies in sorted(groups.items()):
+        costs = [reply.cost for reply in replies if reply.cost is not None]
+        cost = money(sum(costs) if len(costs) == len(replies) else None)
+        newest = max(reply.recorded_at or 0 for reply in replies)
+        _printer.say(f"{len(replies):>7,} for {fixture} from {model}, cost {cost}, the newest {age(newest)}")
+
+
+async def _prune(confirmed: bool) -> None:
+    root = str(project_root(Path.cwd()))
+    async with replayed(Settings(paths=[root])) as session:
+        if not session.results:
+            raise nothing_selected(session.settings)
+        if failures := [result for result in session.ordered_results() if result.errors]:
+            _printer.failures(failures, dict.fromkeys(session.fixtures, root))
+            raise StudioError("Nothing was deleted: it is not known which replies the fixtures with errors use.")
+        workspace = session.workspace(root)
+        used = workspace.uses.elsewhere(session.results)
+        used.update(key for result in session.results.values() for key in reply_keys(result))
+        unused = [reply for reply in workspace.replies.outlines() if reply.key not in used]
+        if unused:
+            _list(unused)
+        if not unused or not (confirmed or click.confirm(f"Delete these {len(unused):,} stored replies?")):
+            _printer.say("Nothing was deleted.")
+        elif workspace.replies.delete([reply.key for reply in unused]):
+            _printer.say(f"Deleted {len(unused):,} replies.")
+        else:
+            raise StudioError(f"Nothing was deleted: the studio {workspace.database.trouble}.")
+
+
+def prune_replies(confirmed: bool) -> None:
+    run_until_stopped(_prune(confirmed))
