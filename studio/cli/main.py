@@ -1,13 +1,13 @@
 """The command line."""
 
 import os
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 import msgspec
 
+from studio.cli.pipes import guard_output
 from studio.domain import limits
 from studio.domain.memory import collect_less
 from studio.domain.problems import StudioError
@@ -146,8 +146,8 @@ def import_(file: str, suite: str) -> int:
 
 
 @commands.command()
-@click.option("--pin", metavar="RUN", help="Make this run, or `latest`, the baseline.")
-@click.option("--unpin", is_flag=True, help="Have no baseline.")
+@click.option("--pin", metavar="RUN", help="Make this run's results, or the `latest`, the baseline of their fixtures.")
+@click.option("--unpin", is_flag=True, help="Drop the baseline of every fixture.")
 @click.option("-n", "count", default=20, type=click.IntRange(1), help="How many runs to list.")
 def history(pin: str | None, unpin: bool, count: int) -> None:
     """List earlier runs, or pin one as the baseline."""
@@ -162,8 +162,8 @@ def history(pin: str | None, unpin: bool, count: int) -> None:
 def diff(old: str | None, new: str) -> int:
     """Compare two runs. Exits 1 on a regression.
 
-    Each is a JSON report, a run's number, `latest`, `previous` or `baseline`. By default: the baseline, or else the
-    previous run, against the latest.
+    Each is a JSON report, a run's number, or each fixture's `latest`, `previous` or `baseline` result. By default:
+    each fixture's baseline, or else its previous result, against its latest.
     """
     from studio.cli.history import compare
 
@@ -190,6 +190,5 @@ def prune(yes: bool) -> None:
 
 def main() -> None:
     collect_less()
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    guard_output()
     commands(prog_name="studio")

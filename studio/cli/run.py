@@ -1,12 +1,15 @@
 """`studio run`, once or watching."""
 
+import asyncio
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import click
 
+from studio.cli.pipes import reader_has_left
 from studio.cli.printing import Printer
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
@@ -31,7 +34,8 @@ def _write(file: str, data: bytes) -> None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
     else:
-        Path(file).write_bytes(data)
+        with suppress(BrokenPipeError):  # It may be /dev/stdout.
+            Path(file).write_bytes(data)
 
 
 class _Command(Listener):
@@ -40,6 +44,7 @@ class _Command(Listener):
         self._files, self._watch = files, watch
         self._printer = Printer(to_stderr="-" in vars(files).values())
         self._has_reported = False
+        self._unread = asyncio.Event()
         self._done = self._waiting = 0
 
     def notice(self, text: str) -> None:
@@ -58,6 +63,19 @@ class _Command(Listener):
                 self._report(sorted(batch.results.values(), key=lambda result: in_order(result.id)), batch)
             except OSError as error:
                 self.notice(f"Cannot write a report: {error}")
+            self._stop_if_unread()
+
+    def _stop_if_unread(self) -> None:
+        """Watching ends with its reader, as in `studio run --watch | head`."""
+        if reader_has_left():
+            self._unread.set()
+
+    async def _watch_while_read(self, watcher: asyncio.Task[None]) -> None:
+        self._printer.say("Watching for saves. Ctrl+C stops.")
+        self._stop_if_unread()
+        unread = asyncio.create_task(self._unread.wait())
+        done, _ = await asyncio.wait([watcher, unread], return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
 
     def _roots(self, results: list[FixtureResult]) -> dict[str, str]:
         fixtures = self.session.fixtures
@@ -109,9 +127,9 @@ class _Command(Listener):
 
                 async with watching(session, partial(rerun_affected, session)) as watcher:
                     await self._first_run()
-                    self._printer.say("Watching for saves. Ctrl+C stops.")
-                    await watcher
-            await self._first_run()
+                    await self._watch_while_read(watcher)
+            else:
+                await self._first_run()
         finally:
             await session.close()
         return {"passed": 0, "error": 2}.get(session.verdict, 1)
