@@ -55,10 +55,11 @@ def test_the_summary_says_where_and_why(project):
 
 def test_means_per_turn_do_not_hide_a_failure(project):
     for name, word in (("a", "two"), ("b", "three")):
-        turns = [{"input": "1"}, {"input": "2", "gates": [{"includes": word}]}]
-        project.fixture({"turns": turns, "script": [{"text": "one"}, {"text": "two"}]}, name)
+        turns = [{"input": "1"}, {"input": "2", "gates": [{"includes": "two"}]}]
+        project.fixture({"turns": turns, "script": [{"text": "one"}, {"text": word}]}, name)
     report = project.run()
-    assert report["turnResults"] == [{"suite": "s", "turnIndex": 1, "name": "includes", "mean": 0.5, "count": 2}]
+    row = {"suite": "s", "turnIndex": 1, "name": "includes", "label": 'includes "two"', "mean": 0.5, "count": 2}
+    assert report["turnResults"] == [row]
     assert report["verdict"] == "failed"
 
 

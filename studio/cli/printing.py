@@ -9,9 +9,9 @@ from collections.abc import Mapping
 import click
 
 from studio.domain.results import SYMBOLS, FixtureResult, Verdict
-from studio.domain.text import visible
+from studio.domain.text import clip, visible
 from studio.domain.usage import total
-from studio.reports.json_report import means
+from studio.reports.means import lowest_first
 from studio.reports.summary import caveats, explain, group_by_error, names, tally
 
 _COLOURS: dict[Verdict, str] = {
@@ -22,7 +22,8 @@ _COLOURS: dict[Verdict, str] = {
     "passed": "green",
 }
 _MOST_FAILURES = 50
-_MOST_MEANS = 12
+_MOST_SUITES = 12
+_MOST_MEANS = 5
 
 
 class Printer:
@@ -64,10 +65,10 @@ class Printer:
 
     def means(self, results: list[FixtureResult]) -> None:
         by_suite: dict[str, list[str]] = {}
-        for row in (*means(results, by_turn=False), *means(results, by_turn=True)):
-            turn = f"turn {row['turnIndex'] + 1} " if "turnIndex" in row else ""
-            by_suite.setdefault(row["suite"], []).append(f"{turn}{row['name']} {row['mean']:.2f}")
-        for suite, parts in list(by_suite.items())[:_MOST_MEANS]:
+        for mean in lowest_first(results):
+            turn = "" if mean.turn is None else f"turn {mean.turn + 1} "
+            by_suite.setdefault(mean.suite, []).append(f"{turn}{clip(mean.label, 70)} {mean.value:.2f}")
+        for suite, parts in list(by_suite.items())[:_MOST_SUITES]:
             self.say(f"Means in {suite}: {names(parts, _MOST_MEANS)}")
 
     def totals(self, results: list[FixtureResult], verdicts: Mapping[Verdict, int], verdict: Verdict) -> None:

@@ -1,13 +1,11 @@
 """The JSON report."""
 
-from collections import defaultdict
-from math import fsum
-
 from studio.domain.events import SCRIPTED, ModelCall, Turn, turns_of
 from studio.domain.problems import Problem
 from studio.domain.results import FixtureResult, Trial, Verdict
 from studio.domain.usage import Usage, total
 from studio.domain.values import Json
+from studio.reports.means import Mean, means
 from studio.reports.trials import pass_all, pass_at, wilson_interval
 
 VERSION = 1
@@ -112,19 +110,11 @@ def _fixture(result: FixtureResult) -> Json:
     }
 
 
-def means(results: list[FixtureResult], by_turn: bool) -> list[dict[str, Json]]:
-    """Per suite and check name: over per-turn checks at each turn index, or over all checks."""
-    scores: defaultdict[tuple[str, int | None, str], list[float]] = defaultdict(list)
-    for result in results:
-        for trial in result.trials:
-            for check in trial.checks:
-                if check.source and not (by_turn and check.turn is None):
-                    scores[result.suite, check.turn if by_turn else None, check.name].append(check.score)
-    return [
-        {"suite": suite, **({"turnIndex": turn} if by_turn else {}), "name": name}
-        | {"mean": round(fsum(each) / len(each), 12), "count": len(each)}
-        for (suite, turn, name), each in sorted(scores.items(), key=lambda item: (item[0][0], item[0][1] or 0))
-    ]
+def _mean(mean: Mean) -> Json:
+    row: dict[str, Json] = {"suite": mean.suite}
+    if mean.turn is not None:
+        row["turnIndex"] = mean.turn
+    return row | {"name": mean.name, "label": mean.label, "mean": mean.value, "count": mean.scores}
 
 
 def json_report(results: list[FixtureResult], verdict: Verdict) -> dict[str, Json]:
@@ -132,7 +122,7 @@ def json_report(results: list[FixtureResult], verdict: Verdict) -> dict[str, Jso
         "version": VERSION,
         "verdict": verdict,
         **_usage(total(result.usage for result in results)),
-        "turnResults": means(results, by_turn=True),
-        "checkResults": means(results, by_turn=False),
+        "turnResults": [_mean(mean) for mean in means(results, by_turn=True)],
+        "checkResults": [_mean(mean) for mean in means(results, by_turn=False)],
         "fixtures": [_fixture(result) for result in results],
     }

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from studio.domain.results import SYMBOLS, FixtureResult
 from studio.domain.text import clip, visible
 from studio.domain.usage import total
-from studio.reports.json_report import means
+from studio.reports.means import lowest_first
 from studio.reports.summary import caveats, explain, group_by_error, names, tally
 
 _MOST_FAILURES = 100
+_MOST_MEANS = 100
 
 
 def _literal(text: str) -> str:
@@ -18,6 +19,21 @@ def _literal(text: str) -> str:
     line = visible(clip(text, 1000))
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     return f"{fence} {line} {fence}"
+
+
+def _cell(text: str) -> str:
+    return _literal(text).replace("|", "\\|")
+
+
+def _table_of_means(results: list[FixtureResult]) -> list[str]:
+    lines = ["| Suite | Check | Turn | Mean | Scores |", "|---|---|---|---|---|"]
+    means = lowest_first(results)
+    for mean in means[:_MOST_MEANS]:
+        turn = "all" if mean.turn is None else mean.turn + 1
+        lines.append(f"| {_cell(mean.suite)} | {_cell(mean.label)} | {turn} | {mean.value:.2f} | {mean.scores} |")
+    if len(means) > _MOST_MEANS:
+        lines += ["", f"{len(means) - _MOST_MEANS:,} more, none of them lower, are in the JSON report."]
+    return lines
 
 
 def markdown_report(results: list[FixtureResult], roots: Mapping[str, str]) -> str:
@@ -35,8 +51,4 @@ def markdown_report(results: list[FixtureResult], roots: Mapping[str, str]) -> s
         lines += [f"- {_literal(line)}" for line in explain(first, roots[first.id])]
     if groups[_MOST_FAILURES:]:
         lines += ["", f"{len(groups) - _MOST_FAILURES:,} more are in the JSON and JUnit reports."]
-    lines += ["", "| Suite | Check | Turn | Mean | Scores |", "|---|---|---|---|---|"]
-    for row in (*means(results, by_turn=False), *means(results, by_turn=True)):
-        suite, turn = _literal(row["suite"]).replace("|", "\\|"), row["turnIndex"] + 1 if "turnIndex" in row else "all"
-        lines.append(f"| {suite} | {row['name']} | {turn} | {row['mean']:.2f} | {row['count']} |")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, "", *_table_of_means(results)]) + "\n"

@@ -18,6 +18,7 @@ _NOTICEABLE = 0.005
 class _Check(msgspec.Struct):
     name: str
     passed: bool
+    label: str = ""
     reason: str = ""
 
 
@@ -42,7 +43,7 @@ class _Fixture(msgspec.Struct):
     @property
     def why(self) -> str:
         reasons = [error.message for error in self.errors]
-        reasons += [f"{check.name}: {check.reason}" for check in self.checks if not check.passed]
+        reasons += [f"{check.label or check.name}: {check.reason}" for check in self.checks if not check.passed]
         return f" ({reasons[0]})" if reasons else ""
 
 

@@ -1,0 +1,50 @@
+"""The mean score of each check."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from math import fsum
+from typing import NamedTuple
+
+from studio.domain.results import CheckResult, FixtureResult, Trial
+
+
+class Mean(NamedTuple):
+    suite: str
+    turn: int | None
+    """None for the mean over every place where the check stands."""
+    name: str
+    label: str
+    value: float
+    scores: int
+
+
+def _labelled(trial: Trial) -> Iterator[tuple[str, CheckResult]]:
+    """The checks that the user wrote. A label leaves details out, so those that share one are numbered."""
+    seen: Counter[tuple[int | None, str]] = Counter()
+    for check in trial.checks:
+        if check.source:
+            seen[check.turn, check.label] += 1
+            number = seen[check.turn, check.label]
+            yield (check.label if number == 1 else f"{check.label} #{number}"), check
+
+
+def means(results: list[FixtureResult], by_turn: bool) -> list[Mean]:
+    """Per suite and check: over per-turn checks at each turn index, or over all checks."""
+    scores: defaultdict[tuple[str, int | None, str, str], list[float]] = defaultdict(list)
+    for result in results:
+        for trial in result.trials:
+            for label, check in _labelled(trial):
+                if not by_turn:
+                    scores[result.suite, None, check.name, label].append(check.score)
+                elif check.turn is not None:
+                    scores[result.suite, check.turn, check.name, label].append(check.score)
+    rows = [Mean(*key, round(fsum(each) / len(each), 12), len(each)) for key, each in scores.items()]
+    return sorted(rows, key=lambda row: (row.suite, row.turn or 0))
+
+
+def lowest_first(results: list[FixtureResult]) -> list[Mean]:
+    """Means of both sorts, for a summary with room for few. One that only repeats a turn's mean is left out."""
+    by_turn = means(results, by_turn=True)
+    repeats = {row._replace(turn=None) for row in by_turn}
+    overall = [row for row in means(results, by_turn=False) if row not in repeats]
+    return sorted([*overall, *by_turn], key=lambda row: row.value)
