@@ -1,17 +1,27 @@
-"""JUnit XML, which CI servers read."""
+"""JUnit XML, which CI servers read. It keeps to the attributes that Jenkins's junit-10.xsd allows."""
 
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from studio.domain.events import ModelCall
 from studio.domain.results import FixtureResult
 from studio.domain.text import visible
 from studio.reports.summary import caveats, explain
 
 
+def _seconds(result: FixtureResult) -> float:
+    events = (event for trial in result.trials for event in trial.events)
+    return sum(event.latency_ms or 0 for event in events if isinstance(event, ModelCall)) / 1000
+
+
+def _time(results: list[FixtureResult]) -> str:
+    return f"{sum(map(_seconds, results)):.3f}"
+
+
 def _counts(results: list[FixtureResult]) -> dict[str, str]:
     errors = sum(result.verdict == "error" for result in results)
     failures = sum(result.verdict != "passed" for result in results) - errors
-    return {"tests": str(len(results)), "failures": str(failures), "errors": str(errors)}
+    return {"tests": str(len(results)), "failures": str(failures), "errors": str(errors), "time": _time(results)}
 
 
 def junit_report(results: list[FixtureResult], roots: Mapping[str, str]) -> bytes:
@@ -23,13 +33,18 @@ def junit_report(results: list[FixtureResult], roots: Mapping[str, str]) -> byte
     for name, members in suites.items():
         suite = SubElement(report, "testsuite", _counts(members), name=name)
         for result in members:
-            case = SubElement(suite, "testcase", classname=name, name=visible(result.id), file=visible(result.file))
+            case = SubElement(suite, "testcase", classname=name, name=visible(result.id), time=_time([result]))
             lines = [visible(line) for line in explain(result, roots[result.id])]
             if result.verdict != "passed":
                 tag = "error" if result.verdict == "error" else "failure"
                 SubElement(case, tag, type=result.verdict, message=lines[0]).text = "\n".join(lines)
                 lines = []
-            notes = [f"{result.model or 'no model'}: {result.usage.describe()}", *lines, *caveats([result])]
+            notes = [
+                result.file,
+                f"{result.model or 'no model'}: {result.usage.describe()}",
+                *lines,
+                *caveats([result]),
+            ]
             SubElement(case, "system-out").text = visible("\n".join(notes))
     indent(report)
     return bytes(tostring(report, encoding="utf-8", xml_declaration=True)) + b"\n"
