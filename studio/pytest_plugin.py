@@ -1,8 +1,31 @@
 """Collects fixtures as pytest tests. pytest loads this in every run, so the studio is imported only for a fixture."""
 
+import re
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+_EXTENSIONS = (".yaml", ".yml")
+# Keys that, found together in a file, mark it as the studio's.
+_SUITE_MARKS = (
+    {"agent", "instructions"},
+    {"agent", "factory"},
+    {"agent", "command", "provider"},
+    {"instructions", "model"},
+    {"modelConfig"},
+    {"mockTools"},
+)
+_FIXTURE_MARKS = (
+    {"input", "gates"},
+    {"inputs", "gates"},
+    {"input", "scorers"},
+    {"inputs", "scorers"},
+    {"input", "script", "text"},
+    {"inputs", "script", "text"},
+    {"mockTools"},
+)
+_CHARACTERS_SEARCHED = 100_000
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -14,11 +37,39 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--studio-pay", action="store_true", help="allow paid calls, though no suite is named")
 
 
+def _has_marks(path: Path, marks: tuple[set[str], ...]) -> bool:
+    """Searches the text, since a broken file must be known too."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(_CHARACTERS_SEARCHED)
+    except OSError:
+        return False
+    keys = set(re.findall(r"""\b(\w+)["']? *:""", text))
+    return any(mark <= keys for mark in marks)
+
+
+def _is_placed_as_a_suite(folder: Path) -> bool:
+    """Whether it is where a project with a studio.yaml keeps its suites."""
+    for root in (folder, *folder.parents):
+        if (root / "studio.yaml").is_file():
+            return folder == root or folder.is_relative_to(root / "suites") or not (root / "suites").is_dir()
+    return False
+
+
+@cache
+def _is_studio_suite(folder: Path) -> bool:
+    """Other tools also keep a suite.yaml beside a fixtures folder."""
+    if _is_placed_as_a_suite(folder) or _has_marks(folder / "suite.yaml", _SUITE_MARKS):
+        return True
+    fixtures = (path for path in (folder / "fixtures").rglob("*") if path.suffix.lower() in _EXTENSIONS)
+    return any(_has_marks(path, _FIXTURE_MARKS) for path in fixtures)
+
+
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix.lower() not in (".yaml", ".yml"):
+    if file_path.suffix.lower() not in _EXTENSIONS:
         return None
     for folder in file_path.parents:
-        if folder.name == "fixtures" and (folder.parent / "suite.yaml").is_file():
+        if folder.name == "fixtures" and (folder.parent / "suite.yaml").is_file() and _is_studio_suite(folder.parent):
             from studio.cli.pytest_items import collect
 
             return collect(file_path, folder.parent, parent)

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.project import SCRIPTED
 
 
@@ -44,3 +46,30 @@ def test_an_unrelated_run_imports_nothing_of_the_studio(project):
         """,
     )
     assert "1 passed" in run_pytest(project, "tests").stdout
+
+
+@pytest.mark.parametrize(
+    ("folder", "suite"),
+    [("tests", "name: smoke\n"), ("tests", "agent: curl\nsteps: ["), ("tests/suites/api", b"\xff\xfe")],
+)
+def test_another_tools_suite_is_left_alone(project, folder, suite):
+    (project.root / "studio.yaml").unlink()
+    project.write(f"{folder}/suite.yaml", suite)
+    project.write(f"{folder}/fixtures/users.yaml", "input: 1\nexpected: 2\n")
+    project.write("tests/test_other.py", "def test_sum():\n    assert 1 + 1 == 2\n")
+    outcome = run_pytest(project)
+    assert (outcome.returncode, "1 passed" in outcome.stdout) == (0, True)
+    assert not (project.root / ".studio").exists()
+
+
+def test_a_broken_suite_fails_by_any_sign_that_it_is_the_studios(project):
+    project.write("suites/s/suite.yaml", "")
+    project.fixture("a: 1")
+    project.write("by-suite/suite.yaml", "agent:\n  instructions: [")
+    project.write("by-suite/fixtures/a.yaml", "a: 1")
+    project.write("by-fixture/suite.yaml", "agnet: {}")
+    project.write("by-fixture/fixtures/a.yaml", SCRIPTED)
+    project.write("foreign/suite.yaml", "name: smoke")
+    project.write("foreign/fixtures/a.yaml", "a: 1")
+    output = run_pytest(project).stdout
+    assert ("3 failed" in output, "foreign" in output) == (True, False)
