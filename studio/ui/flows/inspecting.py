@@ -92,7 +92,7 @@ async def history(app: "StudioApp") -> None:
     command, past = chosen
     if command == "pin":
         await app.client.ask(None, "pin", key, past.run)
-        app.say(f"Run {past.run} is the baseline.")
+        app.say(f"Run {past.run} is the baseline of the fixtures that it ran. Others keep theirs.")
         return
     result: FixtureResult = await app.client.ask(FixtureResult, "past_result", key, past.id)
     if command == "diff":
@@ -105,7 +105,7 @@ async def history(app: "StudioApp") -> None:
 
 async def pin(app: "StudioApp") -> None:
     await app.client.ask(None, "pin", app.entry.found.id, None)
-    app.say("The current results are the baseline. `studio diff` compares with it.")
+    app.say("The current results are the baseline for `studio diff`. Other fixtures keep theirs.")
 
 
 async def theme(app: "StudioApp") -> None:
