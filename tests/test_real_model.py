@@ -1,4 +1,4 @@
-"""Against a real llama.cpp server. Set STUDIO_TEST_LLAMACPP to its base URL, with the model served as `smol`."""
+"""Against a real llama.cpp server. Set STUDIO_TEST_LLAMACPP to its base URL, with the model served as `granite`."""
 
 import os
 
@@ -8,6 +8,7 @@ from studio.domain.settings import Settings
 from studio.session.listener import Listener
 from studio.session.session import Session
 from tests.support.model_server import Raw
+from tests.support.project import verdicts
 
 URL = os.environ.get("STUDIO_TEST_LLAMACPP")
 pytestmark = pytest.mark.skipif(not URL, reason="needs a llama.cpp server")
@@ -32,7 +33,7 @@ def real(project, server):
 
 @pytest.mark.parametrize("api", ["chat", "responses"])
 async def test_a_streamed_conversation_replays_for_a_plain_run(real, api):
-    real.suite(agent={"model": f"{api}:smol"})
+    real.suite(agent={"model": f"{api}:granite"})
     listener, texts = Listener(), []
     listener.streamed = lambda fixture, text: texts.append(text)
     session = Session(Settings(), listener)
@@ -49,24 +50,22 @@ async def test_a_streamed_conversation_replays_for_a_plain_run(real, api):
 @pytest.mark.parametrize("api", ["chat", "responses"])
 def test_a_real_fallback_answers_plain_requests(real, server, api):
     server.behaviour = lambda seen: Raw(503, "down")
-    real.suite(agent={"model": [{"model": "down:big", "maxRetries": 0}, f"{api}:smol"]})
+    real.suite(agent={"model": [{"model": "down:big", "maxRetries": 0}, f"{api}:granite"]})
     result = real.result()
     assert result["checks"][0]["passed"]
     assert result["usage"]["fallbackCalls"] == result["modelCalls"]["live"] > 0
     assert result["usage"]["inputTokens"] > 0
 
 
-def test_a_real_judge_gives_a_score_or_an_error(real):
-    real.configure(judge="chat:smol")
+def test_a_real_judge_passes_a_right_answer_and_fails_a_wrong_one(real):
+    real.configure(judge="chat:granite")
     real.suite(agent={"model": "scripted"})
-    real.fixture(
-        {
-            "input": "Hello",
-            "script": [{"text": "Hello! How can I help?"}],
-            "scorers": [{"judge": "The agent is polite.", "threshold": 0}],
-        }
-    )
-    result = real.result()
-    assert result["modelCalls"]["live"] == 1
-    # A model this small may not keep to the format. That must come out as an error.
-    assert result["checks"][0]["reason"] if result["checks"] else "the judge" in result["errors"][0]["message"]
+    question = {
+        "input": "What is the capital of France?",
+        "scorers": [{"judge": "The agent says that the capital of France is Paris.", "threshold": 0.5}],
+    }
+    real.fixture(question | {"script": [{"text": "The capital of France is Paris."}]}, "a")
+    real.fixture(question | {"script": [{"text": "I like bananas. Go away."}]}, "b")
+    report = real.run()
+    assert verdicts(report) == {"s/a": "passed", "s/b": "scored"}
+    assert report["modelCalls"]["live"] == 2

@@ -4,8 +4,11 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual.command import Command, CommandList
+
 from studio.domain.settings import Settings
 from studio.loading.discovery import discover
+from studio.ui import paying
 from studio.ui.app import StudioApp
 
 
@@ -26,6 +29,17 @@ class Driver:
     def cursor_line(self):
         area = self.board.editor.area
         return area.document.get_line(area.cursor_location[0]).strip()
+
+    @property
+    def highlighted_command(self):
+        """What Enter would run in the command palette."""
+        option = self.app.screen.query_one(CommandList).highlighted_option
+        return option.hit.text if isinstance(option, Command) else ""
+
+    async def read_the_question(self):
+        """Waits until the question about paying is old enough for a letter to answer it."""
+        question = self.app.pay_question
+        await self.until(lambda: time.monotonic() - question._shown_at > paying._READING_SECONDS)
 
     async def until(self, holds):
         deadline = time.monotonic() + 20
@@ -48,6 +62,14 @@ class Driver:
     async def edit(self, key="i"):
         await self.press(key)
         await self.until(lambda: self.board.editor and self.board.editor.area.has_focus)
+
+    async def validated(self):
+        """Waits for the check that the editor makes after a pause in typing."""
+        editor = self.board.editor
+        await self.until(lambda: editor._validation and editor._validation._task.done())
+        await self.pilot.pause()
+        await self.until(lambda: all(worker.is_finished for worker in self.app.workers if worker.node is editor))
+        await self.pilot.pause()
 
     async def select(self, fixture):
         self.app.select(fixture)

@@ -45,7 +45,7 @@ async def test_resize_tabs_zoom_help_copy_and_palette(bundled):
         await ui.press("escape", "ctrl+p")
         await ui.type("pause")
         await ui.sees("Pause or resume")
-        await ui.pilot.pause(0.3)
+        await ui.until(lambda: ui.highlighted_command.startswith("Pause or resume"))
         await ui.press("enter", sees="paused")
 
 
@@ -107,6 +107,22 @@ async def test_paid_calls_are_asked_for(project, server):
         assert (len(server.requests), ui.state.counts["error"] >= 3) == (2, True)
 
 
+async def test_a_switch_of_model_asks_about_paying_again(project, server):
+    project.use_server(server, free=False)
+    project.fixture()
+    async with studio(settle=False) as ui:
+        await ui.sees("Make paid calls to lab:small")
+        await ui.press("y", sees="1 passed")
+        server.take()
+        await ui.press("m", sees="Which model")
+        await ui.type("lab:big\n")
+        await ui.sees("Make paid calls to lab:big")
+        assert server.requests == []
+        await ui.press("y", sees="switched to lab:big")
+        await ui.settled()
+    assert [seen.body["model"] for seen in server.requests] == ["big"] * 4
+
+
 async def test_small_saves_add_up_to_a_question(project, server):
     project.use_server(server, free=False)
     project.configure(confirmAbove=2)
@@ -131,12 +147,12 @@ async def test_typing_never_answers_the_question_about_paying(project, server):
         await ui.edit()
         await ui.press("end", "!", "ctrl+s", sees="Make paid calls")
         await ui.type(" toda")
-        await ui.pilot.pause(0.5)
+        await ui.read_the_question()
         await ui.type("y")
         await ui.sees("Oslo! today", "Paid calls are waiting")
         assert server.requests == []
         await ui.press("ctrl+s", sees="Make paid calls")
-        await ui.pilot.pause(0.5)
+        await ui.read_the_question()
         await ui.press("y", sees="2 live")
     assert path.read_text() == "input: Oslo! today\n"
 

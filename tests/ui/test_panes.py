@@ -22,7 +22,7 @@ async def test_snapshots(bundled, snapshot, size):
         assert ui.screen == snapshot
         await ui.edit("f")
         await ui.sees("Drafted")
-        await ui.pilot.pause(0.3)
+        await ui.validated()
         assert ui.screen == snapshot
 
 
