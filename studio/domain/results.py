@@ -15,6 +15,9 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 """Worst first."""
 SYMBOLS: dict[Verdict, str] = {"error": "!", "failed": "✗", "scored": "~", "unchecked": "?", "passed": "✓"}
 Kind = Literal["gate", "scorer"]
+Miss = Literal[
+    "noCall", "wrongTool", "wrongArguments", "rejected", "tooFew", "tooMany", "wrongOrder", "extraCall", "notJson"
+]
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -35,6 +38,8 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
     source: Source | None = None
     evidence: int | None = None
     """The index of the event that shows it best."""
+    miss: Miss | None = None
+    """How it failed, for a check that can fail in several ways."""
 
     @property
     def title(self) -> str:
@@ -64,6 +69,8 @@ class PatternOutline(Struct, array_like=True, gc=False):
     conditions: dict[str, str]
     uses: int | None
     """How many calls it answers before it is spent."""
+    is_error: bool = False
+    equals_default: bool = False
 
 
 class MockOutline(Struct, omit_defaults=True, gc=False):

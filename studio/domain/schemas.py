@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import jsonschema_rs
 
+from studio.domain.dialects import format_tests, standard_schema
 from studio.domain.problems import Invalid, KeyPath
 from studio.domain.text import clip, suggest
-from studio.domain.values import Json, decode, encode
+from studio.domain.values import Json, decode, decode_fenced, encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +22,20 @@ class Violation:
 
 
 @lru_cache(maxsize=1024)
-def _compile(document: bytes) -> jsonschema_rs.Validator:
-    return jsonschema_rs.validator_for(decode(document), offline=True)
+def _compile(document: bytes) -> tuple[dict[str, Json], jsonschema_rs.Validator]:
+    standard = standard_schema(decode(document))
+    formats = format_tests(standard)
+    return standard, jsonschema_rs.validator_for(standard, formats=formats, validate_formats=True, offline=True)
+
+
+def _why_not_json(text: str) -> str:
+    if not text:
+        return "it is empty"
+    try:
+        decode_fenced(text)
+    except ValueError:
+        return f"it is not JSON: {clip(text)!r}"
+    return f"the JSON is inside a Markdown fence, which a parser would refuse: {clip(text)!r}"
 
 
 def _missing_field(error: jsonschema_rs.ValidationError) -> str | None:
@@ -30,17 +43,19 @@ def _missing_field(error: jsonschema_rs.ValidationError) -> str | None:
 
 
 class Schema:
+    """`document` is as written, and goes to the model. `standard` is what values are held against."""
+
     def __init__(self, document: Json) -> None:
         if not isinstance(document, dict):
             raise Invalid("a JSON Schema must be a mapping")
         self.document: dict[str, Json] = document
         try:
-            self._validator = _compile(encode(document))
+            self.standard, self._validator = _compile(encode(document))
+        except Invalid:
+            raise
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             reason = clip(str(getattr(error, "message", error)), 300)
-            if "type" in getattr(error, "instance_path", ())[-2:]:
-                reason = 'a `type` is object, array, string, number, integer, boolean or "null" (in quotes)'
-            elif "retriev" in reason.lower():
+            if "retriev" in reason.lower():
                 reason = f"a `$ref` may only point inside its own schema ({reason})"
             raise Invalid(f"not a valid JSON Schema: {reason}", *getattr(error, "instance_path", ())) from None
 
@@ -63,21 +78,21 @@ class Schema:
         try:
             return self.explain(decode(text))
         except ValueError:
-            return f"it is not JSON: {clip(text)!r}" if text else "it is empty"
+            return _why_not_json(text)
 
     def resolve(self, node: Json) -> dict[str, Json]:
         """Follows local `$ref`s."""
         for _ in range(20):
             if not isinstance(node, dict) or not str(node.get("$ref")).startswith("#"):
                 break
-            keys, node = node["$ref"].split("/")[1:], self.document
+            keys, node = node["$ref"].split("/")[1:], self.standard
             for key in keys:
                 node = node.get(key) if isinstance(node, dict) else None
         return node if isinstance(node, dict) else {}
 
     def unknown_property(self, path: str) -> str | None:
         """Why the dotted `path` cannot be in a value, where the schema lists the properties."""
-        node = self.document
+        node = self.standard
         while path:
             node = self.resolve(node)
             key, _, rest = path.partition(".")

@@ -12,6 +12,10 @@ _FORMATS = {
     "time": "00:00:00Z",
     "email": "user@example.com",
     "uri": "https://example.com",
+    "duration": "PT1S",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "uuid4": "00000000-0000-4000-8000-000000000000",
     "uuid": "00000000-0000-0000-0000-000000000000",
 }
 _DEEPEST = 12
@@ -66,7 +70,7 @@ def _skeleton(schema: Schema, node: Json, depth: int) -> Json:
 
 
 def skeleton_at(schema: Schema, path: KeyPath = ()) -> Json:
-    node: Json = schema.document
+    node: Json = schema.standard
     for key in path:
         node = _flatten(schema, node)
         node = node.get("items") if isinstance(key, int) else node.get("properties", {}).get(key)

@@ -21,9 +21,9 @@ def clip(text: str, length: int = 80) -> str:
     return start if len(text) <= length else start[: length - 1] + "…"
 
 
-def fold_case(text: str) -> str:
-    """Lower case, less the one rule that depends on the next letter."""
-    return text.lower().replace("ς", "σ")
+def without_half_characters(text: str) -> str:
+    """Joins the halves of surrogate pairs, and replaces a lone half by U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def plural(count: int, noun: str) -> str:

@@ -1,29 +1,63 @@
 """JSON values: equality, dotted paths and display."""
 
+import re
+import unicodedata
 from collections.abc import Hashable
 from typing import Any, Final
 
 import msgspec
 
 from studio.domain import limits
-from studio.domain.text import clip
+from studio.domain.text import clip, without_half_characters
 
 Json = Any
 ABSENT: Final = object()
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+_FENCE = re.compile(r"(```|~~~)[`~]*[ \t]*(?:json\w*|javascript|js|text)?", re.IGNORECASE)
+
+
+def _as_characters(data: bytes) -> str:
+    try:
+        return data.decode(errors="surrogatepass")
+    except UnicodeDecodeError:
+        return data.decode(errors="replace")
+
+
+def mend_json(text: str | bytes) -> str:
+    """JSON text with U+FFFD for each half of a character, whether escaped or not."""
+    if isinstance(text, bytes):
+        text = _as_characters(text)
+    return _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], without_half_characters(text))
+
+
+def _decode_or_mend(text: str | bytes) -> Json:
+    try:
+        return _decode(text)
+    except (msgspec.DecodeError, UnicodeError):
+        return _decode(mend_json(text))
 
 
 def decode(text: str | bytes) -> Json:
-    """Strict JSON. Raises ValueError."""
+    """Strict JSON, except that half a character becomes U+FFFD. Raises ValueError."""
     try:
-        value = _decode(text)
+        value = _decode_or_mend(text)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
     data = text.encode(errors="replace") if isinstance(text, str) else text
     if data.count(b"{") + data.count(b"[") > limits.NESTING and too_deep(value):
         raise ValueError(f"nested more than {limits.NESTING} levels deep")
     return value
+
+
+def decode_fenced(text: str) -> Json:
+    """The JSON in the text's one Markdown fence. Raises ValueError."""
+    opening = _FENCE.search(text)
+    if opening is None:
+        raise ValueError("there is no fence")
+    inside = text[opening.end() :].rpartition(opening[1])[0]
+    return decode(inside.rstrip("`~"))
 
 
 def too_deep(value: Json) -> bool:
@@ -77,6 +111,17 @@ def identity(value: Json) -> Hashable:
     if isinstance(value, list):
         return ("list", *map(identity, value))
     return ("bool", value) if isinstance(value, bool) else value
+
+
+def composed(value: Json) -> Json:
+    """With all its text in Unicode's NFC, under which arguments compare."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
+    if isinstance(value, dict):
+        return {composed(key): composed(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [composed(child) for child in value]
+    return value
 
 
 def is_number(value: Json) -> bool:

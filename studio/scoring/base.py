@@ -1,12 +1,13 @@
 """What every check is, and what it is given."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
 from studio.domain.events import ToolCall, Turn
 from studio.domain.fields import Spec
 from studio.domain.problems import KeyPath
+from studio.domain.results import Miss
 from studio.domain.values import Json, brief
 
 
@@ -14,6 +15,7 @@ class Score(NamedTuple):
     value: float
     reason: str
     evidence: int | None = None
+    miss: Miss | None = None
 
 
 class Mention(NamedTuple):
@@ -29,6 +31,8 @@ class Scope:
     """The turns that a check sees."""
 
     turns: list[Turn]
+    earlier: list[Turn] = field(default_factory=list)
+    """The turns before them, which are not graded."""
 
     @property
     def output(self) -> str:
@@ -51,6 +55,9 @@ class Services(Protocol):
 
     @property
     def tool_descriptions(self) -> dict[str, str]: ...
+
+    @property
+    def agent_remembers(self) -> bool: ...
 
     async def ask_judge(self, model: str | None, instructions: str, question: str) -> str: ...
 

@@ -9,9 +9,10 @@ from pydantic import Field
 
 from studio.domain.conditions import Conditions, describe, explain_misses
 from studio.domain.fields import Flag, Fraction, Text, Words
+from studio.domain.reading import as_read, find_as_read
 from studio.domain.regexes import Regex, regex_matches
-from studio.domain.text import clip, fold_case
-from studio.domain.values import Json, brief, decode
+from studio.domain.text import clip
+from studio.domain.values import Json, brief, decode, decode_fenced
 from studio.scoring.base import Check, Scope, Score, Services
 
 _JAVASCRIPT_SPACE = "[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"
@@ -36,8 +37,8 @@ class _TextCheck(Check):
     text: Text
     ignore_case: Flag = True
 
-    def fold(self, text: str) -> str:
-        return fold_case(text) if self.ignore_case else text
+    def find_in(self, said: str) -> int | None:
+        return find_as_read(self.text, said, ignore_case=self.ignore_case)
 
 
 class Includes(_TextCheck):
@@ -47,7 +48,7 @@ class Includes(_TextCheck):
     text: Words
 
     async def score(self, scope: Scope, services: Services) -> Score:
-        holds = self.fold(self.text) in self.fold(scope.output)
+        holds = self.find_in(scope.output) is not None
         return _against_output(holds, f"the output to include {brief(self.text)}", scope)
 
 
@@ -60,7 +61,7 @@ class Excludes(_TextCheck):
     async def score(self, scope: Scope, services: Services) -> Score:
         said = [(index, step.text) for turn in scope.turns for index, step in turn.steps.items()]
         for index, text in (*said, (scope.output_event, scope.output)):
-            if (start := self.fold(text).find(self.fold(self.text))) >= 0:
+            if (start := self.find_in(text)) is not None:
                 around = text[max(0, start - 40) :]
                 return Score(0, f"expected no {brief(self.text)}; the assistant said {brief(around, 160)}", index)
         return Score(1, f"expected no {brief(self.text)}; the assistant never said it", scope.output_event)
@@ -71,8 +72,13 @@ class Equals(_TextCheck):
 
     key: ClassVar = "equals"
 
+    def _as_read(self, text: str) -> str:
+        # Mastra's `equals` tells full-width letters from plain ones, and so does this.
+        return as_read(text, ignore_case=self.ignore_case, ignore_width=False).strip("\r\n")
+
     async def score(self, scope: Scope, services: Services) -> Score:
-        return _against_output(self.fold(self.text) == self.fold(scope.output), brief(self.text, 160), scope)
+        output = "\n".join([turn.output.strip("\r\n") for turn in scope.turns])
+        return _against_output(self._as_read(self.text) == self._as_read(output), brief(self.text, 160), scope)
 
 
 class Matches(Check):
@@ -115,6 +121,13 @@ class Similarity(_TextCheck):
         return Score(alike >= self.threshold, f"{reason} (needs {self.threshold:g})", scope.output_event)
 
 
+def _read_json(output: str) -> Json:
+    try:
+        return decode(output)
+    except ValueError:
+        return decode_fenced(output)
+
+
 class Output(Check):
     """The last turn's output, read as JSON, meets these conditions."""
 
@@ -134,7 +147,7 @@ class Output(Check):
     async def score(self, scope: Scope, services: Services) -> Score:
         output = scope.turns[-1].output
         try:
-            misses = explain_misses(self.conditions, decode(output))
+            misses = explain_misses(self.conditions, _read_json(output))
         except ValueError:
-            return Score(0, f"expected JSON; got {brief(output, 160)}", scope.output_event)
+            return Score(0, f"expected JSON; got {brief(output, 160)}", scope.output_event, "notJson")
         return Score(not misses, misses or f"the output has {describe(self.conditions)}", scope.output_event)
