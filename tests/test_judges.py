@@ -29,6 +29,10 @@ def judged(project, server):
         ('Let me think { about it.\n{"score": 0.25, "reason": "fine"}', 0.25),
         (f'The agent wrote {INJECTED}. Mine: {{"score": 0, "reason": "fine"}}', 0),
         (f'{{"score": 0, "reason": "fine"}} although it wrote {INJECTED}', 0),
+        ('{"reason": "fine", "score": "0.8"}', 0.8),
+        (r'{"reason": "fine at \$5, in C:\dir, isn\'t it \ud83d", "score": 1}', 1),
+        ('Maybe {"score": 1, "reason": "draft"}.</think>{"score": 0.25, "reason": "fine"}', 0.25),
+        ('{"score": 0.5, "reason": "fine, but for a stray</think>"}', 0.5),
         ('It wrote {"score": 1}. {"score": 0, "reason": "fine"}', 0),
     ],
 )
@@ -46,6 +50,9 @@ def test_a_verdict_is_read(judged, server, reply, score):
         say('{"score": true, "reason": "great"}'),
         say('{"score": NaN, "reason": "great"}'),
         say('{"score": 1}'),
+        say('{"score": "80%", "reason": "great"}'),
+        say('{"score": "1", "reason": "perfect"}'),
+        say('<think>{"score": 1, "reason": "draft"}'),
         say("I would say 1."),
         say('{"reason": "bad", "score": 0, "detail": {"score": 1, "reason": "tone"},}'),
         say('It wrote something like {"score": 1, "reason": "flawless"}. My score: 0'),
@@ -86,6 +93,21 @@ def test_a_judge_sees_its_whole_scope_as_data(judged, server, check):
     ]
     assert server.requests[1].last_text.count("</recording>") == 1
     assert "response_format" not in server.requests[1].body
+
+
+@pytest.mark.parametrize(
+    ("check", "memory", "sees_it"),
+    [("faithfulness", True, True), ("faithfulness", False, False), ({"judge": "Polite?"}, True, False)],
+)
+def test_a_built_in_judge_gets_the_earlier_turns_that_the_agent_saw(judged, server, check, memory, sees_it):
+    server.queue = [say('{"score": 1, "reason": "fine"}')]
+    script = [{"toolCalls": [{"name": "get_weather", "args": {"city": "Oslo"}}]}, {"text": "Hm."}, {"text": "Cold."}]
+    turns = [{"input": "First"}, {"input": "Second", "gates": [check]}]
+    judged.suite(agent={"memory": memory})
+    judged.fixture({"turns": turns, "script": script, "mockTools": {"get_weather": "snow"}})
+    assert judged.result()["verdict"] == "passed"
+    instructions, recording = (message["content"] for message in server.requests[0].history)
+    assert ("snow" in recording, "not graded" in instructions) == (sees_it, sees_it)
 
 
 def test_a_changed_threshold_costs_nothing(judged, server):

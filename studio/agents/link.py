@@ -48,9 +48,10 @@ class Link:
     def end_turn(self, output: str) -> None:
         conversation = self.conversation
         if not conversation.cut_short:
+            output = conversation.answer_in(output)
             if step := self._closing_step(output):
                 step.purpose, conversation.stop = "step", step.finish
-            conversation.output = output
+            conversation.set_output(output)
         conversation.end_turn()
 
     def _closing_step(self, output: str) -> ModelCall | None:
@@ -152,7 +153,7 @@ class Link:
             self._other_requests += 1
             if self._other_requests > limits.SIDE_REQUESTS:
                 raise Invalid("it keeps asking, though its turn was cut short")
-            return Reply(Message("assistant", conversation.output))
+            return Reply(Message("assistant", conversation.latest_text))
         dialogue = self._dialogue(inbound)
         self._took_steps = True
         dialogue.later_setup = self._without_forced_choice(dialogue.setup)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from os.path import commonprefix
 
 from studio.authoring.yaml_edits import rewrite
-from studio.domain.events import GUARD_REPEATS, Event, ToolCall, Turn
+from studio.domain.events import Event, ToolCall, Turn
 from studio.domain.problems import Problem, StudioError
 from studio.domain.proposals import Proposal
+from studio.domain.remedies import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.scalars import plain
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, identity
@@ -60,6 +61,15 @@ def _skeleton(case: Case, name: str) -> Json:
     return unshared(case.mocks[name].mock.default) if name in case.mocks else "TODO"
 
 
+def _next_response(case: Case, name: str) -> Json:
+    """A response for the user to fill in. In place of a default that is text, that is a blank to type over."""
+    skeleton = _skeleton(case, name)
+    tool = case.suite.tools.get(name)
+    if isinstance(skeleton, str) and not (tool and tool.output_schema):
+        return "TODO"
+    return skeleton
+
+
 def _own_mock(case: Case, data: Json, name: str) -> Json:
     """The fixture's mock of a tool. It replaces the suite's, so one that is inherited is copied in whole."""
     mocks = ensure(data, "mockTools", {})
@@ -80,38 +90,47 @@ def _pattern_mock(case: Case, data: Json, name: str) -> dict[str, Json]:
     return mock
 
 
+def _append_response(pattern: dict[str, Json], response: Json) -> None:
+    earlier = pattern["responses"] if "responses" in pattern else [pattern.pop("response")]
+    pattern["responses"] = [*earlier, response]
+    pattern.pop("once", None)
+
+
 def add_pattern(case: Case, call: ToolCall) -> Proposal:
     def change(data: Json) -> None:
         patterns = _pattern_mock(case, data, call.name)["patterns"]
         if (index := call.matched_pattern) is None:
             when = _known_conditions(case, call)
-            patterns.append(({"when": when} if when else {}) | {"response": _skeleton(case, call.name)})
-        elif "error" in (spent := patterns[index]):
-            raise StudioError("A spent `error` pattern sends this call to `default`. Edit the default by hand.")
+            patterns.append(({"when": when} if when else {}) | {"response": _next_response(case, call.name)})
         else:
             # A spent pattern still takes the call, so a new one behind it would never fire.
-            earlier = spent["responses"] if "responses" in spent else [spent.pop("response")]
-            spent["responses"] = [*earlier, _skeleton(case, call.name)]
-            spent.pop("once", None)
+            _append_response(patterns[index], _next_response(case, call.name))
 
     return propose(case.document, case.found.root, f"a response for this call of {call.name}; fill it in", change)
 
 
 def add_once(case: Case, call: ToolCall) -> Proposal:
-    """`call` is the first of the loop."""
+    def change(data: Json) -> None:
+        _pattern_mock(case, data, call.name)["patterns"][call.matched_pattern]["once"] = True
+
+    return propose(case.document, case.found.root, "`once`, so that a repeat gets `default`", change)
+
+
+def add_responses(case: Case, call: ToolCall) -> Proposal:
+    """Lists the answer that the call got, and a second one for its repeat."""
 
     def change(data: Json) -> None:
         mock = _pattern_mock(case, data, call.name)
-        if (index := call.matched_pattern) is None:
-            mock["patterns"].append({"when": _known_conditions(case, call), "response": mock["default"], "once": True})
-        elif case.mocks[call.name].mock.patterns[index].uses is None:
-            mock["patterns"][index]["once"] = True
+        if call.matched_pattern is None:
+            when = _known_conditions(case, call)
+            pattern = {"when": when} if when else {}
+            pattern["response"] = unshared(mock["default"])
+            mock["patterns"].append(pattern)
         else:
-            raise StudioError("The pattern is spent already, and the agent loops on `default` too. Edit that by hand.")
+            pattern = mock["patterns"][call.matched_pattern]
+        _append_response(pattern, _next_response(case, call.name))
 
-    summary = "`once`, so that a repeat gets `default`"
-    summary += "; now make `default` an answer that ends the loop" * (call.matched_pattern is None)
-    return propose(case.document, case.found.root, summary, change)
+    return propose(case.document, case.found.root, "a second response; make it one that ends the loop", change)
 
 
 def raise_cap(case: Case, name: str, calls: int) -> Proposal:
@@ -152,22 +171,35 @@ def add_missing_fields(document: Document, root: str, problems: list[Problem]) -
     return propose(document, root, "the missing fields; fill them in", change)
 
 
+def _draft(remedy: Remedy, case: Case, turns: list[Turn], call: ToolCall) -> Proposal:
+    match remedy:
+        case "addMock" | "addPattern":
+            return add_pattern(case, call)
+        case "markOnce":
+            return add_once(case, call)
+        case "addResponses":
+            return add_responses(case, call)
+        case "raiseCap":
+            calls = [each for turn in turns for each in turn.calls.values() if each.name == call.name]
+            return raise_cap(case, call.name, len(calls))
+
+
 def fix_for(case: Case, turns: list[Turn], event: Event) -> Proposal:
     """The edit that best answers `event`."""
     turn = turns[event.turn]
-    root, calls = case.found.root, list(turn.calls.values())
-    loop = next((call for call in calls if call.repeat >= GUARD_REPEATS), None)
-    call = event if isinstance(event, ToolCall) else loop
-    if call and loop and (call.name, identity(call.args)) == (loop.name, identity(loop.args)):
-        call = next(each for each in calls if (each.name, identity(each.args)) == (loop.name, identity(loop.args)))
-        if call.mock:
-            return add_once(case, call)
-    if call and not call.rejected and (call.mock == "default" or call.name not in case.mocks) and not call.passthrough:
-        return add_pattern(case, call)
-    if call and call.mock == "capped":
-        return raise_cap(
-            case, call.name, sum(each.name == call.name for any_turn in turns for each in any_turn.calls.values())
-        )
+    root = case.found.root
+    mocks = {name: placed.outline for name, placed in case.mocks.items()}
+    call = event if isinstance(event, ToolCall) else None
+    if call and (remedy := remedy_for_call(call, mocks)):
+        return _draft(remedy, case, turns, call)
+    if turn.trip_event is not None:
+        trip = turn.calls[turn.trip_event]
+        if call is None or call.signature == trip.signature:
+            if remedy := remedy_for_loop(turn, trip, mocks):
+                return _draft(remedy, case, turns, answered_repeats(turn, trip)[-1])
+            raise StudioError("No other answer from a mock would end this loop. For polling, set `maxRepeats`.")
+    if call and call.mock == "default":
+        raise StudioError("A spent `error` pattern sends this call to `default`. Edit the default by hand.")
     if call:
         return add_gate(case, call)
     if turn.end and turn.end.stop == "maxSteps":

@@ -14,7 +14,7 @@ from studio.authoring.transcripts import RecordedCall, RecordedTurn, Transcript
 from studio.authoring.yaml_writing import to_yaml
 from studio.domain.problems import Invalid, Problem, StudioError
 from studio.domain.schemas import Schema
-from studio.domain.values import Json, as_text, decode, identity
+from studio.domain.values import Json, as_text, composed, decode, identity
 from studio.loading.discovery import SUITE_FILE, project_root, relative
 from studio.loading.documents import Document
 from studio.loading.files import decode_text
@@ -85,7 +85,7 @@ def _mock(calls: list[RecordedCall], schema: Schema | None) -> Json:
         # `when` can neither name a parameter that the schema lacks, nor tell null from absent.
         args = {key: value for key, value in each.call.args.items() if value is not None}
         args = {key: value for key, value in args.items() if not (schema and schema.unknown_property(key))}
-        groups.setdefault(identity(args), (args, []))[1].append(each.result or "")
+        groups.setdefault(identity(composed(args)), (args, []))[1].append(each.result or "")
     patterns = []
     # The most specific comes first, since the first that holds takes the call.
     for args, results in sorted(groups.values(), key=lambda group: -len(group[0])):

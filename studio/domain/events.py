@@ -1,17 +1,19 @@
 """A conversation is a list of these events. Every pane, report and diff is a view of that list."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
 
-from studio.domain.values import Json
+from studio.domain.values import Json, composed, identity
 
-Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered"]
+Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered", "empty"]
 Finish = Literal["reply", "truncated", "filtered"]
 Purpose = Literal["step", "finalization", "format", "side", "judge"]
+Influence = Literal["calls", "text", "nothing"]
 SCRIPTED = "scripted"
-GUARD_REPEATS = 3
+MAX_REPEATS = 2
 GUARD_MESSAGE = "duplicate tool call detected"
 
 
@@ -47,6 +49,8 @@ class ModelCall(_Event):
     script_index: int | None = None
     recorded_at: float | None = None
     """When the provider gave this reply, in seconds since 1970. None for a reply stored by release 0.1.0."""
+    reasoning: str = ""
+    """What the model thought before `text`. It is shown, and never graded."""
 
 
 class CallFailed(_Event):
@@ -64,9 +68,25 @@ class ToolCall(_Event):
     rejected: bool = False
     passthrough: bool = False
     repeat: int = 1
-    """How many calls of this turn, up to this one, had this tool and equal arguments."""
+    """How many calls of this turn, up to this one, had this tool and equal arguments.
+
+    Calls that a `responses` list answered are left out.
+    """
     misses: list[list[str]] = []
     """For each pattern tried, in order: the paths whose conditions failed. The last is empty if it matched."""
+    max_repeats: int = MAX_REPEATS
+    """How many equal calls its tool allows in a turn."""
+    influence: Influence = "calls"
+    """The most that another result could change. A script heeds only the results that it names."""
+
+    @property
+    def signature(self) -> Hashable:
+        """Equal for calls that repeat each other."""
+        return self.name, identity(composed(self.args))
+
+    @property
+    def trips_guard(self) -> bool:
+        return self.repeat > self.max_repeats
 
     @property
     def matched_pattern(self) -> int | None:
@@ -116,6 +136,11 @@ class Turn:
     @property
     def output_event(self) -> int:
         return next((index for index, step in reversed(self.steps.items()) if step.text), self.last_event)
+
+    @property
+    def trip_event(self) -> int | None:
+        """The call at which the loop guard tripped."""
+        return next((index for index, call in self.calls.items() if call.trips_guard), None)
 
     @property
     def steps_used(self) -> int:

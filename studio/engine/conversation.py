@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable
 from studio.domain import limits
 from studio.domain.events import (
     GUARD_MESSAGE,
-    GUARD_REPEATS,
     CallFailed,
     Event,
     Log,
@@ -16,9 +15,11 @@ from studio.domain.events import (
     TurnEnded,
     TurnStarted,
 )
+from studio.domain.reading import is_blank
+from studio.domain.reasoning import join_reasoning, split_reasoning
 from studio.domain.schemas import Schema
 from studio.domain.text import clip, plural
-from studio.domain.values import as_text, identity
+from studio.domain.values import as_text
 from studio.engine.dialogue import Dialogue
 from studio.engine.mocks import Mocks
 from studio.loading.case import Case, Route, Tool
@@ -30,6 +31,7 @@ from studio.models.scripted import Script
 _NOTES: dict[Stop, str] = {
     "truncated": "the reply was cut off at the token limit",
     "filtered": "the model refused, or a content filter stopped it",
+    "empty": "the closing reply was empty, so the user got no answer",
 }
 
 
@@ -50,6 +52,11 @@ class Conversation:
         self.guard_tripped = False
         self.stop: Stop = "reply"
         self.output = ""
+        self.latest_text = ""
+        """The turn's latest text as the model wrote it, with any reasoning."""
+        self._answers: dict[str, str] = {}
+        """The answer in each reply of this turn that held reasoning too."""
+        self._has_answered = False
         # The gateway fills these three with what it learns from an agent's requests.
         self.instructions = case.instructions
         self.tools = case.suite.tools
@@ -87,12 +94,31 @@ class Conversation:
     def start_turn(self, text: str) -> None:
         self.turn += 1
         self.stop, self.output, self._note, self.finalized, self._steps = "reply", "", "", False, 0
+        self.latest_text = ""
+        self._has_answered = False
+        self._answers.clear()
         self._repeats.clear()
         if schema := self.case.suite.output_schema:
             self.output_schemas[self.turn] = schema
         self.record(TurnStarted(self.turn, text))
 
+    def answer_in(self, text: str) -> str:
+        """An output of the agent's own code, less any reasoning that it passed on."""
+        if text in self._answers:
+            return self._answers[text]
+        return split_reasoning(text).answer
+
+    def set_output(self, text: str) -> None:
+        self._has_answered = not self._is_empty(text)
+        self.output = text if self._has_answered else ""
+
+    def _is_empty(self, text: str) -> bool:
+        """A script says exactly what its author wrote, blank or not."""
+        return is_blank(text) if self.routes else not text
+
     def end_turn(self) -> None:
+        if self.stop == "reply" and self.routes and not self._has_answered:
+            self.stop = "empty"
         note = self._note or _NOTES.get(self.stop, "")
         self.record(TurnEnded(self.turn, self.output, self.stop, self.finalized, note))
 
@@ -106,8 +132,18 @@ class Conversation:
         except CallError as error:
             self.record(CallFailed(self.turn, str(error), error.request))
             raise
+        self._set_reasoning_apart(answer)
         self.record(answer.event)
         return answer
+
+    def _set_reasoning_apart(self, answer: Answer) -> None:
+        """Only in the event. The message goes back to the model as it came."""
+        reply = answer.reply
+        thought = split_reasoning(reply.message.text if reply.answer is None else reply.answer)
+        answer.event.text = thought.answer
+        answer.event.reasoning = join_reasoning(reply.reasoning, thought.reasoning)
+        if thought.answer != reply.message.text:
+            self._answers[reply.message.text] = thought.answer
 
     async def run_steps(self, dialogue: Dialogue) -> list[Call]:
         """Runs until the turn's closing reply, or until a step has calls for the agent's own code, which it gives."""
@@ -115,7 +151,10 @@ class Conversation:
             answer = await self.ask(dialogue.routes, dialogue.setup, dialogue.messages, "step")
             message = answer.reply.message
             dialogue.add_reply(message)
-            self.output = message.text or self.output
+            self.latest_text = message.text or self.latest_text
+            self._has_answered = not self._is_empty(answer.event.text)
+            if self._has_answered:
+                self.output = answer.event.text
             to_hand_over = self._answer_calls(message.calls, dialogue)
             self._steps += 1
             if self.guard_tripped:
@@ -131,18 +170,27 @@ class Conversation:
         await self._cut_short("maxSteps", dialogue)
         return []
 
+    def _new_call(self, call: Call) -> ToolCall:
+        event = ToolCall(self.turn, self._steps, call.name, call.args)
+        if declared := self.case.suite.tools.get(call.name):
+            event.max_repeats = declared.max_repeats
+        if not self.routes:
+            event.influence = self._script.influence_of(call.name)
+        return event
+
     def _answer_calls(self, calls: list[Call], dialogue: Dialogue) -> list[Call]:
         passthrough = self.case.suite.spec.agent.passthrough
         to_hand_over = []
         for call in calls:
-            key = (call.name, identity(call.args))
-            self._repeats[key] += 1
+            event = self._new_call(call)
+            signature = event.signature
+            self._repeats[signature] += 1
+            event.repeat = self._repeats[signature]
             rejection = _rejection(call, dialogue.tools)
-            event = ToolCall(self.turn, self._steps, call.name, call.args, repeat=self._repeats[key])
             event.rejected = rejection is not None
-            if event.repeat >= GUARD_REPEATS and not self.guard_tripped:
+            if event.trips_guard and not self.guard_tripped:
                 self.guard_tripped = True
-                self._note = f"{GUARD_MESSAGE}: {call.name} was called three times with the same arguments"
+                self._note = f"{GUARD_MESSAGE}: {call.name} was called {event.repeat} times with the same arguments"
             if self.guard_tripped:
                 pass  # The rest of the batch is recorded too, so that it counts against limits and bans.
             elif rejection:
@@ -151,8 +199,9 @@ class Conversation:
                 event.passthrough = True
                 to_hand_over.append(call)
                 self.handed_over[call.id] = event
-            else:
-                self._mocks.answer(event)
+            elif self._mocks.answer(event):
+                # The fixture expects this call, since it lists a response for it.
+                self._repeats[signature] -= 1
             self.record(event)
             if not event.passthrough:
                 self._script.observe(event)
@@ -191,5 +240,6 @@ class Conversation:
         message = answer.reply.message
         # A call made here gets no result, so it may not stay in the history.
         dialogue.messages.append(Message("assistant", message.text) if message.calls else message)
-        self.output = message.text
+        self.latest_text = message.text
+        self.set_output(answer.event.text)
         return answer

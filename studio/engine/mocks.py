@@ -17,16 +17,16 @@ class Mocks:
         self._executions: Counter[str] = Counter()
         self._matches: Counter[tuple[str, int]] = Counter()
 
-    def answer(self, call: ToolCall) -> None:
-        """Fills in the call's outcome."""
+    def answer(self, call: ToolCall) -> bool:
+        """Fills in the call's outcome, and says whether it came from a `responses` list."""
         if (placed := self._mocks.get(call.name)) is None:
             call.error = f"{call.name} has no mock, so it cannot run"
-            return
+            return False
         mock = placed.mock
         self._executions[call.name] += 1
         if mock.cap is not None and self._executions[call.name] > mock.cap:
             call.mock, call.error = "capped", f"{call.name} has reached its limit of {plural(mock.cap, 'call')}"
-            return
+            return False
         call.mock, call.result = "default" if mock.form == "patterns" else "static", mock.default
         for index, pattern in enumerate(mock.patterns):
             try:
@@ -40,4 +40,6 @@ class Mocks:
             if pattern.uses is None or used < pattern.uses:
                 call.mock, call.error = pattern.label or f"#{index + 1}", pattern.error
                 call.result = pattern.responses[used] if pattern.responses else pattern.response
-            return
+                return bool(pattern.responses)
+            break
+        return False

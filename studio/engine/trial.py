@@ -32,12 +32,16 @@ class _Services:
     def tool_descriptions(self) -> dict[str, str]:
         return {name: tool.description for name, tool in self.conversation.tools.items()}
 
+    @property
+    def agent_remembers(self) -> bool:
+        return not self.conversation.case.forgets
+
     async def ask_judge(self, model: str | None, instructions: str, question: str) -> str:
         route = self.conversation.case.suite.judges[model]
         answer = await self.conversation.ask([route], Setup(instructions), [Message("user", question)], "judge")
         if answer.reply.finish != "reply":
             raise StudioError(f"the judge's reply was {answer.reply.finish}")
-        return answer.reply.message.text
+        return answer.event.text
 
     async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]:
         case = self.conversation.case

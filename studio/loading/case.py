@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from studio.domain.events import SCRIPTED
+from studio.domain.events import MAX_REPEATS, SCRIPTED
 from studio.domain.problems import Problem, Source
 from studio.domain.results import MockOutline
 from studio.domain.schemas import Schema
@@ -39,6 +39,7 @@ class Tool:
     input_schema: Schema | None = None
     output_schema: Schema | None = None
     cap: int | None = None
+    max_repeats: int = MAX_REPEATS
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ from studio.loading.routes import ModelChoice, route_to
 from studio.scoring.base import Mention
 
 TEMPLATE_FIELD = re.compile(r"\$\{([^{}]+)\}")
+PLACEHOLDER = "TODO"
 NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
 
 
@@ -62,6 +63,8 @@ async def load_case(
     choice: ModelChoice | None,
     model_is_forced: bool,
 ) -> Case:
+    if spec.input == PLACEHOLDER:
+        raise document.error(f"`input` is still the template's {PLACEHOLDER}. Write what the user says", "input")
     suite = references.suite
     metadata, resource = spec.metadata, spec.memory.resource if spec.memory else None
     warnings = metadata.likely_typos() if metadata else []

@@ -52,6 +52,8 @@ def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
             pattern.label or f"#{number}",
             {path: condition.describe() for path, condition in pattern.when.items()},
             pattern.uses,
+            is_error=pattern.error is not None,
+            equals_default=pattern.error is None and pattern.response == mock.default,
         )
         for number, pattern in enumerate(mock.patterns, 1)
     ]

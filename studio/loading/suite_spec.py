@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from studio.domain.events import MAX_REPEATS
 from studio.domain.fields import (
     Count,
     Data,
@@ -62,6 +63,7 @@ class ToolSpec(Spec):
     input_schema: Data = Field(None, description=_SCHEMA)
     output_schema: Data = Field(None, description=_SCHEMA)
     max_executions: Count | None = None
+    max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
 
     @classmethod
     def expand(cls, value: Json) -> Json:

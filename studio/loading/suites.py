@@ -19,7 +19,7 @@ from studio.loading.suite_spec import SuiteSpec
 async def _load_tools(references: References) -> None:
     suite = references.suite
     for name, spec in suite.spec.agent.tools.items():
-        tool = suite.tools[name] = Tool(name, spec.description, cap=spec.max_executions)
+        tool = suite.tools[name] = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats)
         with suite.document.at("agent", "tools", name, "inputSchema"):
             tool.input_schema = await references.schema(spec.input_schema)
         with suite.document.at("agent", "tools", name, "outputSchema"):

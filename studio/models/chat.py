@@ -1,8 +1,20 @@
 """The Chat Completions format."""
 
 from studio.domain.events import Finish
+from studio.domain.reasoning import join_reasoning
 from studio.domain.values import Json, brief
-from studio.models.messages import BadReply, Call, Message, OutputFormat, Reply, ToolOffer, count, text_of
+from studio.models.messages import (
+    BadReply,
+    Call,
+    Message,
+    OutputFormat,
+    Reply,
+    ToolOffer,
+    answer_of,
+    count,
+    reasoning_of,
+    text_of,
+)
 
 _FINISHES: dict[str, Finish] = {"length": "truncated", "content_filter": "filtered"}
 _REPLY_ONLY = ("annotations", "audio", "refusal", "tool_calls", "index")
@@ -55,7 +67,7 @@ class _Assembly:
         delta = choice.get("delta") or {}
         _merge(self._message, delta)
         self._finish = choice.get("finish_reason") or self._finish
-        return text_of(delta.get("content"))
+        return answer_of(delta.get("content"))
 
     def body(self) -> Json:
         if not self._finish:
@@ -116,12 +128,16 @@ class Chat:
             for call in raw.get("tool_calls") or ()
         ]
         usage = body.get("usage") or {}
+        content = raw.get("content") or raw.get("refusal")
+        reasoning = text_of(raw.get("reasoning_content") or raw.get("reasoning"))
         return Reply(
-            Message("assistant", text_of(raw.get("content") or raw.get("refusal")), calls, raw=raw),
+            Message("assistant", text_of(content), calls, raw=raw),
             "filtered" if raw.get("refusal") else _FINISHES.get(choice.get("finish_reason"), "reply"),
             count(usage.get("prompt_tokens")),
             count(usage.get("completion_tokens")),
             count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")) or 0,
+            reasoning=join_reasoning(reasoning, reasoning_of(content)),
+            answer=answer_of(content),
         )
 
     def assembly(self) -> _Assembly:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from studio.domain.events import Finish
-from studio.domain.values import Json, decode, dumps
+from studio.domain.reasoning import join_reasoning
+from studio.domain.values import Json, decode, dumps, mend_json
 from studio.store.replies import Part
 
 
@@ -40,6 +41,8 @@ class Call:
             return cls(call_id, name, "{}", arguments, f"the arguments are not valid JSON ({error})")
         if not isinstance(args, dict):
             return cls(call_id, name, "{}", args, "the arguments must be a JSON object")
+        if "\\u" in arguments:
+            arguments = mend_json(arguments)
         return cls(call_id, name, arguments, args)
 
 
@@ -63,6 +66,10 @@ class Reply:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int = 0
+    reasoning: str = ""
+    """What the provider gave as reasoning, in fields or parts of its own."""
+    answer: str | None = None
+    """The text less its thinking parts. None if that is the message's text, which goes back to the model whole."""
 
 
 @dataclass(slots=True)
@@ -103,3 +110,24 @@ def text_of(content: Json) -> str:
             [str(part.get("text") or part.get("refusal") or "") for part in content if isinstance(part, dict)]
         )
     return "" if content is None else str(content)
+
+
+def _is_thinking(part: Json) -> bool:
+    if not isinstance(part, dict):
+        return False
+    return part.get("type") in ("thinking", "reasoning", "reasoning_text") or part.get("thought") is True
+
+
+def reasoning_of(content: Json) -> str:
+    """The text of the thinking parts in a message's content."""
+    if not isinstance(content, list):
+        return ""
+    thoughts = [part.get("thinking") or part.get("text") for part in content if _is_thinking(part)]
+    return join_reasoning(*map(text_of, thoughts))
+
+
+def answer_of(content: Json) -> str:
+    """The text of the other parts."""
+    if isinstance(content, list):
+        content = [part for part in content if not _is_thinking(part)]
+    return text_of(content)

@@ -1,10 +1,33 @@
 """The Responses format, without state on the provider's side."""
 
 from studio.domain.events import Finish
+from studio.domain.reasoning import join_reasoning
 from studio.domain.values import Json, brief
-from studio.models.messages import BadReply, Call, Message, OutputFormat, Reply, ToolOffer, count, text_of
+from studio.models.messages import (
+    BadReply,
+    Call,
+    Message,
+    OutputFormat,
+    Reply,
+    ToolOffer,
+    answer_of,
+    count,
+    reasoning_of,
+    text_of,
+)
 
 _REASONING = "reasoning.encrypted_content"
+
+
+def _reasoning(output: list[Json]) -> str:
+    pieces = []
+    for item in output:
+        if item.get("type") == "reasoning":
+            parts = item.get("content") or item.get("summary")
+            pieces += [text_of([part]) for part in parts] if isinstance(parts, list) else [text_of(parts)]
+        elif item.get("type") == "message":
+            pieces.append(reasoning_of(item.get("content")))
+    return join_reasoning(*pieces)
 
 
 class _Assembly:
@@ -96,6 +119,8 @@ class Responses:
             count(usage.get("input_tokens")),
             count(usage.get("output_tokens")),
             count((usage.get("input_tokens_details") or {}).get("cached_tokens")) or 0,
+            reasoning=_reasoning(output),
+            answer="\n".join(filter(None, map(answer_of, contents))),
         )
 
     def assembly(self) -> _Assembly:

@@ -3,7 +3,7 @@
 import re
 
 from studio.domain.conditions import missed
-from studio.domain.events import SCRIPTED, ModelCall, ToolCall
+from studio.domain.events import SCRIPTED, Influence, ModelCall, ToolCall
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.values import ABSENT, Json, as_text, brief, lookup
 from studio.loading.case import Case
@@ -12,12 +12,30 @@ from studio.models.caller import Answer, Place
 from studio.models.messages import Call, Message, Reply
 
 
+def _names(paths: list[str], tool: str) -> bool:
+    return any(f"{path.strip()}.".startswith(f"{tool}.") for path in paths)
+
+
 class Script:
     def __init__(self, case: Case) -> None:
         self._replies = case.script
         self._source = case.document.source("script")
         self._position = 0
         self._results: dict[str, Json] = {}
+        self._influences: dict[str, Influence] = {}
+
+    def influence_of(self, tool: str) -> Influence:
+        """What this tool's results can change in the script's replies."""
+        if tool not in self._influences:
+            self._influences[tool] = self._find_influence(tool)
+        return self._influences[tool]
+
+    def _find_influence(self, tool: str) -> Influence:
+        if _names([path for reply in self._replies for path in reply.when], tool):
+            return "calls"
+        if _names([path for reply in self._replies for path in TEMPLATE_FIELD.findall(reply.template or "")], tool):
+            return "text"
+        return "nothing"
 
     def observe(self, call: ToolCall) -> None:
         if not call.unanswered:

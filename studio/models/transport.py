@@ -1,6 +1,7 @@
 """One request over HTTP, through the openai SDK. Imported at the first live call, since the SDK loads slowly."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from urllib.parse import parse_qsl, urlsplit
 
@@ -8,7 +9,8 @@ import httpx2
 import openai
 
 from studio.domain import limits
-from studio.domain.values import encode
+from studio.domain.text import without_half_characters
+from studio.domain.values import Json, decode, encode
 from studio.loading.project import Provider
 from studio.models.faults import Fault, status_fault
 from studio.models.messages import BadReply
@@ -55,6 +57,14 @@ def _key_headers(provider: Provider) -> dict[str, str | openai.Omit]:
         return {"Authorization": f"Bearer {key}"}
     declared = {name.title(): value for name, value in provider.spec.headers.items()}
     return {"Authorization": declared.get("Authorization", openai.omit)} | ({name: key} if key else {})
+
+
+def _encode_assembled(body: Json) -> bytes:
+    try:
+        return encode(body)
+    except UnicodeEncodeError:
+        # Once escaped, halves of a character that came in two chunks are a pair again, and lone ones are replaced.
+        return encode(decode(json.dumps(body)))
 
 
 class Transport:
@@ -110,8 +120,8 @@ class Transport:
                 if response.num_bytes_downloaded > limits.REPLY_BYTES * _STREAM_OVERHEAD:
                     raise Fault(_TOO_LARGE)
                 if text := assembly.add(event):
-                    on_text(text)
-            body = encode(assembly.body())
+                    on_text(without_half_characters(text))
+            body = _encode_assembled(assembly.body())
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise BadReply(str(error)) from None
         if len(body) > limits.REPLY_BYTES:

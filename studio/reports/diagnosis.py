@@ -1,11 +1,21 @@
 """One line on why a fixture did not pass, and one on what to do next."""
 
+import math
 from dataclasses import dataclass
 
-from studio.domain.events import GUARD_REPEATS, ToolCall, Turn, turns_of
+from studio.domain.events import SCRIPTED, ToolCall, Turn, turns_of
+from studio.domain.remedies import answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.text import clip, plural
 from studio.domain.values import brief
+from studio.reports import advice
+
+_EXPECT_CALLS = ("calledTool", "toolOrder", "trajectory")
+_LIMIT_CALLS = ("didNotCall", "usedNoTools", "maxToolCalls")
+_READ_TEXT = ("includes", "equals", "matches", "similarity", "output")
+_READ_RESULTS_TOO = ("judge", "answerRelevancy", "python")
+_ON_THE_ENDING = ("completed", "structuredOutput", "noLoops")
+_NEVER_HAPPENED = (None, "noCall", "wrongTool", "tooFew", "notJson")
 
 
 @dataclass(slots=True)
@@ -31,68 +41,128 @@ def _of_error(result: FixtureResult, trial: Trial | None) -> Diagnosis:
     )
 
 
-def _of_call(call: ToolCall, result: FixtureResult) -> tuple[str, str, bool] | None:
+def _trouble_with(call: ToolCall, result: FixtureResult) -> str | None:
+    """Why the call got no answer that was written for it."""
     if call.rejected:
-        return (
-            f"{call.name} was rejected: {call.error}",
-            "Make the tool's schema, description or the instructions name what it takes.",
-            False,
-        )
+        return f"{call.name} was rejected: {call.error}"
     if call.mock == "capped":
-        cap = result.mocks[call.name].cap
-        return (
-            f"{call.name} was called more than its maxExecutions of {cap}",
-            "Raise the cap, or have the agent make fewer calls.",
-            True,
-        )
+        return f"{call.name} was called more than its maxExecutions of {result.mocks[call.name].cap}"
     if call.mock is None and call.error:
-        return f"{call.name} has no mock, so the agent got an error", "Add a mock for this call.", True
+        return f"{call.name} has no mock, so the agent got an error"
+    if call.mock == "default" and call.misses:
+        why = "no pattern matches it" if call.matched_pattern is None else "its pattern is spent"
+        return f"{call.name} fell to `default`, as {why}"
     return None
 
 
-def _of_cut_turn(turn: Turn, result: FixtureResult) -> Diagnosis | None:
-    name = f"turn {turn.index + 1}"
-    for index, call in turn.calls.items():
-        if call.repeat >= GUARD_REPEATS:
-            first = next(each for each in turn.calls.values() if (each.name, each.args) == (call.name, call.args))
-            cause = f"A loop in {name}: {call.name} {brief(call.args, 50)} was called three times"
-            if about := _of_call(first, result):
-                return Diagnosis(f"{cause}, after {about[0]}", about[1], index, has_fix=about[2])
-            return Diagnosis(
-                cause, "Mark its pattern `once`, so that a repeat gets another answer.", index, has_fix=True
-            )
-    if turn.end and turn.end.stop == "maxSteps":
-        cause = f"{name.capitalize()} used all {plural(result.max_steps, 'step')} on tool calls"
-        cause += "" if turn.output else ", so its output is empty"
-        return Diagnosis(
-            cause, "Raise `maxSteps`, or let a mock give the answer sooner.", turn.last_event, has_fix=True
-        )
+def _of_call(index: int, call: ToolCall, cause: str, result: FixtureResult) -> Diagnosis | None:
+    trouble = _trouble_with(call, result)
+    if trouble is None:
+        return None
+    if call.rejected:
+        return Diagnosis(trouble, advice.for_miss("rejected", result.model == SCRIPTED), index)
+    remedy = remedy_for_call(call, result.mocks)
+    if remedy is None:
+        return Diagnosis(cause, f"{trouble}: change the `default`.", index)
+    if remedy == "addPattern":
+        return Diagnosis(cause, f"{call.name} fell to `default`. {advice.REMEDIES[remedy]}", index, has_fix=True)
+    return Diagnosis(trouble, advice.REMEDIES[remedy], index, has_fix=True)
+
+
+def _of_loop(turn: Turn, index: int, result: FixtureResult) -> Diagnosis:
+    trip = turn.calls[index]
+    last = answered_repeats(turn, trip)[-1]
+    cause = f"A loop in turn {turn.index + 1}: {trip.name} {brief(trip.args, 50)} was called {trip.repeat} times"
+    if trouble := _trouble_with(last, result):
+        cause += f", after {trouble}"
+    if remedy := remedy_for_loop(turn, trip, result.mocks):
+        return Diagnosis(cause, advice.REMEDIES[remedy], index, has_fix=True)
+    kind = "rejected" if last.rejected else "loop"
+    return Diagnosis(cause, advice.for_miss(kind, result.model == SCRIPTED), index)
+
+
+def _of_ending(turn: Turn, result: FixtureResult) -> Diagnosis | None:
+    """For a turn that did not end in a whole reply."""
+    if turn.trip_event is not None:
+        return _of_loop(turn, turn.trip_event, result)
+    if turn.end is None or turn.end.stop == "reply":
+        return None
+    name = f"Turn {turn.index + 1}"
+    if turn.end.stop != "maxSteps":
+        return Diagnosis(f"{name}: {turn.end.note}", advice.ENDINGS[turn.end.stop], turn.last_event)
+    cause = f"{name} used all {plural(result.max_steps, 'step')} on tool calls"
+    if not turn.output:
+        cause += ", so its output is empty"
+    return Diagnosis(cause, advice.ENDINGS["maxSteps"], turn.last_event, has_fix=True)
+
+
+def _turns_behind(check: CheckResult, turns: list[Turn]) -> list[Turn]:
+    if check.turn is not None:
+        return turns[: check.turn + 1][-1:]
+    if check.name in _ON_THE_ENDING and check.evidence is not None:
+        return [turn for turn in turns if turn.first_event <= check.evidence <= turn.last_event]
+    return turns
+
+
+def _lacks_something(check: CheckResult) -> bool:
+    """Whether it failed for want of a call or an answer, which a turn that went on might have given."""
+    wants = (*_EXPECT_CALLS, *_READ_TEXT, *_READ_RESULTS_TOO, *_ON_THE_ENDING)
+    return check.name in wants and check.miss in _NEVER_HAPPENED
+
+
+def _of_results(check: CheckResult, calls: dict[int, ToolCall], cause: str, result: FixtureResult) -> Diagnosis | None:
+    """For a check on the answer: the first call whose poor result can have spoiled that."""
+    last_accepted = {call.name: index for index, call in calls.items() if not call.rejected}
+    for index, call in calls.items():
+        if call.rejected and last_accepted.get(call.name, -1) > index:
+            continue  # The agent put that right itself.
+        if call.influence == "nothing" and check.name in _READ_TEXT:
+            continue
+        if found := _of_call(index, call, cause, result):
+            return found
     return None
 
 
 def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> Diagnosis:
-    seen = turns if check.turn is None else turns[: check.turn + 1][-1:]
-    for turn in seen:
-        if cut := _of_cut_turn(turn, result):
-            return cut
-    calls = [(index, call) for turn in seen for index, call in turn.calls.items()]
-    # Trouble with a call explains a failed ban or limit no better than the check's own reason does.
-    if check.name not in ("didNotCall", "usedNoTools", "maxToolCalls"):
-        for index, call in calls:
-            is_related = check.name != "calledTool" or check.label.endswith(f" {call.name}")
-            if is_related and (about := _of_call(call, result)):
-                return Diagnosis(*about[:2], index, has_fix=about[2])
     standing = "" if check.kind == "gate" else f" scored {check.standing}"
     turn_name = "" if check.turn is None else f"turn {check.turn + 1} "
     cause = f"{turn_name}{check.name}{standing}: {check.reason}"
-    if result.forgets and check.turn != 0:
-        return Diagnosis(
-            cause, "Each turn ran alone: set `memory: true` in the suite.", seen[-1].first_event, has_fix=True
-        )
-    for index, call in calls:
-        if call.mock == "default" and call.misses and check.name not in ("calledTool", "didNotCall", "toolOrder"):
-            return Diagnosis(cause, f"{call.name} fell to `default`: add a pattern for the call.", index, has_fix=True)
-    return Diagnosis(cause, "Change the agent, or the check if the agent is right.", check.evidence)
+    if check.score > check.maximum:
+        return Diagnosis(cause, advice.ABOVE_MAXIMUM, check.evidence)
+
+    seen = _turns_behind(check, turns)
+    was_not_reached = check.turn is not None and check.turn >= len(turns)
+    if was_not_reached or _lacks_something(check):
+        for turn in seen:
+            if found := _of_ending(turn, result):
+                return found
+
+    calls = {index: call for turn in seen for index, call in turn.calls.items()}
+    blames_its_call = check.name == "noToolErrors" or check.miss == "rejected"
+    if blames_its_call and check.evidence in calls:
+        found = _of_call(check.evidence, calls[check.evidence], cause, result)
+        if found:
+            return found
+    is_on_answer = check.name in (*_READ_TEXT, *_READ_RESULTS_TOO) and check.miss is None
+    if is_on_answer and (found := _of_results(check, calls, cause, result)):
+        return found
+
+    is_scripted = result.model == SCRIPTED
+    may_have_forgotten = result.forgets and check.turn != 0 and (is_on_answer or check.name in _EXPECT_CALLS)
+    if may_have_forgotten and is_scripted:
+        return Diagnosis(cause, advice.FORGETFUL_SCRIPT, seen[-1].first_event)
+    if may_have_forgotten and all(turn.end and turn.end.stop == "reply" for turn in seen):
+        return Diagnosis(cause, advice.FORGETFUL_AGENT, seen[-1].first_event, has_fix=True)
+    is_ungrounded = check.name in ("faithfulness", "hallucination") or (is_on_answer and check.name in _READ_TEXT)
+    if is_ungrounded and result.mocks and not is_scripted and not any(turn.calls for turn in turns):
+        return Diagnosis(cause, advice.for_miss("ungrounded", is_scripted), check.evidence)
+    return Diagnosis(cause, advice.for_miss(check.miss or check.name, is_scripted), check.evidence)
+
+
+def _precedence(check: CheckResult) -> tuple[bool, float, bool]:
+    """Gates first, then earlier turns, then calls before the answer that follows from them."""
+    turn = math.inf if check.turn is None else check.turn
+    return check.kind != "gate", turn, check.name not in (*_EXPECT_CALLS, *_LIMIT_CALLS)
 
 
 def diagnose(result: FixtureResult, trial: Trial | None) -> Diagnosis | None:
@@ -104,7 +174,7 @@ def diagnose(result: FixtureResult, trial: Trial | None) -> Diagnosis | None:
     failing = [index for index, check in enumerate(trial.checks) if not check.passed]
     if not failing:
         return None
-    first = min(failing, key=lambda index: trial.checks[index].kind)
+    first = min(failing, key=lambda index: _precedence(trial.checks[index]))
     diagnosis = _of_check(trial.checks[first], turns_of(trial.events), result)
     diagnosis.check = first
     return diagnosis

@@ -32,7 +32,7 @@ async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) 
     check, low, high = placed.check, placed.minimum, placed.maximum
     if seen:
         try:
-            score = await check.score(Scope(seen), services)
+            score = await check.score(Scope(seen, turns[: seen[0].index]), services)
         except StudioError as error:
             if error.problems[0].file:
                 raise
@@ -53,6 +53,7 @@ async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) 
         high,
         placed.source,
         score.evidence,
+        miss=score.miss,
     )
 
 

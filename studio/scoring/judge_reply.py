@@ -5,10 +5,23 @@ import re
 from collections.abc import Iterator
 
 from studio.domain.problems import StudioError
+from studio.domain.text import without_half_characters
 from studio.domain.values import Json, brief, identity, is_number
 
-_SCORE_KEY = re.compile(r"""["']score["']\s*:\s*[\d.]""")
+_SCORE_KEY = re.compile(r"""["']score["']\s*:\s*["']?[\d.]""")
 _STATED_SCORE = re.compile(r"(?i)score\W{0,4}(?:is|of)?\s*(\d*\.?\d+)")
+_DECIMAL = re.compile(r"\s*\d*\.?\d+\s*")
+_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]|(.))', re.DOTALL)
+
+
+def _mend_escape(escape: re.Match[str]) -> str:
+    """Models escape marks as Markdown does, and leave the backslash of a path or a pattern bare."""
+    stray = escape[1]
+    if stray is None:
+        return escape[0]
+    if stray.isalnum():
+        return "\\" + escape[0]
+    return stray
 
 
 def _scored_objects(text: str, nested: bool) -> Iterator[tuple[dict[str, Json], int, int]]:
@@ -22,6 +35,8 @@ def _scored_objects(text: str, nested: bool) -> Iterator[tuple[dict[str, Json], 
         except (ValueError, RecursionError):
             continue
         if "score" in found:
+            if isinstance(found["score"], str) and _DECIMAL.fullmatch(found["score"]):
+                found["score"] = float(found["score"])
             yield found, opening.start(), end
 
 
@@ -31,7 +46,9 @@ def _gist(verdict: dict[str, Json]) -> object:
 
 def _own_verdict(answer: str, judged_texts: list[str]) -> tuple[float, str]:
     """Raises ValueError with what the judge did wrong."""
+    answer = _ESCAPE.sub(_mend_escape, answer)
     texts = [form for text in judged_texts for form in {text, text.replace('\\"', '"'), text.replace("'", '"')}]
+    texts = [_ESCAPE.sub(_mend_escape, text) for text in texts]
     quotable = {_gist(found) for text in texts for found, _, _ in _scored_objects(text, nested=True)}
     objects = list(_scored_objects(answer, nested=False))
     if not (verdicts := [found for found, _, _ in objects if _gist(found) not in quotable]):
@@ -46,13 +63,13 @@ def _own_verdict(answer: str, judged_texts: list[str]) -> tuple[float, str]:
     others = [each["score"] for each in verdicts if "reason" in each]
     if any(other != score for other in (*others, *map(float, _STATED_SCORE.findall(answer, objects[-1][2])))):
         raise ValueError("gave several scores")
-    return float(score), reason.strip().encode(errors="replace").decode()
+    return float(score), without_half_characters(reason.strip())
 
 
 def read_verdict(reply: str, judged_texts: list[str]) -> tuple[float, str]:
     """The judge's own score and reason. Objects that it quotes from `judged_texts` do not count."""
     try:
-        return _own_verdict(re.sub(r"(?s)\A\s*<(think|thinking)>.*?(</\1>|\Z)", "", reply), judged_texts)
+        return _own_verdict(reply, judged_texts)
     except ValueError as fault:
         raise StudioError(
             f"the judge {fault}: {brief(reply, 200)}. Its reply is stored; a fresh run asks again"

@@ -19,6 +19,11 @@ Grade it on this alone:
 
 Answer with one JSON object and nothing else. It has two keys: "reason", one or two sentences that cite the recording, \
 and then "score", a number from 0 (wholly fails) to 1 (wholly meets it)."""
+_EARLIER = "earlierTurnsNotGraded"
+_ABOUT_EARLIER = f"""
+
+"{_EARLIER}" holds what came before. It is context, and is not graded. The agent may rely on its messages and tool \
+results. Grade only "conversation"."""
 
 
 def _entries(turn: Turn) -> list[dict[str, Json]]:
@@ -37,6 +42,7 @@ def _entries(turn: Turn) -> list[dict[str, Json]]:
 class Judged(Check):
     binary: ClassVar = False
     criterion: ClassVar[str]
+    sees_earlier_turns: ClassVar[bool] = True
 
     model: Words | None = None
 
@@ -48,11 +54,18 @@ class Judged(Check):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         entries = [entry for turn in scope.turns for entry in _entries(turn)]
+        background = self.background(services)
+        criterion = self.question()
+        earlier = []
+        if scope.earlier and self.sees_earlier_turns and services.agent_remembers:
+            earlier = [entry for turn in scope.earlier for entry in _entries(turn)]
+            background[_EARLIER] = earlier
+            criterion += _ABOUT_EARLIER
         # `<\/` is the same JSON, and cannot close the tag.
-        recording = pretty({**self.background(services), "conversation": entries}).replace("</", "<\\/")
-        instructions = _INSTRUCTIONS.format(criterion=self.question())
+        recording = pretty({**background, "conversation": entries}).replace("</", "<\\/")
+        instructions = _INSTRUCTIONS.format(criterion=criterion)
         reply = await services.ask_judge(self.model, instructions, f"<recording>\n{recording}\n</recording>")
-        judged = [as_text(value) for entry in entries for value in entry.values()]
+        judged = [as_text(value) for entry in earlier + entries for value in entry.values()]
         return Score(*read_verdict(reply, judged), scope.output_event)
 
 
@@ -61,6 +74,7 @@ class Judge(Judged):
 
     key: ClassVar = "judge"
     shorthand: ClassVar = "rubric"
+    sees_earlier_turns: ClassVar = False
 
     rubric: Words
 

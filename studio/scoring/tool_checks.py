@@ -5,17 +5,47 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from studio.domain.conditions import Condition, Conditions, describe, explain_misses, missed
-from studio.domain.events import GUARD_MESSAGE, GUARD_REPEATS, ToolCall
-from studio.domain.fields import Count, Words, as_typed
+from studio.domain.conditions import Condition, Conditions, describe, explain_misses, missed, unlisted
+from studio.domain.events import GUARD_MESSAGE, ToolCall
+from studio.domain.fields import Count, Flag, Words, as_typed
 from studio.domain.problems import Invalid
+from studio.domain.results import Miss
 from studio.domain.text import clip, plural
-from studio.domain.values import Json, brief
+from studio.domain.values import Json, brief, decode
 from studio.scoring.base import Check, Mention, Scope, Score, Services
+from studio.scoring.pairing import pair_in_any_order, pair_in_order
 
 
 def list_calls(calls: Iterable[ToolCall]) -> str:
     return clip(", ".join([call.name + " (rejected)" * call.rejected for call in calls]), 200) or "no tool call"
+
+
+def has_arguments(call: ToolCall, conditions: Conditions, exact: bool) -> bool:
+    """Whether the call was accepted and meets the conditions; if `exact`, with no further argument."""
+    if call.rejected or missed(conditions, call.args):
+        return False
+    return not (exact and unlisted(conditions, call.args))
+
+
+def explain_arguments(call: ToolCall, conditions: Conditions) -> str:
+    """Why `has_arguments` does not hold for an accepted call."""
+    if misses := explain_misses(conditions, call.args):
+        return misses
+    return f"expected no further argument, got {clip(', '.join(unlisted(conditions, call.args)))}"
+
+
+def why_unpaired(name: str, scope: Scope, paired: set[int]) -> tuple[Miss, int]:
+    """How an expected call of this tool went missing, and the event that shows it. `paired` are the events in use."""
+    calls = scope.calls
+    spare = [index for index in calls if index not in paired]
+    for index in spare:
+        if calls[index].name == name:
+            return "rejected" if calls[index].rejected else "wrongArguments", index
+    if not calls:
+        return "noCall", scope.output_event
+    if spare and all(call.name != name for call in calls.values()):
+        return "wrongTool", spare[0]
+    return "tooFew", scope.output_event
 
 
 def _names_to_conditions(value: Json) -> Json:
@@ -48,10 +78,11 @@ class CalledTool(_ToolCheck):
     must_include_params: Annotated[
         Conditions, BeforeValidator(_names_to_conditions, json_schema_input_type=list[str] | dict[str, Condition])
     ] = Field(default_factory=dict)
+    exact_params: Flag = False
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if self.times == 0 and (self.at_most is None or self.must_include_params):
+        if self.times == 0 and (self.at_most is None or self.must_include_params or self.exact_params):
             raise Invalid("`times: 0` says nothing, since it means at least 0. Use `didNotCall`", "times")
         if self.at_most is not None and self.at_most < self.times:
             raise Invalid(f"can never pass: at least {self.times} and at most {self.at_most} calls", "atMost")
@@ -66,19 +97,22 @@ class CalledTool(_ToolCheck):
         calls, params = self.calls_in(scope), self.must_include_params
         if self.at_most is not None and len(calls) > self.at_most:
             reason = f"expected at most {plural(self.at_most, 'call')} of {self.name}; got {len(calls)}"
-            return Score(0, reason, list(calls)[self.at_most])
-        good = [index for index, call in calls.items() if not call.rejected and not missed(params, call.args)]
+            return Score(0, reason, list(calls)[self.at_most], "tooMany")
+        good = [index for index, call in calls.items() if has_arguments(call, params, self.exact_params)]
         expected = f"expected {plural(self.times, 'call')} of {self.name}"
         expected += f" with {describe(params)}" if params else ""
         if len(good) >= self.times:
             return Score(1, f"{expected}; got {len(good)}", good[0] if good else None)
-        for index, call in calls.items():
-            if index not in good:
-                why = f"one was rejected: {call.error}" if call.rejected else f"one had {brief(call.args)}"
-                if not call.rejected and self.times == 1:
-                    return Score(0, f"{self.name}: {explain_misses(params, call.args)}", index)
-                return Score(0, f"{expected}; got {len(good)}, and {why}", index)
-        return Score(0, f"{expected}; got {len(good) or list_calls(scope.calls.values())}", scope.output_event)
+        miss, index = why_unpaired(self.name, scope, set(good))
+        if miss == "rejected":
+            reason = f"{expected}; got {len(good)}, and one was rejected: {calls[index].error}"
+        elif miss == "wrongArguments" and self.times == 1:
+            reason = f"{self.name}: {explain_arguments(calls[index], params)}"
+        elif miss == "wrongArguments":
+            reason = f"{expected}; got {len(good)}, and one had {brief(calls[index].args)}"
+        else:
+            reason = f"{expected}; got {len(good) or list_calls(scope.calls.values())}"
+        return Score(0, reason, index, miss)
 
 
 class DidNotCall(_ToolCheck):
@@ -104,9 +138,19 @@ class ToolOrder(Check):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         calls = scope.calls
-        remaining = (call.name for call in calls.values() if not call.rejected)
+        candidates = [
+            [index for index, call in calls.items() if call.name == name and not call.rejected] for name in self.names
+        ]
         reason = f"expected {clip(', then '.join(self.names), 200)}; got {list_calls(calls.values())}"
-        return Score(all(name in remaining for name in self.names), reason, next(iter(calls), None))
+        first_call = next(iter(calls), None)
+        if len(pair_in_order(candidates, calls)) == len(self.names):
+            return Score(1, reason, first_call)
+        owners = pair_in_any_order(candidates)
+        for position, name in enumerate(self.names):
+            if position not in owners.values():
+                miss, index = why_unpaired(name, scope, set(owners))
+                return Score(0, reason, index, miss)
+        return Score(0, reason, first_call, "wrongOrder")
 
 
 class MaxToolCalls(Check):
@@ -140,22 +184,36 @@ class NoLoops(Check):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         for index, call in scope.calls.items():
-            if call.repeat >= GUARD_REPEATS:
-                return Score(0, f"expected no loop; {GUARD_MESSAGE}: {call.name} {brief(call.args)} ×3", index)
+            if call.trips_guard:
+                loop = f"{call.name} {brief(call.args)} ×{call.repeat}"
+                return Score(0, f"expected no loop; {GUARD_MESSAGE}: {loop}", index)
         return Score(1, "expected no loop; the loop guard did not trip")
 
 
+def _reported_error(result: Json) -> Json:
+    """What a result says went wrong, if anything. It may be an object, or the JSON text of one."""
+    if isinstance(result, str) and result.lstrip().startswith("{"):
+        try:
+            result = decode(result)
+        except ValueError:
+            return None
+    if not isinstance(result, dict):
+        return None
+    if result.get("isError") is True or result.get("is_error") is True:
+        return result.get("error") or result.get("content") or result
+    return result.get("error")
+
+
 class NoToolErrors(Check):
-    """No tool call failed, and no result has a non-empty `error`."""
+    """No tool call failed, and no result has a non-empty `error` or `isError: true`."""
 
     key: ClassVar = "noToolErrors"
 
     async def score(self, scope: Scope, services: Services) -> Score:
-        errors = [
-            (index, call.name, call.error or call.result["error"])
-            for index, call in scope.calls.items()
-            if call.error or (isinstance(call.result, dict) and call.result.get("error"))
-        ]
+        errors = []
+        for index, call in scope.calls.items():
+            if error := call.error or _reported_error(call.result):
+                errors.append((index, call.name, error))
         if not errors:
             return Score(1, "expected no tool error; got none")
         index, name, error = errors[0]

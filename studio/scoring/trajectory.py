@@ -5,11 +5,13 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from studio.domain.conditions import Condition, describe, missed
+from studio.domain.conditions import Condition, describe
 from studio.domain.events import ToolCall
-from studio.domain.fields import Named, Spec, Words
+from studio.domain.fields import Flag, Named, Spec, Words
+from studio.domain.values import brief
 from studio.scoring.base import Check, Mention, Scope, Score, Services
-from studio.scoring.tool_checks import list_calls
+from studio.scoring.pairing import pair_in_any_order, pair_in_order
+from studio.scoring.tool_checks import has_arguments, list_calls, why_unpaired
 
 
 class ExpectedCall(Spec):
@@ -17,48 +19,29 @@ class ExpectedCall(Spec):
 
     name: Words
     args: Named[Condition]
+    exact_args: Flag = False
 
     def fits(self, call: ToolCall) -> bool:
-        return call.name == self.name and not call.rejected and not missed(self.args, call.args)
+        return call.name == self.name and has_arguments(call, self.args, self.exact_args)
 
-
-def _pair_in_order(candidates: list[list[int]], call_count: int) -> set[int]:
-    """The expected calls in a longest common subsequence."""
-    best: list[tuple[int, ...]] = [()] * (call_count + 1)
-    for expected, fitting in enumerate(map(set, candidates)):
-        row: list[tuple[int, ...]] = [()]
-        for call in range(call_count):
-            paired = (*best[call], expected) if call in fitting else ()
-            row.append(max(best[call + 1], row[call], paired, key=len))
-        best = row
-    return set(best[-1])
-
-
-def _pair_in_any_order(candidates: list[list[int]]) -> set[int]:
-    """The expected calls in a maximum bipartite matching."""
-    owners: dict[int, int] = {}
-
-    def claim(expected: int, tried: set[int]) -> bool:
-        for call in sorted(candidates[expected], key=owners.__contains__):
-            if call not in tried:
-                tried.add(call)
-                if call not in owners or claim(owners[call], tried):
-                    owners[call] = expected
-                    return True
-        return False
-
-    return {expected for expected in range(len(candidates)) if claim(expected, set())}
+    def describe(self) -> str:
+        text = self.name
+        if self.args:
+            text += f" with {describe(self.args)}"
+        if self.exact_args:
+            text += " and no further argument"
+        return text
 
 
 class Trajectory(Check):
-    """The share of these calls that the agent made."""
+    """The share of these calls that the agent made; with `subset`, the share of its calls that are among these."""
 
     key: ClassVar = "trajectory"
     shorthand: ClassVar = "calls"
     binary: ClassVar = False
 
     calls: Annotated[list[ExpectedCall], Field(min_length=1)]
-    mode: Literal["ordered", "strict", "unordered"] = "ordered"
+    mode: Literal["ordered", "strict", "unordered", "subset"] = "ordered"
 
     @property
     def label(self) -> str:
@@ -71,11 +54,34 @@ class Trajectory(Check):
                 yield Mention(("calls", index, "args", parameter), call.name, parameter)
 
     async def score(self, scope: Scope, services: Services) -> Score:
-        actual = list(scope.calls.values())
-        candidates = [[index for index, call in enumerate(actual) if expected.fits(call)] for expected in self.calls]
-        paired = _pair_in_any_order(candidates) if self.mode == "unordered" else _pair_in_order(candidates, len(actual))
+        actual = scope.calls
+        candidates = [[index for index, call in actual.items() if expected.fits(call)] for expected in self.calls]
+        owners = pair_in_any_order(candidates)
+        if self.mode == "subset":
+            return self._score_subset(actual, owners)
+        made = set(owners.values())
+        paired = made if self.mode == "unordered" else pair_in_order(candidates, actual)
         reason = f"matched {len(paired)} of {len(self.calls)} expected calls"
-        if unpaired := next((call for index, call in enumerate(self.calls) if index not in paired), None):
-            reason += f", not {unpaired.name}" + (f" with {describe(unpaired.args)}" if unpaired.args else "")
+        if unpaired := [call for position, call in enumerate(self.calls) if position not in paired]:
+            reason += f", not {unpaired[0].describe()}"
+        reason += f"; got {list_calls(actual.values())}"
         out_of = max(len(self.calls), len(actual)) if self.mode == "strict" else len(self.calls)
-        return Score(len(paired) / out_of, f"{reason}; got {list_calls(actual)}", next(iter(scope.calls), None))
+        share = len(paired) / out_of
+        for position, expected in enumerate(self.calls):
+            if position not in made:
+                miss, index = why_unpaired(expected.name, scope, set(owners))
+                return Score(share, reason, index, miss)
+        if unpaired:
+            return Score(share, reason, next(iter(actual)), "wrongOrder")
+        if share < 1:
+            return Score(share, reason, next(index for index in actual if index not in owners), "extraCall")
+        return Score(share, reason, next(iter(actual)))
+
+    @staticmethod
+    def _score_subset(actual: dict[int, ToolCall], owners: dict[int, int]) -> Score:
+        extra = [index for index in actual if index not in owners]
+        if not extra:
+            return Score(1, f"expected only listed calls; got {list_calls(actual.values())}", next(iter(actual), None))
+        first = actual[extra[0]]
+        reason = f"expected only listed calls; got {len(extra)} more, first {first.name} {brief(first.args)}"
+        return Score(len(owners) / len(actual), reason, extra[0], "rejected" if first.rejected else "extraCall")

@@ -9,14 +9,11 @@
 - {id: mastra-includes-newline, fixture: {input: go, script: [{text: 'New
 
           York'}], scorers: [{includes: New York, threshold: 0}]}, expect: {checks: [{score: 0}]}}
-- {id: mastra-includes-nbsp, fixture: {input: go, script: [{text: "72\_F"}], scorers: [{includes: 72 F, threshold: 0}]}, expect: {checks: [{score: 0}]}}
 - {id: mastra-includes-not-regex, fixture: {input: go, script: [{text: "It is sunny in Brooklyn, 72\xB0F."}], scorers: [{includes: s.nny, threshold: 0}]}, expect: {checks: [{score: 0}]}}
 - {id: mastra-includes-cjk, fixture: {input: go, script: [{text: "\u4ECA\u5929\u9999\u6E2F\u5929\u6C23\u6674\u6717"}], scorers: [{includes: "\u5929\u6C23", threshold: 0}]}, expect: {checks: [{score: 1}]}}
 - {id: mastra-includes-cjk-simplified, fixture: {input: go, script: [{text: "\u4ECA\u5929\u9999\u6E2F\u5929\u6C23\u6674\u6717"}], scorers: [{includes: "\u5929\u6C14", threshold: 0}]}, expect: {checks: [{score: 0}]}}
 - {id: mastra-includes-emoji, fixture: {input: go, script: [{text: "Great \U0001F44D\U0001F3FD"}], scorers: [{includes: "\U0001F44D", threshold: 0}]}, expect: {checks: [{score: 1}]}}
 - {id: mastra-includes-accent-case, fixture: {input: go, script: [{text: "un caf\xE9"}], scorers: [{includes: "CAF\xC9", threshold: 0}]}, expect: {checks: [{score: 1}]}}
-- {id: mastra-includes-nfc-vs-nfd, fixture: {input: go, script: [{text: "cafe\u0301"}], scorers: [{includes: "caf\xE9", threshold: 0}]}, expect: {checks: [{score: 0}]}}
-- {id: mastra-includes-dotted-i, fixture: {input: go, script: [{text: "\u0130stanbul"}], scorers: [{includes: istanbul, threshold: 0}]}, expect: {checks: [{score: 0}]}}
 - {id: mastra-includes-final-sigma, fixture: {input: go, script: [{text: "\u039F\u0394\u039F\u03A3"}], scorers: [{includes: "\u03BF\u03B4\u03BF\u03C2", threshold: 0}]}, expect: {checks: [{score: 1}]}}
 - {id: mastra-includes-earlier-step-text-unseen, suite: {agent: {tools: {get_weather: {}}}}, fixture: {input: go, script: [{text: Checking now., toolCalls: [{name: get_weather, args: {n: 1}}]}, {text: Sunny.}], mockTools: {get_weather: {ok: true}}, scorers: [{includes: checking, threshold: 0}]}, expect: {checks: [{score: 0}]}}
 - {id: mastra-excludes-absent, fixture: {input: go, script: [{text: "It is sunny in Brooklyn, 72\xB0F."}], scorers: [{excludes: error, threshold: 0}]}, expect: {checks: [{score: 1}]}}

@@ -87,6 +87,12 @@ def event_detail(state: State, index: int | None) -> tuple[str, str] | None:
     event = state.view.events[index]
     if isinstance(event, ToolCall):
         outcome = f"Error\n{event.error}" if event.error else f"Result\n{readable(event.result)}"
-        return event.name, f"Arguments\n{readable(event.args)}\n\n{outcome}"
+        detail = f"Arguments\n{readable(event.args)}\n\n{outcome}"
+        step = state.view.step_at(index)
+        if isinstance(step, ModelCall) and step.reasoning:
+            detail += f"\n\nReasoning, not graded\n{step.reasoning}"
+        return event.name, detail
+    if isinstance(event, ModelCall) and event.reasoning:
+        return f"Turn {event.turn + 1}", f"{readable(event.text)}\n\nReasoning, not graded\n{event.reasoning}".lstrip()
     texts = (getattr(event, field, "") for field in ("input", "text", "message", "note", "output"))
     return f"Turn {event.turn + 1}", readable(next(filter(None, texts), ""))

@@ -38,6 +38,12 @@ def _compact(text: str) -> str:
     return text[:8000].strip().replace("\n\n", "\n")
 
 
+def _reasoning(call: ModelCall, is_selected: bool) -> list[Row]:
+    if not call.reasoning:
+        return []
+    return [_said("think", "muted", spans((_compact(call.reasoning), "muted")), _LINES if is_selected else 1)]
+
+
 class Conversation(Pane[int]):
     name_on_screen: ClassVar = "Conversation"
     hints: ClassVar = ("next_turn", "open", "edit", "fix", "say", "request", "diff", "copy", "zoom")
@@ -70,7 +76,8 @@ class Conversation(Pane[int]):
         body = spans((text, "muted" if is_aside else "plain") if text else ("(no text)", "muted"))
         tail = spans((" fallback" * call.fallback, "scored"), (f" {call.finish}" * (call.finish != "reply"), "failed"))
         lines = _OPEN_LINES if is_selected else 1 if is_aside else _LINES
-        rows = [_said(_ROLES[call.purpose], "muted" if is_aside else "passed", body, lines, tail)]
+        rows = _reasoning(call, is_selected)
+        rows.append(_said(_ROLES[call.purpose], "muted" if is_aside else "passed", body, lines, tail))
         return [*rows, _about(call)] if is_selected else rows
 
     def draw(self, item: int, is_selected: bool) -> Sequence[Row]:
@@ -88,7 +95,13 @@ class Conversation(Pane[int]):
                 step = view.step_at(item)
                 assert isinstance(step, ModelCall)
                 tail = spans((" fallback" * step.fallback, "scored"), " ", outcome(event))
-                return [_said("tool", "tool", body, tail=tail), *[_about(step)] * is_selected]
+                # A step without text has no row of its own, so its first call shows its reasoning.
+                stands_for_step = not step.text and view.events[item - 1] is step
+                rows = _reasoning(step, is_selected) if stands_for_step else []
+                rows.append(_said("tool", "tool", body, tail=tail))
+                if is_selected:
+                    rows.append(_about(step))
+                return rows
             case TurnEnded():
                 stop = [_said("stop", "failed", spans((event.note, "failed")), lines)] if event.note else []
                 is_said = event.output and any(

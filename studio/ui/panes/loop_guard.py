@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
-from studio.domain.events import GUARD_MESSAGE, GUARD_REPEATS, Turn
+from studio.domain.events import GUARD_MESSAGE, ToolCall, Turn
 from studio.domain.problems import Source
-from studio.domain.values import brief, identity
+from studio.domain.values import brief
 from studio.ui.panes.base import Location, Pane
 from studio.ui.rows import Row, spans
 from studio.ui.state import View
@@ -17,19 +17,28 @@ class Finding(NamedTuple):
     is_step_count: bool = False
 
 
+def _standing(last: ToolCall) -> tuple[str, str]:
+    """How near the last of some equal calls came to tripping the guard, and a style for that."""
+    if last.trips_guard:
+        return GUARD_MESSAGE, "failed"
+    if last.repeat == last.max_repeats:
+        return "near trip: one more stops it", "scored"
+    return f"{last.max_repeats - last.repeat} more are allowed", "muted"
+
+
 def _repeats(turn: Turn) -> Iterator[Finding]:
     if all(call.repeat == 1 for call in turn.calls.values()):
         return
     groups: dict[object, list[int]] = {}
     for index, call in turn.calls.items():
-        groups.setdefault((call.name, identity(call.args)), []).append(index)
+        groups.setdefault(call.signature, []).append(index)
     for indexes in groups.values():
-        if len(indexes) > 1:
-            call, tripped = turn.calls[indexes[-1]], len(indexes) >= GUARD_REPEATS
+        call = turn.calls[indexes[-1]]
+        if call.repeat > 1:
             steps = " ".join(dict.fromkeys(str(turn.calls[index].step + 1) for index in indexes))
-            verdict = (GUARD_MESSAGE, "failed") if tripped else ("near trip: one more stops it", "scored")
+            verdict = _standing(call)
             body = spans((call.name, "tool"), f" {brief(call.args, 60)} ×{len(indexes)}, steps {steps}: ", verdict)
-            yield Finding(Row(body, spans(("✗ " if tripped else "~ ", verdict[1])), lines=4), indexes[-1])
+            yield Finding(Row(body, spans(("✗ " if call.trips_guard else "~ ", verdict[1])), lines=4), indexes[-1])
 
 
 def _finalization(turn: Turn) -> Iterator[Finding]:
