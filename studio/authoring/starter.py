@@ -1,5 +1,6 @@
 """The starter project, and the starter fixture."""
 
+import codecs
 from pathlib import Path
 
 from studio.authoring.bundled import bundled
@@ -9,6 +10,7 @@ from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, dumps
 from studio.loading.case import Suite
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE
+from studio.loading.fixtures import PLACEHOLDER
 
 _PROJECT = """\
 # Every key here is optional. Built in: openai, google, anthropic, openrouter, ollama, llamacpp.
@@ -18,6 +20,23 @@ _PROJECT = """\
 # judge: "openai:gpt-5.4-mini"
 concurrency: 16
 """
+_IGNORES_KEYS = (b".env", b"/.env", b"**/.env", b".env*", b"*.env")
+
+
+def ignore_keys(gitignore: Path) -> bool:
+    """Adds `.env` to a .gitignore that lacks it, and says whether it did."""
+    existing = gitignore.read_bytes() if gitignore.exists() else b""
+    lines = [line.rstrip() for line in existing.removeprefix(codecs.BOM_UTF8).splitlines()]
+    rules = [line for line in lines if line.removeprefix(b"!") in _IGNORES_KEYS]
+    # The last rule that matches decides.
+    if rules and not rules[-1].startswith(b"!"):
+        return False
+    line_end = b"\r\n" if b"\r\n" in existing else b"\n"
+    with gitignore.open("ab") as file:
+        if existing and not existing.endswith(b"\n"):
+            file.write(line_end)
+        file.write(b".env" + line_end)
+    return True
 
 
 def starter_files(root: Path) -> dict[Path, bytes]:
@@ -32,7 +51,11 @@ def starter_files(root: Path) -> dict[Path, bytes]:
 
 
 def starter_fixture(path: Path, root: Path, suite: Suite | None) -> str:
-    fixture: dict[str, Json] = {"description": "What this fixture proves", "input": "TODO", "gates": ["noToolErrors"]}
+    fixture: dict[str, Json] = {
+        "description": "What this fixture proves",
+        "input": PLACEHOLDER,
+        "gates": ["noToolErrors"],
+    }
     if not suite or not suite.routes:
         schema = suite.output_schema if suite else None
         fixture["script"] = [{"text": dumps(skeleton_at(schema)) if schema else "What the agent answers"}]

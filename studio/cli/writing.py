@@ -5,7 +5,7 @@ from pathlib import Path
 
 from studio.authoring.editor_schemas import FOLDER, schema_files
 from studio.authoring.saving import replace_atomically, write_new
-from studio.authoring.starter import starter_files
+from studio.authoring.starter import ignore_keys, starter_files
 from studio.cli.printing import Printer
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import plural
@@ -18,6 +18,9 @@ _printer = Printer(to_stderr=False)
 def write_starter(folder: str) -> None:
     for path, data in starter_files(Path(folder)).items():
         _printer.say(f"{'wrote' if write_new(path, data) else 'kept '} {path}")
+    gitignore = Path(folder, ".gitignore")
+    if ignore_keys(gitignore):
+        _printer.say(f"added .env to {gitignore}")
     _printer.say("Next: `studio` opens it, and `studio run` runs it without the UI.")
 
 
