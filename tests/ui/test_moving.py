@@ -72,8 +72,8 @@ async def test_cancel_pause_and_switch_model(lab, server):
         await ui.press("r", sees="3 live, 1 replayed · run")
         await ui.press("p", sees="paused")
         lab.edit(FIXTURE, "includes: snow", "includes: hail")
-        await ui.pilot.pause(0.5)
-        assert "1 passed" in ui.screen
+        await ui.sees("1 stale")
+        assert "1 failed" not in ui.screen
         await ui.press("p", sees="1 failed")
         await ui.press("m", sees="Which model")
         await ui.type("lab:big\n")
