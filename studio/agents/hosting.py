@@ -29,7 +29,7 @@ class Host:
         """At the last known place in users' code."""
         project = self._pool.suite.project
         file, line = (relative(self._place[0], project.root), self._place[1]) if self._place else (None, None)
-        return StudioError(Problem(project.redact(message), file, line))
+        return StudioError(Problem(message, file, line))
 
     async def call(self, reader: Reader, operation: str, target: Target, *args: Json) -> Json:
         self._pool.record_imports(target.module, reader)

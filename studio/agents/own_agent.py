@@ -49,7 +49,8 @@ def _environment(suite: Suite, context: AgentContext) -> dict[str, str]:
 
 def _crash(child: Child, exited: Exited, suite: Suite) -> StudioError:
     """At the line of the project that its last words name, if they name one."""
-    root, words = suite.project.root, suite.project.redact("\n".join(child.last_words))
+    root = suite.project.root
+    words = "\n".join(child.last_words)
     lines = [line.strip() for line in words.splitlines() if line.strip()]
     cause = next((line for line in reversed(lines) if re.match(r"[\w.]*(Error|Exception)", line)), "".join(lines[-1:]))
     message = f"the agent {exited} before it answered" + (f": {clip(cause, 300)}" if cause else "")

@@ -1,7 +1,6 @@
 """`studio check`."""
 
 from studio.cli.printing import Printer
-from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.loading.case import Broken
@@ -9,13 +8,6 @@ from studio.loading.discovery import nothing_selected
 from studio.session.listener import Listener
 from studio.session.running import run_until_stopped
 from studio.session.session import Session
-
-
-def _redacted(session: Session, root: str, text: str) -> str:
-    try:
-        return session.loader.project(root).redactor.text(text)
-    except StudioError:
-        return text  # It is the project's own error, which comes redacted.
 
 
 async def _check(session: Session) -> int:
@@ -35,7 +27,7 @@ async def _check(session: Session) -> int:
             else:
                 lines = [(f"{loaded.document.file}: warning: {warning}", "yellow") for warning in loaded.warnings]
             for text, colour in lines:
-                line = _redacted(session, found.root, text)
+                line = session.redacted(text)
                 if line not in told:
                     told.add(line)
                     printer.say(line, colour)

@@ -57,12 +57,18 @@ class _Export:
             self.fixtures.add(result.id)
             if not result.errors:
                 root = session.fixtures[result.id].root
-                self._write_fixture(result, root, session.workspace(root).replies)
+                self._write_fixture(result, root, session)
 
-    def _write_fixture(self, result: FixtureResult, root: str, replies: Replies) -> None:
+    def _write_fixture(self, result: FixtureResult, root: str, session: Session) -> None:
         """Replaces the conversations that were replayed now. Those of other models and further trials stay."""
+        replies = session.workspace(root).replies
         used = list(_used(result, replies))
         if not used:
+            return
+        if session.redacted(used) != used:
+            # With the key taken out, the reply would be graded otherwise in CI than here.
+            _printer.say(f"! {result.id}: a reply holds a key or another secret, so it is not exported", "magenta")
+            self.errors += 1
             return
         keys = {entry.key for entry in used}
         # A file of release 0.1.0 names its conversations by the model of their first reply.
@@ -127,7 +133,7 @@ async def _export(settings: Settings) -> int:
         )
     summary = f"Exported {len(export.written):,} replies to {FOLDER}/"
     if export.errors:
-        _printer.say(f"{summary}; {plural(export.errors, 'fixture')} with an error left as before. Run them first")
+        _printer.say(f"{summary}; {plural(export.errors, 'fixture')} left as before, for the errors above")
         return 2
     _printer.say(summary)
     return 0

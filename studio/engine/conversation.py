@@ -87,7 +87,7 @@ class Conversation:
     def log(self, text: str) -> None:
         """Keeps what users' code printed, up to a limit."""
         if self._log_room > 0:
-            kept = self.case.suite.project.redact(text)[: self._log_room]
+            kept = text[: self._log_room]
             self._log_room -= len(kept) + 100
             self.record(Log(self.turn, kept if self._log_room > 0 else f"{kept}\n[the rest of the log is dropped]"))
 

@@ -3,6 +3,7 @@
 import asyncio
 
 from studio.domain.problems import Problem, StudioError
+from studio.domain.redaction import Redactor
 from studio.loading.case import Broken, Case, Suite
 from studio.loading.discovery import Found, relative
 from studio.loading.documents import Document
@@ -20,6 +21,8 @@ class Loader:
         self.files = files
         self._code = code
         self._model = model
+        self.redactors: dict[str, Redactor] = {}
+        """Of each project that has loaded. They outlast it, since its runs may still be giving results."""
         self._projects: dict[str, Project] = {}
         self._suites: dict[Reader, asyncio.Task[tuple[Suite, ModelChoice | None] | list[Problem]]] = {}
 
@@ -40,6 +43,7 @@ class Loader:
     def project(self, root: str) -> Project:
         if root not in self._projects:
             self._projects[root] = load_project(root, self.files)
+            self.redactors[root] = self._projects[root].redactor
         return self._projects[root]
 
     async def _load_suite(self, found: Found) -> tuple[Suite, ModelChoice | None] | list[Problem]:

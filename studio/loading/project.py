@@ -97,6 +97,8 @@ class Provider:
     spec: ProviderSpec = field(repr=False)
     key_variables: tuple[str, ...]
     key: str | None = field(repr=False)
+    is_from_dotenv: bool = False
+    """Its address is set by .env, so it gets nothing that the shell holds for another address."""
 
     @cached_property
     def endpoint(self) -> str:
@@ -124,13 +126,6 @@ class Provider:
         found = [value.removeprefix("Bearer ") for name, value in named if names_a_secret(name)]
         found += [self.key or "", unquote(parts.password or parts.username or "")]
         return [form for secret in found if len(secret) >= 6 for form in {secret, quote(secret, safe="")}]
-
-    @cached_property
-    def _redactor(self) -> Redactor:
-        return Redactor(self.secrets)
-
-    def redact(self, text: str) -> str:
-        return self._redactor.text(text)
 
 
 @dataclass(eq=False)
@@ -180,9 +175,6 @@ class Project:
         except Invalid as error:
             raise StudioError(f"--model: {error}") from None
 
-    def redact(self, text: str) -> str:
-        return self.redactor.text(text)
-
     def environment_without_keys(self) -> dict[str, str]:
         return {
             name: value
@@ -205,7 +197,9 @@ def _provider(name: str, declared: ProviderSpec | None, environment: Environment
         key = environment.key_for(_OPENAI_ADDRESS, variables, _USUAL_ADDRESSES[_OPENAI_ADDRESS])
     else:
         key = environment.get(*variables)
-    return Provider(name, spec.base_url, spec, variables, key)
+    is_from_dotenv = bool(address) and address != os.environ.get(_OPENAI_ADDRESS)
+    is_usual = spec.base_url.rstrip("/") == _USUAL_ADDRESSES[_OPENAI_ADDRESS]
+    return Provider(name, spec.base_url, spec, variables, key, is_from_dotenv and not is_usual)
 
 
 def _read_project(root: str, files: Files, reader: Reader, environment: Environment) -> Project:

@@ -62,7 +62,7 @@ def status_fault(route: Route, status: int, headers: Mapping[str, str], body: st
 
 def _classify(route: Route, status: int, headers: Mapping[str, str], body: str) -> Fault:
     provider = route.provider
-    message = f"status {status}: {clip(provider.redact(_server_message(body)).strip(), 400)}"
+    message = f"status {status}: {clip(_server_message(body).strip(), 400)}"
     if status == 429 and "insufficient_quota" in body:
         return Fault(message, transient=True, lasting=True)
     if status in (408, 409, 429) or status >= 500:

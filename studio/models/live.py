@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from studio.domain.problems import StudioError
+from studio.domain.redaction import MASK
 from studio.domain.usage import Usage
 from studio.loading.case import Route
 from studio.loading.project import Provider
@@ -45,6 +46,14 @@ class Audience:
     """Gets the text so far, as it streams."""
 
 
+def _without_echoed_key(body: bytes, provider: Provider) -> bytes:
+    """A reply is stored as it came, so a server that repeats its key would put that in the store."""
+    for secret in provider.secrets:
+        if len(secret) >= _REAL_KEY_LENGTH:
+            body = body.replace(secret.encode(), MASK.encode())
+    return body
+
+
 class LiveCalls:
     def __init__(self, budget: Budget, concurrency: Callable[[], int]) -> None:
         self._budget = budget
@@ -59,7 +68,8 @@ class LiveCalls:
     def _connection(self, provider: Provider) -> "tuple[Transport, Throttle]":
         if provider not in self._connections:
             if provider.key_variables and not provider.key:
-                raise Fault(f"no key: set {provider.key_variables[0]}, in the environment or in .env", lasting=True)
+                place = "beside its address, in .env" if provider.is_from_dotenv else "in the environment or in .env"
+                raise Fault(f"no key: set {provider.key_variables[0]}, {place}", lasting=True)
             if provider.key and not (provider.key.isascii() and provider.key.isprintable()):
                 raise Fault(f"{provider.key_variables[0]} holds a character that no key has", lasting=True)
             from studio.models.transport import Transport
@@ -80,7 +90,7 @@ class LiveCalls:
                 async with throttle:
                     answered = await self._attempt(transport, request, run, audience, streams)
             except Fault as error:
-                fault = replace(error, message=route.provider.redact(error.message))
+                fault = error
             except StudioError as refusal:
                 if fault:
                     raise StudioError(f"{route.label}: {fault.message}; the retry was {refusal}") from None
@@ -130,14 +140,13 @@ class LiveCalls:
             nonlocal so_far
             so_far += text
             if audience.on_text:
-                audience.on_text(route.provider.redact(so_far))
+                audience.on_text(so_far)
 
         started = time.perf_counter()
         try:
             with self._budget.in_flight(route):
                 body = await transport.send(request, on_text if streams else None)
-            for secret in route.provider.secrets:
-                body = body.replace(secret.encode(), b"[key]") if len(secret) >= _REAL_KEY_LENGTH else body
+            body = _without_echoed_key(body, route.provider)
             latency_ms = round((time.perf_counter() - started) * 1000)
             reply = request.read(body)
         except Fault as fault:

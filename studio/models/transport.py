@@ -41,7 +41,7 @@ class _Client(openai.AsyncOpenAI):
             ),
         )
         headers: dict[str, str | openai.Omit] = {"Content-Type": "application/json", "User-Agent": "eval-studio"}
-        if provider.name == "openai":
+        if provider.name == "openai" and not provider.is_from_dotenv:
             headers |= {name: value for name, value in super().default_headers.items() if "X-Stainless" not in name}
         self._chosen = headers | provider.spec.headers
 

@@ -75,12 +75,12 @@ class Relay(Listener):
     def progressed(self, fixture: str, events: list[Event], again: bool = False) -> None:
         start = self._shown[1] if self._shown[0] is events and not again else 0
         self._shown = events, len(events)
-        self.send(protocol.Progressed(fixture, start, events[start:]), _ON_SCREEN_SECONDS)
+        self.send(protocol.Progressed(fixture, start, self.session.redacted(events[start:])), _ON_SCREEN_SECONDS)
 
     def streamed(self, fixture: str, text: str) -> None:
         if self._updates and isinstance(self._updates[-1], protocol.Streamed):
             self._updates.pop()
-        self.send(protocol.Streamed(fixture, text), _ON_SCREEN_SECONDS)
+        self.send(protocol.Streamed(fixture, self.session.redacted(text)), _ON_SCREEN_SECONDS)
 
     def _previous_of(self, result: FixtureResult) -> FixtureResult | None:
         previous = self._graded.get(result.id)
@@ -122,7 +122,7 @@ class Relay(Listener):
             self._flush()
 
     def notice(self, text: str) -> None:
-        self.send(protocol.Notice(text), 0)
+        self.send(protocol.Notice(self.session.redacted(text)), 0)
 
     async def approve(self, question: str) -> bool:
         self.answer = asyncio.get_running_loop().create_future()

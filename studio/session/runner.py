@@ -1,6 +1,7 @@
 """Runs one loaded fixture: its trials, on the right kind of agent."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -81,6 +82,7 @@ class Runner:
 
     async def run(self, job: Job) -> FixtureResult:
         case = job.case
+        started = time.perf_counter()
         if job.trials == 1:
             trials = [await self._trial(job, 0)]
         else:
@@ -107,6 +109,7 @@ class Runner:
             max_steps=case.max_steps,
             forgets=case.forgets,
             required_pass_rate=case.pass_rate,
+            seconds=round(time.perf_counter() - started, 4),
         )
 
     async def _trial(self, job: Job, index: int) -> Trial:

@@ -8,7 +8,7 @@ from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import Json
 from studio.session.changes import Change, rerun, take_change
 from studio.session.relay import Relay
-from studio.store.history import History, OpenRun
+from studio.store.history import History
 
 
 class Service:
@@ -114,11 +114,13 @@ class Service:
         session, history = self._session, self._history(fixture)
         if run is None:
             root = session.fixtures[fixture].root
-            results = [result for result in session.ordered_results() if session.fixtures[result.id].root == root]
-            history.save(snapshot := OpenRun("pinned in the studio", pending=results))
-            run = snapshot.id
-        if run is None or not history.pin(run):
-            raise StudioError("The baseline could not be stored.")
+            current = [result for result in session.ordered_results() if result.id not in session.unsettled]
+            is_stored = history.pin_results([each for each in current if session.fixtures[each.id].root == root])
+        else:
+            is_stored = history.pin_run(run)
+        if not is_stored:
+            raise StudioError("Nothing was pinned: there is no current result, or the store cannot be written.")
 
     async def exchange(self, fixture: str, ref: list[str]) -> Json:
-        return self._session.workspace(self._session.fixtures[fixture].root).replies.exchange(RequestRef(*ref), fixture)
+        replies = self._session.workspace(self._session.fixtures[fixture].root).replies
+        return replies.exchange(RequestRef(*ref), fixture)

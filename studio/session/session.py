@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from studio.agents.hosting import Hosting
 from studio.domain.events import Event
@@ -29,6 +29,7 @@ from studio.session.workspace import Workspace
 from studio.store.exported import export_path
 from studio.store.history import OpenRun
 
+T = TypeVar("T")
 _RESULTS_PER_WRITE = 200
 _HEAD_START_SECONDS = 0.08
 _SECONDS_FOR_FREE_CALLS = 1.0
@@ -89,6 +90,17 @@ class Session:
     @property
     def workspaces(self) -> list[Workspace]:
         return list(self._workspaces.values())
+
+    @property
+    def unsettled(self) -> set[str]:
+        """Fixtures whose results are out of date, or about to be replaced."""
+        return self.stale | self._owner.keys()
+
+    def redacted(self, value: T) -> T:
+        """Takes keys out. Results pass through here as they finish, and so must whatever else leaves the session."""
+        for redactor in self.loader.redactors.values():
+            value = redactor.value(value)
+        return value
 
     def ordered_results(self) -> list[FixtureResult]:
         return [self.results[key] for key in self.fixtures if key in self.results]
@@ -234,7 +246,7 @@ class Session:
             place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
             result = failure(found, [Problem(f"a bug in the studio: {type(error).__name__} at {place}")])
         if self._owner.get(key) is batch:
-            self._finish(found, batch, result)
+            self._finish(found, batch, self.redacted(result))
 
     def is_selected(self, key: str, tags: list[str] | None) -> bool:
         # A fixture whose tags cannot be read may be one of those asked for, so its error shows.

@@ -10,6 +10,7 @@ import msgspec
 
 from studio.domain.memory import collect_less
 from studio.domain.problems import Invalid, StudioError
+from studio.domain.proposals import Proposal
 from studio.domain.settings import Settings
 from studio.domain.values import encode
 from studio.session.edit_service import EditService
@@ -30,7 +31,9 @@ async def _serve(request: Request, services: tuple[object, ...], relay: Relay) -
     except Exception as bug:
         error = f"That did not work: {bug!r}"
     if request.ticket is not None:
-        relay.send(Response(request.ticket, msgspec.Raw(encode(value)), error), 0)
+        if not isinstance(value, Proposal):  # That is a file's text, which must be saved as it is.
+            value = relay.session.redacted(value)
+        relay.send(Response(request.ticket, msgspec.Raw(encode(value)), relay.session.redacted(error)), 0)
     elif error:
         relay.notice(error)
 

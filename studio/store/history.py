@@ -171,8 +171,6 @@ class History:
         results = self.in_run(run)
         return bool(results) and self.pin_stored(results.values())
 
-    pin = pin_run
-
     def pin_results(self, results: list[FixtureResult]) -> bool:
         """Pins copies of results, whose own run may be unfinished. False if nothing was pinned."""
 

@@ -64,7 +64,7 @@ def test_prune_lists_what_it_would_delete(lab):
     lab.fixture()
     lab.run()
     shown = lab.cli("prune", input="n\n").stdout
-    assert shown.index("2 for s/a from lab:small") < shown.index("Delete these 2 stored replies?")
+    assert shown.index("2 for s/a from small") < shown.index("Delete these 2 stored replies?")
 
 
 def test_prune_spares_a_suite_that_it_does_not_find_until_that_is_deleted(lab):

@@ -85,7 +85,7 @@ def test_an_own_agent_gets_pairs_whole_and_no_copy_of_a_shadowed_key(load):
     ],
 )
 def test_secrets_that_no_provider_uses_are_redacted(load, shell, file):
-    assert load(shell, file).redact(f"got {KEY}.") == "got [key]."
+    assert load(shell, file).redactor.text(f"got {KEY}.") == "got [key]."
 
 
 def test_placeholders_and_settings_are_left_alone(load, project):
@@ -97,12 +97,12 @@ def test_placeholders_and_settings_are_left_alone(load, project):
         "MAX_TOKEN": "10000000",
     }
     text = " ".join(file.values())
-    assert load({}, file).redact(text) == text
+    assert load({}, file).redactor.text(text) == text
 
 
 def test_clipped_and_escaped_keys_are_redacted(load):
     awkward = 'a1/b2+c3"d4\\e5=f6/g7é'
-    redact = load({}, {"A_KEY": KEY, "B_KEY": awkward}).redact
+    redact = load({}, {"A_KEY": KEY, "B_KEY": awkward}).redactor.text
     assert redact(brief(f"it is {KEY}", 30)) == '"it is [key]…"'
     for start in range(len(KEY) - 11):
         assert redact(f"<{KEY[start : start + 12]}>") == "<[key]>"

@@ -46,7 +46,7 @@ class Host:
 
     def send(self, **message: Any) -> None:
         with self._sending:
-            self._outgoing.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+            self._outgoing.write(json.dumps(message).encode() + b"\n")
             self._outgoing.flush()
 
     def _innermost_own(self, frames: Iterable[tuple[FrameType, int]]) -> tuple[str, int] | None:
