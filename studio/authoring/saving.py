@@ -4,7 +4,6 @@ import codecs
 import os
 import re
 import shutil
-import tempfile
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,23 +28,23 @@ def write_new(path: Path, data: bytes) -> bool:
 def replace_atomically(path: Path, data: bytes) -> None:
     """Readers see the old content or the new, never a part. Symlinks, owner and permissions stay."""
     target = Path(os.path.realpath(path))
-    if write_new(target, data):
-        return
-    if not os.access(target, os.W_OK):
+    exists = target.exists()
+    if exists and not os.access(target, os.W_OK):
         raise PermissionError(0, "the file is read-only")
-    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=".studio-", suffix=".tmp")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".studio-{os.urandom(6).hex()}.tmp")
     try:
-        with open(descriptor, "wb") as file:
+        with temporary.open("xb") as file:
+            if exists:
+                shutil.copymode(target, temporary)
+                with suppress(PermissionError, AttributeError):
+                    os.chown(temporary, target.stat().st_uid, target.stat().st_gid)
             file.write(data)
             file.flush()
-            os.fsync(descriptor)
-        shutil.copymode(target, temporary)
-        with suppress(PermissionError, AttributeError):
-            os.chown(temporary, target.stat().st_uid, target.stat().st_gid)
+            os.fsync(file.fileno())
         os.replace(temporary, target)
-    except BaseException:
-        os.unlink(temporary)
-        raise
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 @dataclass

@@ -100,6 +100,8 @@ class FixtureResult(Struct, omit_defaults=True):
     forgets: bool = False
     """It has several turns and no memory."""
     required_pass_rate: float | None = None
+    seconds: float = 0.0
+    """How long its trials took to run and to score."""
 
     @property
     def telling_trial(self) -> Trial | None:

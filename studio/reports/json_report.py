@@ -1,5 +1,7 @@
 """The JSON report."""
 
+from datetime import UTC, datetime
+
 from studio.domain.events import SCRIPTED, ModelCall, Turn, turns_of
 from studio.domain.problems import Problem
 from studio.domain.results import FixtureResult, Trial, Verdict
@@ -11,6 +13,10 @@ from studio.reports.trials import pass_all, pass_at, wilson_interval
 VERSION = 1
 
 
+def _time(seconds: float | None) -> str | None:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds") if seconds else None
+
+
 def _usage(usage: Usage) -> dict[str, Json]:
     return {
         "modelCalls": {"live": usage.live, "replayed": usage.replayed},
@@ -20,6 +26,8 @@ def _usage(usage: Usage) -> dict[str, Json]:
             "cost": usage.cost,
             "spent": usage.spent,
             "fallbackCalls": usage.fallbacks,
+            "unansweredCalls": usage.unanswered,
+            "oldestReplay": _time(usage.oldest_replay),
         },
     }
 
@@ -38,6 +46,7 @@ def _step(call: ModelCall) -> Json:
         "outputTokens": call.output_tokens,
         "cost": call.cost,
         "latencyMs": call.latency_ms,
+        "reasoning": call.reasoning,
     }
 
 

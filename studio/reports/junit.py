@@ -3,19 +3,13 @@
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from studio.domain.events import ModelCall
 from studio.domain.results import FixtureResult
 from studio.domain.text import visible
 from studio.reports.summary import caveats, explain
 
 
-def _seconds(result: FixtureResult) -> float:
-    events = (event for trial in result.trials for event in trial.events)
-    return sum(event.latency_ms or 0 for event in events if isinstance(event, ModelCall)) / 1000
-
-
 def _time(results: list[FixtureResult]) -> str:
-    return f"{sum(map(_seconds, results)):.3f}"
+    return f"{sum(result.seconds for result in results):.3f}"
 
 
 def _counts(results: list[FixtureResult]) -> dict[str, str]:

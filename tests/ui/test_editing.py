@@ -234,10 +234,10 @@ async def test_create_and_duplicate(project):
         await ui.press("C", sees="Name the new fixture")
         await ui.type("a\n")
         await ui.sees("exists already")
-        for key, name, count in (("C", "x/b", 2), ("c", "c", 3)):
+        for key, name, outcome in (("C", "x/b", "2 passed"), ("c", "c", "1 error")):
             await ui.press(key, sees="Name the new fixture")
             await ui.type(name)
             await ui.edit("enter")
-            await ui.press("ctrl+s", sees=f"{count} passed")
+            await ui.press("ctrl+s", sees=outcome)
             await ui.press("escape")
     assert (project.root / "suites/s/fixtures/x/b.yaml").read_text() == SCRIPTED + "# note\n"

@@ -177,7 +177,9 @@ async def fix(app: "StudioApp") -> None:
     event = state.event
     if board.active in (board.tool_calls, board.mocks):
         event = state.view.call_at(event)
-    elif board.active in (board.fixtures, board.scores) and state.view.diagnosis and state.view.diagnosis.has_fix:
+    elif board.active in (board.fixtures, board.scores) and state.view.diagnosis:
+        if not state.view.diagnosis.has_fix:
+            raise StudioError("This failure has no ready fix. Edit the file.")
         event = state.view.diagnosis.event
     await _draft_from_run(app, "fix", event)
 

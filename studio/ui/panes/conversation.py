@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from studio.domain.events import SCRIPTED, CallFailed, Log, ModelCall, ToolCall, TurnEnded, TurnStarted
-from studio.domain.usage import money, tokens
+from studio.domain.usage import age, money, tokens
 from studio.domain.values import brief
 from studio.ui.panes.base import Pane
 from studio.ui.panes.tool_calls import outcome
@@ -20,8 +20,9 @@ def about_call(call: ModelCall) -> str:
     if call.model == SCRIPTED:
         return SCRIPTED
     origin = f"{call.model}{' (fallback)' * call.fallback}"
+    source = f"replayed, {age(call.recorded_at or 0)}" if call.replayed else "live"
     amounts = f"{tokens(call.input_tokens, call.output_tokens)} · {call.latency_ms:,} ms"
-    return f"{origin} · {'replayed' if call.replayed else 'live'} · {amounts} · cost {money(call.cost)}"
+    return f"{origin} · {source} · {amounts} · cost {money(call.cost)}"
 
 
 def _said(role: str, style: str, body: Spans, lines: int = 1, tail: Spans = ()) -> Row:
