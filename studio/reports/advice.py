@@ -61,7 +61,9 @@ _ADVICE = {
     "includes": _Advice("The answer lacks the text", "Ask for it in the instructions", "look for other words"),
     "excludes": _Advice("The agent said the banned text", "Forbid it in the instructions", "narrow the ban"),
     "equals": _Advice("The answer is not exactly this text", "Ask for that text alone", "use `includes`"),
-    "matches": _Advice("The answer has another form", "State the form in the instructions", "loosen the expression"),
+    "matches": _Advice(
+        "The answer does not match", "Steer the agent to the right one", "loosen the expression if it is right"
+    ),
     "similarity": _Advice("The answer is worded differently", "Show the wording that you want", "lower the threshold"),
     "output": _Advice("The JSON has other values", "Say what belongs in each field", "loosen the condition"),
     "structuredOutput": _Advice("The answer does not fit the schema", "Ask for the JSON alone", "loosen the schema"),

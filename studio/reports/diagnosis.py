@@ -165,6 +165,18 @@ def _precedence(check: CheckResult) -> tuple[bool, float, bool]:
     return check.kind != "gate", turn, check.name not in (*_EXPECT_CALLS, *_LIMIT_CALLS)
 
 
+def _first_failure(checks: list[CheckResult], failing: list[int]) -> int:
+    first = min(failing, key=lambda index: _precedence(checks[index]))
+    if checks[first].name not in _READ_TEXT:
+        return first
+    # A call that was left out explains a wrong answer, even where only a scorer asks for the call.
+    for index in failing:
+        check = checks[index]
+        if check.name in _EXPECT_CALLS and check.turn == checks[first].turn and check.score < check.minimum:
+            return index
+    return first
+
+
 def diagnose(result: FixtureResult, trial: Trial | None) -> Diagnosis | None:
     """None for a trial that passed."""
     if trial is None or trial.verdict == "error":
@@ -174,7 +186,7 @@ def diagnose(result: FixtureResult, trial: Trial | None) -> Diagnosis | None:
     failing = [index for index, check in enumerate(trial.checks) if not check.passed]
     if not failing:
         return None
-    first = min(failing, key=lambda index: _precedence(trial.checks[index]))
+    first = _first_failure(trial.checks, failing)
     diagnosis = _of_check(trial.checks[first], turns_of(trial.events), result)
     diagnosis.check = first
     return diagnosis

@@ -1,5 +1,6 @@
 """Results as plain lines, for the terminal and every other text report."""
 
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -13,6 +14,8 @@ from studio.domain.usage import age, total
 from studio.loading.positions import line_of
 from studio.reports.diagnosis import diagnose
 from studio.reports.trials import describe_trials
+
+_RECENT_SECONDS = 3600
 
 
 def _place(source: Source, root: str) -> str:
@@ -65,7 +68,7 @@ def caveats(results: list[FixtureResult]) -> Iterator[str]:
     if fallbacks := [result.id for result in results if result.usage.fallbacks]:
         yield f"A fallback model answered in {names(fallbacks)}."
     usage = total(result.usage for result in results)
-    if usage.oldest_replay is not None:
+    if usage.oldest_replay is not None and time.time() - usage.oldest_replay > _RECENT_SECONDS:
         yield f"The oldest replayed reply is {age(usage.oldest_replay)}. If the model has changed since, run fresh."
     if usage.unanswered:
         cost = ", at an unknown cost" if usage.spent is None else ""

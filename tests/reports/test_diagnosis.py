@@ -80,3 +80,10 @@ async def test_the_draft_for_a_loop_ends_it(lab, server, mock, words):
         if "TODO" in ui.board.editor.area.source:
             await ui.type("snow")
         await ui.press("ctrl+s", sees="1 passed")
+
+
+def test_a_call_that_only_a_scorer_misses_explains_a_wrong_answer(lab, server):
+    checks = {"gates": [{"includes": "sun"}], "scorers": [{"trajectory": ["get_weather", "get_weather"]}]}
+    lab.fixture({"input": "Weather in Rome?", "mockTools": ONLY_ROME, **checks})
+    server.queue = [OSLO, say("I do not know.")]
+    assert "left out a call" in advice_of(lab)
