@@ -13,9 +13,9 @@ from studio.authoring.fixes import unshared
 from studio.authoring.saving import TextFile
 from studio.authoring.yaml_edits import rewrite
 from studio.authoring.yaml_writing import to_yaml
+from studio.domain.case import BrokenFixture
 from studio.domain.settings import Settings
 from studio.domain.values import identity
-from studio.loading.case import Broken
 from studio.loading.documents import Document
 from studio.session.changes import rerun_affected
 from studio.session.listener import Listener
@@ -107,13 +107,13 @@ def test_any_text_loads_or_gives_a_located_error(project, text):
     session = Session(Settings(), Listener())
     session.discover()
     loaded = asyncio.run(session.loader.load(session.fixtures["s/a"]))
-    if isinstance(loaded, Broken):
+    if isinstance(loaded, BrokenFixture):
         assert loaded.problems
         assert all(
             each.file == "suites/s/fixtures/a.yaml" and each.line >= 1 and each.message for each in loaded.problems
         )
     else:
-        assert loaded.inputs
+        assert loaded[0].inputs
 
 
 @examples(300)

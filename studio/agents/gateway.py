@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from studio.agents.link import Link
+from studio.agents.connection import AgentConnection
 from studio.agents.outbound import as_stream
 from studio.domain import limits
 from studio.domain.values import decode, encode
@@ -23,7 +23,7 @@ def _refuse(status: int, message: str) -> web.Response:
 
 class Gateway:
     def __init__(self) -> None:
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, AgentConnection] = {}
         self._starting = asyncio.Lock()
         application = web.Application(client_max_size=4 * limits.REPLY_BYTES)
         application.router.add_route("*", "/{path:.*}", self._handle)
@@ -41,7 +41,7 @@ class Gateway:
             await self._runner.cleanup()
 
     @contextmanager
-    def admit(self, link: Link) -> Iterator[str]:
+    def admit(self, link: AgentConnection) -> Iterator[str]:
         """Gives a token that works for as long as the conversation lasts."""
         token = f"studio-{secrets.token_hex(24)}"
         self._links[token] = link

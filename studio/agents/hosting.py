@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager, suppress
 
 from studio.agents.child import Child, Exited, drop
 from studio.domain.problems import Problem, StudioError
+from studio.domain.suite import PythonName, Suite
 from studio.domain.values import Json
-from studio.loading.case import Suite, Target
 from studio.loading.discovery import relative
-from studio.loading.files import Files, Reader
+from studio.loading.files import Dependent, FileTracker
 from studio.loading.imports import depend_on_module
 from studio.loading.references import Operation
 
@@ -31,7 +31,7 @@ class Host:
         file, line = (relative(self._place[0], project.root), self._place[1]) if self._place else (None, None)
         return StudioError(Problem(message, file, line))
 
-    async def call(self, reader: Reader, operation: str, target: Target, *args: Json) -> Json:
+    async def call(self, reader: Dependent, operation: str, target: PythonName, *args: Json) -> Json:
         self._pool.record_imports(target.module, reader)
         self.is_busy, self._place = True, None
         self.child.send({"operation": operation, "module": target.module, "name": target.name, "args": args})
@@ -62,7 +62,7 @@ class Host:
 
 
 class Pool:
-    def __init__(self, suite: Suite, reader: Reader, files: Files, environment: dict[str, str]) -> None:
+    def __init__(self, suite: Suite, reader: Dependent, files: FileTracker, environment: dict[str, str]) -> None:
         self.suite = suite
         self._reader, self._files, self._environment = reader, files, environment
         self._hosts: set[Host] = set()
@@ -72,7 +72,7 @@ class Pool:
         self._freed = asyncio.Event()
         self._imports: dict[str, dict[str, int | None]] = {}
 
-    def record_imports(self, module: str, reader: Reader, seen_at_run_time: list[str] | None = None) -> None:
+    def record_imports(self, module: str, reader: Dependent, seen_at_run_time: list[str] | None = None) -> None:
         if self._retired:
             return
         if module not in self._imports:
@@ -135,14 +135,14 @@ class Pool:
 class Hosting:
     """A suite's processes last until a file that they read changes: restarting is the only honest reload."""
 
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: FileTracker) -> None:
         self._files = files
-        self._pools: dict[Reader, Pool] = {}
+        self._pools: dict[Dependent, Pool] = {}
         self._retiring: set[asyncio.Task[None]] = set()
 
     def pool(self, suite: Suite, agent_environment: dict[str, str] | None = None) -> Pool:
         """An agent's processes are apart from the others, since they must not hold providers' keys."""
-        reader = Reader("code", f"{'agent' if agent_environment else 'shared'} {suite.folder}", suite.project.root)
+        reader = Dependent("agentCode" if agent_environment else "sharedCode", suite.folder, suite.project.root)
         if reader not in self._pools:
             self._pools[reader] = Pool(suite, reader, self._files, agent_environment or suite.project.environment)
         return self._pools[reader]
@@ -150,9 +150,9 @@ class Hosting:
     async def call(
         self,
         suite: Suite,
-        reader: Reader,
+        reader: Dependent,
         operation: Operation,
-        target: Target,
+        target: PythonName,
         *args: Json,
         log: Callable[[str], None] | None = None,
     ) -> Json:
@@ -164,7 +164,7 @@ class Hosting:
             except TimeoutError:
                 raise await host.overdue(f"{target.name} did not finish within {seconds:g} s (pythonTimeout)") from None
 
-    def forget(self, reader: Reader) -> None:
+    def forget(self, reader: Dependent) -> None:
         for key in [
             key for key in self._pools if key == reader or (reader.kind == "project" and key.root == reader.root)
         ]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from studio.domain.problems import Invalid
+from studio.domain.providers import Api, Provider
 from studio.domain.values import Json, dumps
 from studio.loading.options import wire_options
-from studio.loading.project import Api, Provider
-from studio.models.messages import Call, Message, OutputFormat, Setup, ToolOffer, text_of
+from studio.models.messages import Call, Message, OutputFormat, RequestSetup, ToolOffer, text_of
 
 _NOT_FORWARDED = ("model", "messages", "input", "stream", "stream_options", "previous_response_id", "prompt_cache_key")
 _ONLY_LABELS = ("user", "safety_identifier", "metadata")
@@ -31,16 +31,18 @@ class Inbound:
         system = [message.text for message in self.messages if message.role == "system"]
         return "\n\n".join(filter(None, [self.fields.get("instructions"), *system]))
 
-    def setups(self, provider: Provider | None, output: OutputFormat | None) -> tuple[Setup, Setup | None]:
+    def setups(
+        self, provider: Provider | None, output: OutputFormat | None
+    ) -> tuple[RequestSetup, RequestSetup | None]:
         """For steps, and for finalization if there is an `output` schema."""
         if provider is None or provider.spec.api == self.api:
             without_tools = {key: value for key, value in self.fields.items() if key != "tools"}
-            steps = Setup(tools=self.tools, own=self.fields if self.fields.get("tools") else without_tools)
-            return steps, Setup(output=output, own=without_tools) if output else None
+            steps = RequestSetup(tools=self.tools, own=self.fields if self.fields.get("tools") else without_tools)
+            return steps, RequestSetup(output=output, own=without_tools) if output else None
         options = self._translated(provider)
         instructions = self.fields.get("instructions") or ""
-        closing = Setup(instructions, [], output, options) if output else None
-        return Setup(instructions, self.tools, self.output, options), closing
+        closing = RequestSetup(instructions, [], output, options) if output else None
+        return RequestSetup(instructions, self.tools, self.output, options), closing
 
     def _translated(self, provider: Provider) -> dict[str, Json]:
         contents = [message.raw.get("content") for message in self.messages if message.raw]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from studio.domain.providers import Api
 from studio.domain.values import Json, encode
-from studio.loading.project import Api
 from studio.models.messages import Reply
 from studio.models.wire import WIRES
 

@@ -8,18 +8,19 @@ from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
 
 from studio.agents.child import Child, Exited
+from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
-from studio.agents.link import Link
 from studio.api import AgentContext
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import Trial
+from studio.domain.suite import Suite
 from studio.domain.text import clip
 from studio.domain.values import as_text
 from studio.engine.conversation import Conversation
-from studio.loading.case import Suite
 from studio.loading.discovery import relative
-from studio.loading.files import Reader
+from studio.loading.files import Dependent
+from studio.loading.locating import locate
 from studio.loading.mentions import wrong_mentions
 
 _STACK_FRAME = re.compile(r'File "([^"]+)", line (\d+)|(?:file://)?(/[^\s():]+):(\d+)')
@@ -33,7 +34,7 @@ class _Agent:
 
 
 def _environment(suite: Suite, context: AgentContext) -> dict[str, str]:
-    environment = suite.project.environment_without_keys()
+    environment = suite.project.environment_without_keys
     no_proxy = ",".join(filter(None, ["127.0.0.1", environment.get("no_proxy") or environment.get("NO_PROXY")]))
     return {
         "OPENAI_AGENTS_DISABLE_TRACING": "1",  # That SDK would post each conversation to OpenAI.
@@ -69,7 +70,7 @@ def _crash(child: Child, exited: Exited, suite: Suite) -> StudioError:
 @asynccontextmanager
 async def _command(conversation: Conversation, context: AgentContext) -> AsyncIterator[_Agent]:
     suite = conversation.case.suite
-    command = suite.spec.agent.command or []
+    command = suite.agent.command or []
     python = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     try:
         child = await Child.start(command, suite.project.root, python | _environment(suite, context))
@@ -99,7 +100,7 @@ async def _command(conversation: Conversation, context: AgentContext) -> AsyncIt
 @asynccontextmanager
 async def _factory(conversation: Conversation, context: AgentContext, hosting: Hosting) -> AsyncIterator[_Agent]:
     suite = conversation.case.suite
-    target, reader = suite.factory, Reader("suite", suite.folder, suite.project.root)
+    target, reader = suite.factory, Dependent("suite", suite.folder, suite.project.root)
     assert target
     # A process serves many conversations in turn, so at import it has the token of none.
     pool = hosting.pool(suite, _environment(suite, AgentContext(context.base_url, "no-conversation", "", "")))
@@ -113,8 +114,8 @@ async def _factory(conversation: Conversation, context: AgentContext, hosting: H
         yield _Agent(say, host.overdue, lambda: host.child.is_running)
 
 
-async def _take_turn(agent: _Agent, link: Link, text: str) -> str:
-    seconds = link.conversation.case.suite.spec.agent.timeout
+async def _take_turn(agent: _Agent, link: AgentConnection, text: str) -> str:
+    seconds = link.conversation.case.suite.agent.timeout
     saying = asyncio.create_task(agent.say(text))
     try:
         while not saying.done() and not link.failure.done() and link.quiet_seconds < seconds:
@@ -139,15 +140,15 @@ def check_names(conversation: Conversation) -> None:
     case, offered = conversation.case, conversation.tools
     suite = case.suite
     # After a hand-off that never came, `tools` is all that is known of the other agent's.
-    tools = suite.tools | offered if suite.spec.agent.passthrough else offered
+    tools = suite.tools | offered if suite.agent.passthrough else offered
     if wrong := list(wrong_mentions([*suite.mentions, *case.mentions], tools)):
-        raise StudioError(*(case.problem(message, source) for message, source in wrong))
+        raise StudioError(*(locate(case, message, source) for message, source in wrong))
 
 
 async def run_own_agent(conversation: Conversation, trial: Trial, gateway: Gateway, hosting: Hosting) -> None:
     suite = conversation.case.suite
     key = "factory" if suite.factory else "command"
-    link = Link(conversation, trial.thread_id)
+    link = AgentConnection(conversation, trial.thread_id)
     base_url = await gateway.base_url()
     try:
         with gateway.admit(link) as token:
@@ -166,4 +167,4 @@ async def run_own_agent(conversation: Conversation, trial: Trial, gateway: Gatew
     except StudioError as error:
         if error.problems[0].file or link.failure.done():
             raise
-        raise SourceError(str(error), suite.document.source("agent", key)) from None
+        raise SourceError(str(error), suite.source.at_path("agent", key)) from None

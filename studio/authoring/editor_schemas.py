@@ -5,12 +5,13 @@ from pathlib import Path
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from studio.domain.agent_spec import ToolSpec
 from studio.domain.fields import Spec
+from studio.domain.project import ProjectSpec
 from studio.domain.values import Json, pretty
 from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.mock_spec import CappedMock, PatternMock
-from studio.loading.project import ProjectSpec
-from studio.loading.suite_spec import SuiteSpec, ToolSpec
+from studio.loading.suite_spec import SuiteSpec
 from studio.scoring.output_checks import Output
 from studio.scoring.registry import CHECKS, Threshold
 

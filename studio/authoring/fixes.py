@@ -5,14 +5,14 @@ from collections.abc import Callable
 from os.path import commonprefix
 
 from studio.authoring.yaml_edits import rewrite
+from studio.domain.case import Case
 from studio.domain.events import Event, ToolCall, Turn
-from studio.domain.problems import Problem, StudioError
+from studio.domain.problems import Problem, SourceFile, StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.remedies import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.scalars import plain
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, identity
-from studio.loading.case import Case
 from studio.loading.documents import Document
 
 
@@ -23,7 +23,8 @@ def unshared(value: Json) -> Json:
     return [unshared(child) for child in value] if isinstance(value, list) else value
 
 
-def propose(document: Document, root: str, summary: str, change: Callable[[Json], object]) -> Proposal:
+def propose(source: SourceFile, root: str, summary: str, change: Callable[[Json], object]) -> Proposal:
+    document = Document.of(source)
     data = unshared(document.parse())
     change(data)
     text = rewrite(document.text, data, document.file)
@@ -75,7 +76,9 @@ def _own_mock(case: Case, data: Json, name: str) -> Json:
     mocks = ensure(data, "mockTools", {})
     if name not in mocks:
         inherited = name in case.mocks
-        mocks[name] = unshared(case.suite.document.parse()["mockTools"][name]) if inherited else _skeleton(case, name)
+        mocks[name] = (
+            unshared(Document.of(case.suite.source).parse()["mockTools"][name]) if inherited else _skeleton(case, name)
+        )
     return mocks[name]
 
 
@@ -106,14 +109,14 @@ def add_pattern(case: Case, call: ToolCall) -> Proposal:
             # A spent pattern still takes the call, so a new one behind it would never fire.
             _append_response(patterns[index], _next_response(case, call.name))
 
-    return propose(case.document, case.found.root, f"a response for this call of {call.name}; fill it in", change)
+    return propose(case.source, case.file.root, f"a response for this call of {call.name}; fill it in", change)
 
 
 def add_once(case: Case, call: ToolCall) -> Proposal:
     def change(data: Json) -> None:
         _pattern_mock(case, data, call.name)["patterns"][call.matched_pattern]["once"] = True
 
-    return propose(case.document, case.found.root, "`once`, so that a repeat gets `default`", change)
+    return propose(case.source, case.file.root, "`once`, so that a repeat gets `default`", change)
 
 
 def add_responses(case: Case, call: ToolCall) -> Proposal:
@@ -130,7 +133,7 @@ def add_responses(case: Case, call: ToolCall) -> Proposal:
             pattern = mock["patterns"][call.matched_pattern]
         _append_response(pattern, _next_response(case, call.name))
 
-    return propose(case.document, case.found.root, "a second response; make it one that ends the loop", change)
+    return propose(case.source, case.file.root, "a second response; make it one that ends the loop", change)
 
 
 def raise_cap(case: Case, name: str, calls: int) -> Proposal:
@@ -139,7 +142,7 @@ def raise_cap(case: Case, name: str, calls: int) -> Proposal:
         mock = {"response": written} if case.mocks[name].mock.form == "static" else written
         data["mockTools"][name] = mock | {"maxExecutions": calls}
 
-    return propose(case.document, case.found.root, f"room for all {calls} calls of {name}", change)
+    return propose(case.source, case.file.root, f"room for all {calls} calls of {name}", change)
 
 
 def add_gate(case: Case, call: ToolCall) -> Proposal:
@@ -154,7 +157,7 @@ def add_gate(case: Case, call: ToolCall) -> Proposal:
             raise StudioError("The fixture has this gate already.")
         gates.append(gate)
 
-    return propose(case.document, case.found.root, f"a gate for this call of {call.name}", change)
+    return propose(case.source, case.file.root, f"a gate for this call of {call.name}", change)
 
 
 def add_missing_fields(document: Document, root: str, problems: list[Problem]) -> Proposal:
@@ -187,7 +190,7 @@ def _draft(remedy: Remedy, case: Case, turns: list[Turn], call: ToolCall) -> Pro
 def fix_for(case: Case, turns: list[Turn], event: Event) -> Proposal:
     """The edit that best answers `event`."""
     turn = turns[event.turn]
-    root = case.found.root
+    root = case.file.root
     mocks = {name: placed.outline for name, placed in case.mocks.items()}
     call = event if isinstance(event, ToolCall) else None
     if call and (remedy := remedy_for_call(call, mocks)):
@@ -205,13 +208,11 @@ def fix_for(case: Case, turns: list[Turn], event: Event) -> Proposal:
     if turn.end and turn.end.stop == "maxSteps":
         steps = 2 * case.max_steps
         return propose(
-            case.document,
+            case.source,
             root,
             f"{steps} steps a turn",
             lambda data: ensure(data, "metadata", {}).update(maxSteps=steps),
         )
     if case.forgets:
-        return propose(
-            case.suite.document, root, "memory for the agent", lambda data: data["agent"].update(memory=True)
-        )
+        return propose(case.suite.source, root, "memory for the agent", lambda data: data["agent"].update(memory=True))
     raise StudioError("There is nothing to fix here by itself. Select a tool call, or edit the file.")

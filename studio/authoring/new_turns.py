@@ -1,10 +1,10 @@
 """Keeps a message that was tried in the studio, as a further turn or a new fixture."""
 
 from studio.authoring.fixes import ensure, propose
+from studio.domain.case import Case
 from studio.domain.events import Turn
 from studio.domain.proposals import Proposal
 from studio.domain.values import Json
-from studio.loading.case import Case
 
 
 def _script_of(turn: Turn) -> list[Json]:
@@ -42,4 +42,4 @@ def keep_turn(case: Case, turns: list[Turn], drop_later: bool) -> Proposal:
             end = _script_end(case, earlier)
             ensure(data, "script", [])[end : None if drop_later else end] = _script_of(tried)
 
-    return propose(case.document, case.found.root, f"turn {position + 1}", change)
+    return propose(case.source, case.file.root, f"turn {position + 1}", change)

@@ -7,8 +7,8 @@ from studio.authoring.bundled import bundled
 from studio.authoring.editor_schemas import FOLDER, schema_files, schema_header
 from studio.authoring.yaml_writing import to_yaml
 from studio.domain.skeletons import skeleton_at
+from studio.domain.suite import Suite
 from studio.domain.values import Json, dumps
-from studio.loading.case import Suite
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE
 from studio.loading.fixtures import PLACEHOLDER
 

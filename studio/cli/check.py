@@ -1,13 +1,13 @@
 """`studio check`."""
 
 from studio.cli.printing import Printer
+from studio.domain.case import BrokenFixture
 from studio.domain.settings import Settings
 from studio.domain.text import plural
-from studio.loading.case import Broken
 from studio.loading.discovery import nothing_selected
 from studio.session.listener import Listener
-from studio.session.running import run_until_stopped
 from studio.session.session import Session
+from studio.session.signals import run_until_stopped
 
 
 async def _check(session: Session) -> int:
@@ -16,16 +16,19 @@ async def _check(session: Session) -> int:
     told: set[str] = set()
     checked = broken = 0
     try:
-        for key, found in session.fixtures.items():
-            loaded = await session.loader.load(found)
-            if not session.is_selected(key, loaded.tags):
+        for file in session.fixtures.values():
+            loaded = await session.loader.load(file)
+            cases = [loaded] if isinstance(loaded, BrokenFixture) else loaded
+            if not session.is_selected(file.id, cases[0].tags):
                 continue
             checked += 1
-            if isinstance(loaded, Broken):
+            if isinstance(loaded, BrokenFixture):
                 broken += 1
                 lines = [(str(problem), "red") for problem in loaded.problems]
             else:
-                lines = [(f"{loaded.document.file}: warning: {warning}", "yellow") for warning in loaded.warnings]
+                lines = [
+                    (f"{case.source.file}: warning: {each}", "yellow") for case in loaded for each in case.warnings
+                ]
             for text, colour in lines:
                 line = session.redacted(text)
                 if line not in told:

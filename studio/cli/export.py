@@ -12,10 +12,10 @@ from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.loading.discovery import discover, nothing_selected
-from studio.models.caller import Place
+from studio.models.caller import CallPosition
 from studio.reports.summary import names
-from studio.session.running import run_until_stopped
 from studio.session.session import Session
+from studio.session.signals import run_until_stopped
 from studio.store.exported import FOLDER, ExportedReply, Sample, export_path, render
 from studio.store.replies import Replies
 
@@ -28,10 +28,10 @@ def _used(result: FixtureResult, replies: Replies) -> Iterator[ExportedReply]:
         for event in trial.events:
             if not isinstance(event, ModelCall) or not event.request:
                 continue
-            step = str(Place(event.turn, event.purpose, event.step))
+            step = str(CallPosition(event.turn, event.purpose, event.step))
             if trial.index:
                 step = f"trial {trial.index + 1}, {step}"
-            if stored := replies.find(event.request.key, result.id):
+            if stored := replies.find(event.request.key, result.key):
                 yield ExportedReply.of(stored, step=step, model=event.model, sample=sample, key=event.request.key)
 
 
@@ -51,23 +51,23 @@ class _Export:
     def write(self, session: Session) -> None:
         results = session.ordered_results()
         failures = [result for result in results if result.errors]
-        _printer.failures(failures, {key: found.root for key, found in session.fixtures.items()})
+        _printer.failures(failures, {key: case.file.root for key, case in session.cases.items()})
         self.errors += len(failures)
         for result in results:
-            self.fixtures.add(result.id)
+            self.fixtures.add(result.key)
             if not result.errors:
-                root = session.fixtures[result.id].root
+                root = session.cases[result.key].file.root
                 self._write_fixture(result, root, session)
 
     def _write_fixture(self, result: FixtureResult, root: str, session: Session) -> None:
         """Replaces the conversations that were replayed now. Those of other models and further trials stay."""
-        replies = session.workspace(root).replies
+        replies = session.workspaces[root].replies
         used = list(_used(result, replies))
         if not used:
             return
         if session.redacted(used) != used:
             # With the key taken out, the reply would be graded otherwise in CI than here.
-            _printer.say(f"! {result.id}: a reply holds a key or another secret, so it is not exported", "magenta")
+            _printer.say(f"! {result.key}: a reply holds a key or another secret, so it is not exported", "magenta")
             self.errors += 1
             return
         keys = {entry.key for entry in used}
@@ -75,7 +75,7 @@ class _Export:
         models = {result.model, used[0].model}
         kept = []
         dropped = []
-        for entry in replies.exported.entries(result.id):
+        for entry in replies.exported.entries(result.key):
             assert entry.sample
             if entry.sample.model not in models or entry.sample.trial > len(result.trials):
                 kept.append(entry)
@@ -83,7 +83,7 @@ class _Export:
                 dropped.append(entry)
         _save_in_store(dropped, replies)
         entries = sorted(used + kept, key=lambda entry: entry.sample or Sample("", 0))
-        replace_atomically(export_path(root, result.id), render(result.id, entries).encode())
+        replace_atomically(export_path(root, result.key), render(result.key, entries).encode())
         self.written |= {entry.key: entry.as_stored().made_at or 0 for entry in used}
         self.other_samples += len(kept)
 
@@ -117,7 +117,7 @@ async def _export(settings: Settings) -> int:
             raise nothing_selected(settings)
         export.write(session)
         for root in sorted({found.root for found in session.fixtures.values()}):
-            replies = session.workspace(root).replies
+            replies = session.workspaces[root].replies
             suites = sorted({found.suite for found in session.fixtures.values() if found.root == root})
             if not export.errors:
                 _remove_files_of_deleted_fixtures(root, suites, replies)

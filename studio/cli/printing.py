@@ -53,10 +53,10 @@ class Printer:
         for group in groups[:_MOST_FAILURES]:
             first = group[0]
             self.say(
-                f"{SYMBOLS[first.verdict]} {names([each.id for each in group])}  {first.verdict}",
+                f"{SYMBOLS[first.verdict]} {names([each.key for each in group])}  {first.verdict}",
                 _COLOURS[first.verdict],
             )
-            for line in explain(first, roots[first.id]):
+            for line in explain(first, roots[first.key]):
                 self.say("    " + line.replace("\n", "\n    "))
         if left := groups[_MOST_FAILURES:]:
             self.say(

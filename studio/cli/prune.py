@@ -11,7 +11,7 @@ from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.usage import age, money
 from studio.loading.discovery import nothing_selected, project_root
-from studio.session.running import run_until_stopped
+from studio.session.signals import run_until_stopped
 from studio.store.replies import ReplyOutline
 from studio.store.uses import reply_keys
 
@@ -36,9 +36,9 @@ async def _prune(confirmed: bool) -> None:
         if not session.results:
             raise nothing_selected(session.settings)
         if failures := [result for result in session.ordered_results() if result.errors]:
-            _printer.failures(failures, dict.fromkeys(session.fixtures, root))
+            _printer.failures(failures, dict.fromkeys(session.cases, root))
             raise StudioError("Nothing was deleted: it is not known which replies the fixtures with errors use.")
-        workspace = session.workspace(root)
+        workspace = session.workspaces[root]
         used = workspace.uses.elsewhere(session.results)
         used.update(key for result in session.results.values() for key in reply_keys(result))
         unused = [reply for reply in workspace.replies.outlines() if reply.key not in used]

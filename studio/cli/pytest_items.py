@@ -8,12 +8,13 @@ from typing import Any
 import pytest
 
 from studio.domain import limits
-from studio.domain.results import FixtureResult
+from studio.domain.case_ids import FixtureFile
+from studio.domain.results import VERDICTS, FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import visible
-from studio.loading.discovery import Found
 from studio.reports.summary import caveats, explain
-from studio.session.listener import Batch, Listener
+from studio.session.batch import Batch
+from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.store.history import OpenRun
 
@@ -32,7 +33,7 @@ class _Evals(Listener):
             fresh=option.studio_fresh,
         )
         self.session = Session(settings, self)
-        self.by_path: dict[str, Found] = {}
+        self.by_path: dict[str, FixtureFile] = {}
         self.refused_to_pay = False
         self._config = config
         self._suites: set[Path] = set()
@@ -44,10 +45,12 @@ class _Evals(Listener):
     def add_suite(self, suite: Path) -> None:
         if suite not in self._suites:
             self._suites.add(suite)
-            self.session.discovery.add(suite)
+            case_list = self.session.case_list
+            case_list.discovery.add(suite)
+            case_list.use_discovery(case_list.discovery)
             self.by_path = {found.path: found for found in self.session.fixtures.values()}
 
-    def _may_pay(self, found: Found) -> bool:
+    def _may_pay(self, found: FixtureFile) -> bool:
         """A bare `pytest` is not a request to spend money."""
         config, suites = self._config, Path(found.suite).parent
         named = [config.invocation_params.dir / argument.partition("::")[0] for argument in config.args]
@@ -64,9 +67,14 @@ class _Evals(Listener):
     def notice(self, text: str) -> None:
         print(visible(text))
 
-    def run(self, found: Found) -> FixtureResult:
+    def run(self, found: FixtureFile) -> list[FixtureResult]:
+        """Runs every case of a fixture file."""
+        keys_of = self.session.case_list.keys_of
+
         async def run_one() -> None:
-            self._batch = self.session.run([found.id], "pytest", fresh=self.session.settings.fresh, after=self._batch)
+            self._batch = self.session.run(
+                keys_of([found.id]), "pytest", fresh=self.session.settings.fresh, after=self._batch
+            )
             self._batch.run.declined = False
             if workers := getattr(self._config, "workerinput", None):
                 self._batch.stored.setdefault(
@@ -76,7 +84,7 @@ class _Evals(Listener):
 
         self.asks, self.refused_to_pay = not self._may_pay(found), False
         self._loop.run_until_complete(run_one())
-        return self.session.results[found.id]
+        return [self.session.results[key] for key in keys_of([found.id])]
 
     def _close(self) -> None:
         self._loop.run_until_complete(self.session.close())
@@ -87,23 +95,23 @@ _EVALS = pytest.StashKey[_Evals]()
 
 
 class FixtureItem(pytest.Item):
-    def __init__(self, *, found: Found, **keywords: Any) -> None:
+    def __init__(self, *, found: FixtureFile, **keywords: Any) -> None:
         super().__init__(**keywords)
         self._found = found
 
     def runtest(self) -> None:
         evals = self.config.stash[_EVALS]
-        result = evals.run(self._found)
+        result = min(evals.run(self._found), key=lambda each: VERDICTS.index(each.verdict))
         self.user_properties += [("verdict", result.verdict), ("model", result.model)]
         if result.verdict != "passed":
-            lines = [f"{result.id}: {result.verdict}", *explain(result, self._found.root), *caveats([result])]
+            lines = [f"{result.key}: {result.verdict}", *explain(result, self._found.root), *caveats([result])]
             pytest.fail(visible("\n".join(lines + [_HOW_TO_PAY] * evals.refused_to_pay)), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
 
-class FixtureFile(pytest.File):
+class FixtureCollector(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         found = self.config.stash[_EVALS].by_path[str(self.path)]
         yield FixtureItem.from_parent(self, name=visible(found.id), found=found)
@@ -114,4 +122,4 @@ def collect(path: Path, suite: Path, parent: pytest.Collector) -> pytest.Collect
     if _EVALS not in stash:
         stash[_EVALS] = _Evals(parent.config)
     stash[_EVALS].add_suite(suite)
-    return FixtureFile.from_parent(parent, path=path) if str(path) in stash[_EVALS].by_path else None
+    return FixtureCollector.from_parent(parent, path=path) if str(path) in stash[_EVALS].by_path else None

@@ -16,7 +16,8 @@ async def replayed(settings: Settings, only: Collection[str] | None = None) -> A
     session = Session(replace(settings, offline=True), Listener())
     try:
         session.discover()
-        session.run(session.fixtures if only is None else only, "replay").is_recorded = False
+        batch = session.run_all("replay") if only is None else session.run(only, "replay")
+        batch.is_recorded = False
         await session.wait()
         yield session
     finally:

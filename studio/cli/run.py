@@ -17,9 +17,10 @@ from studio.domain.values import encode
 from studio.loading.discovery import in_order, nothing_selected
 from studio.reports.json_report import json_report
 from studio.reports.summary import what_changed
-from studio.session.listener import Batch, Listener
-from studio.session.running import run_until_stopped
+from studio.session.batch import Batch
+from studio.session.listener import Listener
 from studio.session.session import Session
+from studio.session.signals import run_until_stopped
 
 
 @dataclass
@@ -60,7 +61,7 @@ class _Command(Listener):
     def settled(self, batch: Batch) -> None:
         if self._has_reported and (batch.results or batch.removed):
             try:
-                self._report(sorted(batch.results.values(), key=lambda result: in_order(result.id)), batch)
+                self._report(sorted(batch.results.values(), key=lambda result: in_order(result.key)), batch)
             except OSError as error:
                 self.notice(f"Cannot write a report: {error}")
             self._stop_if_unread()
@@ -78,8 +79,8 @@ class _Command(Listener):
         done.pop().result()
 
     def _roots(self, results: list[FixtureResult]) -> dict[str, str]:
-        fixtures = self.session.fixtures
-        return {result.id: fixtures[result.id].root if result.id in fixtures else "" for result in results}
+        cases = self.session.cases
+        return {result.key: cases[result.key].file.root if result.key in cases else "" for result in results}
 
     def _report(self, results: list[FixtureResult], save: Batch | None) -> None:
         session, files, printer = self.session, self._files, self._printer
@@ -108,9 +109,7 @@ class _Command(Listener):
     async def _first_run(self) -> None:
         session = self.session
         model = session.settings.model
-        session.run(
-            session.fixtures, f"studio run --model {model}" if model else "studio run", fresh=session.settings.fresh
-        )
+        session.run_all(f"studio run --model {model}" if model else "studio run", fresh=session.settings.fresh)
         await session.wait()
         if not session.results:
             raise nothing_selected(session.settings)

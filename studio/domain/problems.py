@@ -1,5 +1,6 @@
 """What went wrong, and where."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +16,17 @@ class Source(Struct, frozen=True, array_like=True):
 
     def at(self, *keys: str | int) -> "Source":
         return Source(self.file, (*self.path, *keys))
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """The text of a user's file, as it was loaded. `file` is relative to the project root."""
+
+    file: str
+    text: str
+
+    def at_path(self, *path: str | int) -> Source:
+        return Source(self.file, path)
 
 
 class Problem(Struct, frozen=True, omit_defaults=True):

@@ -107,3 +107,13 @@ class Redactor:
         if isinstance(value, list | tuple | set | frozenset):
             return type(value)(map(self._copy, value))
         return value
+
+
+_SECRET_NAME = re.compile(
+    r"(?i)(?<![a-z])(auth(orization)?|(api)?key|token|secret|sig(nature)?|password|cookie)(?![a-z])"
+)
+
+
+def names_a_secret(name: str) -> bool:
+    """For a header or a query parameter. It decides what a request's hash leaves out."""
+    return name == "code" or bool(_SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name)))

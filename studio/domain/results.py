@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct, field
 
+from studio.domain.case_ids import case_key
 from studio.domain.events import Event
 from studio.domain.problems import Problem, Source
 from studio.domain.usage import Usage
@@ -102,6 +103,11 @@ class FixtureResult(Struct, omit_defaults=True):
     required_pass_rate: float | None = None
     seconds: float = 0.0
     """How long its trials took to run and to score."""
+    variant: str | None = None
+
+    @property
+    def key(self) -> str:
+        return case_key(self.id, self.variant)
 
     @property
     def telling_trial(self) -> Trial | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 
 from studio.domain import limits
+from studio.domain.case import Case
 from studio.domain.events import (
     GUARD_MESSAGE,
     CallFailed,
@@ -15,16 +16,17 @@ from studio.domain.events import (
     TurnEnded,
     TurnStarted,
 )
+from studio.domain.providers import Route
 from studio.domain.reading import is_blank
 from studio.domain.reasoning import join_reasoning, split_reasoning
 from studio.domain.schemas import Schema
+from studio.domain.suite import Tool
 from studio.domain.text import clip, plural
 from studio.domain.values import as_text
 from studio.engine.dialogue import Dialogue
 from studio.engine.mocks import Mocks
-from studio.loading.case import Case, Route, Tool
-from studio.models.caller import Answer, Asker, Caller, CallError, Place
-from studio.models.messages import Call, Message, Setup
+from studio.models.caller import Answer, CallContext, CallError, CallPosition, ModelCaller
+from studio.models.messages import Call, Message, RequestSetup
 from studio.models.request import ask_for_format, withholds_schema
 from studio.models.scripted import Script
 
@@ -45,7 +47,9 @@ def _rejection(call: Call, tools: dict[str, Tool]) -> str | None:
 
 
 class Conversation:
-    def __init__(self, case: Case, caller: Caller, asker: Asker, events: list[Event], on_event: Callable[[], None]):
+    def __init__(
+        self, case: Case, caller: ModelCaller, context: CallContext, events: list[Event], on_event: Callable[[], None]
+    ):
         self.case = case
         self.events = events
         self.turn = -1
@@ -63,7 +67,7 @@ class Conversation:
         self.output_schemas: dict[int, Schema] = {}
         self.handed_over: dict[str, ToolCall] = {}
         """Calls that the agent's own code runs, by id."""
-        self._caller, self._asker, self._on_event = caller, asker, on_event
+        self._caller, self._context, self._on_event = caller, context, on_event
         self._mocks = Mocks(case.mocks)
         self._script = Script(case)
         self._steps = 0
@@ -122,11 +126,11 @@ class Conversation:
         note = self._note or _NOTES.get(self.stop, "")
         self.record(TurnEnded(self.turn, self.output, self.stop, self.finalized, note))
 
-    async def ask(self, routes: list[Route], setup: Setup, messages: list[Message], purpose: Purpose) -> Answer:
-        place = Place(self.turn, purpose, self._steps)
+    async def ask(self, routes: list[Route], setup: RequestSetup, messages: list[Message], purpose: Purpose) -> Answer:
+        place = CallPosition(self.turn, purpose, self._steps)
         try:
             if routes:
-                answer = await self._caller.ask(routes, setup, messages, self._asker, place)
+                answer = await self._caller.ask(routes, setup, messages, self._context, place)
             else:
                 answer = self._script.answer(place)
         except CallError as error:
@@ -179,7 +183,7 @@ class Conversation:
         return event
 
     def _answer_calls(self, calls: list[Call], dialogue: Dialogue) -> list[Call]:
-        passthrough = self.case.suite.spec.agent.passthrough
+        passthrough = self.case.suite.agent.passthrough
         to_hand_over = []
         for call in calls:
             event = self._new_call(call)

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass, field
 
-from studio.loading.case import Route, Tool
-from studio.models.messages import Message, Setup
+from studio.domain.providers import Route
+from studio.domain.suite import Tool
+from studio.models.messages import Message, RequestSetup
 
 
 @dataclass(slots=True)
 class Dialogue:
     routes: list[Route]
     """Empty for the scripted model."""
-    setup: Setup
-    closing_setup: Setup | None
+    setup: RequestSetup
+    closing_setup: RequestSetup | None
     """Without tools, for an agent that has structured output."""
     tools: dict[str, Tool]
     messages: list[Message] = field(default_factory=list)
     call_ids: set[str] = field(default_factory=set)
-    later_setup: Setup | None = None
+    later_setup: RequestSetup | None = None
     """Replaces `setup` after the first reply."""
 
     def add_reply(self, message: Message) -> None:

@@ -4,9 +4,9 @@ from collections import Counter
 
 from studio.domain.conditions import missed
 from studio.domain.events import ToolCall
+from studio.domain.mocks import PlacedMock
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.text import plural
-from studio.loading.case import PlacedMock
 
 
 class Mocks:

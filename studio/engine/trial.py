@@ -4,15 +4,16 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from studio.domain.case import Case
 from studio.domain.events import turns_of
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import Trial
 from studio.domain.values import Json
 from studio.engine.conversation import Conversation
-from studio.loading.case import Case
-from studio.loading.files import Reader
+from studio.loading.files import Dependent
+from studio.loading.locating import locate
 from studio.loading.references import UserCode
-from studio.models.messages import Message, Setup
+from studio.models.messages import Message, RequestSetup
 from studio.scoring.grading import implicit_gates, run_check, trial_verdict
 
 Driver = Callable[[Conversation], Awaitable[None]]
@@ -38,14 +39,14 @@ class _Services:
 
     async def ask_judge(self, model: str | None, instructions: str, question: str) -> str:
         route = self.conversation.case.suite.judges[model]
-        answer = await self.conversation.ask([route], Setup(instructions), [Message("user", question)], "judge")
+        answer = await self.conversation.ask([route], RequestSetup(instructions), [Message("user", question)], "judge")
         if answer.reply.finish != "reply":
             raise StudioError(f"the judge's reply was {answer.reply.finish}")
         return answer.event.text
 
     async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]:
         case = self.conversation.case
-        reader = Reader("fixture", case.found.id, case.found.root)
+        reader = Dependent.fixture(case.file)
         target, log = case.scorers[function], self.conversation.log
         score, reason = await self.code.call(case.suite, reader, "score", target, run, args, log=log)
         return score, reason
@@ -67,6 +68,6 @@ async def run_trial(trial: Trial, conversation: Conversation, drive: Driver, cod
         trial.checks = checks + implicit_gates(turns, len(case.inputs), conversation.output_schemas)
         trial.verdict = trial_verdict(trial.checks, case.checks)
     except SourceError as error:
-        trial.errors = [case.problem(str(error), error.source)]
+        trial.errors = [locate(case, str(error), error.source)]
     except StudioError as error:
-        trial.errors = [each if each.file else Problem(each.message, case.document.file) for each in error.problems]
+        trial.errors = [each if each.file else Problem(each.message, case.source.file) for each in error.problems]

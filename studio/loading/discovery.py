@@ -4,8 +4,8 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
+from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 
@@ -15,17 +15,6 @@ _EXTENSIONS = (".yaml", ".yml")
 _NOT_SEARCHED = {"node_modules", "venv", "site-packages", "__pycache__", "build", "dist", "target"}
 _SEARCH_DEPTH = 4
 _NUMBER = re.compile("[0-9]+")
-
-
-class Found(NamedTuple):
-    """A fixture. Its paths are absolute."""
-
-    id: str
-    path: str
-    suite: str
-    root: str
-    clash: str | None = None
-    """Another file with the same id."""
 
 
 def project_root(folder: Path) -> Path:
@@ -72,7 +61,7 @@ def _listing(folder: str) -> dict[str, bool]:
 class Discovery:
     """The fixtures that were found, and the folders that were listed to find them."""
 
-    fixtures: dict[str, Found] = field(default_factory=dict)
+    fixtures: dict[str, FixtureFile] = field(default_factory=dict)
     listings: dict[str, dict[str, bool]] = field(default_factory=dict)
 
     def add(self, target: Path) -> None:
@@ -133,19 +122,19 @@ class Discovery:
             entries = self._list(folder)
         except OSError:
             # It may hold failing fixtures, so it is listed as one that cannot be read.
-            self._add_fixture(Found(prefix, folder, suite, root))
+            self._add_fixture(FixtureFile(prefix, folder, suite, root))
             return
         for name, is_folder in entries:
             path = folder + os.sep + name
             if not is_folder:
                 if (path + os.sep).startswith(only):
-                    self._add_fixture(Found(f"{prefix}/{name.rpartition('.')[0]}", path, suite, root))
+                    self._add_fixture(FixtureFile(f"{prefix}/{name.rpartition('.')[0]}", path, suite, root))
             elif not _leads_back(path, suite):
                 self._add_folder(path, f"{prefix}/{name}", suite, root, only)
 
-    def _add_fixture(self, found: Found) -> None:
+    def _add_fixture(self, found: FixtureFile) -> None:
         if not found.path.isprintable():  # A name that is not UTF-8 fits in no report. Reading it fails, and says why.
-            found = Found(*(os.fsencode(part).decode(errors="replace") for part in found[:4]))
+            found = FixtureFile(*(os.fsencode(part).decode(errors="replace") for part in found[:4]))
         first = self.fixtures.setdefault(found.id, found)
         if first.path != found.path:
             self.fixtures[first.id] = first._replace(clash=found.path)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from studio.domain.problems import Invalid, KeyPath, Problem, Source, StudioError
+from studio.domain.problems import Invalid, KeyPath, Problem, SourceFile, StudioError
 from studio.domain.scalars import plain
 from studio.domain.values import Json, brief, decode
 from studio.loading.positions import line_of
@@ -26,9 +26,12 @@ _EXPECTED = {
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
-    file: str
-    text: str
+class Document(SourceFile):
+    """A file's text, with the means to parse it and to find the line of a value."""
+
+    @classmethod
+    def of(cls, source: SourceFile) -> "Document":
+        return cls(source.file, source.text)
 
     def parse(self) -> Json:
         if not self.file.lower().endswith(".json"):
@@ -42,9 +45,6 @@ class Document:
 
     def data(self) -> Json:
         return plain(self.parse())
-
-    def source(self, *path: str | int) -> Source:
-        return Source(self.file, path)
 
     def problem(self, message: str, path: KeyPath) -> Problem:
         return Problem(message, self.file, line_of(self.text, path))

@@ -7,20 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from studio.loading.files import Files, Reader
+from studio.domain.redaction import names_a_secret
+from studio.loading.files import Dependent, FileTracker
 
-_SECRET_NAME = re.compile(
-    r"(?i)(?<![a-z])(auth(orization)?|(api)?key|token|secret|sig(nature)?|password|cookie)(?![a-z])"
-)
 _OTHER_SECRET_VARIABLE = re.compile(r"(?i)passw(or)?d|passphrase|credential|(token|secret|_keys|_pass|_pat)$")
 _ABOUT_A_SECRET = re.compile(r"(?i)_(file|path|dir|sock|url|uri|endpoint|host|domain|name|header|type|user(name)?)$")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _ADDRESS_VARIABLE = re.compile(r"(.+?)_(BASE_URL|API_BASE|API_URL|ENDPOINT|URL)")
-
-
-def names_a_secret(name: str) -> bool:
-    """For a header or a query parameter. It decides what a request's hash leaves out."""
-    return name == "code" or bool(_SECRET_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name)))
 
 
 def _is_secret_variable(name: str) -> bool:
@@ -95,7 +88,7 @@ class Environment:
                 yield value.strip().removeprefix("Bearer ")
 
 
-def load_environment(root: str, files: Files, reader: Reader) -> Environment:
+def load_environment(root: str, files: FileTracker, reader: Dependent) -> Environment:
     path = os.path.join(root, ".env")
     if not files.exists(path, reader):
         return Environment(dict(os.environ), {})

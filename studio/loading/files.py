@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from studio.domain import limits
+from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import Problem, StudioError
 from studio.loading.discovery import relative
 
@@ -18,11 +19,17 @@ _SEVERAL_VERSIONS = -1
 """In place of a digest, when one reader saw a file both before and after a change. No hash is -1."""
 
 
-class Reader(NamedTuple):
-    kind: Literal["project", "suite", "fixture", "code"]
+class Dependent(NamedTuple):
+    """Something that was made from files, and is out of date when one of them changes."""
+
+    kind: Literal["project", "suite", "fixture", "sharedCode", "agentCode"]
     key: str
-    """The project's root, the suite's folder, the fixture's id, or the name of a pool of Python processes."""
+    """The project's root, the fixture's id, or else the suite's folder."""
     root: str
+
+    @classmethod
+    def fixture(cls, file: FixtureFile) -> "Dependent":
+        return cls("fixture", file.id, file.root)
 
 
 def read_bytes(path: str) -> bytes:
@@ -69,21 +76,21 @@ def _matching(pattern: str) -> tuple[str, ...]:
     return tuple(sorted(path for path in paths if os.path.isfile(path) and not path.endswith(_NEVER_SOURCE)))
 
 
-class Files:
+class FileTracker:
     def __init__(self, unsaved: dict[str, str] | None = None) -> None:
         """`unsaved` stands in for files on disk, to validate text as it is typed."""
         self._unsaved = unsaved or {}
-        self._digests: defaultdict[str, dict[Reader, int | None]] = defaultdict(dict)
-        self._listings: defaultdict[str, dict[Reader, tuple[str, ...]]] = defaultdict(dict)
-        self._read_by: defaultdict[Reader, set[str]] = defaultdict(set)
-        self._expired: set[Reader] = set()
+        self._digests: defaultdict[str, dict[Dependent, int | None]] = defaultdict(dict)
+        self._listings: defaultdict[str, dict[Dependent, tuple[str, ...]]] = defaultdict(dict)
+        self._read_by: defaultdict[Dependent, set[str]] = defaultdict(set)
+        self._expired: set[Dependent] = set()
         self.on_new_path: Callable[[str], None] = lambda path: None
 
     @property
     def paths(self) -> Iterable[str]:
         return self._digests.keys()
 
-    def record(self, path: str, reader: Reader, digest: int | None) -> None:
+    def record(self, path: str, reader: Dependent, digest: int | None) -> None:
         self._start_reading(reader)
         is_new = path not in self._digests
         if self._digests[path].setdefault(reader, digest) != digest:
@@ -92,11 +99,11 @@ class Files:
         if is_new:
             self.on_new_path(path)
 
-    def _start_reading(self, reader: Reader) -> None:
+    def _start_reading(self, reader: Dependent) -> None:
         if reader in self._expired:
             self.forget(reader)
 
-    def read(self, path: str, reader: Reader) -> str:
+    def read(self, path: str, reader: Dependent) -> str:
         name = relative(path, reader.root)
         if path in self._unsaved:
             return self._unsaved[path].replace("\r\n", "\n")
@@ -109,17 +116,17 @@ class Files:
         self.record(path, reader, hash(data))
         return decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n")
 
-    def depend_on(self, path: str, reader: Reader) -> int | None:
+    def depend_on(self, path: str, reader: Dependent) -> int | None:
         """Records a file, present or not, and gives its digest."""
         digest = _digest(path)
         self.record(path, reader, digest)
         return digest
 
-    def exists(self, path: str, reader: Reader) -> bool:
+    def exists(self, path: str, reader: Dependent) -> bool:
         self.depend_on(path, reader)
         return os.path.isfile(path)
 
-    def matching(self, folder: str, pattern: str, reader: Reader) -> tuple[str, ...]:
+    def matching(self, folder: str, pattern: str, reader: Dependent) -> tuple[str, ...]:
         """Records a glob, so that a file that comes to match it is a change too."""
         pattern = os.path.join(glob.escape(folder), pattern)
         self._start_reading(reader)
@@ -137,29 +144,29 @@ class Files:
                 folders.update(os.path.normpath(path) for path in glob.glob(f"{part}/", recursive=True))
         return folders
 
-    def expire(self, reader: Reader) -> None:
+    def expire(self, reader: Dependent) -> None:
         """Drops a reader's record at its next read. Until then its files stay watched, in case its run is cancelled."""
         self._expired.add(reader)
 
-    def forget(self, reader: Reader) -> None:
+    def forget(self, reader: Dependent) -> None:
         self._expired.discard(reader)
         for key in self._read_by.pop(reader, ()):
             for record in (self._digests, self._listings):
                 with suppress(KeyError):
                     del record.get(key, {})[reader]
 
-    def read_by(self, reader: Reader) -> set[str]:
+    def read_by(self, reader: Dependent) -> set[str]:
         return self._read_by.get(reader, set())
 
     def knows(self, path: str) -> bool:
         return path in self._digests
 
-    def outdated_readers(self, path: str) -> set[Reader]:
+    def outdated_readers(self, path: str) -> set[Dependent]:
         """Those who saw other content than `path` has now."""
         now = _digest(path)
         return {reader for reader, digest in self._digests.get(path, {}).items() if digest != now}
 
-    def take_change(self, path: str) -> set[Reader]:
+    def take_change(self, path: str) -> set[Dependent]:
         """Like `outdated_readers`, but it tells of each change only once."""
         digests = self._digests.get(path)
         if not digests:
@@ -169,9 +176,9 @@ class Files:
         digests.update(dict.fromkeys(outdated, now))
         return outdated
 
-    def take_glob_changes(self) -> set[Reader]:
+    def take_glob_changes(self) -> set[Dependent]:
         """Those whose globs match other files than they did. It tells of each change only once."""
-        outdated: set[Reader] = set()
+        outdated: set[Dependent] = set()
         for pattern, listings in self._listings.items():
             now = _matching(pattern)
             readers = [reader for reader, paths in listings.items() if paths != now]

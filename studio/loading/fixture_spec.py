@@ -1,14 +1,14 @@
 """How a fixture file is written."""
 
 from difflib import get_close_matches
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from studio.domain import limits
-from studio.domain.conditions import Condition
-from studio.domain.fields import Data, FileSpec, Fraction, Items, Named, Positive, Spec, Text, Words
+from studio.domain.fields import FileSpec, Fraction, Items, Named, Positive, Spec, Text, Words
 from studio.domain.problems import Invalid
+from studio.domain.script import ScriptedReply
 from studio.loading.mock_spec import WrittenMock
 from studio.scoring.registry import Gate, Scorer
 
@@ -47,28 +47,6 @@ class Metadata(Spec):
 
 class Memory(Spec):
     resource: Words
-
-
-class ScriptedCall(Spec):
-    shorthand: ClassVar = "name"
-
-    name: Words
-    args: Data = Field(default_factory=dict, description="A mapping, or a string to send as the raw arguments.")
-
-
-class ScriptedReply(Spec):
-    text: Text | None = None
-    template: Text | None = Field(None, description="Text with ${tool.path} filled from that tool's latest result.")
-    tool_calls: Items[ScriptedCall]
-    when: Named[Condition]
-
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if self.text is not None and self.template is not None:
-            raise Invalid("a reply takes `text` or `template`, not both", "template")
-        if not self.model_fields_set - {"when"}:
-            raise Invalid("a reply needs `text`, `template` or `toolCalls`")
-        return self
 
 
 class FixtureSpec(Evaluated):

@@ -1,33 +1,34 @@
 """Joins a fixture to its suite."""
 
-import re
 from collections.abc import Iterator
 
+from studio.domain.case import Case
+from studio.domain.case_ids import CaseId, FixtureFile
+from studio.domain.checks import Mention
 from studio.domain.problems import Source, StudioError
+from studio.domain.providers import Route
+from studio.domain.script import TEMPLATE_FIELD
 from studio.domain.text import suggest
-from studio.loading.case import Case, Route, Suite
 from studio.loading.checks import place_checks, resolve_checks
-from studio.loading.discovery import Found
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import FixtureSpec
+from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, wrong_mentions
 from studio.loading.mocks import prepare_mocks
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice, route_to
-from studio.scoring.base import Mention
 
-TEMPLATE_FIELD = re.compile(r"\$\{([^{}]+)\}")
 PLACEHOLDER = "TODO"
 NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
 
 
-def _tier_routes(tier: str, suite: Suite, choice: ModelChoice | None, document: Document) -> list[Route]:
+def _tier_routes(tier: str, suite: LoadedSuite, choice: ModelChoice | None, document: Document) -> list[Route]:
     project = suite.project
     if tier not in project.spec.tiers:
         message = f"no tier `{tier}` under `tiers` in studio.yaml. {suggest(tier, project.spec.tiers)}"
         raise document.error(message, "metadata", "modelTier")
     if tier not in suite.tier_routes:
-        with project.document.at("tiers", tier):
+        with project.source.at("tiers", tier):
             route = route_to(project.spec.tiers[tier], project)
         suite.tier_routes[tier] = [choice.with_options(route) if choice else route]
     return suite.tier_routes[tier]
@@ -37,26 +38,26 @@ def _instructions(resource: str | None, references: References, warnings: list[s
     suite = references.suite
     resources = suite.spec.resources
     if resource in resources:
-        with suite.document.at("resources", resource):
+        with suite.source.at("resources", resource):
             return f"{suite.instructions.rstrip()}\n\n{references.document(resources[resource]).text}"
     if resource and resources:
         warnings.append(f"the suite's `resources` has no file for `{resource}`. {suggest(resource, resources)}")
     return suite.instructions
 
 
-def _script_mentions(spec: FixtureSpec, suite: Suite, document: Document) -> Iterator[tuple[Source, Mention]]:
+def _script_mentions(spec: FixtureSpec, suite: LoadedSuite, document: Document) -> Iterator[tuple[Source, Mention]]:
     def tool_of(path: str) -> str:
         return next((name for name in suite.tools if f"{path}.".startswith(f"{name}.")), path.partition(".")[0])
 
     for index, reply in enumerate(spec.script):
         for path in reply.when:
-            yield document.source("script", index, "when", path), Mention((), tool_of(path))
+            yield document.at_path("script", index, "when", path), Mention((), tool_of(path))
         for path in TEMPLATE_FIELD.findall(reply.template or ""):
-            yield document.source("script", index, "template"), Mention((), tool_of(path.strip()))
+            yield document.at_path("script", index, "template"), Mention((), tool_of(path.strip()))
 
 
 async def load_case(
-    found: Found,
+    found: FixtureFile,
     document: Document,
     spec: FixtureSpec,
     references: References,
@@ -81,7 +82,7 @@ async def load_case(
     mentions = collect_mentions(mocks, per_turn + overall)
     if not routes:
         mentions += _script_mentions(spec, suite, document)
-    if not suite.spec.agent.is_own:
+    if not suite.agent.is_own:
         if wrong := list(wrong_mentions(mentions, suite.tools)):
             raise StudioError(*(document.problem(message, source.path) for message, source in wrong))
         mentions = []
@@ -89,9 +90,10 @@ async def load_case(
         raise document.error("the model is `scripted`, so the fixture needs a `script`. Or pass --model", "script")
 
     case = Case(
-        found=found,
+        id=CaseId(found.id),
+        file=found,
         suite=suite,
-        document=document,
+        source=document,
         description=spec.description,
         tags=spec.tags,
         inputs=spec.user_messages,

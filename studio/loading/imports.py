@@ -5,7 +5,7 @@ import os
 from functools import lru_cache
 
 from studio.domain.problems import StudioError
-from studio.loading.files import Files, Reader
+from studio.loading.files import Dependent, FileTracker
 
 
 def import_roots(root: str) -> list[str]:
@@ -44,7 +44,7 @@ def _candidates(folder: str, dotted: str) -> list[str]:
     return paths
 
 
-def depend_on_module(module: str, files: Files, reader: Reader) -> dict[str, int | None]:
+def depend_on_module(module: str, files: FileTracker, reader: Dependent) -> dict[str, int | None]:
     """Records every file that importing `module` reads, or would read if it were there, and gives their digests.
 
     `module` is a dotted name or a file's path.

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+from studio.domain.checks import Mention, PlacedCheck
+from studio.domain.mocks import PlacedMock
 from studio.domain.problems import Source
+from studio.domain.suite import Tool
 from studio.domain.text import suggest
-from studio.loading.case import PlacedMock, Tool
 from studio.loading.mocks import mock_mentions
-from studio.scoring.base import Mention
-from studio.scoring.grading import PlacedCheck
 
 
 def collect_mentions(mocks: dict[str, PlacedMock], checks: list[PlacedCheck]) -> list[tuple[Source, Mention]]:

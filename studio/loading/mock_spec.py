@@ -1,42 +1,15 @@
 """How mocks are written."""
 
 from difflib import get_close_matches
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
-from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import PlainValidator, WithJsonSchema
 
-from studio.domain.conditions import Condition
-from studio.domain.fields import Count, Data, Flag, Items, Named, Spec, Words
+from studio.domain.fields import Count, Data, Items, Spec
+from studio.domain.mocks import OUTCOME_KEYS, Mock, Pattern
 from studio.domain.problems import Invalid
 from studio.domain.scalars import plain
 from studio.domain.values import Json
-
-_OUTCOMES = {"response", "responses", "error"}
-
-
-class Pattern(Spec):
-    when: Named[Condition]
-    response: Data = None
-    responses: Annotated[list[Data], Field(min_length=1)] = Field(default_factory=list)
-    error: Words | None = None
-    label: Words | None = None
-    once: Flag = False
-
-    @model_validator(mode="after")
-    def _one_outcome(self) -> Self:
-        given = _OUTCOMES & self.model_fields_set
-        if len(given) != 1 or (given == {"error"} and self.error is None):
-            raise Invalid("a pattern needs exactly one of `response`, `responses` and `error`")
-        if self.once and len(self.responses) > 1:
-            raise Invalid("`once` would leave all but the first of `responses` unused", "once")
-        if self.label in ("default", "static", "capped"):
-            raise Invalid(f"reports use `{self.label}` for something else; choose another label", "label")
-        return self
-
-    @property
-    def uses(self) -> int | None:
-        """How many calls it answers before it is spent."""
-        return 1 if self.once else len(self.responses) or None
 
 
 class PatternMock(Spec):
@@ -50,24 +23,10 @@ class CappedMock(Spec):
     max_executions: Count
 
 
-class Mock:
-    """Any of the three forms. A static mock has no patterns, and its response is `default`."""
-
-    __slots__ = ("cap", "default", "form", "patterns")
-
-    def __init__(
-        self, form: Literal["static", "capped", "patterns"], default: Json, patterns: list[Pattern], cap: int | None
-    ) -> None:
-        self.form, self.default, self.patterns, self.cap = form, default, patterns, cap
-
-    def __repr__(self) -> str:
-        return repr((self.form, self.default, self.patterns, self.cap))
-
-
 def _lists_patterns(value: Json, is_placed_as_patterns: bool) -> bool:
     """Data may have a `when` of its own, such as a date, so it takes a second sign."""
     return isinstance(value, list) and any(
-        sum(("when" in entry, bool(_OUTCOMES & entry.keys()), is_placed_as_patterns)) >= 2
+        sum(("when" in entry, bool(OUTCOME_KEYS & entry.keys()), is_placed_as_patterns)) >= 2
         for entry in value
         if isinstance(entry, dict)
     )
@@ -91,7 +50,7 @@ def _refuse_near_miss(value: Json) -> None:
         raise Invalid("`maxExecutions` is among the data. Write `{response: DATA, maxExecutions: N}`", "maxExecutions")
     if "response" in value and len(value) == 2 and (near := get_close_matches("maxExecutions", value, 1, 0.8)):
         raise Invalid(f"unknown key `{near[0]}`. Did you mean `maxExecutions`?", near[0])
-    if (isinstance(value.get("when"), dict) and _OUTCOMES & value.keys()) or (
+    if (isinstance(value.get("when"), dict) and OUTCOME_KEYS & value.keys()) or (
         isinstance(value.get("patterns"), dict) and "default" in value
     ):
         raise Invalid("patterns go in a list under `patterns`, with a `default` beside it")

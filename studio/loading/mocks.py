@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
+from studio.domain.checks import Mention
+from studio.domain.mocks import Mock, PlacedMock
 from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.results import MockOutline, PatternOutline
 from studio.domain.skeletons import skeleton_at
+from studio.domain.suite import Tool
 from studio.domain.values import Json
-from studio.loading.case import PlacedMock, Tool
 from studio.loading.documents import Document
-from studio.loading.mock_spec import Mock
 from studio.loading.references import References
-from studio.scoring.base import Mention
 
 _DEFAULT_PATHS: dict[str, KeyPath] = {"static": (), "capped": ("response",), "patterns": ("default",)}
 
@@ -57,7 +57,7 @@ def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
         )
         for number, pattern in enumerate(mock.patterns, 1)
     ]
-    return MockOutline(document.source("mockTools", name), patterns if mock.form == "patterns" else None, mock.cap)
+    return MockOutline(document.at_path("mockTools", name), patterns if mock.form == "patterns" else None, mock.cap)
 
 
 def mock_mentions(name: str, mock: Mock) -> Iterator[Mention]:

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pydantic.alias_generators import to_camel
 
 from studio.domain.problems import Invalid, KeyPath
+from studio.domain.providers import Provider
 from studio.domain.text import suggest
 from studio.domain.values import Json
-from studio.loading.project import Provider
 
 _SAME_ON_BOTH = (
     "temperature top_p tool_choice parallel_tool_calls service_tier user metadata top_logprobs "

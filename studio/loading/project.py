@@ -1,75 +1,19 @@
 """studio.yaml, .env and the providers that they describe."""
 
 import os
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Annotated, Literal
-from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
-
-from pydantic import AfterValidator, Field
+from dataclasses import dataclass
 
 from studio.domain.events import SCRIPTED
-from studio.domain.fields import Amount, Count, FileSpec, Flag, Named, Positive, Seconds, Spec, Words
 from studio.domain.problems import Invalid, StudioError
-from studio.domain.redaction import MASK, Redactor, is_real_key
+from studio.domain.project import Project, ProjectSpec
+from studio.domain.providers import Provider, ProviderSpec
+from studio.domain.redaction import Redactor, is_real_key
 from studio.domain.text import suggest
 from studio.domain.values import Json
 from studio.loading.discovery import PROJECT_FILE
 from studio.loading.documents import Document
-from studio.loading.environment import Environment, load_environment, names_a_secret
-from studio.loading.files import Files, Reader
-
-Api = Literal["chat", "responses"]
-
-
-def _web_address(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid:
-        raise Invalid("`baseUrl` should be an address such as http://127.0.0.1:8080/v1")
-    return url
-
-
-def _variable_name(name: str) -> str:
-    # The value stays out of the message: it may be a key, pasted here by mistake.
-    if not name.isidentifier() or (len(name) > 30 and not name.isupper()):
-        raise Invalid("`apiKeyEnv` should be the name of an environment variable, not the key itself")
-    return name
-
-
-class ProviderSpec(Spec):
-    base_url: Annotated[Words, AfterValidator(_web_address)] | None = None
-    api: Api = "chat"
-    api_key_env: Annotated[Words, AfterValidator(_variable_name)] | None = None
-    api_key_header: Words = Field("Authorization", description="Any other header carries the bare key.")
-    headers: Named[Words]
-    free: Flag = False
-    timeout: Seconds = Field(300, description="Seconds for one request.")
-    schema_with_tools: Flag = Field(False, description="The server still calls tools when given an output schema.")
-
-
-class Price(Spec):
-    """US dollars per million tokens."""
-
-    input: Amount
-    output: Amount
-    cached_input: Amount | None = None
-
-
-class ProjectSpec(FileSpec):
-    providers: Named[ProviderSpec]
-    tiers: Named[Words]
-    judge: Words | None = None
-    prices: Named[Price]
-    concurrency: Positive = 16
-    confirm_above: Count = 20
-    watch_budget: Count = 500
-    history_megabytes: Amount = 100
-    python_timeout: Seconds = Field(30, description="Seconds for an import, a scorer or a patcher.")
-
+from studio.loading.environment import Environment, load_environment
+from studio.loading.files import Dependent, FileTracker
 
 BUILT_IN: dict[str, dict[str, Json]] = {
     "openai": {"base_url": "https://api.openai.com/v1", "api": "responses", "schema_with_tools": True},
@@ -90,71 +34,13 @@ _OPENAI_ADDRESS = "OPENAI_BASE_URL"
 _USUAL_ADDRESSES = {_OPENAI_ADDRESS: BUILT_IN["openai"]["base_url"]}
 
 
-@dataclass(eq=False)
-class Provider:
-    name: str
-    url: str = field(repr=False)
-    spec: ProviderSpec = field(repr=False)
-    key_variables: tuple[str, ...]
-    key: str | None = field(repr=False)
-    is_from_dotenv: bool = False
-    """Its address is set by .env, so it gets nothing that the shell holds for another address."""
+@dataclass(eq=False, kw_only=True)
+class LoadedProject(Project):
+    """A project as the loader keeps it."""
 
-    @cached_property
-    def endpoint(self) -> str:
-        """The address without credentials: safe to show, and the same for everyone on a team."""
-        parts = urlsplit(self.url)
-        query = urlencode([pair for pair in parse_qsl(parts.query) if not names_a_secret(pair[0])])
-        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        if query:
-            address += f"?{query}"
-        # Not the Redactor, whose rules may grow: this text is part of every request's hash.
-        for secret in self.secrets:
-            address = address.replace(secret, MASK)
-        return address
-
-    @cached_property
-    def identity(self) -> str:
-        """What decides who answers a request. Headers may route it."""
-        headers = sorted(pair for pair in self.spec.headers.items() if not names_a_secret(pair[0]))
-        return f"{self.spec.api} {self.endpoint} {headers}"
-
-    @cached_property
-    def secrets(self) -> list[str]:
-        parts = urlsplit(self.url)
-        named = [*parse_qsl(parts.query), *self.spec.headers.items()]
-        found = [value.removeprefix("Bearer ") for name, value in named if names_a_secret(name)]
-        found += [self.key or "", unquote(parts.password or parts.username or "")]
-        return [form for secret in found if len(secret) >= 6 for form in {secret, quote(secret, safe="")}]
-
-
-@dataclass(eq=False)
-class Project:
-    root: str
-    spec: ProjectSpec
-    document: Document
-    variables: Environment = field(repr=False)
-    providers: dict[str, Provider]
-
-    @cached_property
-    def environment(self) -> dict[str, str]:
-        """For the project's own code."""
-        return self.variables.merged(_USUAL_ADDRESSES)
-
-    @cached_property
-    def redactor(self) -> Redactor:
-        """Knows the providers' keys and every other secret of the shell and .env, in use or not."""
-        return Redactor({*self._provider_keys, *self.variables.secrets()})
-
-    @cached_property
-    def _key_variables(self) -> set[str]:
-        names = {name for provider in self.providers.values() for name in provider.key_variables}
-        return names.union(*_KEY_VARIABLES.values(), _OTHER_KEY_VARIABLES)
-
-    @cached_property
-    def _provider_keys(self) -> set[str]:
-        keys = {secret for provider in self.providers.values() for secret in provider.secrets}
-        return set(filter(is_real_key, keys | self.variables.values_of(self._key_variables)))
+    source: Document
+    redactor: Redactor
+    """Knows the providers' keys and every other secret of the shell and .env, in use or not."""
 
     def provider(self, name: str) -> Provider:
         if name not in self.providers:
@@ -174,13 +60,6 @@ class Project:
                 self.split_model(model)
         except Invalid as error:
             raise StudioError(f"--model: {error}") from None
-
-    def environment_without_keys(self) -> dict[str, str]:
-        return {
-            name: value
-            for name, value in self.environment.items()
-            if name not in self._key_variables and value.strip() not in self._provider_keys
-        }
 
 
 def _provider(name: str, declared: ProviderSpec | None, environment: Environment) -> Provider:
@@ -202,7 +81,7 @@ def _provider(name: str, declared: ProviderSpec | None, environment: Environment
     return Provider(name, spec.base_url, spec, variables, key, is_from_dotenv and not is_usual)
 
 
-def _read_project(root: str, files: Files, reader: Reader, environment: Environment) -> Project:
+def _read_project(root: str, files: FileTracker, reader: Dependent, environment: Environment) -> LoadedProject:
     path = os.path.join(root, PROJECT_FILE)
     document = Document(PROJECT_FILE, files.read(path, reader) if files.exists(path, reader) else "")
     spec = document.validate(ProjectSpec, document.parse())
@@ -210,12 +89,27 @@ def _read_project(root: str, files: Files, reader: Reader, environment: Environm
     for name in (*BUILT_IN, *spec.providers):
         with document.at("providers", name):
             providers[name] = _provider(name, spec.providers.get(name), environment)
-    return Project(root, spec, document, environment, providers)
+    key_variables = {name for provider in providers.values() for name in provider.key_variables}
+    key_variables.update(*_KEY_VARIABLES.values(), _OTHER_KEY_VARIABLES)
+    keys = {secret for provider in providers.values() for secret in provider.secrets}
+    keys = set(filter(is_real_key, keys | environment.values_of(key_variables)))
+    variables = environment.merged(_USUAL_ADDRESSES)
+    return LoadedProject(
+        root=root,
+        spec=spec,
+        providers=providers,
+        environment=variables,
+        environment_without_keys={
+            name: value for name, value in variables.items() if name not in key_variables and value.strip() not in keys
+        },
+        source=document,
+        redactor=Redactor({*keys, *environment.secrets()}),
+    )
 
 
-def load_project(root: str, files: Files) -> Project:
+def load_project(root: str, files: FileTracker) -> LoadedProject:
     """Its errors are redacted already, since they leave no project to ask for a redactor."""
-    reader = Reader("project", root, root)
+    reader = Dependent("project", root, root)
     environment = load_environment(root, files, reader)
     try:
         return _read_project(root, files, reader, environment)

@@ -8,13 +8,14 @@ from typing import Literal, Protocol
 
 from studio.domain.problems import Invalid
 from studio.domain.schemas import Schema
+from studio.domain.suite import PythonName, Suite
 from studio.domain.text import clip, suggest
 from studio.domain.values import Json
-from studio.loading.case import Suite, Target
 from studio.loading.discovery import relative
 from studio.loading.documents import Document
-from studio.loading.files import Files, Reader
+from studio.loading.files import Dependent, FileTracker
 from studio.loading.imports import defined_names, depend_on_module, import_roots
+from studio.loading.loaded_suite import LoadedSuite
 
 Operation = Literal["function", "config", "input_schema", "output_schema", "patch", "score"]
 _PYTHON_NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
@@ -24,9 +25,9 @@ class UserCode(Protocol):
     async def call(
         self,
         suite: Suite,
-        reader: Reader,
+        reader: Dependent,
         operation: Operation,
-        target: Target,
+        target: PythonName,
         *args: Json,
         log: Callable[[str], None] | None = None,
     ) -> Json:
@@ -39,10 +40,10 @@ def is_python_name(reference: str) -> bool:
 
 @dataclass(slots=True)
 class References:
-    suite: Suite
-    files: Files
+    suite: LoadedSuite
+    files: FileTracker
     code: UserCode
-    reader: Reader
+    reader: Dependent
 
     def document(self, reference: str) -> Document:
         root = self.reader.root
@@ -67,34 +68,34 @@ class References:
         hint = suggest(os.path.basename(reference), siblings)
         return f"{message} {hint}" if hint.startswith("Did") else message
 
-    def target(self, reference: str) -> Target:
+    def target(self, reference: str) -> PythonName:
         if not (match := _PYTHON_NAME.fullmatch(reference)):
             raise Invalid(f"`{clip(reference)}` should be `module:name`")
-        return Target(match[1], match[2])
+        return PythonName(match[1], match[2])
 
-    async def call(self, operation: Operation, target: Target, *args: Json) -> Json:
+    async def call(self, operation: Operation, target: PythonName, *args: Json) -> Json:
         return await self.code.call(self.suite, self.reader, operation, target, *args)
 
-    async def function(self, reference: str) -> Target:
+    async def function(self, reference: str) -> PythonName:
         """Checks that the function imports, so that no model is paid for a run that could not be scored."""
         target = self.target(reference) if ":" in reference else await self._in_scorers(reference)
         await self.call("function", target)
         return target
 
-    async def _in_scorers(self, name: str) -> Target:
+    async def _in_scorers(self, name: str) -> PythonName:
         paths = self.files.matching(self.suite.folder, os.path.join("scorers", "*.py"), self.reader)
         names = {path: defined_names(self.files.read(path, self.reader)) for path in paths}
         holders = [path for path in paths if name in names[path]]
         if len(holders) > 1:
             raise Invalid(f"`{name}` is defined in {' and '.join(map(os.path.basename, holders))}. Rename one")
         if holders:
-            return Target(holders[0], name)
+            return PythonName(holders[0], name)
         for path in paths:
             if not names[path]:  # It may not parse; importing it says where.
-                await self.call("function", Target(path, ""))
+                await self.call("function", PythonName(path, ""))
         raise Invalid(f"no function `{name}` in the suite's scorers/. {suggest(name, set().union(*names.values()))}")
 
-    def depend_on(self, target: Target) -> list[int | None]:
+    def depend_on(self, target: PythonName) -> list[int | None]:
         return list(depend_on_module(target.module, self.files, self.reader).values())
 
     async def schema(self, written: Json, operation: Operation = "input_schema") -> Schema | None:

@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass
 
+from studio.domain.agent_spec import ModelEntry
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import KeyPath
+from studio.domain.providers import Route
 from studio.domain.values import Json
-from studio.loading.case import Route, Suite
 from studio.loading.documents import Document
+from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.options import wire_options
-from studio.loading.project import Project
+from studio.loading.project import LoadedProject
 from studio.loading.references import References, is_python_name
-from studio.loading.suite_spec import ModelConfig, ModelEntry
+from studio.loading.suite_spec import ModelConfig
 
 
-def route_to(model: str, project: Project) -> Route:
+def route_to(model: str, project: LoadedProject) -> Route:
     provider, name = project.split_model(model)
     return Route(provider, name, price=project.spec.prices.get(model))
 
@@ -22,7 +24,7 @@ def route_to(model: str, project: Project) -> Route:
 class ModelChoice:
     """A suite's models and options, and where they are written."""
 
-    project: Project
+    project: LoadedProject
     entries: list[ModelEntry]
     entries_at: tuple[Document, KeyPath]
     options: dict[str, Json]
@@ -63,7 +65,7 @@ class ModelChoice:
 
 async def model_choice(references: References) -> ModelChoice:
     suite = references.suite
-    agent, here = suite.spec.agent, suite.document
+    agent, here = suite.agent, suite.source
     local_options = (here, ("agent", "defaultOptions"))
     if not (reference := agent.model_config_ref):
         entries_at = (here, ("agent", "model"))
@@ -82,11 +84,11 @@ async def model_choice(references: References) -> ModelChoice:
     return ModelChoice(suite.project, config.model, (document, (*base, "model")), options, options_at)
 
 
-def gateway_routes(suite: Suite, override: str | None) -> list[Route]:
-    name = suite.spec.agent.provider or ""
+def gateway_routes(suite: LoadedSuite, override: str | None) -> list[Route]:
+    name = suite.agent.provider or ""
     if (override or name) == SCRIPTED:
         return []
     if override:
         return [route_to(override, suite.project)]
-    with suite.document.at("agent", "provider"):
+    with suite.source.at("agent", "provider"):
         return [Route(suite.project.provider(name), "")]

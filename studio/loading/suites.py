@@ -3,14 +3,15 @@
 import os
 
 from studio.domain.problems import StudioError
-from studio.loading.case import Suite, Target, Tool
+from studio.domain.suite import PythonName, Tool
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.documents import Document
-from studio.loading.files import Files, Reader
+from studio.loading.files import Dependent, FileTracker
+from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, wrong_mentions
 from studio.loading.mocks import prepare_mocks
-from studio.loading.project import Project
+from studio.loading.project import LoadedProject
 from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
 from studio.loading.suite_spec import SuiteSpec
@@ -18,41 +19,41 @@ from studio.loading.suite_spec import SuiteSpec
 
 async def _load_tools(references: References) -> None:
     suite = references.suite
-    for name, spec in suite.spec.agent.tools.items():
+    for name, spec in suite.agent.tools.items():
         tool = suite.tools[name] = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats)
-        with suite.document.at("agent", "tools", name, "inputSchema"):
+        with suite.source.at("agent", "tools", name, "inputSchema"):
             tool.input_schema = await references.schema(spec.input_schema)
-        with suite.document.at("agent", "tools", name, "outputSchema"):
+        with suite.source.at("agent", "tools", name, "outputSchema"):
             tool.output_schema = await references.schema(spec.output_schema, "output_schema")
-    with suite.document.at("agent", "structuredOutput"):
-        suite.output_schema = await references.schema(suite.spec.agent.structured_output)
+    with suite.source.at("agent", "structuredOutput"):
+        suite.output_schema = await references.schema(suite.agent.structured_output)
 
 
 def _depend_on_own_code(references: References) -> None:
     suite, files, reader = references.suite, references.files, references.reader
-    agent = suite.spec.agent
+    agent = suite.agent
     if agent.factory:
-        with suite.document.at("agent", "factory"):
+        with suite.source.at("agent", "factory"):
             suite.factory = references.target(agent.factory)
         suite.code_digests += references.depend_on(suite.factory)
     arguments = [os.path.normpath(os.path.join(reader.root, part)) for part in agent.command or () if len(part) < 250]
     paths = [path for path in arguments if path.startswith(reader.root + os.sep)]
     for script in [path for path in paths if path.endswith(".py")]:
-        suite.code_digests += references.depend_on(Target(script, ""))
+        suite.code_digests += references.depend_on(PythonName(script, ""))
     paths += [path for pattern in agent.watch for path in files.matching(reader.root, pattern, reader)]
     suite.code_digests += [files.depend_on(path, reader) for path in paths]
 
 
 async def load_suite(
-    folder: str, project: Project, files: Files, code: UserCode, model: str | None
-) -> tuple[Suite, ModelChoice | None]:
+    folder: str, project: LoadedProject, files: FileTracker, code: UserCode, model: str | None
+) -> tuple[LoadedSuite, ModelChoice | None]:
     """Also gives the suite's choice of models, when a fixture's tier may replace them."""
     project.check_override(model)
-    reader = Reader("suite", folder, project.root)
+    reader = Dependent("suite", folder, project.root)
     path = os.path.join(folder, SUITE_FILE)
     document = Document(relative(path, project.root), files.read(path, reader))
     spec = document.validate(SuiteSpec, document.parse())
-    suite = Suite(folder, project, document, spec)
+    suite = LoadedSuite(folder=folder, project=project, source=document, agent=spec.agent, spec=spec)
     references = References(suite, files, code, reader)
 
     choice = None

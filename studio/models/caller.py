@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from studio.domain.events import ModelCall, Purpose, RequestRef
 from studio.domain.problems import StudioError
+from studio.domain.providers import Route
 from studio.domain.usage import Usage
-from studio.loading.case import Route
-from studio.models.faults import Fault
-from studio.models.live import Abandoned, Audience, LiveCalls
-from studio.models.messages import BadReply, Message, Reply, Setup
+from studio.models.faults import ProviderFault
+from studio.models.live import Abandoned, LiveCalls, Waiters
+from studio.models.messages import BadReply, Message, Reply, RequestSetup
 from studio.models.prices import stated_cost
 from studio.models.request import Request, build_request
-from studio.models.spending import DECLINED, Budget, PaymentNeeded, Round, payee_of
+from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, payee_of
 from studio.store.claims import Claims
-from studio.store.replies import Part, Replies
+from studio.store.replies import Replies, RequestPart
 from studio.store.room import check_room
 from studio.store.stored_reply import StoredReply
 
@@ -32,19 +32,19 @@ class CallError(StudioError):
 
 
 @dataclass(slots=True)
-class Asker:
+class CallContext:
     """One conversation's side of its calls."""
 
     fixture: str
     trial: int
-    run: Round
+    run: RunState
     streamer: Callable[[], Callable[[str], None] | None]
     """Gives a listener for streamed text, while the fixture is on screen."""
     unanswered: Usage
     """Takes note of its requests that got no answer, which no event shows."""
     saved_parts: set[str] = field(default_factory=set)
 
-    def unsaved(self, request: Request) -> list[Part]:
+    def unsaved(self, request: Request) -> list[RequestPart]:
         parts = [] if request.head.id in self.saved_parts else [request.head]
         for part in reversed(request.history):
             if part.id in self.saved_parts:
@@ -55,7 +55,7 @@ class Asker:
 
 
 @dataclass(slots=True)
-class Place:
+class CallPosition:
     turn: int
     purpose: Purpose
     step: int
@@ -87,13 +87,13 @@ class _Outcome(NamedTuple):
 class _Flight:
     """A live call, shared by all who make the same request meanwhile."""
 
-    audience: Audience
+    waiters: Waiters
     task: asyncio.Task[_Outcome]
     is_counted: bool = False
     """One of those who wait has counted it as their live call."""
 
 
-def _answer(requests: list[Request], outcome: _Outcome, place: Place) -> Answer:
+def _answer(requests: list[Request], outcome: _Outcome, place: CallPosition) -> Answer:
     request = requests[outcome.rank]
     stored = outcome.stored
     try:
@@ -120,7 +120,7 @@ def _answer(requests: list[Request], outcome: _Outcome, place: Place) -> Answer:
     return Answer(reply, event, request.route)
 
 
-def _may_stand_in(stored: StoredReply, earlier: list[Request], run: Round) -> bool:
+def _may_stand_in(stored: StoredReply, earlier: list[Request], run: RunState) -> bool:
     """Whether the models before this reply's had failed when it was used."""
     if stored.stood_in_for is None:
         # Release 0.1.0 did not record that. Offline they cannot be asked, and its exports must still replay.
@@ -128,7 +128,7 @@ def _may_stand_in(stored: StoredReply, earlier: list[Request], run: Round) -> bo
     return all(request.ref.key in stored.stood_in_for for request in earlier)
 
 
-class Caller:
+class ModelCaller:
     def __init__(self, replies: Replies, live: LiveCalls, budget: Budget) -> None:
         self._replies = replies
         self._live = live
@@ -141,10 +141,15 @@ class Caller:
         return [flight.task for flight in self._flights.values()]
 
     async def ask(
-        self, routes: list[Route], setup: Setup, messages: list[Message], asker: Asker, place: Place
+        self,
+        routes: list[Route],
+        setup: RequestSetup,
+        messages: list[Message],
+        context: CallContext,
+        place: CallPosition,
     ) -> Answer:
-        requests = [build_request(route, setup, messages, asker.trial) for route in routes]
-        outcome = self._replay(requests, asker) or await self._join_flight(requests, asker, place)
+        requests = [build_request(route, setup, messages, context.trial) for route in routes]
+        outcome = self._replay(requests, context) or await self._join_flight(requests, context, place)
         answer = _answer(requests, outcome, place)
         if answer.event.replayed:
             self._budget.note(answer.event)
@@ -157,43 +162,43 @@ class Caller:
         stored = self._replies.find(call.request.key, fixture)
         return stored is not None and stored.made_at == call.recorded_at
 
-    def _find(self, request: Request, asker: Asker) -> StoredReply | None:
-        if asker.run.fresh and request.ref.key not in asker.run.fetched:
+    def _find(self, request: Request, context: CallContext) -> StoredReply | None:
+        if context.run.fresh and request.ref.key not in context.run.fetched:
             return None
-        return self._replies.find(request.ref.key, asker.fixture)
+        return self._replies.find(request.ref.key, context.fixture)
 
-    def _replay(self, requests: list[Request], asker: Asker) -> _Outcome | None:
+    def _replay(self, requests: list[Request], context: CallContext) -> _Outcome | None:
         """The newest reply that may answer. A fresh run's fallback is newer than what the first model once said."""
         outcomes = []
         for rank, request in enumerate(requests):
-            stored = self._find(request, asker)
-            if stored and _may_stand_in(stored, requests[:rank], asker.run):
+            stored = self._find(request, context)
+            if stored and _may_stand_in(stored, requests[:rank], context.run):
                 outcomes.append(_Outcome(rank, stored))
         if not outcomes:
             return None
         newest = max(outcomes, key=lambda outcome: outcome.stored.recorded_at or 0)
         if newest.stored.is_exported:
-            self._replies.put_request(asker.unsaved(requests[newest.rank]))
+            self._replies.put_request(context.unsaved(requests[newest.rank]))
         return newest
 
-    async def _join_flight(self, requests: list[Request], asker: Asker, place: Place) -> _Outcome:
+    async def _join_flight(self, requests: list[Request], context: CallContext, place: CallPosition) -> _Outcome:
         keys = tuple([request.ref.key for request in requests])
         flight = self._flights.get(keys)
         if flight is None or flight.task.done():
-            self._refuse_if_offline(requests, asker, place)
-            audience = Audience(asker.unanswered)
-            task = asyncio.create_task(self._fetch(requests, asker, audience, place))
-            flight = self._flights[keys] = _Flight(audience, task)
+            self._refuse_if_offline(requests, context, place)
+            waiters = Waiters(context.unanswered)
+            task = asyncio.create_task(self._fetch(requests, context, waiters, place))
+            flight = self._flights[keys] = _Flight(waiters, task)
             task.add_done_callback(lambda done: self._land(keys, done))
-        flight.audience.size += 1
+        flight.waiters.size += 1
         if place.purpose != "judge":
-            flight.audience.on_text = asker.streamer() or flight.audience.on_text
+            flight.waiters.on_text = context.streamer() or flight.waiters.on_text
         try:
             # A cancelled run leaves its request to finish into the store, since it is paid for.
             outcome = await asyncio.shield(flight.task)
         finally:
-            flight.audience.size -= 1
-        asker.run.fetched.add(keys[outcome.rank])
+            flight.waiters.size -= 1
+        context.run.fetched.add(keys[outcome.rank])
         if flight.is_counted:
             return outcome._replace(bought=None)
         flight.is_counted = True
@@ -205,13 +210,13 @@ class Caller:
         if not task.cancelled():
             task.exception()  # Marks it as seen, for when nobody waits.
 
-    def _refuse_if_offline(self, requests: list[Request], asker: Asker, place: Place) -> None:
-        if asker.run.offline:
+    def _refuse_if_offline(self, requests: list[Request], context: CallContext, place: CallPosition) -> None:
+        if context.run.offline:
             model = requests[0].route.label
-            self._replies.put_request(asker.unsaved(requests[0]))
-            raise CallError(f"offline, with no stored reply of {model} for {asker.fixture}, {place}", requests[0].ref)
+            self._replies.put_request(context.unsaved(requests[0]))
+            raise CallError(f"offline, with no stored reply of {model} for {context.fixture}, {place}", requests[0].ref)
 
-    def _check_payment(self, route: Route, run: Round) -> None:
+    def _check_payment(self, route: Route, run: RunState) -> None:
         payee = payee_of(route)
         if payee is None:
             return
@@ -225,12 +230,12 @@ class Caller:
         raise PaymentNeeded(payee)
 
     @asynccontextmanager
-    async def _claim(self, request: Request, audience: Audience) -> AsyncIterator[None]:
+    async def _claim(self, request: Request, waiters: Waiters) -> AsyncIterator[None]:
         """Waits while another process is buying this reply, but no longer than the request itself could take."""
         deadline = time.monotonic() + request.route.provider.spec.timeout
         while not (is_claimed := self._claims.take(request.ref.key)) and time.monotonic() < deadline:
             await asyncio.sleep(_CLAIM_POLL_SECONDS)
-            if not audience.size:
+            if not waiters.size:
                 raise Abandoned
         try:
             yield
@@ -238,45 +243,47 @@ class Caller:
             if is_claimed:
                 self._claims.release(request.ref.key)
 
-    async def _fetch(self, requests: list[Request], asker: Asker, audience: Audience, place: Place) -> _Outcome:
+    async def _fetch(
+        self, requests: list[Request], context: CallContext, waiters: Waiters, place: CallPosition
+    ) -> _Outcome:
         """Tries each model in turn."""
         failures = []
         for rank, request in enumerate(requests):
             try:
-                async with self._claim(request, audience):
-                    return await self._fetch_from(rank, requests, asker, audience, place)
-            except Fault as fault:
+                async with self._claim(request, waiters):
+                    return await self._fetch_from(rank, requests, context, waiters, place)
+            except ProviderFault as fault:
                 failures.append(f"{request.route.label}: {fault.message}")
                 if not fault.transient:
                     break
-        self._replies.put_request(asker.unsaved(request))
+        self._replies.put_request(context.unsaved(request))
         raise CallError("; then ".join(failures), request.ref)
 
     async def _fetch_from(
-        self, rank: int, requests: list[Request], asker: Asker, audience: Audience, place: Place
+        self, rank: int, requests: list[Request], context: CallContext, waiters: Waiters, place: CallPosition
     ) -> _Outcome:
-        """The models before `rank` have just failed. Raises Fault."""
+        """The models before `rank` have just failed. Raises ProviderFault."""
         # Another process may have bought it while this one waited for the claim.
-        if outcome := self._replay(requests, asker):
+        if outcome := self._replay(requests, context):
             return outcome
         request = requests[rank]
         failed = frozenset(earlier.ref.key for earlier in requests[:rank])
-        if rank and (stored := self._find(request, asker)):
+        if rank and (stored := self._find(request, context)):
             outcome = _Outcome(rank, stored._replace(stood_in_for=failed | (stored.stood_in_for or failed)))
         else:
-            self._check_payment(request.route, asker.run)
-            reply, stored = await self._live.call(request, asker.run, audience, request is requests[-1])
-            if asker.run.fresh:
-                stored = self._newer_than_before(stored, requests, asker)
+            self._check_payment(request.route, context.run)
+            reply, stored = await self._live.call(request, context.run, waiters, request is requests[-1])
+            if context.run.fresh:
+                stored = self._newer_than_before(stored, requests, context)
             outcome = _Outcome(rank, stored._replace(stood_in_for=failed), reply)
             self._budget.note(_answer(requests, outcome, place).event)
-        await asyncio.shield(self._replies.put(request.ref, asker.unsaved(request), outcome.stored, asker.fixture))
+        await asyncio.shield(self._replies.put(request.ref, context.unsaved(request), outcome.stored, context.fixture))
         return outcome
 
-    def _newer_than_before(self, fresh: StoredReply, requests: list[Request], asker: Asker) -> StoredReply:
+    def _newer_than_before(self, fresh: StoredReply, requests: list[Request], context: CallContext) -> StoredReply:
         """A fresh reply must win, even over one from a machine whose clock runs ahead."""
         times = [fresh.recorded_at or 0]
         with suppress(StudioError):
-            replaced = filter(None, (self._replies.find(request.ref.key, asker.fixture) for request in requests))
+            replaced = filter(None, (self._replies.find(request.ref.key, context.fixture) for request in requests))
             times += [round((each.made_at or 0) + 0.001, 3) for each in replaced]
         return fresh._replace(recorded_at=max(times))

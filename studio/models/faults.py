@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from studio.domain.providers import Route
 from studio.domain.text import clip
 from studio.domain.values import decode
-from studio.loading.case import Route
 
 _BAD_KEY = re.compile(r"(?i)api[ _-]?key (is )?(not valid|invalid|expired)|(valid|incorrect|missing) api[ _-]?key")
 _UNKNOWN_MODEL = re.compile(
@@ -17,7 +17,7 @@ _UNKNOWN_MODEL = re.compile(
 
 
 @dataclass
-class Fault(Exception):
+class ProviderFault(Exception):
     message: str
     transient: bool = False
     """The next model of a list may be tried."""
@@ -54,23 +54,23 @@ def _server_message(body: str) -> str:
     return body
 
 
-def status_fault(route: Route, status: int, headers: Mapping[str, str], body: str) -> Fault:
+def status_fault(route: Route, status: int, headers: Mapping[str, str], body: str) -> ProviderFault:
     fault = _classify(route, status, headers, body)
     fault.status = status
     return fault
 
 
-def _classify(route: Route, status: int, headers: Mapping[str, str], body: str) -> Fault:
+def _classify(route: Route, status: int, headers: Mapping[str, str], body: str) -> ProviderFault:
     provider = route.provider
     message = f"status {status}: {clip(_server_message(body).strip(), 400)}"
     if status == 429 and "insufficient_quota" in body:
-        return Fault(message, transient=True, lasting=True)
+        return ProviderFault(message, transient=True, lasting=True)
     if status in (408, 409, 429) or status >= 500:
-        return Fault(message, transient=True, rate_limited=status == 429, retry_after=_retry_after(headers))
+        return ProviderFault(message, transient=True, rate_limited=status == 429, retry_after=_retry_after(headers))
     is_moderated = status == 403 and re.search("(?i)moderat|flagged", body)
     if (status in (401, 403) and not is_moderated) or (status == 400 and _BAD_KEY.search(body)):
         variable = provider.key_variables[0] if provider.key_variables else "`apiKeyEnv` in studio.yaml"
-        return Fault(f"{message} (check {variable})", lasting=True)
+        return ProviderFault(f"{message} (check {variable})", lasting=True)
     if status == 404 or status < 400 or _UNKNOWN_MODEL.search(body):
-        return Fault(f"{message} (check the model's name, and the address {provider.endpoint})", lasting=True)
-    return Fault(message, lasting=status == 402)
+        return ProviderFault(f"{message} (check the model's name, and the address {provider.endpoint})", lasting=True)
+    return ProviderFault(message, lasting=status == 402)

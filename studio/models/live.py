@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from studio.domain.problems import StudioError
+from studio.domain.providers import Provider, Route
 from studio.domain.redaction import MASK
 from studio.domain.usage import Usage
-from studio.loading.case import Route
-from studio.loading.project import Provider
-from studio.models.faults import Fault, status_fault
+from studio.models.faults import ProviderFault, status_fault
 from studio.models.messages import BadReply, Reply
 from studio.models.prices import listed_cost
 from studio.models.request import Request
-from studio.models.spending import Budget, Round
+from studio.models.spending import Budget, RunState
 from studio.models.throttle import Throttle
 from studio.store.stored_reply import StoredReply
 
@@ -36,7 +35,7 @@ class Abandoned(Exception):
 
 
 @dataclass(slots=True)
-class Audience:
+class Waiters:
     """Who waits for a reply."""
 
     usage: Usage
@@ -69,27 +68,27 @@ class LiveCalls:
         if provider not in self._connections:
             if provider.key_variables and not provider.key:
                 place = "beside its address, in .env" if provider.is_from_dotenv else "in the environment or in .env"
-                raise Fault(f"no key: set {provider.key_variables[0]}, {place}", lasting=True)
+                raise ProviderFault(f"no key: set {provider.key_variables[0]}, {place}", lasting=True)
             if provider.key and not (provider.key.isascii() and provider.key.isprintable()):
-                raise Fault(f"{provider.key_variables[0]} holds a character that no key has", lasting=True)
+                raise ProviderFault(f"{provider.key_variables[0]} holds a character that no key has", lasting=True)
             from studio.models.transport import Transport
 
             self._connections[provider] = Transport(provider), Throttle(self._concurrency())
         return self._connections[provider]
 
-    async def call(self, request: Request, run: Round, audience: Audience, is_last: bool) -> tuple[Reply, StoredReply]:
-        """Raises Fault. `is_last`: no other model stands behind this one."""
+    async def call(self, request: Request, run: RunState, waiters: Waiters, is_last: bool) -> tuple[Reply, StoredReply]:
+        """Raises ProviderFault. `is_last`: no other model stands behind this one."""
         route = request.route
         transport, throttle = self._connection(route.provider)
         fault = None
         retries = stalls = 0
         while True:
             began = time.monotonic()
-            streams = audience.on_text is not None and route.label not in self._cannot_stream
+            streams = waiters.on_text is not None and route.label not in self._cannot_stream
             try:
                 async with throttle:
-                    answered = await self._attempt(transport, request, run, audience, streams)
-            except Fault as error:
+                    answered = await self._attempt(transport, request, run, waiters, streams)
+            except ProviderFault as error:
                 fault = error
             except StudioError as refusal:
                 if fault:
@@ -120,16 +119,16 @@ class LiveCalls:
             await asyncio.sleep(wait)
 
     @staticmethod
-    def _note_failure(model: str, fault: Fault, run: Round) -> None:
+    def _note_failure(model: str, fault: ProviderFault, run: RunState) -> None:
         run.failures_in_a_row[model] += _WEIGHT_OF_A_429 if fault.rate_limited else fault.transient
         if fault.lasting or fault.unreachable or run.failures_in_a_row[model] >= _FAILURES_UNTIL_DOWN:
             run.down.setdefault(model, fault)
 
     async def _attempt(
-        self, transport: "Transport", request: Request, run: Round, audience: Audience, streams: bool
+        self, transport: "Transport", request: Request, run: RunState, waiters: Waiters, streams: bool
     ) -> tuple[Reply, StoredReply]:
         route = request.route
-        if not audience.size:
+        if not waiters.size:
             raise Abandoned
         if down := run.down.get(route.label):
             raise replace(down, lasting=True)
@@ -139,8 +138,8 @@ class LiveCalls:
         def on_text(text: str) -> None:
             nonlocal so_far
             so_far += text
-            if audience.on_text:
-                audience.on_text(so_far)
+            if waiters.on_text:
+                waiters.on_text(so_far)
 
         started = time.perf_counter()
         try:
@@ -149,18 +148,18 @@ class LiveCalls:
             body = _without_echoed_key(body, route.provider)
             latency_ms = round((time.perf_counter() - started) * 1000)
             reply = request.read(body)
-        except Fault as fault:
+        except ProviderFault as fault:
             if fault.may_be_billed:
-                self._note_unanswered(route, audience)
+                self._note_unanswered(route, waiters)
             raise
         except BadReply as error:
             if error.status in (401, 402, 403, 404):
                 raise status_fault(route, error.status, {}, str(error)) from None
             if not error.status:
-                self._note_unanswered(route, audience)
-            raise Fault(f"status 200, but {error}", transient=True) from None
+                self._note_unanswered(route, waiters)
+            raise ProviderFault(f"status 200, but {error}", transient=True) from None
         return reply, StoredReply(body, latency_ms, listed_cost(route, reply), round(time.time(), 3))
 
-    def _note_unanswered(self, route: Route, audience: Audience) -> None:
-        for usage in (audience.usage, self._budget.usage):
+    def _note_unanswered(self, route: Route, waiters: Waiters) -> None:
+        for usage in (waiters.usage, self._budget.usage):
             usage.add_unanswered(is_paid=not route.provider.spec.free)

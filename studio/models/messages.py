@@ -6,7 +6,7 @@ from typing import Literal
 from studio.domain.events import Finish
 from studio.domain.reasoning import join_reasoning
 from studio.domain.values import Json, decode, dumps, mend_json
-from studio.store.replies import Part
+from studio.store.replies import RequestPart
 
 
 class BadReply(ValueError):
@@ -55,7 +55,7 @@ class Message:
     raw: Json = None
     """As it came over the wire. It goes back unchanged, but only to its `origin`."""
     origin: str = ""
-    parts: dict[str, list[Part]] = field(default_factory=dict)
+    parts: dict[str, list[RequestPart]] = field(default_factory=dict)
     """Its hashed wire form for each origin, so that a long history is encoded once."""
 
 
@@ -88,7 +88,7 @@ class OutputFormat:
 
 
 @dataclass(eq=False, slots=True)
-class Setup:
+class RequestSetup:
     """All of a request but its history and its model."""
 
     instructions: str = ""
@@ -96,7 +96,7 @@ class Setup:
     output: OutputFormat | None = None
     own: dict[str, Json] | None = None
     """The request of an agent's own code, less its history. It goes out as it is."""
-    heads: dict[object, tuple[Part, list[Part]]] = field(default_factory=dict)
+    heads: dict[object, tuple[RequestPart, list[RequestPart]]] = field(default_factory=dict)
 
 
 def count(value: Json) -> int | None:

@@ -1,6 +1,6 @@
 """What a reply cost, in US dollars. None is unknown."""
 
-from studio.loading.case import Route
+from studio.domain.providers import Route
 from studio.loading.project import BUILT_IN
 from studio.models.messages import Reply
 

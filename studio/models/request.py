@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from hashlib import blake2b
 
 from studio.domain.events import RequestRef
+from studio.domain.providers import Route
 from studio.domain.values import Json, brief, decode, dumps, encode
-from studio.loading.case import Route
-from studio.models.messages import BadReply, Message, OutputFormat, Reply, Setup
+from studio.models.messages import BadReply, Message, OutputFormat, Reply, RequestSetup
 from studio.models.wire import WIRES
-from studio.store.replies import Part
+from studio.store.replies import RequestPart
 
 _NEED_TOOLS = ("tool_choice", "parallel_tool_calls", "max_tool_calls")
 
@@ -17,11 +17,11 @@ def _hash(data: bytes) -> str:
     return blake2b(data, digest_size=16).hexdigest()
 
 
-def _chain(parent: str | None, items: list[Json]) -> list[Part]:
+def _chain(parent: str | None, items: list[Json]) -> list[RequestPart]:
     parts = []
     for item in items:
         body = encode(item)
-        parts.append(Part(_hash((parent or "").encode() + body), parent, body))
+        parts.append(RequestPart(_hash((parent or "").encode() + body), parent, body))
         parent = parts[-1].id
     return parts
 
@@ -31,7 +31,7 @@ def ask_for_format(output: OutputFormat) -> str:
     return f"Give your final answer as JSON alone, with no other text. It must fit this JSON Schema:\n{schema}"
 
 
-def withholds_schema(setup: Setup, route: Route) -> bool:
+def withholds_schema(setup: RequestSetup, route: Route) -> bool:
     """Many servers stop calling tools once they are given an output schema, so it goes into the instructions."""
     return (
         bool(setup.output)
@@ -43,7 +43,7 @@ def withholds_schema(setup: Setup, route: Route) -> bool:
     )
 
 
-def _head(setup: Setup, route: Route) -> tuple[Part, list[Part]]:
+def _head(setup: RequestSetup, route: Route) -> tuple[RequestPart, list[RequestPart]]:
     wire = WIRES[route.provider.spec.api]
     options = {"model": route.name, **route.options, **(setup.own or {})}
     if not setup.tools and "tools" not in options:
@@ -59,8 +59,8 @@ def _head(setup: Setup, route: Route) -> tuple[Part, list[Part]]:
 class Request:
     route: Route
     ref: RequestRef
-    head: Part
-    history: list[Part]
+    head: RequestPart
+    history: list[RequestPart]
 
     def body(self, stream: bool) -> bytes:
         ending = b"]," + WIRES[self.route.provider.spec.api].stream_fields + b"}" if stream else b"]}"
@@ -82,7 +82,7 @@ class Request:
         return reply
 
 
-def build_request(route: Route, setup: Setup, messages: list[Message], trial: int) -> Request:
+def build_request(route: Route, setup: RequestSetup, messages: list[Message], trial: int) -> Request:
     if route not in setup.heads:
         setup.heads[route] = _head(setup, route)
     head, lead = setup.heads[route]

@@ -2,13 +2,13 @@
 
 import re
 
+from studio.domain.case import Case
 from studio.domain.conditions import missed
 from studio.domain.events import SCRIPTED, Influence, ModelCall, ToolCall
 from studio.domain.problems import SourceError, StudioError
+from studio.domain.script import TEMPLATE_FIELD
 from studio.domain.values import ABSENT, Json, as_text, brief, lookup
-from studio.loading.case import Case
-from studio.loading.fixtures import TEMPLATE_FIELD
-from studio.models.caller import Answer, Place
+from studio.models.caller import Answer, CallPosition
 from studio.models.messages import Call, Message, Reply
 
 
@@ -19,7 +19,7 @@ def _names(paths: list[str], tool: str) -> bool:
 class Script:
     def __init__(self, case: Case) -> None:
         self._replies = case.script
-        self._source = case.document.source("script")
+        self._source = case.source.at_path("script")
         self._position = 0
         self._results: dict[str, Json] = {}
         self._influences: dict[str, Influence] = {}
@@ -55,7 +55,7 @@ class Script:
     def skip_rest_of_turn(self) -> None:
         self._advance(closing=True)
 
-    def answer(self, place: Place) -> Answer:
+    def answer(self, place: CallPosition) -> Answer:
         index = self._advance(closing=place.purpose == "finalization")
         if index is None:
             raise SourceError(f"the script ran out at {place}. Add a reply", self._source.at(len(self._replies) - 1))

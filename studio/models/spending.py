@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
+from studio.domain.providers import Route
 from studio.domain.text import plural
 from studio.domain.usage import Usage
-from studio.loading.case import Route
-from studio.models.faults import Fault
+from studio.models.faults import ProviderFault
 
 DECLINED = "not run: it needs paid calls, and they were declined"
 
@@ -40,7 +40,7 @@ class PaymentNeeded(Exception):
 
 
 @dataclass(eq=False)
-class Round:
+class RunState:
     """What the calls of one run share."""
 
     fresh: bool = False
@@ -50,7 +50,7 @@ class Round:
     declined: bool = False
     fetched: set[str] = field(default_factory=set)
     """Keys that were asked live in this run, and so count as fresh."""
-    down: dict[str, Fault] = field(default_factory=dict)
+    down: dict[str, ProviderFault] = field(default_factory=dict)
     """Models that are not asked again in this run."""
     failures_in_a_row: Counter[str] = field(default_factory=Counter)
     last_reply_at: dict[str, float] = field(default_factory=dict)
@@ -82,7 +82,7 @@ class Budget:
         if not call.replayed:
             self._on_spent()
 
-    async def admit(self, route: Route, run: Round) -> None:
+    async def admit(self, route: Route, run: RunState) -> None:
         is_paid = not route.provider.spec.free
         if is_paid and (limit := self._watch_budget()) is not None:
             async with self._asking:

@@ -9,10 +9,10 @@ import httpx2
 import openai
 
 from studio.domain import limits
+from studio.domain.providers import Provider
 from studio.domain.text import without_half_characters
 from studio.domain.values import Json, decode, encode
-from studio.loading.project import Provider
-from studio.models.faults import Fault, status_fault
+from studio.models.faults import ProviderFault, status_fault
 from studio.models.messages import BadReply
 from studio.models.request import Request
 from studio.models.wire import WIRES
@@ -79,22 +79,24 @@ class Transport:
         await self._client.close()
 
     async def send(self, request: Request, on_text: Callable[[str], None] | None) -> bytes:
-        """The reply's body; streamed, if there is `on_text`. Raises Fault or BadReply."""
+        """The reply's body; streamed, if there is `on_text`. Raises ProviderFault or BadReply."""
         provider = self._provider
         try:
             async with asyncio.timeout(provider.spec.timeout):
                 return await self._exchange(request, on_text)
         except TimeoutError:
-            raise Fault(f"no reply within the timeout of {provider.spec.timeout:g} s", transient=True) from None
+            raise ProviderFault(f"no reply within the timeout of {provider.spec.timeout:g} s", transient=True) from None
         except openai.APIStatusError as error:
             response = error.response
             raise status_fault(request.route, response.status_code, response.headers, response.text[:100_000]) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__
             unreachable = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-            raise Fault(f"cannot reach {provider.endpoint}: {cause or error}", True, unreachable=unreachable) from None
+            raise ProviderFault(
+                f"cannot reach {provider.endpoint}: {cause or error}", True, unreachable=unreachable
+            ) from None
         except (openai.APIError, httpx2.HTTPError, OSError) as error:
-            raise Fault(f"the reply broke off: {error or type(error).__name__}", transient=True) from None
+            raise ProviderFault(f"the reply broke off: {error or type(error).__name__}", transient=True) from None
 
     async def _exchange(self, request: Request, on_text: Callable[[str], None] | None) -> bytes:
         content = request.body(stream=on_text is not None)
@@ -108,7 +110,7 @@ class Transport:
             async for chunk in response.aiter_bytes():
                 body += chunk
                 if len(body) > limits.REPLY_BYTES:
-                    raise Fault(_TOO_LARGE)
+                    raise ProviderFault(_TOO_LARGE)
             return bytes(body)
         finally:
             await response.aclose()
@@ -118,12 +120,12 @@ class Transport:
         try:
             async for event in openai.AsyncStream(cast_to=object, response=response, client=self._client):
                 if response.num_bytes_downloaded > limits.REPLY_BYTES * _STREAM_OVERHEAD:
-                    raise Fault(_TOO_LARGE)
+                    raise ProviderFault(_TOO_LARGE)
                 if text := assembly.add(event):
                     on_text(without_half_characters(text))
             body = _encode_assembled(assembly.body())
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise BadReply(str(error)) from None
         if len(body) > limits.REPLY_BYTES:
-            raise Fault(_TOO_LARGE)
+            raise ProviderFault(_TOO_LARGE)
         return body

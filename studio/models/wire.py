@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
+from studio.domain.providers import Api
 from studio.domain.values import Json
-from studio.loading.project import Api
 from studio.models.chat import Chat
 from studio.models.messages import Message, OutputFormat, Reply, ToolOffer
 from studio.models.responses import Responses

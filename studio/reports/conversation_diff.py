@@ -16,40 +16,41 @@ _CONTEXT = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class TranscriptLine:
     turn: int | None
     role: str
     text: str
 
 
-def entries(trial: Trial) -> list[Entry]:
+def entries(trial: Trial) -> list[TranscriptLine]:
     found = []
     for event in trial.events:
         match event:
             case TurnStarted():
-                found.append(Entry(event.turn, "user", event.input))
+                found.append(TranscriptLine(event.turn, "user", event.input))
             case ModelCall(purpose="step" | "finalization" | "format") if event.text:
-                found.append(Entry(event.turn, "agent", event.text))
+                found.append(TranscriptLine(event.turn, "agent", event.text))
             case ToolCall():
-                found.append(Entry(event.turn, "call", f"{event.name} {dumps(event.args)}"))
-                found.append(Entry(event.turn, "result", event.error or as_text(event.result)))
+                found.append(TranscriptLine(event.turn, "call", f"{event.name} {dumps(event.args)}"))
+                found.append(TranscriptLine(event.turn, "result", event.error or as_text(event.result)))
             case TurnEnded() if event.note:
-                found.append(Entry(event.turn, "stop", event.note))
+                found.append(TranscriptLine(event.turn, "stop", event.note))
             case CallFailed():
-                found.append(Entry(event.turn, "error", event.message))
+                found.append(TranscriptLine(event.turn, "error", event.message))
     found += [
-        Entry(None, "check", f"{'✓' if each.passed else '✗'} {each.title} {each.score:.2f}") for each in trial.checks
+        TranscriptLine(None, "check", f"{'✓' if each.passed else '✗'} {each.title} {each.score:.2f}")
+        for each in trial.checks
     ]
     return found
 
 
-def changed_pairs(old: Trial, new: Trial) -> tuple[int, list[tuple[Entry | None, Entry | None]]]:
+def changed_pairs(old: Trial, new: Trial) -> tuple[int, list[tuple[TranscriptLine | None, TranscriptLine | None]]]:
     """How many entries are the same at the start, and the rest in pairs."""
     before, after = entries(old), entries(new)
     same = next((index for index, (left, right) in enumerate(zip_longest(before, after)) if left != right), len(after))
     before, after = before[same:], after[same:]
     old_shape, new_shape = ([(entry.turn, entry.role) for entry in side] for side in (before, after))
-    pairs: list[tuple[Entry | None, Entry | None]] = []
+    pairs: list[tuple[TranscriptLine | None, TranscriptLine | None]] = []
     for tag, left, left_end, right, right_end in SequenceMatcher(
         None, old_shape, new_shape, autojunk=False
     ).get_opcodes():

@@ -27,8 +27,8 @@ def junit_report(results: list[FixtureResult], roots: Mapping[str, str]) -> byte
     for name, members in suites.items():
         suite = SubElement(report, "testsuite", _counts(members), name=name)
         for result in members:
-            case = SubElement(suite, "testcase", classname=name, name=visible(result.id), time=_time([result]))
-            lines = [visible(line) for line in explain(result, roots[result.id])]
+            case = SubElement(suite, "testcase", classname=name, name=visible(result.key), time=_time([result]))
+            lines = [visible(line) for line in explain(result, roots[result.key])]
             if result.verdict != "passed":
                 tag = "error" if result.verdict == "error" else "failure"
                 SubElement(case, tag, type=result.verdict, message=lines[0]).text = "\n".join(lines)

@@ -45,10 +45,10 @@ def markdown_report(results: list[FixtureResult], roots: Mapping[str, str]) -> s
         first = group[0]
         lines += [
             "",
-            f"### {SYMBOLS[first.verdict]} {first.verdict}: {_literal(names([each.id for each in group]))}",
+            f"### {SYMBOLS[first.verdict]} {first.verdict}: {_literal(names([each.key for each in group]))}",
             "",
         ]
-        lines += [f"- {_literal(line)}" for line in explain(first, roots[first.id])]
+        lines += [f"- {_literal(line)}" for line in explain(first, roots[first.key])]
     if groups[_MOST_FAILURES:]:
         lines += ["", f"{len(groups) - _MOST_FAILURES:,} more are in the JSON and JUnit reports."]
     return "\n".join([*lines, "", *_table_of_means(results)]) + "\n"

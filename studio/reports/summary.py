@@ -47,7 +47,7 @@ def group_by_error(results: Iterable[FixtureResult]) -> list[list[FixtureResult]
     groups: dict[object, list[FixtureResult]] = {}
     for result in results:
         errors = tuple(str(error) if error.line else error.message for error in result.errors)
-        groups.setdefault(errors or result.id, []).append(result)
+        groups.setdefault(errors or result.key, []).append(result)
     return list(groups.values())
 
 
@@ -65,7 +65,7 @@ def caveats(results: list[FixtureResult]) -> Iterator[str]:
     """What the verdicts alone would hide."""
     if scripted := sum(result.model == SCRIPTED for result in results):
         yield f"{plural(scripted, 'fixture')} scripted: no model ran, so the instructions were not exercised."
-    if fallbacks := [result.id for result in results if result.usage.fallbacks]:
+    if fallbacks := [result.key for result in results if result.usage.fallbacks]:
         yield f"A fallback model answered in {names(fallbacks)}."
     usage = total(result.usage for result in results)
     if usage.oldest_replay is not None and time.time() - usage.oldest_replay > _RECENT_SECONDS:
@@ -73,11 +73,11 @@ def caveats(results: list[FixtureResult]) -> Iterator[str]:
     if usage.unanswered:
         cost = ", at an unknown cost" if usage.spent is None else ""
         yield f"{plural(usage.unanswered, 'request')} timed out or broke off after being sent{cost}."
-    if flaky := [result.id for result in results if result.flaky]:
+    if flaky := [result.key for result in results if result.flaky]:
         yield f"Flaky: {names(flaky)}."
     warnings = Counter(warning for result in results for warning in result.warnings)
     for warning in warnings:
-        yield f"Warning in {names([result.id for result in results if warning in result.warnings])}: {warning}"
+        yield f"Warning in {names([result.key for result in results if warning in result.warnings])}: {warning}"
 
 
 def what_changed(cause: str, results: Mapping[str, FixtureResult], before: Mapping[str, Verdict]) -> str:

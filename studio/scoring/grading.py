@@ -1,30 +1,12 @@
 """From a conversation's events to check results and a verdict."""
 
-from dataclasses import dataclass
-
+from studio.domain.checks import PlacedCheck, Scope, Score, Services
 from studio.domain.events import Turn
-from studio.domain.problems import Source, SourceError, StudioError
-from studio.domain.results import CheckResult, Kind, Trial, Verdict, worst
+from studio.domain.problems import SourceError, StudioError
+from studio.domain.results import CheckResult, Trial, Verdict, worst
 from studio.domain.schemas import Schema
-from studio.scoring.base import Check, Scope, Score, Services
 
 _ROUNDING = 1e-9
-
-
-@dataclass(slots=True)
-class PlacedCheck:
-    """A check with its place in the conversation and in its file."""
-
-    check: Check
-    kind: Kind
-    turn: int | None
-    minimum: float
-    maximum: float
-    source: Source
-
-    @property
-    def can_fail(self) -> bool:
-        return self.check.can_fail and (self.minimum > 0 or self.maximum < 1)
 
 
 async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) -> CheckResult:

@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
+from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.events import ModelCall, Turn
 from studio.domain.fields import Words
 from studio.domain.values import Json, as_text, pretty
-from studio.scoring.base import Check, Scope, Score, Services
 from studio.scoring.judge_reply import read_verdict
 
 _INSTRUCTIONS = """\

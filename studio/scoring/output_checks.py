@@ -7,13 +7,13 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
+from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.conditions import Conditions, describe, explain_misses
 from studio.domain.fields import Flag, Fraction, Text, Words
 from studio.domain.reading import as_read, find_as_read
 from studio.domain.regexes import Regex, regex_matches
 from studio.domain.text import clip
 from studio.domain.values import Json, brief, decode, decode_fenced
-from studio.scoring.base import Check, Scope, Score, Services
 
 _JAVASCRIPT_SPACE = "[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"
 

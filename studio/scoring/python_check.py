@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
+from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.fields import Data, Named, Words
-from studio.scoring.base import Check, Scope, Score, Services
 
 
 class Python(Check):

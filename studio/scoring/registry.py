@@ -5,13 +5,13 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import PlainValidator, ValidationError, WithJsonSchema, model_validator
 
+from studio.domain.checks import Check
 from studio.domain.fields import Fraction, Spec
 from studio.domain.problems import Invalid
 from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, is_number
 from studio.scoring import judges, output_checks, python_check, tool_checks, trajectory
-from studio.scoring.base import Check
 
 _CLASSES: tuple[type[Check], ...] = (
     output_checks.Includes,
@@ -62,7 +62,7 @@ class Threshold(Spec):
 
 
 @dataclass(slots=True)
-class Entry:
+class CheckEntry:
     check: Check
     threshold: Threshold | None
 
@@ -75,7 +75,7 @@ def _read(spec: type[Spec], entry: dict[str, Json], key: str) -> Json:
         raise ValidationError.from_exception_data(key, details) from None
 
 
-def _read_scorer(entry: Json) -> Entry:
+def _read_scorer(entry: Json) -> CheckEntry:
     if isinstance(entry, str):
         entry = {entry: None}
     names = [key for key in entry if key != "threshold"] if isinstance(entry, dict) else []
@@ -96,15 +96,15 @@ def _read_scorer(entry: Json) -> Entry:
     threshold = _read(Threshold, entry, "threshold") if "threshold" in entry else None
     if threshold and check.is_binary and threshold.min > 0 and threshold.max < 1:
         raise Invalid(f"can never pass: `{name}` scores only 0 or 1", "threshold")
-    return Entry(check, threshold)
+    return CheckEntry(check, threshold)
 
 
-def _read_gate(entry: Json) -> Entry:
+def _read_gate(entry: Json) -> CheckEntry:
     if isinstance(entry, dict) and "threshold" in entry:
         raise Invalid("a gate must score 1, so it takes no `threshold`. Move it to `scorers`", "threshold")
     return _read_scorer(entry)
 
 
 # The editor schemas replace each `x-ref` with a definition built from CHECKS.
-Gate = Annotated[Entry, PlainValidator(_read_gate), WithJsonSchema({"x-ref": "Gate"})]
-Scorer = Annotated[Entry, PlainValidator(_read_scorer), WithJsonSchema({"x-ref": "Scorer"})]
+Gate = Annotated[CheckEntry, PlainValidator(_read_gate), WithJsonSchema({"x-ref": "Gate"})]
+Scorer = Annotated[CheckEntry, PlainValidator(_read_scorer), WithJsonSchema({"x-ref": "Scorer"})]

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from studio.domain.checks import Check, Mention, Scope, Score, Services
 from studio.domain.conditions import Condition, Conditions, describe, explain_misses, missed, unlisted
 from studio.domain.events import GUARD_MESSAGE, ToolCall
 from studio.domain.fields import Count, Flag, Words, as_typed
@@ -12,7 +13,6 @@ from studio.domain.problems import Invalid
 from studio.domain.results import Miss
 from studio.domain.text import clip, plural
 from studio.domain.values import Json, brief, decode
-from studio.scoring.base import Check, Mention, Scope, Score, Services
 from studio.scoring.pairing import pair_in_any_order, pair_in_order
 
 

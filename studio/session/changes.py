@@ -6,7 +6,7 @@ from studio.domain.events import CallFailed, ModelCall
 from studio.domain.results import FixtureResult
 from studio.domain.text import plural
 from studio.loading.discovery import in_order, relative
-from studio.loading.files import Reader
+from studio.loading.files import Dependent
 from studio.session.session import Session
 
 
@@ -16,11 +16,11 @@ class Change:
 
     cause: str
     outdated: list[str]
-    """The fixtures that must run again, new ones included."""
+    """The cases that must run again, new ones included."""
     removed: list[str]
 
 
-def _fixtures_of(session: Session, readers: set[Reader]) -> set[str]:
+def _fixtures_of(session: Session, readers: set[Dependent]) -> set[str]:
     fixtures = {reader.key for reader in readers if reader.kind == "fixture"}
     roots = {reader.key for reader in readers if reader.kind == "project"}
     suites = {reader.key for reader in readers if reader.kind == "suite"}
@@ -66,7 +66,7 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
     """
     added: list[str] = []
     removed: list[str] = []
-    if any(session.discovery.is_outdated_by(path) for path in paths):
+    if any(session.case_list.discovery.is_outdated_by(path) for path in paths):
         added, removed = session.discover()
     readers = session.files.take_glob_changes()
     changed_files = []
@@ -74,14 +74,15 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         if outdated_readers := session.files.take_change(path):
             readers |= outdated_readers
             changed_files.append(relative(path, next(iter(outdated_readers)).root))
-    outdated = _fixtures_of(session, readers).union(added) & session.fixtures.keys()
+    fixtures = _fixtures_of(session, readers) & session.fixtures.keys()
+    outdated = {*session.case_list.keys_of(fixtures), *added}
     for reader in readers:
         session.loader.forget(reader)
         session.hosting.forget(reader)
-        if reader.kind == "code" and reader.key.startswith("agent"):
+        if reader.kind == "agentCode":
             session.runner.forget_conversations()
     for key in outdated:
-        session.files.expire(Reader("fixture", key, session.fixtures[key].root))
+        session.files.expire(Dependent.fixture(session.cases[key].file))
     if outdated or removed:
         return Change(_describe(changed_files, len(outdated), len(removed)), sorted(outdated, key=in_order), removed)
     if outdated := _with_newer_replies(session):

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
+from studio.domain.case import Case
+from studio.domain.project import ProjectSpec
 from studio.domain.text import clip, plural
 from studio.domain.usage import money
-from studio.loading.case import Case
-from studio.loading.project import ProjectSpec
 from studio.models.spending import Budget, Payee, payee_of
 from studio.scoring.judges import Judged
-from studio.session.listener import Batch, Listener
+from studio.session.batch import Batch
+from studio.session.listener import Listener
 
 
 def payees_of(case: Case) -> set[Payee]:

@@ -7,17 +7,18 @@ from pathlib import Path
 from studio.authoring import fixes
 from studio.authoring.new_turns import keep_turn
 from studio.authoring.starter import starter_fixture
+from studio.domain.case import BrokenFixture, Case
+from studio.domain.case_ids import FixtureFile
 from studio.domain.events import SCRIPTED, Event, ToolCall, Turn, turns_of
 from studio.domain.problems import Problem, StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
-from studio.loading.case import Broken, Case
-from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, Found, relative
+from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.documents import Document
-from studio.loading.files import Files, Reader
+from studio.loading.files import Dependent, FileTracker
 from studio.loading.loader import Loader
-from studio.models.spending import PaymentNeeded, Round
-from studio.session.listener import Batch
+from studio.models.spending import PaymentNeeded, RunState
+from studio.session.batch import Batch
 from studio.session.session import Session
 
 
@@ -27,21 +28,26 @@ class EditService:
         self._tried: list[Turn] = []
 
     async def _load(
-        self, found: Found, unsaved: dict[str, str] | None = None, model: str | None = None
-    ) -> Case | Broken:
-        """From the files as they are now, whatever the session last saw."""
-        return await Loader(Files(unsaved), self._session.hosting, model or self._session.settings.model).load(found)
+        self, key: str, unsaved: dict[str, str] | None = None, model: str | None = None, path: str | None = None
+    ) -> Case | BrokenFixture:
+        """From the files as they are now, whatever the session last saw. `path` stands in for the fixture's own."""
+        file = self._session.cases[key].file
+        loader = Loader(FileTracker(unsaved), self._session.hosting, model or self._session.settings.model)
+        loaded = await loader.load(file._replace(path=path or file.path))
+        if isinstance(loaded, BrokenFixture):
+            return loaded
+        return next((case for case in loaded if case.id.key == key), loaded[0])
 
     async def _case(self, fixture: str, model: str | None = None) -> Case:
-        loaded = await self._load(self._session.fixtures[fixture], model=model)
-        if isinstance(loaded, Broken):
+        loaded = await self._load(fixture, model=model)
+        if isinstance(loaded, BrokenFixture):
             raise StudioError(*loaded.problems)
         return loaded
 
     async def files_of(self, fixture: str) -> list[str]:
         """The fixture, its suite, then whatever else they read."""
-        found, files = self._session.fixtures[fixture], self._session.files
-        readers = [Reader("suite", found.suite, found.root), Reader("fixture", fixture, found.root)]
+        found, files = self._session.cases[fixture].file, self._session.files
+        readers = [Dependent("suite", found.suite, found.root), Dependent.fixture(found)]
         read = sorted(
             {path for reader in readers for path in files.read_by(reader)},
             key=lambda path: (not path.endswith(".md"), path),
@@ -51,12 +57,14 @@ class EditService:
 
     async def problems(self, fixture: str, path: str, text: str) -> list[Problem]:
         """What would be wrong in the file if `text` were saved."""
-        found = self._session.fixtures[fixture]
-        if not os.path.exists(path):
-            found = found._replace(path=path)
-        loaded = await self._load(found, {path: text})
+        found = self._session.cases[fixture].file
+        loaded = await self._load(fixture, {path: text}, path=None if os.path.exists(path) else path)
         file = relative(path, found.root)
-        return [problem for problem in loaded.problems if problem.file == file] if isinstance(loaded, Broken) else []
+        return (
+            [problem for problem in loaded.problems if problem.file == file]
+            if isinstance(loaded, BrokenFixture)
+            else []
+        )
 
     def _events(self, fixture: str, trial: int) -> list[Event]:
         result = self._session.results.get(fixture)
@@ -65,22 +73,22 @@ class EditService:
         return result.trials[trial].events
 
     async def fix(self, fixture: str, trial: int, event: int | None) -> Proposal:
-        found = self._session.fixtures[fixture]
-        loaded = await self._load(found)
-        if isinstance(loaded, Broken):
+        found = self._session.cases[fixture].file
+        loaded = await self._load(fixture)
+        if isinstance(loaded, BrokenFixture):
             if not (file := next((problem.file for problem in loaded.problems if problem.missing), None)):
                 raise StudioError("This error has no ready fix. Edit the file.")
-            text = Files().read(os.path.join(found.root, file), Reader("fixture", fixture, found.root))
+            text = FileTracker().read(os.path.join(found.root, file), Dependent.fixture(found))
             return fixes.add_missing_fields(Document(file, text), found.root, loaded.problems)
         events = self._current_events(loaded, trial)
         return fixes.fix_for(loaded, turns_of(events), events[event or 0])
 
     def _current_events(self, case: Case, trial: int) -> list[Event]:
-        key = case.found.id
+        key = case.id.key
         events = self._events(key, trial)
         files = self._session.files
         if not events or any(
-            files.outdated_readers(path) for path in (case.found.path, os.path.join(case.found.suite, SUITE_FILE))
+            files.outdated_readers(path) for path in (case.file.path, os.path.join(case.file.suite, SUITE_FILE))
         ):
             raise StudioError("The files changed since this run. Run the fixture again first.")
         return events
@@ -98,7 +106,7 @@ class EditService:
             raise StudioError("The scripted model cannot answer a new message. Name a real one.")
         inputs = [*case.inputs[: after_turn + 1], text]
         case = replace(case, inputs=inputs, checks=[], scripted_turns=after_turn + 1 if model else 0)
-        batch = Batch("", Round(offline=session.settings.offline, payees=session.consent.allowance(1)), {fixture})
+        batch = Batch("", RunState(offline=session.settings.offline, payees=session.consent.allowance(1)), {fixture})
         try:
             while True:
                 try:
@@ -116,7 +124,7 @@ class EditService:
             raise StudioError("The loop guard stops the conversation before this message.")
         return result
 
-    def _new_path(self, found: Found, name: str) -> str:
+    def _new_path(self, found: FixtureFile, name: str) -> str:
         folder = Path(found.suite, "fixtures")
         path = Path(os.path.normpath(folder / f"{name.strip().removesuffix('.yaml')}.yaml"))
         if not path.is_relative_to(folder) or any(
@@ -131,15 +139,17 @@ class EditService:
         case = await self._case(fixture)
         proposal = keep_turn(case, self._tried, drop_later=new_name is not None)
         if new_name is not None:
-            proposal.path, proposal.before = self._new_path(case.found, new_name), None
+            proposal.path, proposal.before = self._new_path(case.file, new_name), None
         return proposal
 
     async def new_fixture(self, fixture: str, name: str, is_copy: bool) -> Proposal:
-        found = self._session.fixtures[fixture]
+        found = self._session.cases[fixture].file
         path = self._new_path(found, name)
         if is_copy:
-            text = Files().read(found.path, Reader("fixture", fixture, found.root))
+            text = FileTracker().read(found.path, Dependent.fixture(found))
         else:
-            loaded = await self._load(found)
-            text = starter_fixture(Path(path), Path(found.root), None if isinstance(loaded, Broken) else loaded.suite)
+            loaded = await self._load(fixture)
+            text = starter_fixture(
+                Path(path), Path(found.root), None if isinstance(loaded, BrokenFixture) else loaded.suite
+            )
         return Proposal(path, None, text, 1, 0 if is_copy else text.count("\n"), "a new fixture")

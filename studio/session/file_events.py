@@ -72,7 +72,7 @@ class FileEvents:
             folder for folder in session.files.globbed_folders() if not any(root.startswith(folder) for root in roots)
         }
         folders: set[str] = set()
-        for folder in session.discovery.listings.keys() | self._parents | globbed:
+        for folder in session.case_list.discovery.listings.keys() | self._parents | globbed:
             # Parents see a folder appear, or be replaced.
             while folder not in folders:
                 folders.add(folder)

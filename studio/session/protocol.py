@@ -2,11 +2,11 @@
 
 from msgspec import Raw, Struct
 
+from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
 from studio.domain.results import Verdict
 from studio.domain.usage import Usage
 from studio.domain.values import Json
-from studio.loading.discovery import Found
 
 
 class Request(Struct, array_like=True):
@@ -22,7 +22,7 @@ class _Update(Struct, tag=True, array_like=True):
 
 
 class Listed(_Update):
-    fixtures: list[Found]
+    cases: list[ListedCase]
 
 
 class Queued(_Update):

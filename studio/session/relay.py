@@ -11,10 +11,10 @@ from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, check_keys
 from studio.domain.settings import Settings
 from studio.domain.values import encode
-from studio.loading.discovery import Found
 from studio.reports.summary import what_changed
 from studio.session import protocol
-from studio.session.listener import Batch, Listener
+from studio.session.batch import Batch
+from studio.session.listener import Listener
 from studio.session.session import Session
 
 _ON_SCREEN_SECONDS = 0.025
@@ -33,6 +33,7 @@ class Relay(Listener):
         self._output = os.fdopen(descriptor, "wb")
         self._updates: list[protocol.Update] = []
         self._timer: asyncio.TimerHandle | None = None
+        self._must_send_list = False
         self._shown: tuple[list[Event], int] = ([], 0)
 
     def send(self, update: protocol.Update | None, within: float = _BACKGROUND_SECONDS) -> None:
@@ -48,14 +49,18 @@ class Relay(Listener):
         if self._timer:
             self._timer.cancel()
         updates, self._updates, self._timer = self._updates, [], None
+        if self._must_send_list:
+            self._must_send_list = False
+            updates.insert(0, protocol.Listed(self.session.listed_cases()))
         budget = self.session.consent.budget
         updates.append(protocol.Spent(budget.usage, budget.requests, budget.paid_in_flight))
         with suppress(OSError):  # The UI has gone; its closed input ends this process.
             self._output.write(encode(updates) + b"\n")
             self._output.flush()
 
-    def listed(self, fixtures: list[Found]) -> None:
-        self.send(protocol.Listed(fixtures), _ON_SCREEN_SECONDS)
+    def list_changed(self) -> None:
+        self._must_send_list = True
+        self.send(None, _ON_SCREEN_SECONDS)
 
     def queued(self, ids: list[str]) -> None:
         self.send(protocol.Queued(ids), _ON_SCREEN_SECONDS)
@@ -83,21 +88,23 @@ class Relay(Listener):
         self.send(protocol.Streamed(fixture, self.session.redacted(text)), _ON_SCREEN_SECONDS)
 
     def _previous_of(self, result: FixtureResult) -> FixtureResult | None:
-        previous = self._graded.get(result.id)
+        previous = self._graded.get(result.key)
         if previous is None:
             with suppress(StudioError):
-                previous = self.session.workspace(self.session.fixtures[result.id].root).history.last_graded(result.id)
+                previous = self.session.workspaces[self.session.cases[result.key].file.root].history.last_graded(
+                    result.key
+                )
         if previous:
-            self.previous[result.id] = previous
+            self.previous[result.key] = previous
         if result.verdict != "error":
-            self._graded[result.id] = result
+            self._graded[result.key] = result
         return previous
 
     def finished(self, result: FixtureResult) -> None:
         previous = self._previous_of(result)
         checks = trial.checks if previous and (trial := previous.telling_trial) else []
         update = protocol.Finished(
-            result.id,
+            result.key,
             result.verdict,
             result.score,
             previous.score if previous else None,
@@ -107,7 +114,7 @@ class Relay(Listener):
             bool(result.trials),
             Raw(encode(result)),
         )
-        self.send(update, _ON_SCREEN_SECONDS if result.id == self.session.focus else _BACKGROUND_SECONDS)
+        self.send(update, _ON_SCREEN_SECONDS if result.key == self.session.focus else _BACKGROUND_SECONDS)
 
     def settled(self, batch: Batch) -> None:
         if batch.results or batch.removed:

@@ -45,7 +45,7 @@ class Service:
         session = self._session
         if fresh and session.settings.offline:
             raise StudioError("A fresh run needs live calls, and the studio was started with --offline.")
-        wanted = list(session.fixtures) if ids is None else ids
+        wanted = [case.key for case in session.case_list] if ids is None else ids
         for key in wanted:
             self._held.pop(key, None)
         session.run(wanted, cause, fresh=fresh)
@@ -74,7 +74,7 @@ class Service:
         await self._session.consent.budget.no_paid_call_in_flight.wait()
 
     async def abandon_calls(self) -> None:
-        await self._session.abandon_calls()
+        await self._session.workspaces.abandon_calls()
 
     async def answer(self, approved: bool) -> None:
         if self._relay.answer and not self._relay.answer.done():
@@ -82,7 +82,7 @@ class Service:
 
     async def models(self, fixture: str) -> list[str]:
         """Models that the project names, then its providers."""
-        project = self._session.loader.project(self._session.fixtures[fixture].root)
+        project = self._session.loader.project(self._session.cases[fixture].file.root)
         named = [*project.spec.tiers.values(), *filter(None, [project.spec.judge])]
         return list(dict.fromkeys([*named, *(f"{name}:" for name in (*project.spec.providers, *project.providers))]))
 
@@ -96,7 +96,7 @@ class Service:
         await self.run(None, f"switched to {model or 'the models of the suites'}", False)
 
     def _history(self, fixture: str) -> History:
-        return self._session.workspace(self._session.fixtures[fixture].root).history
+        return self._session.workspaces[self._session.cases[fixture].file.root].history
 
     async def previous(self, fixture: str) -> FixtureResult | None:
         return self._relay.previous.get(fixture)
@@ -113,14 +113,14 @@ class Service:
         """Without a `run`, pins every fixture's latest result, since a run after a save holds only a few."""
         session, history = self._session, self._history(fixture)
         if run is None:
-            root = session.fixtures[fixture].root
-            current = [result for result in session.ordered_results() if result.id not in session.unsettled]
-            is_stored = history.pin_results([each for each in current if session.fixtures[each.id].root == root])
+            root = session.cases[fixture].file.root
+            current = [result for result in session.ordered_results() if result.key not in session.unsettled]
+            is_stored = history.pin_results([each for each in current if session.cases[each.key].file.root == root])
         else:
             is_stored = history.pin_run(run)
         if not is_stored:
             raise StudioError("Nothing was pinned: there is no current result, or the store cannot be written.")
 
     async def exchange(self, fixture: str, ref: list[str]) -> Json:
-        replies = self._session.workspace(self._session.fixtures[fixture].root).replies
+        replies = self._session.workspaces[self._session.cases[fixture].file.root].replies
         return replies.exchange(RequestRef(*ref), fixture)

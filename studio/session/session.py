@@ -1,67 +1,77 @@
-"""The fixtures of one command or one sitting: runs them in batches, and keeps their latest results."""
+"""The cases of one command or one sitting: runs them in batches, and keeps their latest results."""
 
 import asyncio
 import os
 import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from studio.agents.hosting import Hosting
+from studio.domain.case import BrokenFixture, Case
+from studio.domain.case_ids import CaseId, FixtureFile, ListedCase
 from studio.domain.events import Event
 from studio.domain.problems import Problem, StudioError
+from studio.domain.project import ProjectSpec
 from studio.domain.results import FixtureResult, Verdict, worst
 from studio.domain.settings import Settings
-from studio.domain.text import plural
-from studio.loading.case import Broken, Case
-from studio.loading.discovery import Discovery, Found, discover
-from studio.loading.files import Files, Reader
+from studio.loading.discovery import discover
+from studio.loading.files import Dependent, FileTracker
 from studio.loading.loader import Loader
-from studio.loading.project import ProjectSpec
-from studio.models.live import LiveCalls
-from studio.models.spending import PaymentNeeded, Round
+from studio.models.spending import PaymentNeeded, RunState
+from studio.session.batch import Batch, Loaded
+from studio.session.case_list import CaseList, ListChange
+from studio.session.case_runner import CaseRunner, Job, failure
 from studio.session.consent import Consent, payees_of
-from studio.session.listener import Batch, Listener
-from studio.session.runner import Job, Runner, failure
-from studio.session.workspace import Workspace
+from studio.session.listener import Listener
+from studio.session.scheduler import Scheduler
+from studio.session.workspace import Workspaces
 from studio.store.exported import export_path
 from studio.store.history import OpenRun
 
 T = TypeVar("T")
 _RESULTS_PER_WRITE = 200
-_HEAD_START_SECONDS = 0.08
-_SECONDS_FOR_FREE_CALLS = 1.0
+
+
+def _our_own_bug(error: Exception) -> Problem:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return Problem(f"a bug in the studio: {type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}")
 
 
 class Session:
+    """Everything here knows a case by its key. A front end learns what happens through its `listener`."""
+
     def __init__(self, settings: Settings, listener: Listener, *, watching: bool = False) -> None:
-        self.settings, self.listener = settings, listener
-        self.files = Files()
+        self.settings = settings
+        self.listener = listener
+        self.files = FileTracker()
         self.hosting = Hosting(self.files)
         self.loader = Loader(self.files, self.hosting, settings.model)
-        self.runner = Runner(self.hosting, lambda: self.concurrency)
+        self.runner = CaseRunner(self.hosting, lambda: self.concurrency)
         self.consent = Consent(listener, settings.max_calls, lambda: self.limits, watching)
-        self.discovery = Discovery()
+        self.workspaces = Workspaces(self.consent.budget, lambda: self.concurrency, listener.notice)
+        self.case_list = CaseList()
         self.results: dict[str, FixtureResult] = {}
         self.verdicts: Counter[Verdict] = Counter()
         self.untagged: set[str] = set()
-        """Fixtures that --tag leaves out. They are watched still, since a save can add the tag."""
+        """Cases that --tag leaves out. They are watched still, since a save can add the tag."""
         self.stale: set[str] = set()
-        """Fixtures whose results may no longer hold, and that nothing is running."""
-        self.on_idle: Callable[[], None] = lambda: None
+        """Cases whose results may no longer hold, and that nothing is running."""
         self.focus: str | None = None
+        """The case on screen. It runs first, and its replies stream."""
         self.live_events: dict[str, list[Event]] = {}
-        self._live = LiveCalls(self.consent.budget, lambda: self.concurrency)
-        self._workspaces: dict[str, Workspace] = {}
-        self._batches: dict[Batch, asyncio.Task[None]] = {}
-        self._owner: dict[str, Batch] = {}
-        self._running: dict[str, asyncio.Task[None]] = {}
+        self.on_idle: Callable[[], None] = lambda: None
+        self._scheduler = Scheduler(self._settle)
 
     @property
-    def fixtures(self) -> dict[str, Found]:
-        return self.discovery.fixtures
+    def fixtures(self) -> dict[str, FixtureFile]:
+        return self.case_list.discovery.fixtures
+
+    @property
+    def cases(self) -> dict[str, ListedCase]:
+        return self.case_list.by_key
 
     @property
     def verdict(self) -> Verdict:
@@ -78,23 +88,14 @@ class Session:
     def concurrency(self) -> int:
         return self.settings.concurrency or self.limits.concurrency
 
-    def workspace(self, root: str) -> Workspace:
-        if root not in self._workspaces:
-            self._workspaces[root] = Workspace(root, self._live, self.consent.budget, self.listener.notice)
-        return self._workspaces[root]
-
     @property
     def is_idle(self) -> bool:
-        return not self._batches
-
-    @property
-    def workspaces(self) -> list[Workspace]:
-        return list(self._workspaces.values())
+        return not self._scheduler.batches
 
     @property
     def unsettled(self) -> set[str]:
-        """Fixtures whose results are out of date, or about to be replaced."""
-        return self.stale | self._owner.keys()
+        """Cases whose results are out of date, or about to be replaced."""
+        return self.stale | self._scheduler.owners.keys()
 
     def redacted(self, value: T) -> T:
         """Takes keys out. Results pass through here as they finish, and so must whatever else leaves the session."""
@@ -102,162 +103,153 @@ class Session:
             value = redactor.value(value)
         return value
 
+    def listed_cases(self) -> list[ListedCase]:
+        return [case for case in self.case_list if case.key not in self.untagged]
+
     def ordered_results(self) -> list[FixtureResult]:
-        return [self.results[key] for key in self.fixtures if key in self.results]
+        return [self.results[case.key] for case in self.case_list if case.key in self.results]
 
-    def discover(self) -> tuple[list[str], list[str]]:
-        """Looks for fixtures again. Gives those that are new, and those that are gone."""
-        before, self.discovery = self.fixtures, discover(self.settings.paths, self.settings.keyword)
-        new = [key for key, found in self.fixtures.items() if before.get(key) != found]
-        gone = [key for key in before if key not in self.fixtures]
-        self._release(gone)
-        for key in gone:
+    def discover(self) -> ListChange:
+        """Looks for fixtures again."""
+        before = self.fixtures
+        change = self.case_list.use_discovery(discover(self.settings.paths, self.settings.keyword))
+        for fixture in before.keys() - self.fixtures.keys():
+            self.files.forget(Dependent.fixture(before[fixture]))
+        self._apply(change)
+        return change
+
+    def _apply(self, change: ListChange) -> None:
+        self._release(change.removed)
+        for key in change.removed:
             self._set_result(key, None)
-            self.files.forget(Reader("fixture", key, before[key].root))
-        if new or gone:
-            self._announce()
-        return new, gone
+        if change.added or change.removed:
+            self.listener.list_changed()
 
-    def _announce(self) -> None:
-        self.listener.listed([found for key, found in self.fixtures.items() if key not in self.untagged])
-
-    def run(self, ids: Iterable[str], cause: str, *, fresh: bool = False, after: Batch | None = None) -> Batch:
-        """Starts a batch. It takes its fixtures from any older one. `after`: it goes on with that batch's run."""
-        wanted = sorted((key for key in ids if key in self.fixtures), key=lambda key: key != self.focus)
+    def run(self, keys: Iterable[str], cause: str, *, fresh: bool = False, after: Batch | None = None) -> Batch:
+        """Starts a batch. It takes its cases from any older one. `after`: it goes on with that batch's run."""
+        wanted = sorted((key for key in keys if key in self.cases), key=lambda key: key != self.focus)
         self._release(wanted)
         self.stale.difference_update(wanted)
-        batch = Batch(cause, Round(fresh=fresh, offline=self.settings.offline), set(wanted))
+        batch = Batch(cause, RunState(fresh=fresh, offline=self.settings.offline), set())
         if after:
-            batch.run, batch.stored = after.run, after.stored
+            batch.run = after.run
+            batch.stored = after.stored
         else:
-            for workspace in self._workspaces.values():
+            for workspace in self.workspaces:
                 workspace.refresh()
-        self._owner |= dict.fromkeys(wanted, batch)
+        self._scheduler.start(batch, wanted, partial(self._run_batch, batch))
         self.listener.queued(wanted)
-        self._batches[batch] = task = asyncio.create_task(self._run_batch(batch, wanted))
-        task.add_done_callback(lambda _: self._settle(batch))
         return batch
 
+    def run_all(self, cause: str, *, fresh: bool = False) -> Batch:
+        return self.run([case.key for case in self.case_list], cause, fresh=fresh)
+
     async def wait(self) -> None:
-        while self._batches:
-            await asyncio.wait(self._batches.values())
+        await self._scheduler.wait()
 
     def cancel(self) -> None:
-        ids = list(self._owner)
-        self._leave_unrun(ids)
-        self.listener.cancelled(ids)
+        keys = list(self._scheduler.owners)
+        self._leave_unrun(keys)
+        self.listener.cancelled(keys)
 
-    def mark_outdated(self, ids: list[str]) -> None:
-        self._leave_unrun(ids)
-        self.listener.outdated(ids)
+    def mark_outdated(self, keys: list[str]) -> None:
+        self._leave_unrun(keys)
+        self.listener.outdated(keys)
 
-    def _leave_unrun(self, ids: list[str]) -> None:
-        self._release(ids)
-        self.stale.update(ids)
-        for found in map(self.fixtures.__getitem__, ids):
-            # One that has never been loaded must be watched too, so that its next save runs it.
-            reader = Reader("fixture", found.id, found.root)
-            if not self.files.read_by(reader):
-                self.files.depend_on(found.path, reader)
-                self.files.expire(reader)
+    def _leave_unrun(self, keys: list[str]) -> None:
+        self._release(keys)
+        self.stale.update(keys)
+        for key in keys:
+            # A fixture that has never been loaded must be watched too, so that its next save runs it.
+            file = self.cases[key].file
+            if not self.files.read_by(Dependent.fixture(file)):
+                self.files.depend_on(file.path, Dependent.fixture(file))
+                self.files.expire(Dependent.fixture(file))
 
-    def _release(self, ids: list[str]) -> None:
-        for key in ids:
-            if batch := self._owner.pop(key, None):
-                batch.remaining.discard(key)
-                if not batch.remaining:
-                    self._batches[batch].cancel()
-            if task := self._running.pop(key, None):
-                task.cancel()
+    def _release(self, keys: list[str]) -> list[asyncio.Task[None]]:
+        for key in keys:
             self.live_events.pop(key, None)
+        return self._scheduler.release(keys)
 
-    async def _run_batch(self, batch: Batch, ids: list[str]) -> None:
-        untagged = set(self.untagged) if self.settings.tags else None
-        loaded = await self._count_conversations(batch, ids)
-        batch.run.payees = self.consent.allowance(batch.count_conversations(ids) + self._paying_unasked(batch))
-        while ids:
-            queue = iter(ids)
-            lead = _HEAD_START_SECONDS if ids[0] == self.focus else 0
-            workers = range(min(len(ids), self.concurrency))
-            await asyncio.gather(*(self._work(batch, queue, loaded, lead if number else 0) for number in workers))
-            ids = [key for key in batch.held if key in batch.remaining]
+    async def _run_batch(self, batch: Batch) -> None:
+        if self.consent.allowance(len(batch.remaining)):
+            # It might pay without a question, and that depends on its trials.
+            loads = {self._load(self.cases[key].file, batch) for key in batch.remaining}
+            await asyncio.gather(*loads, return_exceptions=True)
+        conversations = batch.count_conversations(batch.remaining)
+        batch.run.payees = self.consent.allowance(conversations + self._paying_unasked(batch))
+        while batch.queue:
+            await self._scheduler.drain(batch, partial(self._run_case, batch), self.concurrency, self.focus)
+            held = [key for key in batch.held if key in batch.remaining]
             batch.held = []
-            if ids:
-                await self.consent.decide(batch, ids, self._paying_unasked(batch))
-        if untagged is not None and untagged != self.untagged:
-            self._announce()
-
-    async def _count_conversations(self, batch: Batch, ids: list[str]) -> dict[str, Case | Broken]:
-        """Loads a batch ahead if it might pay without a question, since that depends on its trials."""
-        if not self.consent.allowance(len(ids)):
-            return {}
-        wanted = [key for key in ids if key in batch.remaining]
-        outcomes = await asyncio.gather(
-            *(self._load(self.fixtures[key], batch) for key in wanted), return_exceptions=True
-        )
-        return {key: each for key, each in zip(wanted, outcomes, strict=True) if not isinstance(each, BaseException)}
-
-    async def _load(self, found: Found, batch: Batch) -> Case | Broken:
-        loaded = await self.loader.load(found)
-        if isinstance(loaded, Case):
-            batch.conversations[found.id] = self.settings.trials or loaded.trials
-            if loaded.routes or loaded.suite.judges:
-                self.files.depend_on(str(export_path(found.root, found.id)), Reader("fixture", found.id, found.root))
-        return loaded
+            if held:
+                await self.consent.decide(batch, held, self._paying_unasked(batch))
+                batch.queue.extend(held)
 
     def _paying_unasked(self, beside: Batch) -> int:
         """Many files saved at once, as by a switch of branch, can arrive as several small batches."""
-        others = [batch for batch in self._batches if batch is not beside and not batch.is_approved]
+        others = [batch for batch in self._scheduler.batches if batch is not beside and not batch.is_approved]
         return sum(batch.count_conversations(batch.remaining) for batch in others if batch.run.payees)
 
-    async def _work(self, batch: Batch, queue: Iterator[str], loaded: dict[str, Case | Broken], delay: float) -> None:
-        # In slices, so that a blocking import cannot use up the selected fixture's head start.
-        for _ in range(8 if delay else 0):
-            await asyncio.sleep(delay / 8)
-        for key in queue:
-            if key in batch.remaining:
-                task = self._running[key] = asyncio.create_task(
-                    self._run_fixture(self.fixtures[key], batch, loaded.get(key))
-                )
-                await asyncio.wait([task])
+    def _load(self, file: FixtureFile, batch: Batch) -> asyncio.Task[Loaded]:
+        if file.id not in batch.loading:
+            batch.loading[file.id] = asyncio.create_task(self._load_and_list(file, batch))
+        return batch.loading[file.id]
 
-    async def _run_fixture(self, found: Found, batch: Batch, loaded: Case | Broken | None) -> None:
-        key = found.id
-        result = None
+    async def _load_and_list(self, file: FixtureFile, batch: Batch) -> Loaded:
+        """Cases that the file has gained join the batch, and those that it has lost leave the session."""
+        loaded = await self.loader.load(file)
+        cases = [] if isinstance(loaded, BrokenFixture) else loaded
+        if not batch.remaining.isdisjoint(self.case_list.keys_of([file.id])):
+            change = self.case_list.use_loaded(file, [case.id for case in cases] or [CaseId(file.id)])
+            self._scheduler.add(batch, change.added)
+            batch.removed += [key for key in change.removed if key in self.results]
+            self._apply(change)
+        for case in cases:
+            batch.conversations[case.id.key] = self.settings.trials or case.trials
+            if case.routes or case.suite.judges:
+                self.files.depend_on(str(export_path(file.root, case.id.key)), Dependent.fixture(file))
+        return loaded if isinstance(loaded, BrokenFixture) else {case.id.key: case for case in cases}
+
+    async def _run_case(self, batch: Batch, key: str) -> None:
+        listed = self.cases[key]
         try:
-            loaded = loaded or await self._load(found, batch)
-            if self.is_selected(key, loaded.tags):
-                self.listener.started(key)
-                if isinstance(loaded, Broken):
-                    result = failure(found, loaded.problems, loaded.tags)
-                else:
-                    result = await self.runner.run(self.job(loaded, batch))
+            loaded = await asyncio.shield(self._load(listed.file, batch))
+            result = await self._result_of(listed, loaded, batch)
         except PaymentNeeded as needed:
-            assert isinstance(loaded, Case)
+            assert not isinstance(loaded, BrokenFixture)
             batch.held.append(key)
             batch.needed_payees.add(needed.payee)
-            batch.likely_payees |= payees_of(loaded)
+            batch.likely_payees |= payees_of(loaded[key])
             self.listener.queued([key])
             return
         except StudioError as error:
-            result = failure(found, error.problems)
-        except Exception as error:  # A fault of ours should cost one fixture, not the sitting.
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
-            result = failure(found, [Problem(f"a bug in the studio: {type(error).__name__} at {place}")])
-        if self._owner.get(key) is batch:
-            self._finish(found, batch, self.redacted(result))
+            result = failure(listed, error.problems)
+        except Exception as error:  # A fault of ours should cost one case, not the sitting.
+            result = failure(listed, [_our_own_bug(error)])
+        if self._scheduler.owners.get(key) is batch:
+            self._finish(listed, batch, self.redacted(result))
+
+    async def _result_of(self, listed: ListedCase, loaded: Loaded, batch: Batch) -> FixtureResult | None:
+        """None for a case that --tag leaves out."""
+        case = loaded if isinstance(loaded, BrokenFixture) else loaded[listed.key]
+        if not self.is_selected(listed.key, case.tags):
+            return None
+        self.listener.started(listed.key)
+        if isinstance(case, BrokenFixture):
+            return failure(listed, case.problems, case.tags)
+        return await self.runner.run(self.job(case, batch))
 
     def is_selected(self, key: str, tags: list[str] | None) -> bool:
         # A fixture whose tags cannot be read may be one of those asked for, so its error shows.
-        if not self.settings.tags or tags is None or not set(tags).isdisjoint(self.settings.tags):
-            self.untagged.discard(key)
-            return True
-        self.untagged.add(key)
-        return False
+        is_selected = not self.settings.tags or tags is None or not set(tags).isdisjoint(self.settings.tags)
+        if is_selected == (key in self.untagged):
+            self.untagged ^= {key}
+            self.listener.list_changed()
+        return is_selected
 
     def job(self, case: Case, batch: Batch) -> Job:
-        key = case.found.id
+        key = case.id.key
 
         def on_events(events: list[Event]) -> None:
             if key in batch.remaining:
@@ -268,7 +260,7 @@ class Session:
         def streamer() -> Callable[[str], None] | None:
             return partial(self.listener.streamed, key) if key == self.focus else None
 
-        caller = self.workspace(case.found.root).caller
+        caller = self.workspaces[case.file.root].caller
         return Job(case, caller, batch.run, self.settings.trials or case.trials, batch.may_rescore, on_events, streamer)
 
     def _set_result(self, key: str, result: FixtureResult | None) -> None:
@@ -278,68 +270,44 @@ class Session:
             self.results[key] = result
             self.verdicts[result.verdict] += 1
 
-    def _finish(self, found: Found, batch: Batch, result: FixtureResult | None) -> None:
-        key = found.id
-        del self._owner[key], self._running[key]
+    def _finish(self, listed: ListedCase, batch: Batch, result: FixtureResult | None) -> None:
+        key = listed.key
+        self._scheduler.finish(key)
         self.live_events.pop(key, None)
-        batch.remaining.discard(key)
+        if listed.id.key == listed.file.id:
+            del batch.loading[listed.file.id]  # No other case needs it, and 10,000 loaded files would add up.
         if key in self.results:
             batch.before[key] = self.results[key].verdict
-            batch.removed += [] if result else [key]
+            if result is None:
+                batch.removed.append(key)
         self._set_result(key, result)
-        if result:
-            batch.results[key] = result
-            self.listener.finished(result)
-        if result and batch.is_recorded:
-            stored = batch.stored.get(found.root) or batch.stored.setdefault(found.root, OpenRun(batch.cause))
+        if result is None:
+            return
+        batch.results[key] = result
+        self.listener.finished(result)
+        if batch.is_recorded:
+            stored = batch.stored.setdefault(listed.file.root, OpenRun(batch.cause))
             stored.pending.append(result)
             if len(stored.pending) >= _RESULTS_PER_WRITE:
-                self._store(batch)
-
-    def _store(self, batch: Batch) -> None:
-        for root, stored in batch.stored.items():
-            with suppress(StudioError):  # A store that does not open is already each fixture's error.
-                self.workspace(root).uses.save(stored.pending)
-                self.workspace(root).history.save(stored)
+                self.workspaces.save(batch.stored)
 
     def _settle(self, batch: Batch) -> None:
-        del self._batches[batch]
+        for loading in batch.loading.values():
+            loading.cancel()
         try:
             self.listener.settled(batch)
         finally:
-            self._store(batch)
-        for workspace in self._workspaces.values():
+            self.workspaces.save(batch.stored)
+        for workspace in self.workspaces:
             workspace.history.prune(self.limits.history_megabytes)
         if self.is_idle:
             self.on_idle()
 
     async def close(self) -> None:
         """Waits for the paid calls in flight, unless it is cancelled."""
-        stopping = list(self._running.values())
-        self._release(list(self._owner))
+        stopping = self._release(list(self._scheduler.owners))
         try:
             await asyncio.gather(*stopping, self.wait(), self.loader.close(), return_exceptions=True)
-            await self._wait_for_calls()
+            await self.workspaces.wait_for_calls()
         finally:
-            await self.abandon_calls()
-            await asyncio.gather(self.hosting.close(), self.runner.close(), self._live.close())
-            for workspace in self._workspaces.values():
-                workspace.close()
-
-    def _flights(self) -> list[asyncio.Task[Any]]:
-        return [task for workspace in self._workspaces.values() for task in workspace.caller.in_flight]
-
-    async def _wait_for_calls(self) -> None:
-        budget = self.consent.budget
-        if budget.paid_in_flight:
-            calls = plural(budget.paid_in_flight, "paid call")
-            self.listener.notice(f"Waiting for {calls} to finish, to keep the replies. Ctrl+C leaves at once.")
-            await budget.no_paid_call_in_flight.wait()
-        if flights := self._flights():
-            await asyncio.wait(flights, timeout=_SECONDS_FOR_FREE_CALLS)
-
-    async def abandon_calls(self) -> None:
-        flights = self._flights()
-        for task in flights:
-            task.cancel()
-        await asyncio.gather(*flights, return_exceptions=True)
+            await asyncio.gather(self.workspaces.close(), self.hosting.close(), self.runner.close())

@@ -79,7 +79,7 @@ class Watcher:
 
     async def _sweep(self, sweeper: Sweeper) -> None:
         session = self._session
-        doubtful = list(await sweeper.doubtful(chain(session.files.paths, session.discovery.listings)))
+        doubtful = list(await sweeper.doubtful(chain(session.files.paths, session.case_list.discovery.listings)))
         changed: set[str] = set()
         for start in range(0, len(doubtful), _PATHS_PER_COMPARISON):
             changed.update(filter(self._has_changed, doubtful[start : start + _PATHS_PER_COMPARISON]))
@@ -90,7 +90,7 @@ class Watcher:
         session = self._session
         if session.files.knows(path) and session.files.outdated_readers(path):
             return True
-        return session.discovery.is_outdated_by(path)
+        return session.case_list.discovery.is_outdated_by(path)
 
     async def _compare(self, paths: set[str]) -> None:
         # An editor may have emptied or removed a file and not yet written it: running on that would waste calls.

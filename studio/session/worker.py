@@ -16,8 +16,8 @@ from studio.domain.values import encode
 from studio.session.edit_service import EditService
 from studio.session.protocol import Request, Response
 from studio.session.relay import Relay
-from studio.session.running import run_until_stopped
 from studio.session.service import Service
+from studio.session.signals import run_until_stopped
 from studio.session.watcher import watching
 
 
@@ -54,8 +54,8 @@ async def _work(settings: Settings) -> None:
     threading.Thread(target=_read_requests, args=(asyncio.get_running_loop(), requests), daemon=True).start()
     serving: set[asyncio.Task[None]] = set()
     session.discover()
-    session.focus = next(iter(session.fixtures), None)
-    session.run(session.fixtures, "opened", fresh=settings.fresh)
+    session.focus = next(iter(session.cases), None)
+    session.run_all("opened", fresh=settings.fresh)
     try:
         async with watching(session, service.on_paths):
             while request := await requests.get():

@@ -72,7 +72,7 @@ def _insert(connection: sqlite3.Connection, run: int | None, results: list[Fixtu
     size = 0
     for result in results:
         body = zlib.compress(encode(result), 1)
-        values = (run, result.id, result.verdict, result.score, result.model, body)
+        values = (run, result.key, result.verdict, result.score, result.model, body)
         inserted = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
         scores += _score_rows(inserted.lastrowid, result)
         size += len(body) + _ROW_BYTES

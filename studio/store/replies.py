@@ -13,7 +13,7 @@ from studio.store.room import remember_shortage
 from studio.store.stored_reply import StoredReply, newer
 
 
-class Part(NamedTuple):
+class RequestPart(NamedTuple):
     id: str
     parent: str | None
     body: bytes
@@ -65,7 +65,7 @@ class Replies:
     def __init__(self, database: Database, root: str) -> None:
         self.database = database
         self.exported = ExportedReplies(root)
-        self._parts: list[Part] = []
+        self._parts: list[RequestPart] = []
         self._rows: list[tuple[object, ...]] = []
         self._unwritten: dict[str, StoredReply] = {}
         self._committed: asyncio.Future[None] | None = None
@@ -92,7 +92,7 @@ class Replies:
             return newer(stored, exported)
         return stored or exported or self.exported.anywhere(key)
 
-    def put_request(self, parts: Iterable[Part]) -> asyncio.Future[None]:
+    def put_request(self, parts: Iterable[RequestPart]) -> asyncio.Future[None]:
         """Done once committed. What arrives together shares a transaction."""
         self._parts += parts
         if self._committed is None:
@@ -100,7 +100,9 @@ class Replies:
             asyncio.get_running_loop().call_soon(self.commit)
         return self._committed
 
-    def put(self, ref: RequestRef, parts: Iterable[Part], reply: StoredReply, fixture: str) -> asyncio.Future[None]:
+    def put(
+        self, ref: RequestRef, parts: Iterable[RequestPart], reply: StoredReply, fixture: str
+    ) -> asyncio.Future[None]:
         """Done once committed."""
         self._rows.append(_row(ref, fixture, reply))
         self._unwritten[ref.key] = reply

@@ -45,7 +45,7 @@ class Uses:
         self._root = root
 
     def save(self, results: Iterable[FixtureResult]) -> None:
-        used = [(result.id, result.file, keys) for result in results if (keys := " ".join(reply_keys(result)))]
+        used = [(result.key, result.file, keys) for result in results if (keys := " ".join(reply_keys(result)))]
         if not used:
             return
         branch = current_branch(self._root)

@@ -11,10 +11,10 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
 
+from studio.domain.case_ids import ListedCase
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import plural
-from studio.loading.discovery import Found
 from studio.session import protocol
 from studio.session.client import Client
 from studio.ui import themes
@@ -35,9 +35,9 @@ class StudioApp(App[None], inherit_bindings=False):
     TITLE = "eval studio"
     BINDINGS: ClassVar = [Binding("ctrl+p", "command_palette", show=False)]
 
-    def __init__(self, settings: Settings, fixtures: list[Found]) -> None:
+    def __init__(self, settings: Settings, cases: list[ListedCase]) -> None:
         super().__init__()
-        self.state = State(fixtures)
+        self.state = State(cases)
         self.state.model = settings.model
         self.client = Client(settings)
         self.keys = Keys()
@@ -156,8 +156,8 @@ class StudioApp(App[None], inherit_bindings=False):
                 self.pay_question.ask(update.text)
             elif isinstance(update, protocol.Listed):
                 if entry and self.board.is_editing and selected not in self.state.entries:
-                    self.awaited_path = entry.found.path
-                self._select_awaited(update.fixtures)
+                    self.awaited_path = entry.case.file.path
+                self._select_awaited(update.cases)
         if self.state.selected != selected:
             self.client.tell("focus", self.state.selected)
         self.sync()
@@ -170,8 +170,8 @@ class StudioApp(App[None], inherit_bindings=False):
         self.client.tell("focus", self.state.selected)
         self.client.tell("pause", self.state.is_paused)
 
-    def _select_awaited(self, fixtures: list[Found]) -> None:
-        if new := next((found.id for found in fixtures if found.path == self.awaited_path), None):
+    def _select_awaited(self, cases: list[ListedCase]) -> None:
+        if new := next((case.key for case in cases if case.file.path == self.awaited_path), None):
             self.awaited_path = None
             self.state.select(new)
             if self.board.editor:

@@ -51,7 +51,7 @@ class DiagnosisBar(Canvas):
         if entry.activity == "stale" and view.label in ("", "stale"):
             next_step = spans((" → ", "muted"), (f"{self.studio.keys.shown('run')}: run  ", "accent"))
             return [
-                Row(spans((f"{entry.found.id} is stale", "scored")), spans((" - ", "scored"))),
+                Row(spans((f"{entry.case.key} is stale", "scored")), spans((" - ", "scored"))),
                 Row(spans("It has not run since the last change, so what is shown may no longer hold."), next_step),
             ]
         if diagnosis := view.diagnosis:
@@ -64,7 +64,7 @@ class DiagnosisBar(Canvas):
             ]
         result = view.result
         mark = (" ✓ ", "passed") if entry.verdict == "passed" and view.label != "running" else (" · ", "muted")
-        title = Row(spans((entry.found.id, "strong"), f"  {result.description}" if result else ""), (mark,))
+        title = Row(spans((entry.case.key, "strong"), f"  {result.description}" if result else ""), (mark,))
         is_scripted = result and result.model == SCRIPTED
         note = "Scripted replies: no model ran, so the instructions were not exercised." if is_scripted else ""
         return [title, Row(spans((note, "muted")), spans("   "))]

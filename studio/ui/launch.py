@@ -6,6 +6,7 @@ import signal
 import sys
 from contextlib import suppress
 
+from studio.domain.case_ids import ListedCase
 from studio.domain.memory import collect_in_small_steps
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
@@ -24,7 +25,7 @@ def launch(settings: Settings) -> int:
     os.environ.setdefault("TEXTUAL_FPS", "500")  # At 60, a key pressed just after a repaint waits 16 ms for its own.
     from studio.ui.app import StudioApp
 
-    app = StudioApp(settings, list(fixtures.values()))
+    app = StudioApp(settings, [ListedCase.whole(file) for file in fixtures.values()])
 
     async def once_ready(pilot: object) -> None:
         collect_in_small_steps()

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import msgspec
 
+from studio.domain.case_ids import ListedCase
 from studio.domain.events import CallFailed, Event, Log, ModelCall, ToolCall, Turn, TurnEnded, turns_of
 from studio.domain.results import FixtureResult, Trial, Verdict
 from studio.domain.usage import Usage, total
-from studio.loading.discovery import Found
 from studio.reports.diagnosis import Diagnosis, diagnose
 from studio.session import protocol
 
 
 @dataclass(slots=True)
 class Entry:
-    found: Found
+    case: ListedCase
     activity: str = "queued"
     """`queued`, `running`, `cancelled`, `stale`, or empty."""
     latest: protocol.Finished | None = None
@@ -109,7 +109,7 @@ class View:
 
 
 class State:
-    def __init__(self, fixtures: list[Found]) -> None:
+    def __init__(self, cases: list[ListedCase]) -> None:
         self.entries: dict[str, Entry] = {}
         self.counts: Counter[str] = Counter()
         self.selected: str | None = None
@@ -125,23 +125,23 @@ class State:
         self.model: str | None = None
         self.list_version = self.results_version = 0
         self._place_before_run: int | None = None
-        self._list(fixtures)
+        self._list(cases)
 
     @property
     def entry(self) -> Entry | None:
         return self.entries.get(self.selected or "")
 
-    def _list(self, fixtures: list[Found]) -> None:
-        if fixtures == [entry.found for entry in self.entries.values()]:
+    def _list(self, cases: list[ListedCase]) -> None:
+        if cases == [entry.case for entry in self.entries.values()]:
             return
         position = list(self.entries).index(self.selected) if self.selected else 0
-        self.entries = {found.id: self.entries.get(found.id) or Entry(found) for found in fixtures}
-        for found in fixtures:
-            self.entries[found.id].found = found
+        self.entries = {case.key: self.entries.get(case.key) or Entry(case) for case in cases}
+        for case in cases:
+            self.entries[case.key].case = case
         self.counts = Counter(entry.standing for entry in self.entries.values())
         self.list_version += 1
         if self.selected not in self.entries:
-            self.select(fixtures[min(position, len(fixtures) - 1)].id if fixtures else None)
+            self.select(cases[min(position, len(cases) - 1)].key if cases else None)
 
     def _set_activity(self, key: str, activity: str, finished: protocol.Finished | None = None) -> None:
         if entry := self.entries.get(key):
@@ -184,7 +184,7 @@ class State:
                 self._usage_of_earlier_workers = self.usage
                 self._set_waiting(list(self.entries), "stale")
             case protocol.Listed():
-                self._list(update.fixtures)
+                self._list(update.cases)
             case protocol.Spent():
                 self.usage = total([self._usage_of_earlier_workers, update.usage])
                 self.paid_in_flight = update.paid_in_flight

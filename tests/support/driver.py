@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from textual.command import Command, CommandList
 
+from studio.domain.case_ids import ListedCase
 from studio.domain.settings import Settings
 from studio.loading.discovery import discover
 from studio.ui import paying
@@ -83,7 +84,7 @@ class Driver:
 @asynccontextmanager
 async def studio(size=(160, 45), settle=True, **options):
     settings = Settings(**options)
-    app = StudioApp(settings, list(discover(settings.paths).fixtures.values()))
+    app = StudioApp(settings, [ListedCase.whole(file) for file in discover(settings.paths).fixtures.values()])
     async with app.run_test(size=size) as pilot:
         driver = Driver(pilot)
         if settle:

@@ -191,6 +191,8 @@ async def test_a_forgetful_suite_gets_memory(project):
     project.fixture({"inputs": ["a", "b"], "script": [{"text": "x"}, {"text": "y"}], "gates": [{"includes": "z"}]})
     async with studio() as ui:
         await ui.sees("set `memory: true`")
+        await ui.press("f", sees="no ready fix")
+        await ui.press("2")
         await ui.edit("f")
         await ui.press("ctrl+s", sees="saved suites/s/suite.yaml")
     assert project.result()["warnings"] == []

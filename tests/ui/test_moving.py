@@ -10,7 +10,7 @@ FIXTURE = "suites/s/fixtures/a.yaml"
 
 
 def listed(ui):
-    return [entry.found.id for entry in ui.board.fixtures.listed]
+    return [entry.case.key for entry in ui.board.fixtures.listed]
 
 
 async def test_failures_filters_and_folds(bundled):

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from studio.domain.values import decode, pretty
+from tests.cli.test_commands import HOSTILE
 from tests.support.driver import studio
 from tests.support.model_server import Raw, say, weather
 from tests.support.project import SCRIPTED
-from tests.test_commands import HOSTILE
 
 FIXTURE = "suites/s/fixtures/a.yaml"
 
@@ -165,7 +165,10 @@ async def test_history_is_browsed_and_pinned(project):
 
 
 async def test_an_agents_log_shows(lab):
-    lab.agent = {"provider": "lab", "command": [sys.executable, str(Path(__file__).parents[1] / "agents/bare.py")]}
+    lab.agent = {
+        "provider": "lab",
+        "command": [sys.executable, str(Path(__file__).parents[1] / "agents/samples/bare.py")],
+    }
     lab.suite()
     lab.fixture()
     async with studio() as ui:

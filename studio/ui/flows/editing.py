@@ -88,7 +88,7 @@ async def quit(app: "StudioApp") -> None:
 
 
 def _selected_place(app: "StudioApp") -> tuple[Path, int]:
-    found, location = app.entry.found, app.board.active.location()
+    found, location = app.entry.case.file, app.board.active.location()
     path = Path(found.root, location.file) if location and location.file else Path(found.path)
     if isinstance(location, Source):
         return path, line_of(TextFile.open(path).text, location.path)
@@ -100,7 +100,7 @@ async def _open(app: "StudioApp", path: Path, line: int | None) -> None:
     if not (editor and editor.file and editor.file.path == path):
         if not await _settle_unsaved(app):
             return
-        editor = await app.board.open_editor(TextFile.open(path), app.entry.found.id)
+        editor = await app.board.open_editor(TextFile.open(path), app.entry.case.key)
     if line:
         editor.go_to_line(line)
     app.board.focus_editor()
@@ -111,8 +111,8 @@ async def edit(app: "StudioApp") -> None:
 
 
 async def edit_other(app: "StudioApp") -> None:
-    found = app.entry.found
-    paths: list[str] = await app.client.ask(list[str], "files_of", found.id)
+    found = app.entry.case.file
+    paths: list[str] = await app.client.ask(list[str], "files_of", app.entry.case.key)
     options = numbered([relative(path, found.root) for path in paths])
     if (index := await app.push_screen_wait(Choice("Edit which file?", options))) is not None:
         await _open(app, Path(paths[index]), None)
@@ -156,11 +156,11 @@ async def edit_outside(app: "StudioApp") -> None:
 async def _draft(app: "StudioApp", method: str, *args: object) -> None:
     if not await _settle_unsaved(app):
         return
-    proposal: Proposal = await app.client.ask(Proposal, method, app.entry.found.id, *args)
+    proposal: Proposal = await app.client.ask(Proposal, method, app.entry.case.key, *args)
     file = TextFile.open(Path(proposal.path))
     if (None if file.data is None else file.text) != proposal.before:
         raise StudioError(f"{file.path.name} changed just now. Try again.")
-    editor = await app.board.open_editor(file, app.entry.found.id)
+    editor = await app.board.open_editor(file, app.entry.case.key)
     editor.draft(proposal.text, range(proposal.first_line, proposal.last_line + 1), proposal.summary)
     app.board.focus_editor()
 
@@ -189,7 +189,7 @@ async def gate(app: "StudioApp") -> None:
 
 
 async def _ask_for_name(app: "StudioApp", suffix: str) -> str | None:
-    name = app.entry.found.id.partition("/")[2]
+    name = app.entry.case.key.partition("/")[2]
     return await app.push_screen_wait(
         Prompt("Name the new fixture, as a path under the suite's fixtures/.", name + suffix)
     )
@@ -206,7 +206,7 @@ async def duplicate(app: "StudioApp") -> None:
 
 
 async def say(app: "StudioApp") -> None:
-    state, key = app.state, app.entry.found.id
+    state, key = app.state, app.entry.case.key
     result, turn = state.view.result, state.view.turn_at(state.event)
     if not result or not turn or state.view.label:
         raise StudioError("A next message needs a finished run of the fixture.")

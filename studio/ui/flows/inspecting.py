@@ -43,7 +43,7 @@ async def request(app: "StudioApp") -> None:
     step = app.state.view.step_at(app.state.event)
     if not step or not step.request:
         raise StudioError("This reply is scripted, so no request was made." if step else "Select a step first.")
-    sent, reply = await app.client.ask(tuple[Json, Json], "exchange", app.entry.found.id, step.request)
+    sent, reply = await app.client.ask(tuple[Json, Json], "exchange", app.entry.case.key, step.request)
     about = about_call(step) if isinstance(step, ModelCall) else step.message
     if isinstance(step, ModelCall) and step.input_tokens is not None:
         about += f"\n{step.input_tokens} tokens in, {step.output_tokens} out"
@@ -58,12 +58,12 @@ async def _compare(app: "StudioApp", old: Trial | None, new: Trial | None, old_n
     if not old or not new:
         raise StudioError("There is no other run of this fixture to compare with.")
     rows = ComparisonRows(old, new, (f"{old_name}: {old.verdict}", f"{new_name}: {new.verdict}"))
-    await app.push_screen_wait(Sheet(f"{app.entry.found.id}: {rows.summary}", rows))
+    await app.push_screen_wait(Sheet(f"{app.entry.case.key}: {rows.summary}", rows))
 
 
 async def diff(app: "StudioApp") -> None:
     trial = app.state.view.trial
-    previous: FixtureResult | None = await app.client.ask(FixtureResult | None, "previous", app.entry.found.id)
+    previous: FixtureResult | None = await app.client.ask(FixtureResult | None, "previous", app.entry.case.key)
     old = previous.trials[min(trial.index, len(previous.trials) - 1)] if previous and trial else None
     await _compare(app, old, trial, "previous run", app.state.view.label or "this run")
 
@@ -79,7 +79,7 @@ async def diff_trials(app: "StudioApp") -> None:
 
 
 async def history(app: "StudioApp") -> None:
-    key, shown = app.entry.found.id, app.keys.shown
+    key, shown = app.entry.case.key, app.keys.shown
     if not (results := await app.client.ask(list[PastResult], "past_results", key)):
         raise StudioError("This fixture has no stored run yet.")
     footer = f"{shown('open')} view · {shown('diff')} compare with now · {shown('pin')} pin"
@@ -104,7 +104,7 @@ async def history(app: "StudioApp") -> None:
 
 
 async def pin(app: "StudioApp") -> None:
-    await app.client.ask(None, "pin", app.entry.found.id, None)
+    await app.client.ask(None, "pin", app.entry.case.key, None)
     app.say("The current results are the baseline for `studio diff`. Other fixtures keep theirs.")
 
 

@@ -19,8 +19,8 @@ async def _failure(app: "StudioApp", direction: int) -> None:
     if target is None:
         app.say("Nothing has failed.")
     elif await editing.close_editor(app):
-        app.board.fixtures.reveal(target.found.id)
-        app.select(target.found.id)
+        app.board.fixtures.reveal(target.case.key)
+        app.select(target.case.key)
 
 
 async def next_failure(app: "StudioApp") -> None:
@@ -103,7 +103,7 @@ def apply_filter(app: "StudioApp", query: str) -> None:
     app.board.fixtures.query_text = query.strip()
     if state.entry and not matches(state.entry, query):
         if first := next((entry for entry in state.entries.values() if matches(entry, query)), None):
-            app.select(first.found.id)
+            app.select(first.case.key)
         else:
             app.say("No fixture matches; the selected one stays listed.")
     app.sync()

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def _run(app: "StudioApp", entries: list[Entry], cause: str, fresh: bool = False) -> None:
     if entries:
-        app.client.tell("run", [entry.found.id for entry in entries], cause, fresh)
+        app.client.tell("run", [entry.case.key for entry in entries], cause, fresh)
     else:
         app.say("There is nothing to run.")
 
@@ -48,7 +48,7 @@ def pause(app: "StudioApp") -> None:
 
 
 async def pick_model(app: "StudioApp", question: str, current: str) -> str | None:
-    known: list[str] = await app.client.ask(list[str], "models", app.entry.found.id)
+    known: list[str] = await app.client.ask(list[str], "models", app.entry.case.key)
     return await app.push_screen_wait(Prompt(f"{question}\nAs provider:name. Known: {' '.join(known)}", current, known))
 
 

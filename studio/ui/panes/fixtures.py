@@ -31,7 +31,7 @@ def matches(entry: Entry, query: str) -> bool:
             )
             holds = any(trait and trait.startswith(word[3:]) for trait in traits)
         else:
-            holds = word in entry.found.id.lower()
+            holds = word in entry.case.key.lower()
         if not holds:
             return False
     return True
@@ -63,7 +63,7 @@ class Fixtures(Pane[Entry | Folder]):
         chain: list[Folder] = []
         self._positions = {}
         for entry in self.listed:
-            parent = entry.found.id.rpartition("/")[0]
+            parent = entry.case.key.rpartition("/")[0]
             if not chain or chain[-1].path != parent:
                 chain = [folder for folder in chain if f"{parent}/".startswith(f"{folder.path}/")]
                 parts = parent.split("/")
@@ -76,7 +76,7 @@ class Fixtures(Pane[Entry | Folder]):
             for folder in chain:
                 folder.members.append(entry)
             items += [] if is_hidden else [entry]
-            self._positions[entry.found.id] = len(items) - 1
+            self._positions[entry.case.key] = len(items) - 1
         return items
 
     def sync(self) -> None:
@@ -98,7 +98,7 @@ class Fixtures(Pane[Entry | Folder]):
     def toggle_fold(self, folder: Folder | None = None) -> None:
         current = folder or self.current
         if current:
-            self._folded ^= {current.path if isinstance(current, Folder) else current.found.id.rpartition("/")[0]}
+            self._folded ^= {current.path if isinstance(current, Folder) else current.case.key.rpartition("/")[0]}
             self.sync()
 
     def reveal(self, key: str) -> None:
@@ -114,7 +114,7 @@ class Fixtures(Pane[Entry | Folder]):
             self.go_to(index)
 
     def picked(self, item: Entry | Folder) -> None:
-        self.studio.select((item.members[0] if isinstance(item, Folder) else item).found.id)
+        self.studio.select((item.members[0] if isinstance(item, Folder) else item).case.key)
 
     def location(self) -> Location | None:
         view, check = self.state.view, self.state.check
@@ -134,7 +134,7 @@ class Fixtures(Pane[Entry | Folder]):
         return self._tallies[folder]
 
     def draw(self, item: Entry | Folder, is_selected: bool) -> Sequence[Row]:
-        path = item.path if isinstance(item, Folder) else item.found.id
+        path = item.path if isinstance(item, Folder) else item.case.key
         indentation, name = " " * path.count("/"), path.rpartition("/")[2]
         if isinstance(item, Folder):
             arrow = "▹ " if path in self._folded else "▾ "

@@ -12,7 +12,7 @@ from textual.strip import Strip
 
 from studio.domain.results import SYMBOLS, PastResult, Trial
 from studio.domain.text import plural, visible
-from studio.reports.conversation_diff import Entry, changed_pairs, word_changes
+from studio.reports.conversation_diff import TranscriptLine, changed_pairs, word_changes
 from studio.ui.row_list import RowList
 from studio.ui.rows import Row, Spans, spans
 from studio.ui.screens.dialogs import Overlay
@@ -20,7 +20,7 @@ from studio.ui.screens.dialogs import Overlay
 T = TypeVar("T")
 _LONG_LINE = 600
 _SPARKS = "▁▂▃▄▅▆▇█"
-Pair = tuple[Entry | None, Entry | None]
+Pair = tuple[TranscriptLine | None, TranscriptLine | None]
 
 
 class Sheet(Overlay[tuple[str, T]], Generic[T]):
@@ -82,13 +82,13 @@ class ComparisonRows(RowList[Pair | tuple[str, str]]):
         self.items, self.index = [names, *pairs], None
 
     @staticmethod
-    def _side(entry: Entry | None, body: Spans) -> Row:
+    def _side(entry: TranscriptLine | None, body: Spans) -> Row:
         if entry is None:
             return Row(())
         turn = "" if entry.turn is None else entry.turn + 1
         return Row(body, spans((f"{turn:>2} {entry.role:<7}", "accent")), lines=12)
 
-    def _sides(self, old: Entry | str | None, new: Entry | str | None) -> tuple[Row, Row]:
+    def _sides(self, old: TranscriptLine | str | None, new: TranscriptLine | str | None) -> tuple[Row, Row]:
         if isinstance(old, str) or isinstance(new, str):
             return Row(spans((f" {old}", "strong"))), Row(spans((f" {new}", "strong")))
         before, after = word_changes(old.text if old else "", new.text if new else "")

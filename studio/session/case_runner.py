@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from studio.agents.hosting import Hosting
+from studio.domain.case import Case
+from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event, ModelCall, TurnEnded
+from studio.domain.mocks import Mock
 from studio.domain.problems import Problem
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.usage import Usage, total, usage_of
@@ -18,11 +21,9 @@ from studio.domain.values import Json, encode
 from studio.engine.builtin import run_builtin
 from studio.engine.conversation import Conversation
 from studio.engine.trial import Driver, new_trial, run_trial
-from studio.loading.case import Case
-from studio.loading.discovery import Found, relative
-from studio.loading.mock_spec import Mock
-from studio.models.caller import Asker, Caller
-from studio.models.spending import Round
+from studio.loading.discovery import relative
+from studio.models.caller import CallContext, ModelCaller
+from studio.models.spending import RunState
 from studio.scoring.grading import fixture_verdict
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
 @dataclass(slots=True)
 class Job:
     case: Case
-    caller: Caller
-    run: Round
+    caller: ModelCaller
+    run: RunState
     trials: int
     may_rescore: bool
     on_events: Callable[[list[Event]], None]
@@ -41,16 +42,24 @@ class Job:
     unanswered: Usage = field(default_factory=Usage)
 
 
-def failure(found: Found, problems: list[Problem], tags: list[str] | None = None) -> FixtureResult:
-    file = relative(found.path, found.root)
-    return FixtureResult(found.id, found.id.partition("/")[0], file, "error", errors=problems, tags=tags or [])
+def failure(listed: ListedCase, problems: list[Problem], tags: list[str] | None = None) -> FixtureResult:
+    """The result of a case that never got as far as a conversation."""
+    return FixtureResult(
+        id=listed.id.name,
+        variant=listed.id.variant,
+        suite=listed.file.id.partition("/")[0],
+        file=relative(listed.file.path, listed.file.root),
+        verdict="error",
+        errors=problems,
+        tags=tags or [],
+    )
 
 
 def _behaviour(case: Case) -> tuple[object, ...]:
     """All that decides the conversation of an agent's own code, as far as the studio can see."""
     suite = case.suite
     schema = suite.output_schema and suite.output_schema.document
-    agent = (suite.spec.agent, schema, suite.code_digests, suite.project, [route.label for route in case.routes])
+    agent = (suite.agent, schema, suite.code_digests, suite.project, [route.label for route in case.routes])
     mocks = {name: _as_written(placed.mock) for name, placed in case.mocks.items()}
     script = [reply.model_dump(exclude_unset=True) for reply in case.script]
     return agent, case.resource, case.inputs, case.max_steps, encode([mocks, script])
@@ -62,10 +71,10 @@ def _as_written(mock: Mock) -> Json:
 
 def _replies_hold(trial: Trial, job: Job) -> bool:
     calls = [event for event in trial.events if isinstance(event, ModelCall)]
-    return all(job.caller.still_replays(call, job.case.found.id) for call in calls)
+    return all(job.caller.still_replays(call, job.case.id.key) for call in calls)
 
 
-class Runner:
+class CaseRunner:
     def __init__(self, hosting: Hosting, concurrency: Callable[[], int]) -> None:
         self._hosting = hosting
         self._concurrency = concurrency
@@ -93,9 +102,10 @@ class Runner:
                 for task in tasks:
                     task.cancel()
         return FixtureResult(
-            id=case.found.id,
-            suite=case.found.id.partition("/")[0],
-            file=case.document.file,
+            id=case.id.name,
+            variant=case.id.variant,
+            suite=case.file.id.partition("/")[0],
+            file=case.source.file,
             verdict=fixture_verdict(trials, case.pass_rate),
             model=case.model,
             description=case.description,
@@ -115,10 +125,10 @@ class Runner:
     async def _trial(self, job: Job, index: int) -> Trial:
         case = job.case
         trial = new_trial(case, index)
-        asker = Asker(case.found.id, index, job.run, job.streamer if index == 0 else lambda: None, job.unanswered)
+        context = CallContext(case.id.key, index, job.run, job.streamer if index == 0 else lambda: None, job.unanswered)
         on_event = partial(job.on_events, trial.events) if index == 0 else lambda: None
-        conversation = Conversation(case, job.caller, asker, trial.events, on_event)
-        drive: Driver = partial(self._drive_own_agent, job, trial) if case.suite.spec.agent.is_own else run_builtin
+        conversation = Conversation(case, job.caller, context, trial.events, on_event)
+        drive: Driver = partial(self._drive_own_agent, job, trial) if case.suite.agent.is_own else run_builtin
         await run_trial(trial, conversation, drive, self._hosting)
         return trial
 
@@ -126,7 +136,7 @@ class Runner:
         from studio.agents.gateway import Gateway
         from studio.agents.own_agent import check_names, run_own_agent
 
-        key, behaviour = (job.case.found.id, trial.index), _behaviour(job.case)
+        key, behaviour = (job.case.id.key, trial.index), _behaviour(job.case)
         recorded = self._recorded.get(key)
         if job.may_rescore and recorded and recorded[0] == behaviour and _replies_hold(recorded[1], job):
             # Running it again could cost money, if its prompt holds the time.

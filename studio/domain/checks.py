@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple, Protocol
 
 from studio.domain.events import ToolCall, Turn
 from studio.domain.fields import Spec
-from studio.domain.problems import KeyPath
-from studio.domain.results import Miss
+from studio.domain.problems import KeyPath, Source
+from studio.domain.results import Kind, Miss
 from studio.domain.values import Json, brief
 
 
@@ -91,3 +91,19 @@ class Check(Spec):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         raise NotImplementedError
+
+
+@dataclass(slots=True)
+class PlacedCheck:
+    """A check with its place in the conversation and in its file."""
+
+    check: Check
+    kind: Kind
+    turn: int | None
+    minimum: float
+    maximum: float
+    source: Source
+
+    @property
+    def can_fail(self) -> bool:
+        return self.check.can_fail and (self.minimum > 0 or self.maximum < 1)

@@ -10,16 +10,16 @@ from studio.agents.outbound import reply_body
 from studio.domain import limits
 from studio.domain.events import ModelCall
 from studio.domain.problems import Invalid, SourceError
+from studio.domain.providers import Api, Route
 from studio.domain.schemas import Schema
+from studio.domain.suite import Tool
 from studio.domain.values import Json
 from studio.engine.conversation import Conversation
 from studio.engine.dialogue import Dialogue
-from studio.loading.case import Route, Tool
-from studio.loading.project import Api
-from studio.models.messages import Message, OutputFormat, Reply, Setup
+from studio.models.messages import Message, OutputFormat, Reply, RequestSetup
 
 
-class Link:
+class AgentConnection:
     def __init__(self, conversation: Conversation, thread_id: str) -> None:
         self.conversation = conversation
         self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
@@ -76,7 +76,7 @@ class Link:
             return await task
         except Exception as error:
             if isinstance(error, Invalid):
-                source = self.conversation.case.suite.document.source("agent", *error.path[:1])
+                source = self.conversation.case.suite.source.at_path("agent", *error.path[:1])
                 error = SourceError(f"the gateway refused a request of the agent's: {error}", source)
             if not self.failure.done():
                 self.failure.set_result(error)
@@ -93,7 +93,7 @@ class Link:
         if not inbound.messages:
             raise Invalid("it has no message")
         for kind in inbound.hosted_tools:
-            if kind not in self.conversation.case.suite.spec.agent.passthrough:
+            if kind not in self.conversation.case.suite.agent.passthrough:
                 raise Invalid(f"`{kind}` would run for real, not from a mock. To allow that, list it in `passthrough`")
         self._note_results(inbound.messages)
         if inbound.tools:
@@ -129,9 +129,9 @@ class Link:
         self._call_ids.update(call.id for message in messages for call in message.calls)
         return Dialogue(routes, *setups, tools, messages, self._call_ids)
 
-    def _without_forced_choice(self, setup: Setup) -> Setup | None:
+    def _without_forced_choice(self, setup: RequestSetup) -> RequestSetup | None:
         """Frameworks force a tool only until one is called. An output tool, which ends the turn, stays required."""
-        own, passthrough = setup.own or {}, self.conversation.case.suite.spec.agent.passthrough
+        own, passthrough = setup.own or {}, self.conversation.case.suite.agent.passthrough
         has_way_out = any(tool.name in passthrough for tool in setup.tools)
         if own.get("tool_choice") in (None, "auto", "none") or (own["tool_choice"] == "required" and has_way_out):
             return None

@@ -1,0 +1,99 @@
+"""How a suite describes its agent."""
+
+from typing import Annotated, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from studio.domain.events import MAX_REPEATS
+from studio.domain.fields import (
+    Count,
+    Data,
+    Flag,
+    Items,
+    Named,
+    Positive,
+    Seconds,
+    Spec,
+    Text,
+    Words,
+)
+from studio.domain.problems import Invalid
+from studio.domain.values import Json
+
+_SCHEMA = "Inline JSON Schema, a .json or .yaml file, or module:PydanticModel."
+
+
+_OWN_AGENT_KEYS = ("provider", "watch", "passthrough", "timeout")
+
+
+_BUILT_IN_KEYS = ("instructions", "model", "model_config_ref", "default_options")
+
+
+class ModelEntry(Spec):
+    shorthand: ClassVar = "model"
+
+    model: Words
+    max_retries: Count = 2
+    id: Text = ""
+    enabled: Flag = True
+    model_settings: Named[Data]
+    provider_options: Named[Data]
+
+
+ModelList = Annotated[
+    list[ModelEntry],
+    Field(min_length=1),
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value],
+        json_schema_input_type=ModelEntry | list[ModelEntry],
+    ),
+]
+
+
+class ToolSpec(Spec):
+    description: Text = ""
+    input_schema: Data = Field(None, description=_SCHEMA)
+    output_schema: Data = Field(None, description=_SCHEMA)
+    max_executions: Count | None = None
+    max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
+
+    @classmethod
+    def expand(cls, value: Json) -> Json:
+        return {} if value is None else value
+
+
+class AgentSpec(Spec):
+    instructions: Words | None = Field(None, description="The instruction file, relative to the project root.")
+    model: ModelList | None = Field(None, description="provider:name, scripted, or a list with fallbacks.")
+    model_config_ref: Words | None = Field(None, alias="modelConfig", description="A file, or module:name.")
+    default_options: dict[str, Data] | None = None
+    memory: Flag = Field(False, description="Whether a turn sees the turns before it.")
+    structured_output: Data = Field(None, description=_SCHEMA)
+    tools: Named[ToolSpec]
+    command: Annotated[list[Words], Field(min_length=1)] | None = None
+    factory: Words | None = None
+    provider: Words | None = None
+    watch: Items[Words]
+    passthrough: Items[Words]
+    timeout: Seconds = Field(120, description="Seconds that the agent's own code may take between model calls.")
+
+    @property
+    def is_own(self) -> bool:
+        return bool(self.command or self.factory)
+
+    @model_validator(mode="after")
+    def _one_kind_of_agent(self) -> Self:
+        if self.command and self.factory:
+            raise Invalid("an agent has `command` or `factory`, not both", "factory")
+        for field in _BUILT_IN_KEYS if self.is_own else _OWN_AGENT_KEYS:
+            if field in self.model_fields_set:
+                key = type(self).model_fields[field].alias or field
+                why = "the agent's own code sets that" if self.is_own else "it needs `command` or `factory`"
+                raise Invalid(f"`{key}` has no effect here: {why}", key)
+        if self.is_own and not self.provider:
+            raise Invalid("`provider` is missing: it names where the gateway forwards the agent's requests")
+        if not self.is_own and not self.instructions:
+            raise Invalid("`instructions` is missing: it names the agent's instruction file")
+        if self.model and self.model_config_ref:
+            raise Invalid("an agent has `model` or `modelConfig`, not both", "modelConfig")
+        return self

@@ -1,0 +1,61 @@
+"""A case: one conversation to run and to grade, with everything resolved and validated."""
+
+from dataclasses import dataclass
+
+from studio.domain.case_ids import CaseId, FixtureFile
+from studio.domain.checks import Mention, PlacedCheck
+from studio.domain.events import SCRIPTED
+from studio.domain.mocks import PlacedMock
+from studio.domain.problems import Problem, Source, SourceFile
+from studio.domain.providers import Route
+from studio.domain.script import ScriptedReply
+from studio.domain.suite import PythonName, Suite
+
+
+@dataclass(slots=True)
+class Case:
+    """A fixture file loads to a list of these, one for each of its rows and variants."""
+
+    id: CaseId
+    file: FixtureFile
+    suite: Suite
+    source: SourceFile
+    description: str
+    tags: list[str]
+    inputs: list[str]
+    instructions: str
+    routes: list[Route]
+    script: list[ScriptedReply]
+    mocks: dict[str, PlacedMock]
+    checks: list[PlacedCheck]
+    scorers: dict[str, PythonName]
+    mentions: list[tuple[Source, Mention]]
+    """Tool names that are still to be checked, since an agent's own code names its tools only when it runs."""
+    max_steps: int
+    resource: str | None
+    trials: int
+    pass_rate: float | None
+    warnings: list[str]
+    scripted_turns: int = 0
+    """How many turns come from the script before `routes` take over."""
+
+    @property
+    def model(self) -> str:
+        if not self.routes:
+            return SCRIPTED
+        return self.routes[0].label.removesuffix(":")
+
+    @property
+    def forgets(self) -> bool:
+        """It has several turns, and an agent that starts each one afresh."""
+        agent = self.suite.agent
+        return len(self.inputs) > 1 and not agent.memory and not agent.is_own
+
+
+@dataclass(slots=True)
+class BrokenFixture:
+    """A fixture that did not load."""
+
+    problems: list[Problem]
+    tags: list[str] | None
+    """None when even they could not be read."""

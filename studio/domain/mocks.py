@@ -1,0 +1,59 @@
+"""What answers a tool call in place of the real tool."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from studio.domain.conditions import Condition
+from studio.domain.fields import Data, Flag, Named, Spec, Words
+from studio.domain.problems import Invalid
+from studio.domain.results import MockOutline
+from studio.domain.values import Json
+
+OUTCOME_KEYS = {"response", "responses", "error"}
+
+
+class Pattern(Spec):
+    when: Named[Condition]
+    response: Data = None
+    responses: Annotated[list[Data], Field(min_length=1)] = Field(default_factory=list)
+    error: Words | None = None
+    label: Words | None = None
+    once: Flag = False
+
+    @model_validator(mode="after")
+    def _one_outcome(self) -> Self:
+        given = OUTCOME_KEYS & self.model_fields_set
+        if len(given) != 1 or (given == {"error"} and self.error is None):
+            raise Invalid("a pattern needs exactly one of `response`, `responses` and `error`")
+        if self.once and len(self.responses) > 1:
+            raise Invalid("`once` would leave all but the first of `responses` unused", "once")
+        if self.label in ("default", "static", "capped"):
+            raise Invalid(f"reports use `{self.label}` for something else; choose another label", "label")
+        return self
+
+    @property
+    def uses(self) -> int | None:
+        """How many calls it answers before it is spent."""
+        return 1 if self.once else len(self.responses) or None
+
+
+class Mock:
+    """Any of the three forms. A static mock has no patterns, and its response is `default`."""
+
+    __slots__ = ("cap", "default", "form", "patterns")
+
+    def __init__(
+        self, form: Literal["static", "capped", "patterns"], default: Json, patterns: list[Pattern], cap: int | None
+    ) -> None:
+        self.form, self.default, self.patterns, self.cap = form, default, patterns, cap
+
+    def __repr__(self) -> str:
+        return repr((self.form, self.default, self.patterns, self.cap))
+
+
+@dataclass(slots=True)
+class PlacedMock:
+    mock: Mock
+    outline: MockOutline

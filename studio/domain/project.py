@@ -1,0 +1,31 @@
+"""A project: its settings, its providers and the environment of its code."""
+
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from studio.domain.fields import Amount, Count, FileSpec, Named, Positive, Seconds, Words
+from studio.domain.providers import Price, Provider, ProviderSpec
+
+
+class ProjectSpec(FileSpec):
+    providers: Named[ProviderSpec]
+    tiers: Named[Words]
+    judge: Words | None = None
+    prices: Named[Price]
+    concurrency: Positive = 16
+    confirm_above: Count = 20
+    watch_budget: Count = 500
+    history_megabytes: Amount = 100
+    python_timeout: Seconds = Field(30, description="Seconds for an import, a scorer or a patcher.")
+
+
+@dataclass(eq=False, kw_only=True)
+class Project:
+    root: str
+    spec: ProjectSpec
+    providers: dict[str, Provider]
+    environment: dict[str, str] = field(repr=False)
+    """For the project's own code."""
+    environment_without_keys: dict[str, str] = field(repr=False)
+    """For an agent's own code, which must reach its model through the gateway."""

@@ -1,0 +1,105 @@
+"""Providers, and the routes to their models."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Literal
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+
+from pydantic import AfterValidator, Field
+
+from studio.domain.fields import Amount, Flag, Named, Seconds, Spec, Words
+from studio.domain.problems import Invalid
+from studio.domain.redaction import MASK, names_a_secret
+from studio.domain.values import Json
+
+Api = Literal["chat", "responses"]
+
+
+def _web_address(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise Invalid("`baseUrl` should be an address such as http://127.0.0.1:8080/v1")
+    return url
+
+
+def _variable_name(name: str) -> str:
+    # The value stays out of the message: it may be a key, pasted here by mistake.
+    if not name.isidentifier() or (len(name) > 30 and not name.isupper()):
+        raise Invalid("`apiKeyEnv` should be the name of an environment variable, not the key itself")
+    return name
+
+
+class ProviderSpec(Spec):
+    base_url: Annotated[Words, AfterValidator(_web_address)] | None = None
+    api: Api = "chat"
+    api_key_env: Annotated[Words, AfterValidator(_variable_name)] | None = None
+    api_key_header: Words = Field("Authorization", description="Any other header carries the bare key.")
+    headers: Named[Words]
+    free: Flag = False
+    timeout: Seconds = Field(300, description="Seconds for one request.")
+    schema_with_tools: Flag = Field(False, description="The server still calls tools when given an output schema.")
+
+
+class Price(Spec):
+    """US dollars per million tokens."""
+
+    input: Amount
+    output: Amount
+    cached_input: Amount | None = None
+
+
+@dataclass(eq=False)
+class Provider:
+    name: str
+    url: str = field(repr=False)
+    spec: ProviderSpec = field(repr=False)
+    key_variables: tuple[str, ...]
+    key: str | None = field(repr=False)
+    is_from_dotenv: bool = False
+    """Its address is set by .env, so it gets nothing that the shell holds for another address."""
+
+    @cached_property
+    def endpoint(self) -> str:
+        """The address without credentials: safe to show, and the same for everyone on a team."""
+        parts = urlsplit(self.url)
+        query = urlencode([pair for pair in parse_qsl(parts.query) if not names_a_secret(pair[0])])
+        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        if query:
+            address += f"?{query}"
+        # Not the Redactor, whose rules may grow: this text is part of every request's hash.
+        for secret in self.secrets:
+            address = address.replace(secret, MASK)
+        return address
+
+    @cached_property
+    def identity(self) -> str:
+        """What decides who answers a request. Headers may route it."""
+        headers = sorted(pair for pair in self.spec.headers.items() if not names_a_secret(pair[0]))
+        return f"{self.spec.api} {self.endpoint} {headers}"
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        parts = urlsplit(self.url)
+        named = [*parse_qsl(parts.query), *self.spec.headers.items()]
+        found = [value.removeprefix("Bearer ") for name, value in named if names_a_secret(name)]
+        found += [self.key or "", unquote(parts.password or parts.username or "")]
+        return [form for secret in found if len(secret) >= 6 for form in {secret, quote(secret, safe="")}]
+
+
+@dataclass(eq=False)
+class Route:
+    """One model of a list, with its options as its provider's wire spells them."""
+
+    provider: Provider
+    name: str
+    options: dict[str, Json] = field(default_factory=dict)
+    max_retries: int = 2
+    price: Price | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider.name}:{self.name}"

@@ -1,0 +1,35 @@
+"""The replies that a fixture writes out for the scripted model."""
+
+import re
+from typing import ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from studio.domain.conditions import Condition
+from studio.domain.fields import Data, Items, Named, Spec, Text, Words
+from studio.domain.problems import Invalid
+
+
+class ScriptedCall(Spec):
+    shorthand: ClassVar = "name"
+
+    name: Words
+    args: Data = Field(default_factory=dict, description="A mapping, or a string to send as the raw arguments.")
+
+
+class ScriptedReply(Spec):
+    text: Text | None = None
+    template: Text | None = Field(None, description="Text with ${tool.path} filled from that tool's latest result.")
+    tool_calls: Items[ScriptedCall]
+    when: Named[Condition]
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.text is not None and self.template is not None:
+            raise Invalid("a reply takes `text` or `template`, not both", "template")
+        if not self.model_fields_set - {"when"}:
+            raise Invalid("a reply needs `text`, `template` or `toolCalls`")
+        return self
+
+
+TEMPLATE_FIELD = re.compile(r"\$\{([^{}]+)\}")

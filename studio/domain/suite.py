@@ -1,0 +1,50 @@
+"""A suite: the agent that its cases share."""
+
+from dataclasses import dataclass, field
+
+from studio.domain.agent_spec import AgentSpec
+from studio.domain.checks import Mention
+from studio.domain.events import MAX_REPEATS
+from studio.domain.problems import Source, SourceFile
+from studio.domain.project import Project
+from studio.domain.providers import Route
+from studio.domain.schemas import Schema
+
+
+@dataclass(slots=True)
+class Tool:
+    name: str
+    description: str = ""
+    input_schema: Schema | None = None
+    output_schema: Schema | None = None
+    cap: int | None = None
+    max_repeats: int = MAX_REPEATS
+
+
+@dataclass(frozen=True, slots=True)
+class PythonName:
+    """A name in a module of the user's, or in a file of the suite's scorers/."""
+
+    module: str
+    name: str
+
+
+@dataclass(eq=False, kw_only=True)
+class Suite:
+    """The agent of a suite, with its files and schemas resolved."""
+
+    folder: str
+    project: Project
+    source: SourceFile
+    agent: AgentSpec
+    instructions: str = ""
+    tools: dict[str, Tool] = field(default_factory=dict)
+    output_schema: Schema | None = None
+    routes: list[Route] = field(default_factory=list)
+    """Empty for the scripted model. For an agent's own code, a route without a name leaves the model to the agent."""
+    factory: PythonName | None = None
+    code_digests: list[int | None] = field(default_factory=list)
+    """Of the files that make up an agent's own code."""
+    judges: dict[str | None, Route] = field(default_factory=dict)
+    """By the `model` of a check. None stands for the project's judge."""
+    mentions: list[tuple[Source, Mention]] = field(default_factory=list)

@@ -1,0 +1,28 @@
+"""A suite as the loader keeps it."""
+
+from dataclasses import dataclass, field
+
+from studio.domain.checks import PlacedCheck
+from studio.domain.mocks import PlacedMock
+from studio.domain.providers import Route
+from studio.domain.suite import PythonName, Suite
+from studio.loading.documents import Document
+from studio.loading.project import LoadedProject
+from studio.loading.suite_spec import SuiteSpec
+
+DEFAULT_MAX_STEPS = 10
+
+
+@dataclass(eq=False, kw_only=True)
+class LoadedSuite(Suite):
+    """Beside the agent, it holds the defaults that are merged into each of its cases."""
+
+    project: LoadedProject
+    source: Document
+    spec: SuiteSpec
+    tier_routes: dict[str, list[Route]] = field(default_factory=dict)
+    max_steps: int = DEFAULT_MAX_STEPS
+    patcher: PythonName | None = None
+    mocks: dict[str, PlacedMock] = field(default_factory=dict)
+    checks: list[PlacedCheck] = field(default_factory=list)
+    scorers: dict[str, PythonName] = field(default_factory=dict)

@@ -1,0 +1,56 @@
+"""The cases of a session, in the order of their files."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from studio.domain.case_ids import CaseId, FixtureFile, ListedCase
+from studio.loading.discovery import Discovery
+
+
+class ListChange(NamedTuple):
+    added: list[str]
+    removed: list[str]
+
+
+class CaseList:
+    """A fixture is listed as one case when it is found, and as its rows and variants once it has loaded."""
+
+    def __init__(self) -> None:
+        self.discovery = Discovery()
+        self.by_key: dict[str, ListedCase] = {}
+        self._by_fixture: dict[str, list[ListedCase]] = {}
+
+    def __iter__(self) -> Iterator[ListedCase]:
+        for cases in self._by_fixture.values():
+            yield from cases
+
+    def keys_of(self, fixtures: Iterable[str]) -> list[str]:
+        return [case.key for fixture in fixtures for case in self._by_fixture.get(fixture, ())]
+
+    def use_discovery(self, discovery: Discovery) -> ListChange:
+        """A fixture whose file has moved counts as added."""
+        before = self.by_key
+        by_fixture = {}
+        for file in discovery.fixtures.values():
+            known = self._by_fixture.get(file.id)
+            is_same_file = known is not None and known[0].file == file
+            by_fixture[file.id] = known if known and is_same_file else [ListedCase.whole(file)]
+        self.discovery = discovery
+        self._by_fixture = by_fixture
+        self.by_key = {case.key: case for case in self}
+        added = [key for key, case in self.by_key.items() if before.get(key) != case]
+        return ListChange(added, [key for key in before if key not in self.by_key])
+
+    def use_loaded(self, file: FixtureFile, ids: list[CaseId]) -> ListChange:
+        """Lists the cases that a fixture has just loaded to."""
+        before = self._by_fixture[file.id]
+        if [case.id for case in before] == ids:
+            return ListChange([], [])
+        cases = {each.key: ListedCase(each.key, each, file) for each in ids}
+        added = [key for key in cases if key not in self.by_key]
+        removed = [case.key for case in before if case.key not in cases]
+        for key in removed:
+            del self.by_key[key]
+        self.by_key |= cases
+        self._by_fixture[file.id] = list(cases.values())
+        return ListChange(added, removed)

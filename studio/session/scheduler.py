@@ -1,0 +1,90 @@
+"""Which case runs when. Each case belongs to at most one batch, the newest that asked for it."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any
+
+from studio.session.batch import Batch
+
+_HEAD_START_SECONDS = 0.08
+_HEAD_START_SLICES = 8
+
+
+class Scheduler:
+    def __init__(self, on_settled: Callable[[Batch], None]) -> None:
+        self.batches: dict[Batch, asyncio.Task[None]] = {}
+        self.owners: dict[str, Batch] = {}
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._on_settled = on_settled
+
+    def start(self, batch: Batch, keys: list[str], work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Gives `keys`, which no batch may own, to a batch, and runs `work` for as long as the batch has any left."""
+        self.add(batch, keys)
+        task = self.batches[batch] = asyncio.create_task(work())
+        task.add_done_callback(lambda _: self._settle(batch))
+
+    def add(self, batch: Batch, keys: list[str]) -> None:
+        """Puts cases at the front of a batch's queue."""
+        self.owners |= dict.fromkeys(keys, batch)
+        batch.remaining.update(keys)
+        batch.queue.extendleft(reversed(keys))
+        batch.can_start_more.set()
+
+    def finish(self, key: str) -> None:
+        self.owners.pop(key).remaining.discard(key)
+        self._running.pop(key, None)
+
+    def release(self, keys: Iterable[str]) -> list[asyncio.Task[None]]:
+        """Takes cases from their batches. Gives the tasks that it had to cancel."""
+        cancelled = []
+        for key in keys:
+            if batch := self.owners.pop(key, None):
+                batch.remaining.discard(key)
+                if not batch.remaining:
+                    self.batches[batch].cancel()
+            if task := self._running.pop(key, None):
+                task.cancel()
+                cancelled.append(task)
+        return cancelled
+
+    async def wait(self) -> None:
+        while self.batches:
+            await asyncio.wait(self.batches.values())
+
+    def _settle(self, batch: Batch) -> None:
+        del self.batches[batch]
+        self._on_settled(batch)
+
+    async def drain(
+        self, batch: Batch, run_case: Callable[[str], Coroutine[Any, Any, None]], concurrency: int, focus: str | None
+    ) -> None:
+        """Runs a batch's queue until it is empty. The case in `focus`, if it is first, gets a head start."""
+        active: set[asyncio.Task[None]] = set()
+
+        def on_done(task: asyncio.Task[None]) -> None:
+            active.discard(task)
+            batch.can_start_more.set()
+
+        def start_cases(limit: int) -> None:
+            while batch.queue and len(active) < limit:
+                key = batch.queue.popleft()
+                if key in batch.remaining:
+                    task = self._running[key] = asyncio.create_task(run_case(key))
+                    task.add_done_callback(on_done)
+                    active.add(task)
+
+        if len(batch.queue) > 1 and batch.queue[0] == focus:
+            start_cases(1)
+            await _head_start(active)
+        start_cases(concurrency)
+        while active:
+            await batch.can_start_more.wait()
+            batch.can_start_more.clear()
+            start_cases(concurrency)
+
+
+async def _head_start(active: set[asyncio.Task[None]]) -> None:
+    # In slices, so that a blocking import cannot use it up.
+    for _ in range(_HEAD_START_SLICES):
+        if active:
+            await asyncio.wait(active, timeout=_HEAD_START_SECONDS / _HEAD_START_SLICES)
