@@ -12,7 +12,7 @@ import pytest
 from tests.support.model_server import Raw, call, say, weather
 from tests.support.project import TWO_TURNS, verdicts
 
-AGENTS = Path(__file__).with_name("agents")
+AGENTS = Path(__file__).parents[1] / "agents/samples"
 FIXTURE = "suites/s/fixtures/a.yaml"
 KEY = "sk-lab-0123456789"
 

@@ -165,7 +165,7 @@ def own_code(scratch, promptfoo):
             times = []
             for count in (1, 100):
                 made = lab(scratch, f"own-{len(work)}-{count}", url)
-                shutil.copytree(HERE.parent / "agents", made.root, dirs_exist_ok=True)
+                shutil.copytree(HERE.parent / "agents/samples", made.root, dirs_exist_ok=True)
                 made.write("scoring.py", "def is_sunny(run):\n    return 'sun' in run.output\n")
                 made.agent = agent | {"provider": "lab"} if agent else made.agent
                 made.suite(**keys)

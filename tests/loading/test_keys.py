@@ -9,7 +9,7 @@ from studio.domain.events import Log, ToolCall
 from studio.domain.problems import Problem
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.values import brief, encode
-from studio.loading.files import Files
+from studio.loading.files import FileTracker
 from studio.loading.project import load_project
 from tests.support.project import SCRIPTED
 
@@ -26,7 +26,7 @@ def load(project, monkeypatch):
         for name, value in shell.items():
             monkeypatch.setenv(name, value)
         project.write(".env", "".join(f"{name}='{value}'\n" for name, value in file.items()))
-        return load_project(str(project.root), Files())
+        return load_project(str(project.root), FileTracker())
 
     return with_variables
 
@@ -70,7 +70,7 @@ def test_the_server_in_dotenv_gets_the_key_in_dotenv(project, server, load):
 def test_an_own_agent_gets_pairs_whole_and_no_copy_of_a_shadowed_key(load):
     shell = {"SEARCH_API_KEY": "shell", "REGION": "", "DEVICES": "", "OPENAI_API_KEY": OTHER_KEY}
     file = {"SEARCH_URL": HERE, "SEARCH_API_KEY": "file", "REGION": "eu", "OPENAI_API_KEY": KEY, "COPY": KEY}
-    given = load(shell, file).environment_without_keys()
+    given = load(shell, file).environment_without_keys
     assert [given.get(name) for name in ("SEARCH_API_KEY", "REGION", "DEVICES", "COPY")] == ["file", "eu", "", None]
 
 

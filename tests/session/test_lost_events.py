@@ -123,7 +123,7 @@ async def test_a_save_after_a_cancelled_run_is_not_ignored(project, changed):
 
 
 def test_an_own_agent_reruns_after_its_input_or_a_mocks_condition_is_edited(lab):
-    lab.write("bare.py", (Path(__file__).parents[1] / "agents/bare.py").read_text())
+    lab.write("bare.py", (Path(__file__).parents[1] / "agents/samples/bare.py").read_text())
     lab.agent = {"provider": "lab", "command": [sys.executable, "bare.py"]}
     lab.suite()
     mock = {"patterns": [{"when": {"city": {"isNull": False}}, "response": "snow"}], "default": "sun"}

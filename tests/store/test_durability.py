@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.loading.test_loading import BOMB, HEAD
 from tests.support.project import SCRIPTED, verdicts
-from tests.test_loading import BOMB, HEAD
 
 PAST_A_LIMIT = {
     "anchors": HEAD + BOMB,
@@ -22,7 +22,7 @@ PAST_A_LIMIT = {
     "backtracking": f"input: go\nscript: [{{text: {'a' * 60}b}}]\ngates: [matches: (a|aa)+$]",
     "repeats": HEAD + "gates: [matches: '(((a?){9000}){9000}){9000}']",
 }
-SAMPLES = Path(__file__).with_name("samples")
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
