@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from studio.domain.messages import Call, Message
 from studio.domain.problems import Problem
 from studio.domain.values import Json, brief, decode
-from studio.models.messages import Call, text_of
+from studio.wire.registry import WIRES
 
 _SPACE = re.compile(r"[\s,]*")
 
@@ -23,6 +24,11 @@ class RecordedCall:
 class Step:
     text: str
     calls: list[RecordedCall]
+
+    @property
+    def waiting(self) -> list[RecordedCall]:
+        """Its calls that have no result yet."""
+        return [call for call in self.calls if call.result is None]
 
 
 @dataclass
@@ -73,64 +79,69 @@ def _records(text: str) -> Iterator[tuple[int, str]]:
         yield line, text[start:end]
 
 
-def _text(content: Json) -> str:
-    kinds = {part.get("type", "text") for part in content} if isinstance(content, list) else set()
-    if foreign := kinds - {"text", "input_text", "output_text", "refusal"}:
-        raise ValueError(f"it has content of type `{min(foreign)}`; fixtures hold only Chat Completions text and calls")
-    return text_of(content)
+def _text(message: Message) -> str:
+    if message.other_kinds:
+        kind = min(message.other_kinds)
+        raise ValueError(f"it has content of type `{kind}`; fixtures hold only Chat Completions text and calls")
+    return message.text
 
 
-def _add_result(step: Step | None, message: Json) -> None:
-    """By position, since real logs reuse ids. An id helps only where it is unique within its step."""
-    waiting = [each for each in step.calls if each.result is None] if step else []
-    if not waiting or not step:
-        raise ValueError("a tool result follows no call")
-    named = [each for each in step.calls if each.call.id == message.get("tool_call_id")]
-    content = message.get("content")
-    is_text = isinstance(content, str | None) or (
-        isinstance(content, list) and all(map(_is_text_part, content)) and content
-    )
-    recorded = named[0] if len(named) == 1 and named[0].result is None else waiting[0]
-    recorded.result = text_of(content) if is_text else json.dumps(content, ensure_ascii=False)
+def _joined(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _result_text(message: Message) -> str:
+    """Logs also hold results as data, which is then written as JSON."""
+    content = message.raw.get("content")
+    is_parts = isinstance(content, list) and content and all(map(_is_text_part, content))
+    if isinstance(content, str | None) or is_parts:
+        return message.text
+    return json.dumps(content, ensure_ascii=False)
 
 
 def _is_text_part(part: Json) -> bool:
     return isinstance(part, dict) and part.get("type") == "text"
 
 
-def _add_reply(transcript: Transcript, message: Json) -> None:
-    functions = [(call.get("id"), call["function"]) for call in message.get("tool_calls") or ()]
-    functions += [("", message["function_call"])] if message.get("function_call") else []
-    calls = [RecordedCall(Call.read(call_id, each["name"], each.get("arguments"))) for call_id, each in functions]
-    text = _text(message.get("content") or message.get("refusal"))
+def _add_result(transcript: Transcript, message: Message) -> None:
+    """By position, since real logs reuse ids. An id helps only where it is unique within its step."""
+    recent_steps = [step for turn in transcript.turns[-2:] for step in turn.steps]
+    step = next((step for step in reversed(recent_steps) if step.waiting), None)
+    if step is None:
+        raise ValueError("a tool result follows no call")
+    named = [each for each in step.calls if each.call.id == message.call_id]
+    recorded = named[0] if len(named) == 1 and named[0].result is None else step.waiting[0]
+    recorded.result = _result_text(message)
+
+
+def _add_reply(transcript: Transcript, message: Message) -> None:
+    calls = [RecordedCall(call) for call in message.calls]
+    text = _text(message)
     if not transcript.turns:
         if calls:
             raise ValueError("the assistant calls a tool before the first user message")
         transcript.greeting += text
         return
     steps = transcript.turns[-1].steps
-    if calls and not text and steps and steps[-1].calls and all(each.result is None for each in steps[-1].calls):
+    if calls and not text and steps and steps[-1].calls and steps[-1].waiting == steps[-1].calls:
         steps[-1].calls += calls  # One batch, logged a call at a time.
         return
     if steps and not steps[-1].calls:  # Only a reply with calls can be followed by another.
-        text = "\n\n".join(filter(None, [steps.pop().text, text]))
+        text = _joined(steps.pop().text, text)
     steps.append(Step(text, calls))
 
 
-def _add_message(transcript: Transcript, message: Json) -> None:
-    role, turns = message["role"], transcript.turns
-    if role in ("system", "developer"):
-        transcript.instructions = "\n\n".join(filter(None, [transcript.instructions, _text(message.get("content"))]))
-    elif role == "user":
+def _add_message(transcript: Transcript, message: Message) -> None:
+    turns = transcript.turns
+    if message.role == "system":
+        transcript.instructions = _joined(transcript.instructions, _text(message))
+    elif message.role == "user":
         unanswered = turns.pop().input if turns and not turns[-1].steps else ""
-        turns.append(RecordedTurn("\n\n".join(filter(None, [unanswered, _text(message.get("content"))]))))
-    elif role == "assistant":
+        turns.append(RecordedTurn(_joined(unanswered, _text(message))))
+    elif message.role == "assistant":
         _add_reply(transcript, message)
-    elif role in ("tool", "function"):
-        steps = (step for turn in reversed(turns[-2:]) for step in reversed(turn.steps))
-        _add_result(next((step for step in steps if any(each.result is None for each in step.calls)), None), message)
     else:
-        raise ValueError(f"it has the unknown role {brief(role)}")
+        _add_result(transcript, message)
 
 
 def _transcript(record: Json, line: int, default_id: str) -> Transcript:
@@ -143,7 +154,7 @@ def _transcript(record: Json, line: int, default_id: str) -> Transcript:
         transcript.tools[function["name"]] = function
     for position, message in enumerate(record["messages"], 1):
         try:
-            _add_message(transcript, message)
+            _add_message(transcript, *WIRES["chat"].read_messages([message]))
         except ValueError as error:
             raise ValueError(f"message {position}: {error}") from None
         except (AttributeError, LookupError, TypeError):

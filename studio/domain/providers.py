@@ -37,7 +37,7 @@ class ProviderSpec(Spec):
     base_url: Annotated[Words, AfterValidator(_web_address)] | None = None
     api: Api = "chat"
     api_key_env: Annotated[Words, AfterValidator(_variable_name)] | None = None
-    api_key_header: Words = Field("Authorization", description="Any other header carries the bare key.")
+    api_key_header: Words | None = Field(None, description="The header for the bare key, in place of the API's own.")
     headers: Named[Words]
     free: Flag = False
     timeout: Seconds = Field(300, description="Seconds for one request.")

@@ -1,7 +1,7 @@
 """studio.yaml, .env and the providers that they describe."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import Invalid, StudioError
@@ -9,29 +9,15 @@ from studio.domain.project import Project, ProjectSpec
 from studio.domain.providers import Provider, ProviderSpec
 from studio.domain.redaction import Redactor, is_real_key
 from studio.domain.text import suggest
-from studio.domain.values import Json
+from studio.domain.vendors import VENDORS
 from studio.loading.discovery import PROJECT_FILE
 from studio.loading.documents import Document
 from studio.loading.environment import Environment, load_environment
 from studio.loading.files import Dependent, FileTracker
 
-BUILT_IN: dict[str, dict[str, Json]] = {
-    "openai": {"base_url": "https://api.openai.com/v1", "api": "responses", "schema_with_tools": True},
-    "google": {"base_url": "https://generativelanguage.googleapis.com/v1beta/openai"},
-    "anthropic": {"base_url": "https://api.anthropic.com/v1"},
-    "openrouter": {"base_url": "https://openrouter.ai/api/v1"},
-    "ollama": {"base_url": "http://127.0.0.1:11434/v1", "free": True},
-    "llamacpp": {"base_url": "http://127.0.0.1:8080/v1", "free": True},
-}
-_KEY_VARIABLES = {
-    "openai": ("OPENAI_API_KEY",),
-    "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
-    "anthropic": ("ANTHROPIC_API_KEY",),
-    "openrouter": ("OPENROUTER_API_KEY",),
-}
 _OTHER_KEY_VARIABLES = ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "AZURE_OPENAI_API_KEY")
 _OPENAI_ADDRESS = "OPENAI_BASE_URL"
-_USUAL_ADDRESSES = {_OPENAI_ADDRESS: BUILT_IN["openai"]["base_url"]}
+_USUAL_ADDRESSES = {_OPENAI_ADDRESS: VENDORS["openai"].base_url}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -63,7 +49,9 @@ class LoadedProject(Project):
 
 
 def _provider(name: str, declared: ProviderSpec | None, environment: Environment) -> Provider:
-    settings = dict(BUILT_IN.get(name, {}))
+    """An entry with a built-in name changes only the keys that it gives."""
+    settings = asdict(VENDORS[name]) if name in VENDORS else {}
+    variables = settings.pop("key_variables", ())
     given = {key: getattr(declared, key) for key in declared.model_fields_set} if declared else {}
     address = environment.get(_OPENAI_ADDRESS) if name == "openai" and "base_url" not in given else None
     if address:
@@ -71,7 +59,8 @@ def _provider(name: str, declared: ProviderSpec | None, environment: Environment
     spec = ProviderSpec.model_construct(None, **settings | given)
     if not spec.base_url:
         raise Invalid(f"provider `{name}` needs a `baseUrl`")
-    variables = (spec.api_key_env,) if spec.api_key_env else _KEY_VARIABLES.get(name, ())
+    if spec.api_key_env:
+        variables = (spec.api_key_env,)
     if address:
         key = environment.key_for(_OPENAI_ADDRESS, variables, _USUAL_ADDRESSES[_OPENAI_ADDRESS])
     else:
@@ -86,11 +75,11 @@ def _read_project(root: str, files: FileTracker, reader: Dependent, environment:
     document = Document(PROJECT_FILE, files.read(path, reader) if files.exists(path, reader) else "")
     spec = document.validate(ProjectSpec, document.parse())
     providers = {}
-    for name in (*BUILT_IN, *spec.providers):
+    for name in (*VENDORS, *spec.providers):
         with document.at("providers", name):
             providers[name] = _provider(name, spec.providers.get(name), environment)
     key_variables = {name for provider in providers.values() for name in provider.key_variables}
-    key_variables.update(*_KEY_VARIABLES.values(), _OTHER_KEY_VARIABLES)
+    key_variables.update(*(vendor.key_variables for vendor in VENDORS.values()), _OTHER_KEY_VARIABLES)
     keys = {secret for provider in providers.values() for secret in provider.secrets}
     keys = set(filter(is_real_key, keys | environment.values_of(key_variables)))
     variables = environment.merged(_USUAL_ADDRESSES)

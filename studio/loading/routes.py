@@ -9,10 +9,10 @@ from studio.domain.providers import Route
 from studio.domain.values import Json
 from studio.loading.documents import Document
 from studio.loading.loaded_suite import LoadedSuite
-from studio.loading.options import wire_options
 from studio.loading.project import LoadedProject
 from studio.loading.references import References, is_python_name
 from studio.loading.suite_spec import ModelConfig
+from studio.wire.options import wire_options
 
 
 def route_to(model: str, project: LoadedProject) -> Route:

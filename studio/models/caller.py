@@ -13,19 +13,21 @@ from studio.domain.providers import Route
 from studio.domain.usage import Usage
 from studio.models.faults import ProviderFault
 from studio.models.live import Abandoned, LiveCalls, Waiters
-from studio.models.messages import BadReply, Message, Reply, RequestSetup
 from studio.models.prices import stated_cost
-from studio.models.request import Request, build_request
+from studio.models.request import Request
 from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, payee_of
 from studio.store.claims import Claims
 from studio.store.replies import Replies, RequestPart
 from studio.store.room import check_room
 from studio.store.stored_reply import StoredReply
+from studio.wire.values import BadReply, Reply
 
 _CLAIM_POLL_SECONDS = 0.02
 
 
 class CallError(StudioError):
+    """No model of the list gave a reply."""
+
     def __init__(self, message: str, request: RequestRef) -> None:
         super().__init__(message)
         self.request = request
@@ -36,6 +38,7 @@ class CallContext:
     """One conversation's side of its calls."""
 
     fixture: str
+    """The key of its case."""
     trial: int
     run: RunState
     streamer: Callable[[], Callable[[str], None] | None]
@@ -45,7 +48,10 @@ class CallContext:
     saved_parts: set[str] = field(default_factory=set)
 
     def unsaved(self, request: Request) -> list[RequestPart]:
-        parts = [] if request.head.id in self.saved_parts else [request.head]
+        """The parts of a request that this conversation has not yet given to the store."""
+        parts = []
+        if request.head.id not in self.saved_parts:
+            parts.append(request.head)
         for part in reversed(request.history):
             if part.id in self.saved_parts:
                 break
@@ -56,6 +62,8 @@ class CallContext:
 
 @dataclass(slots=True)
 class CallPosition:
+    """Where in its conversation a model call is made."""
+
     turn: int
     purpose: Purpose
     step: int
@@ -63,13 +71,15 @@ class CallPosition:
     def __str__(self) -> str:
         if self.purpose == "judge":
             return "the judge"
-        return f"turn {self.turn + 1}, " + (
-            f"step {self.step + 1}" if self.purpose == "step" else f"{self.purpose} call"
-        )
+        if self.purpose == "step":
+            return f"turn {self.turn + 1}, step {self.step + 1}"
+        return f"turn {self.turn + 1}, {self.purpose} call"
 
 
 @dataclass(slots=True)
 class Answer:
+    """A reply, with the event that records it."""
+
     reply: Reply
     event: ModelCall
     route: Route | None = None
@@ -93,18 +103,18 @@ class _Flight:
     """One of those who wait has counted it as their live call."""
 
 
-def _answer(requests: list[Request], outcome: _Outcome, place: CallPosition) -> Answer:
+def _answer(requests: list[Request], outcome: _Outcome, position: CallPosition) -> Answer:
     request = requests[outcome.rank]
     stored = outcome.stored
     try:
         reply = outcome.bought or request.read(stored.body)
     except BadReply as error:
-        raise CallError(f"the stored reply for {place} is damaged: {error}. Run fresh", request.ref) from None
+        raise CallError(f"the stored reply for {position} is damaged: {error}. Run fresh", request.ref) from None
     cost = stated_cost(request.route, reply)
     event = ModelCall(
-        turn=place.turn,
-        purpose=place.purpose,
-        step=place.step,
+        turn=position.turn,
+        purpose=position.purpose,
+        step=position.step,
         model=request.route.label,
         text=reply.message.text,
         finish=reply.finish,
@@ -140,17 +150,10 @@ class ModelCaller:
     def in_flight(self) -> list[asyncio.Task[_Outcome]]:
         return [flight.task for flight in self._flights.values()]
 
-    async def ask(
-        self,
-        routes: list[Route],
-        setup: RequestSetup,
-        messages: list[Message],
-        context: CallContext,
-        place: CallPosition,
-    ) -> Answer:
-        requests = [build_request(route, setup, messages, context.trial) for route in routes]
-        outcome = self._replay(requests, context) or await self._join_flight(requests, context, place)
-        answer = _answer(requests, outcome, place)
+    async def ask(self, requests: list[Request], context: CallContext, position: CallPosition) -> Answer:
+        """`requests` has one for each model of a list, in the order of falling back."""
+        outcome = self._replay(requests, context) or await self._join_flight(requests, context, position)
+        answer = _answer(requests, outcome, position)
         if answer.event.replayed:
             self._budget.note(answer.event)
         return answer
@@ -181,17 +184,17 @@ class ModelCaller:
             self._replies.put_request(context.unsaved(requests[newest.rank]))
         return newest
 
-    async def _join_flight(self, requests: list[Request], context: CallContext, place: CallPosition) -> _Outcome:
+    async def _join_flight(self, requests: list[Request], context: CallContext, position: CallPosition) -> _Outcome:
         keys = tuple([request.ref.key for request in requests])
         flight = self._flights.get(keys)
         if flight is None or flight.task.done():
-            self._refuse_if_offline(requests, context, place)
+            self._refuse_if_offline(requests, context, position)
             waiters = Waiters(context.unanswered)
-            task = asyncio.create_task(self._fetch(requests, context, waiters, place))
+            task = asyncio.create_task(self._fetch(requests, context, waiters, position))
             flight = self._flights[keys] = _Flight(waiters, task)
             task.add_done_callback(lambda done: self._land(keys, done))
         flight.waiters.size += 1
-        if place.purpose != "judge":
+        if position.purpose != "judge":
             flight.waiters.on_text = context.streamer() or flight.waiters.on_text
         try:
             # A cancelled run leaves its request to finish into the store, since it is paid for.
@@ -210,11 +213,13 @@ class ModelCaller:
         if not task.cancelled():
             task.exception()  # Marks it as seen, for when nobody waits.
 
-    def _refuse_if_offline(self, requests: list[Request], context: CallContext, place: CallPosition) -> None:
+    def _refuse_if_offline(self, requests: list[Request], context: CallContext, position: CallPosition) -> None:
         if context.run.offline:
             model = requests[0].route.label
             self._replies.put_request(context.unsaved(requests[0]))
-            raise CallError(f"offline, with no stored reply of {model} for {context.fixture}, {place}", requests[0].ref)
+            raise CallError(
+                f"offline, with no stored reply of {model} for {context.fixture}, {position}", requests[0].ref
+            )
 
     def _check_payment(self, route: Route, run: RunState) -> None:
         payee = payee_of(route)
@@ -244,14 +249,14 @@ class ModelCaller:
                 self._claims.release(request.ref.key)
 
     async def _fetch(
-        self, requests: list[Request], context: CallContext, waiters: Waiters, place: CallPosition
+        self, requests: list[Request], context: CallContext, waiters: Waiters, position: CallPosition
     ) -> _Outcome:
         """Tries each model in turn."""
         failures = []
         for rank, request in enumerate(requests):
             try:
                 async with self._claim(request, waiters):
-                    return await self._fetch_from(rank, requests, context, waiters, place)
+                    return await self._fetch_from(rank, requests, context, waiters, position)
             except ProviderFault as fault:
                 failures.append(f"{request.route.label}: {fault.message}")
                 if not fault.transient:
@@ -260,7 +265,7 @@ class ModelCaller:
         raise CallError("; then ".join(failures), request.ref)
 
     async def _fetch_from(
-        self, rank: int, requests: list[Request], context: CallContext, waiters: Waiters, place: CallPosition
+        self, rank: int, requests: list[Request], context: CallContext, waiters: Waiters, position: CallPosition
     ) -> _Outcome:
         """The models before `rank` have just failed. Raises ProviderFault."""
         # Another process may have bought it while this one waited for the claim.
@@ -276,7 +281,7 @@ class ModelCaller:
             if context.run.fresh:
                 stored = self._newer_than_before(stored, requests, context)
             outcome = _Outcome(rank, stored._replace(stood_in_for=failed), reply)
-            self._budget.note(_answer(requests, outcome, place).event)
+            self._budget.note(_answer(requests, outcome, position).event)
         await asyncio.shield(self._replies.put(request.ref, context.unsaved(request), outcome.stored, context.fixture))
         return outcome
 

@@ -18,6 +18,8 @@ _UNKNOWN_MODEL = re.compile(
 
 @dataclass
 class ProviderFault(Exception):
+    """One attempt that gave no reply."""
+
     message: str
     transient: bool = False
     """The next model of a list may be tried."""
@@ -28,6 +30,7 @@ class ProviderFault(Exception):
     retry_after: float | None = None
     status: int | None = None
     """The HTTP status, if the provider refused the request."""
+    refuses_streaming: bool = False
 
     @property
     def may_be_billed(self) -> bool:
@@ -57,6 +60,7 @@ def _server_message(body: str) -> str:
 def status_fault(route: Route, status: int, headers: Mapping[str, str], body: str) -> ProviderFault:
     fault = _classify(route, status, headers, body)
     fault.status = status
+    fault.refuses_streaming = status == 400 and "stream" in _server_message(body).lower()
     return fault
 
 

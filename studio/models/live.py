@@ -1,7 +1,6 @@
-"""Live calls: retries, rate limits, and giving up on a model that is down."""
+"""Live calls to providers."""
 
 import asyncio
-import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,20 +11,17 @@ from studio.domain.providers import Provider, Route
 from studio.domain.redaction import MASK
 from studio.domain.usage import Usage
 from studio.models.faults import ProviderFault, status_fault
-from studio.models.messages import BadReply, Reply
 from studio.models.prices import listed_cost
 from studio.models.request import Request
+from studio.models.retries import Retries
 from studio.models.spending import Budget, RunState
 from studio.models.throttle import Throttle
 from studio.store.stored_reply import StoredReply
+from studio.wire.values import BadReply, Reply
 
 if TYPE_CHECKING:
     from studio.models.transport import Transport
 
-_LONGEST_WAIT = 120.0
-_RATE_LIMIT_PATIENCE = 90.0
-_FAILURES_UNTIL_DOWN = 32
-_WEIGHT_OF_A_429 = 8  # Each one pauses every request, so they must not be waited out one by one.
 # A shorter "key", such as `ollama`, is a placeholder and may well be a word of the reply.
 _REAL_KEY_LENGTH = 12
 
@@ -54,6 +50,8 @@ def _without_echoed_key(body: bytes, provider: Provider) -> bytes:
 
 
 class LiveCalls:
+    """Sends requests, with one connection and one throttle for each provider."""
+
     def __init__(self, budget: Budget, concurrency: Callable[[], int]) -> None:
         self._budget = budget
         self._concurrency = concurrency
@@ -81,7 +79,7 @@ class LiveCalls:
         route = request.route
         transport, throttle = self._connection(route.provider)
         fault = None
-        retries = stalls = 0
+        retries = Retries(route, run, throttle, is_last)
         while True:
             began = time.monotonic()
             streams = waiters.on_text is not None and route.label not in self._cannot_stream
@@ -95,34 +93,12 @@ class LiveCalls:
                     raise StudioError(f"{route.label}: {fault.message}; the retry was {refusal}") from None
                 raise
             else:
-                throttle.speed_up()
-                run.last_reply_at[route.label] = time.monotonic()
-                run.failures_in_a_row[route.label] = 0
+                retries.succeed()
                 return answered
-            if streams and fault.status == 400 and "stream" in fault.message.lower():
+            if streams and fault.refuses_streaming:
                 self._cannot_stream.add(route.label)
-                continue
-            # A model that is answering others, or lately has, is only pacing us.
-            last_reply = run.last_reply_at.get(route.label, float("-inf"))
-            is_moving = fault.rate_limited and (throttle.is_busy or last_reply > began)
-            is_pacing = is_moving or (fault.rate_limited and began - last_reply < _RATE_LIMIT_PATIENCE)
-            retries += not (is_pacing and is_last)
-            stalls = 0 if is_moving else min(stalls + 1, 6)
-            wait = 0.125 * 2**stalls * random.uniform(0.75, 1.25) if fault.retry_after is None else fault.retry_after
-            if wait > _LONGEST_WAIT:
-                fault = replace(fault, lasting=True, message=f"{fault.message} (it asks to wait {wait:.0f} s)")
-            if fault.rate_limited and not fault.lasting:
-                throttle.back_off(wait)
-            if fault.lasting or not fault.transient or retries > route.max_retries:
-                self._note_failure(route.label, fault, run)
-                raise fault
-            await asyncio.sleep(wait)
-
-    @staticmethod
-    def _note_failure(model: str, fault: ProviderFault, run: RunState) -> None:
-        run.failures_in_a_row[model] += _WEIGHT_OF_A_429 if fault.rate_limited else fault.transient
-        if fault.lasting or fault.unreachable or run.failures_in_a_row[model] >= _FAILURES_UNTIL_DOWN:
-            run.down.setdefault(model, fault)
+            else:
+                await asyncio.sleep(retries.wait_after(fault, began))
 
     async def _attempt(
         self, transport: "Transport", request: Request, run: RunState, waiters: Waiters, streams: bool

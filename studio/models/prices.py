@@ -1,18 +1,23 @@
 """What a reply cost, in US dollars. None is unknown."""
 
 from studio.domain.providers import Route
-from studio.loading.project import BUILT_IN
-from studio.models.messages import Reply
+from studio.domain.vendors import VENDORS
+from studio.wire.values import Reply
+
+_TOKENS_PER_PRICE = 1_000_000
 
 
 def stated_cost(route: Route, reply: Reply) -> float | None:
     """From studio.yaml."""
     price = route.price
-    if price is None or reply.input_tokens is None or reply.output_tokens is None:
-        return 0.0 if price is None and route.provider.spec.free else None
+    if price is None:
+        return 0.0 if route.provider.spec.free else None
+    if reply.input_tokens is None or reply.output_tokens is None:
+        return None
     cached_price = price.input if price.cached_input is None else price.cached_input
     uncached = max(0, reply.input_tokens - reply.cached_tokens)
-    return (uncached * price.input + reply.cached_tokens * cached_price + reply.output_tokens * price.output) / 1e6
+    total = uncached * price.input + reply.cached_tokens * cached_price + reply.output_tokens * price.output
+    return total / _TOKENS_PER_PRICE
 
 
 def listed_cost(route: Route, reply: Reply) -> float | None:
@@ -25,7 +30,7 @@ def listed_cost(route: Route, reply: Reply) -> float | None:
         input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cache_read_tokens=reply.cached_tokens
     )
     try:
-        if route.provider.name in BUILT_IN:
+        if route.provider.name in VENDORS:
             return float(calc_price(usage, route.name, provider_id=route.provider.name).total_price)
         return float(calc_price(usage, route.name, provider_api_url=route.provider.endpoint).total_price)
     except (LookupError, ValueError):

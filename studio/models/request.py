@@ -1,16 +1,29 @@
 """A request as a chain of hashed parts. Its key is what the store and the calls in flight know it by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 
 from studio.domain.events import RequestRef
+from studio.domain.messages import Message
 from studio.domain.providers import Route
 from studio.domain.values import Json, brief, decode, dumps, encode
-from studio.models.messages import BadReply, Message, OutputFormat, Reply, RequestSetup
-from studio.models.wire import WIRES
 from studio.store.replies import RequestPart
+from studio.wire.base import Wire
+from studio.wire.registry import WIRES
+from studio.wire.values import BadReply, OutputFormat, Prompt, Reply
 
-_NEED_TOOLS = ("tool_choice", "parallel_tool_calls", "max_tool_calls")
+_OPTIONS_THAT_NEED_TOOLS = ("tool_choice", "parallel_tool_calls", "max_tool_calls")
+
+
+@dataclass(eq=False, slots=True)
+class RequestSetup:
+    """All of a request but its history and its model."""
+
+    prompt: Prompt
+    own: dict[str, Json] | None = None
+    """The request of an agent's own code, less its history. It goes out as it is."""
+    heads: dict[Route, tuple[RequestPart, list[RequestPart]]] = field(default_factory=dict)
+    """For each route: the encoded fields, and the items before the history. A suite encodes them once."""
 
 
 def _hash(data: bytes) -> str:
@@ -18,6 +31,7 @@ def _hash(data: bytes) -> str:
 
 
 def _chain(parent: str | None, items: list[Json]) -> list[RequestPart]:
+    """Each part's id covers all the parts before it."""
     parts = []
     for item in items:
         body = encode(item)
@@ -33,26 +47,35 @@ def ask_for_format(output: OutputFormat) -> str:
 
 def withholds_schema(setup: RequestSetup, route: Route) -> bool:
     """Many servers stop calling tools once they are given an output schema, so it goes into the instructions."""
-    return (
-        bool(setup.output)
-        and setup.own is None
-        and not route.provider.spec.schema_with_tools
-        and bool(
-            setup.tools or route.provider.name == "anthropic"  # Its compatible endpoint ignores `response_format`.
-        )
-    )
+    if not setup.prompt.output or setup.own is not None or route.provider.spec.schema_with_tools:
+        return False
+    # Anthropic's compatible endpoint ignores `response_format` altogether.
+    return bool(setup.prompt.tools) or route.provider.name == "anthropic"
 
 
-def _head(setup: RequestSetup, route: Route) -> tuple[RequestPart, list[RequestPart]]:
+def _encode_head(setup: RequestSetup, route: Route) -> tuple[RequestPart, list[RequestPart]]:
     wire = WIRES[route.provider.spec.api]
+    prompt = setup.prompt
     options = {"model": route.name, **route.options, **(setup.own or {})}
-    if not setup.tools and "tools" not in options:
-        options = {key: value for key, value in options.items() if key not in _NEED_TOOLS}
-    instructions, output = setup.instructions, setup.output
-    if output and withholds_schema(setup, route):
-        instructions, output = f"{instructions.rstrip()}\n\n{ask_for_format(output)}".lstrip(), None
-    fields, lead = wire.head(options, instructions, [] if "tools" in options else setup.tools, output)
-    return _chain(None, [{**fields, wire.history_key: []}])[0], _chain(None, lead)
+    if "tools" in options:
+        prompt = replace(prompt, tools=[])
+    elif not prompt.tools:
+        options = {key: value for key, value in options.items() if key not in _OPTIONS_THAT_NEED_TOOLS}
+    if prompt.output and withholds_schema(setup, route):
+        instructions = f"{prompt.instructions.rstrip()}\n\n{ask_for_format(prompt.output)}".lstrip()
+        prompt = Prompt(instructions, prompt.tools)
+    fields, lead = wire.write_head(options, prompt)
+    (head,) = _chain(None, [{**fields, wire.history_key: []}])
+    return head, _chain(None, lead)
+
+
+def _splice(head: bytes, items: list[bytes], more_fields: dict[str, Json]) -> bytes:
+    """Joins encoded pieces, so that no history is encoded twice.
+
+    That is safe because a head always ends in its empty history, `[]}`.
+    """
+    ending = b"]," + encode(more_fields)[1:] if more_fields else b"]}"
+    return head.removesuffix(b"]}") + b",".join(items) + ending
 
 
 @dataclass(slots=True)
@@ -62,37 +85,44 @@ class Request:
     head: RequestPart
     history: list[RequestPart]
 
+    @property
+    def wire(self) -> Wire:
+        return WIRES[self.route.provider.spec.api]
+
     def body(self, stream: bool) -> bytes:
-        ending = b"]," + WIRES[self.route.provider.spec.api].stream_fields + b"}" if stream else b"]}"
-        return self.head.body[:-2] + b",".join([part.body for part in self.history]) + ending
+        items = [part.body for part in self.history]
+        return _splice(self.head.body, items, self.wire.stream_fields if stream else {})
 
     def read(self, body: bytes) -> Reply:
-        provider = self.route.provider
+        """The reply in a body that answers this request. Raises BadReply."""
         try:
             value = decode(body)
         except ValueError:
             raise BadReply(f"it is not JSON: {brief(body[:400].decode(errors='replace'), 200)}") from None
         try:
             if error := value.get("error"):
-                raise BadReply(f"it is an error: {brief(error, 300)}", isinstance(error, dict) and error.get("code"))
-            reply = WIRES[provider.spec.api].read(value)
+                status = error.get("code") if isinstance(error, dict) else None
+                raise BadReply(f"it is an error: {brief(error, 300)}", status)
+            reply = self.wire.read_reply(value)
         except (AttributeError, LookupError, TypeError):
             raise BadReply(f"it has an unexpected shape: {brief(value, 200)}") from None
-        reply.message.origin = provider.identity
+        reply.message.origin = self.route.provider.identity
         return reply
 
 
 def build_request(route: Route, setup: RequestSetup, messages: list[Message], trial: int) -> Request:
     if route not in setup.heads:
-        setup.heads[route] = _head(setup, route)
+        setup.heads[route] = _encode_head(setup, route)
     head, lead = setup.heads[route]
-    identity, api = route.provider.identity, route.provider.spec.api
+    identity = route.provider.identity
+    wire = WIRES[route.provider.spec.api]
     history = list(lead)
     tail = lead[-1].id if lead else None
     for message in messages:
-        parts = message.parts.get(identity)
+        parts = message.encoded.get(identity)
         if not parts or parts[0].parent != tail:
-            parts = message.parts[identity] = _chain(tail, WIRES[api].items(message, message.origin in (identity, api)))
+            items = wire.write_message(message, verbatim=message.origin in (identity, wire.api))
+            parts = message.encoded[identity] = _chain(tail, items)
         if parts:
             history += parts
             tail = parts[-1].id

@@ -5,11 +5,12 @@ import re
 from studio.domain.case import Case
 from studio.domain.conditions import missed
 from studio.domain.events import SCRIPTED, Influence, ModelCall, ToolCall
+from studio.domain.messages import Call, Message
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.script import TEMPLATE_FIELD
 from studio.domain.values import ABSENT, Json, as_text, brief, lookup
 from studio.models.caller import Answer, CallPosition
-from studio.models.messages import Call, Message, Reply
+from studio.wire.values import Reply
 
 
 def _names(paths: list[str], tool: str) -> bool:
@@ -17,6 +18,8 @@ def _names(paths: list[str], tool: str) -> bool:
 
 
 class Script:
+    """Where one conversation has got to in its script."""
+
     def __init__(self, case: Case) -> None:
         self._replies = case.script
         self._source = case.source.at_path("script")
@@ -55,15 +58,15 @@ class Script:
     def skip_rest_of_turn(self) -> None:
         self._advance(closing=True)
 
-    def answer(self, place: CallPosition) -> Answer:
-        index = self._advance(closing=place.purpose == "finalization")
+    def answer(self, position: CallPosition) -> Answer:
+        index = self._advance(closing=position.purpose == "finalization")
         if index is None:
-            raise SourceError(f"the script ran out at {place}. Add a reply", self._source.at(len(self._replies) - 1))
+            raise SourceError(f"the script ran out at {position}. Add a reply", self._source.at(len(self._replies) - 1))
         reply = self._replies[index]
         text = reply.text or TEMPLATE_FIELD.sub(lambda field: self._fill(field, index), reply.template or "")
         calls = [Call.read("", call.name, call.args) for call in reply.tool_calls]
-        event = ModelCall(place.turn, place.purpose, place.step, SCRIPTED, text, script_index=index)
-        return Answer(Reply(Message("assistant", text, calls)), event)
+        event = ModelCall(position.turn, position.purpose, position.step, SCRIPTED, text, script_index=index)
+        return Answer(Reply(Message.of("assistant", text, calls)), event)
 
     def _fill(self, field: re.Match[str], index: int) -> str:
         path = field[1].strip()

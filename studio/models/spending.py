@@ -68,7 +68,9 @@ class Budget:
     ) -> None:
         """`on_exhausted` says whether to go on after `watch_budget` paid calls."""
         self.usage = Usage()
-        self._max_calls, self._watch_budget, self._on_exhausted = max_calls, watch_budget, on_exhausted
+        self._max_calls = max_calls
+        self._watch_budget = watch_budget
+        self._on_exhausted = on_exhausted
         self._on_spent = on_spent
         self.requests = 0
         self.paid_in_flight = 0
@@ -83,6 +85,7 @@ class Budget:
             self._on_spent()
 
     async def admit(self, route: Route, run: RunState) -> None:
+        """Counts a request that is about to be sent. Raises StudioError if a limit forbids it."""
         is_paid = not route.provider.spec.free
         if is_paid and (limit := self._watch_budget()) is not None:
             async with self._asking:

@@ -13,9 +13,9 @@ from studio.domain.providers import Provider
 from studio.domain.text import without_half_characters
 from studio.domain.values import Json, decode, encode
 from studio.models.faults import ProviderFault, status_fault
-from studio.models.messages import BadReply
 from studio.models.request import Request
-from studio.models.wire import WIRES
+from studio.wire.registry import WIRES
+from studio.wire.values import BadReply
 
 _CONNECT_SECONDS = 5
 _TOO_LARGE = f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**20} MB"
@@ -52,11 +52,15 @@ class _Client(openai.AsyncOpenAI):
 
 def _key_headers(provider: Provider) -> dict[str, str | openai.Omit]:
     """For each request, which is the only place where the SDK lets Authorization be left out."""
-    name, key = provider.spec.api_key_header, provider.key
+    name = provider.spec.api_key_header or WIRES[provider.spec.api].key_header
+    key = provider.key
     if key and name.lower() == "authorization":
         return {"Authorization": f"Bearer {key}"}
     declared = {name.title(): value for name, value in provider.spec.headers.items()}
-    return {"Authorization": declared.get("Authorization", openai.omit)} | ({name: key} if key else {})
+    headers: dict[str, str | openai.Omit] = {"Authorization": declared.get("Authorization", openai.omit)}
+    if key:
+        headers[name] = key
+    return headers
 
 
 def _encode_assembled(body: Json) -> bytes:
@@ -116,14 +120,14 @@ class Transport:
             await response.aclose()
 
     async def _read_events(self, response: httpx2.Response, on_text: Callable[[str], None]) -> bytes:
-        assembly = WIRES[self._provider.spec.api].assembly()
+        reader = WIRES[self._provider.spec.api].stream_reader()
         try:
             async for event in openai.AsyncStream(cast_to=object, response=response, client=self._client):
                 if response.num_bytes_downloaded > limits.REPLY_BYTES * _STREAM_OVERHEAD:
                     raise ProviderFault(_TOO_LARGE)
-                if text := assembly.add(event):
+                if text := reader.add(event):
                     on_text(without_half_characters(text))
-            body = _encode_assembled(assembly.body())
+            body = _encode_assembled(reader.body())
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise BadReply(str(error)) from None
         if len(body) > limits.REPLY_BYTES:

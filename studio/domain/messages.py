@@ -1,0 +1,107 @@
+"""The messages of a conversation, whichever API carries them."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from studio.domain.reasoning import join_reasoning
+from studio.domain.values import Json, decode, dumps, mend_json
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+@dataclass(slots=True)
+class Text:
+    text: str
+
+
+@dataclass(slots=True)
+class Thinking:
+    """Reasoning that the provider set apart from the answer."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Attachment:
+    """An image or a document."""
+
+    kind: Literal["image", "file"]
+    url: str
+    """A web address, or a `data:` address that holds the content."""
+    name: str = ""
+
+
+@dataclass(slots=True)
+class ForeignPart:
+    """Content that only its own API understands, such as audio. It cannot go to another."""
+
+    kind: str
+
+
+Part = Text | Thinking | Attachment | ForeignPart
+
+
+@dataclass(slots=True)
+class Call:
+    """A tool call as the model made it."""
+
+    id: str
+    name: str
+    arguments: str
+    """Always valid JSON, since some servers refuse a history with anything else."""
+    args: Json
+    """The parsed arguments, or the model's own text when that is not JSON."""
+    fault: str | None = None
+
+    @classmethod
+    def read(cls, call_id: Json, name: Json, arguments: Json) -> "Call":
+        """From whatever a provider put in those three places."""
+        call_id = str(call_id or "")
+        name = str(name or "unnamed")
+        if arguments is None:
+            arguments = ""
+        elif not isinstance(arguments, str):
+            arguments = dumps(arguments)
+        if not arguments.strip():
+            return cls(call_id, name, "{}", {})
+        try:
+            args = decode(arguments)
+        except ValueError as error:
+            return cls(call_id, name, "{}", arguments, f"the arguments are not valid JSON ({error})")
+        if not isinstance(args, dict):
+            return cls(call_id, name, "{}", args, "the arguments must be a JSON object")
+        if "\\u" in arguments:
+            arguments = mend_json(arguments)
+        return cls(call_id, name, arguments, args)
+
+
+@dataclass(slots=True)
+class Message:
+    role: Role
+    content: list[Part]
+    calls: list[Call] = field(default_factory=list)
+    call_id: str = ""
+    """For a tool's message, the call that it answers."""
+    raw: Json = None
+    """As it came over the wire. It goes back unchanged, but only to its `origin`."""
+    origin: str = ""
+    encoded: dict[str, Any] = field(default_factory=dict)
+    """Its hashed wire form for each provider, so that a long history is encoded once."""
+
+    @classmethod
+    def of(cls, role: Role, text: str, calls: list[Call] | None = None, call_id: str = "") -> "Message":
+        """A message of plain text."""
+        return cls(role, [Text(text)], calls or [], call_id)
+
+    @property
+    def text(self) -> str:
+        return "".join([part.text for part in self.content if type(part) is Text])
+
+    @property
+    def thinking(self) -> str:
+        return join_reasoning(*[part.text for part in self.content if type(part) is Thinking])
+
+    @property
+    def other_kinds(self) -> list[str]:
+        """The kinds of its parts that are not text."""
+        return [part.kind for part in self.content if isinstance(part, Attachment | ForeignPart)]

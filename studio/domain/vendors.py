@@ -1,0 +1,28 @@
+"""The providers that need no entry in studio.yaml."""
+
+from dataclasses import dataclass
+
+from studio.domain.providers import Api
+
+
+@dataclass(frozen=True)
+class Vendor:
+    base_url: str
+    api: Api = "chat"
+    key_variables: tuple[str, ...] = ()
+    """Where its key is looked for, in order."""
+    free: bool = False
+    schema_with_tools: bool = False
+
+
+VENDORS = {
+    "openai": Vendor("https://api.openai.com/v1", "responses", ("OPENAI_API_KEY",), schema_with_tools=True),
+    "google": Vendor(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+    ),
+    "anthropic": Vendor("https://api.anthropic.com/v1", key_variables=("ANTHROPIC_API_KEY",)),
+    "openrouter": Vendor("https://openrouter.ai/api/v1", key_variables=("OPENROUTER_API_KEY",)),
+    "ollama": Vendor("http://127.0.0.1:11434/v1", free=True),
+    "llamacpp": Vendor("http://127.0.0.1:8080/v1", free=True),
+}

@@ -1,0 +1,65 @@
+"""Whether a failed request is tried again, after how long, and when its model counts as down."""
+
+import random
+import time
+from dataclasses import replace
+
+from studio.domain.providers import Route
+from studio.models.faults import ProviderFault
+from studio.models.spending import RunState
+from studio.models.throttle import Throttle
+
+_FIRST_WAIT_SECONDS = 0.125
+_MOST_DOUBLINGS = 6
+_LONGEST_WAIT_SECONDS = 120.0
+_RATE_LIMIT_PATIENCE_SECONDS = 90.0
+_FAILURES_UNTIL_DOWN = 32
+_WEIGHT_OF_A_429 = 8  # Each one pauses every request, so they must not be waited out one by one.
+
+
+class Retries:
+    """The attempts of one request to one model."""
+
+    def __init__(self, route: Route, run: RunState, throttle: Throttle, is_last: bool) -> None:
+        self._route = route
+        self._run = run
+        self._throttle = throttle
+        self._is_last = is_last
+        self._used = 0
+        self._stalls = 0
+
+    def succeed(self) -> None:
+        self._throttle.speed_up()
+        self._run.last_reply_at[self._route.label] = time.monotonic()
+        self._run.failures_in_a_row[self._route.label] = 0
+
+    def wait_after(self, fault: ProviderFault, began: float) -> float:
+        """The seconds until the next attempt. Raises the fault if there is to be none."""
+        # A model that is answering others, or lately has, is only pacing us.
+        last_reply = self._run.last_reply_at.get(self._route.label, float("-inf"))
+        is_moving = fault.rate_limited and (self._throttle.is_busy or last_reply > began)
+        is_pacing = is_moving or (fault.rate_limited and began - last_reply < _RATE_LIMIT_PATIENCE_SECONDS)
+        if not (is_pacing and self._is_last):
+            self._used += 1
+        self._stalls = 0 if is_moving else min(self._stalls + 1, _MOST_DOUBLINGS)
+        wait = fault.retry_after
+        if wait is None:
+            wait = _FIRST_WAIT_SECONDS * 2**self._stalls * random.uniform(0.75, 1.25)
+        if wait > _LONGEST_WAIT_SECONDS:
+            fault = replace(fault, lasting=True, message=f"{fault.message} (it asks to wait {wait:.0f} s)")
+        if fault.rate_limited and not fault.lasting:
+            self._throttle.back_off(wait)
+        if fault.lasting or not fault.transient or self._used > self._route.max_retries:
+            self._note_failure(fault)
+            raise fault
+        return wait
+
+    def _note_failure(self, fault: ProviderFault) -> None:
+        model = self._route.label
+        failures = self._run.failures_in_a_row
+        if fault.rate_limited:
+            failures[model] += _WEIGHT_OF_A_429
+        elif fault.transient:
+            failures[model] += 1
+        if fault.lasting or fault.unreachable or failures[model] >= _FAILURES_UNTIL_DOWN:
+            self._run.down.setdefault(model, fault)

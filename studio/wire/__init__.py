@@ -1,0 +1,1 @@
+"""The APIs that models speak. One module owns each, in both directions."""

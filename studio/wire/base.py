@@ -1,0 +1,90 @@
+"""What the module of a wire format provides."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Protocol
+
+from studio.domain.messages import Message
+from studio.domain.providers import Api
+from studio.domain.values import Json, encode
+from studio.wire.values import AgentRequest, Prompt, Reply
+
+
+class StreamReader(Protocol):
+    """Builds, from a stream's events, the body that a plain request would have got."""
+
+    def add(self, event: Json) -> str:
+        """Gives the text that the event adds."""
+
+    def body(self) -> Json:
+        """Raises BadReply if the stream broke off."""
+
+
+class Wire(ABC):
+    """One API. A method that reads may raise AttributeError, LookupError or TypeError for a malformed body."""
+
+    api: ClassVar[Api]
+    title: ClassVar[str]
+    """Its name in messages."""
+    path: ClassVar[str]
+    """What follows the provider's `baseUrl`."""
+    key_header: ClassVar[str] = "Authorization"
+    history_key: ClassVar[str]
+    """The field of a request that lists its messages."""
+    stream_fields: ClassVar[dict[str, Json]]
+    """What a request adds to ask for a stream."""
+    option_places: ClassVar[dict[str, str]]
+    """For each option that it takes, in snake case: its dotted place in a request."""
+
+    # Towards a provider.
+
+    @abstractmethod
+    def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
+        """A request's fields, and the items that come before its history."""
+
+    @abstractmethod
+    def write_message(self, message: Message, verbatim: bool) -> list[Json]:
+        """A message as items of a history. `verbatim`: it came from this provider, so its `raw` form goes back."""
+
+    @abstractmethod
+    def forced_tool(self, name: str) -> Json:
+        """The tool choice that makes the model call this tool."""
+
+    @abstractmethod
+    def read_reply(self, body: Json) -> Reply:
+        """Raises BadReply."""
+
+    @abstractmethod
+    def stream_reader(self) -> StreamReader: ...
+
+    # From an agent's own code, or from a log.
+
+    def history_of(self, body: dict[str, Json], earlier: dict[str, list[Json]]) -> list[Json]:
+        """A request's whole history. `earlier` holds the items that each id from `remember` stands for."""
+        return list(body[self.history_key])
+
+    def remember(self, history: list[Json], reply: dict[str, Json]) -> dict[str, list[Json]]:
+        """Where the provider keeps state: the ids in a reply that a later request can name in place of items."""
+        return {}
+
+    @abstractmethod
+    def read_messages(self, items: list[Json]) -> list[Message]: ...
+
+    @abstractmethod
+    def read_request(self, body: dict[str, Json], history: list[Json]) -> AgentRequest: ...
+
+    @abstractmethod
+    def write_reply(self, reply: Reply, model: str, number: int) -> dict[str, Json]:
+        """Its ids count up from `number` and nothing holds the time, since an agent may send any of it back."""
+
+    @abstractmethod
+    def write_stream(self, body: dict[str, Json]) -> bytes:
+        """A whole reply as server-sent events."""
+
+    def write_error(self, status: int, message: str) -> Json:
+        return {"error": {"message": message, "type": "invalid_request_error"}}
+
+
+def server_sent_event(data: Json, name: str | None = None) -> bytes:
+    if name is None:
+        return b"data: %s\n\n" % encode(data)
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), encode(data))

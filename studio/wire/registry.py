@@ -1,0 +1,8 @@
+"""Every wire format, by the name that a provider's `api` gives it."""
+
+from studio.domain.providers import Api
+from studio.wire.base import Wire
+from studio.wire.chat import ChatCompletions
+from studio.wire.responses import Responses
+
+WIRES: dict[Api, Wire] = {wire.api: wire for wire in (ChatCompletions(), Responses())}

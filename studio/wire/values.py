@@ -1,0 +1,70 @@
+"""Requests and replies in a form that every wire format can be read into and written from."""
+
+from dataclasses import dataclass, field
+
+from studio.domain.events import Finish
+from studio.domain.messages import Message
+from studio.domain.values import Json
+
+
+class BadReply(ValueError):
+    """A provider answered 200 with something that is not a reply."""
+
+    def __init__(self, message: str, status: Json = None) -> None:
+        super().__init__(message)
+        self.status = status
+        """The status that an error in the body names for itself."""
+
+
+@dataclass(slots=True)
+class Reply:
+    message: Message
+    finish: Finish = "reply"
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its prompt cache."""
+
+
+@dataclass(slots=True)
+class ToolOffer:
+    """A function that the model may call."""
+
+    name: str
+    description: str
+    parameters: Json
+    strict: bool = False
+
+
+@dataclass(slots=True)
+class OutputFormat:
+    """The JSON Schema that the model's answer must fit."""
+
+    schema: Json
+    name: str = "output"
+    strict: bool = False
+
+
+@dataclass(slots=True)
+class Prompt:
+    """What a request tells the model beside its history."""
+
+    instructions: str = ""
+    tools: list[ToolOffer] = field(default_factory=list)
+    output: OutputFormat | None = None
+
+
+@dataclass(slots=True)
+class AgentRequest:
+    """A request that an agent's own code sent to the gateway."""
+
+    prompt: Prompt
+    messages: list[Message]
+    options: dict[str, Json]
+    """Its other fields, named so that `wire_options` can put them into another API."""
+    hosted_tools: list[str]
+    """The types of its tools that are not functions. The provider runs those, or they bypass the mocks."""
+
+
+def token_count(value: Json) -> int | None:
+    return value if type(value) is int and value >= 0 else None
