@@ -8,16 +8,15 @@ from contextlib import contextmanager
 from aiohttp import web
 
 from studio.agents.connection import AgentConnection
-from studio.agents.outbound import as_stream
 from studio.domain import limits
 from studio.domain.values import decode, encode
-from studio.models.wire import WIRES
+from studio.wire.registry import WIRES
 
-_APIS = {f"/v1{wire.path}": api for api, wire in WIRES.items()}
+_WIRES_BY_PATH = {f"/v1{wire.path}": wire for wire in WIRES.values()}
 
 
 def _refuse(status: int, message: str) -> web.Response:
-    body = {"error": {"message": f"eval studio gateway: {message}", "type": "invalid_request_error"}}
+    body = WIRES["chat"].write_error(status, f"eval studio gateway: {message}")
     return web.json_response(body, status=status)
 
 
@@ -56,13 +55,13 @@ class Gateway:
         link = self._links.get(request.headers.get("Authorization", "").removeprefix("Bearer "))
         if link is None:
             return _refuse(401, "this is not the token of a running conversation. Make the client per conversation")
-        if request.method != "POST" or (api := _APIS.get(request.path)) is None:
-            return _refuse(404, f"only POST {' and '.join(_APIS)} are served")
+        if request.method != "POST" or (wire := _WIRES_BY_PATH.get(request.path)) is None:
+            return _refuse(404, f"only POST {' and '.join(_WIRES_BY_PATH)} are served")
         try:
             body = decode(data)
-            answer = await link.answer(api, body)
+            answer = await link.answer(wire, body)
         except Exception as error:
             return _refuse(400, str(error))  # A 400, so that the agent's client does not retry.
         if body.get("stream"):
-            return web.Response(body=as_stream(api, answer), content_type="text/event-stream")
+            return web.Response(body=wire.write_stream(answer), content_type="text/event-stream")
         return web.Response(body=encode(answer), content_type="application/json")

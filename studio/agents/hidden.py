@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from studio.models.messages import Message
+from studio.domain.messages import Message
 
 
 def _same(first: Message, second: Message) -> bool:

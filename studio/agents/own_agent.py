@@ -12,12 +12,14 @@ from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
 from studio.api import AgentContext
+from studio.domain.messages import Message
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import Trial
 from studio.domain.suite import Suite
 from studio.domain.text import clip
 from studio.domain.values import as_text
 from studio.engine.conversation import Conversation
+from studio.engine.turn_loop import Agent
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent
 from studio.loading.locating import locate
@@ -107,7 +109,7 @@ async def _factory(conversation: Conversation, context: AgentContext, hosting: H
     async with pool.lease(conversation.log) as host:
 
         async def say(text: str) -> str:
-            if conversation.turn == 0:
+            if conversation.turn.index == 0:
                 await host.call(reader, "start_agent", target, asdict(context), _environment(suite, context))
             return str(await host.call(reader, "turn", target, text))
 
@@ -128,7 +130,7 @@ async def _take_turn(agent: _Agent, link: AgentConnection, text: str) -> str:
         raise link.failure.result()
     if saying.cancelled():
         raise await agent.overdue(f"the agent neither answered nor called its model for {seconds:g} s (`timeout`)")
-    if link.conversation.cut_short and saying.exception():
+    if link.conversation.turn.is_cut_short and saying.exception():
         # Frameworks raise on the empty reply of a turn that was cut short. That is the agent's failure, not an error.
         link.conversation.log(str(saying.exception()))
         return ""
@@ -145,7 +147,24 @@ def check_names(conversation: Conversation) -> None:
         raise StudioError(*(locate(case, message, source) for message, source in wrong))
 
 
-async def run_own_agent(conversation: Conversation, trial: Trial, gateway: Gateway, hosting: Hosting) -> None:
+@dataclass
+class _OwnAgent:
+    process: _Agent
+    link: AgentConnection
+
+    @property
+    def can_go_on(self) -> bool:
+        return self.process.is_running() or not self.link.conversation.turn.is_cut_short
+
+    async def respond(self, message: Message) -> None:
+        self.link.start_turn()
+        self.link.end_turn(await _take_turn(self.process, self.link, message.text))
+
+
+@asynccontextmanager
+async def own_agent(
+    conversation: Conversation, trial: Trial, gateway: Gateway, hosting: Hosting
+) -> AsyncIterator[Agent]:
     suite = conversation.case.suite
     key = "factory" if suite.factory else "command"
     link = AgentConnection(conversation, trial.thread_id)
@@ -154,12 +173,8 @@ async def run_own_agent(conversation: Conversation, trial: Trial, gateway: Gatew
         with gateway.admit(link) as token:
             context = AgentContext(base_url, token, trial.thread_id, trial.resource_id)
             running = _factory(conversation, context, hosting) if suite.factory else _command(conversation, context)
-            async with running as agent:
-                for text in conversation.case.inputs:
-                    link.start_turn(text)
-                    link.end_turn(await _take_turn(agent, link, text))
-                    if conversation.guard_tripped or (conversation.cut_short and not agent.is_running()):
-                        break
+            async with running as process:
+                yield _OwnAgent(process, link)
         if not link.replies:
             raise StudioError(
                 "the agent never called the gateway, so nothing was evaluated. Give it the studio's base URL"

@@ -3,40 +3,54 @@
 from weakref import WeakKeyDictionary
 
 from studio.domain.case import Case
-from studio.domain.suite import Suite
+from studio.domain.messages import Message
+from studio.domain.suite import Suite, Tool
 from studio.engine.conversation import Conversation
 from studio.engine.dialogue import Dialogue
-from studio.models.messages import Message, OutputFormat, RequestSetup, ToolOffer
+from studio.engine.steps import Steps
+from studio.models.request import RequestSetup
+from studio.wire.values import OutputFormat, Prompt, ToolOffer
 
+Setups = tuple[RequestSetup, RequestSetup | None]
+"""For steps and, if the agent has structured output, for the call without tools that asks for it."""
 _ANY_ARGUMENTS = {"type": "object", "properties": {}}
-# Shared, so that a suite's tools and instructions are encoded and hashed once.
-_setups: WeakKeyDictionary[Suite, dict[str, tuple[RequestSetup, RequestSetup | None]]] = WeakKeyDictionary()
+# By suite and instructions. They are shared, so that a suite's tools and instructions are encoded and hashed once.
+_setups: WeakKeyDictionary[Suite, dict[str, Setups]] = WeakKeyDictionary()
 
 
-def _setups_of(case: Case) -> tuple[RequestSetup, RequestSetup | None]:
+def _offer(tool: Tool) -> ToolOffer:
+    parameters = tool.input_schema.document if tool.input_schema else _ANY_ARGUMENTS
+    return ToolOffer(tool.name, tool.description, parameters)
+
+
+def _make_setups(case: Case) -> Setups:
     suite = case.suite
-    known = _setups.setdefault(suite, {})
+    tools = [_offer(tool) for tool in suite.tools.values()]
+    if suite.output_schema is None:
+        return RequestSetup(Prompt(case.instructions, tools)), None
+    output = OutputFormat(suite.output_schema.document)
+    return RequestSetup(Prompt(case.instructions, tools, output)), RequestSetup(Prompt(case.instructions, [], output))
+
+
+def _new_dialogue(case: Case) -> Dialogue:
+    known = _setups.setdefault(case.suite, {})
     if case.instructions not in known:
-        tools = [
-            ToolOffer(tool.name, tool.description, tool.input_schema.document if tool.input_schema else _ANY_ARGUMENTS)
-            for tool in suite.tools.values()
-        ]
-        output = OutputFormat(suite.output_schema.document) if suite.output_schema else None
-        closing = RequestSetup(case.instructions, [], output) if output else None
-        known[case.instructions] = RequestSetup(case.instructions, tools, output), closing
-    return known[case.instructions]
+        known[case.instructions] = _make_setups(case)
+    setup, closing_setup = known[case.instructions]
+    return Dialogue(case.routes, setup, closing_setup, case.suite.tools)
 
 
-async def run_builtin(conversation: Conversation) -> None:
-    case = conversation.case
-    dialogue = None
-    for text in case.inputs:
-        if dialogue is None or not case.suite.agent.memory:
-            dialogue = Dialogue(case.routes, *_setups_of(case), case.suite.tools)
-        conversation.start_turn(text)
-        dialogue.routes = conversation.routes
-        dialogue.messages.append(Message("user", text))
-        await conversation.run_steps(dialogue)
-        conversation.end_turn()
-        if conversation.guard_tripped:
-            return
+class BuiltInAgent:
+    can_go_on = True
+
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._dialogue: Dialogue | None = None
+
+    async def respond(self, message: Message) -> None:
+        case = self._conversation.case
+        if self._dialogue is None or not case.suite.agent.memory:
+            self._dialogue = _new_dialogue(case)
+        self._dialogue.routes = self._conversation.routes
+        self._dialogue.messages.append(message)
+        await Steps(self._conversation, self._dialogue).run()

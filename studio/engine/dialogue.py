@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from studio.domain.messages import Message
 from studio.domain.providers import Route
 from studio.domain.suite import Tool
-from studio.models.messages import Message, RequestSetup
+from studio.models.request import RequestSetup
 
 
 @dataclass(slots=True)

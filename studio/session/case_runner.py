@@ -1,6 +1,7 @@
 """Runs one loaded fixture: its trials, on the right kind of agent."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,14 +15,17 @@ from studio.domain.case import Case
 from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event, ModelCall, TurnEnded
 from studio.domain.mocks import Mock
-from studio.domain.problems import Problem
+from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.usage import Usage, total, usage_of
 from studio.domain.values import Json, encode
-from studio.engine.builtin import run_builtin
+from studio.engine.builtin import BuiltInAgent
 from studio.engine.conversation import Conversation
-from studio.engine.trial import Driver, new_trial, run_trial
+from studio.engine.grading import grade
+from studio.engine.turn_loop import FixedUser, converse
 from studio.loading.discovery import relative
+from studio.loading.files import Dependent
+from studio.loading.locating import locate
 from studio.models.caller import CallContext, ModelCaller
 from studio.models.spending import RunState
 from studio.scoring.grading import fixture_verdict
@@ -123,20 +127,39 @@ class CaseRunner:
         )
 
     async def _trial(self, job: Job, index: int) -> Trial:
+        """An error leaves the trial with its events so far, and no scores."""
         case = job.case
-        trial = new_trial(case, index)
-        context = CallContext(case.id.key, index, job.run, job.streamer if index == 0 else lambda: None, job.unanswered)
-        on_event = partial(job.on_events, trial.events) if index == 0 else lambda: None
-        conversation = Conversation(case, job.caller, context, trial.events, on_event)
-        drive: Driver = partial(self._drive_own_agent, job, trial) if case.suite.agent.is_own else run_builtin
-        await run_trial(trial, conversation, drive, self._hosting)
+        thread_id = f"thread-{os.urandom(8).hex()}"
+        trial = Trial(index, thread_id, case.resource or f"resource-{thread_id}", [])
+        conversation = _new_conversation(job, trial)
+        try:
+            if case.suite.agent.is_own:
+                await self._converse_with_own_agent(job, trial, conversation)
+            else:
+                await converse(conversation, FixedUser(case.inputs), BuiltInAgent(conversation))
+            await grade(trial, conversation, partial(self._run_scorer, conversation))
+        except SourceError as error:
+            trial.errors = [locate(case, str(error), error.source)]
+        except StudioError as error:
+            trial.errors = [each if each.file else Problem(each.message, case.source.file) for each in error.problems]
         return trial
 
-    async def _drive_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
-        from studio.agents.gateway import Gateway
-        from studio.agents.own_agent import check_names, run_own_agent
+    async def _run_scorer(
+        self, conversation: Conversation, function: str, run: Json, args: dict[str, Json]
+    ) -> tuple[float, str]:
+        case = conversation.case
+        dependent = Dependent.fixture(case.file)
+        score, reason = await self._hosting.call(
+            case.suite, dependent, "score", case.scorers[function], run, args, log=conversation.log
+        )
+        return score, reason
 
-        key, behaviour = (job.case.id.key, trial.index), _behaviour(job.case)
+    async def _converse_with_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
+        from studio.agents.gateway import Gateway
+        from studio.agents.own_agent import check_names, own_agent
+
+        key = (job.case.id.key, trial.index)
+        behaviour = _behaviour(job.case)
         recorded = self._recorded.get(key)
         if job.may_rescore and recorded and recorded[0] == behaviour and _replies_hold(recorded[1], job):
             # Running it again could cost money, if its prompt holds the time.
@@ -144,16 +167,28 @@ class CaseRunner:
         else:
             self._gateway = self._gateway or Gateway()
             self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
-            async with self._agent_slots:
-                await run_own_agent(conversation, trial, self._gateway, self._hosting)
+            async with self._agent_slots, own_agent(conversation, trial, self._gateway, self._hosting) as agent:
+                await converse(conversation, FixedUser(job.case.inputs), agent)
             self._recorded[key] = (behaviour, trial, conversation)
         check_names(conversation)
 
 
+def _new_conversation(job: Job, trial: Trial) -> Conversation:
+    """Only the first trial is shown while it runs."""
+    is_shown = trial.index == 0
+    streamer = job.streamer if is_shown else lambda: None
+    on_event = partial(job.on_events, trial.events) if is_shown else lambda: None
+    context = CallContext(job.case.id.key, trial.index, job.run, streamer, job.unanswered)
+    return Conversation(job.case, job.caller, context, trial.events, on_event)
+
+
 def _repeat(old_trial: Trial, old: Conversation, trial: Trial, conversation: Conversation) -> None:
-    trial.thread_id, trial.resource_id = old_trial.thread_id, old_trial.resource_id
-    conversation.turn, conversation.output_schemas = old.turn, old.output_schemas
-    conversation.instructions, conversation.tools = old.instructions, old.tools
+    trial.thread_id = old_trial.thread_id
+    trial.resource_id = old_trial.resource_id
+    conversation.turn = old.turn
+    conversation.output_schemas = old.output_schemas
+    conversation.instructions = old.instructions
+    conversation.tools = old.tools
     end = max(index for index, event in enumerate(old.events) if isinstance(event, TurnEnded))
     for event in old.events[: end + 1]:
         conversation.record(replace(event, replayed=True) if isinstance(event, ModelCall) else event)

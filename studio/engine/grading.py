@@ -1,0 +1,58 @@
+"""Grades a conversation that has ended."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from studio.domain.events import turns_of
+from studio.domain.messages import Message
+from studio.domain.problems import StudioError
+from studio.domain.results import Trial
+from studio.domain.values import Json
+from studio.engine.conversation import Conversation
+from studio.models.request import RequestSetup
+from studio.scoring.grading import implicit_gates, run_check, trial_verdict
+from studio.wire.values import Prompt
+
+PythonScorer = Callable[[str, Json, dict[str, Json]], Awaitable[tuple[float, str]]]
+"""Runs a function of the user's, by name, on a run and with its arguments."""
+
+
+@dataclass(slots=True)
+class _Services:
+    """What the checks of one conversation may use."""
+
+    conversation: Conversation
+    python_scorer: PythonScorer
+
+    @property
+    def instructions(self) -> str:
+        return self.conversation.instructions
+
+    @property
+    def tool_descriptions(self) -> dict[str, str]:
+        return {name: tool.description for name, tool in self.conversation.tools.items()}
+
+    @property
+    def agent_remembers(self) -> bool:
+        return not self.conversation.case.forgets
+
+    async def ask_judge(self, model: str | None, instructions: str, question: str) -> str:
+        route = self.conversation.case.suite.judges[model]
+        setup = RequestSetup(Prompt(instructions))
+        answer = await self.conversation.ask([route], setup, [Message.of("user", question)], "judge")
+        if answer.reply.finish != "reply":
+            raise StudioError(f"the judge's reply was {answer.reply.finish}")
+        return answer.event.text
+
+    async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]:
+        return await self.python_scorer(function, run, args)
+
+
+async def grade(trial: Trial, conversation: Conversation, python_scorer: PythonScorer) -> None:
+    """Fills in the trial's checks and verdict. Raises StudioError or SourceError, and then fills in neither."""
+    case = conversation.case
+    turns = turns_of(trial.events)
+    services = _Services(conversation, python_scorer)
+    checks = [await run_check(check, turns, services) for check in case.checks]
+    trial.checks = checks + implicit_gates(turns, len(case.inputs), conversation.output_schemas)
+    trial.verdict = trial_verdict(trial.checks, case.checks)
