@@ -19,6 +19,13 @@ FAILING = SCRIPTED.replace("includes: hi", "includes: no")
 QUEUE_SIZE = Path("/proc/sys/fs/inotify/max_queued_events")
 
 
+def warm_up(project, watch):
+    """The watcher looks at everything while it sets up, which would hide a lost event."""
+    for number in range(40):
+        project.fixture(SCRIPTED + f"# {number}\n", "c")
+        watch.next()
+
+
 async def test_a_fixture_that_is_absent_during_a_listing_comes_back(project):
     path = project.fixture(SCRIPTED)
     session = Session(Settings(), Listener())
@@ -37,8 +44,7 @@ async def test_a_fixture_that_is_absent_during_a_listing_comes_back(project):
 def test_an_edit_is_seen_after_the_event_queue_overflowed(project):
     paths = [project.fixture(SCRIPTED, name) for name in "ab"]
     with project.watching() as watch:
-        project.fixture(SCRIPTED + "# Events now arrive.\n")
-        watch.next()
+        warm_up(project, watch)
         watch.process.send_signal(signal.SIGSTOP)
         os.waitpid(watch.process.pid, os.WUNTRACED)
         noise = [project.write(f"suites/s/fixtures/{name}.txt", "") for name in "xy"]
@@ -53,19 +59,20 @@ def test_an_edit_through_a_hard_link_is_seen(project, tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("elsewhere") / "a.yaml"
     elsewhere.hardlink_to(project.fixture(SCRIPTED))
     with project.watching() as watch:
-        project.fixture(SCRIPTED, "b")
-        watch.next()
+        warm_up(project, watch)
         elsewhere.write_text(FAILING)
         assert watch.verdicts() == {"s/a": "failed"}
 
 
 def test_a_repointed_links_new_target_can_be_written_at_once(project, tmp_path_factory):
-    first, second = (tmp_path_factory.mktemp("target") / "a.yaml" for _ in range(2))
+    targets = tmp_path_factory.mktemp("targets")
+    first, second = targets / "first.yaml", targets / "second.yaml"
     first.write_text(SCRIPTED)
     second.write_text(SCRIPTED + "# Another.\n")
     project.fixture(SCRIPTED, "b")
     (project.root / FIXTURE).symlink_to(first)
     with project.watching() as watch:
+        warm_up(project, watch)
         (project.root / "next").symlink_to(second)
         os.replace(project.root / "next", project.root / FIXTURE)
         watch.next()
