@@ -12,6 +12,8 @@ from studio.domain.values import Json, brief
 
 
 class Score(NamedTuple):
+    """What a check gives: a value from 0 to 1, its reason, and the index of the event that shows it."""
+
     value: float
     reason: str
     evidence: int | None = None
@@ -44,6 +46,7 @@ class Scope:
 
     @property
     def calls(self) -> dict[int, ToolCall]:
+        """Every tool call, by the index of its event."""
         return {index: call for turn in self.turns for index, call in turn.calls.items()}
 
 
@@ -65,28 +68,36 @@ class Services(Protocol):
 
 
 class Check(Spec):
+    """The base of every check. Its fields are the options that a fixture gives it."""
+
     key: ClassVar[str]
     """Its name in a fixture."""
-    binary: ClassVar[bool] = True
-    """It only ever scores 0 or 1."""
 
     @classmethod
     def expand(cls, value: Json) -> Json:
-        return {} if value is None and not cls.shorthand else super().expand(value)
+        if value is None and not cls.shorthand:
+            return {}
+        return super().expand(value)
 
     @property
     def label(self) -> str:
-        return f"{self.key} {brief(getattr(self, self.shorthand), 40)}" if self.shorthand else self.key
+        """How it is named in reports."""
+        if not self.shorthand:
+            return self.key
+        return f"{self.key} {brief(getattr(self, self.shorthand), 40)}"
 
     @property
     def is_binary(self) -> bool:
-        return self.binary
+        """Whether it only ever scores 0 or 1."""
+        return True
 
     @property
     def can_fail(self) -> bool:
+        """Whether any conversation could fail it. A fixture without such a check is `unchecked`."""
         return True
 
     def mentions(self) -> Iterator[Mention]:
+        """The tools and parameters that it names."""
         return iter(())
 
     async def score(self, scope: Scope, services: Services) -> Score:

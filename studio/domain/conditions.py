@@ -18,6 +18,7 @@ from studio.domain.values import ABSENT, Json, brief, composed, identity, is_num
 
 
 def _equal(actual: Json, wanted: Json) -> bool:
+    """Compares as JSON does, so that 1 equals 1.0 but not true."""
     actual = composed(actual)
     wanted = composed(wanted)
     return bool(actual == wanted) and identity(actual) == identity(wanted)
@@ -30,32 +31,33 @@ def _same_items(actual: Json, wanted: list[Json]) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Sought:
+class SearchTerm:
     """What `contains` looks for: the text as typed among text, and the value among other items of a list."""
 
     text: str | None
     value: Json
 
     @staticmethod
-    def read(written: Json) -> "Sought":
+    def read(written: Json) -> "SearchTerm":
         if isinstance(written, dict | list):
-            return Sought(None, plain(written))
+            return SearchTerm(None, plain(written))
         if not as_typed(written):
             raise Invalid("`contains` is empty")
-        return Sought(as_typed(written), plain(written))
+        return SearchTerm(as_typed(written), plain(written))
 
     def is_in(self, actual: Json) -> bool:
         if isinstance(actual, list):
-            return any(self._is(item) for item in actual)
+            return any(self._matches_item(item) for item in actual)
         return isinstance(actual, str) and self.text is not None and find_as_read(self.text, actual) is not None
 
-    def _is(self, item: Json) -> bool:
+    def _matches_item(self, item: Json) -> bool:
         if isinstance(item, str) and self.text is not None:
             return as_read(item) == as_read(self.text)
         return _equal(item, self.value)
 
 
 def _compare(holds: Callable[[float, float], bool]) -> Callable[[Json, float], bool]:
+    """Makes a comparison that fails for anything but a number."""
     return lambda actual, wanted: is_number(actual) and holds(actual, wanted)
 
 
@@ -74,6 +76,7 @@ _TESTS: dict[str, Callable[[Json, Any], bool]] = {
     "negated": lambda actual, wanted: not wanted.holds(actual),
     "absent_or": lambda actual, wanted: actual is None or actual is ABSENT or wanted.holds(actual),
 }
+_NEED_A_VALUE = {"gt", "gte", "lt", "lte", "contains", "matches", "same_items"}
 
 
 class Condition(Spec):
@@ -84,7 +87,7 @@ class Condition(Spec):
 
     is_null: Flag = False
     is_not_null: Flag = False
-    contains: Annotated[Any, PlainValidator(Sought.read), WithJsonSchema({})] = None
+    contains: Annotated[Any, PlainValidator(SearchTerm.read), WithJsonSchema({})] = None
     equals: Data = None
     matches: Regex = ""
     one_of: Annotated[list[Data], Field(min_length=1)] | None = None
@@ -105,14 +108,23 @@ class Condition(Spec):
             raise Invalid("`not` and `oneOf` need a value. For a value that is present, write `isNotNull: true`")
         if "absent_or" in given and self.absent_or is None:
             raise Invalid("`absentOr` needs a condition. For a value that is absent, write `isNull: true`")
-        if len(given) > 1:
-            lows, highs = given & {"gt", "gte"}, given & {"lt", "lte"}
-            bounds = [(getattr(self, low), getattr(self, high), low + high) for low in lows for high in highs]
-            crossed = any(low > high or (low == high and kinds != "gtelte") for low, high, kinds in bounds)
-            needs_a_value = self.is_not_null or lows or highs or given & {"contains", "matches", "same_items"}
-            if crossed or (self.is_null and needs_a_value):
-                raise Invalid(f"`{self.describe()}` can never hold")
+        if len(given) > 1 and (self._bounds_cross() or (self.is_null and self._needs_a_value())):
+            raise Invalid(f"`{self.describe()}` can never hold")
         return self
+
+    def _bounds_cross(self) -> bool:
+        """Whether no number lies between a lower and an upper bound."""
+        for lower in self.model_fields_set & {"gt", "gte"}:
+            for upper in self.model_fields_set & {"lt", "lte"}:
+                low = getattr(self, lower)
+                high = getattr(self, upper)
+                includes_both_ends = lower == "gte" and upper == "lte"
+                if low > high or (low == high and not includes_both_ends):
+                    return True
+        return False
+
+    def _needs_a_value(self) -> bool:
+        return self.is_not_null or bool(self.model_fields_set & _NEED_A_VALUE)
 
     def holds(self, actual: Json) -> bool:
         for test in self.__pydantic_fields_set__:  # noqa: SIM110 - hot: a generator here is three times slower
@@ -131,8 +143,10 @@ class Condition(Spec):
             return f"absent or {wanted.describe()}"
         if test == "contains":
             wanted = wanted.text or wanted.value
-        if test in ("is_null", "is_not_null"):
-            return "isNull" if wanted == (test == "is_null") else "isNotNull"
+        if test == "is_null":
+            return "isNull" if wanted else "isNotNull"
+        if test == "is_not_null":
+            return "isNotNull" if wanted else "isNull"
         if isinstance(wanted, float) and wanted.is_integer():
             wanted = int(wanted)
         return f"{to_camel(test)} {brief(wanted)}"
@@ -152,16 +166,16 @@ def unlisted(conditions: Conditions, value: Json, prefix: str = "") -> list[str]
         value = dict(enumerate(value))
     if not isinstance(value, dict):
         return []
-    found = []
+    paths = []
     for key, child in value.items():
         path = f"{prefix}{key}"
         if child is None or path in conditions:
             continue
         if any(listed.startswith(f"{path}.") for listed in conditions):
-            found += unlisted(conditions, child, f"{path}.")
+            paths += unlisted(conditions, child, f"{path}.")
         else:
-            found.append(path)
-    return found
+            paths.append(path)
+    return paths
 
 
 def describe(conditions: Conditions) -> str:
@@ -169,6 +183,7 @@ def describe(conditions: Conditions) -> str:
 
 
 def explain_misses(conditions: Conditions, value: Json) -> str:
+    """Says what was expected and what came, for each condition that does not hold. Empty if all do."""
     return "; ".join(
         f"expected {path} {conditions[path].describe()}, got {brief(lookup(value, path))}"
         for path in missed(conditions, value)

@@ -41,6 +41,7 @@ def _standard_piece(piece: re.Match[str]) -> str:
 
 
 def _standard_pattern(pattern: str) -> str:
+    """Respells what JavaScript and Python accept in a pattern but the validator would refuse or misread."""
     return _PATTERN_PIECE.sub(_standard_piece, pattern)
 
 
@@ -57,13 +58,17 @@ def _standard_type(written: Json, path: KeyPath) -> Json:
 
 
 def _allow_null(node: dict[str, Json]) -> None:
+    """Rewrites a schema in place so that it also takes null, as OpenAPI's `nullable` asks."""
     if "type" in node:
-        types = node["type"] if isinstance(node["type"], list) else [node["type"]]
+        types = node["type"]
+        if not isinstance(types, list):
+            types = [types]
         if "null" not in types:
             node["type"] = [*types, "null"]
     if isinstance(node.get("enum"), list) and None not in node["enum"]:
         node["enum"] = [*node["enum"], None]
-    if strict_part := {key: node.pop(key) for key in _MAY_REFUSE_NULL if key in node}:
+    strict_part = {key: node.pop(key) for key in _MAY_REFUSE_NULL if key in node}
+    if strict_part:
         node["anyOf"] = [strict_part, {"type": "null"}]
 
 
@@ -102,10 +107,12 @@ def _is_uuid(text: str) -> bool:
 
 
 def _is_duration(text: str) -> bool:
+    """Also accepts a fraction of a second."""
     return _format_test("duration")(re.sub(r"\.\d+S\Z", "S", text))
 
 
 def _with_optional_offset(name: str) -> Callable[[str], bool]:
+    """Makes a test of that format which also accepts a time without its offset or its seconds."""
     return lambda text: any(_format_test(name)(text + ending) for ending in ("", "Z", ":00Z"))
 
 

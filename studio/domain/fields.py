@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
-from studio.domain.problems import Invalid
+from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import Bare, is_null, plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, dumps, is_number
@@ -15,23 +15,27 @@ T = TypeVar("T")
 
 
 def as_typed(value: Json) -> Json:
+    """A scalar as the text that the user typed, so that `1.10` stays "1.10"."""
     if type(value) is str:
         return value
     if type(value) is Bare:
         return value.text
     if isinstance(value, dict | list):
-        raise Invalid(f"expected text, found {brief(plain(value))}. Put text that holds `: `, `[` or `{{` in quotes")
+        raise WrongType(f"expected text, found {brief(plain(value))}. Put text that holds `: `, `[` or `{{` in quotes")
     return "" if value is None else dumps(value)
 
 
 def _as_flag(value: Json) -> Json:
-    return {"yes": True, "no": False}.get(value.lower(), value) if isinstance(value, str) else plain(value)
+    if isinstance(value, str):
+        return {"yes": True, "no": False}.get(value.lower(), value)
+    return plain(value)
 
 
 def _as_number(value: Json) -> Json:
     """A whole number stays one, since a float would round a large one."""
-    if not is_number(number := plain(value)):
-        raise Invalid(f"expected a number, found {brief(number)}")
+    number = plain(value)
+    if not is_number(number):
+        raise WrongType(f"expected a number, found {brief(number)}")
     return number
 
 
@@ -59,6 +63,8 @@ Named = Annotated[
 
 
 class Spec(BaseModel):
+    """A mapping in a user's file. Its keys are camelCase, and an unknown one is an error."""
+
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel, defer_build=True, protected_namespaces=())
 
     shorthand: ClassVar[str | None] = None
@@ -67,11 +73,15 @@ class Spec(BaseModel):
 
     @classmethod
     def expand(cls, value: Json) -> Json:
-        return {cls.shorthand: value} if cls.shorthand and not isinstance(value, dict) else value
+        """Turns a short way of writing it into the full mapping."""
+        if cls.shorthand and not isinstance(value, dict):
+            return {cls.shorthand: value}
+        return value
 
     @classmethod
     @cache
     def keys(cls) -> dict[str, None]:
+        """The keys as users write them, in order."""
         return dict.fromkeys(field.alias or to_camel(name) for name, field in cls.model_fields.items())
 
     @model_validator(mode="before")
@@ -80,8 +90,10 @@ class Spec(BaseModel):
         value = cls.expand(value)
         keys = cls.keys()
         if not isinstance(value, dict):
-            wanted = f"a mapping with keys such as {', '.join(list(keys)[:3])}" if keys else "no value"
-            raise Invalid(f"expected {wanted}, found {brief(plain(value))}")
+            wanted = "no value"
+            if keys:
+                wanted = f"a mapping with keys such as {', '.join(list(keys)[:3])}"
+            raise WrongType(f"expected {wanted}, found {brief(plain(value))}")
         if cls.model_config["extra"] == "forbid":
             for key in value:
                 if key not in keys:

@@ -14,6 +14,7 @@ from studio.domain.values import Json
 OUTCOME_KEYS = {"response", "responses", "error"}
 
 
+# One entry of a mock's `patterns`: the calls that it matches, and what it answers.
 class Pattern(Spec):
     when: Named[Condition]
     response: Data = None
@@ -36,7 +37,9 @@ class Pattern(Spec):
     @property
     def uses(self) -> int | None:
         """How many calls it answers before it is spent."""
-        return 1 if self.once else len(self.responses) or None
+        if self.once:
+            return 1
+        return len(self.responses) or None
 
 
 class Mock:
@@ -47,7 +50,10 @@ class Mock:
     def __init__(
         self, form: Literal["static", "capped", "patterns"], default: Json, patterns: list[Pattern], cap: int | None
     ) -> None:
-        self.form, self.default, self.patterns, self.cap = form, default, patterns, cap
+        self.form = form
+        self.default = default
+        self.patterns = patterns
+        self.cap = cap
 
     def __repr__(self) -> str:
         return repr((self.form, self.default, self.patterns, self.cap))
@@ -55,5 +61,7 @@ class Mock:
 
 @dataclass(slots=True)
 class PlacedMock:
+    """A mock with the outline that says where it is written."""
+
     mock: Mock
     outline: MockOutline

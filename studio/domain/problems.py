@@ -15,6 +15,7 @@ class Source(Struct, frozen=True, array_like=True):
     path: KeyPath = ()
 
     def at(self, *keys: str | int) -> "Source":
+        """The place at `keys` below this one."""
         return Source(self.file, (*self.path, *keys))
 
 
@@ -40,10 +41,14 @@ class Problem(Struct, frozen=True, omit_defaults=True):
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file or ""
+        if self.line:
+            return f"{self.file}:{self.line}"
+        return self.file or ""
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.message}" if self.file else self.message
+        if self.file:
+            return f"{self.place}: {self.message}"
+        return self.message
 
 
 class StudioError(Exception):
@@ -60,6 +65,10 @@ class Invalid(ValueError):
     def __init__(self, message: str, *path: str | int) -> None:
         super().__init__(message)
         self.path = path
+
+
+class WrongType(Invalid):
+    """A value of the wrong kind. Its message does not name the key, so the loader puts that in front."""
 
 
 class SourceError(Exception):

@@ -8,6 +8,7 @@ from studio.domain.fields import Amount, Count, FileSpec, Named, Positive, Secon
 from studio.domain.providers import Price, Provider, ProviderSpec
 
 
+# How studio.yaml is written.
 class ProjectSpec(FileSpec):
     providers: Named[ProviderSpec]
     tiers: Named[Words]
@@ -22,6 +23,8 @@ class ProjectSpec(FileSpec):
 
 @dataclass(eq=False, kw_only=True)
 class Project:
+    """A loaded project, which all of its suites share."""
+
     root: str
     spec: ProjectSpec
     providers: dict[str, Provider]

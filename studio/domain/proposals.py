@@ -4,6 +4,8 @@ from msgspec import Struct
 
 
 class Proposal(Struct):
+    """A new text for a file, with the lines that changed, for the user to review."""
+
     path: str
     before: str | None
     """The text that it was made from. None for a new file."""

@@ -11,7 +11,9 @@ _LEADING_BLOCK = re.compile(
 _MID_SENTENCE = re.compile(r"""([\w,:] |[(`]|\s['‘“])\Z""")
 
 
-class Thought(NamedTuple):
+class SplitReply(NamedTuple):
+    """The text of a reply, split into its reasoning and its answer."""
+
     reasoning: str
     answer: str
 
@@ -32,20 +34,21 @@ def _is_mention(before: str, after: str) -> bool:
     return bool(_MID_SENTENCE.search(line_start[-2:])) and not after.startswith("\n\n")
 
 
-def split_reasoning(text: str) -> Thought:
+def split_reasoning(text: str) -> SplitReply:
     """Only reasoning that opens the text counts. A text without any is given back unchanged."""
     first_tag = _TAG.search(text)
     if first_tag is None:
-        return Thought("", text)
+        return SplitReply("", text)
     pieces = []
     position = 0
     # Where the chat template writes the opening tag, the reply holds only the closing one.
-    if first_tag[1] and not _is_mention(text[: first_tag.start()], text[first_tag.end() :]):
+    is_closing = first_tag[1] == "/"
+    if is_closing and not _is_mention(text[: first_tag.start()], text[first_tag.end() :]):
         pieces.append(text[: first_tag.start()])
         position = first_tag.end()
     while block := _LEADING_BLOCK.match(text, position):
         pieces.append(block[2])
         position = block.end()
     if not pieces:
-        return Thought("", text)
-    return Thought(join_reasoning(*pieces), text[position:].lstrip())
+        return SplitReply("", text)
+    return SplitReply(join_reasoning(*pieces), text[position:].lstrip())

@@ -42,19 +42,20 @@ class _Anchor(NamedTuple):
 
     def spans_in(self, text: str) -> Iterator[tuple[int, int]]:
         """Where `text` holds a fragment of the key around this piece."""
-        found = text.find(self.text)
-        while found >= 0:
-            shift = found - self.offset
-            start = end = found
+        position = text.find(self.text)
+        while position >= 0:
+            shift = position - self.offset
+            start = position
+            end = position
             while start > max(0, shift) and text[start - 1] == self.key[start - 1 - shift]:
                 start -= 1
             while end < min(len(text), shift + len(self.key)) and text[end] == self.key[end - shift]:
                 end += 1
-            resume = found + 1
+            resume = position + 1
             if end - start >= min(_FRAGMENT, len(self.key)):
                 yield start, end
                 resume = end - _ANCHOR + 1
-            found = text.find(self.text, resume)
+            position = text.find(self.text, resume)
 
 
 class Redactor:
@@ -74,7 +75,11 @@ class Redactor:
         self._encoded_anchors = {_json_escaped(anchor.text) for anchor in self._anchors}
 
     def text(self, text: str) -> str:
-        spans = [span for anchor in self._anchors if anchor.text in text for span in anchor.spans_in(text)]
+        """The text with a mask in place of each key. Pieces that overlap share one mask."""
+        spans: list[tuple[int, int]] = []
+        for anchor in self._anchors:
+            if anchor.text in text:
+                spans += anchor.spans_in(text)
         pieces = []
         done = 0
         for start, end in sorted(spans):

@@ -53,10 +53,13 @@ def _time_limit() -> Iterator[None]:
 
 
 def regex_matches(pattern: str, text: str, *, whole: bool = False) -> bool:
+    """Searches the text, or with `whole` matches all of it. Raises StudioError past the time limit."""
     compiled = _compile(pattern)
     try:
         with _time_limit():
-            return (compiled.fullmatch if whole else compiled.search)(text) is not None
+            if whole:
+                return compiled.fullmatch(text) is not None
+            return compiled.search(text) is not None
     except (TimeoutError, MemoryError):
         raise StudioError(
             f"the regular expression /{clip(pattern)}/ ran for more than {limits.REGEX_SECONDS:g} s. "

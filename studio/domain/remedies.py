@@ -43,7 +43,9 @@ def remedy_for_loop(turn: Turn, trip: ToolCall, mocks: dict[str, MockOutline]) -
             return None
         if not pattern.equals_default and trip.max_repeats > 1:
             return "markOnce"
-        return None if pattern.is_error else "addResponses"
+        if pattern.is_error:
+            return None
+        return "addResponses"
     if last.matched_pattern is not None:
         return None
     return remedy_for_call(last, mocks)

@@ -27,6 +27,8 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 class CheckResult(Struct, omit_defaults=True, gc=False):
+    """How one check scored in one trial."""
+
     name: str
     label: str
     kind: Kind
@@ -44,18 +46,25 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
 
     @property
     def title(self) -> str:
-        return self.label if self.turn is None else f"turn {self.turn + 1} {self.label}"
+        if self.turn is None:
+            return self.label
+        return f"turn {self.turn + 1} {self.label}"
 
     @property
     def standing(self) -> str:
         """The score against its threshold."""
         if self.score > self.maximum:
             return f"{self.score:.2f} > {self.maximum:.2f}"
-        digits = 4 if not self.passed and round(self.score, 2) == round(self.minimum, 2) else 2
-        return f"{self.score:.{digits}f} {'≥' if self.passed else '<'} {self.minimum:.2f}"
+        if self.passed:
+            return f"{self.score:.2f} ≥ {self.minimum:.2f}"
+        if round(self.score, 2) == round(self.minimum, 2):
+            return f"{self.score:.4f} < {self.minimum:.2f}"
+        return f"{self.score:.2f} < {self.minimum:.2f}"
 
 
 class Trial(Struct, omit_defaults=True):
+    """One conversation of a fixture, with its events and its grades."""
+
     index: int
     thread_id: str
     resource_id: str
@@ -66,6 +75,8 @@ class Trial(Struct, omit_defaults=True):
 
 
 class PatternOutline(Struct, array_like=True, gc=False):
+    """One pattern of a mock, with its conditions as text."""
+
     label: str
     conditions: dict[str, str]
     uses: int | None
@@ -83,6 +94,8 @@ class MockOutline(Struct, omit_defaults=True, gc=False):
 
 
 class FixtureResult(Struct, omit_defaults=True):
+    """Everything that a run learned of one case. It is stored in history as it is."""
+
     id: str
     suite: str
     file: str
@@ -120,6 +133,7 @@ class FixtureResult(Struct, omit_defaults=True):
 
     @property
     def graded(self) -> int:
+        """How many trials ended without an error."""
         return sum(trial.verdict != "error" for trial in self.trials)
 
     @property

@@ -20,7 +20,9 @@ def plain(value: Json) -> Json:
         return {key: plain(child) for key, child in value.items()}
     if kind is list:
         return [plain(child) for child in value]
-    return value.value if kind is Bare else value
+    if kind is Bare:
+        return value.value
+    return value
 
 
 def is_null(value: Json) -> bool:

@@ -13,12 +13,16 @@ from studio.domain.values import Json, decode, decode_fenced, encode
 
 @dataclass(frozen=True, slots=True)
 class Violation:
+    """One way in which a value breaks a schema."""
+
     path: KeyPath
     message: str
     missing_field: str | None = None
 
     def __str__(self) -> str:
-        return f"{'.'.join(map(str, self.path))}: {self.message}" if self.path else self.message
+        if not self.path:
+            return self.message
+        return f"{'.'.join(map(str, self.path))}: {self.message}"
 
 
 @lru_cache(maxsize=1024)
@@ -39,7 +43,9 @@ def _why_not_json(text: str) -> str:
 
 
 def _missing_field(error: jsonschema_rs.ValidationError) -> str | None:
-    return error.kind.property if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required) else None
+    if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
+        return error.kind.property
+    return None
 
 
 class Schema:
@@ -75,6 +81,7 @@ class Schema:
         return "; ".join(map(str, self.violations(value)[:5])) or None
 
     def explain_text(self, text: str) -> str | None:
+        """Why `text` is not JSON that fits, if it is not."""
         try:
             return self.explain(decode(text))
         except ValueError:
@@ -85,7 +92,8 @@ class Schema:
         for _ in range(20):
             if not isinstance(node, dict) or not str(node.get("$ref")).startswith("#"):
                 break
-            keys, node = node["$ref"].split("/")[1:], self.standard
+            keys = node["$ref"].split("/")[1:]
+            node = self.standard
             for key in keys:
                 node = node.get(key) if isinstance(node, dict) else None
         return node if isinstance(node, dict) else {}
@@ -97,7 +105,8 @@ class Schema:
             node = self.resolve(node)
             key, _, rest = path.partition(".")
             if key.isdecimal() and "items" in node:
-                node, path = node["items"], rest
+                node = node["items"]
+                path = rest
                 continue
             properties = node.get("properties")
             is_open = node.get("additionalProperties") or node.keys() & {"patternProperties", "allOf", "anyOf", "oneOf"}
@@ -105,5 +114,6 @@ class Schema:
                 return None
             if key not in properties:
                 return f"has no `{key}`. {suggest(key, properties)}"
-            node, path = properties[key], rest
+            node = properties[key]
+            path = rest
         return None

@@ -10,6 +10,7 @@ from studio.domain.fields import Data, Items, Named, Spec, Text, Words
 from studio.domain.problems import Invalid
 
 
+# A tool call that the scripted model makes.
 class ScriptedCall(Spec):
     shorthand: ClassVar = "name"
 
@@ -17,6 +18,7 @@ class ScriptedCall(Spec):
     args: Data = Field(default_factory=dict, description="A mapping, or a string to send as the raw arguments.")
 
 
+# What the scripted model answers to one request.
 class ScriptedReply(Spec):
     text: Text | None = None
     template: Text | None = Field(None, description="Text with ${tool.path} filled from that tool's latest result.")

@@ -4,6 +4,8 @@ from msgspec import Struct
 
 
 class Settings(Struct):
+    """Which fixtures to run, and how. None leaves the choice to the project's files."""
+
     paths: list[str] = []
     model: str | None = None
     keyword: str | None = None

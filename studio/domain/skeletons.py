@@ -22,23 +22,48 @@ _DEEPEST = 12
 
 
 def _flatten(schema: Schema, node: Json) -> dict[str, Json]:
+    """Follows a node's `$ref`, and merges the parts of its `allOf` into it."""
     flat = schema.resolve(node)
     for part in map(schema.resolve, flat.get("allOf", ())):
         properties = flat.get("properties", {}) | part.get("properties", {})
-        flat = (
-            part | flat | {"properties": properties, "required": [*flat.get("required", ()), *part.get("required", ())]}
-        )
+        required = [*flat.get("required", ()), *part.get("required", ())]
+        flat = part | flat | {"properties": properties, "required": required}
     return flat
 
 
 def _number(node: dict[str, Json], is_whole: bool) -> float:
-    low, high = node.get("minimum", -math.inf), node.get("maximum", math.inf)
-    above, below = node.get("exclusiveMinimum", -math.inf), node.get("exclusiveMaximum", math.inf)
-    bottom, top, step = max(low, above), min(high, below), node.get("multipleOf", 1)
-    edges = [math.floor(edge / step) for edge in (bottom, top) if math.isfinite(edge)]
-    candidates = [0, *((edge + offset) * step for edge in edges for offset in (0, 1, -1))]
-    candidates += [] if is_whole else [(bottom + top) / 2]
-    return next((each for each in candidates if low <= each <= high and above < each < below), 0)
+    """0 if that is within the bounds, or else a number close to one of them."""
+    minimum = node.get("minimum", -math.inf)
+    maximum = node.get("maximum", math.inf)
+    above = node.get("exclusiveMinimum", -math.inf)
+    below = node.get("exclusiveMaximum", math.inf)
+    step = node.get("multipleOf", 1)
+    bottom = max(minimum, above)
+    top = min(maximum, below)
+    candidates: list[float] = [0]
+    for edge in (bottom, top):
+        if math.isfinite(edge):
+            steps = math.floor(edge / step)
+            candidates += [steps * step, (steps + 1) * step, (steps - 1) * step]
+    if not is_whole:
+        candidates.append((bottom + top) / 2)
+    for candidate in candidates:
+        if minimum <= candidate <= maximum and above < candidate < below:
+            return candidate
+    return 0
+
+
+def _type_of(node: dict[str, Json], *, prefer_null: bool) -> Json:
+    """The one type to make a value of, where a schema names several or none."""
+    kind = node.get("type")
+    if not kind:
+        is_object = "properties" in node or "required" in node
+        return "object" if is_object else "string"
+    if not isinstance(kind, list):
+        return kind
+    if prefer_null and "null" in kind:
+        return "null"
+    return kind[0]
 
 
 def _skeleton(schema: Schema, node: Json, depth: int) -> Json:
@@ -52,26 +77,36 @@ def _skeleton(schema: Schema, node: Json, depth: int) -> Json:
     if branches := node.get("anyOf") or node.get("oneOf"):
         nulls = [branch for branch in branches if schema.resolve(branch).get("type") == "null"]
         shared = {key: value for key, value in node.items() if key not in ("anyOf", "oneOf")}
-        return _skeleton(schema, shared | schema.resolve((nulls if nulls and depth else branches)[0]), depth + 1)
-    kind = node.get("type") or ("object" if "properties" in node or "required" in node else "string")
-    if isinstance(kind, list):
-        kind = "null" if "null" in kind and depth else kind[0]
+        if nulls and depth > 0:
+            branches = nulls
+        return _skeleton(schema, shared | schema.resolve(branches[0]), depth + 1)
+    kind = _type_of(node, prefer_null=depth > 0)
     if kind == "object":
         properties = node.get("properties", {})
         return {name: _skeleton(schema, properties.get(name), depth + 1) for name in node.get("required", ())}
     if kind == "array":
-        fixed = node.get("prefixItems", [])
-        items = [*fixed, *[node.get("items")] * (min(node.get("minItems", 0), 100) - len(fixed))]
+        items = list(node.get("prefixItems", []))
+        while len(items) < min(node.get("minItems", 0), 100):
+            items.append(node.get("items"))
         return [_skeleton(schema, item, depth + 1) for item in items]
     if kind == "string":
         placeholder = "TODO".ljust(min(node.get("minLength", 0), 1000), "x")[: node.get("maxLength")]
         return _FORMATS.get(node.get("format", ""), placeholder)
-    return _number(node, kind == "integer") if kind in ("integer", "number") else False if kind == "boolean" else None
+    if kind in ("integer", "number"):
+        return _number(node, is_whole=kind == "integer")
+    if kind == "boolean":
+        return False
+    return None
 
 
 def skeleton_at(schema: Schema, path: KeyPath = ()) -> Json:
+    """The smallest value that fits the part of the schema at `path`."""
     node: Json = schema.standard
     for key in path:
         node = _flatten(schema, node)
-        node = node.get("items") if isinstance(key, int) else node.get("properties", {}).get(key)
+        if isinstance(key, int):
+            node = node.get("items")
+        else:
+            properties = node.get("properties", {})
+            node = properties.get(key)
     return _skeleton(schema, node, len(path))

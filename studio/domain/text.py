@@ -12,13 +12,17 @@ _PICTURES[ord("\t")] = "    "
 
 def visible(text: str) -> str:
     """Turns control characters into symbols, so that a terminal shows them and never obeys them."""
-    return text if text.isprintable() else text.replace("\r\n", "\n").translate(_PICTURES)
+    if text.isprintable():
+        return text
+    return text.replace("\r\n", "\n").translate(_PICTURES)
 
 
 def clip(text: str, length: int = 80) -> str:
     """The start of `text`, on one line."""
     start = text[: length + 1].replace("\n", " ")
-    return start if len(text) <= length else start[: length - 1] + "…"
+    if len(text) <= length:
+        return start
+    return start[: length - 1] + "…"
 
 
 def without_half_characters(text: str) -> str:
@@ -27,14 +31,25 @@ def without_half_characters(text: str) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"{count:,} {noun}"
+    return f"{count:,} {noun}s"
+
+
+def did_you_mean(name: str, valid: Iterable[str]) -> str | None:
+    """A question that names the nearest valid name, if one is near."""
+    from difflib import get_close_matches
+
+    by_lowercase = {each.lower(): each for each in valid}
+    near = get_close_matches(name.lower()[:200], by_lowercase, n=1)
+    if not near:
+        return None
+    return f"Did you mean `{by_lowercase[near[0]]}`?"
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that names the nearest valid name, or the valid names when none is near."""
-    from difflib import get_close_matches
-
-    by_lowercase = {each.lower(): each for each in valid}
-    if near := get_close_matches(name.lower()[:200], by_lowercase, n=1):
-        return f"Did you mean `{by_lowercase[near[0]]}`?"
-    return f"Valid names: {clip(', '.join(by_lowercase.values()), 300)}." if by_lowercase else "None is declared."
+    names = {each.lower(): each for each in valid}.values()
+    if not names:
+        return "None is declared."
+    return did_you_mean(name, names) or f"Valid names: {clip(', '.join(names), 300)}."

@@ -2,17 +2,24 @@
 
 import time
 from collections.abc import Iterable
+from typing import TypeVar
 
 from msgspec import Struct
 
 from studio.domain.events import SCRIPTED, Event, ModelCall
 
+N = TypeVar("N", int, float)
 
-def _sum(total: float | None, part: float | None) -> float | None:
-    return None if total is None or part is None else total + part
+
+def _sum(total: N | None, part: N | None) -> N | None:
+    if total is None or part is None:
+        return None
+    return total + part
 
 
 class Usage(Struct, omit_defaults=True, gc=False):
+    """The model calls of a fixture or a run, with their tokens and cost. None means unknown."""
+
     live: int = 0
     replayed: int = 0
     fallbacks: int = 0
@@ -30,7 +37,8 @@ class Usage(Struct, omit_defaults=True, gc=False):
     def add_call(self, call: ModelCall) -> None:
         if call.model == SCRIPTED:
             return
-        self.fallbacks += call.fallback
+        if call.fallback:
+            self.fallbacks += 1
         self._add_amounts(call)
         if call.replayed:
             self.replayed += 1
@@ -40,6 +48,7 @@ class Usage(Struct, omit_defaults=True, gc=False):
             self.spent = _sum(self.spent, call.cost)
 
     def add_unanswered(self, *, is_paid: bool) -> None:
+        """Counts a request that got no reply. If it may have been billed, the sum spent becomes unknown."""
         self.unanswered += 1
         if is_paid:
             self.spent = None
@@ -59,9 +68,8 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self._add_amounts(other)
 
     def _add_amounts(self, part: "Usage | ModelCall") -> None:
-        inputs, outputs = self.input_tokens, self.output_tokens
-        self.input_tokens = None if inputs is None or part.input_tokens is None else inputs + part.input_tokens
-        self.output_tokens = None if outputs is None or part.output_tokens is None else outputs + part.output_tokens
+        self.input_tokens = _sum(self.input_tokens, part.input_tokens)
+        self.output_tokens = _sum(self.output_tokens, part.output_tokens)
         self.cost = _sum(self.cost, part.cost)
 
     @property
@@ -108,7 +116,9 @@ def money(dollars: float | None) -> str:
         return "unknown"
     if 0 < dollars < 0.0001:
         return "<$0.0001"
-    return f"${dollars:,.4f}" if 0 < dollars < 1 else f"${dollars:,.2f}"
+    if 0 < dollars < 1:
+        return f"${dollars:,.4f}"
+    return f"${dollars:,.2f}"
 
 
 def age(recorded_at: float) -> str:
@@ -124,4 +134,6 @@ def age(recorded_at: float) -> str:
 
 
 def tokens(inputs: int | None, outputs: int | None) -> str:
-    return "tokens unknown" if inputs is None or outputs is None else f"{inputs + outputs:,} tokens"
+    if inputs is None or outputs is None:
+        return "tokens unknown"
+    return f"{inputs + outputs:,} tokens"

@@ -61,20 +61,24 @@ def decode_fenced(text: str) -> Json:
 
 
 def too_deep(value: Json) -> bool:
+    """Whether the value is nested past the limit. It goes level by level, since recursion could overflow."""
     level = [value]
     for _ in range(limits.NESTING + 1):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-        ]
-        if not level:
+        children: list[Json] = []
+        for parent in level:
+            if isinstance(parent, dict):
+                children += parent.values()
+            elif isinstance(parent, list):
+                children += parent
+        if not children:
             return False
+        level = children
     return True
 
 
 class _Versioned(msgspec.Struct):
+    """The one field that every version of a file has."""
+
     version: int
 
 
@@ -84,6 +88,7 @@ def format_version(text: str) -> int:
 
 
 def dumps(value: Json) -> str:
+    """JSON on one line, with a space after each comma and colon."""
     return msgspec.json.format(encode(value), indent=0).decode()
 
 
@@ -97,6 +102,7 @@ def as_text(value: Json) -> str:
 
 
 def brief(value: Json, length: int = 80) -> str:
+    """A value on one short line, for a message."""
     if value is ABSENT:
         return "absent"
     if isinstance(value, str):
@@ -135,9 +141,12 @@ def lookup(value: Json, path: str) -> Json:
     head, dot, rest = path.partition(".")
     if isinstance(value, list):
         if head.isdecimal() and int(head) < len(value):
-            return lookup(value[int(head)], rest) if dot else value[int(head)]
+            item = value[int(head)]
+            return lookup(item, rest) if dot else item
     elif isinstance(value, dict) and dot:
         for key, child in value.items():
-            if path.startswith(f"{key}.") and (found := lookup(child, path[len(key) + 1 :])) is not ABSENT:
-                return found
+            if path.startswith(f"{key}."):
+                inner = lookup(child, path[len(key) + 1 :])
+                if inner is not ABSENT:
+                    return inner
     return ABSENT
