@@ -10,8 +10,11 @@ _ROUNDING = 1e-9
 
 
 async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) -> CheckResult:
-    seen = turns if placed.turn is None else turns[placed.turn : placed.turn + 1]
-    check, low, high = placed.check, placed.minimum, placed.maximum
+    """Scores one check on its own turn, or on all of them. A check of a turn that was never reached fails."""
+    check = placed.check
+    seen = turns
+    if placed.turn is not None:
+        seen = turns[placed.turn : placed.turn + 1]
     if seen:
         try:
             score = await check.score(Scope(seen, turns[: seen[0].index]), services)
@@ -19,10 +22,11 @@ async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) 
             if error.problems[0].file:
                 raise
             raise SourceError(f"{check.key}: {error}", placed.source) from error
-        passed = low - _ROUNDING <= score.value <= high + _ROUNDING
+        passed = placed.minimum - _ROUNDING <= score.value <= placed.maximum + _ROUNDING
     else:
         reason = f"not reached: the conversation stopped in turn {len(turns)}"
-        score, passed = Score(0, reason, turns[-1].last_event), False
+        score = Score(0, reason, turns[-1].last_event)
+        passed = False
     return CheckResult(
         check.key,
         check.label,
@@ -31,8 +35,8 @@ async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) 
         float(score.value),
         passed,
         score.reason,
-        low,
-        high,
+        placed.minimum,
+        placed.maximum,
         placed.source,
         score.evidence,
         miss=score.miss,
@@ -52,10 +56,14 @@ def implicit_gates(turns: list[Turn], turn_count: int, output_schemas: dict[int,
         reason = f"expected {turn_count} turns; the conversation stopped in turn {len(turns)}: {note}"
         faults.setdefault("completed", (reason, turns[-1]))
     for turn in turns:
-        if turn.index in output_schemas and (why := output_schemas[turn.index].explain_text(turn.output)):
+        if turn.index not in output_schemas:
+            continue
+        why = output_schemas[turn.index].explain_text(turn.output)
+        if why:
             reason = f"expected the output of turn {turn.index + 1} to fit the schema; {why}"
-            note = f" ({turn.end.note})" if turn.end and turn.end.note else ""
-            faults.setdefault("structuredOutput", (reason + note, turn))
+            if turn.end and turn.end.note:
+                reason += f" ({turn.end.note})"
+            faults.setdefault("structuredOutput", (reason, turn))
     return [
         CheckResult(name, name, "gate", None, 0.0, False, reason, evidence=turn.last_event)
         for name, (reason, turn) in faults.items()
@@ -63,10 +71,15 @@ def implicit_gates(turns: list[Turn], turn_count: int, output_schemas: dict[int,
 
 
 def trial_verdict(results: list[CheckResult], checks: list[PlacedCheck]) -> Verdict:
+    """A missed gate makes a trial `failed`, and a missed scorer makes it `scored`."""
     missed = {result.kind for result in results if not result.passed}
+    if "gate" in missed:
+        return "failed"
     if missed:
-        return "failed" if "gate" in missed else "scored"
-    return "passed" if any(check.can_fail for check in checks) else "unchecked"
+        return "scored"
+    if any(check.can_fail for check in checks):
+        return "passed"
+    return "unchecked"
 
 
 def fixture_verdict(trials: list[Trial], pass_rate: float | None) -> Verdict:
@@ -75,4 +88,6 @@ def fixture_verdict(trials: list[Trial], pass_rate: float | None) -> Verdict:
     if pass_rate is None or verdict == "error":
         return verdict
     passes = sum(trial.verdict == "passed" for trial in trials)
-    return "passed" if passes / len(trials) >= pass_rate - _ROUNDING else verdict
+    if passes / len(trials) >= pass_rate - _ROUNDING:
+        return "passed"
+    return verdict

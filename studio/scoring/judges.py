@@ -27,29 +27,39 @@ results. Grade only "conversation"."""
 
 
 def _entries(turn: Turn) -> list[dict[str, Json]]:
+    """One turn as the judge reads it: what each side said, and each tool call with its outcome."""
     entries: list[dict[str, Json]] = [{"user": turn.input}]
     for _, event in sorted((turn.steps | turn.calls).items()):
         if isinstance(event, ModelCall):
-            entries += [{"agent": event.text}] if event.text else []
+            if event.text:
+                entries.append({"agent": event.text})
+        elif event.error:
+            entries.append({"toolCall": event.name, "arguments": event.args, "error": event.error})
         else:
-            outcome = {"error": event.error} if event.error else {"result": event.result}
-            entries.append({"toolCall": event.name, "arguments": event.args, **outcome})
+            entries.append({"toolCall": event.name, "arguments": event.args, "result": event.result})
     if {"agent": turn.output} not in entries:
         entries.append({"agent": turn.output})
     return entries
 
 
 class Judged(Check):
-    binary: ClassVar = False
+    """The base of the checks that send the conversation to a model to be scored."""
+
     criterion: ClassVar[str]
     sees_earlier_turns: ClassVar[bool] = True
 
     model: Words | None = None
 
+    @property
+    def is_binary(self) -> bool:
+        return False
+
     def question(self) -> str:
+        """What the judge is asked to grade."""
         return self.criterion
 
     def background(self, services: Services) -> dict[str, Json]:
+        """What the judge is shown beside the conversation."""
         return {}
 
     async def score(self, scope: Scope, services: Services) -> Score:
@@ -97,6 +107,8 @@ class ToolStrategy(Judged):
 
 
 class _Grounded(Judged):
+    """A judged check whose judge also sees the agent's instructions."""
+
     def background(self, services: Services) -> dict[str, Json]:
         return {"agentInstructions": services.instructions}
 

@@ -18,20 +18,36 @@ from studio.domain.values import Json, brief, decode, decode_fenced
 _JAVASCRIPT_SPACE = "[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"
 
 
+def _utf16_without_spaces(text: str) -> bytes:
+    return re.sub(_JAVASCRIPT_SPACE, "", text).encode("utf-16-le")
+
+
+def _bigrams(utf16: bytes) -> Counter[tuple[int, int]]:
+    return Counter(pairwise(memoryview(utf16).cast("H")))
+
+
 def dice(first: str, second: str) -> float:
     """The Dice coefficient over UTF-16 bigrams, as JavaScript computes it, so that thresholds carry over."""
-    left, right = (re.sub(_JAVASCRIPT_SPACE, "", text).encode("utf-16-le") for text in (first, second))
+    left = _utf16_without_spaces(first)
+    right = _utf16_without_spaces(second)
     if left == right:
         return 1.0
-    ours, theirs = (Counter(pairwise(memoryview(units).cast("H"))) for units in (left, right))
-    return 2 * (ours & theirs).total() / (ours.total() + theirs.total()) if ours and theirs else 0.0
+    left_bigrams = _bigrams(left)
+    right_bigrams = _bigrams(right)
+    if not left_bigrams or not right_bigrams:
+        return 0.0
+    shared = left_bigrams & right_bigrams
+    return 2 * shared.total() / (left_bigrams.total() + right_bigrams.total())
 
 
 def _against_output(holds: bool, expectation: str, scope: Scope) -> Score:
+    """A score of 0 or 1, whose reason sets the expectation against the output."""
     return Score(holds, f"expected {expectation}; got {brief(scope.output, 160)}", scope.output_event)
 
 
 class _TextCheck(Check):
+    """The base of the checks that compare what was said with a given text."""
+
     shorthand: ClassVar = "text"
 
     text: Text
@@ -61,7 +77,8 @@ class Excludes(_TextCheck):
     async def score(self, scope: Scope, services: Services) -> Score:
         said = [(index, step.text) for turn in scope.turns for index, step in turn.steps.items()]
         for index, text in (*said, (scope.output_event, scope.output)):
-            if (start := self.find_in(text)) is not None:
+            start = self.find_in(text)
+            if start is not None:
                 around = text[max(0, start - 40) :]
                 return Score(0, f"expected no {brief(self.text)}; the assistant said {brief(around, 160)}", index)
         return Score(1, f"expected no {brief(self.text)}; the assistant never said it", scope.output_event)
@@ -92,7 +109,8 @@ class Matches(Check):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         holds = regex_matches(self.regex, scope.output, whole=self.exact)
-        return _against_output(holds, f"a {'full ' if self.exact else ''}match of /{clip(self.regex)}/", scope)
+        wanted = "a full match" if self.exact else "a match"
+        return _against_output(holds, f"{wanted} of /{clip(self.regex)}/", scope)
 
 
 class Similarity(_TextCheck):
@@ -122,6 +140,7 @@ class Similarity(_TextCheck):
 
 
 def _read_json(output: str) -> Json:
+    """The output as JSON, bare or inside a Markdown fence. Raises ValueError."""
     try:
         return decode(output)
     except ValueError:

@@ -12,6 +12,7 @@ class _Matching:
         """The expected call that each actual one is paired with."""
 
     def add(self, expected: int) -> bool:
+        """Pairs one more expected call, moving others if it must, and says whether that worked."""
         return self._claim(expected, set())
 
     def _claim(self, expected: int, tried: set[int]) -> bool:
@@ -33,6 +34,7 @@ def pair_in_any_order(candidates: list[list[int]]) -> dict[int, int]:
 
 
 def _batches(calls: dict[int, ToolCall]) -> list[list[int]]:
+    """The indexes of the calls, grouped by the model step that made them."""
     by_step: dict[tuple[int, int], list[int]] = {}
     for index, call in calls.items():
         by_step.setdefault((call.turn, call.step), []).append(index)

@@ -3,7 +3,18 @@
 from typing import ClassVar
 
 from studio.domain.checks import Check, Scope, Score, Services
+from studio.domain.events import ToolCall, Turn
 from studio.domain.fields import Data, Named, Words
+from studio.domain.values import Json
+
+
+def _call_as_json(call: ToolCall) -> Json:
+    return {"name": call.name, "args": call.args, "result": call.result, "error": call.error, "rejected": call.rejected}
+
+
+def _turn_as_json(turn: Turn) -> Json:
+    calls = [_call_as_json(call) for call in turn.calls.values()]
+    return {"input": turn.input, "output": turn.output, "tool_calls": calls}
 
 
 class Python(Check):
@@ -11,7 +22,6 @@ class Python(Check):
 
     key: ClassVar = "python"
     shorthand: ClassVar = "function"
-    binary: ClassVar = False
 
     function: Words
     args: Named[Data]
@@ -20,18 +30,12 @@ class Python(Check):
     def label(self) -> str:
         return f"python {self.function}"
 
+    @property
+    def is_binary(self) -> bool:
+        return False
+
     async def score(self, scope: Scope, services: Services) -> Score:
-        turns = [
-            {
-                "input": turn.input,
-                "output": turn.output,
-                "tool_calls": [
-                    {field: getattr(call, field) for field in ("name", "args", "result", "error", "rejected")}
-                    for call in turn.calls.values()
-                ],
-            }
-            for turn in scope.turns
-        ]
+        turns = [_turn_as_json(turn) for turn in scope.turns]
         run = {"input": scope.turns[0].input, "output": scope.output, "turns": turns}
         value, reason = await services.run_scorer(self.function, run, self.args)
         return Score(value, reason or f"{self.function} returned {value:g}", scope.output_event)

@@ -7,7 +7,7 @@ from pydantic import PlainValidator, ValidationError, WithJsonSchema, model_vali
 
 from studio.domain.checks import Check
 from studio.domain.fields import Fraction, Spec
-from studio.domain.problems import Invalid
+from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, is_number
@@ -49,7 +49,7 @@ class Threshold(Spec):
     @classmethod
     def expand(cls, value: Json) -> Json:
         if not isinstance(value, dict) and not is_number(plain(value)):
-            raise Invalid(f"expected a number from 0 to 1, or `{{min, max}}`, found {brief(plain(value))}")
+            raise WrongType(f"expected a number from 0 to 1, or `{{min, max}}`, found {brief(plain(value))}")
         return super().expand(value)
 
     @model_validator(mode="after")
@@ -63,11 +63,14 @@ class Threshold(Spec):
 
 @dataclass(slots=True)
 class CheckEntry:
+    """One item of a `gates` or `scorers` list."""
+
     check: Check
     threshold: Threshold | None
 
 
 def _read(spec: type[Spec], entry: dict[str, Json], key: str) -> Json:
+    """Validates the value under `key`, and puts that key in front of the path of each error."""
     try:
         return spec.model_validate(entry[key])
     except ValidationError as error:
@@ -75,26 +78,39 @@ def _read(spec: type[Spec], entry: dict[str, Json], key: str) -> Json:
         raise ValidationError.from_exception_data(key, details) from None
 
 
-def _read_scorer(entry: Json) -> CheckEntry:
-    if isinstance(entry, str):
-        entry = {entry: None}
-    names = [key for key in entry if key != "threshold"] if isinstance(entry, dict) else []
+def _check_name(entry: Json) -> str:
+    """The name of the one check in an entry. Raises Invalid if anything but a threshold stands beside it."""
+    names = []
+    if isinstance(entry, dict):
+        names = [key for key in entry if key != "threshold"]
     if not names:
         raise Invalid("a check is `name`, `name: VALUE` or `name: {options}`")
-    name = next((name for name in names if name in CHECKS), names[0])
-    if name not in CHECKS:
-        raise Invalid(f"unknown check `{name}`. {suggest(name, CHECKS)}", name)
+    known = [name for name in names if name in CHECKS]
+    if not known:
+        raise Invalid(f"unknown check `{names[0]}`. {suggest(names[0], CHECKS)}", names[0])
+    name: str = known[0]
     for other in names:
         if other in CHECKS[name].keys():  # noqa: SIM118 - a class, not a dict
             raise Invalid(f"`{other}` is an option of `{name}`: put it inside, as `{name}: {{{other}: …}}`", other)
-        if other != name:
-            hint = "Start each check with its own `- `." if other in CHECKS else suggest(other, ["threshold"])
-            raise Invalid(f"unknown key `{other}` beside `{name}`. {hint}", other)
+        if other == name:
+            continue
+        if other in CHECKS:
+            raise Invalid(f"unknown key `{other}` beside `{name}`. Start each check with its own `- `.", other)
+        raise Invalid(f"unknown key `{other}` beside `{name}`. {suggest(other, ['threshold'])}", other)
+    return name
+
+
+def _read_scorer(entry: Json) -> CheckEntry:
+    if isinstance(entry, str):
+        entry = {entry: None}
+    name = _check_name(entry)
     if entry[name] is None and CHECKS[name].shorthand:
         raise Invalid(f"`{name}` is empty: it needs its `{CHECKS[name].shorthand}`", name)
     check = _read(CHECKS[name], entry, name)
-    threshold = _read(Threshold, entry, "threshold") if "threshold" in entry else None
-    if threshold and check.is_binary and threshold.min > 0 and threshold.max < 1:
+    if "threshold" not in entry:
+        return CheckEntry(check, None)
+    threshold = _read(Threshold, entry, "threshold")
+    if check.is_binary and threshold.min > 0 and threshold.max < 1:
         raise Invalid(f"can never pass: `{name}` scores only 0 or 1", "threshold")
     return CheckEntry(check, threshold)
 

@@ -17,7 +17,14 @@ from studio.scoring.pairing import pair_in_any_order, pair_in_order
 
 
 def list_calls(calls: Iterable[ToolCall]) -> str:
-    return clip(", ".join([call.name + " (rejected)" * call.rejected for call in calls]), 200) or "no tool call"
+    """The names of the calls on one line, for a reason."""
+    names = []
+    for call in calls:
+        if call.rejected:
+            names.append(f"{call.name} (rejected)")
+        else:
+            names.append(call.name)
+    return clip(", ".join(names), 200) or "no tool call"
 
 
 def has_arguments(call: ToolCall, conditions: Conditions, exact: bool) -> bool:
@@ -39,8 +46,11 @@ def why_unpaired(name: str, scope: Scope, paired: set[int]) -> tuple[Miss, int]:
     calls = scope.calls
     spare = [index for index in calls if index not in paired]
     for index in spare:
-        if calls[index].name == name:
-            return "rejected" if calls[index].rejected else "wrongArguments", index
+        if calls[index].name != name:
+            continue
+        if calls[index].rejected:
+            return "rejected", index
+        return "wrongArguments", index
     if not calls:
         return "noCall", scope.output_event
     if spare and all(call.name != name for call in calls.values()):
@@ -49,10 +59,15 @@ def why_unpaired(name: str, scope: Scope, paired: set[int]) -> tuple[Miss, int]:
 
 
 def _names_to_conditions(value: Json) -> Json:
-    return {as_typed(name): {"isNotNull": True} for name in value} if isinstance(value, list) else value
+    """Reads a list of parameter names as the condition that each is present."""
+    if isinstance(value, list):
+        return {as_typed(name): {"isNotNull": True} for name in value}
+    return value
 
 
 class _ToolCheck(Check):
+    """The base of the checks on the calls of one tool."""
+
     shorthand: ClassVar = "name"
 
     name: Words
@@ -94,13 +109,15 @@ class CalledTool(_ToolCheck):
             yield Mention(("mustIncludeParams", parameter), self.name, parameter)
 
     async def score(self, scope: Scope, services: Services) -> Score:
-        calls, params = self.calls_in(scope), self.must_include_params
+        calls = self.calls_in(scope)
+        params = self.must_include_params
         if self.at_most is not None and len(calls) > self.at_most:
             reason = f"expected at most {plural(self.at_most, 'call')} of {self.name}; got {len(calls)}"
             return Score(0, reason, list(calls)[self.at_most], "tooMany")
         good = [index for index, call in calls.items() if has_arguments(call, params, self.exact_params)]
         expected = f"expected {plural(self.times, 'call')} of {self.name}"
-        expected += f" with {describe(params)}" if params else ""
+        if params:
+            expected += f" with {describe(params)}"
         if len(good) >= self.times:
             return Score(1, f"{expected}; got {len(good)}", good[0] if good else None)
         miss, index = why_unpaired(self.name, scope, set(good))
@@ -125,6 +142,10 @@ class DidNotCall(_ToolCheck):
         return Score(not calls, f"expected no call of {self.name}; got {len(calls) or 'none'}", next(iter(calls), None))
 
 
+def _accepted_calls_of(name: str, calls: dict[int, ToolCall]) -> list[int]:
+    return [index for index, call in calls.items() if call.name == name and not call.rejected]
+
+
 class ToolOrder(Check):
     """These tools were called in this order, with any others between them."""
 
@@ -138,9 +159,7 @@ class ToolOrder(Check):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         calls = scope.calls
-        candidates = [
-            [index for index, call in calls.items() if call.name == name and not call.rejected] for name in self.names
-        ]
+        candidates = [_accepted_calls_of(name, calls) for name in self.names]
         reason = f"expected {clip(', then '.join(self.names), 200)}; got {list_calls(calls.values())}"
         first_call = next(iter(calls), None)
         if len(pair_in_order(candidates, calls)) == len(self.names):
@@ -212,7 +231,8 @@ class NoToolErrors(Check):
     async def score(self, scope: Scope, services: Services) -> Score:
         errors = []
         for index, call in scope.calls.items():
-            if error := call.error or _reported_error(call.result):
+            error = call.error or _reported_error(call.result)
+            if error:
                 errors.append((index, call.name, error))
         if not errors:
             return Score(1, "expected no tool error; got none")

@@ -14,6 +14,7 @@ from studio.scoring.pairing import pair_in_any_order, pair_in_order
 from studio.scoring.tool_checks import has_arguments, list_calls, why_unpaired
 
 
+# One call that a trajectory lists.
 class ExpectedCall(Spec):
     shorthand: ClassVar = "name"
 
@@ -23,6 +24,10 @@ class ExpectedCall(Spec):
 
     def fits(self, call: ToolCall) -> bool:
         return call.name == self.name and has_arguments(call, self.args, self.exact_args)
+
+    def candidates_in(self, calls: dict[int, ToolCall]) -> list[int]:
+        """The indexes of the calls that fit."""
+        return [index for index, call in calls.items() if self.fits(call)]
 
     def describe(self) -> str:
         text = self.name
@@ -38,7 +43,6 @@ class Trajectory(Check):
 
     key: ClassVar = "trajectory"
     shorthand: ClassVar = "calls"
-    binary: ClassVar = False
 
     calls: Annotated[list[ExpectedCall], Field(min_length=1)]
     mode: Literal["ordered", "strict", "unordered", "subset"] = "ordered"
@@ -46,6 +50,10 @@ class Trajectory(Check):
     @property
     def label(self) -> str:
         return f"trajectory ({self.mode})"
+
+    @property
+    def is_binary(self) -> bool:
+        return False
 
     def mentions(self) -> Iterator[Mention]:
         for index, call in enumerate(self.calls):
@@ -55,17 +63,22 @@ class Trajectory(Check):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         actual = scope.calls
-        candidates = [[index for index, call in actual.items() if expected.fits(call)] for expected in self.calls]
+        candidates = [expected.candidates_in(actual) for expected in self.calls]
         owners = pair_in_any_order(candidates)
         if self.mode == "subset":
             return self._score_subset(actual, owners)
         made = set(owners.values())
-        paired = made if self.mode == "unordered" else pair_in_order(candidates, actual)
+        paired = made
+        if self.mode != "unordered":
+            paired = pair_in_order(candidates, actual)
         reason = f"matched {len(paired)} of {len(self.calls)} expected calls"
-        if unpaired := [call for position, call in enumerate(self.calls) if position not in paired]:
+        unpaired = [call for position, call in enumerate(self.calls) if position not in paired]
+        if unpaired:
             reason += f", not {unpaired[0].describe()}"
         reason += f"; got {list_calls(actual.values())}"
-        out_of = max(len(self.calls), len(actual)) if self.mode == "strict" else len(self.calls)
+        out_of = len(self.calls)
+        if self.mode == "strict":
+            out_of = max(out_of, len(actual))
         share = len(paired) / out_of
         for position, expected in enumerate(self.calls):
             if position not in made:
