@@ -15,10 +15,12 @@ else:
     import fcntl
 
     def _set_lock(descriptor: int, offset: int, *, locked: bool) -> None:
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN, 1, offset)
+        operation = (fcntl.LOCK_EX | fcntl.LOCK_NB) if locked else fcntl.LOCK_UN
+        fcntl.lockf(descriptor, operation, 1, offset)
 
 
 def _offset(key: str) -> int:
+    """The byte of the lock file that stands for this request."""
     return int(key[:7], 16)
 
 

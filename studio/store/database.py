@@ -28,7 +28,8 @@ def store_folder(root: str) -> Path:
     return Path(os.environ.get("STUDIO_STORE") or Path(root, ".studio")).absolute()
 
 
-def _code(error: Exception) -> int:
+def _sqlite_code(error: Exception) -> int:
+    """SQLite's primary result code, or 0 for an error from elsewhere."""
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
@@ -37,6 +38,8 @@ def _reason(error: Exception) -> str:
 
 
 class Database:
+    """The SQLite file of one project. A failure to read or write it is told to the user, and stops no run."""
+
     def __init__(self, root: str, notify: Callable[[str], None]) -> None:
         self.path = store_folder(root) / _FILE
         self.trouble: str | None = None
@@ -44,22 +47,24 @@ class Database:
         self.generation = 0
         """Rises when a damaged store is replaced, which voids the ids of its rows."""
         self._notify = notify
-        self._file: int | None = None
+        self._inode: int | None = None
         self._connection = sqlite3.connect(":memory:")
         self._open()
 
     def _open(self) -> None:
+        """Opens the file to write, or else to read, or else an empty store in memory."""
         self._connection.close()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            if not (ignore := self.path.with_name(".gitignore")).exists():
+            ignore = self.path.with_name(".gitignore")
+            if not ignore.exists():
                 ignore.write_text("*\n")
             self._connect(self.path.as_uri())
-            self._file = self._file_now()
+            self._inode = self._current_inode()
             if not os.access(self.path, os.W_OK):
                 raise PermissionError(0, "it is read-only")
         except (OSError, sqlite3.Error) as error:
-            if _code(error) in _DAMAGE and self._set_aside():
+            if _sqlite_code(error) in _DAMAGE and self._set_aside():
                 return self._open()
             self.cannot_write(_reason(error))
             try:
@@ -117,7 +122,7 @@ class Database:
                 break
             except sqlite3.OperationalError as error:
                 # SQLite does not wait for a lock here, and several processes may start at once.
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if _sqlite_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
         self._connection.executescript(
@@ -125,6 +130,7 @@ class Database:
         )
 
     def _set_aside(self) -> bool:
+        """Renames a damaged store so that a new one can start, and says whether that worked."""
         self._connection.close()
         aside = self.path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.db")
         try:
@@ -138,6 +144,7 @@ class Database:
         return True
 
     def cannot_write(self, reason: str) -> None:
+        """Notes why nothing can be stored, and tells the user once."""
         if self.trouble is None:
             self.trouble = f"cannot write to {self.path.parent}: {reason}"
             self._notify(
@@ -146,12 +153,13 @@ class Database:
             )
 
     def _recover(self, error: sqlite3.Error) -> None:
-        if _code(error) in _DAMAGE and self._set_aside():
+        if _sqlite_code(error) in _DAMAGE and self._set_aside():
             self._open()
         else:
             self.cannot_write(_reason(error))
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        """The rows, or none if the store cannot be read."""
         try:
             return self._connection.execute(sql, parameters).fetchall()
         except sqlite3.DatabaseError as error:
@@ -167,20 +175,32 @@ class Database:
                 change(self._connection)
         except sqlite3.DatabaseError as error:
             self._recover(error)
-            return generation == 0 and self.generation == 1 and self.write(change)
+            # Only the first new store gets a second try, so that a failing disk cannot cause a loop.
+            is_first_replacement = generation == 0 and self.generation == 1
+            if is_first_replacement:
+                return self.write(change)
+            return False
         return True
 
     def refresh(self) -> None:
         """Between runs: the user may have freed some space, or deleted the store."""
         if self.trouble:
-            trouble, notify, self._notify = self.trouble, self._notify, lambda message: None
-            self.trouble = None
-            self._open()
-            self._notify, self.trouble = notify, self.trouble and trouble
-        elif self._file_now() != self._file:
+            self._reopen_quietly()
+        elif self._current_inode() != self._inode:
             self._open()
 
-    def _file_now(self) -> int | None:
+    def _reopen_quietly(self) -> None:
+        """Tries the store again. If it still cannot be written, the user has been told, and the first reason stays."""
+        first_trouble = self.trouble
+        notify = self._notify
+        self._notify = lambda message: None
+        self.trouble = None
+        self._open()
+        self._notify = notify
+        if self.trouble:
+            self.trouble = first_trouble
+
+    def _current_inode(self) -> int | None:
         try:
             return self.path.stat().st_ino
         except OSError:

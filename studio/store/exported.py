@@ -27,6 +27,8 @@ class Sample(msgspec.Struct, frozen=True, order=True):
 
 
 class ExportedReply(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=True):
+    """One reply as an exported file holds it."""
+
     step: str
     """For reviewers only."""
     model: str
@@ -56,19 +58,26 @@ class ExportedReply(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=
         return entry
 
     def as_stored(self) -> StoredReply:
-        recorded_at = round(self.recorded_at.timestamp(), 3) if self.recorded_at else None
-        stood_in_for = None if self.stood_in_for is None else frozenset(self.stood_in_for)
+        recorded_at = None
+        if self.recorded_at:
+            recorded_at = round(self.recorded_at.timestamp(), 3)
+        stood_in_for = None
+        if self.stood_in_for is not None:
+            stood_in_for = frozenset(self.stood_in_for)
         return StoredReply(encode(self.reply), self.latency_ms, self.cost, recorded_at, stood_in_for, is_exported=True)
 
 
-class _File(msgspec.Struct):
+class _ExportFile(msgspec.Struct):
+    """The whole of one fixture's exported file."""
+
     version: int
     fixture: str
     replies: list[ExportedReply]
 
 
 def render(fixture: str, replies: list[ExportedReply]) -> str:
-    return pretty(_File(VERSION, fixture, replies)) + "\n"
+    """The text of a fixture's exported file."""
+    return pretty(_ExportFile(VERSION, fixture, replies)) + "\n"
 
 
 def export_path(root: str, fixture: str) -> Path:
@@ -80,7 +89,8 @@ def _infer_samples(entries: list[ExportedReply]) -> None:
     for entry in entries:
         if entry.sample is None:
             trial = _TRIAL_IN_STEP.match(entry.step)
-            entry.sample = Sample(entries[0].model, int(trial[1]) if trial else 1)
+            number = int(trial[1]) if trial else 1
+            entry.sample = Sample(entries[0].model, number)
 
 
 def _newest_by_key(entries: Iterable[ExportedReply]) -> dict[str, StoredReply]:
@@ -107,7 +117,7 @@ class ExportedReplies:
             text = path.read_text("utf-8-sig")
             version = format_version(text)
             if version <= VERSION:
-                entries = msgspec.json.decode(text, type=_File).replies
+                entries = msgspec.json.decode(text, type=_ExportFile).replies
                 _infer_samples(entries)
                 return entries
             message = f"these replies have format version {version}; this release reads up to {VERSION}. Upgrade it"
@@ -126,6 +136,7 @@ class ExportedReplies:
                 yield fixture, self.entries(fixture)
 
     def of_fixture(self, fixture: str, key: str) -> StoredReply | None:
+        """The reply to that request in the fixture's own file."""
         if fixture not in self._by_fixture:
             self._by_fixture[fixture] = _newest_by_key(self.entries(fixture))
         return self._by_fixture[fixture].get(key)

@@ -35,6 +35,8 @@ _PIN = "INSERT OR REPLACE INTO pins SELECT fixture, id FROM results"
 
 
 class PastRun(msgspec.Struct):
+    """One line of the list of earlier runs."""
+
     id: int
     started: float
     label: str
@@ -58,16 +60,19 @@ class OpenRun:
 
 
 def _score_rows(result_id: int | None, result: FixtureResult) -> Iterator[tuple[object, ...]]:
+    """A row of the `scores` table for each check of each trial."""
     for trial in result.trials:
         spans: dict[int | None, tuple[int, int]] = {None: (0, len(trial.events) - 1)}
         if any(check.turn is not None for check in trial.checks):
             spans |= {turn.index: (turn.first_event, turn.last_event) for turn in turns_of(trial.events)}
         for check in trial.checks:
-            scored = (check.name, check.kind, check.score, check.passed)
-            yield result_id, trial.index, trial.thread_id, check.turn, *scored, *spans.get(check.turn, (None, None))
+            first_event, last_event = spans.get(check.turn, (None, None))
+            place = (result_id, trial.index, trial.thread_id, check.turn)
+            yield *place, check.name, check.kind, check.score, check.passed, first_event, last_event
 
 
 def _insert(connection: sqlite3.Connection, run: int | None, results: list[FixtureResult]) -> None:
+    """Adds results and their scores to a run, and counts their size towards it."""
     scores: list[tuple[object, ...]] = []
     size = 0
     for result in results:
@@ -80,6 +85,17 @@ def _insert(connection: sqlite3.Connection, run: int | None, results: list[Fixtu
     connection.execute("UPDATE runs SET bytes = bytes + ? WHERE id = ?", (size + _ROW_BYTES * len(scores), run))
 
 
+def _find_or_add_run(connection: sqlite3.Connection, run: OpenRun) -> int | None:
+    """The id of the run's row. Another process may have pruned that row since the run's last results."""
+    if run.is_shared:
+        row = connection.execute("SELECT id FROM runs WHERE label = ?", (run.label,)).fetchone()
+    else:
+        row = connection.execute("SELECT id FROM runs WHERE id = ?", (run.id,)).fetchone()
+    if row:
+        return int(row[0])
+    return connection.execute("INSERT INTO runs (started, label) VALUES (?, ?)", (run.started, run.label)).lastrowid
+
+
 class History:
     """Each fixture has its own latest, previous and pinned result, since a run may hold only a few fixtures."""
 
@@ -90,13 +106,7 @@ class History:
         """Writes the run's pending results."""
 
         def insert(connection: sqlite3.Connection) -> None:
-            # Another process may have pruned the run since its last results.
-            found = connection.execute(
-                "SELECT id FROM runs WHERE label = ?" if run.is_shared else "SELECT id FROM runs WHERE id = ?",
-                (run.label if run.is_shared else run.id,),
-            ).fetchone()
-            new = "INSERT INTO runs (started, label) VALUES (?, ?)"
-            run.id = found[0] if found else connection.execute(new, (run.started, run.label)).lastrowid
+            run.id = _find_or_add_run(connection, run)
             _insert(connection, run.id, run.pending)
 
         if run.pending:
@@ -113,6 +123,7 @@ class History:
         return self._result("id = ?", result_id)
 
     def last_graded(self, fixture: str) -> FixtureResult | None:
+        """The fixture's newest result that is not an error."""
         return self._result("fixture = ? AND verdict != 'error' ORDER BY id DESC LIMIT 1", fixture)
 
     def _ids(self, sql: str, *parameters: object) -> dict[str, int]:
@@ -169,7 +180,9 @@ class History:
     def pin_run(self, run: int) -> bool:
         """Pins the results of a run. Other fixtures keep their baseline. False if nothing was pinned."""
         results = self.in_run(run)
-        return bool(results) and self.pin_stored(results.values())
+        if not results:
+            return False
+        return self.pin_stored(results.values())
 
     def pin_results(self, results: list[FixtureResult]) -> bool:
         """Pins copies of results, whose own run may be unfinished. False if nothing was pinned."""
@@ -180,7 +193,9 @@ class History:
             _insert(connection, run, results)
             connection.execute(f"{_PIN} WHERE run = ?", (run,))
 
-        return bool(results) and self._database.write(pin)
+        if not results:
+            return False
+        return self._database.write(pin)
 
     def prune(self, megabytes: float) -> None:
         """Drops the oldest results past the size. A fixture's previous one goes last; its latest and pinned stay."""

@@ -14,12 +14,16 @@ from studio.store.stored_reply import StoredReply, newer
 
 
 class RequestPart(NamedTuple):
+    """The head of a request or one of its messages, which is stored once however many requests share it."""
+
     id: str
     parent: str | None
     body: bytes
 
 
 class Exchange(NamedTuple):
+    """A request and its reply, as JSON."""
+
     request: Json
     reply: Json
 
@@ -54,7 +58,9 @@ WITH RECURSIVE used(id) AS (
 
 
 def _row(ref: RequestRef, fixture: str | None, reply: StoredReply) -> tuple[object, ...]:
-    stood_in_for = None if reply.stood_in_for is None else " ".join(sorted(reply.stood_in_for))
+    stood_in_for = None
+    if reply.stood_in_for is not None:
+        stood_in_for = " ".join(sorted(reply.stood_in_for))
     recorded = (reply.body, reply.latency_ms, reply.cost, reply.recorded_at, stood_in_for)
     return ref.key, ref.head, ref.tail, fixture, *recorded
 
@@ -77,7 +83,9 @@ class Replies:
             return self._unwritten[key]
         sql = "SELECT body, latency_ms, cost, recorded_at, stood_in_for FROM replies WHERE key = ?"
         for body, latency_ms, cost, recorded_at, stood_in_for in self.database.query(sql, (key,)):
-            failed = None if stood_in_for is None else frozenset(stood_in_for.split())
+            failed = None
+            if stood_in_for is not None:
+                failed = frozenset(stood_in_for.split())
             return StoredReply(body, latency_ms, cost, recorded_at, failed)
         return None
 
@@ -115,6 +123,8 @@ class Replies:
         return self.database.write(lambda connection: connection.executemany(sql, rows))
 
     def commit(self) -> None:
+        """Writes all that is pending in one transaction, and wakes those who wait for it."""
+
         def insert(connection: sqlite3.Connection) -> None:
             connection.executemany("INSERT OR IGNORE INTO parts VALUES (?, ?, ?)", self._parts)
             connection.executemany(f"INSERT OR REPLACE INTO {_COLUMNS} {_VALUES}", self._rows)
@@ -133,7 +143,10 @@ class Replies:
         self._committed = None
 
     def _last_row(self) -> int:
-        return max((row or 0 for (row,) in self.database.query("SELECT max(rowid) FROM replies")), default=0)
+        rows = self.database.query("SELECT max(rowid) FROM replies")
+        if not rows:
+            return 0
+        return rows[0][0] or 0
 
     def take_news(self) -> dict[str, float]:
         """The keys that any process has stored a reply for since the last time, each with the reply's time."""
@@ -141,7 +154,9 @@ class Replies:
         if last_row == self._last_row_seen:
             return {}
         # After pruning, or in a new store, the rows count from lower down.
-        since = self._last_row_seen if self._last_row_seen < last_row else 0
+        since = self._last_row_seen
+        if last_row < since:
+            since = 0
         self._last_row_seen = last_row
         return dict(self.database.query("SELECT key, coalesce(recorded_at, 0) FROM replies WHERE rowid > ?", (since,)))
 
@@ -153,7 +168,8 @@ class Replies:
         request = None
         if heads and items:
             request = decode(heads[0][0])
-            request[list(request)[-1]] = [decode(body) for (body,) in items]
+            messages_key = list(request)[-1]  # A head ends with the key that holds the messages.
+            request[messages_key] = [decode(body) for (body,) in items]
         reply = self.find(ref.key, fixture)
         return Exchange(request, reply and decode(reply.body))
 

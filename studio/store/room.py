@@ -18,7 +18,7 @@ def remember_shortage(database: Database, size: int) -> None:
 
 
 def check_room(database: Database) -> None:
-    """Sets the database's `trouble` if there is none."""
+    """Marks the database as one that cannot be written if the disk is nearly full."""
     with suppress(OSError):
         if shutil.disk_usage(database.path.parent).free < _RESERVE_BYTES:
             database.cannot_write("the disk is full")

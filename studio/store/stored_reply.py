@@ -7,6 +7,8 @@ _CREATED = re.compile(rb'"created(?:_at)?": ?(\d{10})\b')
 
 
 class StoredReply(NamedTuple):
+    """The body of a reply as the provider sent it, with what it took to get it."""
+
     body: bytes
     latency_ms: int
     cost: float | None

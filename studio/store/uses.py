@@ -12,6 +12,7 @@ from studio.store.database import Database
 
 
 def reply_keys(result: FixtureResult) -> list[str]:
+    """The keys of the requests that a result's trials made."""
     events = (event for trial in result.trials for event in trial.events)
     return [event.request.key for event in events if type(event) is ModelCall and event.request]
 
@@ -26,26 +27,35 @@ def current_branch(root: str) -> str:
             head = (git / "HEAD").read_text("utf-8")
         except (OSError, ValueError):
             continue
-        return head.removeprefix("ref:").strip() if head.startswith("ref:") else ""
+        if not head.startswith("ref:"):
+            return ""
+        return head.removeprefix("ref:").strip()
     return ""
 
 
 def _branch_exists(root: str, branch: str) -> bool:
     """In doubt it does."""
     try:
-        found = subprocess.run(["git", "show-ref", "--verify", "--quiet", branch], cwd=root, capture_output=True)
+        process = subprocess.run(["git", "show-ref", "--verify", "--quiet", branch], cwd=root, capture_output=True)
     except OSError:
         return os.path.isdir(root)
-    return found.returncode != 1
+    return process.returncode != 1
 
 
 class Uses:
+    """The record of which replies one project's fixtures used."""
+
     def __init__(self, database: Database, root: str) -> None:
         self._database = database
         self._root = root
 
     def save(self, results: Iterable[FixtureResult]) -> None:
-        used = [(result.key, result.file, keys) for result in results if (keys := " ".join(reply_keys(result)))]
+        """Replaces the record of each of these fixtures that called a model, for the current branch."""
+        used = []
+        for result in results:
+            keys = " ".join(reply_keys(result))
+            if keys:
+                used.append((result.key, result.file, keys))
         if not used:
             return
         branch = current_branch(self._root)
