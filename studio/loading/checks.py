@@ -2,26 +2,53 @@
 
 from studio.domain.checks import PlacedCheck
 from studio.domain.problems import Invalid, KeyPath
+from studio.domain.providers import Route
 from studio.domain.results import Kind
 from studio.domain.suite import PythonName
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import Checked
+from studio.loading.project import LoadedProject
 from studio.loading.references import References
 from studio.loading.routes import route_to
 from studio.scoring.judges import Judged
 from studio.scoring.python_check import Python
+from studio.scoring.registry import CheckEntry
 
 
 def place_checks(holder: Checked, turn: int | None, document: Document, passing_threshold: float) -> list[PlacedCheck]:
+    """The gates and then the scorers of a suite, a fixture or a turn, each with the range that passes."""
     base: KeyPath = () if turn is None else ("turns", turn)
+    groups: list[tuple[Kind, list[CheckEntry], float]] = [
+        ("gate", holder.gates, 1.0),
+        ("scorer", holder.scorers, passing_threshold),
+    ]
     placed = []
-    kind: Kind
-    for kind, entries, minimum in (("gate", holder.gates, 1.0), ("scorer", holder.scorers, passing_threshold)):
+    for kind, entries, default_minimum in groups:
         for index, entry in enumerate(entries):
-            low, high = (entry.threshold.min, entry.threshold.max) if entry.threshold else (minimum, 1.0)
+            minimum = default_minimum
+            maximum = 1.0
+            if entry.threshold:
+                minimum = entry.threshold.min
+                maximum = entry.threshold.max
             source = document.at_path(*base, f"{kind}s", index, entry.check.key)
-            placed.append(PlacedCheck(entry.check, kind, turn, low, high, source))
+            placed.append(PlacedCheck(entry.check, kind, turn, minimum, maximum, source))
     return placed
+
+
+def _judge_route(check: Judged, path: KeyPath, document: Document, project: LoadedProject) -> Route:
+    """The route to the check's own model, or else to the project's judge."""
+    if check.model:
+        model = check.model
+        where_written = document.at(*path, "model")
+    elif project.spec.judge:
+        model = project.spec.judge
+        where_written = project.source.at("judge")
+    else:
+        raise document.error(f"`{check.key}` needs a model: set `judge` in studio.yaml, or the check's `model`", *path)
+    with where_written:
+        if ":" not in model:
+            raise Invalid(f"a judge is `provider:name`, not `{model}`")
+        return route_to(model, project)
 
 
 async def resolve_checks(
@@ -36,11 +63,5 @@ async def resolve_checks(
             with document.at(*placed.source.path):
                 scorers[check.function] = await references.function(check.function)
         elif isinstance(check, Judged) and check.model not in suite.judges:
-            with document.at(*placed.source.path, "model") if check.model else suite.project.source.at("judge"):
-                if not (model := check.model or suite.project.spec.judge):
-                    message = f"`{check.key}` needs a model: set `judge` in studio.yaml, or the check's `model`"
-                    raise document.error(message, *placed.source.path)
-                if ":" not in model:
-                    raise Invalid(f"a judge is `provider:name`, not `{model}`")
-                suite.judges[check.model] = route_to(model, suite.project)
+            suite.judges[check.model] = _judge_route(check, placed.source.path, document, suite.project)
     return scorers

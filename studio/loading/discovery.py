@@ -27,8 +27,10 @@ def project_root(folder: Path) -> Path:
 
 
 def relative(path: str, root: str) -> str:
-    inside = path[len(root) + 1 :] if path.startswith(root + os.sep) else os.path.relpath(path, root)
-    return inside.replace(os.sep, "/")
+    """The path from `root`, with forward slashes on every system."""
+    if path.startswith(root + os.sep):
+        return path[len(root) + 1 :].replace(os.sep, "/")  # Much quicker than relpath.
+    return os.path.relpath(path, root).replace(os.sep, "/")
 
 
 def in_order(name: str) -> str:
@@ -65,12 +67,17 @@ class Discovery:
     listings: dict[str, dict[str, bool]] = field(default_factory=dict)
 
     def add(self, target: Path) -> None:
+        """Adds the fixtures at or below a path, which may be a project, a suite, a folder or one file."""
         suite = next((folder for folder in (target, *target.parents) if _is_suite(folder)), None)
         if suite is None:
             self._list(str(target))
-            self._search(target / "suites" if (target / "suites").is_dir() else target, _SEARCH_DEPTH)
+            if (target / "suites").is_dir():
+                target /= "suites"
+            self._search(target, _SEARCH_DEPTH)
+        elif target.is_relative_to(suite / "fixtures"):
+            self._add_suite(suite, only=target)
         else:
-            self._add_suite(suite, only=target if target.is_relative_to(suite / "fixtures") else suite)
+            self._add_suite(suite, only=suite)
 
     def is_outdated_by(self, path: str) -> bool:
         """Whether `path` has come or gone since it was listed or, for a folder, holds other names."""
@@ -98,11 +105,13 @@ class Discovery:
             return not self.listings[folder]
 
     def _list(self, folder: str) -> list[tuple[str, bool]]:
+        """Lists a folder in natural order, and remembers what it held. Raises OSError."""
         self.listings[folder] = {}  # So that it is watched even if it cannot be listed.
         self.listings[folder] = _listing(folder)
         return sorted(self.listings[folder].items(), key=lambda entry: in_order(entry[0]))
 
     def _search(self, folder: Path, depth: int) -> None:
+        """Looks for suites below a folder, to that depth."""
         for name, is_folder in self._list(str(folder)):
             child = folder / name
             if not is_folder or not os.access(child, os.R_OK | os.X_OK):
@@ -113,11 +122,14 @@ class Discovery:
                 self._search(child, depth - 1)
 
     def _add_suite(self, suite: Path, only: Path) -> None:
-        root = suite if (suite / PROJECT_FILE).exists() else project_root(suite.parent)
+        root = suite
+        if not (suite / PROJECT_FILE).exists():
+            root = project_root(suite.parent)
         self._list(str(suite))
         self._add_folder(str(suite / "fixtures"), suite.name, str(suite), str(root), str(only) + os.sep)
 
     def _add_folder(self, folder: str, prefix: str, suite: str, root: str, only: str) -> None:
+        """Adds the fixtures in and below a folder whose paths start with `only`. Their ids start with `prefix`."""
         try:
             entries = self._list(folder)
         except OSError:
@@ -132,14 +144,16 @@ class Discovery:
             elif not _leads_back(path, suite):
                 self._add_folder(path, f"{prefix}/{name}", suite, root, only)
 
-    def _add_fixture(self, found: FixtureFile) -> None:
-        if not found.path.isprintable():  # A name that is not UTF-8 fits in no report. Reading it fails, and says why.
-            found = FixtureFile(*(os.fsencode(part).decode(errors="replace") for part in found[:4]))
-        first = self.fixtures.setdefault(found.id, found)
-        if first.path != found.path:
-            self.fixtures[first.id] = first._replace(clash=found.path)
-            unique_id = f"{found.id} ({relative(found.path, os.getcwd())})"
-            self.fixtures[unique_id] = found._replace(id=unique_id, clash=first.path)
+    def _add_fixture(self, fixture: FixtureFile) -> None:
+        """Two files with one id are both kept, each marked with the other's path."""
+        if not fixture.path.isprintable():
+            # A name that is not UTF-8 fits in no report. Reading it fails, and says why.
+            fixture = FixtureFile(*(os.fsencode(part).decode(errors="replace") for part in fixture[:4]))
+        first = self.fixtures.setdefault(fixture.id, fixture)
+        if first.path != fixture.path:
+            self.fixtures[first.id] = first._replace(clash=fixture.path)
+            unique_id = f"{fixture.id} ({relative(fixture.path, os.getcwd())})"
+            self.fixtures[unique_id] = fixture._replace(id=unique_id, clash=first.path)
 
 
 def _leads_back(folder: str, suite: str) -> bool:
@@ -157,20 +171,22 @@ def _is_suite(folder: Path) -> bool:
 
 
 def discover(paths: list[str], keyword: str | None = None) -> Discovery:
+    """The fixtures under these paths, or under the working folder, whose ids hold the keyword."""
     discovery = Discovery()
     for path in paths or ["."]:
         discovery.add(Path(os.path.abspath(path)))
     if not paths and not discovery.fixtures:
         discovery.add(project_root(Path.cwd()))
     if keyword:
-        discovery.fixtures = {key: found for key, found in discovery.fixtures.items() if keyword.lower() in key.lower()}
+        discovery.fixtures = {key: file for key, file in discovery.fixtures.items() if keyword.lower() in key.lower()}
     return discovery
 
 
 def nothing_selected(settings: Settings) -> StudioError:
+    """The error for a run that has no fixture to run."""
     if settings.keyword or settings.tags:
         return StudioError("No fixture matches these filters.")
     return StudioError(
-        "No fixtures found. `studio init` writes a starter project that passes without a key; "
+        "No fixtures fixture. `studio init` writes a starter project that passes without a key; "
         "`studio import` turns chat transcripts into a suite."
     )

@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from studio.domain.problems import Invalid, KeyPath, Problem, SourceFile, StudioError
+from studio.domain.problems import Invalid, KeyPath, Problem, SourceFile, StudioError, WrongType
 from studio.domain.scalars import plain
 from studio.domain.values import Json, brief, decode
 from studio.loading.positions import line_of
@@ -34,19 +34,23 @@ class Document(SourceFile):
         return cls(source.file, source.text)
 
     def parse(self) -> Json:
+        """The file's value, in which scalars keep their spelling. Raises StudioError."""
         if not self.file.lower().endswith(".json"):
             return parse_yaml(self.text, self.file)
         try:
             json.loads(self.text)  # Only this parser's errors have lines.
             return decode(self.text)
         except (ValueError, RecursionError) as error:
-            reason, line = getattr(error, "msg", error), getattr(error, "lineno", 1)
+            reason = getattr(error, "msg", error)
+            line = getattr(error, "lineno", 1)
             raise StudioError(Problem(f"not valid JSON: {reason}", self.file, line)) from None
 
     def data(self) -> Json:
+        """The file's value as plain JSON."""
         return plain(self.parse())
 
     def problem(self, message: str, path: KeyPath) -> Problem:
+        """A problem at the line of `path`."""
         return Problem(message, self.file, line_of(self.text, path))
 
     def error(self, message: str, *path: str | int) -> StudioError:
@@ -64,18 +68,21 @@ class Document(SourceFile):
             raise StudioError(*located) from None
 
     def validate(self, model: type[M], value: Json, *path: str | int) -> M:
+        """Reads `value`, which stands at `path`, into a model. Raises StudioError with the first 20 problems."""
         try:
             return model.model_validate(value)
         except ValidationError as error:
             raise StudioError(*(self._explain(each, path) for each in error.errors()[:20])) from None
 
     def _explain(self, error: ErrorDetails, base: KeyPath) -> Problem:
+        """Puts one of pydantic's errors into the user's words."""
         path = (*base, *error["loc"])
         name = next((f"`{key}`" for key in reversed(path) if isinstance(key, str)), "the file")
         cause = error.get("ctx", {}).get("error")
+        if isinstance(cause, WrongType):
+            return self.problem(f"{name}: {cause}", (*path, *cause.path))
         if isinstance(cause, Invalid):
-            about = f"{name}: " if str(cause).startswith("expected") else ""
-            return self.problem(f"{about}{cause}", (*path, *cause.path))
+            return self.problem(str(cause), (*path, *cause.path))
         if error["type"] == "missing":
             return self.problem(f"{name} is missing", path)
         if error["type"].endswith("too_short"):

@@ -27,7 +27,7 @@ def _filled(variables: dict[str, str]) -> dict[str, str]:
 
 
 def _first(names: tuple[str, ...], *sources: dict[str, str]) -> str | None:
-    """Empty means unset."""
+    """The first of these variables that is set, in the first source that sets one. Empty means unset."""
     for source in sources:
         for name in names:
             if value := source.get(name, "").strip():
@@ -77,7 +77,7 @@ class Environment:
         return variables
 
     def values_of(self, names: set[str]) -> set[str]:
-        """Those that are shadowed too."""
+        """The values of these variables, also those in .env that the shell overrides."""
         return {source[name].strip() for source in (self.shell, self.file) for name in names if name in source}
 
     def secrets(self) -> Iterator[str]:
@@ -88,11 +88,12 @@ class Environment:
                 yield value.strip().removeprefix("Bearer ")
 
 
-def load_environment(root: str, files: FileTracker, reader: Dependent) -> Environment:
+def load_environment(root: str, files: FileTracker, dependent: Dependent) -> Environment:
+    """The shell's variables, and those of the project's .env if it has one."""
     path = os.path.join(root, ".env")
-    if not files.exists(path, reader):
+    if not files.exists(path, dependent):
         return Environment(dict(os.environ), {})
     from dotenv import dotenv_values
 
-    in_file = dotenv_values(stream=io.StringIO(files.read(path, reader)))
+    in_file = dotenv_values(stream=io.StringIO(files.read(path, dependent)))
     return Environment(dict(os.environ), {name: value for name, value in in_file.items() if value is not None})

@@ -16,7 +16,7 @@ from studio.loading.discovery import relative
 
 _NEVER_SOURCE = (".pyc", ".log", ".swp", ".tmp", "~")
 _SEVERAL_VERSIONS = -1
-"""In place of a digest, when one reader saw a file both before and after a change. No hash is -1."""
+"""In place of a digest, when one dependent saw a file both before and after a change. No hash is -1."""
 
 
 class Dependent(NamedTuple):
@@ -46,12 +46,14 @@ def read_bytes(path: str) -> bytes:
 
 
 def decode_text(data: bytes, name: str) -> str:
+    """Raises StudioError, at the line of the first bad byte, for anything but UTF-8 text."""
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         offset = error.start
     else:
-        if (offset := data.find(0)) < 0:
+        offset = data.find(0)
+        if offset < 0:
             return text
     message = "this is not UTF-8 text (it may be UTF-16 or a legacy encoding). Save the file as UTF-8"
     raise StudioError(Problem(message, name, data.count(b"\n", 0, offset) + 1))
@@ -71,12 +73,15 @@ def _digest(path: str) -> int | None:
 
 
 def _matching(pattern: str) -> tuple[str, ...]:
-    # Before Python 3.13, a final `**` alone would match only folders.
-    paths = glob.glob(pattern + "/*" * pattern.endswith("**"), recursive=True)
+    if pattern.endswith("**"):
+        pattern += "/*"  # Before Python 3.13, a final `**` alone would match only folders.
+    paths = glob.glob(pattern, recursive=True)
     return tuple(sorted(path for path in paths if os.path.isfile(path) and not path.endswith(_NEVER_SOURCE)))
 
 
 class FileTracker:
+    """Knows which version of which file each dependent was made from, and so what a change puts out of date."""
+
     def __init__(self, unsaved: dict[str, str] | None = None) -> None:
         """`unsaved` stands in for files on disk, to validate text as it is typed."""
         self._unsaved = unsaved or {}
@@ -90,73 +95,78 @@ class FileTracker:
     def paths(self) -> Iterable[str]:
         return self._digests.keys()
 
-    def record(self, path: str, reader: Dependent, digest: int | None) -> None:
-        self._start_reading(reader)
+    def record(self, path: str, dependent: Dependent, digest: int | None) -> None:
+        """Notes that `dependent` saw this version of a file. A digest of None means that it was missing."""
+        self._start_reading(dependent)
         is_new = path not in self._digests
-        if self._digests[path].setdefault(reader, digest) != digest:
-            self._digests[path][reader] = _SEVERAL_VERSIONS
-        self._read_by[reader].add(path)
+        if self._digests[path].setdefault(dependent, digest) != digest:
+            self._digests[path][dependent] = _SEVERAL_VERSIONS
+        self._read_by[dependent].add(path)
         if is_new:
             self.on_new_path(path)
 
-    def _start_reading(self, reader: Dependent) -> None:
-        if reader in self._expired:
-            self.forget(reader)
+    def _start_reading(self, dependent: Dependent) -> None:
+        if dependent in self._expired:
+            self.forget(dependent)
 
-    def read(self, path: str, reader: Dependent) -> str:
-        name = relative(path, reader.root)
+    def read(self, path: str, dependent: Dependent) -> str:
+        """The file's text with Unix line ends, recorded as read by `dependent`. Raises StudioError."""
+        name = relative(path, dependent.root)
         if path in self._unsaved:
             return self._unsaved[path].replace("\r\n", "\n")
         try:
             data = read_bytes(path)
         except OSError as error:
-            self.depend_on(path, reader)
+            self.depend_on(path, dependent)
             reason = "its name is not UTF-8" if "\ufffd" in path else error.strerror
             raise StudioError(Problem(f"cannot read this file: {reason}", name, 1)) from None
-        self.record(path, reader, hash(data))
+        self.record(path, dependent, hash(data))
         return decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n")
 
-    def depend_on(self, path: str, reader: Dependent) -> int | None:
+    def depend_on(self, path: str, dependent: Dependent) -> int | None:
         """Records a file, present or not, and gives its digest."""
         digest = _digest(path)
-        self.record(path, reader, digest)
+        self.record(path, dependent, digest)
         return digest
 
-    def exists(self, path: str, reader: Dependent) -> bool:
-        self.depend_on(path, reader)
+    def exists(self, path: str, dependent: Dependent) -> bool:
+        self.depend_on(path, dependent)
         return os.path.isfile(path)
 
-    def matching(self, folder: str, pattern: str, reader: Dependent) -> tuple[str, ...]:
+    def matching(self, folder: str, pattern: str, dependent: Dependent) -> tuple[str, ...]:
         """Records a glob, so that a file that comes to match it is a change too."""
         pattern = os.path.join(glob.escape(folder), pattern)
-        self._start_reading(reader)
+        self._start_reading(dependent)
         is_new = pattern not in self._listings
-        paths = self._listings[pattern][reader] = _matching(pattern)
-        self._read_by[reader].add(pattern)
+        paths = _matching(pattern)
+        self._listings[pattern][dependent] = paths
+        self._read_by[dependent].add(pattern)
         if is_new:
             self.on_new_path(pattern)
         return tuple(map(os.path.normpath, paths))
 
     def globbed_folders(self) -> set[str]:
+        """The folders in which a new file could come to match a recorded glob."""
         folders: set[str] = set()
         for pattern in self._listings:
             for part in Path(pattern).parents:
                 folders.update(os.path.normpath(path) for path in glob.glob(f"{part}/", recursive=True))
         return folders
 
-    def expire(self, reader: Dependent) -> None:
-        """Drops a reader's record at its next read. Until then its files stay watched, in case its run is cancelled."""
-        self._expired.add(reader)
+    def expire(self, dependent: Dependent) -> None:
+        """Drops its record at its next read. Until then its files stay watched, in case its run is cancelled."""
+        self._expired.add(dependent)
 
-    def forget(self, reader: Dependent) -> None:
-        self._expired.discard(reader)
-        for key in self._read_by.pop(reader, ()):
+    def forget(self, dependent: Dependent) -> None:
+        """Drops the record of all that `dependent` has read."""
+        self._expired.discard(dependent)
+        for key in self._read_by.pop(dependent, ()):
             for record in (self._digests, self._listings):
                 with suppress(KeyError):
-                    del record.get(key, {})[reader]
+                    del record.get(key, {})[dependent]
 
-    def read_by(self, reader: Dependent) -> set[str]:
-        return self._read_by.get(reader, set())
+    def read_by(self, dependent: Dependent) -> set[str]:
+        return self._read_by.get(dependent, set())
 
     def knows(self, path: str) -> bool:
         return path in self._digests
@@ -164,7 +174,7 @@ class FileTracker:
     def outdated_readers(self, path: str) -> set[Dependent]:
         """Those who saw other content than `path` has now."""
         now = _digest(path)
-        return {reader for reader, digest in self._digests.get(path, {}).items() if digest != now}
+        return {dependent for dependent, digest in self._digests.get(path, {}).items() if digest != now}
 
     def take_change(self, path: str) -> set[Dependent]:
         """Like `outdated_readers`, but it tells of each change only once."""
@@ -172,7 +182,7 @@ class FileTracker:
         if not digests:
             return set()
         now = _digest(path)
-        outdated = {reader for reader, digest in digests.items() if digest != now}
+        outdated = {dependent for dependent, digest in digests.items() if digest != now}
         digests.update(dict.fromkeys(outdated, now))
         return outdated
 
@@ -181,7 +191,7 @@ class FileTracker:
         outdated: set[Dependent] = set()
         for pattern, listings in self._listings.items():
             now = _matching(pattern)
-            readers = [reader for reader, paths in listings.items() if paths != now]
-            listings.update(dict.fromkeys(readers, now))
-            outdated.update(readers)
+            dependents = [dependent for dependent, paths in listings.items() if paths != now]
+            listings.update(dict.fromkeys(dependents, now))
+            outdated.update(dependents)
         return outdated

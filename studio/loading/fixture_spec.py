@@ -14,6 +14,8 @@ from studio.scoring.registry import Gate, Scorer
 
 
 class Checked(Spec):
+    """Anything that can hold checks: a suite, a fixture or a turn."""
+
     gates: Items[Gate] = Field(description="Checks that must score 1.")
     scorers: Items[Scorer] = Field(description="Checks that must reach a threshold.")
 
@@ -27,10 +29,12 @@ class Evaluated(Checked, FileSpec):
     pass_rate: Annotated[Fraction, Field(gt=0)] | None = Field(None, description="The share of trials that must pass.")
 
 
+# One message of the user's, with the checks on the agent's answer to it.
 class TurnSpec(Checked):
     input: Words
 
 
+# A fixture's `metadata`, which may also hold keys of the user's own.
 class Metadata(Spec):
     model_config = ConfigDict(extra="allow")
 
@@ -38,17 +42,21 @@ class Metadata(Spec):
     model_tier: Words | None = None
 
     def likely_typos(self) -> list[str]:
-        return [
-            f"metadata.{key} has no effect. Did you mean `{near[0]}`?"
-            for key in self.model_extra or ()
-            if (near := get_close_matches(key, self.keys(), 1, 0.8))
-        ]
+        """A warning for each of the user's own keys that is nearly a known one."""
+        warnings = []
+        for key in self.model_extra or ():
+            near = get_close_matches(key, self.keys(), n=1, cutoff=0.8)
+            if near:
+                warnings.append(f"metadata.{key} has no effect. Did you mean `{near[0]}`?")
+        return warnings
 
 
+# Names the user whose remembered facts the agent starts with.
 class Memory(Spec):
     resource: Words
 
 
+# A whole fixture file.
 class FixtureSpec(Evaluated):
     tags: Items[Words]
     metadata: Metadata | None = None
@@ -62,12 +70,16 @@ class FixtureSpec(Evaluated):
     def _one_kind_of_input(self) -> Self:
         given = [key for key in ("input", "inputs", "turns") if key in self.model_fields_set]
         if len(given) != 1:
-            found = f", not {' and '.join(given)}" if given else ""
-            raise Invalid(f"a fixture needs exactly one of `input`, `inputs` and `turns`{found}", *given[-1:])
+            instead = f", not {' and '.join(given)}" if given else ""
+            raise Invalid(f"a fixture needs exactly one of `input`, `inputs` and `turns`{instead}", *given[-1:])
         if getattr(self, given[0]) is None:
             raise Invalid(f"`{given[0]}` is empty", given[0])
         return self
 
     @property
     def user_messages(self) -> list[str]:
-        return [self.input] if self.input else self.inputs or [turn.input for turn in self.turns or ()]
+        if self.input:
+            return [self.input]
+        if self.inputs:
+            return self.inputs
+        return [turn.input for turn in self.turns or ()]

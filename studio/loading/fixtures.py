@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from studio.domain.case import Case
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.checks import Mention
-from studio.domain.problems import Source, StudioError
+from studio.domain.problems import Source
 from studio.domain.providers import Route
 from studio.domain.script import TEMPLATE_FIELD
 from studio.domain.text import suggest
@@ -13,7 +13,7 @@ from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.loaded_suite import LoadedSuite
-from studio.loading.mentions import collect_mentions, wrong_mentions
+from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import prepare_mocks
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice, route_to
@@ -23,6 +23,7 @@ NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` i
 
 
 def _tier_routes(tier: str, suite: LoadedSuite, choice: ModelChoice | None, document: Document) -> list[Route]:
+    """The routes of a fixture that names a model tier. They take the suite's options."""
     project = suite.project
     if tier not in project.spec.tiers:
         message = f"no tier `{tier}` under `tiers` in studio.yaml. {suggest(tier, project.spec.tiers)}"
@@ -30,11 +31,14 @@ def _tier_routes(tier: str, suite: LoadedSuite, choice: ModelChoice | None, docu
     if tier not in suite.tier_routes:
         with project.source.at("tiers", tier):
             route = route_to(project.spec.tiers[tier], project)
-        suite.tier_routes[tier] = [choice.with_options(route) if choice else route]
+        if choice:
+            route = choice.with_options(route)
+        suite.tier_routes[tier] = [route]
     return suite.tier_routes[tier]
 
 
 def _instructions(resource: str | None, references: References, warnings: list[str]) -> str:
+    """The agent's instructions, followed by what it remembers of the fixture's user."""
     suite = references.suite
     resources = suite.spec.resources
     if resource in resources:
@@ -46,8 +50,13 @@ def _instructions(resource: str | None, references: References, warnings: list[s
 
 
 def _script_mentions(spec: FixtureSpec, suite: LoadedSuite, document: Document) -> Iterator[tuple[Source, Mention]]:
+    """The tools whose results a script refers to."""
+
     def tool_of(path: str) -> str:
-        return next((name for name in suite.tools if f"{path}.".startswith(f"{name}.")), path.partition(".")[0])
+        for name in suite.tools:  # A tool's own name may hold dots.
+            if path == name or path.startswith(f"{name}."):
+                return name
+        return path.partition(".")[0]
 
     for index, reply in enumerate(spec.script):
         for path in reply.when:
@@ -57,41 +66,42 @@ def _script_mentions(spec: FixtureSpec, suite: LoadedSuite, document: Document) 
 
 
 async def load_case(
-    found: FixtureFile,
+    file: FixtureFile,
     document: Document,
     spec: FixtureSpec,
     references: References,
     choice: ModelChoice | None,
     model_is_forced: bool,
 ) -> Case:
+    """Checks a fixture against its suite, and merges the suite's defaults into it. Raises StudioError."""
     if spec.input == PLACEHOLDER:
         raise document.error(f"`input` is still the template's {PLACEHOLDER}. Write what the user says", "input")
     suite = references.suite
-    metadata, resource = spec.metadata, spec.memory.resource if spec.memory else None
+    metadata = spec.metadata
+    resource = spec.memory.resource if spec.memory else None
     warnings = metadata.likely_typos() if metadata else []
     routes = suite.routes
     if metadata and metadata.model_tier and routes and not model_is_forced:
         routes = _tier_routes(metadata.model_tier, suite, choice, document)
 
     threshold = suite.spec.passing_threshold
-    per_turn = [
-        check for index, turn in enumerate(spec.turns or ()) for check in place_checks(turn, index, document, threshold)
-    ]
+    per_turn = []
+    for index, turn in enumerate(spec.turns or ()):
+        per_turn += place_checks(turn, index, document, threshold)
     overall = place_checks(spec, None, document, threshold)
     mocks = await prepare_mocks(spec.mock_tools, document, references)
     mentions = collect_mentions(mocks, per_turn + overall)
     if not routes:
         mentions += _script_mentions(spec, suite, document)
     if not suite.agent.is_own:
-        if wrong := list(wrong_mentions(mentions, suite.tools)):
-            raise StudioError(*(document.problem(message, source.path) for message, source in wrong))
+        refuse_wrong_mentions(mentions, suite.tools, document)
         mentions = []
     if not routes and not spec.script:
         raise document.error("the model is `scripted`, so the fixture needs a `script`. Or pass --model", "script")
 
     case = Case(
-        id=CaseId(found.id),
-        file=found,
+        id=CaseId(file.id),
+        file=file,
         suite=suite,
         source=document,
         description=spec.description,

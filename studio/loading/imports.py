@@ -3,38 +3,61 @@
 import ast
 import os
 from functools import lru_cache
+from typing import NamedTuple
 
 from studio.domain.problems import StudioError
 from studio.loading.files import Dependent, FileTracker
 
 
 def import_roots(root: str) -> list[str]:
+    """The folders in which a project's modules and files are looked up."""
     return [root, os.path.join(root, "src")]
 
 
+class _Import(NamedTuple):
+    """One imported name. `level` counts the dots before a relative import."""
+
+    level: int
+    dotted_name: str
+
+
+class _ModuleOutline(NamedTuple):
+    """What a module imports anywhere, and the names that its top level defines."""
+
+    imports: tuple[_Import, ...]
+    names: frozenset[str]
+
+
 @lru_cache(maxsize=512)
-def _statements(source: str) -> tuple[tuple[tuple[int, str], ...], frozenset[str]]:
-    """The (level, dotted name) of every import, and the names that the top level defines."""
+def _outline(source: str) -> _ModuleOutline:
+    """Empty for source that does not parse."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
-        return (), frozenset()
-    imported: list[tuple[int, str]] = []
+        return _ModuleOutline((), frozenset())
+    imports: list[_Import] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            imported += [(0, alias.name) for alias in node.names]
+            imports += [_Import(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            imported += [(node.level, f"{node.module or ''}.{alias.name}".strip(".*")) for alias in node.names]
-    defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)}
-    assigned = [target for node in tree.body if isinstance(node, ast.Assign) for target in node.targets]
-    return tuple(imported), frozenset(defined | {target.id for target in assigned if isinstance(target, ast.Name)})
+            module = node.module or ""
+            imports += [_Import(node.level, f"{module}.{alias.name}".strip(".*")) for alias in node.names]
+    names = set()
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            names.add(node.name)
+        elif isinstance(node, ast.Assign):
+            names.update(target.id for target in node.targets if isinstance(target, ast.Name))
+    return _ModuleOutline(tuple(imports), frozenset(names))
 
 
 def defined_names(source: str) -> frozenset[str]:
-    return _statements(source)[1]
+    """The functions and variables of a module's top level."""
+    return _outline(source).names
 
 
 def _candidates(folder: str, dotted: str) -> list[str]:
+    """The files that importing a dotted name from this folder could read."""
     paths = []
     for part in filter(None, dotted.split(".")):
         folder = os.path.join(folder, part)
@@ -44,12 +67,12 @@ def _candidates(folder: str, dotted: str) -> list[str]:
     return paths
 
 
-def depend_on_module(module: str, files: FileTracker, reader: Dependent) -> dict[str, int | None]:
+def depend_on_module(module: str, files: FileTracker, dependent: Dependent) -> dict[str, int | None]:
     """Records every file that importing `module` reads, or would read if it were there, and gives their digests.
 
     `module` is a dotted name or a file's path.
     """
-    folders = import_roots(reader.root)
+    folders = import_roots(dependent.root)
     if os.path.isabs(module):
         folders.append(os.path.dirname(module))
         pending = [module]
@@ -57,14 +80,18 @@ def depend_on_module(module: str, files: FileTracker, reader: Dependent) -> dict
         pending = [path for folder in folders for path in _candidates(folder, module)]
     digests: dict[str, int | None] = {}
     while pending:
-        if (path := pending.pop()) in digests:
+        path = pending.pop()
+        if path in digests:
             continue
-        digests[path] = files.depend_on(path, reader)
+        digests[path] = files.depend_on(path, dependent)
         try:
-            imported = _statements(files.read(path, reader))[0]
+            imports = _outline(files.read(path, dependent)).imports
         except StudioError:
             continue
-        for level, dotted in imported:
-            package = os.path.normpath(os.path.join(path, *[".."] * level))
-            pending += [found for folder in ([package] if level else folders) for found in _candidates(folder, dotted)]
+        for level, dotted_name in imports:
+            searched = folders
+            if level:
+                searched = [os.path.normpath(os.path.join(path, *[".."] * level))]
+            for folder in searched:
+                pending += _candidates(folder, dotted_name)
     return digests

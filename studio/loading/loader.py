@@ -1,6 +1,7 @@
 """Loads fixtures, sharing each project and suite until a file of theirs changes."""
 
 import asyncio
+from dataclasses import dataclass, field
 
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
@@ -18,7 +19,18 @@ from studio.loading.routes import ModelChoice
 from studio.loading.suites import load_suite
 
 
+@dataclass(slots=True)
+class _SuiteOutcome:
+    """What came of loading a suite: the suite, or else the problems that each of its fixtures reports."""
+
+    suite: LoadedSuite | None = None
+    model_choice: ModelChoice | None = None
+    problems: list[Problem] = field(default_factory=list)
+
+
 class Loader:
+    """Turns fixture files into cases. It keeps the projects and suites that it has loaded on the way."""
+
     def __init__(self, files: FileTracker, code: UserCode, model: str | None) -> None:
         self.files = files
         self._code = code
@@ -26,53 +38,66 @@ class Loader:
         self.redactors: dict[str, Redactor] = {}
         """Of each project that has loaded. They outlast it, since its runs may still be giving results."""
         self._projects: dict[str, LoadedProject] = {}
-        self._suites: dict[Dependent, asyncio.Task[tuple[LoadedSuite, ModelChoice | None] | list[Problem]]] = {}
+        self._suites: dict[Dependent, asyncio.Task[_SuiteOutcome]] = {}
 
-    def forget(self, reader: Dependent) -> None:
-        self.files.expire(reader)
-        if reader.kind == "project":
-            self._projects.pop(reader.key, None)
-            for suite in [suite for suite in self._suites if suite.root == reader.root]:
+    def forget(self, dependent: Dependent) -> None:
+        """Drops what is out of date, so that it is loaded anew. A project takes its suites with it."""
+        self.files.expire(dependent)
+        if dependent.kind == "project":
+            self._projects.pop(dependent.key, None)
+            for suite in [suite for suite in self._suites if suite.root == dependent.root]:
                 self.forget(suite)
-        elif loading := self._suites.pop(reader, None):
+        elif loading := self._suites.pop(dependent, None):
             loading.cancel()
 
     def use_model(self, model: str | None) -> None:
+        """Makes every suite use this model, or with None its own again."""
         self._model = model
         for suite in list(self._suites):
             self.forget(suite)
 
     def project(self, root: str) -> LoadedProject:
+        """The project at `root`, loaded at its first use. Raises StudioError."""
         if root not in self._projects:
             self._projects[root] = load_project(root, self.files)
             self.redactors[root] = self._projects[root].redactor
         return self._projects[root]
 
-    async def _load_suite(self, found: FixtureFile) -> tuple[LoadedSuite, ModelChoice | None] | list[Problem]:
+    async def _load_suite(self, fixture: FixtureFile) -> _SuiteOutcome:
         try:
-            return await load_suite(found.suite, self.project(found.root), self.files, self._code, self._model)
+            project = self.project(fixture.root)
+            suite, model_choice = await load_suite(fixture.suite, project, self.files, self._code, self._model)
         except StudioError as error:
-            return error.problems
+            return _SuiteOutcome(problems=error.problems)
+        return _SuiteOutcome(suite, model_choice)
 
-    async def load(self, found: FixtureFile) -> list[Case] | BrokenFixture:
-        """The cases of a fixture file."""
-        reader = Dependent.fixture(found)
-        if (suite := Dependent("suite", found.suite, found.root)) not in self._suites:
-            self._suites[suite] = asyncio.create_task(self._load_suite(found))
+    async def _suite_of(self, fixture: FixtureFile) -> _SuiteOutcome:
+        """Loads a suite once for all its fixtures. A fixture that is cancelled does not cancel that."""
+        suite = Dependent("suite", fixture.suite, fixture.root)
+        if suite not in self._suites:
+            self._suites[suite] = asyncio.create_task(self._load_suite(fixture))
         loading = self._suites[suite]
-        loaded = loading.result() if loading.done() else await asyncio.shield(loading)
-        problems = list(loaded) if isinstance(loaded, list) else []
+        if loading.done():
+            return loading.result()
+        return await asyncio.shield(loading)
+
+    async def load(self, fixture: FixtureFile) -> list[Case] | BrokenFixture:
+        """The cases of a fixture file."""
+        dependent = Dependent.fixture(fixture)
+        outcome = await self._suite_of(fixture)
+        problems = list(outcome.problems)
         tags = None
         try:
-            file = relative(found.path, found.root)
-            document = Document(file, self.files.read(found.path, reader))
+            file = relative(fixture.path, fixture.root)
+            document = Document(file, self.files.read(fixture.path, dependent))
             spec = document.validate(FixtureSpec, document.parse())
             tags = spec.tags
-            if found.clash:
-                raise document.error(f"{relative(found.clash, found.root)} has the same id. Rename one")
-            if not isinstance(loaded, list):
-                references = References(loaded[0], self.files, self._code, reader)
-                return [await load_case(found, document, spec, references, loaded[1], self._model is not None)]
+            if fixture.clash:
+                raise document.error(f"{relative(fixture.clash, fixture.root)} has the same id. Rename one")
+            if outcome.suite is not None:
+                references = References(outcome.suite, self.files, self._code, dependent)
+                model_is_forced = self._model is not None
+                return [await load_case(fixture, document, spec, references, outcome.model_choice, model_is_forced)]
         except StudioError as error:
             problems += error.problems
         return BrokenFixture(problems, tags)

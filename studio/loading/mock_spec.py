@@ -12,12 +12,14 @@ from studio.domain.scalars import plain
 from studio.domain.values import Json
 
 
+# A mock that answers by the call's arguments.
 class PatternMock(Spec):
     patterns: Items[Pattern]
     default: Data
     max_executions: Count | None = None
 
 
+# A mock with one response, which it gives only so many times.
 class CappedMock(Spec):
     response: Data
     max_executions: Count
@@ -25,22 +27,28 @@ class CappedMock(Spec):
 
 def _lists_patterns(value: Json, is_placed_as_patterns: bool) -> bool:
     """Data may have a `when` of its own, such as a date, so it takes a second sign."""
-    return isinstance(value, list) and any(
-        sum(("when" in entry, bool(OUTCOME_KEYS & entry.keys()), is_placed_as_patterns)) >= 2
-        for entry in value
-        if isinstance(entry, dict)
-    )
+    if not isinstance(value, list):
+        return False
+    for entry in value:
+        if isinstance(entry, dict):
+            has_outcome = not OUTCOME_KEYS.isdisjoint(entry)
+            signs = ["when" in entry, has_outcome, is_placed_as_patterns]
+            if signs.count(True) >= 2:
+                return True
+    return False
 
 
 def _refuse_near_miss(value: Json) -> None:
-    if _lists_patterns(value, False):
+    """Raises Invalid for a static response that was probably meant as a pattern mock or a capped one."""
+    if _lists_patterns(value, is_placed_as_patterns=False):
         raise Invalid("this list of patterns needs to be under `patterns`, with a `default` beside it")
     if not isinstance(value, dict):
         return
     for key, child in value.items():
-        if isinstance(child, list) and _lists_patterns(
-            child, "default" in value or bool(get_close_matches(key, ["patterns"]))
-        ):
+        if not isinstance(child, list):
+            continue
+        is_placed_as_patterns = "default" in value or bool(get_close_matches(key, ["patterns"]))
+        if _lists_patterns(child, is_placed_as_patterns):
             if key != "patterns":
                 raise Invalid(f"unknown key `{key}`. Did you mean `patterns`?", key)
             near = get_close_matches("default", value, n=1)
@@ -48,15 +56,18 @@ def _refuse_near_miss(value: Json) -> None:
             raise Invalid(f"a mock with `patterns` needs a `default`, for calls that match none{hint}", *near)
     if "maxExecutions" in value:
         raise Invalid("`maxExecutions` is among the data. Write `{response: DATA, maxExecutions: N}`", "maxExecutions")
-    if "response" in value and len(value) == 2 and (near := get_close_matches("maxExecutions", value, 1, 0.8)):
-        raise Invalid(f"unknown key `{near[0]}`. Did you mean `maxExecutions`?", near[0])
-    if (isinstance(value.get("when"), dict) and OUTCOME_KEYS & value.keys()) or (
-        isinstance(value.get("patterns"), dict) and "default" in value
-    ):
+    if "response" in value and len(value) == 2:
+        near = get_close_matches("maxExecutions", value, n=1, cutoff=0.8)
+        if near:
+            raise Invalid(f"unknown key `{near[0]}`. Did you mean `maxExecutions`?", near[0])
+    is_lone_pattern = isinstance(value.get("when"), dict) and not OUTCOME_KEYS.isdisjoint(value)
+    has_patterns_as_mapping = isinstance(value.get("patterns"), dict) and "default" in value
+    if is_lone_pattern or has_patterns_as_mapping:
         raise Invalid("patterns go in a list under `patterns`, with a `default` beside it")
 
 
 def _read_mock(value: Json) -> Mock:
+    """Tells the three forms of mock apart by their keys."""
     if isinstance(value, dict):
         if "default" in value and "patterns" in value and isinstance(value["patterns"], list | None):
             mock = PatternMock.model_validate(value)

@@ -18,6 +18,7 @@ _DEFAULT_PATHS: dict[str, KeyPath] = {"static": (), "capped": ("response",), "pa
 
 
 def _responses(mock: Mock) -> Iterator[tuple[KeyPath, Json]]:
+    """Every response that a mock can give, with its path inside the mock."""
     for index, pattern in enumerate(mock.patterns):
         for position, response in enumerate(pattern.responses):
             yield ("patterns", index, "responses", position), response
@@ -36,6 +37,7 @@ def _replace_responses(mock: Mock, take_next: Callable[[], Json]) -> None:
 
 
 def _schema_problems(name: str, mock: Mock, tool: Tool, document: Document) -> Iterator[Problem]:
+    """A problem for each response that breaks the tool's output schema."""
     assert tool.output_schema
     for path, response in _responses(mock):
         place = ("mockTools", name, *path)
@@ -47,6 +49,9 @@ def _schema_problems(name: str, mock: Mock, tool: Tool, document: Document) -> I
 
 
 def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
+    source = document.at_path("mockTools", name)
+    if mock.form != "patterns":
+        return MockOutline(source, None, mock.cap)
     patterns = [
         PatternOutline(
             pattern.label or f"#{number}",
@@ -57,10 +62,11 @@ def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
         )
         for number, pattern in enumerate(mock.patterns, 1)
     ]
-    return MockOutline(document.at_path("mockTools", name), patterns if mock.form == "patterns" else None, mock.cap)
+    return MockOutline(source, patterns, mock.cap)
 
 
 def mock_mentions(name: str, mock: Mock) -> Iterator[Mention]:
+    """The tool that a mock stands in for, and the parameters that its patterns test."""
     yield Mention((), name)
     for index, pattern in enumerate(mock.patterns):
         for parameter in pattern.when:
@@ -68,6 +74,7 @@ def mock_mentions(name: str, mock: Mock) -> Iterator[Mention]:
 
 
 async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: References) -> dict[str, PlacedMock]:
+    """Patches the mocks in place, and gives them their tools' caps. Raises StudioError if one breaks a schema."""
     suite = references.suite
     problems: list[Problem] = []
     for name, mock in mocks.items():

@@ -11,6 +11,7 @@ from studio.loading.yaml_values import parse_yaml
 
 @lru_cache(maxsize=4)
 def compose(text: str) -> Node | None:
+    """The tree of nodes of a YAML text, or None if it is empty or not valid."""
     try:
         parse_yaml(text, "")  # The composer recurses in C, so the limits come first.
         node: Node | None = yaml.compose(text, yaml.CBaseLoader)
@@ -30,13 +31,20 @@ def child(node: Node, key: str | int) -> tuple[Node, Node] | None:
         return entries.get(key)
     merged = entries["<<"][1]
     bases = merged.value if isinstance(merged, SequenceNode) else [merged]
-    return next(filter(None, (child(base, key) for base in bases)), None)
+    for base in bases:
+        if inherited := child(base, key):
+            return inherited
+    return None
 
 
 def line_of(text: str, path: KeyPath) -> int:
     """The line of `path`. Keys that are not written out, as in shorthands, are passed over."""
-    node, line = compose(text), 1
+    node = compose(text)
+    if node is None:
+        return 1
+    line = 1
     for key in path:
-        if node and (entry := child(node, key)):
-            line, node = entry[0].start_mark.line + 1, entry[1]
+        if entry := child(node, key):
+            start, node = entry
+            line = start.start_mark.line + 1
     return line

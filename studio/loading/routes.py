@@ -1,6 +1,7 @@
 """Which models a suite's requests go to, and with which options."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from studio.domain.agent_spec import ModelEntry
 from studio.domain.events import SCRIPTED
@@ -16,8 +17,16 @@ from studio.wire.options import wire_options
 
 
 def route_to(model: str, project: LoadedProject) -> Route:
+    """The route to `provider:name`, with its price and without options."""
     provider, name = project.split_model(model)
     return Route(provider, name, price=project.spec.prices.get(model))
+
+
+class _WrittenAt(NamedTuple):
+    """Where a setting is written, for its errors."""
+
+    document: Document
+    path: KeyPath
 
 
 @dataclass
@@ -26,26 +35,31 @@ class ModelChoice:
 
     project: LoadedProject
     entries: list[ModelEntry]
-    entries_at: tuple[Document, KeyPath]
+    entries_at: _WrittenAt
     options: dict[str, Json]
-    options_at: tuple[Document, KeyPath]
+    options_at: _WrittenAt
 
     @property
     def max_steps(self) -> int | None:
         steps = self.options.get("maxSteps", self.options.get("max_steps"))
         if steps is not None and (type(steps) is not int or steps < 1):
-            raise self.options_at[0].error("`maxSteps` should be a whole number above 0", *self.options_at[1])
+            document, path = self.options_at
+            raise document.error("`maxSteps` should be a whole number above 0", *path)
         return steps
 
     def with_options(self, route: Route) -> Route:
+        """Gives the route the suite's options, as its provider spells them."""
         document, path = self.options_at
         with document.at(*path):
             route.options = wire_options(self.options, route.provider, self.project.providers)
         return route
 
     def routes(self, override: str | None) -> list[Route]:
+        """The models to try in order, or `override` alone. Empty for the scripted model."""
+        if override == SCRIPTED:
+            return []
         if override:
-            return [] if override == SCRIPTED else [self.with_options(route_to(override, self.project))]
+            return [self.with_options(route_to(override, self.project))]
         document, path = self.entries_at
         enabled = {index: entry for index, entry in enumerate(self.entries) if entry.enabled}
         if not enabled:
@@ -64,27 +78,33 @@ class ModelChoice:
 
 
 async def model_choice(references: References) -> ModelChoice:
+    """Reads a built-in agent's models from the suite or from its `modelConfig`. The suite's own options win."""
     suite = references.suite
-    agent, here = suite.agent, suite.source
-    local_options = (here, ("agent", "defaultOptions"))
-    if not (reference := agent.model_config_ref):
-        entries_at = (here, ("agent", "model"))
-        return ModelChoice(suite.project, agent.model or [], entries_at, agent.default_options or {}, local_options)
+    agent = suite.agent
+    agent_options_at = _WrittenAt(suite.source, ("agent", "defaultOptions"))
+    reference = agent.model_config_ref
+    if not reference:
+        entries_at = _WrittenAt(suite.source, ("agent", "model"))
+        return ModelChoice(suite.project, agent.model or [], entries_at, agent.default_options or {}, agent_options_at)
     base: KeyPath = ("agent", "modelConfig")
-    with here.at(*base):
+    with suite.source.at(*base):
         if is_python_name(reference):
-            document, value = here, await references.call("config", references.target(reference))
+            document = suite.source
+            value = await references.call("config", references.target(reference))
         else:
-            document, base = references.document(reference), ()
+            document = references.document(reference)
+            base = ()
             value = document.parse()
     config = document.validate(ModelConfig, value, *base)
-    options, options_at = config.default_options, (document, (*base, "defaultOptions"))
+    entries_at = _WrittenAt(document, (*base, "model"))
     if agent.default_options is not None:
-        options, options_at = agent.default_options, local_options
-    return ModelChoice(suite.project, config.model, (document, (*base, "model")), options, options_at)
+        return ModelChoice(suite.project, config.model, entries_at, agent.default_options, agent_options_at)
+    options_at = _WrittenAt(document, (*base, "defaultOptions"))
+    return ModelChoice(suite.project, config.model, entries_at, config.default_options, options_at)
 
 
 def gateway_routes(suite: LoadedSuite, override: str | None) -> list[Route]:
+    """Where the requests of a user's own agent go. Empty for the scripted model."""
     name = suite.agent.provider or ""
     if (override or name) == SCRIPTED:
         return []

@@ -16,6 +16,8 @@ from studio.loading.fixture_spec import Evaluated
 
 
 class ModelConfig(FileSpec):
+    """What `modelConfig` names: the models to try, and their options."""
+
     model: ModelList
     default_options: Named[Data]
 
@@ -24,6 +26,7 @@ class ModelConfig(FileSpec):
         return super().expand(value) if isinstance(value, dict) else {"model": value}
 
 
+# A whole suite.yaml.
 class SuiteSpec(Evaluated):
     agent: AgentSpec
     max_steps: Positive | None = Field(None, description="Model calls per turn; 10 by default.")

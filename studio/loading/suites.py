@@ -1,15 +1,15 @@
 """Loads a suite: its agent, and the defaults of its fixtures."""
 
 import os
+from collections.abc import Iterable
 
-from studio.domain.problems import StudioError
 from studio.domain.suite import PythonName, Tool
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.loaded_suite import LoadedSuite
-from studio.loading.mentions import collect_mentions, wrong_mentions
+from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import prepare_mocks
 from studio.loading.project import LoadedProject
 from studio.loading.references import References, UserCode
@@ -18,9 +18,11 @@ from studio.loading.suite_spec import SuiteSpec
 
 
 async def _load_tools(references: References) -> None:
+    """Adds the agent's tools and its output schema to the suite."""
     suite = references.suite
     for name, spec in suite.agent.tools.items():
-        tool = suite.tools[name] = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats)
+        tool = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats)
+        suite.tools[name] = tool
         with suite.source.at("agent", "tools", name, "inputSchema"):
             tool.input_schema = await references.schema(spec.input_schema)
         with suite.source.at("agent", "tools", name, "outputSchema"):
@@ -29,19 +31,29 @@ async def _load_tools(references: References) -> None:
         suite.output_schema = await references.schema(suite.agent.structured_output)
 
 
+def _paths_in_command(command: Iterable[str], root: str) -> list[str]:
+    """Each argument that could name a file of the project, as a full path."""
+    paths = [os.path.normpath(os.path.join(root, argument)) for argument in command if len(argument) < 250]
+    return [path for path in paths if path.startswith(root + os.sep)]
+
+
 def _depend_on_own_code(references: References) -> None:
-    suite, files, reader = references.suite, references.files, references.reader
+    """Records the files of a user's own agent: its factory, those in its command, and those under `watch`."""
+    suite = references.suite
+    files = references.files
+    dependent = references.dependent
     agent = suite.agent
     if agent.factory:
         with suite.source.at("agent", "factory"):
             suite.factory = references.target(agent.factory)
         suite.code_digests += references.depend_on(suite.factory)
-    arguments = [os.path.normpath(os.path.join(reader.root, part)) for part in agent.command or () if len(part) < 250]
-    paths = [path for path in arguments if path.startswith(reader.root + os.sep)]
-    for script in [path for path in paths if path.endswith(".py")]:
-        suite.code_digests += references.depend_on(PythonName(script, ""))
-    paths += [path for pattern in agent.watch for path in files.matching(reader.root, pattern, reader)]
-    suite.code_digests += [files.depend_on(path, reader) for path in paths]
+    paths = _paths_in_command(agent.command or (), dependent.root)
+    for path in paths:
+        if path.endswith(".py"):
+            suite.code_digests += references.depend_on(PythonName(path, ""))
+    for pattern in agent.watch:
+        paths += files.matching(dependent.root, pattern, dependent)
+    suite.code_digests += [files.depend_on(path, dependent) for path in paths]
 
 
 async def load_suite(
@@ -49,12 +61,12 @@ async def load_suite(
 ) -> tuple[LoadedSuite, ModelChoice | None]:
     """Also gives the suite's choice of models, when a fixture's tier may replace them."""
     project.check_override(model)
-    reader = Dependent("suite", folder, project.root)
+    dependent = Dependent("suite", folder, project.root)
     path = os.path.join(folder, SUITE_FILE)
-    document = Document(relative(path, project.root), files.read(path, reader))
+    document = Document(relative(path, project.root), files.read(path, dependent))
     spec = document.validate(SuiteSpec, document.parse())
     suite = LoadedSuite(folder=folder, project=project, source=document, agent=spec.agent, spec=spec)
-    references = References(suite, files, code, reader)
+    references = References(suite, files, code, dependent)
 
     choice = None
     if spec.agent.instructions:
@@ -76,6 +88,6 @@ async def load_suite(
     suite.checks = place_checks(spec, None, document, spec.passing_threshold)
     suite.scorers = await resolve_checks(suite.checks, document, references)
     suite.mentions = collect_mentions(suite.mocks, suite.checks)
-    if not spec.agent.is_own and (wrong := list(wrong_mentions(suite.mentions, suite.tools))):
-        raise StudioError(*(document.problem(message, source.path) for message, source in wrong))
+    if not spec.agent.is_own:
+        refuse_wrong_mentions(suite.mentions, suite.tools, document)
     return suite, choice

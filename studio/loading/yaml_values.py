@@ -27,32 +27,48 @@ def read_bare(text: str) -> Json:
     """What an unquoted scalar means."""
     if text in _WORDS:
         return _WORDS[text]
-    if text[0] not in "-.0123456789" or not (match := _NUMBER(text)):
+    if text[0] not in "-.0123456789":
         return text
-    if not match.lastindex:
-        return Bare(0, text) if text == "-0" else int(text)
-    return Bare(float(text), text) if math.isfinite(float(text)) else text
+    match = _NUMBER(text)
+    if not match:
+        return text
+    if text == "-0":
+        return Bare(0, text)
+    if not match.lastindex:  # It has neither a fraction nor an exponent.
+        return int(text)
+    number = float(text)
+    if not math.isfinite(number):
+        return text
+    return Bare(number, text)
 
 
 class _Refusal(Exception):
+    """YAML that parses but that the studio does not take, with its line."""
+
     def __init__(self, message: str, event: Any) -> None:
         super().__init__(message)
         self.line: int = event.start_mark.line + 1
 
 
 class _Builder:
+    """Builds one document's value, and counts its size as if every alias were written out."""
+
     def __init__(self, text: str) -> None:
         self._next: Any = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, tuple[Json, int, int] | None] = {}
-        self._values = self._characters = 0
+        """Each anchor's value, and how many values and characters it holds. None while it is being built."""
+        self._values = 0
+        self._characters = 0
 
     def document(self) -> Json:
         self._next()
-        if type(start := self._next()) is not DocumentStartEvent:
+        start = self._next()
+        if type(start) is not DocumentStartEvent:
             return None
         value = self._value(self._next(), 0)
         self._next()
-        if type(following := self._next()) is DocumentStartEvent:
+        following = self._next()
+        if type(following) is DocumentStartEvent:
             raise _Refusal("a second YAML document starts here; a file holds one", following)
         if self._anchors and too_deep(value):
             raise _Refusal(f"anchors nest values more than {limits.NESTING} levels deep", start)
@@ -66,7 +82,8 @@ class _Builder:
             raise _Refusal("YAML tags are not supported. Put text that starts with `!` in quotes", event)
         if anchor := event.anchor:
             self._anchors[anchor] = None
-            values, characters = self._values, self._characters
+            values_before = self._values
+            characters_before = self._characters
         self._values += 1
         if kind is ScalarEvent:
             value = event.value if event.style or event.tag else read_bare(event.value)
@@ -75,10 +92,12 @@ class _Builder:
             raise _Refusal(f"values are nested more than {limits.NESTING} levels deep", event)
         elif self._values > limits.EXPANDED_VALUES:
             raise _Refusal(f"the file holds more than {limits.EXPANDED_VALUES:,} values", event)
+        elif kind is MappingStartEvent:
+            value = self._mapping(depth + 1)
         else:
-            value = self._mapping(depth + 1) if kind is MappingStartEvent else self._sequence(depth + 1)
+            value = self._sequence(depth + 1)
         if anchor:
-            self._anchors[anchor] = (value, self._values - values, self._characters - characters)
+            self._anchors[anchor] = (value, self._values - values_before, self._characters - characters_before)
         return value
 
     def _alias(self, event: Any) -> Json:
@@ -86,7 +105,8 @@ class _Builder:
             raise _Refusal(
                 f"no anchor `&{event.anchor}` comes before this. Put text that starts with `*` in quotes", event
             )
-        if (anchored := self._anchors[event.anchor]) is None:
+        anchored = self._anchors[event.anchor]
+        if anchored is None:
             raise _Refusal(f"the anchor `&{event.anchor}` refers to itself", event)
         value, values, characters = anchored
         self._values += values
@@ -118,14 +138,18 @@ class _Builder:
             if key != "<<" or event.style:
                 mapping[key] = value
                 continue
-            for base in value if isinstance(value, list) else [value]:
+            bases = value if isinstance(value, list) else [value]
+            for base in bases:
                 if not isinstance(base, dict):
                     raise _Refusal("`<<` takes a mapping or a list of mappings", event)
                 inherited |= {name: child for name, child in base.items() if name not in inherited}
-        return inherited | mapping if inherited else mapping
+        if inherited:
+            return inherited | mapping
+        return mapping
 
 
 def parse_yaml(text: str, file: str) -> Json:
+    """The value of a YAML text. Raises StudioError, with `file` and a line."""
     try:
         return _Builder(text).document()
     except _Refusal as refusal:
@@ -139,6 +163,7 @@ def parse_yaml(text: str, file: str) -> Json:
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Problem:
+    """Rewords a syntax error for the common slips. PyYAML tells its errors apart only by their text."""
     lines = text.rstrip("\n").split("\n")
     line = error.problem_mark.line if error.problem_mark else 0
     start = error.context_mark.line if error.context_mark else line
@@ -149,13 +174,17 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
         return Problem("a tab indents this line; YAML takes only spaces", file, line + 1)
     if indentation and "\xa0" in indentation[0]:
         return Problem("a no-break space indents this line; YAML takes only plain spaces", file, line + 1)
-    if (odd := next((n for n in (line - 1, line) if re.match(r"[\s-]*\w+:\xa0", lines[n])), None)) is not None:
-        return Problem("a no-break space follows the colon; YAML takes only a plain space", file, max(odd, 0) + 1)
+    for suspect in (line - 1, line):
+        if re.match(r"[\s-]*\w+:\xa0", lines[suspect]):
+            message = "a no-break space follows the colon; YAML takes only a plain space"
+            return Problem(message, file, max(suspect, 0) + 1)
     message = f"not valid YAML: {error.problem}"
     if "Unicode character escape" in message:
         message += ". Write the character itself, or as \\U0001F600, not as a pair"
     elif error.context:
-        message += f" {error.context}" + f" that starts on line {start + 1}" * (start != line)
+        message += f" {error.context}"
+        if start != line:
+            message += f" that starts on line {start + 1}"
     elif "mapping values" in message:
         message += ". Check the indentation, and put text that holds `: ` in quotes"
     return Problem(message, file, line + 1)
