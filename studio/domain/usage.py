@@ -2,16 +2,13 @@
 
 import time
 from collections.abc import Iterable
-from typing import TypeVar
 
 from msgspec import Struct
 
 from studio.domain.events import SCRIPTED, Event, ModelCall
 
-N = TypeVar("N", int, float)
 
-
-def _sum(total: N | None, part: N | None) -> N | None:
+def _sum(total: float | None, part: float | None) -> float | None:
     if total is None or part is None:
         return None
     return total + part
@@ -68,8 +65,15 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self._add_amounts(other)
 
     def _add_amounts(self, part: "Usage | ModelCall") -> None:
-        self.input_tokens = _sum(self.input_tokens, part.input_tokens)
-        self.output_tokens = _sum(self.output_tokens, part.output_tokens)
+        # Written out, since this runs for every call of every result.
+        if self.input_tokens is None or part.input_tokens is None:
+            self.input_tokens = None
+        else:
+            self.input_tokens += part.input_tokens
+        if self.output_tokens is None or part.output_tokens is None:
+            self.output_tokens = None
+        else:
+            self.output_tokens += part.output_tokens
         self.cost = _sum(self.cost, part.cost)
 
     @property
