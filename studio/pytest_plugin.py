@@ -38,7 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _has_marks(path: Path, marks: tuple[set[str], ...]) -> bool:
-    """Searches the text, since a broken file must be known too."""
+    """Says whether a file has every key of some mark. It searches the text, so a broken file counts too."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(_CHARACTERS_SEARCHED)
@@ -66,6 +66,7 @@ def _is_studio_suite(folder: Path) -> bool:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """Collects a YAML file that lies under the fixtures folder of one of the studio's suites."""
     if file_path.suffix.lower() not in _EXTENSIONS:
         return None
     for folder in file_path.parents:

@@ -13,8 +13,9 @@ from studio.session.signals import run_until_stopped
 async def _check(session: Session) -> int:
     printer = Printer(to_stderr=False)
     session.discover()
-    told: set[str] = set()
-    checked = broken = 0
+    printed: set[str] = set()
+    checked = 0
+    broken = 0
     try:
         for file in session.fixtures.values():
             loaded = await session.loader.load(file)
@@ -24,23 +25,29 @@ async def _check(session: Session) -> int:
             checked += 1
             if isinstance(loaded, BrokenFixture):
                 broken += 1
-                lines = [(str(problem), "red") for problem in loaded.problems]
+                colour = "red"
+                lines = [str(problem) for problem in loaded.problems]
             else:
-                lines = [
-                    (f"{case.source.file}: warning: {each}", "yellow") for case in loaded for each in case.warnings
-                ]
-            for text, colour in lines:
+                colour = "yellow"
+                lines = []
+                for case in loaded:
+                    lines += [f"{case.source.file}: warning: {warning}" for warning in case.warnings]
+            for text in lines:
                 line = session.redacted(text)
-                if line not in told:
-                    told.add(line)
+                if line not in printed:
+                    printed.add(line)
                     printer.say(line, colour)
     finally:
         await session.close()
     if not checked:
         raise nothing_selected(session.settings)
-    printer.say(f"{plural(checked, 'fixture')} checked, {broken or 'none'} with errors", "red" if broken else "green")
-    return 2 if broken else 0
+    if broken:
+        printer.say(f"{plural(checked, 'fixture')} checked, {broken} with errors", "red")
+        return 2
+    printer.say(f"{plural(checked, 'fixture')} checked, none with errors", "green")
+    return 0
 
 
 def check_files(settings: Settings) -> int:
+    """Loads the selected fixtures, prints each error and warning once, and returns the exit status."""
     return run_until_stopped(_check(Session(settings, Listener())))

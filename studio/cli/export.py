@@ -22,7 +22,7 @@ from studio.store.replies import Replies
 _printer = Printer(to_stderr=False)
 
 
-def _used(result: FixtureResult, replies: Replies) -> Iterator[ExportedReply]:
+def _replies_used_by(result: FixtureResult, replies: Replies) -> Iterator[ExportedReply]:
     for trial in result.trials:
         sample = Sample(result.model or "", trial.index + 1)
         for event in trial.events:
@@ -42,6 +42,8 @@ def _save_in_store(entries: list[ExportedReply], replies: Replies) -> None:
 
 @dataclass
 class _Export:
+    """Writes the files of one export, and counts what it wrote, kept and had to leave."""
+
     written: dict[str, float] = field(default_factory=dict)
     """The key of each reply written, with its time."""
     fixtures: set[str] = field(default_factory=set)
@@ -49,6 +51,7 @@ class _Export:
     errors: int = 0
 
     def write(self, session: Session) -> None:
+        """Exports each fixture that the session replayed, and prints the errors of the others."""
         results = session.ordered_results()
         failures = [result for result in results if result.errors]
         _printer.failures(failures, {key: case.file.root for key, case in session.cases.items()})
@@ -62,7 +65,7 @@ class _Export:
     def _write_fixture(self, result: FixtureResult, root: str, session: Session) -> None:
         """Replaces the conversations that were replayed now. Those of other models and further trials stay."""
         replies = session.workspaces[root].replies
-        used = list(_used(result, replies))
+        used = list(_replies_used_by(result, replies))
         if not used:
             return
         if session.redacted(used) != used:
@@ -87,7 +90,7 @@ class _Export:
         self.written |= {entry.key: entry.as_stored().made_at or 0 for entry in used}
         self.other_samples += len(kept)
 
-    def overtaken(self, replies: Replies) -> list[str]:
+    def fixtures_with_older_replies(self, replies: Replies) -> list[str]:
         """Other fixtures whose files hold an older reply to a request that was written now."""
         return [
             fixture
@@ -116,12 +119,12 @@ async def _export(settings: Settings) -> int:
         if not session.results:
             raise nothing_selected(settings)
         export.write(session)
-        for root in sorted({found.root for found in session.fixtures.values()}):
+        for root in sorted({file.root for file in session.fixtures.values()}):
             replies = session.workspaces[root].replies
-            suites = sorted({found.suite for found in session.fixtures.values() if found.root == root})
+            suites = sorted({file.suite for file in session.fixtures.values() if file.root == root})
             if not export.errors:
                 _remove_files_of_deleted_fixtures(root, suites, replies)
-            if neighbours := export.overtaken(replies):
+            if neighbours := export.fixtures_with_older_replies(replies):
                 _printer.say(f"Also exporting {names(neighbours)}, for the replies shared with the others.")
                 everything = Settings(paths=[root, *suites], model=settings.model, trials=settings.trials)
                 async with replayed(everything, neighbours) as second:
@@ -140,4 +143,5 @@ async def _export(settings: Settings) -> int:
 
 
 def export_replies(settings: Settings) -> int:
+    """Exports the replies of the selected fixtures, and returns the exit status."""
     return run_until_stopped(_export(settings))

@@ -18,9 +18,10 @@ from studio.store.database import Database, store_folder
 from studio.store.history import History, PastRun
 
 _printer = Printer(to_stderr=False)
+_CHANGE_COLOURS = {"broke": "red", "fixed": "green", None: None}
 
 
-class _Runs:
+class _RunFinder:
     """Finds the results that a name on the command line stands for."""
 
     def __init__(self) -> None:
@@ -44,10 +45,11 @@ class _Runs:
         return {result.id for result in results if not os.path.lexists(self._root / result.file)}
 
     def present(self, ids: dict[str, int]) -> dict[str, int]:
+        """Leaves out the fixtures whose file has been deleted."""
         return {fixture: result_id for fixture, result_id in ids.items() if fixture not in self._deleted}
 
     def named(self, name: str) -> dict[str, int]:
-        """The id of each fixture's result."""
+        """Returns the id of each fixture's result, for a run's number, `latest`, `previous` or `baseline`."""
         ids = {}
         if name == "latest":
             ids = self.present(self.latest)
@@ -66,6 +68,7 @@ class _Runs:
         return msgspec.convert(json_report(list(filter(None, results)), "passed"), Report)
 
     def report(self, name: str) -> Report:
+        """Reads a report file, or builds a report from the stored results that the name stands for."""
         if os.path.isfile(name) or name.endswith(".json"):
             return read_report(name)
         return self.report_of(self.named(name))
@@ -73,7 +76,8 @@ class _Runs:
 
 def _describe(run: PastRun) -> str:
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(run.started))
-    line = f"{run.id:>5}  {when}  {f'{run.passed}/{run.fixtures}':>9} passed  {run.label}"
+    share = f"{run.passed}/{run.fixtures}"
+    line = f"{run.id:>5}  {when}  {share:>9} passed  {run.label}"
     if run.is_trimmed:
         line += "  (partly pruned)"
     if run.pinned == run.fixtures:
@@ -84,7 +88,8 @@ def _describe(run: PastRun) -> str:
 
 
 def show_history(pin: str | None, unpin: bool, count: int) -> None:
-    runs = _Runs()
+    """Changes the baseline if that is asked for, and then lists the latest runs."""
+    runs = _RunFinder()
     if pin or unpin:
         chosen = runs.named(pin) if pin else {}
         if not runs.history.pin_stored(chosen.values(), unpin_others=unpin):
@@ -93,7 +98,7 @@ def show_history(pin: str | None, unpin: bool, count: int) -> None:
         _printer.say(_describe(run))
 
 
-def _default_side(runs: _Runs) -> tuple[str, Report, set[str]]:
+def _default_side(runs: _RunFinder) -> tuple[str, Report, set[str]]:
     """Each fixture's baseline, or else its previous result: a name, the report, and those that lack a baseline."""
     baseline = runs.present(runs.history.baseline())
     if not baseline:
@@ -103,7 +108,8 @@ def _default_side(runs: _Runs) -> tuple[str, Report, set[str]]:
 
 
 def compare(old: str | None, new: str) -> int:
-    runs = _Runs()
+    """Prints the difference between two runs. Returns 1 if any verdict got worse, and else 0."""
+    runs = _RunFinder()
     unpinned: set[str] = set()
     if old:
         before = runs.report(old)
@@ -116,5 +122,5 @@ def compare(old: str | None, new: str) -> int:
     if unpinned:
         _printer.say(f"The previous result stands in for {plural(len(unpinned), 'fixture')} with no baseline.")
     for line in difference.lines():
-        _printer.say(line, {"broke": "red", "fixed": "green"}.get(line[:5]))
+        _printer.say(line.text, _CHANGE_COLOURS[line.change])
     return int(difference.regressed)

@@ -20,7 +20,7 @@ _FOLDER = click.Path(file_okay=False)
 
 
 class _Commands(click.Group):
-    """Anything that is not a command is for `open`."""
+    """Sends anything that is not a command to `open`, and turns errors into exit statuses."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
@@ -40,6 +40,8 @@ class _Commands(click.Group):
 
 
 def _options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    """Joins click's decorators into one, keeping their order in the help."""
+
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -48,7 +50,8 @@ def _options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
-def _selection(function: F) -> F:
+def _selection_options(function: F) -> F:
+    """Adds the options that choose the fixtures, the model and the number of trials."""
     return _options(
         click.argument("paths", nargs=-1, type=click.Path(exists=True)),
         click.option(
@@ -60,9 +63,10 @@ def _selection(function: F) -> F:
     )(function)
 
 
-def _running(function: F) -> F:
+def _running_options(function: F) -> F:
+    """Adds the options of the commands that may call a model."""
     return _options(
-        _selection,
+        _selection_options,
         click.option("--concurrency", type=click.IntRange(1), help="Conversations at once."),
         click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests."),
         click.option("--fresh", is_flag=True, help="Ignore stored replies; when watching, for the first run."),
@@ -84,7 +88,7 @@ def commands() -> None:
 
 
 @commands.command("open")
-@_running
+@_running_options
 def open_studio(**options: Any) -> int:
     """Open the studio: run, watch and edit. The default command.
 
@@ -96,7 +100,7 @@ def open_studio(**options: Any) -> int:
 
 
 @commands.command()
-@_running
+@_running_options
 @click.option("--watch", is_flag=True, help="Run again on each save.")
 @click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
 @click.option("--junit", "junit_file", type=_REPORT, help="Write JUnit XML.")
@@ -109,7 +113,7 @@ def run(watch: bool, json_file: str | None, junit_file: str | None, markdown_fil
 
 
 @commands.command()
-@_selection
+@_selection_options
 def check(**options: Any) -> int:
     """Validate files, with no model call."""
     from studio.cli.check import check_files
@@ -171,7 +175,7 @@ def diff(old: str | None, new: str) -> int:
 
 
 @commands.command()
-@_selection
+@_selection_options
 def export(**options: Any) -> int:
     """Write the replies that the fixtures use to replies/, to commit."""
     from studio.cli.export import export_replies

@@ -25,6 +25,7 @@ _pipes: list[_Pipe] = []
 
 
 def _guarded(stream: TextIO) -> TextIO:
+    """Returns a stream to the same place on which a write cannot fail."""
     if stream.isatty():
         stream.reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
         return stream

@@ -24,9 +24,12 @@ _COLOURS: dict[Verdict, str] = {
 _MOST_FAILURES = 50
 _MOST_SUITES = 12
 _MOST_MEANS = 5
+_CLEAR_LINE = "\r\x1b[K"
 
 
 class Printer:
+    """Prints lines with their control characters made visible, and keeps a progress line out of their way."""
+
     def __init__(self, to_stderr: bool) -> None:
         self._to_stderr = to_stderr
         self._interactive = sys.stderr.isatty()
@@ -36,38 +39,49 @@ class Printer:
     def say(self, text: str, colour: str | None = None) -> None:
         if self._progress_shown:
             self._progress_shown = False
-            click.echo("\r\x1b[K", nl=False, err=True)
-        plain = os.environ.get("NO_COLOR") or not colour
-        click.echo(visible(text) if plain else click.style(visible(text), fg=colour), err=self._to_stderr)
+            click.echo(_CLEAR_LINE, nl=False, err=True)
+        line = visible(text)
+        if colour and not os.environ.get("NO_COLOR"):
+            line = click.style(line, fg=colour)
+        click.echo(line, err=self._to_stderr)
 
     def progress(self, done: int, waiting: int, verdicts: Mapping[Verdict, int]) -> None:
-        if not waiting or time.monotonic() - self._progress_at < (0.1 if self._interactive else 10):
+        """Redraws the progress line on a terminal. A log gets a new line, and far less often."""
+        interval = 0.1 if self._interactive else 10
+        if not waiting or time.monotonic() - self._progress_at < interval:
             return
-        self._progress_at, self._progress_shown = time.monotonic(), self._interactive
+        self._progress_at = time.monotonic()
         line = f"{done}/{done + waiting}  {tally(verdicts)}"
-        click.echo(f"\r\x1b[K{line}" if self._interactive else line, nl=not self._interactive, err=True)
+        if self._interactive:
+            self._progress_shown = True
+            click.echo(_CLEAR_LINE + line, nl=False, err=True)
+        else:
+            click.echo(line, err=True)
 
     def failures(self, results: list[FixtureResult], roots: Mapping[str, str]) -> None:
+        """Explains each fixture that did not pass, and then each that passed over several trials."""
         groups = group_by_error(result for result in results if result.verdict != "passed" or len(result.trials) > 1)
         groups.sort(key=lambda group: group[0].verdict == "passed")
         for group in groups[:_MOST_FAILURES]:
             first = group[0]
-            self.say(
-                f"{SYMBOLS[first.verdict]} {names([each.key for each in group])}  {first.verdict}",
-                _COLOURS[first.verdict],
-            )
+            fixtures = names([result.key for result in group])
+            self.say(f"{SYMBOLS[first.verdict]} {fixtures}  {first.verdict}", _COLOURS[first.verdict])
             for line in explain(first, roots[first.key]):
                 self.say("    " + line.replace("\n", "\n    "))
-        if left := groups[_MOST_FAILURES:]:
-            self.say(
-                f"… and {tally(Counter(each.verdict for group in left for each in group))} more; --json has them all"
-            )
+        left_out: Counter[Verdict] = Counter()
+        for group in groups[_MOST_FAILURES:]:
+            left_out.update(result.verdict for result in group)
+        if left_out:
+            self.say(f"… and {tally(left_out)} more; --json has them all")
 
     def means(self, results: list[FixtureResult]) -> None:
+        """Prints the lowest mean scores of each suite."""
         by_suite: dict[str, list[str]] = {}
         for mean in lowest_first(results):
-            turn = "" if mean.turn is None else f"turn {mean.turn + 1} "
-            by_suite.setdefault(mean.suite, []).append(f"{turn}{clip(mean.label, 70)} {mean.value:.2f}")
+            text = f"{clip(mean.label, 70)} {mean.value:.2f}"
+            if mean.turn is not None:
+                text = f"turn {mean.turn + 1} {text}"
+            by_suite.setdefault(mean.suite, []).append(text)
         for suite, parts in list(by_suite.items())[:_MOST_SUITES]:
             self.say(f"Means in {suite}: {names(parts, _MOST_MEANS)}")
 

@@ -18,7 +18,7 @@ from studio.store.uses import reply_keys
 _printer = Printer(to_stderr=False)
 
 
-def _list(unused: list[ReplyOutline]) -> None:
+def _print_unused(unused: list[ReplyOutline]) -> None:
     groups: defaultdict[tuple[str, str], list[ReplyOutline]] = defaultdict(list)
     for reply in unused:
         groups[reply.fixture or "an unknown fixture", reply.model or "an unknown model"].append(reply)
@@ -40,11 +40,14 @@ async def _prune(confirmed: bool) -> None:
             raise StudioError("Nothing was deleted: it is not known which replies the fixtures with errors use.")
         workspace = session.workspaces[root]
         used = workspace.uses.elsewhere(session.results)
-        used.update(key for result in session.results.values() for key in reply_keys(result))
+        for result in session.results.values():
+            used.update(reply_keys(result))
         unused = [reply for reply in workspace.replies.outlines() if reply.key not in used]
+        should_delete = False
         if unused:
-            _list(unused)
-        if not unused or not (confirmed or click.confirm(f"Delete these {len(unused):,} stored replies?")):
+            _print_unused(unused)
+            should_delete = confirmed or click.confirm(f"Delete these {len(unused):,} stored replies?")
+        if not should_delete:
             _printer.say("Nothing was deleted.")
         elif workspace.replies.delete([reply.key for reply in unused]):
             _printer.say(f"Deleted {len(unused):,} replies.")
@@ -53,4 +56,5 @@ async def _prune(confirmed: bool) -> None:
 
 
 def prune_replies(confirmed: bool) -> None:
+    """Replays every fixture of the project, and deletes the stored replies that none of them used."""
     run_until_stopped(_prune(confirmed))

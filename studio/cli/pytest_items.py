@@ -21,7 +21,9 @@ from studio.store.history import OpenRun
 _HOW_TO_PAY = "To allow paid calls, name the suite (`pytest suites/`) or pass --studio-pay."
 
 
-class _Evals(Listener):
+class _FixtureRunner(Listener):
+    """Runs fixtures one at a time, on the session that all tests of a pytest process share."""
+
     def __init__(self, config: pytest.Config) -> None:
         option = config.option
         if option.studio_trials is not None and not 1 <= option.studio_trials <= limits.TRIALS:
@@ -48,17 +50,20 @@ class _Evals(Listener):
             case_list = self.session.case_list
             case_list.discovery.add(suite)
             case_list.use_discovery(case_list.discovery)
-            self.by_path = {found.path: found for found in self.session.fixtures.values()}
+            self.by_path = {file.path: file for file in self.session.fixtures.values()}
 
-    def _may_pay(self, found: FixtureFile) -> bool:
-        """A bare `pytest` is not a request to spend money."""
-        config, suites = self._config, Path(found.suite).parent
+    def _may_pay(self, file: FixtureFile) -> bool:
+        """Says whether the user asked for paid calls. A bare `pytest` is not a request to spend money."""
+        config = self._config
+        if config.option.studio_pay:
+            return True
+        if config.args_source != pytest.Config.ArgsSource.ARGS:
+            return False
+        folder = Path(file.suite)
+        if folder.parent.name == "suites":
+            folder = folder.parent
         named = [config.invocation_params.dir / argument.partition("::")[0] for argument in config.args]
-        within = suites if suites.name == "suites" else Path(found.suite)
-        return bool(config.option.studio_pay) or (
-            config.args_source == pytest.Config.ArgsSource.ARGS
-            and any(path.resolve().is_relative_to(within.resolve()) for path in named)
-        )
+        return any(path.resolve().is_relative_to(folder.resolve()) for path in named)
 
     async def approve(self, question: str) -> bool:
         self.refused_to_pay = True
@@ -67,59 +72,69 @@ class _Evals(Listener):
     def notice(self, text: str) -> None:
         print(visible(text))
 
-    def run(self, found: FixtureFile) -> list[FixtureResult]:
+    def run(self, file: FixtureFile) -> list[FixtureResult]:
         """Runs every case of a fixture file."""
         keys_of = self.session.case_list.keys_of
 
         async def run_one() -> None:
             self._batch = self.session.run(
-                keys_of([found.id]), "pytest", fresh=self.session.settings.fresh, after=self._batch
+                keys_of([file.id]), "pytest", fresh=self.session.settings.fresh, after=self._batch
             )
             self._batch.run.declined = False
             if workers := getattr(self._config, "workerinput", None):
                 self._batch.stored.setdefault(
-                    found.root, OpenRun(f"pytest {workers['testrunuid'][:12]}", is_shared=True)
+                    file.root, OpenRun(f"pytest {workers['testrunuid'][:12]}", is_shared=True)
                 )
             await self.session.wait()
 
-        self.asks, self.refused_to_pay = not self._may_pay(found), False
+        self.asks = not self._may_pay(file)
+        self.refused_to_pay = False
         self._loop.run_until_complete(run_one())
-        return [self.session.results[key] for key in keys_of([found.id])]
+        return [self.session.results[key] for key in keys_of([file.id])]
 
     def _close(self) -> None:
         self._loop.run_until_complete(self.session.close())
         self._loop.close()
 
 
-_EVALS = pytest.StashKey[_Evals]()
+_RUNNER = pytest.StashKey[_FixtureRunner]()
 
 
 class FixtureItem(pytest.Item):
-    def __init__(self, *, found: FixtureFile, **keywords: Any) -> None:
+    """One fixture file as a test. It passes only if all of its cases pass."""
+
+    def __init__(self, *, file: FixtureFile, **keywords: Any) -> None:
         super().__init__(**keywords)
-        self._found = found
+        self._file = file
 
     def runtest(self) -> None:
-        evals = self.config.stash[_EVALS]
-        result = min(evals.run(self._found), key=lambda each: VERDICTS.index(each.verdict))
+        runner = self.config.stash[_RUNNER]
+        result = min(runner.run(self._file), key=lambda each: VERDICTS.index(each.verdict))
         self.user_properties += [("verdict", result.verdict), ("model", result.model)]
         if result.verdict != "passed":
-            lines = [f"{result.key}: {result.verdict}", *explain(result, self._found.root), *caveats([result])]
-            pytest.fail(visible("\n".join(lines + [_HOW_TO_PAY] * evals.refused_to_pay)), pytrace=False)
+            lines = [f"{result.key}: {result.verdict}", *explain(result, self._file.root), *caveats([result])]
+            if runner.refused_to_pay:
+                lines.append(_HOW_TO_PAY)
+            pytest.fail(visible("\n".join(lines)), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
 
 class FixtureCollector(pytest.File):
+    """Gives pytest the one test that a fixture file holds."""
+
     def collect(self) -> Iterator[pytest.Item]:
-        found = self.config.stash[_EVALS].by_path[str(self.path)]
-        yield FixtureItem.from_parent(self, name=visible(found.id), found=found)
+        file = self.config.stash[_RUNNER].by_path[str(self.path)]
+        yield FixtureItem.from_parent(self, name=visible(file.id), file=file)
 
 
 def collect(path: Path, suite: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """Returns a collector for a file, or None if the studio does not count it as a fixture."""
     stash = parent.config.stash
-    if _EVALS not in stash:
-        stash[_EVALS] = _Evals(parent.config)
-    stash[_EVALS].add_suite(suite)
-    return FixtureCollector.from_parent(parent, path=path) if str(path) in stash[_EVALS].by_path else None
+    if _RUNNER not in stash:
+        stash[_RUNNER] = _FixtureRunner(parent.config)
+    stash[_RUNNER].add_suite(suite)
+    if str(path) not in stash[_RUNNER].by_path:
+        return None
+    return FixtureCollector.from_parent(parent, path=path)

@@ -25,9 +25,15 @@ from studio.session.signals import run_until_stopped
 
 @dataclass
 class ReportFiles:
+    """Where each report goes: to a path, to standard output for `-`, or nowhere for None."""
+
     json: str | None
     junit: str | None
     markdown: str | None
+
+    @property
+    def targets(self) -> list[str]:
+        return [target for target in (self.json, self.junit, self.markdown) if target]
 
 
 def _write(file: str, data: bytes) -> None:
@@ -39,23 +45,29 @@ def _write(file: str, data: bytes) -> None:
             Path(file).write_bytes(data)
 
 
-class _Command(Listener):
+class _RunCommand(Listener):
+    """Runs the selected fixtures and reports on them, once or again after each save."""
+
     def __init__(self, settings: Settings, files: ReportFiles, watch: bool) -> None:
         self.session = Session(settings, self, watching=watch)
-        self._files, self._watch = files, watch
-        self._printer = Printer(to_stderr="-" in vars(files).values())
+        self._files = files
+        self._watch = watch
+        self._printer = Printer(to_stderr="-" in files.targets)
         self._has_reported = False
-        self._unread = asyncio.Event()
-        self._done = self._waiting = 0
+        self._reader_left = asyncio.Event()
+        self._done = 0
+        self._waiting = 0
 
     def notice(self, text: str) -> None:
         Printer(to_stderr=True).say(text, "yellow")
 
     def queued(self, ids: list[str]) -> None:
-        self._done, self._waiting = 0, len(ids)
+        self._done = 0
+        self._waiting = len(ids)
 
     def finished(self, result: FixtureResult) -> None:
-        self._done, self._waiting = self._done + 1, max(0, self._waiting - 1)
+        self._done += 1
+        self._waiting = max(0, self._waiting - 1)
         self._printer.progress(self._done, self._waiting, self.session.verdicts)
 
     def settled(self, batch: Batch) -> None:
@@ -64,26 +76,33 @@ class _Command(Listener):
                 self._report(sorted(batch.results.values(), key=lambda result: in_order(result.key)), batch)
             except OSError as error:
                 self.notice(f"Cannot write a report: {error}")
-            self._stop_if_unread()
+            self._stop_if_reader_left()
 
-    def _stop_if_unread(self) -> None:
+    def _stop_if_reader_left(self) -> None:
         """Watching ends with its reader, as in `studio run --watch | head`."""
         if reader_has_left():
-            self._unread.set()
+            self._reader_left.set()
 
     async def _watch_while_read(self, watcher: asyncio.Task[None]) -> None:
         self._printer.say("Watching for saves. Ctrl+C stops.")
-        self._stop_if_unread()
-        unread = asyncio.create_task(self._unread.wait())
-        done, _ = await asyncio.wait([watcher, unread], return_when=asyncio.FIRST_COMPLETED)
+        self._stop_if_reader_left()
+        reader_left = asyncio.create_task(self._reader_left.wait())
+        done, _ = await asyncio.wait([watcher, reader_left], return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
 
     def _roots(self, results: list[FixtureResult]) -> dict[str, str]:
-        cases = self.session.cases
-        return {result.key: cases[result.key].file.root if result.key in cases else "" for result in results}
+        """Returns each fixture's project root, which is empty for a fixture that is gone."""
+        roots = {}
+        for result in results:
+            case = self.session.cases.get(result.key)
+            roots[result.key] = case.file.root if case else ""
+        return roots
 
     def _report(self, results: list[FixtureResult], save: Batch | None) -> None:
-        session, files, printer = self.session, self._files, self._printer
+        """Prints the results and writes the reports. `save` is None for the first run."""
+        session = self.session
+        files = self._files
+        printer = self._printer
         if files.json == "-":
             _write("-", encode(json_report(results, session.verdict)) + b"\n")
         if save:
@@ -92,10 +111,11 @@ class _Command(Listener):
         if not save:
             printer.means(results)
         printer.totals(results, session.verdicts, session.verdict)
-        if not {files.json, files.junit, files.markdown} <= {None, "-"} or "-" in (files.junit, files.markdown):
+        if files.junit or files.markdown or files.json not in (None, "-"):
             self._write_files(session.ordered_results())
 
     def _write_files(self, results: list[FixtureResult]) -> None:
+        """Writes the reports that cover every fixture, which is all but JSON on standard output."""
         from studio.reports.junit import junit_report
         from studio.reports.markdown import markdown_report
 
@@ -108,8 +128,10 @@ class _Command(Listener):
 
     async def _first_run(self) -> None:
         session = self.session
-        model = session.settings.model
-        session.run_all(f"studio run --model {model}" if model else "studio run", fresh=session.settings.fresh)
+        label = "studio run"
+        if session.settings.model:
+            label += f" --model {session.settings.model}"
+        session.run_all(label, fresh=session.settings.fresh)
         await session.wait()
         if not session.results:
             raise nothing_selected(session.settings)
@@ -135,9 +157,10 @@ class _Command(Listener):
 
 
 def run_fixtures(settings: Settings, files: ReportFiles, watch: bool) -> int:
-    if list(vars(files).values()).count("-") > 1:
+    """Carries out `studio run`, and returns its exit status."""
+    if files.targets.count("-") > 1:
         raise click.UsageError("Only one report can go to standard output.")
     # A report that cannot be written should stop the run before it pays for anything.
-    for file in filter(None, vars(files).values()):
+    for file in files.targets:
         Path(file).parent.mkdir(parents=True, exist_ok=True)
-    return run_until_stopped(_Command(settings, files, watch).run())
+    return run_until_stopped(_RunCommand(settings, files, watch).run())

@@ -17,7 +17,10 @@ _printer = Printer(to_stderr=False)
 
 def write_starter(folder: str) -> None:
     for path, data in starter_files(Path(folder)).items():
-        _printer.say(f"{'wrote' if write_new(path, data) else 'kept '} {path}")
+        if write_new(path, data):
+            _printer.say(f"wrote {path}")
+        else:
+            _printer.say(f"kept  {path}")
     gitignore = Path(folder, ".gitignore")
     if ignore_keys(gitignore):
         _printer.say(f"added .env to {gitignore}")
@@ -25,25 +28,31 @@ def write_starter(folder: str) -> None:
 
 
 def write_schemas(folder: str | None) -> None:
-    for path, data in schema_files(Path(folder) if folder else project_root(Path.cwd()) / FOLDER).items():
+    target = Path(folder or project_root(Path.cwd()) / FOLDER)
+    for path, data in schema_files(target).items():
         replace_atomically(path, data)
         _printer.say(f"wrote {os.path.relpath(path)}")
 
 
 def import_file(file: str, suite: str) -> int:
+    """Imports the good transcripts of a file, names the bad ones, and returns the exit status."""
     from studio.authoring.importing import import_transcripts
     from studio.authoring.transcripts import Transcript, read_transcripts
 
     records = list(read_transcripts(decode_text(Path(file).read_bytes(), file), file))
     problems = [record for record in records if isinstance(record, Problem)]
-    if not (transcripts := [record for record in records if isinstance(record, Transcript)]):
+    transcripts = [record for record in records if isinstance(record, Transcript)]
+    if not transcripts:
         raise StudioError(*problems[:20], f"{file} holds no transcript that can be imported")
     imported = import_transcripts(transcripts, Path(suite), file)
-    for problem in (problems := sorted(problems + imported.problems, key=lambda problem: problem.line or 0)):
+    problems += imported.problems
+    for problem in sorted(problems, key=lambda problem: problem.line or 0):
         Printer(to_stderr=True).say(str(problem), "red")
     for note in imported.notes:
         _printer.say(note, "yellow")
-    _printer.say(
-        f"Imported {plural(imported.fixtures, 'fixture')} into {suite}" + f"; skipped {len(problems)}" * bool(problems)
-    )
-    return 2 if problems else 0
+    summary = f"Imported {plural(imported.fixtures, 'fixture')} into {suite}"
+    if problems:
+        _printer.say(f"{summary}; skipped {len(problems)}")
+        return 2
+    _printer.say(summary)
+    return 0

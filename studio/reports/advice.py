@@ -24,6 +24,8 @@ FORGETFUL_SCRIPT = "Change the script or the check. For a real model, also set `
 
 
 class _Advice(NamedTuple):
+    """What a failed check shows, and two ways to mend it."""
+
     finding: str
     for_agent: str
     """What to change in an agent on a real model."""
@@ -78,7 +80,7 @@ _UNKNOWN = _Advice("The check does not hold", "Mend what its reason names", "cha
 
 
 def for_miss(kind: str, is_scripted: bool) -> str:
-    """Instructions do not reach a script, so for one the step is to change the script."""
+    """Says what went wrong and what to change. Instructions do not reach a script, so it is changed itself."""
     advice = _ADVICE.get(kind, _UNKNOWN)
     step = "Change the script" if is_scripted else advice.for_agent
     if advice.otherwise:

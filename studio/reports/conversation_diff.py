@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import zip_longest
+from os.path import commonprefix
 
 from studio.domain.events import CallFailed, ModelCall, ToolCall, TurnEnded, TurnStarted
 from studio.domain.results import Trial
@@ -17,61 +18,83 @@ _CONTEXT = 300
 
 @dataclass(frozen=True, slots=True)
 class TranscriptLine:
+    """One thing that was said, called or checked in a conversation."""
+
     turn: int | None
     role: str
     text: str
 
 
-def entries(trial: Trial) -> list[TranscriptLine]:
-    found = []
+def _transcript(trial: Trial) -> list[TranscriptLine]:
+    """Lists the events of a trial that are worth comparing, and then its checks."""
+    lines = []
     for event in trial.events:
         match event:
             case TurnStarted():
-                found.append(TranscriptLine(event.turn, "user", event.input))
+                lines.append(TranscriptLine(event.turn, "user", event.input))
             case ModelCall(purpose="step" | "finalization" | "format") if event.text:
-                found.append(TranscriptLine(event.turn, "agent", event.text))
+                lines.append(TranscriptLine(event.turn, "agent", event.text))
             case ToolCall():
-                found.append(TranscriptLine(event.turn, "call", f"{event.name} {dumps(event.args)}"))
-                found.append(TranscriptLine(event.turn, "result", event.error or as_text(event.result)))
+                lines.append(TranscriptLine(event.turn, "call", f"{event.name} {dumps(event.args)}"))
+                lines.append(TranscriptLine(event.turn, "result", event.error or as_text(event.result)))
             case TurnEnded() if event.note:
-                found.append(TranscriptLine(event.turn, "stop", event.note))
+                lines.append(TranscriptLine(event.turn, "stop", event.note))
             case CallFailed():
-                found.append(TranscriptLine(event.turn, "error", event.message))
-    found += [
-        TranscriptLine(None, "check", f"{'✓' if each.passed else '✗'} {each.title} {each.score:.2f}")
-        for each in trial.checks
-    ]
-    return found
+                lines.append(TranscriptLine(event.turn, "error", event.message))
+    for check in trial.checks:
+        mark = "✓" if check.passed else "✗"
+        lines.append(TranscriptLine(None, "check", f"{mark} {check.title} {check.score:.2f}"))
+    return lines
+
+
+def _count_same_at_start(before: list[TranscriptLine], after: list[TranscriptLine]) -> int:
+    for index, (left, right) in enumerate(zip_longest(before, after)):
+        if left != right:
+            return index
+    return len(after)
 
 
 def changed_pairs(old: Trial, new: Trial) -> tuple[int, list[tuple[TranscriptLine | None, TranscriptLine | None]]]:
-    """How many entries are the same at the start, and the rest in pairs."""
-    before, after = entries(old), entries(new)
-    same = next((index for index, (left, right) in enumerate(zip_longest(before, after)) if left != right), len(after))
-    before, after = before[same:], after[same:]
-    old_shape, new_shape = ([(entry.turn, entry.role) for entry in side] for side in (before, after))
+    """Returns how many lines are the same at the start, and the rest paired by turn and role."""
+    before = _transcript(old)
+    after = _transcript(new)
+    same = _count_same_at_start(before, after)
+    before = before[same:]
+    after = after[same:]
+    old_shape = [(line.turn, line.role) for line in before]
+    new_shape = [(line.turn, line.role) for line in after]
+    matcher = SequenceMatcher(None, old_shape, new_shape, autojunk=False)
     pairs: list[tuple[TranscriptLine | None, TranscriptLine | None]] = []
-    for tag, left, left_end, right, right_end in SequenceMatcher(
-        None, old_shape, new_shape, autojunk=False
-    ).get_opcodes():
+    for tag, left, left_end, right, right_end in matcher.get_opcodes():
         if tag == "equal":
             pairs += zip(before[left:left_end], after[right:right_end], strict=True)
         else:
-            pairs += [(entry, None) for entry in before[left:left_end]]
-            pairs += [(None, entry) for entry in after[right:right_end]]
+            pairs += [(line, None) for line in before[left:left_end]]
+            pairs += [(None, line) for line in after[right:right_end]]
     return same, pairs
 
 
-def word_changes(old: str, new: str) -> tuple[Words, Words]:
-    """Long texts are cut to the part around their first difference."""
-    from os.path import commonprefix
+def _words_from(text: str, start: int) -> list[str]:
+    """Splits a limited stretch of the text into words, with an ellipsis wherever it was cut."""
+    words = re.findall(r"[A-Za-z0-9À-ӿ]+|\s+|.", text[start : start + 20 * _MOST_WORDS])
+    if len(words) > _MOST_WORDS:
+        words = [*words[:_MOST_WORDS], "…"]
+    if start > 0:
+        words.insert(0, "…")
+    return words
 
-    start = 0 if max(len(old), len(new)) < 10 * _CONTEXT else max(0, len(commonprefix([old, new])) - _CONTEXT)
-    cut = [re.findall(r"[A-Za-z0-9À-ӿ]+|\s+|.", text[start : start + 20 * _MOST_WORDS]) for text in (old, new)]
-    before, after = (["…"] * (start > 0) + words[:_MOST_WORDS] + ["…"] * (len(words) > _MOST_WORDS) for words in cut)
+
+def word_changes(old: str, new: str) -> tuple[Words, Words]:
+    """Marks the words that differ. Long texts are cut to the part around their first difference."""
+    start = 0
+    if max(len(old), len(new)) >= 10 * _CONTEXT:
+        start = max(0, len(commonprefix([old, new])) - _CONTEXT)
+    before = _words_from(old, start)
+    after = _words_from(new, start)
     left: Words = []
     right: Words = []
-    for tag, first, first_end, second, second_end in SequenceMatcher(None, before, after).get_opcodes():
-        left.append(("".join(before[first:first_end]), tag != "equal"))
-        right.append(("".join(after[second:second_end]), tag != "equal"))
+    for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
+        is_changed = tag != "equal"
+        left.append(("".join(before[old_start:old_end]), is_changed))
+        right.append(("".join(after[new_start:new_end]), is_changed))
     return left, right

@@ -20,6 +20,8 @@ _NEVER_HAPPENED = (None, "noCall", "wrongTool", "tooFew", "notJson")
 
 @dataclass(slots=True)
 class Diagnosis:
+    """Why a trial did not pass and what to do next, with the index of the event and check to look at."""
+
     cause: str
     next_step: str
     event: int | None = None
@@ -29,8 +31,14 @@ class Diagnosis:
 
 
 def _of_error(result: FixtureResult, trial: Trial | None) -> Diagnosis:
-    problem = (trial.errors if trial and trial.errors else result.errors)[0]
-    last_event = len(trial.events) - 1 if trial and trial.events else None
+    """Explains a fixture that could not be loaded, run or scored."""
+    problems = result.errors
+    if trial and trial.errors:
+        problems = trial.errors
+    problem = problems[0]
+    last_event = None
+    if trial and trial.events:
+        last_event = len(trial.events) - 1
     if problem.missing:
         names = ", ".join(str(path[-1]) for path, _ in problem.missing)
         return Diagnosis(str(problem), f"Add the missing fields: {clip(names)}.", has_fix=True)
@@ -50,12 +58,14 @@ def _trouble_with(call: ToolCall, result: FixtureResult) -> str | None:
     if call.mock is None and call.error:
         return f"{call.name} has no mock, so the agent got an error"
     if call.mock == "default" and call.misses:
-        why = "no pattern matches it" if call.matched_pattern is None else "its pattern is spent"
-        return f"{call.name} fell to `default`, as {why}"
+        if call.matched_pattern is None:
+            return f"{call.name} fell to `default`, as no pattern matches it"
+        return f"{call.name} fell to `default`, as its pattern is spent"
     return None
 
 
 def _of_call(index: int, call: ToolCall, cause: str, result: FixtureResult) -> Diagnosis | None:
+    """Blames a call that got no answer written for it. Returns None if the call was answered well."""
     trouble = _trouble_with(call, result)
     if trouble is None:
         return None
@@ -70,6 +80,7 @@ def _of_call(index: int, call: ToolCall, cause: str, result: FixtureResult) -> D
 
 
 def _of_loop(turn: Turn, index: int, result: FixtureResult) -> Diagnosis:
+    """Explains the call at event `index`, which tripped the loop guard."""
     trip = turn.calls[index]
     last = answered_repeats(turn, trip)[-1]
     cause = f"A loop in turn {turn.index + 1}: {trip.name} {brief(trip.args, 50)} was called {trip.repeat} times"
@@ -82,7 +93,7 @@ def _of_loop(turn: Turn, index: int, result: FixtureResult) -> Diagnosis:
 
 
 def _of_ending(turn: Turn, result: FixtureResult) -> Diagnosis | None:
-    """For a turn that did not end in a whole reply."""
+    """Explains a turn that did not end in a whole reply. Returns None for one that did."""
     if turn.trip_event is not None:
         return _of_loop(turn, turn.trip_event, result)
     if turn.end is None or turn.end.stop == "reply":
@@ -97,6 +108,7 @@ def _of_ending(turn: Turn, result: FixtureResult) -> Diagnosis | None:
 
 
 def _turns_behind(check: CheckResult, turns: list[Turn]) -> list[Turn]:
+    """Returns the turns that a check's result depends on."""
     if check.turn is not None:
         return turns[: check.turn + 1][-1:]
     if check.name in _ON_THE_ENDING and check.evidence is not None:
@@ -118,41 +130,53 @@ def _of_results(check: CheckResult, calls: dict[int, ToolCall], cause: str, resu
             continue  # The agent put that right itself.
         if call.influence == "nothing" and check.name in _READ_TEXT:
             continue
-        if found := _of_call(index, call, cause, result):
-            return found
+        if diagnosis := _of_call(index, call, cause, result):
+            return diagnosis
     return None
 
 
+def _describe_failure(check: CheckResult) -> str:
+    subject = check.name
+    if check.turn is not None:
+        subject = f"turn {check.turn + 1} {subject}"
+    if check.kind != "gate":
+        subject += f" scored {check.standing}"
+    return f"{subject}: {check.reason}"
+
+
 def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> Diagnosis:
-    standing = "" if check.kind == "gate" else f" scored {check.standing}"
-    turn_name = "" if check.turn is None else f"turn {check.turn + 1} "
-    cause = f"{turn_name}{check.name}{standing}: {check.reason}"
+    """Looks for the root of a failed check: in how turns ended, then in calls, then in missing memory."""
+    cause = _describe_failure(check)
     if check.score > check.maximum:
         return Diagnosis(cause, advice.ABOVE_MAXIMUM, check.evidence)
 
-    seen = _turns_behind(check, turns)
+    judged_turns = _turns_behind(check, turns)
     was_not_reached = check.turn is not None and check.turn >= len(turns)
     if was_not_reached or _lacks_something(check):
-        for turn in seen:
-            if found := _of_ending(turn, result):
-                return found
+        for turn in judged_turns:
+            if diagnosis := _of_ending(turn, result):
+                return diagnosis
 
-    calls = {index: call for turn in seen for index, call in turn.calls.items()}
+    calls: dict[int, ToolCall] = {}
+    for turn in judged_turns:
+        calls.update(turn.calls)
     blames_its_call = check.name == "noToolErrors" or check.miss == "rejected"
     if blames_its_call and check.evidence in calls:
-        found = _of_call(check.evidence, calls[check.evidence], cause, result)
-        if found:
-            return found
+        diagnosis = _of_call(check.evidence, calls[check.evidence], cause, result)
+        if diagnosis:
+            return diagnosis
     is_on_answer = check.name in (*_READ_TEXT, *_READ_RESULTS_TOO) and check.miss is None
-    if is_on_answer and (found := _of_results(check, calls, cause, result)):
-        return found
+    if is_on_answer:
+        diagnosis = _of_results(check, calls, cause, result)
+        if diagnosis:
+            return diagnosis
 
     is_scripted = result.model == SCRIPTED
     may_have_forgotten = result.forgets and check.turn != 0 and (is_on_answer or check.name in _EXPECT_CALLS)
     if may_have_forgotten and is_scripted:
-        return Diagnosis(cause, advice.FORGETFUL_SCRIPT, seen[-1].first_event)
-    if may_have_forgotten and all(turn.end and turn.end.stop == "reply" for turn in seen):
-        return Diagnosis(cause, advice.FORGETFUL_AGENT, seen[-1].first_event, has_fix=True)
+        return Diagnosis(cause, advice.FORGETFUL_SCRIPT, judged_turns[-1].first_event)
+    if may_have_forgotten and all(turn.end and turn.end.stop == "reply" for turn in judged_turns):
+        return Diagnosis(cause, advice.FORGETFUL_AGENT, judged_turns[-1].first_event, has_fix=True)
     is_ungrounded = check.name in ("faithfulness", "hallucination") or (is_on_answer and check.name in _READ_TEXT)
     if is_ungrounded and result.mocks and not is_scripted and not any(turn.calls for turn in turns):
         return Diagnosis(cause, advice.for_miss("ungrounded", is_scripted), check.evidence)
@@ -166,6 +190,7 @@ def _precedence(check: CheckResult) -> tuple[bool, float, bool]:
 
 
 def _first_failure(checks: list[CheckResult], failing: list[int]) -> int:
+    """Picks the failed check that most likely explains the others."""
     first = min(failing, key=lambda index: _precedence(checks[index]))
     if checks[first].name not in _READ_TEXT:
         return first
@@ -178,7 +203,7 @@ def _first_failure(checks: list[CheckResult], failing: list[int]) -> int:
 
 
 def diagnose(result: FixtureResult, trial: Trial | None) -> Diagnosis | None:
-    """None for a trial that passed."""
+    """Explains why a trial did not pass. Returns None for a trial that passed."""
     if trial is None or trial.verdict == "error":
         return _of_error(result, trial)
     if trial.verdict == "unchecked":

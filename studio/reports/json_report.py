@@ -14,7 +14,9 @@ VERSION = 1
 
 
 def _time(seconds: float | None) -> str | None:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds") if seconds else None
+    if not seconds:
+        return None
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def _usage(usage: Usage) -> dict[str, Json]:
@@ -90,7 +92,9 @@ def _trial(trial: Trial) -> dict[str, Json]:
 
 
 def _trials(result: FixtureResult) -> dict[str, Json]:
-    passes, graded = result.passes, result.graded
+    """Returns the fields that only a fixture with several trials has."""
+    passes = result.passes
+    graded = result.graded
     return {
         "flaky": result.flaky,
         "passRate": passes / graded if graded else None,
@@ -102,8 +106,7 @@ def _trials(result: FixtureResult) -> dict[str, Json]:
 
 
 def _fixture(result: FixtureResult) -> Json:
-    trial = result.telling_trial
-    return {
+    fields: dict[str, Json] = {
         "id": result.id,
         "file": result.file,
         "verdict": result.verdict,
@@ -114,9 +117,14 @@ def _fixture(result: FixtureResult) -> Json:
         "warnings": result.warnings,
         "errors": _errors(result.errors),
         **_usage(result.usage),
-        **(_trial(trial) if trial else {"threadId": None, "resourceId": None, "checks": [], "turns": []}),
-        **(_trials(result) if len(result.trials) > 1 else {}),
     }
+    if trial := result.telling_trial:
+        fields |= _trial(trial)
+    else:
+        fields |= {"threadId": None, "resourceId": None, "checks": [], "turns": []}
+    if len(result.trials) > 1:
+        fields |= _trials(result)
+    return fields
 
 
 def _mean(mean: Mean) -> Json:
@@ -127,6 +135,7 @@ def _mean(mean: Mean) -> Json:
 
 
 def json_report(results: list[FixtureResult], verdict: Verdict) -> dict[str, Json]:
+    """Builds the report as plain data. docs/ci.md lists its fields."""
     return {
         "version": VERSION,
         "verdict": verdict,

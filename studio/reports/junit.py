@@ -18,8 +18,22 @@ def _counts(results: list[FixtureResult]) -> dict[str, str]:
     return {"tests": str(len(results)), "failures": str(failures), "errors": str(errors), "time": _time(results)}
 
 
+def _add_case(suite: Element, suite_name: str, result: FixtureResult, root: str) -> None:
+    case = SubElement(suite, "testcase", classname=suite_name, name=visible(result.key), time=_time([result]))
+    explanation = [visible(line) for line in explain(result, root)]
+    notes = [result.file, f"{result.model or 'no model'}: {result.usage.describe()}"]
+    if result.verdict == "passed":
+        notes += explanation
+    else:
+        tag = "error" if result.verdict == "error" else "failure"
+        failure = SubElement(case, tag, type=result.verdict, message=explanation[0])
+        failure.text = "\n".join(explanation)
+    notes += caveats([result])
+    SubElement(case, "system-out").text = visible("\n".join(notes))
+
+
 def junit_report(results: list[FixtureResult], roots: Mapping[str, str]) -> bytes:
-    """`roots`: each fixture's project root."""
+    """Writes one test case for each result. `roots` gives each fixture's project root."""
     suites: dict[str, list[FixtureResult]] = {}
     for result in results:
         suites.setdefault(visible(result.suite), []).append(result)
@@ -27,18 +41,6 @@ def junit_report(results: list[FixtureResult], roots: Mapping[str, str]) -> byte
     for name, members in suites.items():
         suite = SubElement(report, "testsuite", _counts(members), name=name)
         for result in members:
-            case = SubElement(suite, "testcase", classname=name, name=visible(result.key), time=_time([result]))
-            lines = [visible(line) for line in explain(result, roots[result.key])]
-            if result.verdict != "passed":
-                tag = "error" if result.verdict == "error" else "failure"
-                SubElement(case, tag, type=result.verdict, message=lines[0]).text = "\n".join(lines)
-                lines = []
-            notes = [
-                result.file,
-                f"{result.model or 'no model'}: {result.usage.describe()}",
-                *lines,
-                *caveats([result]),
-            ]
-            SubElement(case, "system-out").text = visible("\n".join(notes))
+            _add_case(suite, name, result, roots[result.key])
     indent(report)
     return bytes(tostring(report, encoding="utf-8", xml_declaration=True)) + b"\n"

@@ -15,9 +15,10 @@ _MOST_MEANS = 100
 
 
 def _literal(text: str) -> str:
-    """A code span: the one place where links, mentions, HTML and images all stay text."""
+    """Wraps text in a code span, the one place where links, mentions, HTML and images all stay text."""
     line = visible(clip(text, 1000))
-    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    longest_run = max(map(len, re.findall("`+", line)), default=0)
+    fence = "`" * (longest_run + 1)
     return f"{fence} {line} {fence}"
 
 
@@ -37,18 +38,17 @@ def _table_of_means(results: list[FixtureResult]) -> list[str]:
 
 
 def markdown_report(results: list[FixtureResult], roots: Mapping[str, str]) -> str:
+    """Writes the totals, each failure and the means. `roots` gives each fixture's project root."""
     lines = [f"## Evals: {tally(Counter(result.verdict for result in results))}", ""]
-    lines += [f"Model calls: {total(result.usage for result in results).describe().replace('<', '&lt;')}", ""]
+    usage = total(result.usage for result in results)
+    lines += [f"Model calls: {usage.describe().replace('<', '&lt;')}", ""]
     lines += [f"- {_literal(caveat)}" for caveat in caveats(results)]
     groups = group_by_error(result for result in results if result.verdict != "passed" or result.flaky)
     for group in groups[:_MOST_FAILURES]:
         first = group[0]
-        lines += [
-            "",
-            f"### {SYMBOLS[first.verdict]} {first.verdict}: {_literal(names([each.key for each in group]))}",
-            "",
-        ]
+        fixtures = names([result.key for result in group])
+        lines += ["", f"### {SYMBOLS[first.verdict]} {first.verdict}: {_literal(fixtures)}", ""]
         lines += [f"- {_literal(line)}" for line in explain(first, roots[first.key])]
-    if groups[_MOST_FAILURES:]:
+    if len(groups) > _MOST_FAILURES:
         lines += ["", f"{len(groups) - _MOST_FAILURES:,} more are in the JSON and JUnit reports."]
     return "\n".join([*lines, "", *_table_of_means(results)]) + "\n"

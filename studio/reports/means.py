@@ -9,6 +9,8 @@ from studio.domain.results import CheckResult, FixtureResult, Trial
 
 
 class Mean(NamedTuple):
+    """The mean score of the checks in a suite that share a label."""
+
     suite: str
     turn: int | None
     """None for the mean over every place where the check stands."""
@@ -25,11 +27,14 @@ def _labelled(trial: Trial) -> Iterator[tuple[str, CheckResult]]:
         if check.source:
             seen[check.turn, check.label] += 1
             number = seen[check.turn, check.label]
-            yield (check.label if number == 1 else f"{check.label} #{number}"), check
+            label = check.label
+            if number > 1:
+                label += f" #{number}"
+            yield label, check
 
 
 def means(results: list[FixtureResult], by_turn: bool) -> list[Mean]:
-    """Per suite and check: over per-turn checks at each turn index, or over all checks."""
+    """Averages each check of each suite. With `by_turn`, only per-turn checks count, and each turn is apart."""
     scores: defaultdict[tuple[str, int | None, str, str], list[float]] = defaultdict(list)
     for result in results:
         for trial in result.trials:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -12,10 +13,12 @@ from studio.domain.usage import money
 from studio.domain.values import format_version
 from studio.reports.json_report import VERSION
 
-_NOTICEABLE = 0.005
+_SMALLEST_SCORE_CHANGE = 0.005
 
 
 class _Check(msgspec.Struct):
+    """A check, as far as a comparison reads it."""
+
     name: str
     passed: bool
     label: str = ""
@@ -23,16 +26,22 @@ class _Check(msgspec.Struct):
 
 
 class _Error(msgspec.Struct):
+    """An error, as far as a comparison reads it."""
+
     message: str
 
 
 class _Usage(msgspec.Struct, rename="camel"):
+    """A fixture's tokens and cost. None means unknown."""
+
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: float | None = None
 
 
 class _Fixture(msgspec.Struct):
+    """A fixture's result, as far as a comparison reads it."""
+
     id: str
     verdict: Verdict
     score: float | None = None
@@ -42,17 +51,23 @@ class _Fixture(msgspec.Struct):
 
     @property
     def why(self) -> str:
+        """Gives the first reason for not passing, in brackets, to end a line with."""
         reasons = [error.message for error in self.errors]
         reasons += [f"{check.label or check.name}: {check.reason}" for check in self.checks if not check.passed]
-        return f" ({reasons[0]})" if reasons else ""
+        if not reasons:
+            return ""
+        return f" ({reasons[0]})"
 
 
 class Report(msgspec.Struct):
+    """The part of a JSON report that a comparison reads."""
+
     version: int
     fixtures: list[_Fixture]
 
 
 def read_report(path: str) -> Report:
+    """Reads a report from a file, or raises an error that says why it cannot be used."""
     try:
         text = Path(path).read_text("utf-8-sig")
         if (version := format_version(text)) <= VERSION:
@@ -66,62 +81,101 @@ def read_report(path: str) -> Report:
 
 
 def _sum(values: list[float | None]) -> float | None:
-    return None if None in values else sum(filter(None, values))
+    """Adds the values up. The sum is unknown if any of them is."""
+    if None in values:
+        return None
+    return sum(filter(None, values))
 
 
 def _tokens(fixtures: list[_Fixture]) -> str:
-    count = _sum([tokens for each in fixtures for tokens in (each.usage.input_tokens, each.usage.output_tokens)])
-    return "unknown" if count is None else f"{count:,.0f}"
+    counts: list[float | None] = []
+    for fixture in fixtures:
+        counts += [fixture.usage.input_tokens, fixture.usage.output_tokens]
+    count = _sum(counts)
+    if count is None:
+        return "unknown"
+    return f"{count:,.0f}"
+
+
+def _cost(fixtures: list[_Fixture]) -> str:
+    return money(_sum([fixture.usage.cost for fixture in fixtures]))
+
+
+def _rank(fixture: _Fixture) -> int:
+    """A better verdict has a higher rank."""
+    return VERDICTS.index(fixture.verdict)
+
+
+class DiffLine(NamedTuple):
+    """One line of a comparison, and whether it tells of a fixture that broke or was fixed."""
+
+    text: str
+    change: Literal["broke", "fixed"] | None = None
 
 
 @dataclass
 class RunDiff:
+    """The fixtures that two runs share, as pairs of old and new, and those that only one of them has."""
+
     pairs: list[tuple[_Fixture, _Fixture]]
     added: list[_Fixture]
     removed: list[_Fixture]
 
     @classmethod
     def between(cls, old: Report, new: Report) -> "RunDiff":
-        before, after = ({fixture.id: fixture for fixture in report.fixtures} for report in (old, new))
+        before = {fixture.id: fixture for fixture in old.fixtures}
+        after = {fixture.id: fixture for fixture in new.fixtures}
         return cls(
-            [(before[key], fixture) for key, fixture in after.items() if key in before],
-            [fixture for key, fixture in after.items() if key not in before],
-            [fixture for key, fixture in before.items() if key not in after],
+            pairs=[(before[key], fixture) for key, fixture in after.items() if key in before],
+            added=[fixture for key, fixture in after.items() if key not in before],
+            removed=[fixture for key, fixture in before.items() if key not in after],
         )
 
-    def _moved(self, direction: int) -> list[tuple[_Fixture, _Fixture]]:
-        return [
-            (old, new)
-            for old, new in self.pairs
-            if direction * (VERDICTS.index(new.verdict) - VERDICTS.index(old.verdict)) > 0
-        ]
+    def _worse(self) -> list[tuple[_Fixture, _Fixture]]:
+        return [(old, new) for old, new in self.pairs if _rank(new) < _rank(old)]
+
+    def _better(self) -> list[tuple[_Fixture, _Fixture]]:
+        return [(old, new) for old, new in self.pairs if _rank(new) > _rank(old)]
 
     @property
     def regressed(self) -> bool:
-        return bool(self._moved(-1))
+        return bool(self._worse())
 
-    def lines(self) -> Iterator[str]:
-        broke, better = self._moved(-1), self._moved(1)
-        for old, new in broke:
-            yield f"broke    {new.id}: {old.verdict} → {new.verdict}{new.why}"
-        for old, new in better:
-            yield f"{'fixed ' if new.verdict == 'passed' else 'better'}   {new.id}: {old.verdict} → {new.verdict}"
-        scored = [
-            (old, new, old.score, new.score)
-            for old, new in self.pairs
-            if old.score is not None and new.score is not None
-        ]
-        for old, new, was, now in scored:
-            if old.verdict == new.verdict and abs(now - was) >= _NOTICEABLE:
-                yield f"score    {new.id}: {was:.2f} → {now:.2f}"
-        yield from (f"added    {fixture.id}: {fixture.verdict}" for fixture in self.added)
+    def lines(self) -> Iterator[DiffLine]:
+        """Tells of each fixture that changed, and then gives the totals."""
+        for old, new in self._worse():
+            yield DiffLine(f"broke    {new.id}: {old.verdict} → {new.verdict}{new.why}", "broke")
+        for old, new in self._better():
+            if new.verdict == "passed":
+                yield DiffLine(f"fixed    {new.id}: {old.verdict} → {new.verdict}", "fixed")
+            else:
+                yield DiffLine(f"better   {new.id}: {old.verdict} → {new.verdict}")
+        for old, new in self.pairs:
+            if old.score is None or new.score is None or old.verdict != new.verdict:
+                continue
+            if abs(new.score - old.score) >= _SMALLEST_SCORE_CHANGE:
+                yield DiffLine(f"score    {new.id}: {old.score:.2f} → {new.score:.2f}")
+        for fixture in self.added:
+            yield DiffLine(f"added    {fixture.id}: {fixture.verdict}")
         if self.removed:
-            yield f"absent   {len(self.removed):,} of the older run's, such as {self.removed[0].id}"
-        olds, news = [old for old, _ in self.pairs], [new for _, new in self.pairs]
-        fixed = sum(new.verdict == "passed" for _, new in better)
-        yield f"{len(self.pairs):,} fixtures in both: {len(broke):,} broke, {fixed:,} fixed"
-        if scored:
-            was, now = (sum(row[column] for row in scored) / len(scored) for column in (2, 3))  # type: ignore[misc]
-            yield f"mean score  {was:.3f} → {now:.3f} ({now - was:+.3f})"
-        yield f"tokens      {_tokens(olds)} → {_tokens(news)}"
-        yield f"cost        {' → '.join(money(_sum([each.usage.cost for each in side])) for side in (olds, news))}"
+            yield DiffLine(f"absent   {len(self.removed):,} of the older run's, such as {self.removed[0].id}")
+        for text in self._totals():
+            yield DiffLine(text)
+
+    def _totals(self) -> Iterator[str]:
+        fixed = sum(new.verdict == "passed" for _, new in self._better())
+        yield f"{len(self.pairs):,} fixtures in both: {len(self._worse()):,} broke, {fixed:,} fixed"
+        old_scores = []
+        new_scores = []
+        for old, new in self.pairs:
+            if old.score is not None and new.score is not None:
+                old_scores.append(old.score)
+                new_scores.append(new.score)
+        if old_scores:
+            old_mean = sum(old_scores) / len(old_scores)
+            new_mean = sum(new_scores) / len(new_scores)
+            yield f"mean score  {old_mean:.3f} → {new_mean:.3f} ({new_mean - old_mean:+.3f})"
+        old_fixtures = [old for old, _ in self.pairs]
+        new_fixtures = [new for _, new in self.pairs]
+        yield f"tokens      {_tokens(old_fixtures)} → {_tokens(new_fixtures)}"
+        yield f"cost        {_cost(old_fixtures)} → {_cost(new_fixtures)}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import Source
-from studio.domain.results import VERDICTS, FixtureResult, Verdict
+from studio.domain.results import VERDICTS, CheckResult, FixtureResult, Verdict
 from studio.domain.text import clip, plural
 from studio.domain.usage import age, total
 from studio.loading.positions import line_of
@@ -18,10 +18,20 @@ from studio.reports.trials import describe_trials
 _RECENT_SECONDS = 3600
 
 
-def _place(source: Source, root: str) -> str:
+def _file_and_line(source: Source, root: str) -> str:
     with suppress(OSError, ValueError):
         return f"{source.file}:{line_of(Path(root, source.file).read_text('utf-8-sig'), source.path)}"
     return source.file
+
+
+def _describe_failure(check: CheckResult, root: str) -> str:
+    line = check.title
+    if check.kind != "gate":
+        line += f" ({check.standing})"
+    line += f": {check.reason}"
+    if check.source:
+        line += f"  [{_file_and_line(check.source, root)}]"
+    return line
 
 
 def explain(result: FixtureResult, root: str) -> Iterator[str]:
@@ -34,12 +44,13 @@ def explain(result: FixtureResult, root: str) -> Iterator[str]:
         return
     for check in trial.checks:
         if not check.passed:
-            standing = "" if check.kind == "gate" else f" ({check.standing})"
-            place = f"  [{_place(check.source, root)}]" if check.source else ""
-            yield f"{check.title}{standing}: {check.reason}{place}"
+            yield _describe_failure(check, root)
     if diagnosis := diagnose(result, trial):
-        is_said = diagnosis.check is not None and trial.checks[diagnosis.check].reason in diagnosis.cause
-        yield f"→ {diagnosis.next_step}" if is_said else f"→ {diagnosis.cause}. {diagnosis.next_step}"
+        repeats_a_check = diagnosis.check is not None and trial.checks[diagnosis.check].reason in diagnosis.cause
+        if repeats_a_check:
+            yield f"→ {diagnosis.next_step}"
+        else:
+            yield f"→ {diagnosis.cause}. {diagnosis.next_step}"
 
 
 def group_by_error(results: Iterable[FixtureResult]) -> list[list[FixtureResult]]:
@@ -52,17 +63,22 @@ def group_by_error(results: Iterable[FixtureResult]) -> list[list[FixtureResult]
 
 
 def names(ids: list[str], shown: int = 3) -> str:
-    return ", ".join(clip(key, 100) for key in ids[:shown]) + (f" and {len(ids) - shown:,} more" if ids[shown:] else "")
+    """Lists the first few ids and counts the rest, as in `a, b, c and 2 more`."""
+    text = ", ".join(clip(key, 100) for key in ids[:shown])
+    if len(ids) > shown:
+        text += f" and {len(ids) - shown:,} more"
+    return text
 
 
 def tally(verdicts: Mapping[Verdict, int]) -> str:
+    """Counts the verdicts in words, as in `3 passed, 1 failed`."""
     counts = [f"{verdicts.get('passed', 0)} passed"]
     counts += [f"{verdicts[verdict]} {verdict}" for verdict in (*VERDICTS[1:-1], "error") if verdicts.get(verdict)]
     return ", ".join(counts)
 
 
 def caveats(results: list[FixtureResult]) -> Iterator[str]:
-    """What the verdicts alone would hide."""
+    """Yields a sentence for each thing that the verdicts alone would hide."""
     if scripted := sum(result.model == SCRIPTED for result in results):
         yield f"{plural(scripted, 'fixture')} scripted: no model ran, so the instructions were not exercised."
     if fallbacks := [result.key for result in results if result.usage.fallbacks]:
@@ -81,19 +97,26 @@ def caveats(results: list[FixtureResult]) -> Iterator[str]:
 
 
 def what_changed(cause: str, results: Mapping[str, FixtureResult], before: Mapping[str, Verdict]) -> str:
-    """One line after a save."""
-    moves = {
-        key: VERDICTS.index(results[key].verdict) - VERDICTS.index(was) for key, was in before.items() if key in results
-    }
-    fixed = [key for key, move in moves.items() if move > 0 and results[key].verdict == "passed"]
-    broke = [key for key, move in moves.items() if move < 0]
-    moved = [
-        f"{key} ({results[key].verdict})"
-        for key, move in moves.items()
-        if move > 0 and results[key].verdict != "passed"
-    ]
-    parts = [f"{verb} {names(ids, 2)}" for verb, ids in (("fixed", fixed), ("broke", broke), ("now", moved)) if ids]
-    if not parts:
-        parts = [f"ran {plural(len(results), 'fixture')}" + ", no verdict changed" * bool(moves)]
+    """Says in one line which verdicts a save changed, and how many model calls that took."""
+    compared = [key for key in before if key in results]
+    fixed = []
+    broke = []
+    improved = []
+    for key in compared:
+        verdict = results[key].verdict
+        if verdict == before[key]:
+            continue
+        if VERDICTS.index(verdict) < VERDICTS.index(before[key]):
+            broke.append(key)
+        elif verdict == "passed":
+            fixed.append(key)
+        else:
+            improved.append(f"{key} ({verdict})")
+    groups = {"fixed": fixed, "broke": broke, "now": improved}
+    changes = "; ".join(f"{verb} {names(ids, 2)}" for verb, ids in groups.items() if ids)
+    if not changes:
+        changes = f"ran {plural(len(results), 'fixture')}"
+        if compared:
+            changes += ", no verdict changed"
     usage = total(result.usage for result in results.values())
-    return f"{'; '.join(parts)} · {usage.live:,} live, {usage.replayed:,} replayed · {cause}"
+    return f"{changes} · {usage.live:,} live, {usage.replayed:,} replayed · {cause}"
