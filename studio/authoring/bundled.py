@@ -6,6 +6,8 @@ _PACKAGE = Path(__file__).parent.parent
 
 
 def bundled(name: str) -> Path:
-    """A wheel holds them inside the package, and a checkout beside it."""
+    """Finds a bundled folder. A wheel holds it inside the package, and a checkout beside it."""
     packaged = _PACKAGE / "bundled"
-    return (packaged if packaged.is_dir() else _PACKAGE.parent) / name
+    if packaged.is_dir():
+        return packaged / name
+    return _PACKAGE.parent / name

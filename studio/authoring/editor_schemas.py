@@ -19,12 +19,15 @@ FOLDER = "schemas"
 FILES: dict[str, type[Spec]] = {"studio": ProjectSpec, "suite": SuiteSpec, "fixture": FixtureSpec}
 
 
-class _Generator(GenerateJsonSchema):
+class _ShorthandSchemaGenerator(GenerateJsonSchema):
+    """Extends pydantic's schemas to the short forms that the studio's files allow."""
+
     def field_title_should_be_set(self, schema: Json) -> bool:
         return False
 
     def model_schema(self, schema: Json) -> Json:
-        spec, written = schema["cls"], super().model_schema(schema)
+        spec = schema["cls"]
+        written = super().model_schema(schema)
         if spec is Output:
             return written["properties"]["conditions"] | {"description": spec.__doc__}
         if spec is ToolSpec or (spec in CHECKS.values() and not spec.shorthand):
@@ -39,22 +42,33 @@ def _ref(name: str) -> Json:
 
 
 def _check(beside: dict[str, Json]) -> Json:
+    """Returns the schema of one entry in a list of checks. `beside` holds the keys allowed next to its name."""
     bare = [name for name, check in CHECKS.items() if not check.shorthand]
     properties = {name: _ref(check.__name__) | {"description": check.__doc__} for name, check in CHECKS.items()}
     named = {"type": "object", "properties": properties | beside, "additionalProperties": False}
     return {"anyOf": [{"enum": bare}, named | {"minProperties": 1, "maxProperties": 1 + len(beside)}]}
 
 
-def _link(value: Json) -> Json:
-    if isinstance(value, dict):
-        return _ref(value["x-ref"]) if "x-ref" in value else {key: _link(child) for key, child in value.items()}
-    return [_link(child) for child in value] if isinstance(value, list) else value
+def _resolve_links(value: Json) -> Json:
+    """Replaces each schema that has an `x-ref` with a reference to the definition that it names."""
+    if isinstance(value, list):
+        return [_resolve_links(child) for child in value]
+    if not isinstance(value, dict):
+        return value
+    if "x-ref" in value:
+        return _ref(value["x-ref"])
+    return {key: _resolve_links(child) for key, child in value.items()}
 
 
 def editor_schema(name: str) -> Json:
+    """Builds the schema of one kind of file: `studio`, `suite` or `fixture`."""
     root = FILES[name]
-    parts: list[type[Spec]] = [] if root is ProjectSpec else [*CHECKS.values(), Threshold, PatternMock, CappedMock]
-    _, schema = models_json_schema([(spec, "validation") for spec in (root, *parts)], schema_generator=_Generator)
+    parts: list[type[Spec]] = []
+    if root is not ProjectSpec:
+        parts = [*CHECKS.values(), Threshold, PatternMock, CappedMock]
+    _, schema = models_json_schema(
+        [(spec, "validation") for spec in (root, *parts)], schema_generator=_ShorthandSchemaGenerator
+    )
     definitions = schema["$defs"]
     if parts:
         static = {
@@ -63,7 +77,7 @@ def editor_schema(name: str) -> Json:
         definitions["Mock"] = {"anyOf": [_ref("PatternMock"), _ref("CappedMock"), static]}
         definitions |= {"Gate": _check({}), "Scorer": _check({"threshold": _ref("Threshold")})}
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", **definitions.pop(root.__name__)}
-    return _link({**head, "title": name, "patternProperties": {"^x-": {}}, "$defs": definitions})
+    return _resolve_links({**head, "title": name, "patternProperties": {"^x-": {}}, "$defs": definitions})
 
 
 def schema_files(folder: Path) -> dict[Path, bytes]:

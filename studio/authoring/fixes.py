@@ -20,32 +20,51 @@ def unshared(value: Json) -> Json:
     """A copy in which what an anchor shares is separate, so that a change stays where it is made."""
     if isinstance(value, dict):
         return {key: unshared(child) for key, child in value.items()}
-    return [unshared(child) for child in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [unshared(child) for child in value]
+    return value
+
+
+def _changed_lines(old_text: str, new_text: str) -> tuple[int, int]:
+    """Returns the first and last line of the new text that differ from the old, counting from 1."""
+    old = old_text.split("\n")
+    new = new_text.split("\n")
+    same_at_start = len(commonprefix([old, new]))
+    old_rest = old[same_at_start:]
+    new_rest = new[same_at_start:]
+    same_at_end = len(commonprefix([old_rest[::-1], new_rest[::-1]]))
+    first = same_at_start + 1
+    return first, max(first, len(new) - same_at_end)
 
 
 def propose(source: SourceFile, root: str, summary: str, change: Callable[[Json], object]) -> Proposal:
+    """Applies `change` to a copy of a file's data, and proposes the text that holds the result."""
     document = Document.of(source)
     data = unshared(document.parse())
     change(data)
     text = rewrite(document.text, data, document.file)
-    old, new = document.text.split("\n"), text.split("\n")
-    start = len(commonprefix([old, new]))
-    first, last = start + 1, max(start + 1, len(new) - len(commonprefix([old[start:][::-1], new[start:][::-1]])))
+    first, last = _changed_lines(document.text, text)
     return Proposal(os.path.join(root, document.file), document.text, text, first, last, summary)
 
 
 def ensure(holder: dict[str, Json], key: str, empty: Json) -> Json:
+    """Returns `holder[key]`, after setting it to `empty` if it is missing or of another type."""
     if not isinstance(holder.get(key), type(empty)):
         holder[key] = empty
     return holder[key]
 
 
 def conditions_for(args: Json) -> dict[str, Json]:
-    """Conditions that these arguments meet."""
-    return {key: {"equals": value} if isinstance(value, dict) else value for key, value in args.items()}
+    """Returns conditions that these arguments meet."""
+    conditions = dict(args)
+    for key, value in args.items():
+        if isinstance(value, dict):
+            conditions[key] = {"equals": value}  # A bare mapping would be read as a condition.
+    return conditions
 
 
 def _known_conditions(case: Case, call: ToolCall) -> dict[str, Json]:
+    """Returns conditions on those arguments of a call that its tool's schema knows."""
     tool = case.suite.tools.get(call.name)
     schema = tool and tool.input_schema
     return conditions_for(
@@ -53,13 +72,23 @@ def _known_conditions(case: Case, call: ToolCall) -> dict[str, Json]:
     )
 
 
+def _pattern_for(case: Case, call: ToolCall, response: Json) -> dict[str, Json]:
+    """Returns a new pattern that gives this response to this call."""
+    if when := _known_conditions(case, call):
+        return {"when": when, "response": response}
+    return {"response": response}
+
+
 def _skeleton(case: Case, name: str) -> Json:
+    """Returns a response of the right shape, from the tool's output schema or else its mock's default."""
     tool = case.suite.tools.get(name)
     if tool and tool.output_schema:
         skeleton = skeleton_at(tool.output_schema)
         if name not in case.mocks or not tool.output_schema.violations(skeleton):
             return skeleton
-    return unshared(case.mocks[name].mock.default) if name in case.mocks else "TODO"
+    if name in case.mocks:
+        return unshared(case.mocks[name].mock.default)
+    return "TODO"
 
 
 def _next_response(case: Case, name: str) -> Json:
@@ -75,44 +104,54 @@ def _own_mock(case: Case, data: Json, name: str) -> Json:
     """The fixture's mock of a tool. It replaces the suite's, so one that is inherited is copied in whole."""
     mocks = ensure(data, "mockTools", {})
     if name not in mocks:
-        inherited = name in case.mocks
-        mocks[name] = (
-            unshared(Document.of(case.suite.source).parse()["mockTools"][name]) if inherited else _skeleton(case, name)
-        )
+        if name in case.mocks:
+            suite_data = Document.of(case.suite.source).parse()
+            mocks[name] = unshared(suite_data["mockTools"][name])
+        else:
+            mocks[name] = _skeleton(case, name)
     return mocks[name]
 
 
 def _pattern_mock(case: Case, data: Json, name: str) -> dict[str, Json]:
+    """Returns the fixture's mock of a tool, after rewriting it in the form that has patterns."""
     written = _own_mock(case, data, name)
-    form = case.mocks[name].mock.form if name in case.mocks else "static"
-    if form == "capped":
-        written = {"patterns": [], "default": written["response"], "maxExecutions": written["maxExecutions"]}
-    mock: dict[str, Json] = {"patterns": [], "default": written} if form == "static" else written
+    mock: dict[str, Json]
+    if name not in case.mocks or case.mocks[name].mock.form == "static":
+        mock = {"patterns": [], "default": written}
+    elif case.mocks[name].mock.form == "capped":
+        mock = {"patterns": [], "default": written["response"], "maxExecutions": written["maxExecutions"]}
+    else:
+        mock = written
     data["mockTools"][name] = mock
     ensure(mock, "patterns", [])
     return mock
 
 
 def _append_response(pattern: dict[str, Json], response: Json) -> None:
-    earlier = pattern["responses"] if "responses" in pattern else [pattern.pop("response")]
-    pattern["responses"] = [*earlier, response]
+    if "responses" not in pattern:
+        pattern["responses"] = [pattern.pop("response")]
+    pattern["responses"].append(response)
     pattern.pop("once", None)
 
 
 def add_pattern(case: Case, call: ToolCall) -> Proposal:
+    """Proposes a response for a call that no pattern answered."""
+
     def change(data: Json) -> None:
         patterns = _pattern_mock(case, data, call.name)["patterns"]
-        if (index := call.matched_pattern) is None:
-            when = _known_conditions(case, call)
-            patterns.append(({"when": when} if when else {}) | {"response": _next_response(case, call.name)})
+        response = _next_response(case, call.name)
+        if call.matched_pattern is None:
+            patterns.append(_pattern_for(case, call, response))
         else:
             # A spent pattern still takes the call, so a new one behind it would never fire.
-            _append_response(patterns[index], _next_response(case, call.name))
+            _append_response(patterns[call.matched_pattern], response)
 
     return propose(case.source, case.file.root, f"a response for this call of {call.name}; fill it in", change)
 
 
 def add_once(case: Case, call: ToolCall) -> Proposal:
+    """Proposes `once` on the pattern that took a call."""
+
     def change(data: Json) -> None:
         _pattern_mock(case, data, call.name)["patterns"][call.matched_pattern]["once"] = True
 
@@ -125,9 +164,7 @@ def add_responses(case: Case, call: ToolCall) -> Proposal:
     def change(data: Json) -> None:
         mock = _pattern_mock(case, data, call.name)
         if call.matched_pattern is None:
-            when = _known_conditions(case, call)
-            pattern = {"when": when} if when else {}
-            pattern["response"] = unshared(mock["default"])
+            pattern = _pattern_for(case, call, unshared(mock["default"]))
             mock["patterns"].append(pattern)
         else:
             pattern = mock["patterns"][call.matched_pattern]
@@ -138,21 +175,25 @@ def add_responses(case: Case, call: ToolCall) -> Proposal:
 
 def raise_cap(case: Case, name: str, calls: int) -> Proposal:
     def change(data: Json) -> None:
-        written = _own_mock(case, data, name)
-        mock = {"response": written} if case.mocks[name].mock.form == "static" else written
+        mock = _own_mock(case, data, name)
+        if case.mocks[name].mock.form == "static":
+            mock = {"response": mock}
         data["mockTools"][name] = mock | {"maxExecutions": calls}
 
     return propose(case.source, case.file.root, f"room for all {calls} calls of {name}", change)
 
 
 def add_gate(case: Case, call: ToolCall) -> Proposal:
+    """Proposes a `calledTool` gate that this call meets."""
     if call.rejected:
         raise StudioError("A rejected call can never satisfy `calledTool`.")
-    params = _known_conditions(case, call)
-    gate = {"calledTool": {"name": call.name, "mustIncludeParams": params} if params else call.name}
+    gate: dict[str, Json] = {"calledTool": call.name}
+    if params := _known_conditions(case, call):
+        gate = {"calledTool": {"name": call.name, "mustIncludeParams": params}}
 
     def change(data: Json) -> None:
-        gates = ensure(data["turns"][call.turn] if "turns" in data else data, "gates", [])
+        holder = data["turns"][call.turn] if "turns" in data else data
+        gates = ensure(holder, "gates", [])
         if identity(gate) in map(identity, plain(gates)):
             raise StudioError("The fixture has this gate already.")
         gates.append(gate)
@@ -161,8 +202,14 @@ def add_gate(case: Case, call: ToolCall) -> Proposal:
 
 
 def add_missing_fields(document: Document, root: str, problems: list[Problem]) -> Proposal:
+    """Proposes the fields that this file's mock responses lack, by their tools' output schemas."""
+    missing: list[tuple[Json, Json]] = []
+    for problem in problems:
+        if problem.file == document.file:
+            missing += problem.missing
+
     def change(data: Json) -> None:
-        for path, value in (field for each in problems if each.file == document.file for field in each.missing):
+        for path, value in missing:
             holder = data
             try:
                 for key in path[:-1]:
@@ -183,8 +230,10 @@ def _draft(remedy: Remedy, case: Case, turns: list[Turn], call: ToolCall) -> Pro
         case "addResponses":
             return add_responses(case, call)
         case "raiseCap":
-            calls = [each for turn in turns for each in turn.calls.values() if each.name == call.name]
-            return raise_cap(case, call.name, len(calls))
+            count = 0
+            for turn in turns:
+                count += sum(each.name == call.name for each in turn.calls.values())
+            return raise_cap(case, call.name, count)
 
 
 def fix_for(case: Case, turns: list[Turn], event: Event) -> Proposal:

@@ -1,7 +1,8 @@
 """Writes transcripts as a scripted suite."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from genson import SchemaBuilder
 
 from studio.authoring.fixes import conditions_for
+from studio.authoring.new_turns import script_entry
 from studio.authoring.saving import write_new
 from studio.authoring.transcripts import RecordedCall, RecordedTurn, Transcript
 from studio.authoring.yaml_writing import to_yaml
@@ -24,17 +26,28 @@ _NOT_RECORDED = "Error: no result was recorded for these arguments."
 
 
 @dataclass
-class Imported:
+class ImportOutcome:
+    """How many fixtures an import wrote, which records it skipped, and what else the user should know."""
+
     fixtures: int = 0
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def _tool(name: str, transcripts: list[Transcript], imported: Imported) -> dict[str, Json]:
-    declared: dict[str, Json] = next((each.tools[name] for each in transcripts if name in each.tools), {})
-    tool = {"description": declared["description"]} if declared.get("description") else {}
-    calls = [each.call for transcript in transcripts for each in transcript.calls if each.call.name == name]
-    versions = {identity(each.tools[name].get("parameters")) for each in transcripts if name in each.tools}
+def _all_calls(transcripts: list[Transcript]) -> Iterator[RecordedCall]:
+    for transcript in transcripts:
+        yield from transcript.calls
+
+
+def _tool(name: str, transcripts: list[Transcript], imported: ImportOutcome) -> dict[str, Json]:
+    """Describes a tool for the suite. Its schema is inferred unless the transcripts declare one valid schema."""
+    declarations = [transcript.tools[name] for transcript in transcripts if name in transcript.tools]
+    declared = declarations[0] if declarations else {}
+    tool = {}
+    if declared.get("description"):
+        tool["description"] = declared["description"]
+    calls = [recorded.call for recorded in _all_calls(transcripts) if recorded.call.name == name]
+    versions = {identity(declaration.get("parameters")) for declaration in declarations}
     if len(versions) > 1:
         imported.notes.append(
             f"The schema of {name} is inferred, since the transcripts declare {len(versions)} different ones."
@@ -59,23 +72,23 @@ def _tool(name: str, transcripts: list[Transcript], imported: Imported) -> dict[
 
 
 def _response(result: str) -> Json:
-    """As data where the model would get the very same text from that, else as the recorded text."""
+    """Returns a result as data if the model would get the very same text from that, and else as text."""
     with suppress(ValueError):
-        if isinstance(value := decode(result), dict | list) and as_text(value) == result:
+        value = decode(result)
+        if isinstance(value, dict | list) and as_text(value) == result:
             return value
     return result
 
 
 def _constant_results(transcripts: list[Transcript]) -> dict[str, str]:
-    """Of tools that answered alike to many different arguments, such as a scratchpad. A new call gets the same."""
-    seen: dict[str, tuple[set[object], set[str]]] = {}
-    for each in (call for transcript in transcripts for call in transcript.calls if call.result is not None):
-        arguments, results = seen.setdefault(each.call.name, (set(), set()))
-        arguments.add(identity(each.call.args))
-        results.add(each.result or "")
-    return {
-        name: results.pop() for name, (arguments, results) in seen.items() if len(results) == 1 and len(arguments) > 2
-    }
+    """Finds the tools that gave one result to three or more sets of arguments, such as a scratchpad."""
+    arguments: defaultdict[str, set[object]] = defaultdict(set)
+    results: defaultdict[str, set[str]] = defaultdict(set)
+    for recorded in _all_calls(transcripts):
+        if recorded.result is not None:
+            arguments[recorded.call.name].add(identity(recorded.call.args))
+            results[recorded.call.name].add(recorded.result)
+    return {name: texts.pop() for name, texts in results.items() if len(texts) == 1 and len(arguments[name]) > 2}
 
 
 def _mock(calls: list[RecordedCall], schema: Schema | None) -> Json:
@@ -85,50 +98,67 @@ def _mock(calls: list[RecordedCall], schema: Schema | None) -> Json:
         # `when` can neither name a parameter that the schema lacks, nor tell null from absent.
         args = {key: value for key, value in each.call.args.items() if value is not None}
         args = {key: value for key, value in args.items() if not (schema and schema.unknown_property(key))}
-        groups.setdefault(identity(composed(args)), (args, []))[1].append(each.result or "")
+        _, results = groups.setdefault(identity(composed(args)), (args, []))
+        results.append(each.result or "")
     patterns = []
     # The most specific comes first, since the first that holds takes the call.
     for args, results in sorted(groups.values(), key=lambda group: -len(group[0])):
-        responses = [_response(result) for result in results]
-        outcome = {"response": responses[0]} if len(set(results)) == 1 else {"responses": responses}
-        patterns.append(({"when": conditions_for(args)} if args else {}) | outcome)
+        pattern: dict[str, Json] = {}
+        if args:
+            pattern["when"] = conditions_for(args)
+        if len(set(results)) == 1:
+            pattern["response"] = _response(results[0])
+        else:
+            pattern["responses"] = [_response(result) for result in results]
+        patterns.append(pattern)
     return {"patterns": patterns, "default": _NOT_RECORDED}
 
 
 def _turn(turn: RecordedTurn) -> Json:
-    names = dict.fromkeys(each.call.name for step in turn.steps for each in step.calls if not each.call.fault)
-    return {"input": turn.input} | ({"gates": [{"calledTool": name} for name in names]} if names else {})
+    """Writes a turn's input, with one gate for each tool that it called."""
+    names = []
+    for step in turn.steps:
+        names += [recorded.call.name for recorded in step.calls if not recorded.call.fault]
+    entry: dict[str, Json] = {"input": turn.input}
+    if names:
+        entry["gates"] = [{"calledTool": name} for name in dict.fromkeys(names)]
+    return entry
+
+
+def _script(transcript: Transcript) -> list[Json]:
+    script = []
+    for turn in transcript.turns:
+        for step in turn.steps:
+            calls = [{"name": recorded.call.name, "args": recorded.call.args} for recorded in step.calls]
+            script.append(script_entry(step.text, calls))
+    return script
 
 
 def _fixture(transcript: Transcript, schemas: dict[str, Schema | None], constants: dict[str, str]) -> dict[str, Json]:
+    """Builds the data of a scripted fixture that replays the transcript."""
     fixture: dict[str, Json] = {}
-    if (steps := max(len(turn.steps) for turn in transcript.turns)) > _DEFAULT_STEPS:
-        fixture["metadata"] = {"maxSteps": steps}
+    most_steps = max(len(turn.steps) for turn in transcript.turns)
+    if most_steps > _DEFAULT_STEPS:
+        fixture["metadata"] = {"maxSteps": most_steps}
     fixture["turns"] = [_turn(turn) for turn in transcript.turns]
     fixture["gates"] = ["noLoops"] if transcript.calls else ["usedNoTools"]
     answered: dict[str, list[RecordedCall]] = {}
-    for each in transcript.calls:
-        if each.result is not None and not each.call.fault:
-            answered.setdefault(each.call.name, []).append(each)
-    if answered:
-        fixture["mockTools"] = {
-            name: constants[name] if name in constants else _mock(calls, schemas.get(name))
-            for name, calls in answered.items()
-        }
-    fixture["script"] = [
-        ({"text": step.text} if step.text or not step.calls else {})
-        | (
-            {"toolCalls": [{"name": each.call.name, "args": each.call.args} for each in step.calls]}
-            if step.calls
-            else {}
-        )
-        for turn in transcript.turns
-        for step in turn.steps
-    ]
+    for recorded in transcript.calls:
+        if recorded.result is not None and not recorded.call.fault:
+            answered.setdefault(recorded.call.name, []).append(recorded)
+    mocks: dict[str, Json] = {}
+    for name, calls in answered.items():
+        if name in constants:
+            mocks[name] = constants[name]
+        else:
+            mocks[name] = _mock(calls, schemas.get(name))
+    if mocks:
+        fixture["mockTools"] = mocks
+    fixture["script"] = _script(transcript)
     return fixture
 
 
-def _write_suite(folder: Path, transcripts: list[Transcript], imported: Imported) -> dict[str, Json]:
+def _write_suite(folder: Path, transcripts: list[Transcript], imported: ImportOutcome) -> dict[str, Json]:
     """Gives the suite's tools. A suite that is there already is kept, and takes the new fixtures."""
     suite_file = folder / SUITE_FILE
     if suite_file.exists():
@@ -150,7 +180,9 @@ def _write_suite(folder: Path, transcripts: list[Transcript], imported: Imported
     instructions_file = folder / "instructions.md"
     if not write_new(instructions_file, instructions.encode()):
         imported.notes.append(f"Kept {instructions_file} as it is.")
-    names = {name: None for each in transcripts for name in (*each.tools, *(made.call.name for made in each.calls))}
+    names = {recorded.call.name for recorded in _all_calls(transcripts)}
+    for transcript in transcripts:
+        names.update(transcript.tools)
     tools = {name: _tool(name, transcripts, imported) for name in sorted(names)}
     path = relative(str(instructions_file.absolute()), str(project_root(folder.absolute().parent)))
     agent = {"instructions": path, "model": "scripted", "memory": True, "tools": tools}
@@ -159,14 +191,19 @@ def _write_suite(folder: Path, transcripts: list[Transcript], imported: Imported
 
 
 def _file_name(transcript_id: str, taken: Counter[str]) -> str:
-    """Safe on any file system, also where case is ignored."""
-    stem = re.sub(r"[^\w.-]+", "-", transcript_id).strip(".-").encode()[:200].decode(errors="ignore") or "conversation"
+    """Makes a name that is safe and unique on any file system, also where case is ignored."""
+    stem = re.sub(r"[^\w.-]+", "-", transcript_id).strip(".-")
+    stem = stem.encode()[:200].decode(errors="ignore") or "conversation"
     taken[stem.lower()] += 1
-    return f"{stem}.yaml" if taken[stem.lower()] == 1 else f"{stem}~{taken[stem.lower()]}.yaml"
+    number = taken[stem.lower()]
+    if number == 1:
+        return f"{stem}.yaml"
+    return f"{stem}~{number}.yaml"
 
 
-def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -> Imported:
-    imported = Imported()
+def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -> ImportOutcome:
+    """Writes a suite in `folder`, with one fixture for each transcript. It overwrites nothing."""
+    imported = ImportOutcome()
     tools = _write_suite(folder, transcripts, imported)
     inline = {name: (tool or {}).get("inputSchema") for name, tool in tools.items()}
     schemas = {name: Schema(schema) if isinstance(schema, dict) else None for name, schema in inline.items()}

@@ -7,15 +7,28 @@ from studio.domain.proposals import Proposal
 from studio.domain.values import Json
 
 
+def script_entry(text: str | None, calls: list[Json]) -> dict[str, Json]:
+    """Writes one reply of a script. Empty text is left out where the reply has tool calls."""
+    entry: dict[str, Json] = {}
+    if text or not calls:
+        entry["text"] = text
+    if calls:
+        entry["toolCalls"] = calls
+    return entry
+
+
 def _script_of(turn: Turn) -> list[Json]:
+    """Writes a turn's replies as a script that ends in a closing reply."""
     script: list[Json] = []
     for step in turn.steps.values():
         made = [call for call in turn.calls.values() if call.step == step.step and step.purpose == "step"]
         calls = [{"name": call.name, "args": call.args} for call in made]
         if step.purpose == "format":
-            script.pop()
-        script.append(({"text": step.text} if step.text or not calls else {}) | ({"toolCalls": calls} if calls else {}))
-    return [*script, {"text": ""}] if "toolCalls" in script[-1] else script
+            script.pop()  # It replaces the reply that did not fit the schema.
+        script.append(script_entry(step.text, calls))
+    if "toolCalls" in script[-1]:
+        script.append({"text": ""})
+    return script
 
 
 def _script_end(case: Case, turns: list[Turn]) -> int:
@@ -23,23 +36,34 @@ def _script_end(case: Case, turns: list[Turn]) -> int:
     if len(turns) == len(case.inputs):
         return len(case.script)
     closing = [index for index, reply in enumerate(case.script) if not reply.tool_calls]
-    last = next(reversed(turns[-1].steps.values())).script_index
-    later = closing[len(turns) - 1 :] if last is None else [index for index in closing if index >= last]
-    return later[0] + 1 if later else len(case.script)
+    last_step = list(turns[-1].steps.values())[-1]
+    if last_step.script_index is None:
+        later = closing[len(turns) - 1 :]
+    else:
+        later = [index for index in closing if index >= last_step.script_index]
+    if not later:
+        return len(case.script)
+    return later[0] + 1
 
 
 def keep_turn(case: Case, turns: list[Turn], drop_later: bool) -> Proposal:
-    """The last of `turns` is the one that was tried."""
+    """Proposes the last of `turns`, which is the one that was tried, as a turn of the fixture."""
     *earlier, tried = turns
     position = len(earlier)
+
+    def insert(entries: list[Json], index: int, new: list[Json]) -> None:
+        if drop_later:
+            del entries[index:]
+        entries[index:index] = new
 
     def change(data: Json) -> None:
         if "input" in data:
             data["inputs"] = [data.pop("input")]
-        entries, entry = (data["turns"], {"input": tried.input}) if "turns" in data else (data["inputs"], tried.input)
-        entries[position : None if drop_later else position] = [entry]
+        if "turns" in data:
+            insert(data["turns"], position, [{"input": tried.input}])
+        else:
+            insert(data["inputs"], position, [tried.input])
         if case.script:
-            end = _script_end(case, earlier)
-            ensure(data, "script", [])[end : None if drop_later else end] = _script_of(tried)
+            insert(ensure(data, "script", []), _script_end(case, earlier), _script_of(tried))
 
     return propose(case.source, case.file.root, f"turn {position + 1}", change)

@@ -71,6 +71,7 @@ class TextFile:
         return TextFile.open(self.path).data != self.data
 
     def _encode(self, text: str) -> bytes:
+        """Gives each unchanged line its old ending, and each new line the file's commonest one."""
         original = decode_text(self.data or b"", self.path.name)
         old_endings = _LINE_END.findall(original)
         usual = Counter(old_endings or ["\n"]).most_common(1)[0][0]

@@ -40,24 +40,32 @@ def ignore_keys(gitignore: Path) -> bool:
 
 
 def starter_files(root: Path) -> dict[Path, bytes]:
+    """Returns the path and content of each file that `studio init` writes."""
     files = {root / PROJECT_FILE: (schema_header("studio", root / PROJECT_FILE, root) + _PROJECT).encode()}
     suites = bundled("suites")
     for source in sorted((suites / "weather").rglob("*.*")):
         path = root / "suites" / source.relative_to(suites)
-        kind = "suite" if source.name == SUITE_FILE else "fixture"
-        header = schema_header(kind, path, root) if source.suffix == ".yaml" else ""
+        header = ""
+        if source.name == SUITE_FILE:
+            header = schema_header("suite", path, root)
+        elif source.suffix == ".yaml":
+            header = schema_header("fixture", path, root)
         files[path] = header.encode() + source.read_bytes()
     return files | schema_files(root / FOLDER)
 
 
 def starter_fixture(path: Path, root: Path, suite: Suite | None) -> str:
+    """Returns the text of a new fixture, with a script unless the suite has a real model."""
     fixture: dict[str, Json] = {
         "description": "What this fixture proves",
         "input": PLACEHOLDER,
         "gates": ["noToolErrors"],
     }
     if not suite or not suite.routes:
-        schema = suite.output_schema if suite else None
-        fixture["script"] = [{"text": dumps(skeleton_at(schema)) if schema else "What the agent answers"}]
-    has_schema = (root / FOLDER / "fixture.schema.json").exists()
-    return schema_header("fixture", path, root) * has_schema + to_yaml(fixture)
+        answer = "What the agent answers"
+        if suite and suite.output_schema:
+            answer = dumps(skeleton_at(suite.output_schema))
+        fixture["script"] = [{"text": answer}]
+    if (root / FOLDER / "fixture.schema.json").exists():
+        return schema_header("fixture", path, root) + to_yaml(fixture)
+    return to_yaml(fixture)

@@ -11,11 +11,14 @@ from studio.loading.yaml_values import read_bare
 
 _ONE_LINE = 88
 _ALWAYS_BLOCK = {"turns", "inputs", "script", "patterns", "mockTools", "tools", "agent", "responses", "gates"}
+_KEYS_OF_BLOCK_ITEMS = {"input", "when", "response", "responses", "text", "toolCalls"}
 _implicit_tag: Any = yaml.resolver.Resolver().resolve
 _ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
 
 
 class _Dumper(yaml.SafeDumper):
+    """Indents lists under their key, and prefers blocks and double quotes for text."""
+
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
@@ -24,12 +27,17 @@ class _Dumper(yaml.SafeDumper):
         style: str = super().choose_scalar_style()
         # PyYAML gives up on a block when a line ends in a space, though YAML keeps it.
         if event.style == "|" and not self.flow_level and not self.simple_key_context:
-            return "|" if event.value.replace("\n", "").isprintable() else style
+            if event.value.replace("\n", "").isprintable():
+                return "|"
+            return style
         would_be_escaped = any(character == '"' or character > "\uffff" for character in event.value)
-        return '"' if style == "'" and ("\n" in event.value or not would_be_escaped) else style
+        if style == "'" and ("\n" in event.value or not would_be_escaped):
+            return '"'
+        return style
 
 
 def _scalar(value: Json) -> yaml.Node:
+    """Makes the node of a scalar, quoting any text that would be read back as something else."""
     if not isinstance(value, str):
         text = value.text if isinstance(value, Bare) else dumps(value)
         tag: str = _implicit_tag(yaml.ScalarNode, text, (True, False))
@@ -45,30 +53,42 @@ def _scalar(value: Json) -> yaml.Node:
 
 
 def _node(value: Json, flow: bool | None) -> yaml.Node:
-    """`flow` None: on one line if it is short."""
+    """Makes the node of a value: on one line for `flow` True, as a block for False, and by its length for None."""
     if not isinstance(value, dict | list):
         return _scalar(value)
     if flow is None:
         text = dumps(plain(value))
         flow = len(text) <= _ONE_LINE and "\\n" not in text
-    inner = True if flow else None
     if isinstance(value, list):
-        return yaml.SequenceNode(
-            "tag:yaml.org,2002:seq", [_node(item, inner or _item_style(item)) for item in value], flow_style=flow
-        )
-    pairs = [
-        (_scalar(key), _node(child, inner or (False if key in _ALWAYS_BLOCK else None))) for key, child in value.items()
-    ]
+        items = [_child_node(item, flow, _is_block_item(item)) for item in value]
+        return yaml.SequenceNode("tag:yaml.org,2002:seq", items, flow_style=flow)
+    pairs = [(_scalar(key), _child_node(child, flow, key in _ALWAYS_BLOCK)) for key, child in value.items()]
     return yaml.MappingNode("tag:yaml.org,2002:map", pairs, flow_style=flow)
 
 
-def _item_style(item: Json) -> bool | None:
-    is_ours = isinstance(item, dict) and item.keys() & {"input", "when", "response", "responses", "text", "toolCalls"}
-    return False if is_ours or (isinstance(item, dict) and len(item) == 1) else None
+def _child_node(value: Json, is_inside_flow: bool, prefers_block: bool) -> yaml.Node:
+    if is_inside_flow:
+        return _node(value, flow=True)
+    if prefers_block:
+        return _node(value, flow=False)
+    return _node(value, flow=None)
+
+
+def _is_block_item(item: Json) -> bool:
+    """Says whether a list's item looks like a check, a turn, a pattern or a reply, which read best as blocks."""
+    if not isinstance(item, dict):
+        return False
+    return len(item) == 1 or not _KEYS_OF_BLOCK_ITEMS.isdisjoint(item)
 
 
 def to_yaml(value: Json, *, flow: bool = False) -> str:
-    """A mapping or a list as a block, ending in a newline; with `flow`, any value on one line."""
-    node = _node([value] if flow else value, flow)
+    """Writes a mapping or a list as a block that ends in a newline. With `flow`, writes any value on one line."""
+    if flow:
+        # Inside a list, a scalar is quoted as one line needs it. The brackets then come off.
+        return _serialize(_node([value], flow=True)).rstrip("\n")[1:-1]
+    return _serialize(_node(value, flow=False))
+
+
+def _serialize(node: yaml.Node) -> str:
     text: str = yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=2**30)
-    return text.rstrip("\n")[1:-1] if flow else text
+    return text
