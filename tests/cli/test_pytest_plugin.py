@@ -1,15 +1,7 @@
-import subprocess
-import sys
-
 import pytest
 
 from tests.support.project import SCRIPTED
-
-
-def run_pytest(project, *args):
-    return subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", *args], cwd=project.root, capture_output=True, text=True
-    )
+from tests.support.pytest_runs import run_pytest
 
 
 def test_fixtures_are_tests_and_spread_over_workers(lab, server):

@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.cli.test_pytest_plugin import run_pytest
 from tests.support.driver import studio
 from tests.support.model_server import call, say
 from tests.support.project import SCRIPTED
+from tests.support.pytest_runs import run_pytest
 
 KEY = "sk-proj-4fQ9zL2mX7cV1bN8kJ3hG6dS5aP0oIuY"
 SCORERS = """
