@@ -7,13 +7,16 @@ from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import Json
 from studio.session.changes import Change, rerun, take_change
-from studio.session.relay import Relay
 from studio.store.history import History
+from studio.worker.relay import Relay
 
 
 class Service:
+    """Handles the requests about running and history. `requests.py` says what each one means."""
+
     def __init__(self, relay: Relay) -> None:
-        self._relay, self._session = relay, relay.session
+        self._relay = relay
+        self._session = relay.session
         self._is_paused = False
         self._held: dict[str, set[str]] = {}
         """Fixtures that went out of date while paused, each with the paths that may have caused it."""
@@ -30,41 +33,40 @@ class Service:
         for key in change.outdated:
             self._held.setdefault(key, set()).update(paths)
 
-    def _release_held(self, ids: list[str], cause: str) -> None:
-        for key in ids:
+    def _release_held(self, keys: list[str], cause: str) -> None:
+        for key in keys:
             del self._held[key]
-        if ids:
-            rerun(self._session, Change(cause, ids, []))
+        if keys:
+            rerun(self._session, Change(cause, keys, []))
 
-    async def focus(self, fixture: str | None) -> None:
-        self._session.focus = fixture
-        if fixture in self._session.live_events:
-            self._relay.progressed(fixture, self._session.live_events[fixture], again=True)
+    def focus(self, key: str | None) -> None:
+        self._session.focus = key
+        if key in self._session.live_events:
+            self._relay.progressed(key, self._session.live_events[key], again=True)
 
-    async def run(self, ids: list[str] | None, cause: str, fresh: bool) -> None:
+    def run(self, keys: list[str], cause: str, fresh: bool) -> None:
         session = self._session
         if fresh and session.settings.offline:
             raise StudioError("A fresh run needs live calls, and the studio was started with --offline.")
-        wanted = [case.key for case in session.case_list] if ids is None else ids
-        for key in wanted:
+        for key in keys:
             self._held.pop(key, None)
-        session.run(wanted, cause, fresh=fresh)
+        session.run(keys, cause, fresh=fresh)
 
-    async def saved(self, path: str) -> None:
+    def saved(self, path: str) -> None:
         """The user saved from the studio, which reruns even while watching is paused."""
         self.on_paths({path})
         held_by_it = [key for key, paths in self._held.items() if path in paths]
         self._release_held(held_by_it, f"saved {os.path.basename(path)}")
 
-    async def cancel(self) -> None:
+    def cancel(self) -> None:
         self._session.cancel()
 
-    async def pause(self, is_paused: bool) -> None:
+    def pause(self, is_paused: bool) -> None:
         self._is_paused = is_paused
         if not is_paused:
             self._release_held(list(self._held), "resumed")
 
-    async def stop_running(self) -> int:
+    def stop_running(self) -> int:
         """Before quitting. Gives the number of paid calls whose replies have yet to come."""
         self._is_paused = True
         self._session.cancel()
@@ -76,44 +78,47 @@ class Service:
     async def abandon_calls(self) -> None:
         await self._session.workspaces.abandon_calls()
 
-    async def answer(self, approved: bool) -> None:
+    def answer(self, approved: bool) -> None:
         if self._relay.answer and not self._relay.answer.done():
             self._relay.answer.set_result(approved)
 
-    async def models(self, fixture: str) -> list[str]:
+    def models(self, key: str) -> list[str]:
         """Models that the project names, then its providers."""
-        project = self._session.loader.project(self._session.cases[fixture].file.root)
+        project = self._session.loader.project(self._session.cases[key].file.root)
         named = [*project.spec.tiers.values(), *filter(None, [project.spec.judge])]
         return list(dict.fromkeys([*named, *(f"{name}:" for name in (*project.spec.providers, *project.providers))]))
 
-    async def switch_model(self, model: str | None) -> None:
+    def switch_model(self, model: str | None) -> None:
         session = self._session
         if session.fixtures:
             session.loader.project(next(iter(session.fixtures.values())).root).check_override(model)
         session.settings.model = model
         session.consent.withdraw()
         session.loader.use_model(model)
-        await self.run(None, f"switched to {model or 'the models of the suites'}", False)
+        keys = [case.key for case in session.case_list]
+        self.run(keys, f"switched to {model or 'the models of the suites'}", False)
 
-    def _history(self, fixture: str) -> History:
-        return self._session.workspaces[self._session.cases[fixture].file.root].history
+    def _history(self, key: str) -> History:
+        return self._session.workspaces[self._session.cases[key].file.root].history
 
-    async def previous(self, fixture: str) -> FixtureResult | None:
-        return self._relay.previous.get(fixture)
+    def previous(self, key: str) -> FixtureResult | None:
+        return self._relay.previous.get(key)
 
-    async def past_results(self, fixture: str) -> list[PastResult]:
-        return self._history(fixture).of_fixture(fixture)
+    def past_results(self, key: str) -> list[PastResult]:
+        return self._history(key).of_fixture(key)
 
-    async def past_result(self, fixture: str, result_id: int) -> FixtureResult:
-        if not (result := self._history(fixture).result(result_id)):
+    def past_result(self, key: str, result_id: int) -> FixtureResult:
+        result = self._history(key).result(result_id)
+        if not result:
             raise StudioError("That run is no longer stored.")
         return result
 
-    async def pin(self, fixture: str, run: int | None) -> None:
+    def pin(self, key: str, run: int | None) -> None:
         """Without a `run`, pins every fixture's latest result, since a run after a save holds only a few."""
-        session, history = self._session, self._history(fixture)
+        session = self._session
+        history = self._history(key)
         if run is None:
-            root = session.cases[fixture].file.root
+            root = session.cases[key].file.root
             current = [result for result in session.ordered_results() if result.key not in session.unsettled]
             is_stored = history.pin_results([each for each in current if session.cases[each.key].file.root == root])
         else:
@@ -121,6 +126,6 @@ class Service:
         if not is_stored:
             raise StudioError("Nothing was pinned: there is no current result, or the store cannot be written.")
 
-    async def exchange(self, fixture: str, ref: list[str]) -> Json:
-        replies = self._session.workspaces[self._session.cases[fixture].file.root].replies
-        return replies.exchange(RequestRef(*ref), fixture)
+    def exchange(self, key: str, reference: RequestRef) -> tuple[Json, Json]:
+        replies = self._session.workspaces[self._session.cases[key].file.root].replies
+        return replies.exchange(reference, key)

@@ -10,15 +10,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from itertools import count
-from typing import IO, Any
+from typing import IO, Any, TypeVar, cast
 
 import msgspec
 
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
-from studio.domain.values import Json, encode
-from studio.session.protocol import Request, Response, Spent, Update, WorkerStopped
+from studio.domain.values import encode
+from studio.worker.requests import AbandonCalls, Request
+from studio.worker.updates import Response, Spent, Update, WorkerStopped
 
+T = TypeVar("T")
 _STOPPED = "The process that runs evals stopped before it answered. Try again."
 _FIRST_RESTART_SECONDS = 0.1
 _LONGEST_RESTART_SECONDS = 30.0
@@ -50,7 +52,7 @@ class Client:
             return
         errors = tempfile.TemporaryFile()  # noqa: SIM115 - the reading thread closes it
         process = self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "studio.session.worker", encode(self.settings)],
+            [sys.executable, "-P", "-m", "studio.worker", encode(self.settings)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -107,25 +109,29 @@ class Client:
                 self._process.stdin.write(data)
                 self._process.stdin.flush()
 
-    def tell(self, method: str, *args: Json, ticket: int | None = None) -> None:
-        self._unsent.append(encode(Request(method, list(args), ticket)) + b"\n")
+    def _send(self, request: Request[Any], ticket: int | None) -> None:
+        self._unsent.append(encode([request, ticket]) + b"\n")  # The worker reads this as an Envelope.
         self._flush()
 
-    async def ask(self, kind: Any, method: str, *args: Json) -> Any:
-        """The method's result, as a `kind`. Raises StudioError."""
+    def tell(self, request: Request[None]) -> None:
+        """Sends a request without waiting. While there is no worker, it is kept for the next one."""
+        self._send(request, None)
+
+    async def ask(self, request: Request[T]) -> T:
+        """Sends a request and gives its response. Raises StudioError."""
         if self._started_at and self._process is None:
             raise StudioError(_STOPPED)
         ticket = next(self._tickets)
         waiter = self._waiting[ticket] = asyncio.get_running_loop().create_future()
-        self.tell(method, *args, ticket=ticket)
+        self._send(request, ticket)
         response = await waiter
         if response.error is not None:
             raise StudioError(response.error)
-        return msgspec.json.decode(response.value, type=kind)
+        return cast(T, msgspec.json.decode(response.value, type=request.response_type()))
 
     def abandon(self) -> None:
         """Has the worker give up the calls that it waits for."""
-        self.tell("abandon_calls")
+        self.tell(AbandonCalls())
         self._spent = None
 
     def _end_input(self) -> None:

@@ -23,6 +23,8 @@ from studio.session.session import Session
 
 
 class EditService:
+    """Handles the requests about edits. It proposes text, and writes no file."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._tried: list[Turn] = []
@@ -38,15 +40,16 @@ class EditService:
             return loaded
         return next((case for case in loaded if case.id.key == key), loaded[0])
 
-    async def _case(self, fixture: str, model: str | None = None) -> Case:
-        loaded = await self._load(fixture, model=model)
+    async def _case(self, key: str, model: str | None = None) -> Case:
+        loaded = await self._load(key, model=model)
         if isinstance(loaded, BrokenFixture):
             raise StudioError(*loaded.problems)
         return loaded
 
-    async def files_of(self, fixture: str) -> list[str]:
+    def files_of(self, key: str) -> list[str]:
         """The fixture, its suite, then whatever else they read."""
-        found, files = self._session.cases[fixture].file, self._session.files
+        found = self._session.cases[key].file
+        files = self._session.files
         readers = [Dependent("suite", found.suite, found.root), Dependent.fixture(found)]
         read = sorted(
             {path for reader in readers for path in files.read_by(reader)},
@@ -55,28 +58,27 @@ class EditService:
         paths = [found.path, os.path.join(found.suite, SUITE_FILE), *read, os.path.join(found.root, PROJECT_FILE)]
         return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
-    async def problems(self, fixture: str, path: str, text: str) -> list[Problem]:
+    async def problems(self, key: str, path: str, text: str) -> list[Problem]:
         """What would be wrong in the file if `text` were saved."""
-        found = self._session.cases[fixture].file
-        loaded = await self._load(fixture, {path: text}, path=None if os.path.exists(path) else path)
+        found = self._session.cases[key].file
+        loaded = await self._load(key, {path: text}, path=None if os.path.exists(path) else path)
+        if not isinstance(loaded, BrokenFixture):
+            return []
         file = relative(path, found.root)
-        return (
-            [problem for problem in loaded.problems if problem.file == file]
-            if isinstance(loaded, BrokenFixture)
-            else []
-        )
+        return [problem for problem in loaded.problems if problem.file == file]
 
-    def _events(self, fixture: str, trial: int) -> list[Event]:
-        result = self._session.results.get(fixture)
+    def _events(self, key: str, trial: int) -> list[Event]:
+        result = self._session.results.get(key)
         if not result or trial >= len(result.trials):
             raise StudioError("This fixture has no finished run to take an edit from.")
         return result.trials[trial].events
 
-    async def fix(self, fixture: str, trial: int, event: int | None) -> Proposal:
-        found = self._session.cases[fixture].file
-        loaded = await self._load(fixture)
+    async def fix(self, key: str, trial: int, event: int | None) -> Proposal:
+        found = self._session.cases[key].file
+        loaded = await self._load(key)
         if isinstance(loaded, BrokenFixture):
-            if not (file := next((problem.file for problem in loaded.problems if problem.missing), None)):
+            file = next((problem.file for problem in loaded.problems if problem.missing), None)
+            if not file:
                 raise StudioError("This error has no ready fix. Edit the file.")
             text = FileTracker().read(os.path.join(found.root, file), Dependent.fixture(found))
             return fixes.add_missing_fields(Document(file, text), found.root, loaded.problems)
@@ -93,20 +95,22 @@ class EditService:
             raise StudioError("The files changed since this run. Run the fixture again first.")
         return events
 
-    async def gate(self, fixture: str, trial: int, event: int | None) -> Proposal:
-        case = await self._case(fixture)
-        if not isinstance(call := self._current_events(case, trial)[event or 0], ToolCall):
+    async def gate(self, key: str, trial: int, event: int | None) -> Proposal:
+        case = await self._case(key)
+        call = self._current_events(case, trial)[event or 0]
+        if not isinstance(call, ToolCall):
             raise StudioError("Select a tool call to make a gate of.")
         return fixes.add_gate(case, call)
 
-    async def try_message(self, fixture: str, after_turn: int, text: str, model: str | None) -> FixtureResult:
+    async def try_message(self, key: str, after_turn: int, text: str, model: str | None) -> FixtureResult:
         """With a `model`, the earlier turns still come from the script, and cost nothing."""
-        session, case = self._session, await self._case(fixture, model)
+        session = self._session
+        case = await self._case(key, model)
         if case.model == SCRIPTED:
             raise StudioError("The scripted model cannot answer a new message. Name a real one.")
         inputs = [*case.inputs[: after_turn + 1], text]
         case = replace(case, inputs=inputs, checks=[], scripted_turns=after_turn + 1 if model else 0)
-        batch = Batch("", RunState(offline=session.settings.offline, payees=session.consent.allowance(1)), {fixture})
+        batch = Batch("", RunState(offline=session.settings.offline, payees=session.consent.allowance(1)), {key})
         try:
             while True:
                 try:
@@ -114,9 +118,9 @@ class EditService:
                     break
                 except PaymentNeeded as needed:
                     batch.needed_payees.add(needed.payee)
-                    await session.consent.decide(batch, [fixture])
+                    await session.consent.decide(batch, [key])
         finally:
-            session.live_events.pop(fixture, None)
+            session.live_events.pop(key, None)
         self._tried = turns_of(result.trials[0].events)
         if result.errors:
             raise StudioError(*result.errors)
@@ -135,20 +139,21 @@ class EditService:
             raise StudioError(f"{relative(str(path), found.root)} exists already.")
         return str(path)
 
-    async def keep_message(self, fixture: str, new_name: str | None) -> Proposal:
-        case = await self._case(fixture)
+    async def keep_message(self, key: str, new_name: str | None) -> Proposal:
+        case = await self._case(key)
         proposal = keep_turn(case, self._tried, drop_later=new_name is not None)
         if new_name is not None:
-            proposal.path, proposal.before = self._new_path(case.file, new_name), None
+            proposal.path = self._new_path(case.file, new_name)
+            proposal.before = None
         return proposal
 
-    async def new_fixture(self, fixture: str, name: str, is_copy: bool) -> Proposal:
-        found = self._session.cases[fixture].file
+    async def new_fixture(self, key: str, name: str, is_copy: bool) -> Proposal:
+        found = self._session.cases[key].file
         path = self._new_path(found, name)
         if is_copy:
             text = FileTracker().read(found.path, Dependent.fixture(found))
         else:
-            loaded = await self._load(fixture)
+            loaded = await self._load(key)
             text = starter_fixture(
                 Path(path), Path(found.root), None if isinstance(loaded, BrokenFixture) else loaded.suite
             )

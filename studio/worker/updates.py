@@ -1,4 +1,4 @@
-"""What the UI and its worker process say to each other, as JSON lines."""
+"""What the worker tells the UI. Each line of its output is a JSON list of these."""
 
 from msgspec import Raw, Struct
 
@@ -6,15 +6,6 @@ from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
 from studio.domain.results import Verdict
 from studio.domain.usage import Usage
-from studio.domain.values import Json
-
-
-class Request(Struct, array_like=True):
-    """Calls a method of the worker's Service. One with a ticket gets a Response."""
-
-    method: str
-    args: list[Json]
-    ticket: int | None = None
 
 
 class _Update(Struct, tag=True, array_like=True):
@@ -22,26 +13,38 @@ class _Update(Struct, tag=True, array_like=True):
 
 
 class Listed(_Update):
+    """The cases are now these."""
+
     cases: list[ListedCase]
 
 
 class Queued(_Update):
-    ids: list[str]
+    """These cases wait to run."""
+
+    keys: list[str]
 
 
 class Started(_Update):
-    id: str
+    """A case has begun to run."""
+
+    key: str
 
 
 class Cancelled(_Update):
-    ids: list[str]
+    """These cases will not finish."""
+
+    keys: list[str]
 
 
 class Outdated(_Update):
-    ids: list[str]
+    """The results of these cases no longer hold, and nothing is running them."""
+
+    keys: list[str]
 
 
 class Watching(_Update):
+    """The file watcher has started or stopped."""
+
     is_watching: bool
 
 
@@ -52,19 +55,25 @@ class WorkerStopped(_Update):
 
 
 class Progressed(_Update):
-    id: str
+    """New events of the case in focus."""
+
+    key: str
     start: int
     """The index of the first of these events."""
     events: list[Event]
 
 
 class Streamed(_Update):
-    id: str
+    """The text so far of the reply that the case in focus waits for."""
+
+    key: str
     text: str
 
 
 class Finished(_Update):
-    id: str
+    """A case's result, with what the list needs to show it."""
+
+    key: str
     verdict: Verdict
     score: float | None
     previous_score: float | None
@@ -78,10 +87,14 @@ class Finished(_Update):
 
 
 class Settled(_Update):
+    """A batch has ended."""
+
     summary: str
 
 
 class Spent(_Update):
+    """What this worker has used so far."""
+
     usage: Usage
     requests: int
     """How many count against --max-calls."""
@@ -89,15 +102,21 @@ class Spent(_Update):
 
 
 class Notice(_Update):
+    """An error that belongs to no case."""
+
     text: str
 
 
 class Question(_Update):
+    """Paid calls wait for the user's answer."""
+
     text: str | None
     """None withdraws the open question."""
 
 
 class Response(_Update):
+    """The value or the error for the request with this ticket."""
+
     ticket: int
     value: Raw
     error: str | None = None

@@ -12,33 +12,37 @@ from studio.domain.results import FixtureResult, check_keys
 from studio.domain.settings import Settings
 from studio.domain.values import encode
 from studio.reports.summary import what_changed
-from studio.session import protocol
 from studio.session.batch import Batch
 from studio.session.listener import Listener
 from studio.session.session import Session
+from studio.worker import updates
 
 _ON_SCREEN_SECONDS = 0.025
 _BACKGROUND_SECONDS = 0.15
 
 
 class Relay(Listener):
+    """Owns the session, and writes what it reports to `descriptor` as updates."""
+
     asks = True
 
     def __init__(self, settings: Settings, descriptor: int) -> None:
         self.session = Session(settings, self, watching=True)
         self.previous: dict[str, FixtureResult] = {}
-        """For each fixture, the last graded result before its latest result."""
+        """For each case, the last graded result before its latest result."""
         self.answer: asyncio.Future[bool] | None = None
         self._graded: dict[str, FixtureResult] = {}
         self._output = os.fdopen(descriptor, "wb")
-        self._updates: list[protocol.Update] = []
+        self._unsent: list[updates.Update] = []
         self._timer: asyncio.TimerHandle | None = None
         self._must_send_list = False
-        self._shown: tuple[list[Event], int] = ([], 0)
+        self._live_events: list[Event] = []
+        self._live_events_sent = 0
 
-    def send(self, update: protocol.Update | None, within: float = _BACKGROUND_SECONDS) -> None:
+    def send(self, update: updates.Update | None, within: float = _BACKGROUND_SECONDS) -> None:
+        """Sends the update, and all before it, in at most `within` seconds."""
         if update:
-            self._updates.append(update)
+            self._unsent.append(update)
         loop = asyncio.get_running_loop()
         if self._timer is None or self._timer.when() > loop.time() + within:
             if self._timer:
@@ -48,52 +52,56 @@ class Relay(Listener):
     def _flush(self) -> None:
         if self._timer:
             self._timer.cancel()
-        updates, self._updates, self._timer = self._updates, [], None
+        self._timer = None
+        batch = self._unsent
+        self._unsent = []
         if self._must_send_list:
             self._must_send_list = False
-            updates.insert(0, protocol.Listed(self.session.listed_cases()))
+            batch.insert(0, updates.Listed(self.session.listed_cases()))
         budget = self.session.consent.budget
-        updates.append(protocol.Spent(budget.usage, budget.requests, budget.paid_in_flight))
+        batch.append(updates.Spent(budget.usage, budget.requests, budget.paid_in_flight))
         with suppress(OSError):  # The UI has gone; its closed input ends this process.
-            self._output.write(encode(updates) + b"\n")
+            self._output.write(encode(batch) + b"\n")
             self._output.flush()
 
     def list_changed(self) -> None:
         self._must_send_list = True
         self.send(None, _ON_SCREEN_SECONDS)
 
-    def queued(self, ids: list[str]) -> None:
-        self.send(protocol.Queued(ids), _ON_SCREEN_SECONDS)
+    def queued(self, keys: list[str]) -> None:
+        self.send(updates.Queued(keys), _ON_SCREEN_SECONDS)
 
-    def started(self, fixture: str) -> None:
-        self.send(protocol.Started(fixture))
+    def started(self, key: str) -> None:
+        self.send(updates.Started(key))
 
-    def cancelled(self, ids: list[str]) -> None:
-        self.send(protocol.Cancelled(ids), 0)
+    def cancelled(self, keys: list[str]) -> None:
+        self.send(updates.Cancelled(keys), 0)
 
-    def outdated(self, ids: list[str]) -> None:
-        self.send(protocol.Outdated(ids), 0)
+    def outdated(self, keys: list[str]) -> None:
+        self.send(updates.Outdated(keys), 0)
 
     def watching_changed(self, is_watching: bool) -> None:
-        self.send(protocol.Watching(is_watching), 0)
+        self.send(updates.Watching(is_watching), 0)
 
-    def progressed(self, fixture: str, events: list[Event], again: bool = False) -> None:
-        start = self._shown[1] if self._shown[0] is events and not again else 0
-        self._shown = events, len(events)
-        self.send(protocol.Progressed(fixture, start, self.session.redacted(events[start:])), _ON_SCREEN_SECONDS)
+    def progressed(self, key: str, events: list[Event], again: bool = False) -> None:
+        start = 0
+        if events is self._live_events and not again:
+            start = self._live_events_sent
+        self._live_events = events
+        self._live_events_sent = len(events)
+        self.send(updates.Progressed(key, start, self.session.redacted(events[start:])), _ON_SCREEN_SECONDS)
 
-    def streamed(self, fixture: str, text: str) -> None:
-        if self._updates and isinstance(self._updates[-1], protocol.Streamed):
-            self._updates.pop()
-        self.send(protocol.Streamed(fixture, self.session.redacted(text)), _ON_SCREEN_SECONDS)
+    def streamed(self, key: str, text: str) -> None:
+        if self._unsent and isinstance(self._unsent[-1], updates.Streamed):
+            self._unsent.pop()
+        self.send(updates.Streamed(key, self.session.redacted(text)), _ON_SCREEN_SECONDS)
 
     def _previous_of(self, result: FixtureResult) -> FixtureResult | None:
         previous = self._graded.get(result.key)
         if previous is None:
             with suppress(StudioError):
-                previous = self.session.workspaces[self.session.cases[result.key].file.root].history.last_graded(
-                    result.key
-                )
+                root = self.session.cases[result.key].file.root
+                previous = self.session.workspaces[root].history.last_graded(result.key)
         if previous:
             self.previous[result.key] = previous
         if result.verdict != "error":
@@ -102,8 +110,9 @@ class Relay(Listener):
 
     def finished(self, result: FixtureResult) -> None:
         previous = self._previous_of(result)
-        checks = trial.checks if previous and (trial := previous.telling_trial) else []
-        update = protocol.Finished(
+        trial = previous.telling_trial if previous else None
+        checks = trial.checks if trial else []
+        update = updates.Finished(
             result.key,
             result.verdict,
             result.score,
@@ -118,7 +127,7 @@ class Relay(Listener):
 
     def settled(self, batch: Batch) -> None:
         if batch.results or batch.removed:
-            self.send(protocol.Settled(what_changed(batch.cause, batch.results, batch.before)))
+            self.send(updates.Settled(what_changed(batch.cause, batch.results, batch.before)))
             self._flush()
 
     def spent(self) -> None:
@@ -129,12 +138,12 @@ class Relay(Listener):
             self._flush()
 
     def notice(self, text: str) -> None:
-        self.send(protocol.Notice(self.session.redacted(text)), 0)
+        self.send(updates.Notice(self.session.redacted(text)), 0)
 
     async def approve(self, question: str) -> bool:
         self.answer = asyncio.get_running_loop().create_future()
-        self.send(protocol.Question(question), 0)
+        self.send(updates.Question(question), 0)
         try:
             return await self.answer
         finally:
-            self.send(protocol.Question(None), 0)
+            self.send(updates.Question(None), 0)

@@ -1,0 +1,93 @@
+"""Hands each request to its handler, and sends back the response."""
+
+from typing import TypeVar, assert_never
+
+import msgspec
+
+from studio.domain.problems import Invalid, StudioError
+from studio.domain.proposals import Proposal
+from studio.domain.values import encode
+from studio.worker import requests
+from studio.worker.edit_service import EditService
+from studio.worker.relay import Relay
+from studio.worker.service import Service
+from studio.worker.updates import Response
+
+T = TypeVar("T")
+
+
+def _response(request: requests.Request[T], value: T) -> T:
+    """Has mypy check that a handler gives the type that its request names."""
+    return value
+
+
+async def _handle(request: requests.AnyRequest, service: Service, edits: EditService) -> object:
+    match request:
+        case requests.Focus():
+            service.focus(request.key)
+        case requests.Run():
+            service.run(request.keys, request.cause, request.fresh)
+        case requests.Saved():
+            service.saved(request.path)
+        case requests.Cancel():
+            service.cancel()
+        case requests.Pause():
+            service.pause(request.is_paused)
+        case requests.StopRunning():
+            return _response(request, service.stop_running())
+        case requests.FinishPaidCalls():
+            await service.finish_paid_calls()
+        case requests.AbandonCalls():
+            await service.abandon_calls()
+        case requests.AnswerQuestion():
+            service.answer(request.is_approved)
+        case requests.ListModels():
+            return _response(request, service.models(request.key))
+        case requests.SwitchModel():
+            service.switch_model(request.model)
+        case requests.GetPreviousResult():
+            return _response(request, service.previous(request.key))
+        case requests.ListPastResults():
+            return _response(request, service.past_results(request.key))
+        case requests.GetPastResult():
+            return _response(request, service.past_result(request.key, request.result_id))
+        case requests.Pin():
+            service.pin(request.key, request.run)
+        case requests.GetExchange():
+            return _response(request, service.exchange(request.key, request.reference))
+        case requests.ListFiles():
+            return _response(request, edits.files_of(request.key))
+        case requests.FindProblems():
+            return _response(request, await edits.problems(request.key, request.path, request.text))
+        case requests.DraftFix():
+            return _response(request, await edits.fix(request.key, request.trial, request.event))
+        case requests.DraftGate():
+            return _response(request, await edits.gate(request.key, request.trial, request.event))
+        case requests.TryMessage():
+            result = await edits.try_message(request.key, request.after_turn, request.text, request.model)
+            return _response(request, result)
+        case requests.KeepMessage():
+            return _response(request, await edits.keep_message(request.key, request.new_name))
+        case requests.DraftFixture():
+            return _response(request, await edits.new_fixture(request.key, request.name, request.is_copy))
+        case _:
+            assert_never(request)
+    return None
+
+
+async def serve(envelope: requests.Envelope, service: Service, edits: EditService, relay: Relay) -> None:
+    """Carries out one request. If it fails and nobody waits for it, the error goes out as a notice."""
+    value = None
+    error = None
+    try:
+        value = await _handle(envelope.request, service, edits)
+    except (StudioError, Invalid, OSError) as refusal:
+        error = str(refusal)
+    except Exception as bug:
+        error = f"That did not work: {bug!r}"
+    if envelope.ticket is not None:
+        if not isinstance(value, Proposal):  # That is a file's text, which must be saved as it is.
+            value = relay.session.redacted(value)
+        relay.send(Response(envelope.ticket, msgspec.Raw(encode(value)), relay.session.redacted(error)), 0)
+    elif error:
+        relay.notice(error)

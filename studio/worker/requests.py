@@ -1,0 +1,203 @@
+"""What the UI can ask of the worker. Each request names the type of its response; `dispatch.py` has its handler."""
+
+from typing import Any, Generic, TypeVar, get_args
+
+from msgspec import Struct
+
+from studio.domain.events import RequestRef
+from studio.domain.problems import Problem
+from studio.domain.proposals import Proposal
+from studio.domain.results import FixtureResult, PastResult
+from studio.domain.values import Json
+
+T = TypeVar("T")
+
+
+class Request(Struct, Generic[T], tag=True, array_like=True):
+    """A request whose response is a `T`. A field named `key` holds a case's key."""
+
+    @classmethod
+    def response_type(cls) -> Any:
+        (base,) = vars(cls)["__orig_bases__"]
+        return get_args(base)[0]
+
+
+class Focus(Request[None]):
+    """The case on screen, which runs first and reports its progress."""
+
+    key: str | None
+
+
+class Run(Request[None]):
+    """Runs cases. A fresh run ignores stored replies."""
+
+    keys: list[str]
+    cause: str
+    fresh: bool = False
+
+
+class Saved(Request[None]):
+    """The user saved from the studio, which reruns even while watching is paused."""
+
+    path: str
+
+
+class Cancel(Request[None]):
+    """Cancels what is running."""
+
+
+class Pause(Request[None]):
+    """Pauses or resumes watching."""
+
+    is_paused: bool
+
+
+class StopRunning(Request[int]):
+    """Before quitting. Gives the number of paid calls whose replies have yet to come."""
+
+
+class FinishPaidCalls(Request[None]):
+    """Responds once no paid call is in flight."""
+
+
+class AbandonCalls(Request[None]):
+    """Gives up the calls in flight."""
+
+
+class AnswerQuestion(Request[None]):
+    """Answers the open question about paying."""
+
+    is_approved: bool
+
+
+class ListModels(Request[list[str]]):
+    """The models that the case's project names, then its providers."""
+
+    key: str
+
+
+class SwitchModel(Request[None]):
+    """Reruns everything with one model, or with None, with the suites' own."""
+
+    model: str | None
+
+
+class GetPreviousResult(Request[FixtureResult | None]):
+    """The last graded result before the latest."""
+
+    key: str
+
+
+class ListPastResults(Request[list[PastResult]]):
+    """The case's history."""
+
+    key: str
+
+
+class GetPastResult(Request[FixtureResult]):
+    """One result of the case's history, in full."""
+
+    key: str
+    result_id: int
+
+
+class Pin(Request[None]):
+    """Makes a run the baseline, or without one, the current results of the case's project."""
+
+    key: str
+    run: int | None = None
+
+
+class GetExchange(Request[tuple[Json, Json]]):
+    """A stored request to a model, and its reply."""
+
+    key: str
+    reference: RequestRef
+
+
+class ListFiles(Request[list[str]]):
+    """The case's fixture, its suite, then whatever else they read."""
+
+    key: str
+
+
+class FindProblems(Request[list[Problem]]):
+    """What would be wrong in the file if `text` were saved."""
+
+    key: str
+    path: str
+    text: str
+
+
+class DraftFix(Request[Proposal]):
+    """The edit that answers an event of a trial, or an error in loading."""
+
+    key: str
+    trial: int
+    event: int | None
+
+
+class DraftGate(Request[Proposal]):
+    """A calledTool gate for a call of a trial."""
+
+    key: str
+    trial: int
+    event: int | None
+
+
+class TryMessage(Request[FixtureResult]):
+    """Runs the case with a further user message, and keeps nothing."""
+
+    key: str
+    after_turn: int
+    text: str
+    model: str | None
+
+
+class KeepMessage(Request[Proposal]):
+    """The message last tried, as a turn of this fixture or of a new one."""
+
+    key: str
+    new_name: str | None
+
+
+class DraftFixture(Request[Proposal]):
+    """A new fixture in the case's suite."""
+
+    key: str
+    name: str
+    is_copy: bool
+
+
+AnyRequest = (
+    Focus
+    | Run
+    | Saved
+    | Cancel
+    | Pause
+    | StopRunning
+    | FinishPaidCalls
+    | AbandonCalls
+    | AnswerQuestion
+    | ListModels
+    | SwitchModel
+    | GetPreviousResult
+    | ListPastResults
+    | GetPastResult
+    | Pin
+    | GetExchange
+    | ListFiles
+    | FindProblems
+    | DraftFix
+    | DraftGate
+    | TryMessage
+    | KeepMessage
+    | DraftFixture
+)
+
+
+class Envelope(Struct, array_like=True):
+    """One line of the worker's input. A request with a ticket gets a Response."""
+
+    request: AnyRequest
+    ticket: int | None
