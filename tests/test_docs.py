@@ -5,7 +5,8 @@ import pytest
 from studio.loading.documents import Document
 from studio.scoring.registry import CHECKS
 from studio.ui import themes
-from studio.ui.keys import COMMANDS, Keys
+from studio.ui.board.screen import COMMAND_GROUPS
+from studio.ui.keys import Keys
 from studio.ui.preferences import config_folder
 from tests.support.project import REPOSITORY
 
@@ -43,9 +44,9 @@ def test_every_yaml_example_loads(project, text):
     data = Document("example.yaml", text).data()
     if named := re.match(r"# (\S+\.yaml)\n", text):
         project.write(config_folder() / named[1], text)
-        keys = Keys()
+        keys = Keys(COMMAND_GROUPS)
         keys.load_users()
-        assert keys.of != Keys().of if named[1] == "keys.yaml" else themes.load_look("sea").colours
+        assert keys.of != Keys(COMMAND_GROUPS).of if named[1] == "keys.yaml" else themes.load_palette("sea").colours
         return
     project.configure(judge="ollama:judge", tiers={"fast": "ollama:small"})
     project.suite(agent={"model": "scripted" if "script" in data else "ollama:small"})
@@ -72,7 +73,7 @@ def test_every_check_and_key_is_in_the_docs():
     assert [name for name in CHECKS if f"| `{name}` |" not in PAGES["checks.md"]] == []
     rows = [
         f"| {' '.join(f'`{key}`' for key in each.keys.split())} | `{name}` | {each.help} |"
-        for name, each in COMMANDS.items()
+        for name, each in Keys(COMMAND_GROUPS).commands.items()
     ]
     assert [row for row in rows if row not in PAGES["keys.md"]] == []
 

@@ -16,8 +16,10 @@ _PATIENCE_SECONDS = 1.0
 
 
 class KeyQueue:
-    def __init__(self, app: App[Any], handle: Callable[[Event], Awaitable[None]], on_idle: Callable[[], None]) -> None:
-        self._app, self._handle, self._on_idle = app, handle, on_idle
+    """Holds each key until the one before it has had its whole effect."""
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
         self._events: asyncio.Queue[Event] = asyncio.Queue()
         self._flows = 0
         self._patient_until = 0.0
@@ -45,32 +47,39 @@ class KeyQueue:
         self._app.run_worker(counted())
 
     def release(self) -> None:
+        """For a command that goes on waiting, and needs no key to wait with it."""
         self._patient_until = 0.0
 
-    async def _until_ready(self) -> None:
-        app = self._app
-        while time.monotonic() < self._patient_until and (
-            app.screen.focused is None if app.screen.is_modal else self._flows
-        ):
-            await asyncio.sleep(0.002)
-
-    async def wait_until_handled(self) -> None:
-        """Follows a key from the focused widget up to the app, where bindings run."""
+    @property
+    def _is_busy(self) -> bool:
         screen = self._app.screen
         if screen.is_modal:
+            return screen.focused is None
+        return self._flows > 0
+
+    async def _until_ready(self) -> None:
+        while time.monotonic() < self._patient_until and self._is_busy:
+            await asyncio.sleep(0.002)
+
+    async def _wait_until_handled(self) -> None:
+        """Follows a key, and the messages that it caused, from the focused widget up to the app."""
+        screen = self._app.screen
+        if screen.is_modal:  # It may not have taken the focus yet.
             self._patient_until = time.monotonic() + _PATIENCE_SECONDS
         for node in (screen.focused or screen).ancestors_with_self:
             reached = asyncio.Event()
             if node.call_later(reached.set):
-                await asyncio.wait([waiting := asyncio.create_task(reached.wait())], timeout=0.2)
+                waiting = asyncio.create_task(reached.wait())
+                await asyncio.wait([waiting], timeout=0.2)
                 waiting.cancel()
 
-    async def run(self) -> None:
+    async def run(self, handle: Callable[[Event], Awaitable[None]], on_idle: Callable[[], None]) -> None:
         while True:
             event = await self._events.get()
             await self._until_ready()
-            await self._handle(event)
+            await handle(event)
+            await self._wait_until_handled()
             await self._until_ready()
             self._unhandled -= 1
             if self.is_idle:
-                self._on_idle()
+                on_idle()

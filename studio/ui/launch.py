@@ -17,7 +17,9 @@ _SIGNALLED = 130
 
 
 def launch(settings: Settings) -> int:
-    if not (fixtures := discover(settings.paths, settings.keyword).fixtures):
+    """Runs the UI until it ends, and gives the exit code."""
+    fixtures = discover(settings.paths, settings.keyword).fixtures
+    if not fixtures:
         raise nothing_selected(settings)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise StudioError("The studio needs a terminal. `studio run` works without one.")

@@ -14,11 +14,12 @@ from studio.loading.yaml_values import parse_yaml
 
 
 def config_folder() -> Path:
-
     return Path(os.environ.get("STUDIO_CONFIG") or user_config_path("eval-studio"))
 
 
 class ConfigFile:
+    """A YAML mapping whose errors name their line."""
+
     def __init__(self, path: Path) -> None:
         self._name = str(path)
         try:
@@ -30,7 +31,6 @@ class ConfigFile:
         return StudioError(Problem(message, self._name, line_of(self._text, path)))
 
     def read(self, valid_keys: list[str]) -> dict[str, object]:
-
         data = plain(parse_yaml(self._text, self._name)) or {}
         if not isinstance(data, dict):
             raise self.error("expected a mapping")

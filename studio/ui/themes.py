@@ -6,11 +6,12 @@ from pathlib import Path
 
 from rich.style import Style
 from textual.color import Color, ColorParseError
-from textual.theme import Theme
 
 from studio.authoring.bundled import bundled
 from studio.domain.problems import StudioError
 from studio.ui.preferences import ConfigFile, config_folder
+from studio.ui.widgets.canvas import PaintedTheme
+from studio.ui.widgets.rows import Painter
 
 DEFAULT = "dark"
 _INKS = ("muted", "accent", "passed", "scored", "failed", "error", "tool")
@@ -18,14 +19,16 @@ _COLOURS = ("background", "foreground", "border", "selection", *_INKS)
 
 
 @dataclass
-class Look:
+class Palette:
+    """The colours of one theme file."""
+
     name: str
     is_dark: bool
     colours: dict[str, Color]
 
-    def textual_theme(self) -> Theme:
+    def textual_theme(self) -> PaintedTheme:
         hexes = {name: colour.hex6 for name, colour in self.colours.items()}
-        return Theme(
+        theme = PaintedTheme(
             name=self.name,
             dark=self.is_dark,
             primary=hexes["accent"],
@@ -39,6 +42,8 @@ class Look:
             error=hexes["failed"],
             variables={"border-blurred": hexes["border"], "text-muted": hexes["muted"]},
         )
+        theme.painter = Painter(self.styles())
+        return theme
 
     def styles(self) -> dict[str, Style]:
         rich = {name: colour.rich_color for name, colour in self.colours.items()}
@@ -61,9 +66,10 @@ def theme_files() -> dict[str, Path]:
     return {path.stem: path for folder in folders for path in sorted(folder.glob("[!.]*.y*ml"))}
 
 
-def load_look(name: str, path: Path | None = None) -> Look:
+def load_palette(name: str, path: Path | None = None) -> Palette:
     """Colours that a theme leaves out come from the bundled dark or light one."""
-    if not (path := path or theme_files().get(name)):
+    path = path or theme_files().get(name)
+    if not path:
         raise StudioError(f"There is no theme `{name}`.")
     file = ConfigFile(path)
     data = file.read(["dark", *_COLOURS])
@@ -71,17 +77,17 @@ def load_look(name: str, path: Path | None = None) -> Look:
     if is_dark not in (True, False, "yes", "no"):
         raise file.error("`dark` should be true or false", "dark")
     base = "dark" if is_dark in (True, "yes") else "light"
-    colours = {} if len(data) == len(_COLOURS) else bundled_look(base).colours
+    colours = {} if len(data) == len(_COLOURS) else bundled_palette(base).colours
     for key, value in data.items():
         try:
             colours[key] = Color.parse(str(value))
         except ColorParseError:
             raise file.error(f'`{key}` should be a colour, such as "#6cb6ff" with its quotes', key) from None
-    return Look(name, base == "dark", colours)
+    return Palette(name, base == "dark", colours)
 
 
-def bundled_look(name: str) -> Look:
-    return load_look(name, bundled("themes") / f"{name}.yaml")
+def bundled_palette(name: str) -> Palette:
+    return load_palette(name, bundled("themes") / f"{name}.yaml")
 
 
 def remembered() -> str:
@@ -98,6 +104,7 @@ def remember(name: str) -> None:
 def stamp(name: str) -> object:
     """Changes when the theme's file does."""
     with suppress(KeyError, OSError):
-        status = (path := theme_files()[name]).stat()
+        path = theme_files()[name]
+        status = path.stat()
         return path, status.st_mtime_ns, status.st_size
     return None

@@ -9,7 +9,7 @@ FIXTURE = "suites/s/fixtures/a.yaml"
 
 
 def worker():
-    (process,) = [child for child in psutil.Process().children() if "studio.session.worker" in child.cmdline()]
+    (process,) = [child for child in psutil.Process().children() if "studio.worker" in child.cmdline()]
     return process
 
 

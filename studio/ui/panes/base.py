@@ -4,18 +4,22 @@ from typing import ClassVar, TypeVar
 
 from textual.content import Content
 
-from studio.domain.events import ModelCall, ToolCall
+from studio.domain.events import CallFailed, Log, ModelCall, ToolCall, TurnEnded, TurnStarted
 from studio.domain.problems import Problem, Source
 from studio.domain.text import visible
 from studio.domain.values import Json, as_text, decode, pretty
-from studio.ui.row_list import RowList
+from studio.ui.commands import OPEN
+from studio.ui.messages import CommandChosen
 from studio.ui.state import State
+from studio.ui.widgets.row_list import RowList
 
 T = TypeVar("T")
 Location = Source | Problem
 
 
 class Pane(RowList[T]):
+    """A list that shows part of the state. It posts its messages straight to the screen, which is quicker."""
+
     name_on_screen: ClassVar[str]
     hints: ClassVar[tuple[str, ...]]
     """The commands that the footer offers here."""
@@ -38,11 +42,12 @@ class Pane(RowList[T]):
         return event_detail(self.state, self.state.event)
 
     def opened(self, item: T) -> None:
-        self.studio.start("open")
+        self.screen.post_message(CommandChosen(OPEN.name))
 
     def set_note(self, note: str) -> None:
         if note != self._note:
-            self._note, self.border_subtitle = note, Content(visible(note))
+            self._note = note
+            self.border_subtitle = Content(visible(note))
 
 
 def readable(value: Json) -> str:
@@ -70,7 +75,8 @@ def event_location(state: State, index: int | None) -> Source | None:
     view = state.view
     if index is None or not view.result:
         return None
-    event, file = view.events[index], view.result.file
+    event = view.events[index]
+    file = view.result.file
     if isinstance(event, ToolCall):
         if source := call_location(state, event):
             return source
@@ -94,5 +100,16 @@ def event_detail(state: State, index: int | None) -> tuple[str, str] | None:
         return event.name, detail
     if isinstance(event, ModelCall) and event.reasoning:
         return f"Turn {event.turn + 1}", f"{readable(event.text)}\n\nReasoning, not graded\n{event.reasoning}".lstrip()
-    texts = (getattr(event, field, "") for field in ("input", "text", "message", "note", "output"))
-    return f"Turn {event.turn + 1}", readable(next(filter(None, texts), ""))
+    return f"Turn {event.turn + 1}", readable(_text_of(event))
+
+
+def _text_of(event: TurnStarted | ModelCall | Log | CallFailed | TurnEnded) -> str:
+    match event:
+        case TurnStarted():
+            return event.input
+        case ModelCall() | Log():
+            return event.text
+        case CallFailed():
+            return event.message
+        case TurnEnded():
+            return event.note or event.output

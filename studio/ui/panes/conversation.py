@@ -7,11 +7,13 @@ from typing import ClassVar
 from studio.domain.events import SCRIPTED, CallFailed, Log, ModelCall, ToolCall, TurnEnded, TurnStarted
 from studio.domain.usage import age, money, tokens
 from studio.domain.values import brief
+from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Pane
 from studio.ui.panes.tool_calls import outcome
-from studio.ui.rows import Row, Spans, spans
+from studio.ui.widgets.rows import Row, Spans, spans
 
-_LINES, _OPEN_LINES = 3, 14
+_LINES = 3
+_OPEN_LINES = 14
 _STREAMING = -1
 _ROLES = {"step": "agent", "finalization": "final", "format": "format", "side": "side", "judge": "judge"}
 
@@ -19,7 +21,7 @@ _ROLES = {"step": "agent", "finalization": "final", "format": "format", "side": 
 def about_call(call: ModelCall) -> str:
     if call.model == SCRIPTED:
         return SCRIPTED
-    origin = f"{call.model}{' (fallback)' * call.fallback}"
+    origin = f"{call.model} (fallback)" if call.fallback else call.model
     source = f"replayed, {age(call.recorded_at or 0)}" if call.replayed else "live"
     amounts = f"{tokens(call.input_tokens, call.output_tokens)} · {call.latency_ms:,} ms"
     return f"{origin} · {source} · {amounts} · cost {money(call.cost)}"
@@ -30,8 +32,12 @@ def _said(role: str, style: str, body: Spans, lines: int = 1, tail: Spans = ()) 
 
 
 def _about(call: ModelCall) -> Row:
-    step = f"step {call.step + 1} · " * (call.purpose == "step")
+    step = f"step {call.step + 1} · " if call.purpose == "step" else ""
     return _said("", "muted", spans((step + about_call(call), "muted")), 2)
+
+
+def _fallback_mark(call: ModelCall) -> Spans:
+    return spans((" fallback", "scored")) if call.fallback else ()
 
 
 def _compact(text: str) -> str:
@@ -46,16 +52,25 @@ def _reasoning(call: ModelCall, is_selected: bool) -> list[Row]:
 
 
 class Conversation(Pane[int]):
+    """Its items are indexes of events, and last of all any reply that is still streaming."""
+
     name_on_screen: ClassVar = "Conversation"
     hints: ClassVar = ("next_turn", "open", "edit", "fix", "say", "request", "diff", "copy", "zoom")
 
     def sync(self) -> None:
-        view, event = self.state.view, self.state.event
-        self.empty = "It did not load." if view.result else "Waiting to run." if self.state.entry else ""
+        view = self.state.view
+        event = self.state.event
+        if view.result:
+            self.empty = "It did not load."
+        elif self.state.selected_case:
+            self.empty = "Waiting to run."
+        else:
+            self.empty = ""
         items = [*view.stops, _STREAMING] if view.streamed else view.stops
         index = None if event is None else max(0, bisect_right(view.stops, event) - 1)
         self.show(items, len(items) - 1 if view.streamed and index == len(view.stops) - 1 else index)
-        turn, shown = view.turn_at(event), view.shown
+        turn = view.turn_at(event)
+        shown = view.shown
         notes = [view.label, turn and f"turn {turn.index + 1}/{shown.turn_count if shown else len(view.turns)}"]
         if shown and view.trial and len(shown.trials) > 1:
             notes.append(f"trial {view.trial.index + 1}/{len(shown.trials)} {view.trial.verdict}")
@@ -63,7 +78,7 @@ class Conversation(Pane[int]):
 
     def picked(self, item: int) -> None:
         if item != _STREAMING:
-            self.studio.move(item)
+            self.screen.post_message(CursorMoved(self.state.view, item))
 
     def _heading(self, turn: int) -> Row:
         trial = self.state.view.trial
@@ -75,14 +90,19 @@ class Conversation(Pane[int]):
         text = _compact(call.text)
         is_aside = call.purpose in ("side", "judge")
         body = spans((text, "muted" if is_aside else "plain") if text else ("(no text)", "muted"))
-        tail = spans((" fallback" * call.fallback, "scored"), (f" {call.finish}" * (call.finish != "reply"), "failed"))
-        lines = _OPEN_LINES if is_selected else 1 if is_aside else _LINES
+        tail = _fallback_mark(call)
+        if call.finish != "reply":
+            tail += spans((f" {call.finish}", "failed"))
+        lines = 1 if is_aside else _LINES
+        if is_selected:
+            lines = _OPEN_LINES
         rows = _reasoning(call, is_selected)
         rows.append(_said(_ROLES[call.purpose], "muted" if is_aside else "passed", body, lines, tail))
         return [*rows, _about(call)] if is_selected else rows
 
     def draw(self, item: int, is_selected: bool) -> Sequence[Row]:
-        view, lines = self.state.view, _OPEN_LINES if is_selected else _LINES
+        view = self.state.view
+        lines = _OPEN_LINES if is_selected else _LINES
         if item == _STREAMING:
             latest = "\n".join(_compact(view.streamed[-6 * self.size.width :]).split("\n")[-6:])
             return [_said("agent", "passed", spans(latest, ("▌", "accent")), _OPEN_LINES)]
@@ -95,7 +115,7 @@ class Conversation(Pane[int]):
                 body = spans((event.name, "tool"), (f" {brief(event.args, 250)}", "muted"))
                 step = view.step_at(item)
                 assert isinstance(step, ModelCall)
-                tail = spans((" fallback" * step.fallback, "scored"), " ", outcome(event))
+                tail = _fallback_mark(step) + spans(" ", outcome(event))
                 # A step without text has no row of its own, so its first call shows its reasoning.
                 stands_for_step = not step.text and view.events[item - 1] is step
                 rows = _reasoning(step, is_selected) if stands_for_step else []

@@ -6,12 +6,15 @@ from typing import ClassVar, NamedTuple
 from studio.domain.events import GUARD_MESSAGE, ToolCall, Turn
 from studio.domain.problems import Source
 from studio.domain.values import brief
+from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane
-from studio.ui.rows import Row, spans
-from studio.ui.state import View
+from studio.ui.view import ConversationView
+from studio.ui.widgets.rows import Row, spans
 
 
 class Finding(NamedTuple):
+    """A row of the pane, and the event that it leads to."""
+
     row: Row
     event: int
     is_step_count: bool = False
@@ -54,18 +57,23 @@ def _finalization(turn: Turn) -> Iterator[Finding]:
 class LoopGuard(Pane[Finding]):
     name_on_screen: ClassVar = "Loop guard"
     hints: ClassVar = ("fix", "edit", "next_turn", "request", "zoom")
-    _view: View | None = None
+    _view: ConversationView | None = None
 
     def _steps(self, turn: Turn, is_quiet: bool) -> Finding:
         shown = self.state.view.shown
         is_exhausted = turn.end and turn.end.stop == "maxSteps"
         used = f"{turn.steps_used} of {shown.max_steps} steps" if shown else f"{turn.steps_used} steps"
-        note = (", exhausted", "failed") if is_exhausted else (", no repeated call" * is_quiet, "muted")
+        note = ("", "muted")
+        if is_exhausted:
+            note = (", exhausted", "failed")
+        elif is_quiet:
+            note = (", no repeated call", "muted")
         row = Row(spans((f"Turn {turn.index + 1} ", "strong"), used, note), lines=2)
         return Finding(row, turn.last_event if is_exhausted else turn.first_event, True)
 
     def sync(self) -> None:
-        view, event = self.state.view, self.state.event
+        view = self.state.view
+        event = self.state.event
         if view is not self._view:
             self._view = view
             self._trouble = {
@@ -75,13 +83,14 @@ class LoopGuard(Pane[Finding]):
         items: list[Finding] = []
         index = None
         for number in sorted({*self._trouble, *([here.index] if here else [])}):
-            index = len(items) if here and number == here.index else index
+            if here and number == here.index:
+                index = len(items)
             items += [self._steps(view.turns[number], number not in self._trouble), *self._trouble.get(number, ())]
         exact = [position for position, item in enumerate(items) if item.event == event]
         self.show(items, self.index if self.index in exact else next(iter(exact), index))
 
     def picked(self, item: Finding) -> None:
-        self.studio.move(item.event)
+        self.screen.post_message(CursorMoved(self.state.view, item.event))
 
     def location(self) -> Location | None:
         result = self.state.view.result

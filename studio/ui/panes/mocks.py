@@ -1,27 +1,37 @@
 """Why the selected call got its answer, and which patterns never fired."""
 
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import ClassVar, Literal, NamedTuple
 
 from studio.domain.events import ToolCall
 from studio.domain.results import MockOutline
 from studio.domain.values import brief, lookup
 from studio.ui.panes.base import Location, Pane, call_location
-from studio.ui.rows import Row, spans
-from studio.ui.state import View
+from studio.ui.view import ConversationView
+from studio.ui.widgets.rows import Row, spans
 
 
-class Item(NamedTuple):
-    kind: str
-    """`call`, `pattern`, `default`, `cap`, or `unfired`."""
+class MockItem(NamedTuple):
+    """A row of the pane. `position` is that of a pattern in its mock."""
+
+    kind: Literal["call", "pattern", "default", "cap", "unfired"]
     tool: str
     position: int = 0
 
 
-class Mocks(Pane[Item]):
+def _condition_mark(path: str, misses: Collection[str] | None) -> tuple[str, str]:
+    """`misses` is None for a pattern that was not tried."""
+    if misses is None:
+        return "  · ", "muted"
+    if path in misses:
+        return "  ✗ ", "failed"
+    return "  ✓ ", "passed"
+
+
+class Mocks(Pane[MockItem]):
     name_on_screen: ClassVar = "Mocks"
     hints: ClassVar = ("edit", "fix", "next_step", "open", "zoom")
-    _view: View | None = None
+    _view: ConversationView | None = None
     _event: int | None = None
 
     @property
@@ -37,11 +47,12 @@ class Mocks(Pane[Item]):
             self._fired: dict[tuple[str, int | None], list[ToolCall]] = {}
             for each in view.calls.values():
                 self._fired.setdefault((each.name, each.answering_pattern), []).append(each)
-        self._view, self._event = view, event
+        self._view = view
+        self._event = event
         call = None if event is None or not view.shown else view.calls[event]
         items, index = self._items_for(call) if call else ([], None)
         items += [
-            Item("unfired", tool, position)
+            MockItem("unfired", tool, position)
             for tool, mock in self._mocks.items()
             for position in range(len(mock.patterns or ()))
             if (tool, position) not in self._fired and not (call and call.name == tool)
@@ -49,14 +60,18 @@ class Mocks(Pane[Item]):
         self.empty = "No tool call in this turn." if view.shown and view.events else ""
         self.show(items, index)
 
-    def _items_for(self, call: ToolCall) -> tuple[list[Item], int]:
-        items, mock = [Item("call", call.name)], self._mocks.get(call.name)
+    def _items_for(self, call: ToolCall) -> tuple[list[MockItem], int]:
+        items = [MockItem("call", call.name)]
+        mock = self._mocks.get(call.name)
         if mock and mock.cap is not None:
-            items.append(Item("cap", call.name))
+            items.append(MockItem("cap", call.name))
         if not mock or mock.patterns is None:
             return items, 0
         first = len(items)
-        items += [*(Item("pattern", call.name, each) for each in range(len(mock.patterns))), Item("default", call.name)]
+        items += [
+            *(MockItem("pattern", call.name, each) for each in range(len(mock.patterns))),
+            MockItem("default", call.name),
+        ]
         if call.answering_pattern is not None:
             return items, first + call.answering_pattern
         return items, len(items) - 1 if call.mock == "default" else 0
@@ -68,9 +83,11 @@ class Mocks(Pane[Item]):
         source = self._mocks[item.tool].source
         if item.kind == "call":
             return call_location(self.state, self._call) or source
-        return source.at(
-            *{"default": ["default"], "cap": ["maxExecutions"]}.get(item.kind, ["patterns", item.position])
-        )
+        if item.kind == "default":
+            return source.at("default")
+        if item.kind == "cap":
+            return source.at("maxExecutions")
+        return source.at("patterns", item.position)
 
     @property
     def _call(self) -> ToolCall:
@@ -88,34 +105,39 @@ class Mocks(Pane[Item]):
             verdict = "static response" if call.mock == "static" else f"answered by {call.mock}", "muted"
         return Row(spans((call.name, "tool"), " ", verdict), lines=4)
 
-    def _pattern(self, item: Item) -> list[Row]:
-        call, pattern = self._call, (self._mocks[item.tool].patterns or [])[item.position]
+    def _pattern(self, item: MockItem) -> list[Row]:
+        call = self._call
+        pattern = (self._mocks[item.tool].patterns or [])[item.position]
         misses = call.misses[item.position] if item.position < len(call.misses) else None
         fired = self._fired.get((item.tool, item.position), [])
         if item.position == call.answering_pattern:
-            mark, note = (
-                ("✓ ", "passed"),
-                "answered" + {None: "", 1: ", once"}.get(pattern.uses, f", of {pattern.uses} responses"),
-            )
+            mark = ("✓ ", "passed")
+            note = "answered"
+            if pattern.uses == 1:
+                note += ", once"
+            elif pattern.uses is not None:
+                note += f", of {pattern.uses} responses"
         elif item.position == call.matched_pattern:
-            mark, note = ("↷ ", "scored"), f"{'once, ' * (pattern.uses == 1)}spent in turn {fired[-1].turn + 1}"
+            mark = ("↷ ", "scored")
+            note = f"spent in turn {fired[-1].turn + 1}"
+            if pattern.uses == 1:
+                note = f"once, {note}"
+        elif misses:
+            mark = ("✗ ", "failed")
+            note = "missed"
         else:
-            mark, note = ("✗ ", "failed") if misses else ("  ", "muted"), "missed" if misses else "not tried"
-        rows = [
-            Row(
-                spans((pattern.label, "strong"), (f" {note}", "muted")),
-                (mark,),
-                spans((" never fired" * (not fired), "scored")),
-            )
-        ]
+            mark = ("  ", "muted")
+            note = "not tried"
+        tail = () if fired else spans((" never fired", "scored"))
+        rows = [Row(spans((pattern.label, "strong"), (f" {note}", "muted")), (mark,), tail)]
         for path, expected in pattern.conditions.items():
-            style = "muted" if misses is None else "failed" if path in misses else "passed"
-            lead = spans(("  · " if misses is None else "  ✗ " if path in misses else "  ✓ ", style))
+            symbol, style = _condition_mark(path, misses)
+            lead = spans((symbol, style))
             actual = brief(lookup(call.args, path), 200)
             rows.append(Row(spans(f"{path} {expected}", (", got ", "muted"), (actual, style)), lead, lines=3))
         return rows
 
-    def draw(self, item: Item, is_selected: bool) -> Sequence[Row]:
+    def draw(self, item: MockItem, is_selected: bool) -> Sequence[Row]:
         if item.kind == "unfired":
             label = (self._mocks[item.tool].patterns or [])[item.position].label
             return [Row(spans((f"{item.tool} {label}", "muted")), tail=spans((" never fired", "scored")))]
@@ -123,9 +145,9 @@ class Mocks(Pane[Item]):
             return self._pattern(item)
         call = self._call
         if item.kind == "default":
-            answered = call.mock == "default"
-            lead = spans(("✓ ", "scored") if answered else "  ")
-            return [Row(spans(("default", "strong"), (" answered" * answered, "muted")), lead)]
+            if call.mock == "default":
+                return [Row(spans(("default", "strong"), (" answered", "muted")), spans(("✓ ", "scored")))]
+            return [Row(spans(("default", "strong")), spans("  "))]
         if item.kind == "cap":
             calls = self.state.view.calls
             used = sum(

@@ -7,30 +7,41 @@ from studio.domain.problems import Problem
 from studio.domain.results import CheckResult, check_keys
 from studio.domain.text import plural
 from studio.reports.trials import describe_trials
+from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane
-from studio.ui.rows import Row, spans
-from studio.ui.state import View
+from studio.ui.view import ConversationView, Showing
+from studio.ui.widgets.rows import Row, spans
 
-Item = int | Problem | Row
+ScoreItem = int | Problem | Row
+"""The index of a check, an error, or a note that cannot be selected."""
 
 
-class Scores(Pane[Item]):
+def _mark(check: CheckResult) -> tuple[str, str]:
+    if check.passed:
+        return "✓ ", "passed"
+    if check.kind == "gate":
+        return "✗ ", "failed"
+    return "~ ", "scored"
+
+
+class Scores(Pane[ScoreItem]):
     name_on_screen: ClassVar = "Scores"
     hints: ClassVar = ("open", "edit", "diff", "history", "next_trial", "copy", "zoom")
-    _view: View | None = None
+    _view: ConversationView | None = None
 
     @property
     def _checks(self) -> list[CheckResult]:
         return self.state.view.trial.checks if self.state.view.trial else []
 
-    def _build(self, view: View) -> list[Item]:
-        result, shown = view.result, view.shown
+    def _build(self, view: ConversationView) -> list[ScoreItem]:
+        result = view.result
+        shown = view.shown
         if not result or not shown:
             return []
-        entry = self.state.entry
-        before = entry.latest.previous_checks if entry and entry.latest and not view.label else {}
+        status = self.state.selected_case
+        before = status.latest.previous_checks if status and status.latest and view.showing is Showing.LATEST else {}
         self._before = [before.get(key) for key in check_keys(self._checks)]
-        items: list[Item] = [*result.errors]
+        items: list[ScoreItem] = [*result.errors]
         if trials := describe_trials(shown):
             items.append(Row(spans((trials, "scored" if shown.flaky else "muted")), lines=3))
         items += range(len(self._checks))
@@ -40,28 +51,38 @@ class Scores(Pane[Item]):
         return items
 
     def sync(self) -> None:
-        state, view, items = self.state, self.state.view, self.items
+        state = self.state
+        view = self.state.view
+        items = self.items
         index = self.index if isinstance(self.current, Problem) else None
         if view is not self._view:
-            self._view, items = view, self._build(view)
+            self._view = view
+            items = self._build(view)
             index = 0 if view.result and view.result.errors else None
         turn = view.turn_at(state.event)
         check = state.check
         if check is None and index is None and turn:
             check = next((number for number, each in enumerate(self._checks) if each.turn == turn.index), None)
-        self.empty = "Running…" if view.label == "running" else "No checks." if view.result else ""
+        self.empty = "No checks." if view.result else ""
+        if view.is_running:
+            self.empty = "Running…"
         self.show(items, index if check is None else items.index(check))
-        checks, shown = self._checks, view.shown
-        passed = f"{sum(check.passed for check in checks)} of {plural(len(checks), 'check')} passed" if checks else ""
-        self.set_note(" · ".join(filter(None, ["stale" * (view.label == "stale"), passed if shown else ""])))
+        notes = []
+        if view.showing is Showing.STALE:
+            notes.append(view.label)
+        if self._checks and view.shown:
+            passed = sum(check.passed for check in self._checks)
+            notes.append(f"{passed} of {plural(len(self._checks), 'check')} passed")
+        self.set_note(" · ".join(notes))
 
-    def can_select(self, item: Item) -> bool:
+    def can_select(self, item: ScoreItem) -> bool:
         return not isinstance(item, Row)
 
-    def picked(self, item: Item) -> None:
-        self.studio.move(
-            self._checks[item].evidence if isinstance(item, int) else None, item if isinstance(item, int) else None
-        )
+    def picked(self, item: ScoreItem) -> None:
+        if isinstance(item, int):
+            self.screen.post_message(CursorMoved(self.state.view, self._checks[item].evidence, item))
+        else:
+            self.screen.post_message(CursorMoved(self.state.view, None))
 
     def location(self) -> Location | None:
         item = self.current
@@ -75,7 +96,7 @@ class Scores(Pane[Item]):
             return self._checks[item].title, self._checks[item].reason
         return ("Error", str(item)) if isinstance(item, Problem) else None
 
-    def draw(self, item: Item, is_selected: bool) -> Sequence[Row]:
+    def draw(self, item: ScoreItem, is_selected: bool) -> Sequence[Row]:
         if isinstance(item, Row):
             return [item]
         if isinstance(item, Problem):
@@ -86,9 +107,9 @@ class Scores(Pane[Item]):
                     lines=8,
                 )
             ]
-        check, was = self._checks[item], self._before[item]
-        style = "passed" if check.passed else "failed" if check.kind == "gate" else "scored"
-        mark = "✓ " if check.passed else "✗ " if check.kind == "gate" else "~ "
+        check = self._checks[item]
+        was = self._before[item]
+        mark, style = _mark(check)
         standing = "gate" if check.kind == "gate" and check.score in (0, 1) else check.standing
         change = f" (was {was:.2f})" if was is not None and abs(was - check.score) > 1e-9 else ""
         title = spans((f"turn {check.turn + 1} " if check.turn is not None else "", "muted"), check.label)

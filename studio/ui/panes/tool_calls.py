@@ -5,37 +5,44 @@ from typing import ClassVar
 
 from studio.domain.events import ToolCall
 from studio.domain.values import as_text, brief
+from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane, event_detail, event_location
-from studio.ui.rows import Row, spans
-from studio.ui.state import View
+from studio.ui.view import ConversationView
+from studio.ui.widgets.rows import Row, spans
 
 
 def outcome(call: ToolCall) -> tuple[str, str]:
+    """What answered the call, and a style for that."""
     if call.unanswered:
         return "loop guard", "failed"
     if call.passthrough:
         return "passed through", "muted"
     if call.mock is None or call.mock == "capped":
         return call.mock or ("rejected" if call.rejected else "no mock"), "failed"
-    return f"→ {call.mock}", "failed" if call.error else "scored" if call.mock == "default" else "muted"
+    if call.error:
+        return f"→ {call.mock}", "failed"
+    return f"→ {call.mock}", "scored" if call.mock == "default" else "muted"
 
 
 class ToolCalls(Pane[int]):
+    """Its items are the indexes of the events that are tool calls."""
+
     name_on_screen: ClassVar = "Tool calls"
     hints: ClassVar = ("open", "fix", "gate", "edit", "request", "copy", "zoom")
     empty = "No tool calls."
-    _view: View | None = None
+    _view: ConversationView | None = None
 
     def sync(self) -> None:
         view = self.state.view
         items = self.items if view is self._view else list(view.calls)
-        self._view, call = view, view.call_at(self.state.event)
+        self._view = view
+        call = view.call_at(self.state.event)
         index = None if call is None else items.index(call)
         self.show(items, index)
         self.set_note("" if index is None else f"{index + 1}/{len(items)}")
 
     def picked(self, item: int) -> None:
-        self.studio.move(item)
+        self.screen.post_message(CursorMoved(self.state.view, item))
 
     def location(self) -> Location | None:
         return event_location(self.state, self.current)

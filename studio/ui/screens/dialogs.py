@@ -1,36 +1,49 @@
 """Small dialogs: a choice, and a line of text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar, Generic, TypeVar
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
+from textual.message import Message
 from textual.screen import ModalScreen
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, Static
 
 from studio.domain.text import visible
-from studio.ui.row_list import RowList
-from studio.ui.rows import Row, spans
+from studio.ui.widgets.row_list import MOVES, RowList
+from studio.ui.widgets.rows import Row, spans
 
 T = TypeVar("T")
 
 
-class Overlay(ModalScreen[T | None], Generic[T]):
+class Overlay(ModalScreen[T | None], Generic[T], inherit_bindings=False):
+    """A screen over the board. It gives a `T`, or None if the user leaves it."""
+
     def close(self, result: T | None = None) -> None:
         if self.is_active:
             self.dismiss(result)
 
+    def action_leave(self) -> None:
+        self.close()
+
 
 class _Options(RowList[tuple[str, str]]):
+    # Without priority, so that the letter of an option wins over a move on the same key.
+    BINDINGS: ClassVar = [replace(move.binding(), priority=False) for move in MOVES]
+
+    class Clicked(Message):
+        """The user clicked the option under the cursor."""
+
     def draw(self, item: tuple[str, str], is_selected: bool) -> Sequence[Row]:
         return [Row(spans(item[1]), spans((f"{item[0]:<2}", "accent")))]
 
     def clicked(self, index: int) -> None:
-        assert isinstance(self.screen, Choice)
-        self.screen.close(index)
+        self.go_to(index)
+        self.post_message(self.Clicked())
 
 
 def numbered(labels: list[str]) -> list[tuple[str, str]]:
@@ -41,10 +54,14 @@ def numbered(labels: list[str]) -> list[tuple[str, str]]:
 class Choice(Overlay[int]):
     """Gives the index of an option, each a key and a label. Enter starts on the first, so that one is the safe one."""
 
+    BINDINGS: ClassVar = [("enter", "choose"), ("escape,ctrl+c", "leave")]
+
     def __init__(self, question: str, options: list[tuple[str, str]]) -> None:
         super().__init__()
-        self._question, self._options = question, _Options()
-        self._options.items, self._options.index = options, 0
+        self._question = question
+        self._options = _Options()
+        self._options.items = options
+        self._options.index = 0
         self._options.styles.height = min(len(options), 12)
 
     def compose(self) -> ComposeResult:
@@ -53,17 +70,19 @@ class Choice(Overlay[int]):
             yield self._options
 
     def on_key(self, event: events.Key) -> None:
-        event.stop().prevent_default()
         keys = [key for key, _ in self._options.items]
         if event.character and event.character in keys:
+            event.stop().prevent_default()
             self.close(keys.index(event.character))
-        elif event.key in ("enter", "escape", "ctrl+c"):
-            self.close(self._options.index if event.key == "enter" else None)
-        else:
-            self._options.move(self._options.studio.keys.command(event.key, event.character))
+
+    @on(_Options.Clicked)
+    def action_choose(self) -> None:
+        self.close(self._options.index)
 
 
 class Prompt(Overlay[str]):
+    """Gives a line of text."""
+
     BINDINGS: ClassVar = [("escape,ctrl+c", "leave")]
 
     def __init__(self, question: str, value: str = "", suggestions: Sequence[str] = ()) -> None:
@@ -76,12 +95,7 @@ class Prompt(Overlay[str]):
             yield Static(Content(visible(self._question)))
             yield self._input
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
+    @on(Input.Submitted)
+    def _submit(self, event: Input.Submitted) -> None:
         event.stop()
         self.close(event.value.strip())
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        event.stop()
-
-    def action_leave(self) -> None:
-        self.close()

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Generic, TypeVar
+from typing import Any, ClassVar, TypeVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.strip import Strip
@@ -13,9 +12,12 @@ from textual.strip import Strip
 from studio.domain.results import SYMBOLS, PastResult, Trial
 from studio.domain.text import plural, visible
 from studio.reports.conversation_diff import TranscriptLine, changed_pairs, word_changes
-from studio.ui.row_list import RowList
-from studio.ui.rows import Row, Spans, spans
+from studio.ui.commands import BACK, COPY, DIFF, HELP, OPEN, PIN, QUIT, Command
+from studio.ui.keys import Keys
+from studio.ui.messages import CopyRequested
 from studio.ui.screens.dialogs import Overlay
+from studio.ui.widgets.row_list import RowList
+from studio.ui.widgets.rows import Row, Spans, spans
 
 T = TypeVar("T")
 _LONG_LINE = 600
@@ -23,12 +25,14 @@ _SPARKS = "▁▂▃▄▅▆▇█"
 Pair = tuple[TranscriptLine | None, TranscriptLine | None]
 
 
-class Sheet(Overlay[tuple[str, T]], Generic[T]):
-    """Gives one of `commands`, with the row that it was used on."""
+class Sheet(Overlay[T]):
+    """One list that fills the screen."""
 
-    def __init__(self, title: str, rows: RowList[T], footer: str = "", commands: tuple[str, ...] = ()) -> None:
+    BINDINGS: ClassVar = [command.binding("leave") for command in (BACK, QUIT, OPEN, HELP)]
+
+    def __init__(self, title: str, rows: RowList[Any], footer: str = "") -> None:
         super().__init__()
-        self._rows, self._commands = rows, commands
+        self._rows = rows
         rows.add_class("sheet")
         rows.border_title = Content(visible(title).replace("\n", " "))
         rows.border_subtitle = Content(" · ".join(filter(None, [footer, "esc close"])))
@@ -36,30 +40,24 @@ class Sheet(Overlay[tuple[str, T]], Generic[T]):
     def compose(self) -> ComposeResult:
         yield self._rows
 
-    def on_key(self, event: events.Key) -> None:
-        event.stop().prevent_default()
-        command = self._rows.studio.keys.command(event.key, event.character)
-        if command in self._commands and self._rows.current is not None:
-            self.close((command, self._rows.current))
-        elif command == "copy" and isinstance(self._rows, TextRows):
-            self._rows.studio.copy(self._rows.text)
-        elif not self._rows.move(command) and command in ("back", "quit", "open", "help"):
-            self.close()
-
 
 class FixedRows(RowList[Row]):
+    """Rows that never change."""
+
     def __init__(self, rows: list[Row]) -> None:
         super().__init__()
-        self.items, self.index = rows, 0
+        self.items = rows
+        self.index = 0
 
     def draw(self, item: Row, is_selected: bool) -> Sequence[Row]:
         return [item]
 
 
 class TextRows(RowList[str]):
+    """A text, with a row for each line."""
+
     def __init__(self, text: str, width: int) -> None:
         super().__init__()
-        self.text = text
         # A row is the unit of scrolling, so no row may be taller than the screen.
         self.items = [
             piece
@@ -75,18 +73,21 @@ class TextRows(RowList[str]):
 
 
 class ComparisonRows(RowList[Pair | tuple[str, str]]):
+    """Two conversations side by side, under their names."""
+
     def __init__(self, old: Trial, new: Trial, names: tuple[str, str]) -> None:
         super().__init__()
         same, pairs = changed_pairs(old, new)
         self.summary = f"{plural(same, 'row')} the same before these" if pairs else "no difference"
-        self.items, self.index = [names, *pairs], None
+        self.items = [names, *pairs]
+        self.index = None
 
     @staticmethod
-    def _side(entry: TranscriptLine | None, body: Spans) -> Row:
-        if entry is None:
+    def _side(line: TranscriptLine | None, body: Spans) -> Row:
+        if line is None:
             return Row(())
-        turn = "" if entry.turn is None else entry.turn + 1
-        return Row(body, spans((f"{turn:>2} {entry.role:<7}", "accent")), lines=12)
+        turn = "" if line.turn is None else line.turn + 1
+        return Row(body, spans((f"{turn:>2} {line.role:<7}", "accent")), lines=12)
 
     def _sides(self, old: TranscriptLine | str | None, new: TranscriptLine | str | None) -> tuple[Row, Row]:
         if isinstance(old, str) or isinstance(new, str):
@@ -99,7 +100,8 @@ class ComparisonRows(RowList[Pair | tuple[str, str]]):
         )
 
     def strips_of(self, index: int, width: int) -> list[Strip]:
-        background, half = "selected" if index == self.index else "normal", (width - 1) // 2
+        background = "selected" if index == self.index else "normal"
+        half = (width - 1) // 2
         left, right = (self.painter.lay_out(row, half, background) for row in self._sides(*self.items[index]))
         blank = self.painter.lay_out(Row(()), half, background)[0]
         divider = self.painter.lay_out(Row(spans(("│", "muted"))), width - 2 * half, background)[0]
@@ -117,9 +119,13 @@ def when(result: PastResult) -> str:
 
 
 class HistoryRows(RowList[PastResult]):
+    """Earlier runs, under a sparkline of their scores."""
+
     def __init__(self, results: list[PastResult]) -> None:
         super().__init__()
-        self.items, self.index, self._results = results, 0, results
+        self.items = results
+        self.index = 0
+        self._results = results
 
     def compose_strips(self, width: int, height: int) -> list[Strip]:
         line = Row(spans((sparkline(self._results, width - 8), "accent")), spans((" score ", "muted")))
@@ -131,4 +137,41 @@ class HistoryRows(RowList[PastResult]):
         score = "    " if item.score is None else f"{item.score:.2f}"
         verdict = (f"{SYMBOLS[item.verdict]} {item.verdict:<10}", item.verdict)
         body = spans((f"run {item.run:<6} {when(item)}  ", "muted"), verdict, f"{score}  {item.model or ''}")
-        return [Row(body, tail=spans((" ★ baseline" * item.pinned, "scored")))]
+        tail = spans((" ★ baseline", "scored")) if item.pinned else ()
+        return [Row(body, tail=tail)]
+
+
+class TextSheet(Sheet[None]):
+    """A long text, which can be copied."""
+
+    BINDINGS: ClassVar = [COPY.binding()]
+
+    def __init__(self, title: str, text: str, width: int, keys: Keys) -> None:
+        super().__init__(title, TextRows(text, width), f"{keys.shown(COPY.name)} copy")
+        self._text = text
+
+    def action_copy(self) -> None:
+        self.post_message(CopyRequested(self._text))
+
+
+class HistorySheet(Sheet[tuple[Command, PastResult]]):
+    """Gives an earlier run, with the command that was used on it: OPEN, DIFF or PIN."""
+
+    BINDINGS: ClassVar = [OPEN.binding(), DIFF.binding(), PIN.binding()]
+
+    def __init__(self, key: str, results: list[PastResult], keys: Keys) -> None:
+        footer = f"{keys.shown(OPEN.name)} view · {keys.shown(DIFF.name)} compare with now · {keys.shown(PIN.name)} pin"
+        super().__init__(f"{key}: history", HistoryRows(results), footer)
+
+    def _choose(self, command: Command) -> None:
+        if self._rows.current:
+            self.close((command, self._rows.current))
+
+    def action_open(self) -> None:
+        self._choose(OPEN)
+
+    def action_diff(self) -> None:
+        self._choose(DIFF)
+
+    def action_pin(self) -> None:
+        self._choose(PIN)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from rich.style import Style
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
@@ -14,10 +15,11 @@ from textual.timer import Timer
 from studio.authoring.saving import TextFile, write_new
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import visible
-from studio.session.client import Client
-from studio.ui.row_list import Canvas
-from studio.ui.rows import Row, spans
-from studio.ui.text_area import SourceArea
+from studio.ui.widgets.canvas import Canvas
+from studio.ui.widgets.rows import Row, spans
+from studio.ui.widgets.text_area import SourceArea
+from studio.worker.client import Client
+from studio.worker.requests import FindProblems
 
 _LANGUAGES = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".md": "markdown", ".py": "python"}
 _PAUSE_IN_TYPING = 0.15
@@ -32,16 +34,19 @@ class _Notes(Canvas):
 
 
 class Editor(Vertical):
+    """Holds one file at a time, follows it on disk, and has the worker validate what is typed."""
+
     def __init__(self, client: Client) -> None:
         super().__init__(id="editor")
         self._client = client
         self.area = SourceArea()
         self.file: TextFile | None = None
-        self.fixture = ""
-        """The fixture through which the text is validated."""
+        self.key = ""
+        """The case through which the text is validated."""
         self.problems: list[Problem] = []
         self._notes = _Notes(id="notes")
-        self._saved_text = self._draft_note = ""
+        self._saved_text = ""
+        self._draft_note = ""
         self._drafted = range(0)
         self._draft_text = ""
         self._is_outdated = False
@@ -59,9 +64,13 @@ class Editor(Vertical):
     def has_unsaved_text(self) -> bool:
         return self.file is not None and self.area.source != self._saved_text
 
-    def load(self, file: TextFile, fixture: str) -> None:
+    def load(self, file: TextFile, key: str) -> None:
         self._saved_text = file.text
-        self.file, self.fixture, self.problems, self._draft_note, self._is_outdated = file, fixture, [], "", False
+        self.file = file
+        self.key = key
+        self.problems = []
+        self._draft_note = ""
+        self._is_outdated = False
         self.area.load_source(self._saved_text, _LANGUAGES.get(file.path.suffix.lower()))
 
     def go_to_line(self, line: int) -> None:
@@ -75,7 +84,9 @@ class Editor(Vertical):
 
     def draft(self, text: str, lines: range, note: str) -> None:
         self.area.replace_source(text)
-        self._drafted, self._draft_text, self._draft_note = lines, text, note
+        self._drafted = lines
+        self._draft_text = text
+        self._draft_note = note
         self._show_state()
         self.go_to_line(lines.start)
         drafted = [(number - 1, self.area.document.get_line(number - 1)) for number in lines]
@@ -89,7 +100,9 @@ class Editor(Vertical):
         assert self.file
         text = self.area.source
         self.file.save(text)
-        self._saved_text, self._draft_note, self._is_outdated = text, "", False
+        self._saved_text = text
+        self._draft_note = ""
+        self._is_outdated = False
         self._show_state()
 
     def take_disk_version(self) -> None:
@@ -97,7 +110,8 @@ class Editor(Vertical):
         assert self.file
         file = TextFile.open(self.file.path)
         self._saved_text = file.text
-        self.file, self._is_outdated = file, False
+        self.file = file
+        self._is_outdated = False
         self.area.replace_source(self._saved_text)
 
     def rescue(self) -> Path | None:
@@ -122,17 +136,19 @@ class Editor(Vertical):
             self._is_outdated = is_outdated
             self._show_state()
 
-    def on_text_area_changed(self) -> None:
+    @on(SourceArea.Changed)
+    def _validate_after_a_pause(self) -> None:
         self._show_state()
         if self._validation:
             self._validation.stop()
         self._validation = self.set_timer(_PAUSE_IN_TYPING, lambda: self.run_worker(self._validate(), exclusive=True))
 
     async def _validate(self) -> None:
-        if not (file := self.file) or file.path.suffix.lower() not in (".yaml", ".yml", ".json"):
+        file = self.file
+        if not file or file.path.suffix.lower() not in (".yaml", ".yml", ".json"):
             return
         try:
-            problems = await self._client.ask(list[Problem], "problems", self.fixture, str(file.path), self.area.source)
+            problems = await self._client.ask(FindProblems(self.key, str(file.path), self.area.source))
         except StudioError:
             problems = []
         if file is self.file:
@@ -142,11 +158,14 @@ class Editor(Vertical):
     def _show_state(self) -> None:
         if not self.file:
             return
-        styles, text = self._notes.painter.styles, self.area.source
-        title = visible(f"{os.path.relpath(self.file.path)}{' ● unsaved' * (text != self._saved_text)}")
-        self.border_title = Content(
-            title if len(title) < self.size.width - 4 or not self.size.width else f"…{title[6 - self.size.width :]}"
-        )
+        styles = self._notes.painter.styles
+        text = self.area.source
+        title = visible(os.path.relpath(self.file.path))
+        if text != self._saved_text:
+            title += " ● unsaved"
+        if self.size.width and len(title) >= self.size.width - 4:
+            title = f"…{title[6 - self.size.width :]}"
+        self.border_title = Content(title)
         is_draft = bool(self._draft_note) and text == self._draft_text
         marks = {number - 1: styles["added"] for number in self._drafted if is_draft}
         marks |= {

@@ -1,14 +1,18 @@
-"""The main screen: which panes show, and which one has the keys."""
+"""The board's layout: which panes show, and which one has the keys."""
 
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from textual import events, on
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Container
 from textual.content import Content
 from textual.screen import Screen
 from textual.style import Style
+from textual.widgets import Input
 
-from studio.ui.bars import DiagnosisBar, Footer, MessageBar, StatusBar
+from studio.authoring.saving import TextFile
+from studio.ui.keys import Keys
 from studio.ui.panes.base import Pane
 from studio.ui.panes.conversation import Conversation
 from studio.ui.panes.fixtures import Fixtures
@@ -17,22 +21,27 @@ from studio.ui.panes.mocks import Mocks
 from studio.ui.panes.scores import Scores
 from studio.ui.panes.tool_calls import ToolCalls
 from studio.ui.state import State
+from studio.ui.widgets.bars import DiagnosisBar, Footer, FooterHints, MessageBar, StatusBar
+from studio.worker.client import Client
 
 if TYPE_CHECKING:
-    from textual.widgets import Input
+    from studio.ui.widgets.editor import Editor
 
-    from studio.authoring.saving import TextFile
-    from studio.ui.app import StudioApp
-    from studio.ui.editor import Editor
-
-_ROOMY = (110, 30)
+_ROOMY_WIDTH = 110
+_ROOMY_HEIGHT = 30
 
 
-class Board(Screen[None], inherit_bindings=False):
+class BoardLayout(Screen[None], inherit_bindings=False):
+    """The panes, the bars, the editor and the filter. Where there is little room, the lower panes are tabs."""
+
     AUTO_FOCUS: ClassVar = "#fixtures"
+    BINDINGS: ClassVar = [Binding(str(number), f"pane({number})") for number in range(1, 10)]
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, keys: Keys, client: Client) -> None:
         super().__init__(id="board")
+        self.state = state
+        self.keys = keys
+        self.client = client
         self.fixtures = Fixtures(state, "fixtures")
         self.conversation = Conversation(state, "conversation")
         self.tool_calls = ToolCalls(state, "tool-calls")
@@ -46,32 +55,49 @@ class Board(Screen[None], inherit_bindings=False):
         self.is_zoomed = False
         self._tab: Pane[Any] = self.scores
         self._filter: Input | None = None
-        self._bars = (StatusBar("status"), DiagnosisBar("diagnosis"), self.message, Footer("footer"))
+        self._footer = Footer(keys, self._hints)
+        self._top_bars = (StatusBar(state), DiagnosisBar(state, keys))
         self._middle = Container(self.conversation, self.tool_calls, id="middle")
         self._right = Container(*self._tabs[1:], id="right")
         self._results = Container(self._middle, self._right, id="results")
         self._work = Container(self.fixtures, self._results, id="work")
 
-    @property
-    def studio(self) -> "StudioApp":
-        return cast("StudioApp", self.app)
-
     def compose(self) -> ComposeResult:
         self.place_panes()
-        yield from (*self._bars[:2], self._work, *self._bars[2:])
+        yield from self._top_bars
+        yield self._work
+        yield self.message
+        yield self._footer
 
     def on_resize(self) -> None:
         self.place_panes()
 
-    def on_screen_resume(self) -> None:
-        self.sync()
-        self.studio.pay_question.show_if_possible()
-
     def sync(self) -> None:
+        """Brings the screen up to date with the state."""
         for pane in self.panes:
             pane.sync()
-        for bar in self._bars:
+        for bar in (*self._top_bars, self.message, self._footer):
             bar.redraw()
+
+    def restyle(self) -> None:
+        """Draws everything again, in a new theme."""
+        self.sync()
+        for pane in self.panes:
+            pane.redraw()
+        if self.editor:
+            self.editor.area.use_styles(self.message.painter.styles)
+
+    def _hints(self) -> FooterHints:
+        if self.is_typing and self.is_filtering:
+            return FooterHints(("back",))
+        if self.is_typing:
+            return FooterHints(("save", "back", "edit_other"))
+        names = []
+        if self.state.counts["running"] or self.state.counts["queued"]:
+            names.append("cancel")
+        if self.is_editing:
+            names += ["save", "back"]
+        return FooterHints((*names, *self.active.hints), ("help", "quit"))
 
     @property
     def is_editing(self) -> bool:
@@ -96,16 +122,22 @@ class Board(Screen[None], inherit_bindings=False):
 
         return Content("  ").join(map(label, self._tabs if has_tabs else [pane]))
 
+    def _panes_to_show(self, is_small: bool) -> list[Pane[Any]]:
+        if self.is_editing and is_small:
+            return [self.conversation if self.active is self.conversation else self._tab]
+        if self.is_editing:
+            return [self.conversation, self._tab]
+        if self.is_zoomed:
+            return [self.active]
+        if is_small:
+            return [self.fixtures, self.conversation, self._tab]
+        return self.panes
+
     def place_panes(self) -> None:
-        width, height = self.app.size
-        is_small, is_editing = width < _ROOMY[0] or height < _ROOMY[1], self.is_editing
-        shown: list[Pane[Any]] = self.panes
-        if self.is_zoomed and not is_editing:
-            shown = [self.active]
-        elif is_editing and is_small:
-            shown = [self.conversation if self.active is self.conversation else self._tab]
-        elif is_editing or is_small:
-            shown = [*([] if is_editing else [self.fixtures]), self.conversation, self._tab]
+        """Shows the panes that there is room for."""
+        is_small = self.app.size.width < _ROOMY_WIDTH or self.app.size.height < _ROOMY_HEIGHT
+        is_editing = self.is_editing
+        shown = self._panes_to_show(is_small)
         for pane in self.panes:
             pane.display = pane in shown
             pane.border_title = self._title(pane, pane in self._tabs and shown is not self.panes)
@@ -121,34 +153,38 @@ class Board(Screen[None], inherit_bindings=False):
         if pane is self.fixtures and self.is_editing:
             self.focus_editor()
             return
-        self.active, self._tab = pane, pane if pane in self._tabs else self._tab
+        self.active = pane
+        if pane in self._tabs:
+            self._tab = pane
         if not pane.display:
             self.place_panes()
         self.set_focus(pane)
 
     def action_pane(self, number: int) -> None:
-        self.activate(self.panes[number - 1])
+        if number <= len(self.panes):
+            self.activate(self.panes[number - 1])
 
     def cycle(self, direction: int) -> None:
         position = 0 if self.is_typing else self.panes.index(self.active)
         self.activate(self.panes[(position + direction) % len(self.panes)])
 
-    def on_descendant_focus(self) -> None:
+    @on(events.DescendantFocus)
+    def _follow_focus(self) -> None:
         if self._filter and self._filter.is_mounted and self.focused is not self._filter:
             self._filter.remove()
             self._filter = None
         if isinstance(self.focused, Pane):
             self.active = self.focused
-        self._bars[-1].redraw()
+        self._footer.redraw()
 
-    async def open_editor(self, file: "TextFile", fixture: str) -> "Editor":
-        from studio.ui.editor import Editor  # Its widgets take a while to import.
+    async def open_editor(self, file: TextFile, key: str) -> "Editor":
+        from studio.ui.widgets.editor import Editor  # Its widgets take a while to import.
 
         if self.editor is None:
-            self.editor = Editor(self.studio.client)
+            self.editor = Editor(self.client)
             await self._work.mount(self.editor, before=0)
         try:
-            self.editor.load(file, fixture)
+            self.editor.load(file, key)
         finally:
             self.place_panes()
         return self.editor
@@ -165,8 +201,6 @@ class Board(Screen[None], inherit_bindings=False):
             self.activate(self.active)
 
     async def ask_for_filter(self) -> None:
-        from textual.widgets import Input
-
         if self._filter is None:
             hint = "text, #tag, is:failed, is:error, is:failing, is:flaky"
             self._filter = Input(self.fixtures.query_text, hint, compact=True, select_on_focus=False, id="filter")
@@ -178,13 +212,3 @@ class Board(Screen[None], inherit_bindings=False):
             self.activate(self.fixtures)
             self._filter.remove()
             self._filter = None
-
-    def on_input_changed(self, event: "Input.Changed") -> None:
-        from studio.ui.flows.moving import apply_filter
-
-        if self._filter:
-            apply_filter(self.studio, event.value)
-
-    def on_input_submitted(self, event: "Input.Submitted") -> None:
-        self.on_input_changed(cast("Input.Changed", event))
-        self.end_filtering()

@@ -41,6 +41,8 @@ def _highlights(lexer: Lexer, line: str) -> list[tuple[str, int, int]]:
 
 
 class SourceArea(TextArea):
+    """Highlights source text, and carries control characters through an edit unchanged."""
+
     def __init__(self) -> None:
         self._stand_ins: dict[int, int] = {}
         self._marks: dict[int, Style] = {}
@@ -70,7 +72,8 @@ class SourceArea(TextArea):
         return self.text.translate(originals) if originals else self.text
 
     def load_source(self, text: str, language: str | None) -> None:
-        self._stand_ins, self._marks = {}, {}
+        self._stand_ins = {}
+        self._marks = {}
         self.load_text("")
         self._lexer = get_lexer_by_name(language) if language else None
         self.soft_wrap = text.count("\n") <= _MOST_LINES_WRAPPED

@@ -19,6 +19,8 @@ _console = Console(width=1000)
 
 
 class Row(NamedTuple):
+    """Text that wraps to at most `lines` lines."""
+
     body: Spans
     lead: Spans = ()
     """Before the first line; later lines hang under its end."""
@@ -32,6 +34,8 @@ def spans(*pieces: str | tuple[str, str]) -> Spans:
 
 
 class Painter:
+    """Lays rows out in a theme's styles, and remembers the recent ones."""
+
     def __init__(self, styles: Mapping[str, Style]) -> None:
         self.styles = styles
         self.lay_out = lru_cache(maxsize=2000)(self._lay_out)
@@ -58,7 +62,8 @@ class Painter:
 
     def _lay_out(self, row: Row, width: int, background: str) -> list[Strip]:
         base = self.styles["plain"] + self.styles[background]
-        lead, tail = self._strip(row.lead, base), self._strip(row.tail, base)
+        lead = self._strip(row.lead, base)
+        tail = self._strip(row.tail, base)
         if tail.cell_length > (width - lead.cell_length) * 0.6:
             tail = self._fit(tail, int(max(0, width - lead.cell_length) * 0.6), base)
         room = width - lead.cell_length - tail.cell_length

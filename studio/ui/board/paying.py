@@ -1,21 +1,22 @@
 """The question about paid calls. It comes up unasked, so a letter meant for something else must never answer it."""
 
 import time
-from typing import TYPE_CHECKING
 
 from textual import events
 
-if TYPE_CHECKING:
-    from studio.ui.app import StudioApp
-    from studio.ui.screens.dialogs import Choice
+from studio.ui.board.base import BoardBase
+from studio.ui.screens.dialogs import Choice
+from studio.worker.requests import AnswerQuestion
 
 _OPTIONS = [("n", "No: use stored replies only"), ("y", "Yes, pay")]
 _READING_SECONDS = 0.3
 
 
 class PayQuestion:
-    def __init__(self, app: "StudioApp") -> None:
-        self._app = app
+    """Shows the worker's question when the user can read it, and sends the answer back."""
+
+    def __init__(self, board: BoardBase) -> None:
+        self._board = board
         self._text: str | None = None
         self._dialog: Choice | None = None
         self._shown_at = 0.0
@@ -28,37 +29,37 @@ class PayQuestion:
         self.show_if_possible()
 
     def _take_down(self) -> None:
-        dialog, self._dialog = self._dialog, None
+        dialog = self._dialog
+        self._dialog = None
         if dialog:
             dialog.close()
 
     def show_if_possible(self) -> None:
-        from studio.ui.screens.dialogs import Choice
-
-        app = self._app
+        board = self._board
         if self._text is None or self._dialog:
             return
-        if app.screen is not app.board or (app.board.is_typing and not self._has_just_saved):
-            app.say("Paid calls are waiting. You will be asked when you save or leave this.", "scored")
+        if board.app.screen is not board or (board.is_typing and not self._has_just_saved):
+            board.say("Paid calls are waiting. You will be asked when you save or leave this.", "scored")
             return
         dialog = self._dialog = Choice(self._text, _OPTIONS)
         self._shown_at = time.monotonic()
 
         def on_answer(choice: int | None) -> None:
             if self._dialog is dialog:
-                self._dialog = self._text = None
-                app.say("")
-                app.client.tell("answer", choice == 1)
+                self._dialog = None
+                self._text = None
+                board.say("")
+                board.client.tell(AnswerQuestion(choice == 1))
 
-        app.push_screen(dialog, on_answer)
+        board.app.push_screen(dialog, on_answer)
 
     def before_key(self, event: events.Key) -> None:
         """If the user is typing on in the editor, the question steps aside and the key goes there."""
-        app = self._app
-        command = app.keys.command(event.key, event.character)
-        if self._dialog and app.board.is_typing and (event.is_printable or event.key == "backspace"):
+        board = self._board
+        command = board.keys.command_for(event)
+        if self._dialog and board.is_typing and (event.is_printable or event.key == "backspace"):
             is_answer = event.character in dict(_OPTIONS) and time.monotonic() - self._shown_at > _READING_SECONDS
             if not is_answer:
                 self._take_down()
         if not self._dialog:
-            self._has_just_saved = command in ("save", "run_fresh")
+            self._has_just_saved = command is not None and command.name in ("save", "run_fresh")

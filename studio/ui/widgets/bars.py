@@ -1,19 +1,31 @@
 """The lines above and below the panes."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from textual import events
 from textual.strip import Strip
 
 from studio.domain.events import SCRIPTED
 from studio.domain.results import SYMBOLS, VERDICTS
-from studio.ui.row_list import Canvas
-from studio.ui.rows import Row, Spans, spans
+from studio.ui.keys import Keys
+from studio.ui.messages import CommandChosen
+from studio.ui.state import State
+from studio.ui.widgets.canvas import Canvas
+from studio.ui.widgets.rows import Row, Spans, spans
 
 _BAR_CELLS = 10
 
 
 class StatusBar(Canvas):
+    """The counts of verdicts, whether the studio is watching, the model and the spending."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__("status")
+        self._state = state
+
     def _watch_status(self) -> tuple[str, str]:
-        state = self.studio.state
+        state = self._state
         if state.is_watching is None:
             return "  starting", "muted"
         if not state.is_watching:
@@ -23,15 +35,17 @@ class StatusBar(Canvas):
         return "  watching", "muted"
 
     def compose_strips(self, width: int, height: int) -> list[Strip]:
-        state = self.studio.state
-        counts, result = state.counts, state.view.result
+        state = self._state
+        counts = state.counts
+        result = state.view.result
         pieces = [(f" {counts['passed']} passed", "passed")]
         pieces += [(f"  {counts[name]} {name}", name) for name in (*VERDICTS[1:-1], "error") if counts[name]]
-        pieces += [(f"  {counts['cancelled']} cancelled", "muted")] * bool(counts["cancelled"])
+        if counts["cancelled"]:
+            pieces.append((f"  {counts['cancelled']} cancelled", "muted"))
         if counts["stale"]:
             pieces.append((f"  {counts['stale']} stale", "scored"))
         if waiting := counts["queued"] + counts["running"]:
-            done = _BAR_CELLS * (len(state.entries) - waiting) // len(state.entries)
+            done = _BAR_CELLS * (len(state.cases) - waiting) // len(state.cases)
             pieces.append((f"  {'█' * done}{'░' * (_BAR_CELLS - done)} {waiting} to run", "accent"))
         pieces.append(self._watch_status())
         model = (result and result.model) or state.model
@@ -43,28 +57,37 @@ class StatusBar(Canvas):
 
 
 class DiagnosisBar(Canvas):
+    """Why the selected case did not pass, and what to do next."""
+
+    def __init__(self, state: State, keys: Keys) -> None:
+        super().__init__("diagnosis")
+        self._state = state
+        self._keys = keys
+
     def _rows(self) -> list[Row]:
-        state = self.studio.state
-        view, entry = state.view, state.entry
-        if not entry:
+        state = self._state
+        view = state.view
+        status = state.selected_case
+        if not status:
             return []
-        if entry.activity == "stale" and view.label in ("", "stale"):
-            next_step = spans((" → ", "muted"), (f"{self.studio.keys.shown('run')}: run  ", "accent"))
+        if status.activity == "stale" and view.is_last_finished:
+            next_step = spans((" → ", "muted"), (f"{self._keys.shown('run')}: run  ", "accent"))
             return [
-                Row(spans((f"{entry.case.key} is stale", "scored")), spans((" - ", "scored"))),
+                Row(spans((f"{status.key} is stale", "scored")), spans((" - ", "scored"))),
                 Row(spans("It has not run since the last change, so what is shown may no longer hold."), next_step),
             ]
         if diagnosis := view.diagnosis:
             verdict = view.trial.verdict if view.trial and view.shown is view.result else "error"
-            key = self.studio.keys.shown
-            ways = f"{key('fix')}: fix  " * diagnosis.has_fix + f"{key('edit')}: edit  "
+            ways = f"{self._keys.shown('edit')}: edit  "
+            if diagnosis.has_fix:
+                ways = f"{self._keys.shown('fix')}: fix  {ways}"
             return [
                 Row(spans((diagnosis.cause, verdict)), spans((f" {SYMBOLS[verdict]} ", verdict))),
                 Row(spans(diagnosis.next_step), spans((" → ", "muted"), (ways, "accent"))),
             ]
         result = view.result
-        mark = (" ✓ ", "passed") if entry.verdict == "passed" and view.label != "running" else (" · ", "muted")
-        title = Row(spans((entry.case.key, "strong"), f"  {result.description}" if result else ""), (mark,))
+        mark = (" ✓ ", "passed") if status.verdict == "passed" and not view.is_running else (" · ", "muted")
+        title = Row(spans((status.key, "strong"), f"  {result.description}" if result else ""), (mark,))
         is_scripted = result and result.model == SCRIPTED
         note = "Scripted replies: no model ran, so the instructions were not exercised." if is_scripted else ""
         return [title, Row(spans((note, "muted")), spans("   "))]
@@ -87,29 +110,49 @@ class MessageBar(Canvas):
         return list(self.painter.lay_out(Row(self.message, spans(" "), lines=height), width, "normal"))
 
 
+class FooterHints(NamedTuple):
+    """The names of the commands that the footer offers."""
+
+    left: tuple[str, ...]
+    """These are cut off where there is no room."""
+    right: tuple[str, ...] = ()
+
+
 class Footer(Canvas):
     """The keys that matter where the focus is, as many as fit."""
 
-    _ends: tuple[tuple[int, str], ...] = ()
+    def __init__(self, keys: Keys, hints: Callable[[], FooterHints]) -> None:
+        super().__init__("footer")
+        self._keys = keys
+        self._hints = hints
+        self._columns: dict[str, range] = {}
+
+    def _hint(self, name: str) -> Spans:
+        return (f" {self._keys.shown(name)}", "accent"), (f" {self._keys.commands[name].hint} ", "muted")
+
+    def _width_of(self, name: str) -> int:
+        return sum(len(text) for text, _ in self._hint(name))
+
+    def _place(self, names: tuple[str, ...], start: int, limit: int) -> Spans:
+        """The hints that fit between two columns. Notes where each is, for clicks."""
+        placed: Spans = ()
+        for name in names:
+            end = start + self._width_of(name)
+            if end > limit:
+                break
+            self._columns[name] = range(start, end)
+            placed += self._hint(name)
+            start = end
+        return placed
 
     def compose_strips(self, width: int, height: int) -> list[Strip]:
-        keys = self.studio.keys
-        offered, always = self.studio.hints
-        tail = [piece for name in always for piece in keys.hint(name)]
-        room = width - sum(len(text) for text, _ in tail)
-        body: list[tuple[str, str]] = []
-        ends, used = [], 0
-        for name in offered:
-            if (used := used + sum(len(text) for text, _ in keys.hint(name))) > room:
-                break
-            body += keys.hint(name)
-            ends.append((used, name))
-        ends.append((room, ""))
-        for name in always:
-            ends.append((ends[-1][0] + sum(len(text) for text, _ in keys.hint(name)), name))
-        self._ends = tuple(ends)
-        return list(self.painter.lay_out(Row(tuple(body), tail=tuple(tail)), width, "bar"))
+        hints = self._hints()
+        room = width - sum(self._width_of(name) for name in hints.right)
+        self._columns = {}
+        row = Row(self._place(hints.left, 0, room), tail=self._place(hints.right, room, width))
+        return list(self.painter.lay_out(row, width, "bar"))
 
     def on_click(self, event: events.Click) -> None:
-        if name := next((name for end, name in self._ends if event.x < end), ""):
-            self.studio.start(name)
+        for name, columns in self._columns.items():
+            if event.x in columns:
+                self.post_message(CommandChosen(name))

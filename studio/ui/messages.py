@@ -1,0 +1,44 @@
+"""What widgets and screens tell those above them."""
+
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from studio.ui.view import ConversationView
+
+
+@dataclass
+class CaseSelected(Message):
+    """The user moved onto a case."""
+
+    key: str
+
+
+@dataclass
+class CursorMoved(Message):
+    """The user moved onto an event of the conversation, or onto a check."""
+
+    view: ConversationView
+    event: int | None
+    check: int | None = None
+
+
+@dataclass
+class CommandChosen(Message):
+    """The user asked for a command of the board by other means than its key."""
+
+    name: str
+
+
+@dataclass
+class CopyRequested(Message):
+    """The user wants a text on the clipboard."""
+
+    text: str
+
+
+@dataclass
+class ThemeChosen(Message):
+    """The user picked a theme."""
+
+    name: str

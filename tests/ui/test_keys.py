@@ -1,0 +1,42 @@
+from studio.ui.board.screen import COMMAND_GROUPS, Board
+from studio.ui.preferences import config_folder
+from studio.ui.widgets.row_list import MOVES, RowList
+from tests.support.driver import studio
+
+COMMANDS = [command for group in COMMAND_GROUPS.values() for command in group]
+
+
+def test_every_command_has_an_action_and_keys_of_its_own():
+    for command in COMMANDS:
+        assert hasattr(RowList if command in MOVES else Board, f"action_{command.name}"), command.name
+    keys = [key for command in COMMANDS for key in command.keys.split()]
+    assert len(keys) == len(set(keys))
+
+
+async def test_users_can_take_characters_swap_keys_and_bind_a_command_that_has_none(bundled):
+    bundled.write(config_folder() / "keys.yaml", "{help: ',', pause: '?', down: k, up: j, run_all_fresh: '1', back: z}")
+    async with studio(offline=True) as ui:
+        first = ui.state.selected
+        await ui.press("k")
+        assert ui.state.selected != first
+        await ui.press("j")
+        assert ui.state.selected == first
+        await ui.press("?", sees="paused")
+        await ui.press(",", sees="Next row")
+        await ui.press("escape")
+        assert ui.app.screen is not ui.board
+        await ui.press("z")
+        assert ui.app.screen is ui.board
+        await ui.press("1", sees="A fresh run needs live calls")
+
+
+async def test_a_letter_given_to_a_command_is_still_typed_in_the_editor(bundled):
+    bundled.write(config_folder() / "keys.yaml", "{save: [w, f2], run: f3}")
+    async with studio() as ui:
+        await ui.edit()
+        before = ui.board.editor.area.source
+        await ui.press("w")
+        assert ui.board.editor.area.source.count("w") == before.count("w") + 1
+        assert ui.board.editor.has_unsaved_text
+        await ui.press("f2")
+        assert not ui.board.editor.has_unsaved_text
