@@ -78,7 +78,7 @@ class StudioApp(App[None], inherit_bindings=False):
         else:
             await super().on_event(event)
 
-    async def _handle_input(self, event: events.Event) -> None:
+    async def _handle_input(self, event: events.Event) -> events.Event:
         """Gives Textual a key whose turn has come. It runs the key's binding, or passes it to the focused widget."""
         if isinstance(event, events.Key):
             self.board.pay_question.before_key(event)
@@ -87,6 +87,7 @@ class StudioApp(App[None], inherit_bindings=False):
                 event = self.keys.as_bound(event)
         await super().on_event(event)
         self.board.key_is_text = False
+        return event
 
     async def run_action(
         self,

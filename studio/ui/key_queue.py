@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from textual.app import App
+from textual.dom import DOMNode
 from textual.events import Event
 
 _PATIENCE_SECONDS = 1.0
@@ -61,24 +62,28 @@ class KeyQueue:
         while time.monotonic() < self._patient_until and self._is_busy:
             await asyncio.sleep(0.002)
 
-    async def _wait_until_handled(self) -> None:
-        """Follows a key, and the messages that it caused, from the focused widget up to the app."""
+    async def _wait_until_handled(self, event: Event) -> None:
+        """Follows a key from the focused widget up to the app, or a command's messages to the screen."""
         screen = self._app.screen
         if screen.is_modal:  # It may not have taken the focus yet.
             self._patient_until = time.monotonic() + _PATIENCE_SECONDS
-        for node in (screen.focused or screen).ancestors_with_self:
+        nodes: list[DOMNode] = [screen]
+        if event.is_forwarded:
+            nodes = (screen.focused or screen).ancestors_with_self
+        for node in nodes:
             reached = asyncio.Event()
             if node.call_later(reached.set):
                 waiting = asyncio.create_task(reached.wait())
                 await asyncio.wait([waiting], timeout=0.2)
                 waiting.cancel()
 
-    async def run(self, handle: Callable[[Event], Awaitable[None]], on_idle: Callable[[], None]) -> None:
+    async def run(self, handle: Callable[[Event], Awaitable[Event]], on_idle: Callable[[], None]) -> None:
+        """`handle` gives a key to Textual, and returns the event that it gave."""
         while True:
             event = await self._events.get()
             await self._until_ready()
-            await handle(event)
-            await self._wait_until_handled()
+            handed_over = await handle(event)
+            await self._wait_until_handled(handed_over)
             await self._until_ready()
             self._unhandled -= 1
             if self.is_idle:

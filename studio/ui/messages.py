@@ -8,14 +8,14 @@ from studio.ui.view import ConversationView
 
 
 @dataclass
-class CaseSelected(Message):
+class CaseSelected(Message, bubble=False):
     """The user moved onto a case."""
 
     key: str
 
 
 @dataclass
-class CursorMoved(Message):
+class CursorMoved(Message, bubble=False):
     """The user moved onto an event of the conversation, or onto a check."""
 
     view: ConversationView

@@ -77,7 +77,9 @@ class Conversation(Pane[int]):
         self.set_note(" · ".join(note for note in notes if note))
 
     def picked(self, item: int) -> None:
-        if item != _STREAMING:
+        if item == _STREAMING:
+            self.redraw()
+        else:
             self.screen.post_message(CursorMoved(self.state.view, item))
 
     def _heading(self, turn: int) -> Row:

@@ -45,7 +45,8 @@ class RowList(Canvas, Generic[T], can_focus=True):
         return True
 
     def picked(self, item: T) -> None:
-        """The user moved onto `item`."""
+        """The user moved onto `item`. A list that posts a message instead is redrawn when the state changes."""
+        self.redraw()
 
     def opened(self, item: T) -> None:
         """The user double-clicked `item`."""
@@ -126,7 +127,6 @@ class RowList(Canvas, Generic[T], can_focus=True):
                     self.index = candidate
                     self._follows = True
                     self.picked(self.items[candidate])
-                    self.redraw()
                     return
 
     def _move_by(self, rows: int) -> None:
