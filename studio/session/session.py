@@ -63,6 +63,7 @@ class Session:
         """The case on screen. It runs first, and its replies stream."""
         self.live_events: dict[str, list[Event]] = {}
         self.on_idle: Callable[[], None] = lambda: None
+        self._is_watching = watching
         self._scheduler = Scheduler(self._settle)
 
     @property
@@ -207,7 +208,7 @@ class Session:
             self._apply(change)
         for case in cases:
             batch.conversations[case.id.key] = self.settings.trials or case.trials
-            if case.routes or case.suite.judges:
+            if self._is_watching and (case.routes or case.suite.judges):
                 self.files.depend_on(str(export_path(file.root, case.id.key)), Dependent.fixture(file))
         return loaded if isinstance(loaded, BrokenFixture) else {case.id.key: case for case in cases}
 

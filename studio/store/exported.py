@@ -105,10 +105,12 @@ class ExportedReplies:
         self._root = root
         self._by_fixture: dict[str, dict[str, StoredReply]] = {}
         self._anywhere: dict[str, StoredReply] | None = None
+        self._has_folder = Path(root, FOLDER).is_dir()
 
     def reload(self) -> None:
         self._by_fixture = {}
         self._anywhere = None
+        self._has_folder = Path(self._root, FOLDER).is_dir()
 
     def entries(self, fixture: str) -> list[ExportedReply]:
         """Empty if the fixture has no file. Raises StudioError for one that cannot be read."""
@@ -137,6 +139,8 @@ class ExportedReplies:
 
     def of_fixture(self, fixture: str, key: str) -> StoredReply | None:
         """The reply to that request in the fixture's own file."""
+        if not self._has_folder:
+            return None
         if fixture not in self._by_fixture:
             self._by_fixture[fixture] = _newest_by_key(self.entries(fixture))
         return self._by_fixture[fixture].get(key)
