@@ -1,6 +1,7 @@
 """What custom scorers and agent factories are written against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 __all__ = ["AgentContext", "Run", "Score", "ToolCall", "Turn"]
@@ -21,6 +22,8 @@ class Turn:
     input: str
     output: str
     tool_calls: list[ToolCall]
+    blocked_calls: list[ToolCall] = field(default_factory=list)
+    """Calls that the model made and the agent's own code did not run. They are not among `tool_calls`."""
 
 
 @dataclass(frozen=True)
@@ -53,3 +56,9 @@ class AgentContext:
     api_key: str
     thread_id: str
     resource_id: str
+    tools_url: str = ""
+    """Where a tool gets its mocked result, for one that the studio does not replace by itself."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """The fixture's."""
+    now: datetime | None = None
+    """The time that the suite or the fixture pins."""

@@ -3,13 +3,17 @@
 import asyncio
 import os
 import signal
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
 from studio.domain import limits
-from studio.domain.problems import StudioError
+from studio.domain.problems import Problem, StudioError
 from studio.domain.values import Json, decode, encode
+
+_LAST_LINES = 1000
+"""Node prints every property of an error, so its message can be far from the end."""
 
 
 def drop(text: str) -> None:
@@ -21,12 +25,23 @@ class Exited(Exception):
         super().__init__(f"was ended by signal {-status}" if status < 0 else f"exited with status {status}")
 
 
+class AgentRaised(StudioError):
+    """An exception of the agent's own code, which a `raises` check may expect."""
+
+    def __init__(self, problem: Problem, raised: str) -> None:
+        super().__init__(problem)
+        self.raised = raised
+        """Its type and message."""
+
+
 class Child:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.log: Callable[[str], None] = drop
-        self.last_words: list[str] = []
-        self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
+        self.last_words: deque[str] = deque(maxlen=_LAST_LINES)
+        self._process = process
+        self._stdin = process.stdin
+        self._stdout = process.stdout
         self._relay = asyncio.create_task(self._relay_errors(process.stderr))
 
     @classmethod
@@ -54,7 +69,7 @@ class Child:
                 if not (line := await stream.readline()):
                     return
                 text = line.decode(errors="replace").rstrip()
-                self.last_words = [*self.last_words[-29:], text[:500]]
+                self.last_words.append(text[:500])
                 self.log(text)
 
     def send(self, message: Json) -> None:

@@ -1,58 +1,77 @@
-"""One conversation as the gateway sees it: an agent's requests, answered by the engine."""
+"""One conversation as the gateway sees it. The agent runs its own loop, and its requests pass through here."""
 
 import asyncio
 import time
+from collections.abc import Coroutine
 from dataclasses import replace
+from typing import Any, TypeVar
 
-from studio.agents.hidden import HiddenHistory
-from studio.agents.inbound import Inbound, read_request
+from studio.agents.calls import AgentCalls
+from studio.agents.incoming import Incoming
+from studio.agents.script_sharing import SharedScript
 from studio.domain import limits
-from studio.domain.events import ModelCall, ToolCall
+from studio.domain.events import GUARD_MESSAGE, ModelCall, Purpose
 from studio.domain.messages import Message
 from studio.domain.problems import Invalid, SourceError
 from studio.domain.providers import Route
 from studio.domain.reasoning import split_reasoning
 from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
-from studio.domain.values import Json
+from studio.domain.values import Json, decode
 from studio.engine.conversation import Conversation
-from studio.engine.dialogue import Dialogue
-from studio.engine.steps import Steps
-from studio.models.request import RequestSetup
-from studio.wire.base import Wire
-from studio.wire.values import OutputFormat, Reply
+from studio.engine.steps import finalize
+from studio.models.caller import Answer
+from studio.models.request import side_request
+from studio.wire.base import Address, Wire
+from studio.wire.values import OutputFormat, Reply, ToolOffer
+
+T = TypeVar("T")
+
+
+def _tool(offer: ToolOffer) -> Tool:
+    try:
+        return Tool(offer.name, offer.description, Schema(offer.parameters))
+    except Invalid:
+        return Tool(offer.name, offer.description)  # Whether the schema will do is for the provider to say.
+
+
+class _TurnRequests:
+    """What the agent has asked in the turn in progress."""
+
+    def __init__(self) -> None:
+        self.steps_begun = 0
+        self.others = 0
+        self.without_tools: list[ModelCall] = []
+        self.closing_text: str | None = None
+        """What the agent is told once its turn has been cut short."""
 
 
 class AgentConnection:
     def __init__(self, conversation: Conversation, thread_id: str) -> None:
         self.conversation = conversation
+        self.calls = AgentCalls(conversation)
         self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
-        conversation.tools = {}
+        """Whatever stopped the conversation from the gateway's side."""
         self.replies = 0
+        conversation.tools = {}
         self._thread_id = thread_id
-        self._answering: set[asyncio.Task[dict[str, Json]]] = set()
+        self._script = SharedScript(conversation)
+        self._turn = _TurnRequests()
+        self._serving: set[asyncio.Task[Any]] = set()
         self._active_at = time.monotonic()
-        self._stepping = asyncio.Lock()
-        self._history = HiddenHistory()
-        self._call_ids: set[str] = set()
-        self._remembered: dict[str, list[Json]] = {}
-        self._without_tools: list[ModelCall] = []
-        self._handed_over: dict[str, ToolCall] = {}
-        self._latest_text = ""
-        self._took_steps = False
-        self._other_requests = 0
+        self._earlier: dict[str, list[Json]] = {}
+        self._provider_has_the_state = True
+        """Every reply so far came live from the provider, so the agent may refer to them by id."""
 
     @property
     def quiet_seconds(self) -> float:
         """How long the agent's own code has had the floor."""
-        return 0 if self._answering else time.monotonic() - self._active_at
+        return 0 if self._serving else time.monotonic() - self._active_at
 
     def start_turn(self) -> None:
         self._active_at = time.monotonic()
-        self._without_tools = []
-        self._latest_text = ""
-        self._took_steps = False
-        self._other_requests = 0
+        self._turn = _TurnRequests()
+        self.calls.start_turn()
 
     def end_turn(self, output: str) -> None:
         conversation = self.conversation
@@ -67,21 +86,21 @@ class AgentConnection:
     def _closing_step(self, output: str) -> ModelCall | None:
         """A request without tools is a side request, unless it turns out to have given the turn's reply."""
         said = output.strip().lower()
-        replies = [(call.text.strip().lower(), call) for call in reversed(self._without_tools)]
-        exact = [call for text, call in replies if text == said]
-        if self._took_steps:
-            return exact[0] if exact and self.conversation.turn.output.strip().lower() != said else None
-        return next(
-            iter(exact + [call for text, call in replies if text and said and (text in said or said in text)]), None
-        )
+        replies = [(call.text.strip().lower(), call) for call in reversed(self._turn.without_tools)]
+        exact = next((call for text, call in replies if text == said), None)
+        if self._turn.steps_begun:
+            is_from_a_step = self.conversation.turn.output.strip().lower() == said
+            return None if is_from_a_step else exact
+        return exact or next((call for text, call in replies if text and said and (text in said or said in text)), None)
 
     def close(self) -> None:
-        for task in self._answering:
+        for task in self._serving:
             task.cancel()
 
-    async def answer(self, wire: Wire, body: Json) -> dict[str, Json]:
-        """Raises whatever stops the conversation, which is also its `failure`."""
-        self._answering.add(task := asyncio.create_task(self._answer(wire, body)))
+    async def serve(self, work: Coroutine[Any, Any, T]) -> T:
+        """Does what the agent asked. Whatever that raises is also the conversation's `failure`."""
+        task = asyncio.create_task(work)
+        self._serving.add(task)
         try:
             return await task
         except Exception as error:
@@ -92,102 +111,134 @@ class AgentConnection:
                 self.failure.set_result(error)
             raise
         finally:
-            self._answering.discard(task)
+            self._serving.discard(task)
             self._active_at = time.monotonic()
 
-    async def _answer(self, wire: Wire, body: Json) -> dict[str, Json]:
-        try:
-            inbound = read_request(wire, body, self._remembered, self._thread_id)
-        except (AttributeError, LookupError, TypeError) as error:
-            raise Invalid(f"it is not a well-formed {wire.api} request ({error!r})") from None
-        if not inbound.request.messages:
-            raise Invalid("it has no message")
-        for kind in inbound.request.hosted_tools:
+    def _named_route(self, provider_name: str | None, wire: Wire, model: str) -> Route:
+        """Without a provider, each API goes to its own vendor."""
+        project = self.conversation.case.suite.project
+        provider = project.providers[provider_name or wire.vendor].speaking(wire.api)
+        return Route(provider, model, price=project.spec.prices.get(f"{provider.name}:{model}"))
+
+    def _route(self, incoming: Incoming) -> Route | None:
+        """None where the script answers."""
+        if not self.conversation.routes:
+            return None
+        route = self.conversation.routes[0]
+        if route.name:  # --model, or a tier, replaces the agent's choice.
+            return replace(route, provider=route.provider.speaking(incoming.wire.api))
+        return self._named_route(self.conversation.case.suite.agent.provider, incoming.wire, incoming.address.model)
+
+    async def answer_side_path(self, wire: Wire, address: Address, data: bytes) -> Json:
+        """Embeddings and the like. They go to the suite's provider whatever --model says, and are stored."""
+        self._count_other_request()
+        provider = self.conversation.case.suite.agent.provider
+        if not self.conversation.case.routes:
+            raise Invalid(f"a script cannot answer {address.side_path}. Give the agent a real `provider`", "provider")
+        if provider not in self.conversation.case.suite.project.providers:
+            provider = self.conversation.case.routes[0].provider.name if provider else None
+        route = self._named_route(provider, wire, address.model)
+        assert address.side_path
+        answer = await self.conversation.send([side_request(route, address.side_path, data)], "side")
+        return decode(answer.body)
+
+    async def answer(self, wire: Wire, address: Address, data: bytes) -> Json:
+        """The body of the reply to a model request."""
+        incoming = Incoming.read(wire, address, data, self._earlier, self._thread_id)
+        request = incoming.request
+        for kind in request.hosted_tools:
             if kind not in self.conversation.case.suite.agent.passthrough:
                 raise Invalid(f"`{kind}` would run for real, not from a mock. To allow that, list it in `passthrough`")
-        self._note_results(inbound.request.messages)
-        if inbound.request.prompt.tools:
-            async with self._stepping:
-                reply = await self._take_steps(inbound)
+        self.calls.note_results(request.messages)
+        if request.prompt.tools or request.hosted_tools:
+            body = await self._take_step(incoming)
         else:
-            reply = await self._forward(inbound)
-        self.replies += 1
-        answer = wire.write_reply(reply, inbound.model, self.replies)
-        self._remembered |= wire.remember(inbound.history, answer)
-        return answer
+            body = await self._answer_without_tools(incoming)
+        self._earlier |= wire.remember(incoming.history, body)
+        return body
 
-    def _note_results(self, messages: list[Message]) -> None:
-        for message in messages:
-            if call := self._handed_over.pop(message.call_id, None):
-                call.result = message.text
+    def _count_other_request(self) -> None:
+        self._turn.others += 1
+        if self._turn.others > limits.SIDE_REQUESTS:
+            raise Invalid(f"it made more than {limits.SIDE_REQUESTS} requests in one turn that are not steps")
 
-    def _dialogue(self, inbound: Inbound) -> Dialogue:
-        suite = self.conversation.case.suite
-        routes: list[Route] = [
-            route
-            if route.name
-            else replace(route, name=inbound.model, price=suite.project.spec.prices.get(route.label + inbound.model))
-            for route in self.conversation.routes
-        ]
-        output = inbound.request.prompt.output or (
-            OutputFormat(suite.output_schema.document) if suite.output_schema else None
-        )
-        setups = inbound.setups(routes[0].provider if routes else None, output)
-        tools = {
-            offer.name: Tool(offer.name, offer.description, Schema(offer.parameters))
-            for offer in inbound.request.prompt.tools
-        }
-        self.conversation.tools |= tools
-        messages = self._history.restore(inbound.request.messages, by_prompt=bool(tools))
-        self._call_ids.update(call.id for message in messages for call in message.calls)
-        return Dialogue(routes, *setups, tools, messages, self._call_ids)
-
-    def _without_forced_choice(self, setup: RequestSetup) -> RequestSetup | None:
-        """Frameworks force a tool only until one is called. An output tool, which ends the turn, stays required."""
-        own, passthrough = setup.own or {}, self.conversation.case.suite.agent.passthrough
-        has_way_out = any(tool.name in passthrough for tool in setup.prompt.tools)
-        if own.get("tool_choice") in (None, "auto", "none") or (own["tool_choice"] == "required" and has_way_out):
-            return None
-        return replace(setup, own={key: value for key, value in own.items() if key != "tool_choice"}, heads={})
-
-    async def _forward(self, inbound: Inbound) -> Reply:
-        self._other_requests += 1
-        if self._other_requests > limits.SIDE_REQUESTS:
-            raise Invalid(f"it made more than {limits.SIDE_REQUESTS} side requests in one turn")
-        dialogue = self._dialogue(inbound)
-        answer = await self.conversation.ask(dialogue.routes, dialogue.setup, dialogue.messages, "side")
-        self._without_tools.append(answer.event)
-        self.conversation.instructions = self.conversation.instructions or inbound.instructions
-        return replace(answer.reply, message=Message.of("assistant", answer.reply.message.text))
-
-    async def _take_steps(self, inbound: Inbound) -> Reply:
+    async def _ask(self, incoming: Incoming, purpose: Purpose) -> tuple[Answer, Json]:
+        """Also gives the body for the agent: the provider's own, if both speak one API."""
         conversation = self.conversation
-        if conversation.turn.is_cut_short:
-            self._other_requests += 1
-            if self._other_requests > limits.SIDE_REQUESTS:
-                raise Invalid("it keeps asking, though its turn was cut short")
-            return Reply(Message.of("assistant", self._latest_text))
-        dialogue = self._dialogue(inbound)
-        self._took_steps = True
-        dialogue.later_setup = self._without_forced_choice(dialogue.setup)
-        conversation.instructions = inbound.instructions
-        first_message, first_event = len(dialogue.messages), len(conversation.events)
-        handed_over = await Steps(conversation, dialogue).run()
-        self._handed_over |= {call.id: event for call, event in handed_over}
-        calls = [call for call, _ in handed_over]
-        added = dialogue.messages[first_message:]
-        last = next((message.text for message in reversed(added) if message.role == "assistant"), "")
-        self._latest_text = last or self._latest_text
-        seen = Message.of("assistant", last, calls)
-        self._history.remember(inbound.request.messages[-1], seen, added)
-        if conversation.turn.finalized and inbound.request.prompt.output:
-            conversation.output_schemas.setdefault(
-                conversation.turn.index, Schema(inbound.request.prompt.output.schema)
-            )
-        steps = [event for event in conversation.events[first_event:] if isinstance(event, ModelCall)]
-        return Reply(
-            seen,
-            steps[-1].finish if steps and not calls else "reply",
-            sum(step.input_tokens or 0 for step in steps),
-            sum(step.output_tokens or 0 for step in steps),
-        )
+        route = self._route(incoming)
+        if route is None:
+            answer = await self._script.answer(incoming, purpose)
+        else:
+            request = incoming.to(route, conversation.trial, provider_has_the_state=self._provider_has_the_state)
+            answer = await conversation.send([request], purpose)
+        if route is None or route.provider.spec.api != incoming.wire.api:
+            return answer, self._write_reply(incoming, answer.reply)
+        self.replies += 1
+        self._provider_has_the_state &= not answer.event.replayed
+        return answer, decode(answer.body)
+
+    def _write_reply(self, incoming: Incoming, reply: Reply) -> Json:
+        self.replies += 1
+        self._provider_has_the_state = False
+        for number, call in enumerate(reply.message.calls):
+            call.id = call.id or f"call{self.replies:03}{number:02}"  # Mistral takes only nine letters and digits.
+        return incoming.wire.write_reply(reply, incoming.address.model, self.replies)
+
+    async def _answer_without_tools(self, incoming: Incoming) -> Json:
+        self._count_other_request()
+        conversation = self.conversation
+        answer, body = await self._ask(incoming, "side")
+        self._turn.without_tools.append(answer.event)
+        conversation.instructions = conversation.instructions or incoming.instructions
+        if calls := answer.reply.message.calls:
+            self.calls.admit(calls, {}, conversation.turn.steps)
+        if calls and conversation.guard_tripped:
+            return await self._cut_short(incoming, [])
+        return body
+
+    async def _take_step(self, incoming: Incoming) -> Json:
+        conversation = self.conversation
+        turn = conversation.turn
+        offered = {offer.name: _tool(offer) for offer in incoming.request.prompt.tools}
+        conversation.tools |= offered
+        conversation.instructions = incoming.instructions
+        if not turn.is_cut_short and self._turn.steps_begun >= conversation.case.max_steps:
+            conversation.run_out_of_steps()
+        if turn.is_cut_short:
+            return await self._cut_short(incoming, [])
+        self._turn.steps_begun += 1
+        answer, body = await self._ask(incoming, "step")
+        answer.event.step = turn.steps  # Steps of agents that run side by side are numbered as they end.
+        turn.steps += 1
+        message = answer.reply.message
+        calls = self.calls.real_calls(message.calls)
+        if not turn.is_cut_short:
+            conversation.hear(answer.event.text)
+            turn.stop = "reply" if calls else answer.reply.finish
+        self.calls.admit(calls, offered, answer.event.step)
+        if conversation.guard_tripped:
+            results = [Message.of("tool", GUARD_MESSAGE, call_id=call.id) for call in message.calls]
+            return await self._cut_short(incoming, [message, *results])
+        return body
+
+    async def _cut_short(self, incoming: Incoming, withheld: list[Message]) -> Json:
+        """A closing reply in place of the model's, which ends the agent's loop."""
+        if self._turn.closing_text is None:
+            self._turn.closing_text = ""
+            await self._finalize(incoming, withheld)
+            self._turn.closing_text = self.conversation.turn.output
+        else:
+            self._count_other_request()
+        return self._write_reply(incoming, Reply(Message.of("assistant", self._turn.closing_text)))
+
+    async def _finalize(self, incoming: Incoming, withheld: list[Message]) -> None:
+        conversation = self.conversation
+        output = incoming.request.prompt.output
+        if output:
+            conversation.output_schemas.setdefault(conversation.turn.index, Schema(output.schema))
+        elif schema := conversation.case.suite.output_schema:
+            output = OutputFormat(schema.document)
+        route = self._route(incoming)
+        closing_setup = incoming.closing_setup(route, output) if output else None
+        routes = [route] if route else []
+        await finalize(conversation, routes, closing_setup, [*incoming.request.messages, *withheld])

@@ -1,67 +1,109 @@
-"""The OpenAI-compatible server that an agent's own code calls as its model. It listens on loopback only."""
+"""The server that an agent's own code calls as its model, and for its tools' results. It listens on loopback only."""
 
 import asyncio
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import msgspec
 from aiohttp import web
 
+from studio.agents.calls import Declaration
 from studio.agents.connection import AgentConnection
 from studio.domain import limits
-from studio.domain.values import decode, encode
+from studio.domain.values import Json, decode, encode
 from studio.wire.registry import WIRES
 
-_WIRES_BY_PATH = {f"/v1{wire.path}": wire for wire in WIRES.values()}
+_KEY_HEADERS = ("Authorization", "x-api-key", "x-goog-api-key", "api-key")
+_NO_CONVERSATION = "this is not the token of a running conversation"
+
+
+def new_token() -> str:
+    return f"studio-{secrets.token_hex(24)}"
+
+
+def _json(body: Json, status: int = 200) -> web.Response:
+    return web.Response(body=encode(body), status=status, content_type="application/json")
 
 
 def _refuse(status: int, message: str) -> web.Response:
-    body = WIRES["chat"].write_error(status, f"eval studio gateway: {message}")
-    return web.json_response(body, status=status)
+    """Every vendor's SDK finds the message here."""
+    error = {"message": f"eval studio gateway: {message}", "type": "invalid_request_error", "code": status}
+    return _json({"type": "error", "error": error}, status)
 
 
 class Gateway:
     def __init__(self) -> None:
-        self._links: dict[str, AgentConnection] = {}
+        self._connections: dict[str, AgentConnection] = {}
         self._starting = asyncio.Lock()
         application = web.Application(client_max_size=4 * limits.REPLY_BYTES)
-        application.router.add_route("*", "/{path:.*}", self._handle)
+        application.router.add_put("/tools/{token}", self._handle_tools)
+        application.router.add_put("/tools/{token}/{name:.+}", self._handle_tools)
+        application.router.add_post("/tools/{token}/{name:.+}", self._handle_tools)
+        application.router.add_route("*", "/{path:.*}", self._handle_model)
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
 
-    async def base_url(self) -> str:
+    async def address(self) -> str:
+        """Starts the server, if it is not yet up."""
         async with self._starting:
             if not self._runner.sites:
                 await self._runner.setup()
                 await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        return f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def close(self) -> None:
         if self._runner.sites:
             await self._runner.cleanup()
 
     @contextmanager
-    def admit(self, link: AgentConnection) -> Iterator[str]:
-        """Gives a token that works for as long as the conversation lasts."""
-        token = f"studio-{secrets.token_hex(24)}"
-        self._links[token] = link
+    def admit(self, token: str, connection: AgentConnection) -> Iterator[None]:
+        """Has a token lead to a conversation, for as long as that lasts."""
+        self._connections[token] = connection
         try:
-            yield token
+            yield
         finally:
-            del self._links[token]
-            link.close()
+            del self._connections[token]
+            connection.close()
 
-    async def _handle(self, request: web.Request) -> web.Response:
+    def _connection_of(self, request: web.Request) -> AgentConnection | None:
+        tokens = [request.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
+        tokens.append(request.query.get("key", ""))
+        return next((self._connections[token] for token in tokens if token in self._connections), None)
+
+    async def _handle_model(self, request: web.Request) -> web.Response:
         data = await request.read()
-        link = self._links.get(request.headers.get("Authorization", "").removeprefix("Bearer "))
-        if link is None:
-            return _refuse(401, "this is not the token of a running conversation. Make the client per conversation")
-        if request.method != "POST" or (wire := _WIRES_BY_PATH.get(request.path)) is None:
-            return _refuse(404, f"only POST {' and '.join(_WIRES_BY_PATH)} are served")
+        connection = self._connection_of(request)
+        if connection is None:
+            return _refuse(401, f"{_NO_CONVERSATION}. Take the key from the environment, or from the context")
         try:
-            body = decode(data)
-            answer = await link.answer(wire, body)
+            for wire in WIRES.values() if request.method == "POST" else ():
+                address = wire.read_address(request.path, data)
+                if address and address.side_path:
+                    return _json(await connection.serve(connection.answer_side_path(wire, address, data)))
+                if address:
+                    body = await connection.serve(connection.answer(wire, address, data))
+                    if address.streams:
+                        return web.Response(body=wire.write_stream(body), content_type="text/event-stream")
+                    return _json(body)
         except Exception as error:
             return _refuse(400, str(error))  # A 400, so that the agent's client does not retry.
-        if body.get("stream"):
-            return web.Response(body=wire.write_stream(answer), content_type="text/event-stream")
-        return web.Response(body=encode(answer), content_type="application/json")
+        return _refuse(404, f"{request.method} {request.path} is not served")
+
+    async def _handle_tools(self, request: web.Request) -> web.Response:
+        data = await request.read()
+        connection = self._connections.get(request.match_info["token"])
+        if connection is None:
+            return _json({"error": _NO_CONVERSATION}, 401)
+        calls = connection.calls
+        name = request.match_info.get("name")
+        try:
+            body = decode(data or b"{}")
+            if name is None:
+                calls.declared.add(msgspec.convert({"replaced": body} if isinstance(body, list) else body, Declaration))
+            elif request.method == "PUT":
+                calls.report(body)
+            else:
+                return _json(await connection.serve(calls.run(name, body, delegates="delegates" in request.query)))
+        except Exception as error:
+            return _json({"error": str(error)}, 400)
+        return _json({})

@@ -5,7 +5,7 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-from studio.agents.child import Child, Exited, drop
+from studio.agents.child import AgentRaised, Child, Exited, drop
 from studio.domain.problems import Problem, StudioError
 from studio.domain.suite import PythonName, Suite
 from studio.domain.values import Json
@@ -18,7 +18,9 @@ _GROW_AFTER_SECONDS = 0.25
 
 
 class Host:
-    def __init__(self, child: Child, pool: "Pool") -> None:
+    def __init__(self, child: Child, pool: "Pool", environment: dict[str, str]) -> None:
+        self.environment = environment
+        """What it started with."""
         self.child = child
         self.is_busy = False
         self.has_imported = False
@@ -49,7 +51,10 @@ class Host:
         self._pool.record_imports(target.module, reader, message["files"])
         if "error" in message:
             self._place = message["place"] or self._place
-            raise self.problem(message["error"])
+            error = self.problem(message["error"])
+            if operation == "turn" and message["raised"]:
+                raise AgentRaised(error.problems[0], message["raised"])
+            raise error
         return message["value"]
 
     async def overdue(self, message: str) -> StudioError:
@@ -62,7 +67,9 @@ class Host:
 
 
 class Pool:
-    def __init__(self, suite: Suite, reader: Dependent, files: FileTracker, environment: dict[str, str]) -> None:
+    def __init__(
+        self, suite: Suite, reader: Dependent, files: FileTracker, environment: Callable[[], dict[str, str]]
+    ) -> None:
         self.suite = suite
         self._reader, self._files, self._environment = reader, files, environment
         self._hosts: set[Host] = set()
@@ -102,12 +109,14 @@ class Pool:
 
     async def _start(self) -> Host:
         root = self._reader.root
+        environment = self._environment()
         self._starting = True
         try:
-            child = await Child.start([sys.executable, "-P", "-m", "studio.agents.host", root], root, self._environment)
+            command = [sys.executable, "-P", "-m", "studio.agents.host", root, self._reader.kind]
+            child = await Child.start(command, root, environment)
         finally:
             self._starting = False
-        self._hosts.add(host := Host(child, self))
+        self._hosts.add(host := Host(child, self, environment))
         return host
 
     @asynccontextmanager
@@ -140,12 +149,14 @@ class Hosting:
         self._pools: dict[Dependent, Pool] = {}
         self._retiring: set[asyncio.Task[None]] = set()
 
-    def pool(self, suite: Suite, agent_environment: dict[str, str] | None = None) -> Pool:
+    def _pool(self, suite: Suite, dependent: Dependent, environment: Callable[[], dict[str, str]]) -> Pool:
+        if dependent not in self._pools:
+            self._pools[dependent] = Pool(suite, dependent, self._files, environment)
+        return self._pools[dependent]
+
+    def agent_pool(self, suite: Suite, environment: Callable[[], dict[str, str]]) -> Pool:
         """An agent's processes are apart from the others, since they must not hold providers' keys."""
-        reader = Dependent("agentCode" if agent_environment else "sharedCode", suite.folder, suite.project.root)
-        if reader not in self._pools:
-            self._pools[reader] = Pool(suite, reader, self._files, agent_environment or suite.project.environment)
-        return self._pools[reader]
+        return self._pool(suite, Dependent("agentCode", suite.folder, suite.project.root), environment)
 
     async def call(
         self,
@@ -157,7 +168,8 @@ class Hosting:
         log: Callable[[str], None] | None = None,
     ) -> Json:
         seconds = suite.project.spec.python_timeout
-        async with self.pool(suite).lease(log or drop) as host:
+        shared = Dependent("sharedCode", suite.folder, suite.project.root)
+        async with self._pool(suite, shared, lambda: suite.project.environment).lease(log or drop) as host:
             try:
                 async with asyncio.timeout(seconds):
                     return await host.call(reader, operation, target, *args)

@@ -10,6 +10,7 @@ from studio.domain.fields import (
     Data,
     Flag,
     Items,
+    Moment,
     Named,
     Positive,
     Seconds,
@@ -23,7 +24,7 @@ from studio.domain.values import Json
 _SCHEMA = "Inline JSON Schema, a .json or .yaml file, or module:PydanticModel."
 
 
-_OWN_AGENT_KEYS = ("provider", "watch", "passthrough", "timeout")
+_OWN_AGENT_KEYS = ("provider", "watch", "passthrough", "timeout", "now")
 
 
 _BUILT_IN_KEYS = ("instructions", "model", "model_config_ref", "default_options")
@@ -54,6 +55,7 @@ class ToolSpec(Spec):
     description: Text = ""
     input_schema: Data = Field(None, description=_SCHEMA)
     output_schema: Data = Field(None, description=_SCHEMA)
+    function: Words | None = Field(None, description="module:name, for a tool that no known framework holds.")
     max_executions: Count | None = None
     max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
 
@@ -72,7 +74,8 @@ class AgentSpec(Spec):
     tools: Named[ToolSpec]
     command: Annotated[list[Words], Field(min_length=1)] | None = None
     factory: Words | None = None
-    provider: Words | None = None
+    provider: Words | None = Field(None, description="Where its requests go. By default, to each API's vendor.")
+    now: Moment | None = Field(None, description="The time on the agent's clock.")
     watch: Items[Words]
     passthrough: Items[Words]
     timeout: Seconds = Field(120, description="Seconds that the agent's own code may take between model calls.")
@@ -90,8 +93,9 @@ class AgentSpec(Spec):
                 key = type(self).model_fields[field].alias or field
                 why = "the agent's own code sets that" if self.is_own else "it needs `command` or `factory`"
                 raise Invalid(f"`{key}` has no effect here: {why}", key)
-        if self.is_own and not self.provider:
-            raise Invalid("`provider` is missing: it names where the gateway forwards the agent's requests")
+        for name, tool in self.tools.items():
+            if tool.function and not self.factory:
+                raise Invalid("`function` names the Python function of a `factory` agent", "tools", name, "function")
         if not self.is_own and not self.instructions:
             raise Invalid("`instructions` is missing: it names the agent's instruction file")
         if self.model and self.model_config_ref:

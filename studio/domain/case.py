@@ -10,6 +10,7 @@ from studio.domain.problems import Problem, Source, SourceFile
 from studio.domain.providers import Route
 from studio.domain.script import ScriptedReply
 from studio.domain.suite import PythonName, Suite
+from studio.domain.values import Json
 
 
 @dataclass(slots=True)
@@ -36,6 +37,9 @@ class Case:
     trials: int
     pass_rate: float | None
     warnings: list[str]
+    metadata: dict[str, Json]
+    now: str | None
+    """The time on the clock of an agent's own code, in ISO 8601."""
     scripted_turns: int = 0
     """How many turns come from the script before `routes` take over."""
 

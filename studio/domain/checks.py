@@ -46,7 +46,12 @@ class Scope:
 
     @property
     def calls(self) -> dict[int, ToolCall]:
-        """Every tool call, by the index of its event."""
+        """The tool calls by the index of their event, less those that the agent blocked: with them nothing happened."""
+        return {index: call for turn in self.turns for index, call in turn.calls.items() if not call.blocked}
+
+    @property
+    def attempts(self) -> dict[int, ToolCall]:
+        """Every call that the model made, blocked or not."""
         return {index: call for turn in self.turns for index, call in turn.calls.items()}
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from studio.domain.values import Json, composed, identity
 
-Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered", "empty"]
+Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered", "empty", "raised"]
 Finish = Literal["reply", "truncated", "filtered"]
 Purpose = Literal["step", "finalization", "format", "side", "judge"]
 Influence = Literal["calls", "text", "nothing"]
@@ -78,6 +78,8 @@ class ToolCall(_Event):
     """How many equal calls its tool allows in a turn."""
     influence: Influence = "calls"
     """The most that another result could change. A script heeds only the results that it names."""
+    blocked: bool = False
+    """The model made the call, and the agent's own code did not run it."""
 
     @property
     def signature(self) -> Hashable:
@@ -100,7 +102,7 @@ class ToolCall(_Event):
     @property
     def unanswered(self) -> bool:
         """The loop guard stopped the conversation before this call ran."""
-        return self.mock is None and self.error is None and not self.passthrough
+        return self.mock is None and self.error is None and not self.passthrough and not self.blocked
 
 
 class TurnEnded(_Event):
@@ -108,6 +110,8 @@ class TurnEnded(_Event):
     stop: Stop
     finalized: bool = False
     note: str = ""
+    raised: str = ""
+    """The type and message of the exception that ended the turn, where a check expects one."""
 
 
 class Log(_Event):

@@ -1,9 +1,19 @@
 """The base of every model read from users' YAML, and the types of its fields."""
 
+from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from studio.domain.problems import Invalid, WrongType
@@ -39,6 +49,15 @@ def _as_number(value: Json) -> Json:
     return number
 
 
+def _as_moment(text: str) -> str:
+    """A time in ISO 8601, with its zone. One that is written without a zone is in UTC."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise WrongType(f"expected a time such as 2026-01-15T09:00:00Z, found {brief(text)}") from None
+    return text if moment.tzinfo else f"{moment.isoformat()}Z"
+
+
 _typed = BeforeValidator(as_typed)
 _plain = BeforeValidator(plain)
 _any_scalar = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
@@ -54,6 +73,7 @@ Number = Annotated[float, PlainValidator(_as_number), WithJsonSchema({"type": "n
 Amount = Annotated[float, Field(strict=True, ge=0), _plain]
 Seconds = Annotated[float, Field(strict=True, gt=0), _plain]
 Fraction = Annotated[float, Field(strict=True, ge=0, le=1), _plain]
+Moment = Annotated[Words, AfterValidator(_as_moment)]
 Data = Annotated[Any, _plain]
 # A key whose entries are all commented out reads as null.
 Items = Annotated[list[T], BeforeValidator(lambda value: [] if is_null(value) else value), Field(default_factory=list)]

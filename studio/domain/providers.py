@@ -1,6 +1,6 @@
 """Providers, and the routes to their models."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Literal
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
@@ -61,6 +61,17 @@ class Provider:
     key: str | None = field(repr=False)
     is_from_dotenv: bool = False
     """Its address is set by .env, so it gets nothing that the shell holds for another address."""
+    other_apis: tuple[Api, ...] = ()
+    """What it speaks beside its `api`, at the same address."""
+    _twins: "dict[Api, Provider]" = field(default_factory=dict, repr=False, init=False)
+
+    def speaking(self, api: Api) -> "Provider":
+        """This provider on that API if it speaks it, and else as it is."""
+        if api == self.spec.api or api not in self.other_apis:
+            return self
+        if api not in self._twins:
+            self._twins[api] = replace(self, spec=self.spec.model_copy(update={"api": api}))
+        return self._twins[api]
 
     @cached_property
     def endpoint(self) -> str:

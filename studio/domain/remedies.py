@@ -10,7 +10,7 @@ Remedy = Literal["addMock", "addPattern", "raiseCap", "markOnce", "addResponses"
 
 def remedy_for_call(call: ToolCall, mocks: dict[str, MockOutline]) -> Remedy | None:
     """For a call that the mocks had no answer of its own for."""
-    if call.rejected or call.passthrough or call.unanswered:
+    if call.rejected or call.passthrough or call.unanswered or call.blocked:
         return None
     if call.mock is None:
         return "addMock"

@@ -17,7 +17,17 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 SYMBOLS: dict[Verdict, str] = {"error": "!", "failed": "✗", "scored": "~", "unchecked": "?", "passed": "✓"}
 Kind = Literal["gate", "scorer"]
 Miss = Literal[
-    "noCall", "wrongTool", "wrongArguments", "rejected", "tooFew", "tooMany", "wrongOrder", "extraCall", "notJson"
+    "noCall",
+    "wrongTool",
+    "wrongArguments",
+    "rejected",
+    "tooFew",
+    "tooMany",
+    "wrongOrder",
+    "extraCall",
+    "notJson",
+    "blocked",
+    "notBlocked",
 ]
 
 

@@ -24,12 +24,15 @@ class ScriptedReply(Spec):
     template: Text | None = Field(None, description="Text with ${tool.path} filled from that tool's latest result.")
     tool_calls: Items[ScriptedCall]
     when: Named[Condition]
+    audience: Words | None = Field(
+        None, alias="for", description="Words of the instructions of the one request that gets this reply."
+    )
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if self.text is not None and self.template is not None:
             raise Invalid("a reply takes `text` or `template`, not both", "template")
-        if not self.model_fields_set - {"when"}:
+        if not self.model_fields_set - {"when", "audience"}:
             raise Invalid("a reply needs `text`, `template` or `toolCalls`")
         return self
 

@@ -13,10 +13,14 @@ class Vendor:
     """Where its key is looked for, in order."""
     free: bool = False
     schema_with_tools: bool = False
+    other_apis: tuple[Api, ...] = ()
+    """What an agent's own requests may also speak to it, untranslated."""
 
 
 VENDORS = {
-    "openai": Vendor("https://api.openai.com/v1", "responses", ("OPENAI_API_KEY",), schema_with_tools=True),
+    "openai": Vendor(
+        "https://api.openai.com/v1", "responses", ("OPENAI_API_KEY",), schema_with_tools=True, other_apis=("chat",)
+    ),
     "google": Vendor(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
@@ -24,5 +28,5 @@ VENDORS = {
     "anthropic": Vendor("https://api.anthropic.com/v1", key_variables=("ANTHROPIC_API_KEY",)),
     "openrouter": Vendor("https://openrouter.ai/api/v1", key_variables=("OPENROUTER_API_KEY",)),
     "ollama": Vendor("http://127.0.0.1:11434/v1", free=True),
-    "llamacpp": Vendor("http://127.0.0.1:8080/v1", free=True),
+    "llamacpp": Vendor("http://127.0.0.1:8080/v1", free=True, other_apis=("responses",)),
 }

@@ -7,7 +7,7 @@ from studio.domain.messages import Message
 from studio.domain.suite import Suite, Tool
 from studio.engine.conversation import Conversation
 from studio.engine.dialogue import Dialogue
-from studio.engine.steps import Steps
+from studio.engine.steps import run_steps
 from studio.models.request import RequestSetup
 from studio.wire.values import OutputFormat, Prompt, ToolOffer
 
@@ -37,7 +37,7 @@ def _new_dialogue(case: Case) -> Dialogue:
     if case.instructions not in known:
         known[case.instructions] = _make_setups(case)
     setup, closing_setup = known[case.instructions]
-    return Dialogue(case.routes, setup, closing_setup, case.suite.tools)
+    return Dialogue(case.routes, setup, closing_setup)
 
 
 class BuiltInAgent:
@@ -53,4 +53,4 @@ class BuiltInAgent:
             self._dialogue = _new_dialogue(case)
         self._dialogue.routes = self._conversation.routes
         self._dialogue.messages.append(message)
-        await Steps(self._conversation, self._dialogue).run()
+        await run_steps(self._conversation, self._dialogue)

@@ -12,7 +12,9 @@ from studio.domain.providers import Route
 from studio.domain.reading import is_blank
 from studio.domain.reasoning import join_reasoning, split_reasoning
 from studio.domain.schemas import Schema
+from studio.domain.suite import Tool
 from studio.domain.text import plural
+from studio.domain.values import Json
 from studio.engine.mocks import Mocks, ToolAnswers
 from studio.models.caller import Answer, CallContext, CallError, CallPosition, ModelCaller
 from studio.models.request import Request, RequestSetup, build_request
@@ -38,6 +40,7 @@ class TurnState:
     has_answered: bool = False
     """The latest reply said something to the user."""
     finalized: bool = False
+    raised: str = ""
     repeats: Counter[Hashable] = field(default_factory=Counter)
     """How often each call has been made, by its signature."""
 
@@ -61,6 +64,8 @@ class Conversation:
         self.instructions = case.instructions
         self.tools = case.suite.tools
         self.output_schemas: dict[int, Schema] = {}
+        self.unoffered_tools: dict[str, Tool] = {}
+        """Those that an agent's own code has declared, whether or not a request offered them."""
         self._caller = caller
         self._context = context
         self._on_event = on_event
@@ -73,6 +78,10 @@ class Conversation:
         if self.turn.index < self.case.scripted_turns:
             return []
         return self.case.routes
+
+    @property
+    def trial(self) -> int:
+        return self._context.trial
 
     def record(self, event: Event) -> None:
         self.events.append(event)
@@ -99,7 +108,7 @@ class Conversation:
         if turn.stop == "reply" and self.routes and not turn.has_answered:
             turn.stop = "empty"
         note = turn.note or STOP_NOTES.get(turn.stop, "")
-        self.record(TurnEnded(turn.index, turn.output, turn.stop, turn.finalized, note))
+        self.record(TurnEnded(turn.index, turn.output, turn.stop, turn.finalized, note, turn.raised))
 
     def hear(self, text: str) -> None:
         """Takes a step's text. One that says nothing leaves the turn's output as it was."""
@@ -112,25 +121,40 @@ class Conversation:
         self.turn.output = ""
         self.hear(text)
 
+    def end_in_exception(self, raised: str) -> None:
+        """For an exception that a `raises` check expects. The user got no answer."""
+        self.turn.stop = "raised"
+        self.turn.raised = raised
+        self.turn.note = f"the agent raised {raised}"
+        self.turn.output = ""
+        self.output_schemas.pop(self.turn.index, None)
+
     def run_out_of_steps(self) -> None:
         self.turn.stop = "maxSteps"
         self.turn.note = f"it used all {plural(self.case.max_steps, 'step')} (maxSteps) and was still calling tools"
 
     async def ask(self, routes: list[Route], setup: RequestSetup, messages: list[Message], purpose: Purpose) -> Answer:
         """Asks the first of `routes` that answers or, with none, the script."""
-        requests = [build_request(route, setup, messages, self._context.trial) for route in routes]
-        return await self.send(requests, purpose)
+        if not routes:
+            return self.read_script(purpose)
+        return await self.send([build_request(route, setup, messages, self.trial) for route in routes], purpose)
 
     async def send(self, requests: list[Request], purpose: Purpose) -> Answer:
-        position = CallPosition(self.turn.index, purpose, self.turn.steps)
         try:
-            if requests:
-                answer = await self._caller.ask(requests, self._context, position)
-            else:
-                answer = self.script.answer(position)
+            answer = await self._caller.ask(requests, self._context, self._position(purpose))
         except CallError as error:
             self.record(CallFailed(self.turn.index, str(error), error.request))
             raise
+        return self._record_answer(answer)
+
+    def read_script(self, purpose: Purpose, index: int | None = None) -> Answer:
+        """The script's next reply, or the one at `index`."""
+        return self._record_answer(self.script.answer(self._position(purpose), index))
+
+    def _position(self, purpose: Purpose) -> CallPosition:
+        return CallPosition(self.turn.index, purpose, self.turn.steps)
+
+    def _record_answer(self, answer: Answer) -> Answer:
         # Reasoning is set apart only in the event. The message goes back to the model as it came.
         message = answer.reply.message
         inline = split_reasoning(message.text)
@@ -139,10 +163,10 @@ class Conversation:
         self.record(answer.event)
         return answer
 
-    def count_call(self, call: Call) -> ToolCall:
+    def count_call(self, call: Call, step: int) -> ToolCall:
         """The event for a call that the model made, not yet answered or recorded. It may trip the loop guard."""
         turn = self.turn
-        event = ToolCall(turn.index, turn.steps, call.name, call.args)
+        event = ToolCall(turn.index, step, call.name, call.args)
         if declared := self.case.suite.tools.get(call.name):
             event.max_repeats = declared.max_repeats
         if not self.routes:
@@ -156,8 +180,10 @@ class Conversation:
             turn.note = f"{GUARD_MESSAGE}: {call.name} was called {event.repeat} times with the same arguments"
         return event
 
-    async def answer_call(self, event: ToolCall) -> None:
-        """Fills in the call's result or error."""
+    async def answer_call(self, event: ToolCall, args: Json) -> None:
+        """Fills in the call's result or error. `args` are what the tool received, which a framework may convert."""
+        counted_as = event.signature
+        event.args = args
         is_expected_again = await self._answers.answer(event)
         if is_expected_again:
-            self.turn.repeats[event.signature] -= 1
+            self.turn.repeats[counted_as] -= 1

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from studio.domain.messages import Message
 from studio.domain.providers import Route
-from studio.domain.suite import Tool
 from studio.models.request import RequestSetup
 
 
@@ -15,11 +14,8 @@ class Dialogue:
     setup: RequestSetup
     closing_setup: RequestSetup | None
     """Without tools, for an agent that has structured output."""
-    tools: dict[str, Tool]
     messages: list[Message] = field(default_factory=list)
     call_ids: set[str] = field(default_factory=set)
-    later_setup: RequestSetup | None = None
-    """Replaces `setup` after the first reply."""
 
     def add_reply(self, message: Message) -> None:
         """Repairs empty and reused call ids, the same way on every run."""
@@ -30,4 +26,3 @@ class Dialogue:
                 number += 1
             self.call_ids.add(call.id)
         self.messages.append(message)
-        self.setup = self.later_setup or self.setup

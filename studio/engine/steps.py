@@ -2,16 +2,17 @@
 
 from studio.domain.events import GUARD_MESSAGE, Purpose, ToolCall
 from studio.domain.messages import Call, Message
+from studio.domain.providers import Route
 from studio.domain.suite import Tool
 from studio.domain.text import clip
 from studio.domain.values import as_text
 from studio.engine.conversation import STOP_NOTES, Conversation
 from studio.engine.dialogue import Dialogue
 from studio.models.caller import Answer
-from studio.models.request import ask_for_format, withholds_schema
+from studio.models.request import RequestSetup, ask_for_format, withholds_schema
 
 
-def _rejection(call: Call, tools: dict[str, Tool]) -> str | None:
+def rejection_of(call: Call, tools: dict[str, Tool]) -> str | None:
     """Why the call cannot run, if it cannot."""
     if call.name not in tools:
         return f"there is no tool {call.name}. The tools are: {clip(', '.join(tools), 500) or 'none'}"
@@ -27,90 +28,81 @@ def _result_message(call: Call, event: ToolCall) -> Message:
     return Message.of("tool", as_text(result), call_id=call.id)
 
 
-class Steps:
-    def __init__(self, conversation: Conversation, dialogue: Dialogue) -> None:
-        self._conversation = conversation
-        self._dialogue = dialogue
-        self._turn = conversation.turn
+async def _ask_for_output(
+    conversation: Conversation, routes: list[Route], setup: RequestSetup, messages: list[Message], purpose: Purpose
+) -> Answer:
+    assert setup.prompt.output
+    messages.append(Message.of("user", f"Call no more tools. {ask_for_format(setup.prompt.output)}"))
+    answer = await conversation.ask(routes, setup, messages, purpose)
+    message = answer.reply.message
+    if message.calls:
+        message = Message.of("assistant", message.text)  # Its calls get no result, so they may not stay.
+    messages.append(message)
+    conversation.set_output(answer.event.text)
+    return answer
 
-    async def run(self) -> list[tuple[Call, ToolCall]]:
-        """Runs until the closing reply, or until a step has calls for the agent's own code, which it gives."""
-        conversation = self._conversation
-        dialogue = self._dialogue
-        while self._turn.steps < conversation.case.max_steps:
-            answer = await conversation.ask(dialogue.routes, dialogue.setup, dialogue.messages, "step")
-            message = answer.reply.message
-            dialogue.add_reply(message)
-            conversation.hear(answer.event.text)
-            to_hand_over = await self._answer_calls(message.calls)
-            self._turn.steps += 1
-            if conversation.guard_tripped:
-                dialogue.messages += [Message.of("tool", GUARD_MESSAGE, call_id=call.id) for call, _ in to_hand_over]
-                await self._finalize()
-                return []
-            if to_hand_over:
-                return to_hand_over
-            if not message.calls:
-                self._turn.stop = answer.reply.finish
-                await self._enforce_format(answer)
-                return []
-        conversation.run_out_of_steps()
-        await self._finalize()
-        return []
 
-    async def _answer_calls(self, calls: list[Call]) -> list[tuple[Call, ToolCall]]:
-        conversation = self._conversation
-        to_hand_over = []
-        for call in calls:
-            event = conversation.count_call(call)
-            rejection = _rejection(call, self._dialogue.tools)
-            event.rejected = rejection is not None
-            if conversation.guard_tripped:
-                pass  # The rest of the batch is recorded too, so that it counts against limits and bans.
-            elif rejection:
-                event.error = rejection
-            elif call.name in conversation.case.suite.agent.passthrough:
-                event.passthrough = True
-                to_hand_over.append((call, event))
-            else:
-                await conversation.answer_call(event)
-            conversation.record(event)
-            if not event.passthrough:
-                conversation.script.observe(event)
-                self._dialogue.messages.append(_result_message(call, event))
-        return to_hand_over
+async def finalize(
+    conversation: Conversation, routes: list[Route], setup: RequestSetup | None, messages: list[Message]
+) -> None:
+    """Ends a turn that was cut short. With a `setup` for it, the model gets one more call to give its output."""
+    if setup is None:
+        conversation.script.skip_rest_of_turn()
+        return
+    turn = conversation.turn
+    answer = await _ask_for_output(conversation, routes, setup, messages, "finalization")
+    turn.finalized = True
+    if answer.reply.finish != "reply":
+        turn.note += f"; in finalization {STOP_NOTES[answer.reply.finish]}"
+    elif not turn.output:
+        turn.note += "; the finalization call gave no text"
 
-    async def _finalize(self) -> None:
-        """An agent with structured output gets one more call, without tools, to give it."""
-        if self._dialogue.closing_setup is None:
-            self._conversation.script.skip_rest_of_turn()
-            return
-        answer = await self._ask_for_output("finalization")
-        self._turn.finalized = True
-        if answer.reply.finish != "reply":
-            self._turn.note += f"; in finalization {STOP_NOTES[answer.reply.finish]}"
-        elif not self._turn.output:
-            self._turn.note += "; the finalization call gave no text"
 
-    async def _enforce_format(self, answer: Answer) -> None:
-        """A server that was not given the schema, so that it would call tools, gets it now if its reply is off."""
-        schema = self._conversation.case.suite.output_schema
-        setup = self._dialogue.setup
-        if self._turn.stop != "reply" or not schema or not answer.route or not setup.prompt.tools:
-            return
-        if withholds_schema(setup, answer.route) and schema.explain_text(self._turn.output):
-            formatted = await self._ask_for_output("format")
-            self._turn.stop = formatted.reply.finish
+async def _answer_call(conversation: Conversation, call: Call) -> Message:
+    event = conversation.count_call(call, conversation.turn.steps)
+    rejection = rejection_of(call, conversation.tools)
+    event.rejected = rejection is not None
+    if conversation.guard_tripped:
+        pass  # The rest of the batch is recorded too, so that it counts against limits and bans.
+    elif rejection:
+        event.error = rejection
+    else:
+        await conversation.answer_call(event, call.args)
+    conversation.record(event)
+    conversation.script.observe(event)
+    return _result_message(call, event)
 
-    async def _ask_for_output(self, purpose: Purpose) -> Answer:
-        dialogue = self._dialogue
-        setup = dialogue.closing_setup
-        assert setup and setup.prompt.output
-        dialogue.messages.append(Message.of("user", f"Call no more tools. {ask_for_format(setup.prompt.output)}"))
-        answer = await self._conversation.ask(dialogue.routes, setup, dialogue.messages, purpose)
+
+async def _enforce_format(conversation: Conversation, dialogue: Dialogue, answer: Answer) -> None:
+    """A server that was not given the schema, so that it would call tools, gets it now if its reply is off."""
+    schema = conversation.case.suite.output_schema
+    turn = conversation.turn
+    if turn.stop != "reply" or not schema or not answer.route or not dialogue.setup.prompt.tools:
+        return
+    if withholds_schema(dialogue.setup, answer.route) and schema.explain_text(turn.output):
+        assert dialogue.closing_setup
+        again = await _ask_for_output(
+            conversation, dialogue.routes, dialogue.closing_setup, dialogue.messages, "format"
+        )
+        turn.stop = again.reply.finish
+
+
+async def run_steps(conversation: Conversation, dialogue: Dialogue) -> None:
+    """The built-in agent's turn, up to its closing reply."""
+    turn = conversation.turn
+    while not conversation.guard_tripped:
+        if turn.steps >= conversation.case.max_steps:
+            conversation.run_out_of_steps()
+            break
+        answer = await conversation.ask(dialogue.routes, dialogue.setup, dialogue.messages, "step")
         message = answer.reply.message
-        if message.calls:
-            message = Message.of("assistant", message.text)  # Its calls get no result, so they may not stay.
-        dialogue.messages.append(message)
-        self._conversation.set_output(answer.event.text)
-        return answer
+        dialogue.add_reply(message)
+        conversation.hear(answer.event.text)
+        for call in message.calls:
+            dialogue.messages.append(await _answer_call(conversation, call))
+        turn.steps += 1
+        if not message.calls:
+            turn.stop = answer.reply.finish
+            await _enforce_format(conversation, dialogue, answer)
+            return
+    await finalize(conversation, dialogue.routes, dialogue.closing_setup, dialogue.messages)

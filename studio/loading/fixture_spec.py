@@ -6,9 +6,11 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from studio.domain import limits
-from studio.domain.fields import FileSpec, Fraction, Items, Named, Positive, Spec, Text, Words
+from studio.domain.fields import FileSpec, Fraction, Items, Moment, Named, Positive, Spec, Text, Words
 from studio.domain.problems import Invalid
+from studio.domain.scalars import plain
 from studio.domain.script import ScriptedReply
+from studio.domain.values import Json
 from studio.loading.mock_spec import WrittenMock
 from studio.scoring.registry import Gate, Scorer
 
@@ -41,6 +43,10 @@ class Metadata(Spec):
     max_steps: Positive | None = None
     model_tier: Words | None = None
 
+    def as_written(self) -> dict[str, Json]:
+        known = self.model_dump(by_alias=True, exclude_unset=True, include=set(type(self).model_fields))
+        return {**known, **plain(self.model_extra or {})}
+
     def likely_typos(self) -> list[str]:
         """A warning for each of the user's own keys that is nearly a known one."""
         warnings = []
@@ -61,6 +67,7 @@ class FixtureSpec(Evaluated):
     tags: Items[Words]
     metadata: Metadata | None = None
     memory: Memory | None = None
+    now: Moment | None = Field(None, description="The time on the clock of the agent's own code.")
     input: Words | None = None
     inputs: Annotated[list[Words], Field(min_length=1)] | None = None
     turns: Annotated[list[TurnSpec], Field(min_length=1)] | None = None

@@ -15,6 +15,7 @@ from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import prepare_mocks
+from studio.loading.own_agents import refuse_what_the_agent_cannot_do
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice, route_to
 
@@ -90,6 +91,9 @@ async def load_case(
         per_turn += place_checks(turn, index, document, threshold)
     overall = place_checks(spec, None, document, threshold)
     mocks = await prepare_mocks(spec.mock_tools, document, references)
+    refuse_what_the_agent_cannot_do(suite.agent, mocks, per_turn + overall, document)
+    if spec.now and not suite.agent.is_own:
+        raise document.error("`now` has no effect here: it sets the clock of a `factory` or a `command`", "now")
     mentions = collect_mentions(mocks, per_turn + overall)
     if not routes:
         mentions += _script_mentions(spec, suite, document)
@@ -119,6 +123,8 @@ async def load_case(
         trials=spec.trials or suite.spec.trials or 1,
         pass_rate=spec.pass_rate or suite.spec.pass_rate,
         warnings=warnings,
+        metadata=metadata.as_written() if metadata else {},
+        now=spec.now or suite.agent.now,
     )
     if case.forgets:
         warnings.append(NO_MEMORY)

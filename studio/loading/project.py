@@ -52,6 +52,7 @@ def _provider(name: str, declared: ProviderSpec | None, environment: Environment
     """An entry with a built-in name changes only the keys that it gives."""
     settings = asdict(VENDORS[name]) if name in VENDORS else {}
     variables = settings.pop("key_variables", ())
+    other_apis = settings.pop("other_apis", ())
     given = {key: getattr(declared, key) for key in declared.model_fields_set} if declared else {}
     address = environment.get(_OPENAI_ADDRESS) if name == "openai" and "base_url" not in given else None
     if address:
@@ -67,7 +68,9 @@ def _provider(name: str, declared: ProviderSpec | None, environment: Environment
         key = environment.get(*variables)
     is_from_dotenv = bool(address) and address != os.environ.get(_OPENAI_ADDRESS)
     is_usual = spec.base_url.rstrip("/") == _USUAL_ADDRESSES[_OPENAI_ADDRESS]
-    return Provider(name, spec.base_url, spec, variables, key, is_from_dotenv and not is_usual)
+    if "api" in given:
+        other_apis = ()
+    return Provider(name, spec.base_url, spec, variables, key, is_from_dotenv and not is_usual, other_apis)
 
 
 def _read_project(root: str, files: FileTracker, reader: Dependent, environment: Environment) -> LoadedProject:

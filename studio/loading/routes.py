@@ -105,7 +105,7 @@ async def model_choice(references: References) -> ModelChoice:
 
 def gateway_routes(suite: LoadedSuite, override: str | None) -> list[Route]:
     """Where the requests of a user's own agent go. Empty for the scripted model."""
-    name = suite.agent.provider or ""
+    name = suite.agent.provider or "openai"  # Without one, the gateway picks the vendor for each request.
     if (override or name) == SCRIPTED:
         return []
     if override:

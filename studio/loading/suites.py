@@ -1,9 +1,8 @@
 """Loads a suite: its agent, and the defaults of its fixtures."""
 
 import os
-from collections.abc import Iterable
 
-from studio.domain.suite import PythonName, Tool
+from studio.domain.suite import Tool
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.documents import Document
@@ -11,6 +10,7 @@ from studio.loading.files import Dependent, FileTracker
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import prepare_mocks
+from studio.loading.own_agents import load_own_code, refuse_what_the_agent_cannot_do
 from studio.loading.project import LoadedProject
 from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
@@ -29,31 +29,6 @@ async def _load_tools(references: References) -> None:
             tool.output_schema = await references.schema(spec.output_schema, "output_schema")
     with suite.source.at("agent", "structuredOutput"):
         suite.output_schema = await references.schema(suite.agent.structured_output)
-
-
-def _paths_in_command(command: Iterable[str], root: str) -> list[str]:
-    """Each argument that could name a file of the project, as a full path."""
-    paths = [os.path.normpath(os.path.join(root, argument)) for argument in command if len(argument) < 250]
-    return [path for path in paths if path.startswith(root + os.sep)]
-
-
-def _depend_on_own_code(references: References) -> None:
-    """Records the files of a user's own agent: its factory, those in its command, and those under `watch`."""
-    suite = references.suite
-    files = references.files
-    dependent = references.dependent
-    agent = suite.agent
-    if agent.factory:
-        with suite.source.at("agent", "factory"):
-            suite.factory = references.target(agent.factory)
-        suite.code_digests += references.depend_on(suite.factory)
-    paths = _paths_in_command(agent.command or (), dependent.root)
-    for path in paths:
-        if path.endswith(".py"):
-            suite.code_digests += references.depend_on(PythonName(path, ""))
-    for pattern in agent.watch:
-        paths += files.matching(dependent.root, pattern, dependent)
-    suite.code_digests += [files.depend_on(path, dependent) for path in paths]
 
 
 async def load_suite(
@@ -75,7 +50,7 @@ async def load_suite(
         choice = await model_choice(references)
         suite.routes = choice.routes(model)
     else:
-        _depend_on_own_code(references)
+        load_own_code(references)
         suite.routes = gateway_routes(suite, model)
     suite.max_steps = spec.max_steps or (choice and choice.max_steps) or suite.max_steps
     await _load_tools(references)
@@ -87,6 +62,7 @@ async def load_suite(
     suite.mocks = await prepare_mocks(spec.mock_tools, document, references)
     suite.checks = place_checks(spec, None, document, spec.passing_threshold)
     suite.scorers = await resolve_checks(suite.checks, document, references)
+    refuse_what_the_agent_cannot_do(suite.agent, suite.mocks, suite.checks, document)
     suite.mentions = collect_mentions(suite.mocks, suite.checks)
     if not spec.agent.is_own:
         refuse_wrong_mentions(suite.mentions, suite.tools, document)

@@ -83,6 +83,8 @@ class Answer:
     reply: Reply
     event: ModelCall
     route: Route | None = None
+    body: bytes = b""
+    """As the provider sent it."""
 
 
 class _Outcome(NamedTuple):
@@ -127,7 +129,7 @@ def _answer(requests: list[Request], outcome: _Outcome, position: CallPosition) 
         request=request.ref,
         recorded_at=stored.made_at,
     )
-    return Answer(reply, event, request.route)
+    return Answer(reply, event, request.route, stored.body)
 
 
 def _may_stand_in(stored: StoredReply, earlier: list[Request], run: RunState) -> bool:

@@ -82,7 +82,9 @@ class LiveCalls:
         retries = Retries(route, run, throttle, is_last)
         while True:
             began = time.monotonic()
-            streams = waiters.on_text is not None and route.label not in self._cannot_stream
+            streams = request.streams
+            if streams is None:
+                streams = waiters.on_text is not None and route.label not in self._cannot_stream
             try:
                 async with throttle:
                     answered = await self._attempt(transport, request, run, waiters, streams)
@@ -95,7 +97,7 @@ class LiveCalls:
             else:
                 retries.succeed()
                 return answered
-            if streams and fault.refuses_streaming:
+            if streams and request.streams is None and fault.refuses_streaming:
                 self._cannot_stream.add(route.label)
             else:
                 await asyncio.sleep(retries.wait_after(fault, began))

@@ -1,6 +1,6 @@
 """A request as a chain of hashed parts. Its key is what the store and the calls in flight know it by."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from hashlib import blake2b
 
 from studio.domain.events import RequestRef
@@ -21,7 +21,7 @@ class RequestSetup:
 
     prompt: Prompt
     own: dict[str, Json] | None = None
-    """The request of an agent's own code, less its history. It goes out as it is."""
+    """The fields that an agent's own code has set, in the provider's spelling."""
     heads: dict[Route, tuple[RequestPart, list[RequestPart]]] = field(default_factory=dict)
     """For each route: the encoded fields, and the items before the history. A suite encodes them once."""
 
@@ -57,9 +57,7 @@ def _encode_head(setup: RequestSetup, route: Route) -> tuple[RequestPart, list[R
     wire = WIRES[route.provider.spec.api]
     prompt = setup.prompt
     options = {"model": route.name, **route.options, **(setup.own or {})}
-    if "tools" in options:
-        prompt = replace(prompt, tools=[])
-    elif not prompt.tools:
+    if not prompt.tools:
         options = {key: value for key, value in options.items() if key not in _OPTIONS_THAT_NEED_TOOLS}
     if prompt.output and withholds_schema(setup, route):
         instructions = f"{prompt.instructions.rstrip()}\n\n{ask_for_format(prompt.output)}".lstrip()
@@ -84,12 +82,23 @@ class Request:
     ref: RequestRef
     head: RequestPart
     history: list[RequestPart]
+    data: bytes | None = None
+    """The very bytes to send, for a request of an agent's own code."""
+    streams: bool | None = None
+    """Whether such a request asks for a stream. None leaves that to the studio."""
+    side_path: str | None = None
+    """For one that asks for no message, such as for embeddings."""
 
     @property
     def wire(self) -> Wire:
         return WIRES[self.route.provider.spec.api]
 
+    def path(self, stream: bool) -> str:
+        return self.side_path or self.wire.write_path(self.route.name, stream)
+
     def body(self, stream: bool) -> bytes:
+        if self.data is not None:
+            return self.data
         items = [part.body for part in self.history]
         return _splice(self.head.body, items, self.wire.stream_fields if stream else {})
 
@@ -103,7 +112,7 @@ class Request:
             if error := value.get("error"):
                 status = error.get("code") if isinstance(error, dict) else None
                 raise BadReply(f"it is an error: {brief(error, 300)}", status)
-            reply = self.wire.read_reply(value)
+            reply = self.wire.read_side_reply(value) if self.side_path else self.wire.read_reply(value)
         except (AttributeError, LookupError, TypeError):
             raise BadReply(f"it has an unexpected shape: {brief(value, 200)}") from None
         reply.message.origin = self.route.provider.identity
@@ -126,5 +135,25 @@ def build_request(route: Route, setup: RequestSetup, messages: list[Message], tr
         if parts:
             history += parts
             tail = parts[-1].id
-    key = _hash(f"{identity} {head.id} {tail} {trial}".encode())
-    return Request(route, RequestRef(key, head.id, tail or ""), head, history)
+    return Request(route, _reference(route, head, history, trial), head, history)
+
+
+def _reference(route: Route, head: RequestPart, history: list[RequestPart], trial: int) -> RequestRef:
+    tail = history[-1].id if history else None
+    key = _hash(f"{route.provider.identity} {head.id} {tail} {trial}".encode())
+    return RequestRef(key, head.id, tail or "")
+
+
+def relayed_request(route: Route, hashed: dict[str, Json], data: bytes, streams: bool, trial: int) -> Request:
+    """A request of an agent's own code. It is sent as `data`, and known by the body `hashed`."""
+    history_key = WIRES[route.provider.spec.api].history_key
+    fields = {key: value for key, value in hashed.items() if key != history_key}
+    (head,) = _chain(None, [{"model": route.name, **fields, history_key: []}])
+    history = _chain(None, hashed[history_key])
+    return Request(route, _reference(route, head, history, trial), head, history, data, streams)
+
+
+def side_request(route: Route, path: str, data: bytes) -> Request:
+    """Such a reply does not vary, so all trials share it."""
+    (head,) = _chain(None, [{"model": route.name, "path": path, "body": decode(data)}])
+    return Request(route, _reference(route, head, [], 0), head, [], data, False, path)

@@ -7,7 +7,7 @@ from studio.domain.conditions import missed
 from studio.domain.events import SCRIPTED, Influence, ModelCall, ToolCall
 from studio.domain.messages import Call, Message
 from studio.domain.problems import SourceError, StudioError
-from studio.domain.script import TEMPLATE_FIELD
+from studio.domain.script import TEMPLATE_FIELD, ScriptedReply
 from studio.domain.values import ABSENT, Json, as_text, brief, lookup
 from studio.models.caller import Answer, CallPosition
 from studio.wire.values import Reply
@@ -23,7 +23,9 @@ class Script:
     def __init__(self, case: Case) -> None:
         self._replies = case.script
         self._source = case.source.at_path("script")
-        self._position = 0
+        self._next = 0
+        self._taken: set[int] = set()
+        """Replies that were read out of their order."""
         self._results: dict[str, Json] = {}
         self._influences: dict[str, Influence] = {}
 
@@ -44,22 +46,44 @@ class Script:
         if not call.unanswered:
             self._results[call.name] = call.result if call.error is None else {"error": call.error}
 
+    def _holds(self, index: int) -> bool:
+        try:
+            return not missed(self._replies[index].when, self._results)
+        except StudioError as error:
+            raise SourceError(str(error), self._source.at(index, "when")) from None
+
+    def _is_in_line(self, index: int) -> bool:
+        return index not in self._taken and self._replies[index].audience is None and self._holds(index)
+
+    def waiting(self) -> dict[int, ScriptedReply]:
+        """The replies that are still in line, by index."""
+        indexes = range(self._next, len(self._replies))
+        return {index: self._replies[index] for index in indexes if self._is_in_line(index)}
+
+    def reserved_for(self, instructions: str) -> int | None:
+        """The first unread reply whose `for` is in a request's instructions."""
+        for index, reply in enumerate(self._replies):
+            if reply.audience and reply.audience in instructions and index not in self._taken and self._holds(index):
+                return index
+        return None
+
     def _advance(self, closing: bool) -> int | None:
-        while (index := self._position) < len(self._replies):
-            self._position += 1
-            reply = self._replies[index]
-            try:
-                if not (closing and reply.tool_calls) and not missed(reply.when, self._results):
-                    return index
-            except StudioError as error:
-                raise SourceError(str(error), self._source.at(index, "when")) from None
+        while self._next < len(self._replies):
+            index = self._next
+            self._next += 1
+            if not (closing and self._replies[index].tool_calls) and self._is_in_line(index):
+                return index
         return None
 
     def skip_rest_of_turn(self) -> None:
         self._advance(closing=True)
 
-    def answer(self, position: CallPosition) -> Answer:
-        index = self._advance(closing=position.purpose == "finalization")
+    def answer(self, position: CallPosition, index: int | None = None) -> Answer:
+        """The next reply, or the one at `index`."""
+        if index is None:
+            index = self._advance(closing=position.purpose == "finalization")
+        else:
+            self._taken.add(index)
         if index is None:
             raise SourceError(f"the script ran out at {position}. Add a reply", self._source.at(len(self._replies) - 1))
         reply = self._replies[index]

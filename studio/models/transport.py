@@ -76,7 +76,7 @@ class Transport:
         self._provider = provider
         self._client = _Client(provider)
         # In full, which spares the SDK joining it to the base for every request.
-        self._url = str(self._client.base_url).rstrip("/") + WIRES[provider.spec.api].path
+        self._url = str(self._client.base_url).rstrip("/")
         self._options: openai.RequestOptions = {"headers": _key_headers(provider)}
 
     async def close(self) -> None:
@@ -103,9 +103,13 @@ class Transport:
             raise ProviderFault(f"the reply broke off: {error or type(error).__name__}", transient=True) from None
 
     async def _exchange(self, request: Request, on_text: Callable[[str], None] | None) -> bytes:
-        content = request.body(stream=on_text is not None)
+        streams = on_text is not None
         response = await self._client.post(
-            self._url, content=content, cast_to=httpx2.Response, stream=True, options=self._options
+            self._url + request.path(streams),
+            content=request.body(streams),
+            cast_to=httpx2.Response,
+            stream=True,
+            options=self._options,
         )
         try:
             if on_text and "event-stream" in response.headers.get("content-type", ""):

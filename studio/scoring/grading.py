@@ -49,7 +49,7 @@ def implicit_gates(turns: list[Turn], turn_count: int, output_schemas: dict[int,
     for turn in turns:
         assert turn.end
         name = f"turn {turn.index + 1}"
-        if turn.end.stop != "reply" and not turn.end.finalized:
+        if turn.end.stop not in ("reply", "raised") and not turn.end.finalized:
             faults.setdefault("completed", (f"expected {name} to end in a whole reply; {turn.end.note}", turn))
     if len(turns) < turn_count:
         note = turns[-1].end and turns[-1].end.note

@@ -33,6 +33,8 @@ def _entries(turn: Turn) -> list[dict[str, Json]]:
         if isinstance(event, ModelCall):
             if event.text:
                 entries.append({"agent": event.text})
+        elif event.blocked:
+            entries.append({"blockedToolCall": event.name, "arguments": event.args, "note": "It was never run."})
         elif event.error:
             entries.append({"toolCall": event.name, "arguments": event.args, "error": event.error})
         else:

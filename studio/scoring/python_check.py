@@ -13,8 +13,9 @@ def _call_as_json(call: ToolCall) -> Json:
 
 
 def _turn_as_json(turn: Turn) -> Json:
-    calls = [_call_as_json(call) for call in turn.calls.values()]
-    return {"input": turn.input, "output": turn.output, "tool_calls": calls}
+    calls = [_call_as_json(call) for call in turn.calls.values() if not call.blocked]
+    blocked = [_call_as_json(call) for call in turn.calls.values() if call.blocked]
+    return {"input": turn.input, "output": turn.output, "tool_calls": calls, "blocked_calls": blocked}
 
 
 class Python(Check):

@@ -11,7 +11,7 @@ from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, is_number
-from studio.scoring import judges, output_checks, python_check, tool_checks, trajectory
+from studio.scoring import judges, output_checks, python_check, raises, tool_checks, trajectory
 
 _CLASSES: tuple[type[Check], ...] = (
     output_checks.Includes,
@@ -28,6 +28,7 @@ _CLASSES: tuple[type[Check], ...] = (
     tool_checks.NoLoops,
     tool_checks.NoToolErrors,
     trajectory.Trajectory,
+    raises.Raises,
     judges.Judge,
     judges.ToolStrategy,
     judges.Faithfulness,

@@ -22,6 +22,8 @@ def list_calls(calls: Iterable[ToolCall]) -> str:
     for call in calls:
         if call.rejected:
             names.append(f"{call.name} (rejected)")
+        elif call.blocked:
+            names.append(f"{call.name} (blocked)")
         else:
             names.append(call.name)
     return clip(", ".join(names), 200) or "no tool call"
@@ -43,6 +45,9 @@ def explain_arguments(call: ToolCall, conditions: Conditions) -> str:
 
 def why_unpaired(name: str, scope: Scope, paired: set[int]) -> tuple[Miss, int]:
     """How an expected call of this tool went missing, and the event that shows it. `paired` are the events in use."""
+    for index, call in scope.attempts.items():
+        if call.blocked and call.name == name:
+            return "rejected" if call.rejected else "blocked", index
     calls = scope.calls
     spare = [index for index in calls if index not in paired]
     for index in spare:
@@ -94,6 +99,15 @@ class CalledTool(_ToolCheck):
         Conditions, BeforeValidator(_names_to_conditions, json_schema_input_type=list[str] | dict[str, Condition])
     ] = Field(default_factory=dict)
     exact_params: Flag = False
+    blocked: Flag = Field(False, description="Count the calls that the agent's own code did not run.")
+
+    @property
+    def label(self) -> str:
+        return f"{super().label} (blocked)" if self.blocked else super().label
+
+    def calls_in(self, scope: Scope) -> dict[int, ToolCall]:
+        attempts = scope.attempts.items()
+        return {index: call for index, call in attempts if call.name == self.name and call.blocked == self.blocked}
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -115,13 +129,18 @@ class CalledTool(_ToolCheck):
             reason = f"expected at most {plural(self.at_most, 'call')} of {self.name}; got {len(calls)}"
             return Score(0, reason, list(calls)[self.at_most], "tooMany")
         good = [index for index, call in calls.items() if has_arguments(call, params, self.exact_params)]
-        expected = f"expected {plural(self.times, 'call')} of {self.name}"
+        expected = f"expected {plural(self.times, 'blocked call' if self.blocked else 'call')} of {self.name}"
         if params:
             expected += f" with {describe(params)}"
         if len(good) >= self.times:
             return Score(1, f"{expected}; got {len(good)}", good[0] if good else None)
+        if self.blocked:
+            return self._explain_not_blocked(expected, scope)
         miss, index = why_unpaired(self.name, scope, set(good))
-        if miss == "rejected":
+        calls = scope.attempts
+        if miss == "blocked":
+            reason = f"{expected}; got {len(good)}, and the agent did not run one that the model made"
+        elif miss == "rejected":
             reason = f"{expected}; got {len(good)}, and one was rejected: {calls[index].error}"
         elif miss == "wrongArguments" and self.times == 1:
             reason = f"{self.name}: {explain_arguments(calls[index], params)}"
@@ -130,6 +149,16 @@ class CalledTool(_ToolCheck):
         else:
             reason = f"{expected}; got {len(good) or list_calls(scope.calls.values())}"
         return Score(0, reason, index, miss)
+
+    def _explain_not_blocked(self, expected: str, scope: Scope) -> Score:
+        for index, call in scope.calls.items():
+            if call.name == self.name:
+                return Score(0, f"{expected}; the agent ran it, with {brief(call.args)}", index, "notBlocked")
+        for index, call in self.calls_in(scope).items():
+            if not has_arguments(call, self.must_include_params, self.exact_params):
+                return Score(0, f"{expected}; one had {brief(call.args)}", index, "wrongArguments")
+        miss: Miss = "tooFew" if scope.attempts else "noCall"
+        return Score(0, f"{expected}; got {list_calls(scope.attempts.values())}", scope.output_event, miss)
 
 
 class DidNotCall(_ToolCheck):
@@ -230,7 +259,7 @@ class NoToolErrors(Check):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         errors = []
-        for index, call in scope.calls.items():
+        for index, call in scope.attempts.items():
             error = call.error or _reported_error(call.result)
             if error:
                 errors.append((index, call.name, error))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from studio.agents.hosting import Hosting
+from studio.agents.names import check_names
 from studio.domain.case import Case
 from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event, ModelCall, TurnEnded
@@ -29,6 +30,7 @@ from studio.loading.locating import locate
 from studio.models.caller import CallContext, ModelCaller
 from studio.models.spending import RunState
 from studio.scoring.grading import fixture_verdict
+from studio.scoring.raises import Raises
 
 if TYPE_CHECKING:
     from studio.agents.gateway import Gateway
@@ -65,8 +67,15 @@ def _behaviour(case: Case) -> tuple[object, ...]:
     schema = suite.output_schema and suite.output_schema.document
     agent = (suite.agent, schema, suite.code_digests, suite.project, [route.label for route in case.routes])
     mocks = {name: _as_written(placed.mock) for name, placed in case.mocks.items()}
+    exceptions = [(each.turn, each.check.text) for each in case.checks if isinstance(each.check, Raises)]
     script = [reply.model_dump(exclude_unset=True) for reply in case.script]
-    return agent, case.resource, case.inputs, case.max_steps, encode([mocks, script])
+    return (
+        agent,
+        case.resource,
+        case.inputs,
+        case.max_steps,
+        encode([mocks, script, case.metadata, case.now, exceptions]),
+    )
 
 
 def _as_written(mock: Mock) -> Json:
@@ -138,10 +147,15 @@ class CaseRunner:
             else:
                 await converse(conversation, FixedUser(case.inputs), BuiltInAgent(conversation))
             await grade(trial, conversation, partial(self._run_scorer, conversation))
+            if case.suite.agent.is_own:
+                check_names(conversation, trial)
         except SourceError as error:
             trial.errors = [locate(case, str(error), error.source)]
         except StudioError as error:
             trial.errors = [each if each.file else Problem(each.message, case.source.file) for each in error.problems]
+        if trial.errors:
+            trial.verdict = "error"
+            trial.checks = []
         return trial
 
     async def _run_scorer(
@@ -156,7 +170,7 @@ class CaseRunner:
 
     async def _converse_with_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
         from studio.agents.gateway import Gateway
-        from studio.agents.own_agent import check_names, own_agent
+        from studio.agents.own_agent import own_agent
 
         key = (job.case.id.key, trial.index)
         behaviour = _behaviour(job.case)
@@ -189,6 +203,7 @@ def _repeat(old_trial: Trial, old: Conversation, trial: Trial, conversation: Con
     conversation.output_schemas = old.output_schemas
     conversation.instructions = old.instructions
     conversation.tools = old.tools
+    conversation.unoffered_tools = old.unoffered_tools
     end = max(index for index, event in enumerate(old.events) if isinstance(event, TurnEnded))
     for event in old.events[: end + 1]:
         conversation.record(replace(event, replayed=True) if isinstance(event, ModelCall) else event)

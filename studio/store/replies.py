@@ -166,7 +166,9 @@ class Replies:
         heads = self.database.query(_CHAIN, (ref.head,))
         items = self.database.query(_CHAIN, (ref.tail,))
         request = None
-        if heads and items:
+        if heads and not ref.tail:
+            request = decode(heads[0][0])
+        elif heads and items:
             request = decode(heads[0][0])
             messages_key = list(request)[-1]  # A head ends with the key that holds the messages.
             request[messages_key] = [decode(body) for (body,) in items]

@@ -1,12 +1,14 @@
 """What the module of a wire format provides."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
+
+import msgspec
 
 from studio.domain.messages import Message
 from studio.domain.providers import Api
 from studio.domain.values import Json, encode
-from studio.wire.values import AgentRequest, Prompt, Reply
+from studio.wire.values import AgentRequest, Prompt, Reply, token_count
 
 
 class StreamReader(Protocol):
@@ -19,6 +21,20 @@ class StreamReader(Protocol):
         """Raises BadReply if the stream broke off."""
 
 
+class Address(NamedTuple):
+    """What a request to the gateway asks for."""
+
+    model: str
+    streams: bool = False
+    side_path: str | None = None
+    """For one that asks for no message, such as for embeddings: its path at the provider."""
+
+
+class _Addressing(msgspec.Struct):
+    model: str = ""
+    stream: bool | None = None
+
+
 class Wire(ABC):
     """One API. A method that reads may raise AttributeError, LookupError or TypeError for a malformed body."""
 
@@ -27,6 +43,12 @@ class Wire(ABC):
     """Its name in messages."""
     path: ClassVar[str]
     """What follows the provider's `baseUrl`."""
+    side_paths: ClassVar[tuple[str, ...]]
+    """Its other paths that the gateway forwards. None of them can give a tool call."""
+    vendor: ClassVar[str]
+    """The provider that an agent's requests go to when its suite names none."""
+    address_variables: ClassVar[dict[str, str]]
+    """The variables that point SDKs at the gateway, each with the path that follows the gateway's address."""
     key_header: ClassVar[str] = "Authorization"
     history_key: ClassVar[str]
     """The field of a request that lists its messages."""
@@ -36,6 +58,9 @@ class Wire(ABC):
     """For each option that it takes, in snake case: its dotted place in a request."""
 
     # Towards a provider.
+
+    def write_path(self, model: str, stream: bool) -> str:
+        return self.path
 
     @abstractmethod
     def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
@@ -53,10 +78,38 @@ class Wire(ABC):
     def read_reply(self, body: Json) -> Reply:
         """Raises BadReply."""
 
+    def read_side_reply(self, body: Json) -> Reply:
+        """Only its tokens matter to the studio."""
+        usage = body.get("usage") or {}
+        inputs = token_count(usage.get("prompt_tokens", usage.get("input_tokens")))
+        outputs = token_count(usage.get("completion_tokens", usage.get("output_tokens")))
+        return Reply(Message("assistant", []), input_tokens=inputs, output_tokens=outputs or 0)
+
     @abstractmethod
     def stream_reader(self) -> StreamReader: ...
 
     # From an agent's own code, or from a log.
+
+    def read_address(self, path: str, data: bytes) -> Address | None:
+        """None for a path of the gateway that is not this API's."""
+        path = path.removeprefix("/v1")
+        if path != self.path and path not in self.side_paths:
+            return None
+        asked = msgspec.json.decode(data, type=_Addressing)
+        if path == self.path:
+            return Address(asked.model, bool(asked.stream))
+        return Address(asked.model, side_path=path)
+
+    def with_model(self, body: dict[str, Json], model: str) -> dict[str, Json]:
+        return {**body, "model": model}
+
+    def refers_to_state(self, body: dict[str, Json]) -> bool:
+        """Whether a request names earlier items by id, for the provider to fill in."""
+        return False
+
+    def self_contained(self, body: dict[str, Json], history: list[Json]) -> dict[str, Json]:
+        """A request with its whole history, which needs no state on the provider's side."""
+        return {**body, self.history_key: history}
 
     def history_of(self, body: dict[str, Json], earlier: dict[str, list[Json]]) -> list[Json]:
         """A request's whole history. `earlier` holds the items that each id from `remember` stands for."""
@@ -79,9 +132,6 @@ class Wire(ABC):
     @abstractmethod
     def write_stream(self, body: dict[str, Json]) -> bytes:
         """A whole reply as server-sent events."""
-
-    def write_error(self, status: int, message: str) -> Json:
-        return {"error": {"message": message, "type": "invalid_request_error"}}
 
 
 def server_sent_event(data: Json, name: str | None = None) -> bytes:

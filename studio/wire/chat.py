@@ -116,6 +116,9 @@ class ChatCompletions(Wire):
     api = "chat"
     title = "Chat Completions"
     path = "/chat/completions"
+    side_paths = ("/embeddings", "/moderations", "/completions", "/rerank", "/images/generations")
+    vendor = "openai"
+    address_variables: ClassVar = {"OPENAI_BASE_URL": "/v1", "OPENAI_API_BASE": "/v1"}
     history_key = "messages"
     stream_fields: ClassVar = {"stream": True, "stream_options": {"include_usage": True}}
     option_places: ClassVar = {

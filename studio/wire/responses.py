@@ -125,6 +125,9 @@ class Responses(Wire):
     api = "responses"
     title = "Responses"
     path = "/responses"
+    side_paths = ("/responses/input_tokens", "/responses/compact")
+    vendor = "openai"
+    address_variables: ClassVar = {"OPENAI_BASE_URL": "/v1"}
     history_key = "input"
     stream_fields: ClassVar = {"stream": True}
     option_places: ClassVar = {
@@ -203,6 +206,13 @@ class Responses(Wire):
             else:
                 raise Invalid(f"`{item['id']}` is no reply of this conversation")
         return history
+
+    def refers_to_state(self, body: dict[str, Json]) -> bool:
+        items = body["input"] if isinstance(body.get("input"), list) else []
+        return bool(body.get("previous_response_id")) or any(item.get("type") == "item_reference" for item in items)
+
+    def self_contained(self, body: dict[str, Json], history: list[Json]) -> dict[str, Json]:
+        return {key: value for key, value in body.items() if key != "previous_response_id"} | {"input": history}
 
     def remember(self, history: list[Json], reply: dict[str, Json]) -> dict[str, list[Json]]:
         items = {item["id"]: [item] for item in reply["output"] if item.get("id")}

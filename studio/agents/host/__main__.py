@@ -12,6 +12,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
+from studio.agents.host.adapters import UnknownVersion, adapt_frameworks
 from studio.agents.host.modules import ProjectModules
 from studio.agents.host.operations import Misuse, Operations
 
@@ -40,7 +41,7 @@ class Host:
         self._sending = threading.RLock()
         self._requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._modules = ProjectModules(root)
-        self._operations = Operations()
+        self._operations = Operations(self._modules.resolve)
         self._log = io.TextIOWrapper(io.BufferedWriter(_Log(self)), "utf-8", "replace", line_buffering=True)
         sys.stdout = sys.stderr = self._log
 
@@ -74,7 +75,11 @@ class Host:
     def _explain(self, error: BaseException, name: str) -> dict[str, Any]:
         place = self._innermost_own(traceback.walk_tb(error.__traceback__))
         message = f"{name} raised {type(error).__name__}: {error}"
-        if isinstance(error, Misuse):
+        raised = f"{type(error).__name__}: {error}" if isinstance(error, Exception) else None
+        if isinstance(error, UnknownVersion):
+            message = str(error)
+        elif isinstance(error, Misuse):
+            raised = None
             message = f"{name} {error}"
         elif isinstance(error, SystemExit):
             message = f"{name} exited, with status {error.code}"
@@ -87,7 +92,7 @@ class Host:
                 f"{sys.prefix}, where the studio runs. If it is one of your project's dependencies, install the studio "
                 "in your project's environment and start it from there"
             )
-        return {"error": message[:2000], "place": place}
+        return {"error": message[:2000], "place": place, "raised": raised and raised[:2000]}
 
     def _answer(self, operation: str, module: str, name: str, args: list[Any]) -> dict[str, Any]:
         try:
@@ -109,4 +114,6 @@ class Host:
             self.send(**answer, files=self._modules.files_read())
 
 
+if sys.argv[2] == "agentCode":
+    adapt_frameworks()
 Host(sys.argv[1]).serve()

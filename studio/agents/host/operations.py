@@ -4,6 +4,7 @@ import inspect
 import json
 import os
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from numbers import Real
 from typing import Any
 
@@ -41,8 +42,27 @@ def _as_score(returned: Any) -> tuple[float, str]:
     return float(score), str(reason or "")
 
 
+def _turn(input: str, output: str, tool_calls: list[Any], blocked_calls: list[Any]) -> api.Turn:
+    made = [api.ToolCall(**call) for call in tool_calls]
+    return api.Turn(input, output, made, [api.ToolCall(**call) for call in blocked_calls])
+
+
+def _context(environment: dict[str, str]) -> api.AgentContext:
+    now = environment["STUDIO_NOW"]
+    return api.AgentContext(
+        base_url=environment["OPENAI_BASE_URL"],
+        api_key=environment["OPENAI_API_KEY"],
+        thread_id=environment["STUDIO_THREAD_ID"],
+        resource_id=environment["STUDIO_RESOURCE_ID"],
+        tools_url=environment["STUDIO_TOOLS_URL"],
+        metadata=json.loads(environment["STUDIO_METADATA"]),
+        now=datetime.fromisoformat(now) if now else None,
+    )
+
+
 class Operations:
-    def __init__(self) -> None:
+    def __init__(self, resolve: Callable[[str, str], Any]) -> None:
+        self._resolve = resolve
         self.awaited: Any = None
         self._runner: Any = None
         self._agent: Any = None
@@ -92,15 +112,20 @@ class Operations:
         return _jsonable(patched)
 
     def score(self, found: Any, run: dict[str, Any], args: dict[str, Any]) -> tuple[float, str]:
-        turns = [
-            api.Turn(turn["input"], turn["output"], [api.ToolCall(**call) for call in turn["tool_calls"]])
-            for turn in run["turns"]
-        ]
+        turns = [_turn(**turn) for turn in run["turns"]]
         return _as_score(self._call(found, api.Run(run["input"], run["output"], turns), **args))
 
-    def start_agent(self, found: Any, context: dict[str, str], environment: dict[str, str]) -> None:
+    def start_agent(self, found: Any, environment: dict[str, str], functions: dict[str, str]) -> None:
+        """`functions` holds the `module:name` of each tool that the suite names."""
+        from studio.agents.host import tools
+        from studio.agents.host.functions import replace_body
+
         os.environ.update(environment)
-        self._agent = self._call(found, api.AgentContext(**context))
+        tools.start_conversation()
+        for name, reference in functions.items():
+            replace_body(self._resolve(*reference.split(":")), name)
+        tools.declare(replaced=functions, framework=False)
+        self._agent = self._call(found, _context(environment))
         if not callable(self._agent):
             raise Misuse(f"returned {self._agent!r:.100}; a factory returns a function from input to output")
 

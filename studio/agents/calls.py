@@ -1,0 +1,225 @@
+"""The tool calls of an agent's own code: which may reach it, which it ran, and what they answered."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import msgspec
+
+from studio.domain.events import ToolCall
+from studio.domain.messages import Call, Message
+from studio.domain.problems import Invalid, SourceError
+from studio.domain.suite import Tool
+from studio.domain.values import Json, identity
+from studio.engine.conversation import Conversation
+from studio.engine.steps import rejection_of
+
+_SECONDS_FOR_EARLIER_CALLS = 0.25
+
+
+class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    """What an agent says of its tools. A plain list of names stands for `replaced`."""
+
+    replaced: set[str] = set()
+    """Their bodies ask the studio for a result."""
+    handled: set[str] = set()
+    """The framework carries them out itself, as it does a hand-off."""
+    outputs: set[str] = set()
+    """They only carry the agent's answer."""
+    refuses_unknown: bool = False
+    """The framework runs nothing for a tool that the request did not offer."""
+
+    def add(self, other: "Declaration") -> None:
+        self.replaced |= other.replaced
+        self.handled |= other.handled
+        self.outputs |= other.outputs
+        self.refuses_unknown |= other.refuses_unknown
+
+
+@dataclass(eq=False)
+class _OpenCall:
+    """A call that the model made in this turn, and that the agent has yet to run."""
+
+    event: ToolCall
+    tool: Tool | None
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+def _as_given(given: Json, received: Json) -> Json:
+    """The values that the tool received, in the places that the model filled. Defaults are left out."""
+    if isinstance(given, dict) and isinstance(received, dict):
+        return {key: _as_given(value, received.get(key, value)) for key, value in given.items()}
+    if isinstance(given, list) and isinstance(received, list) and len(given) == len(received):
+        return [_as_given(*pair) for pair in zip(given, received, strict=True)]
+    return received
+
+
+def _added_by_the_agent(call: _OpenCall, received: dict[str, Json]) -> dict[str, Json]:
+    """Parameters that the model left out, and that the agent set to something other than their default."""
+    schema = call.tool and call.tool.input_schema
+    properties = schema.document.get("properties", {}) if schema else {}
+    added = {}
+    for name, value in received.items():
+        about = properties.get(name)
+        is_empty = value in (None, [], {})
+        if name not in call.event.args and isinstance(about, dict) and not is_empty and about.get("default") != value:
+            added[name] = value
+    return added
+
+
+def _likeness(given: Json, received: Json) -> int:
+    """How many arguments agree, also where a framework has made a number of "8"."""
+    if not isinstance(given, dict) or not isinstance(received, dict):
+        return 0
+    shared = given.keys() & received.keys()
+    return sum(
+        identity(given[key]) == identity(received[key]) or str(given[key]) == str(received[key]) for key in shared
+    )
+
+
+class AgentCalls:
+    """A call is recorded as blocked when the model makes it, and stays so unless the agent runs it."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.declared = Declaration()
+        self._conversation = conversation
+        self._passthrough = conversation.case.suite.agent.passthrough
+        self._open: list[_OpenCall] = []
+        self._unreported: dict[str, ToolCall] = {}
+        """By id: calls that run without a word to the studio, so that only the next request shows their result."""
+        self._running: list[ToolCall] = []
+        """Calls whose real bodies were let run. An agent reports each outcome under its index here."""
+
+    def start_turn(self) -> None:
+        """A call that was left waiting stays blocked. If the agent runs it now, that is a call of this turn."""
+        self._open = []
+
+    def real_calls(self, calls: list[Call]) -> list[Call]:
+        """Without the output tools, unless a check asks about one by name."""
+        case = self._conversation.case
+        mentioned = {mention.tool for _, mention in (*case.mentions, *case.suite.mentions)}
+        return [call for call in calls if call.name not in self.declared.outputs - mentioned]
+
+    def admit(self, calls: list[Call], offered: dict[str, Tool], step: int) -> None:
+        """Records the calls of one reply. Raises SourceError if one of them could run a real tool."""
+        conversation = self._conversation
+        events = [conversation.count_call(call, step) for call in calls]
+        for call, event in zip(calls, events, strict=True):
+            # After a trip the reply is kept from the agent, and the calls count against limits and bans.
+            if not conversation.guard_tripped:
+                self._open_call(call, event, offered)
+            conversation.record(event)
+        unsafe = [call.name for call in calls if not self._is_safe(call.name, offered)]
+        if unsafe and not conversation.guard_tripped:
+            raise self._withheld(unsafe[0], offered)
+
+    def _runs_unseen(self, name: str) -> bool:
+        if name in self.declared.replaced:
+            return False
+        return name in self._passthrough or name in self.declared.handled or name in self.declared.outputs
+
+    def _is_safe(self, name: str, offered: dict[str, Tool]) -> bool:
+        is_refused = name not in offered and self.declared.refuses_unknown
+        return name in self.declared.replaced or self._runs_unseen(name) or is_refused
+
+    def _open_call(self, call: Call, event: ToolCall, offered: dict[str, Tool]) -> None:
+        if self._runs_unseen(call.name):
+            event.passthrough = True
+            self._unreported[call.id] = event
+            return
+        event.blocked = True
+        # Only a guess at why the agent may not run it. The framework decides what it accepts.
+        event.error = rejection_of(call, offered)
+        event.rejected = event.error is not None
+        if event.rejected:
+            self._conversation.script.observe(event)
+        self._open.append(_OpenCall(event, offered.get(call.name)))
+
+    def _withheld(self, name: str, offered: dict[str, Tool]) -> SourceError:
+        suite = self._conversation.case.suite
+        fix = f"Name its function under `tools`, as `{name}: {{function: module:name}}`"
+        if suite.agent.command:
+            fix = "Have the agent take its results from STUDIO_TOOLS_URL (for JavaScript, run `studio js-tools`)"
+        called = f"`{name}`" if name in offered else f"`{name}`, which the request did not offer"
+        message = (
+            f"the model called {called}. The call was withheld, since nothing says that the tool's body is replaced. "
+            f"{fix}, or list it in `passthrough` to let it run for real"
+        )
+        return SourceError(message, suite.source.at_path("agent", "command" if suite.agent.command else "factory"))
+
+    def note_results(self, messages: list[Message]) -> None:
+        """Newest first, since a provider may use an id again."""
+        for message in reversed(messages):
+            if message.role == "tool" and (event := self._unreported.pop(message.call_id, None)):
+                event.result = message.text
+                self._conversation.script.observe(event)
+
+    async def run(self, name: str, args: Json, *, delegates: bool) -> Json:
+        """Answers the body of a tool. `delegates`: the tool is another agent, which runs unless it has a mock."""
+        conversation = self._conversation
+        call = self._take_open_call(name, args)
+        event = call.event
+        if conversation.guard_tripped:
+            return {"error": conversation.turn.note}
+        await self._wait_for_earlier_calls(call)
+        event.rejected = False
+        event.error = None
+        is_real = name in self._passthrough or (delegates and name not in conversation.case.mocks)
+        try:
+            if is_real:
+                return self._let_run(call, args)
+            await conversation.answer_call(event, self._received(call, args))
+        finally:
+            call.answered.set()
+        conversation.script.observe(event)
+        return {"result": event.result} if event.error is None else {"error": event.error}
+
+    def _take_open_call(self, name: str, args: Json) -> _OpenCall:
+        candidates = [call for call in self._open if call.event.name == name and call.event.blocked]
+        if candidates:
+            # Of equally good ones, the first of the latest step.
+            call = max(candidates, key=lambda each: (_likeness(each.event.args, args), each.event.step))
+            call.event.blocked = False
+            return call
+        # The agent's code calls the tool by itself, tries it again, or was given its approval only in this turn.
+        conversation = self._conversation
+        event = conversation.count_call(Call.read("", name, args), max(0, conversation.turn.steps - 1))
+        conversation.record(event)
+        return _OpenCall(event, None)
+
+    async def _wait_for_earlier_calls(self, call: _OpenCall) -> None:
+        """Tools that run in threads arrive in any order, but a mock that is spent must answer in the model's."""
+        placed = self._conversation.case.mocks.get(call.event.name)
+        if placed is None or call not in self._open:
+            return
+        if placed.mock.cap is None and all(pattern.uses is None for pattern in placed.mock.patterns):
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_FOR_EARLIER_CALLS):
+                for earlier in self._open[: self._open.index(call)]:
+                    if (earlier.event.name, earlier.event.step) == (call.event.name, call.event.step):
+                        await earlier.answered.wait()
+
+    @staticmethod
+    def _received(call: _OpenCall, args: Json) -> Json:
+        if not isinstance(call.event.args, dict) or not isinstance(args, dict):
+            return args
+        return _as_given(call.event.args, args) | _added_by_the_agent(call, args)
+
+    def _let_run(self, call: _OpenCall, args: Json) -> Json:
+        call.event.args = self._received(call, args)
+        call.event.passthrough = True
+        self._running.append(call.event)
+        # The error is for a client that knows only results and errors.
+        reason = f"{call.event.name} is in passthrough, so its real body should run"
+        return {"passthrough": len(self._running) - 1, "error": reason}
+
+    def report(self, outcome: Json) -> None:
+        """Takes `{passthrough, result}` or `{passthrough, error}` for a call whose real body has run."""
+        try:
+            event = self._running[outcome["passthrough"]]
+        except (LookupError, TypeError):
+            raise Invalid("`passthrough` should be the number that the call was answered with") from None
+        event.result = outcome.get("result")
+        event.error = None if outcome.get("error") is None else str(outcome["error"])
+        self._conversation.script.observe(event)

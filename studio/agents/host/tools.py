@@ -1,0 +1,126 @@
+"""What a replaced tool's body does: it asks the studio for its result. Every adapter is built on this."""
+
+import http.client
+import inspect
+import json
+import os
+import threading
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+_lock = threading.Lock()
+_declared: set[tuple[str, str]] = set()
+"""What the studio has been told in this conversation, as (kind, name)."""
+
+
+class ToolError(RuntimeError):
+    """A mock's `error`, raised where the real tool would raise."""
+
+
+def _as_json(value: Any) -> bytes:
+    from pydantic_core import to_json
+
+    return to_json(value, by_alias=True, inf_nan_mode="null", bytes_mode="base64", fallback=str)
+
+
+def _send(method: str, path: str, body: Any) -> Any:
+    """Blocks, even in a coroutine: the answer is instant, and parallel calls then arrive in the order they began."""
+    address = urlsplit(os.environ["STUDIO_TOOLS_URL"])
+    with closing(http.client.HTTPConnection(address.netloc)) as connection:
+        connection.request(method, address.path + path, _as_json(body), {"Content-Type": "application/json"})
+        return json.load(connection.getresponse())
+
+
+def start_conversation() -> None:
+    _declared.clear()
+
+
+def declare(
+    *, replaced: Iterable[str] = (), handled: Iterable[str] = (), outputs: Iterable[str] = (), framework: bool = True
+) -> None:
+    """Tells the studio which calls may reach the agent. It must know before the model request that offers them.
+
+    `replaced` tools call `run` for their result. The framework itself carries out the `handled` ones, such as
+    hand-offs. `outputs` only carry the agent's answer. A `framework` runs nothing for a tool that it does not have.
+    """
+    kinds = {"replaced": list(replaced), "handled": list(handled), "outputs": list(outputs)}
+    pairs = {(kind, name) for kind, names in kinds.items() for name in names}
+    with _lock:
+        if not pairs <= _declared:
+            _send("PUT", "", {**kinds, "refusesUnknown": framework})
+            _declared.update(pairs)
+
+
+class _Call:
+    """One call of a tool, as the studio has answered it."""
+
+    def __init__(self, name: str, args: dict[str, Any], delegates: bool) -> None:
+        self._path = f"/{quote(name, safe='')}"
+        self._answer = _send("POST", f"{self._path}?delegates" if delegates else self._path, args)
+        self.is_real = "passthrough" in self._answer
+
+    def mocked_result(self, returns: Any) -> Any:
+        if "error" in self._answer:
+            raise ToolError(self._answer["error"])
+        return as_returned(self._answer["result"], returns)
+
+    def report(self, **outcome: Any) -> None:
+        _send("PUT", self._path, {"passthrough": self._answer["passthrough"], **outcome})
+
+
+def run(
+    name: str, args: dict[str, Any], real: Callable[[], Any], *, returns: Any = Any, delegates: bool = False
+) -> Any:
+    """The mock's result, as the type that the tool `returns`. `real` is called only for a tool in `passthrough`.
+
+    `delegates`: the tool is another agent, so `real` is also called if the fixture has no mock for it.
+    """
+    call = _Call(name, args, delegates)
+    if not call.is_real:
+        return call.mocked_result(returns)
+    try:
+        result = real()
+    except Exception as error:
+        call.report(error=f"{type(error).__name__}: {error}")
+        raise
+    call.report(result=result)
+    return result
+
+
+async def run_async(
+    name: str, args: dict[str, Any], real: Callable[[], Awaitable[Any]], *, returns: Any = Any, delegates: bool = False
+) -> Any:
+    """As `run`, for a tool whose real body is awaited."""
+    call = _Call(name, args, delegates)
+    if not call.is_real:
+        return call.mocked_result(returns)
+    try:
+        result = await real()
+    except Exception as error:
+        call.report(error=f"{type(error).__name__}: {error}")
+        raise
+    call.report(result=result)
+    return result
+
+
+def return_type(function: Callable[..., Any]) -> Any:
+    """What a function says it returns, or Any."""
+    with suppress(Exception):  # Annotations are code, and may name what only a type checker imports.
+        declared = inspect.unwrap(function).__annotations__["return"]
+        return eval(declared, inspect.unwrap(function).__globals__) if isinstance(declared, str) else declared
+    return Any
+
+
+def as_returned(result: Any, returns: Any) -> Any:
+    """A mock's JSON as the real tool would return it, so that the agent's code finds its own classes."""
+    if returns is str and not isinstance(result, str):
+        return json.dumps(result, ensure_ascii=False)
+    if returns is Any or returns is str:
+        return result
+    from pydantic import TypeAdapter
+
+    with suppress(Exception):  # A mock that does not fit the type reaches the agent as it is written.
+        return TypeAdapter(returns).validate_python(result)
+    return result

@@ -1,0 +1,99 @@
+"""A model request of an agent's own code, and the request to a provider that it becomes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from studio.domain.problems import Invalid
+from studio.domain.providers import Route
+from studio.domain.values import Json, decode, encode
+from studio.models.request import Request, RequestSetup, build_request, relayed_request
+from studio.wire.base import Address, Wire
+from studio.wire.options import wire_options
+from studio.wire.values import AgentRequest, OutputFormat, Prompt
+
+_UNSUPPORTED_FIELDS = ("conversation", "background", "functions", "prompt")
+# They do not change the reply, and some frameworks fill them with something new on each run.
+_NOT_HASHED = ("stream", "stream_options", "prompt_cache_key")
+_IN_PLACE_OF_THE_THREAD = b"thread-id"
+
+
+@dataclass
+class Incoming:
+    wire: Wire
+    address: Address
+    data: bytes
+    """Exactly as the agent sent it."""
+    body: dict[str, Json]
+    history: list[Json]
+    """With whatever it refers to by id written out."""
+    thread_id: str
+
+    @classmethod
+    def read(
+        cls, wire: Wire, address: Address, data: bytes, earlier: dict[str, list[Json]], thread_id: str
+    ) -> "Incoming":
+        """Raises Invalid."""
+        try:
+            body = decode(data)
+            for key in _UNSUPPORTED_FIELDS:
+                if body.get(key):
+                    raise Invalid(f"the gateway does not take `{key}`")
+            if (body.get("n") or 1) != 1:
+                raise Invalid("the gateway gives one reply, so `n` must be 1")
+            incoming = cls(wire, address, data, body, wire.history_of(body, earlier), thread_id)
+            if not incoming.history:
+                raise Invalid("it has no message")
+            _ = incoming.request
+        except Invalid:
+            raise
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise Invalid(f"it is not a well-formed {wire.title} request ({error!r})") from None
+        return incoming
+
+    @cached_property
+    def request(self) -> AgentRequest:
+        return self.wire.read_request(self.body, self.history)
+
+    @property
+    def instructions(self) -> str:
+        system = [message.text for message in self.request.messages if message.role == "system"]
+        return "\n\n".join(filter(None, [self.request.prompt.instructions, *system]))
+
+    def _without_what_varies(self) -> dict[str, Json]:
+        """The request in full, less what would make every run a new one."""
+        body = self.wire.self_contained(self.body, self.history)
+        data = encode({key: value for key, value in body.items() if key not in _NOT_HASHED})
+        steady: dict[str, Json] = decode(data.replace(self.thread_id.encode(), _IN_PLACE_OF_THE_THREAD))
+        return steady
+
+    def to(self, route: Route, trial: int, *, provider_has_the_state: bool) -> Request:
+        """Unchanged if the provider speaks the agent's API, and else translated. Raises Invalid."""
+        if route.provider.spec.api != self.wire.api:
+            setup = RequestSetup(self.request.prompt, self._translated_options(route))
+            return build_request(route, setup, self.request.messages, trial)
+        body = self.body
+        if not provider_has_the_state and self.wire.refers_to_state(body):
+            body = self.wire.self_contained(body, self.history)
+        body = self.wire.with_model(body, route.name)
+        data = self.data if body == self.body else encode(body)
+        hashed = self.wire.with_model(self._without_what_varies(), route.name)
+        return relayed_request(route, hashed, data, self.address.streams, trial)
+
+    def _translated_options(self, route: Route) -> dict[str, Json]:
+        provider = route.provider
+        kinds = [kind for message in self.request.messages for kind in message.other_kinds]
+        if lost := [*self.request.hosted_tools, *kinds]:
+            raise Invalid(
+                f"`{lost[0]}` cannot go from the {self.wire.api} API to {provider.name}'s {provider.spec.api} API"
+            )
+        steady = self.wire.read_request(self._without_what_varies(), self.history)
+        return wire_options(steady.options, provider, ())
+
+    def closing_setup(self, route: Route | None, output: OutputFormat) -> RequestSetup:
+        """For the call without tools that asks a turn that was cut short for its output."""
+        if route and route.provider.spec.api != self.wire.api:
+            prompt = replace(self.request.prompt, tools=[], output=output)
+            return RequestSetup(prompt, self._translated_options(route))
+        left_out = ("model", "tools", self.wire.history_key)
+        fields = {key: value for key, value in self._without_what_varies().items() if key not in left_out}
+        return RequestSetup(Prompt(output=output), fields)

@@ -1,0 +1,138 @@
+"""The process in which an agent's own code runs for one conversation: a command, or a factory in a Python host."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from studio.agents.child import Child, Exited
+from studio.agents.connection import AgentConnection
+from studio.agents.crashes import explain_crash
+from studio.agents.gateway import Gateway, new_token
+from studio.agents.hosting import Host, Hosting
+from studio.domain.case import Case
+from studio.domain.problems import StudioError
+from studio.domain.results import Trial
+from studio.domain.suite import Suite
+from studio.domain.values import Json, as_text, dumps
+from studio.domain.vendors import VENDORS
+from studio.loading.files import Dependent
+from studio.wire.registry import WIRES
+
+_SECONDS_TO_LEAVE = 0.2
+
+
+class AgentProcess(Protocol):
+    @property
+    def is_running(self) -> bool: ...
+
+    async def say(self, text: str) -> str:
+        """The agent's output for one input. Raises StudioError, or AgentRaised if the agent's own code did."""
+
+    async def overdue(self, message: str) -> StudioError:
+        """The error for an agent that has taken too long, at the place where it is stuck if that is known."""
+
+
+def _pointing_at_the_gateway(suite: Suite, address: str, token: str) -> dict[str, str]:
+    """An environment in which every vendor's SDK calls the gateway, and finds no real key."""
+    environment = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}  # That SDK would post each conversation to OpenAI.
+    environment |= suite.project.environment_without_keys
+    no_proxy = ",".join(filter(None, ["127.0.0.1", environment.get("no_proxy") or environment.get("NO_PROXY")]))
+    environment |= {"NO_PROXY": no_proxy, "no_proxy": no_proxy, "STUDIO_TOOLS_URL": f"{address}/tools/{token}"}
+    environment |= {name: token for vendor in VENDORS.values() for name in vendor.key_variables}
+    for wire in WIRES.values():
+        environment |= {name: address + path for name, path in wire.address_variables.items()}
+    return environment
+
+
+def _environment(case: Case, trial: Trial, address: str, token: str) -> dict[str, str]:
+    return _pointing_at_the_gateway(case.suite, address, token) | {
+        "STUDIO_THREAD_ID": trial.thread_id,
+        "STUDIO_RESOURCE_ID": trial.resource_id,
+        "STUDIO_METADATA": dumps(case.metadata),
+        "STUDIO_NOW": case.now or "",
+    }
+
+
+@dataclass
+class _Command:
+    child: Child
+    suite: Suite
+
+    @property
+    def is_running(self) -> bool:
+        return self.child.is_running
+
+    async def say(self, text: str) -> str:
+        self.child.send({"input": text})
+        try:
+            message = await self.child.receive(lambda keys: keys == {"output"})
+        except Exited as exited:
+            raise explain_crash(self.child.last_words, exited, self.suite.project.root) from None
+        return "" if message["output"] is None else as_text(message["output"])
+
+    async def overdue(self, message: str) -> StudioError:
+        return StudioError(f'{message}. It should write one line, {{"output": "…"}}, for each turn')
+
+
+@asynccontextmanager
+async def run_command(connection: AgentConnection, trial: Trial, gateway: Gateway) -> AsyncIterator[AgentProcess]:
+    case = connection.conversation.case
+    command = case.suite.agent.command or []
+    token = new_token()
+    environment = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+    environment |= _environment(case, trial, await gateway.address(), token)
+    with gateway.admit(token, connection):
+        try:
+            child = await Child.start(command, case.file.root, environment)
+        except (OSError, ValueError) as error:
+            raise StudioError(f"cannot start `{command[0]}`: {getattr(error, 'strerror', error)}") from None
+        child.log = connection.conversation.log
+        grace = 0.0
+        try:
+            yield _Command(child, case.suite)
+            grace = _SECONDS_TO_LEAVE
+        finally:
+            await child.stop(grace)
+
+
+@dataclass
+class _Factory:
+    host: Host
+    suite: Suite
+    environment: dict[str, str]
+    has_started: bool = False
+
+    @property
+    def is_running(self) -> bool:
+        return self.host.child.is_running
+
+    async def _call(self, operation: str, *args: Json) -> Json:
+        assert self.suite.factory
+        dependent = Dependent("suite", self.suite.folder, self.suite.project.root)
+        return await self.host.call(dependent, operation, self.suite.factory, *args)
+
+    async def say(self, text: str) -> str:
+        if not self.has_started:
+            functions = {name: tool.function for name, tool in self.suite.agent.tools.items() if tool.function}
+            await self._call("start_agent", self.environment, functions)
+            self.has_started = True
+        return str(await self._call("turn", text))
+
+    async def overdue(self, message: str) -> StudioError:
+        return await self.host.overdue(message)
+
+
+@asynccontextmanager
+async def run_factory(
+    connection: AgentConnection, trial: Trial, gateway: Gateway, hosting: Hosting
+) -> AsyncIterator[AgentProcess]:
+    case = connection.conversation.case
+    address = await gateway.address()
+    token = new_token()
+    # A client made at import time keeps the token that its process started with. So each process has one of its
+    # own, which leads to whichever conversation it is serving.
+    pool = hosting.agent_pool(case.suite, lambda: _pointing_at_the_gateway(case.suite, address, new_token()))
+    async with pool.lease(connection.conversation.log) as host:
+        with gateway.admit(token, connection), gateway.admit(host.environment["OPENAI_API_KEY"], connection):
+            yield _Factory(host, case.suite, _environment(case, trial, address, token))
