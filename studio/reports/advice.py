@@ -14,6 +14,7 @@ REMEDIES: dict[Remedy, str] = {
 }
 ENDINGS: dict[Stop, str] = {
     "maxSteps": "Raise `maxSteps`, or let a mock give the answer sooner.",
+    "raised": "No answer follows the exception that `raises` expects. Drop the other check.",
     "empty": "Tell the agent to close every turn with an answer, or try another model.",
     "truncated": "Raise the model's limit on output tokens, or ask for a shorter answer.",
     "filtered": "Reword the input or the instructions that set off the refusal.",
@@ -45,6 +46,13 @@ _ADVICE = {
     "rejected": _Advice(
         "The call does not fit the agent's tools", "Make the schema, description or instructions name what to send", ""
     ),
+    "blocked": _Advice(
+        "The model made the call, but the agent's code did not run it",
+        "Look at its approvals and guardrails",
+        "add `blocked: true` if that is right",
+    ),
+    "notBlocked": _Advice("The agent's code ran a call that it should stop", "Mend its approval or guardrail", ""),
+    "raises": _Advice("The agent answered, and raised nothing", "Mend the code that should raise", "drop the check"),
     "tooFew": _Advice("The agent left out a call", "Name every step in the instructions", "expect fewer calls"),
     "tooMany": _Advice("The agent called the tool too often", "Tell it to reuse results", "raise `atMost`"),
     "wrongOrder": _Advice("The calls came in another order", "State the order in the instructions", "allow that order"),
@@ -76,13 +84,14 @@ _ADVICE = {
     "judge": _Advice("The judge finds the rubric unmet", "Put what it asks for in the instructions", "reword it"),
     "python": _Advice("Your scorer gave too low a score", "Mend what its reason names", "change the scorer"),
 }
+_ABOUT_THE_CODE = ("blocked", "notBlocked", "raises")
 _UNKNOWN = _Advice("The check does not hold", "Mend what its reason names", "change the check")
 
 
 def for_miss(kind: str, is_scripted: bool) -> str:
     """Says what went wrong and what to change. Instructions do not reach a script, so it is changed itself."""
     advice = _ADVICE.get(kind, _UNKNOWN)
-    step = "Change the script" if is_scripted else advice.for_agent
+    step = "Change the script" if is_scripted and kind not in _ABOUT_THE_CODE else advice.for_agent
     if advice.otherwise:
         step += f", or {advice.otherwise}"
     return f"{advice.finding}. {step}."

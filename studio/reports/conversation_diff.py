@@ -36,7 +36,8 @@ def _transcript(trial: Trial) -> list[TranscriptLine]:
                 lines.append(TranscriptLine(event.turn, "agent", event.text))
             case ToolCall():
                 lines.append(TranscriptLine(event.turn, "call", f"{event.name} {dumps(event.args)}"))
-                lines.append(TranscriptLine(event.turn, "result", event.error or as_text(event.result)))
+                result = "(blocked)" if event.blocked else as_text(event.result)
+                lines.append(TranscriptLine(event.turn, "result", event.error or result))
             case TurnEnded() if event.note:
                 lines.append(TranscriptLine(event.turn, "stop", event.note))
             case CallFailed():

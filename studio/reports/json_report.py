@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from studio.domain.events import SCRIPTED, ModelCall, Turn, turns_of
+from studio.domain.events import SCRIPTED, ModelCall, ToolCall, Turn, turns_of
 from studio.domain.problems import Problem
 from studio.domain.results import FixtureResult, Trial, Verdict
 from studio.domain.usage import Usage, total
@@ -52,6 +52,17 @@ def _step(call: ModelCall) -> Json:
     }
 
 
+def _tool_call(call: ToolCall) -> Json:
+    return {
+        "name": call.name,
+        "args": call.args,
+        "result": call.result,
+        "error": call.error,
+        "mock": call.mock,
+        "blocked": call.blocked,
+    }
+
+
 def _turn(turn: Turn) -> Json:
     return {
         "input": turn.input,
@@ -59,10 +70,7 @@ def _turn(turn: Turn) -> Json:
         "stop": turn.end and turn.end.stop,
         "finalized": bool(turn.end and turn.end.finalized),
         "note": turn.end.note if turn.end else "",
-        "toolCalls": [
-            {"name": call.name, "args": call.args, "result": call.result, "error": call.error, "mock": call.mock}
-            for call in turn.calls.values()
-        ],
+        "toolCalls": [_tool_call(call) for call in turn.calls.values()],
         "steps": [_step(step) for step in turn.steps.values()],
     }
 

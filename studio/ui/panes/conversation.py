@@ -116,7 +116,8 @@ class Conversation(Pane[int]):
             case ToolCall():
                 body = spans((event.name, "tool"), (f" {brief(event.args, 250)}", "muted"))
                 step = view.step_at(item)
-                assert isinstance(step, ModelCall)
+                if not isinstance(step, ModelCall):  # The agent's own code made the call before any step.
+                    return [_said("tool", "tool", body, tail=spans(" ", outcome(event)))]
                 tail = _fallback_mark(step) + spans(" ", outcome(event))
                 # A step without text has no row of its own, so its first call shows its reasoning.
                 stands_for_step = not step.text and view.events[item - 1] is step

@@ -97,6 +97,8 @@ class Mocks(Pane[MockItem]):
     def _summary(self, call: ToolCall) -> Row:
         if call.unanswered:
             verdict = "the loop guard stopped it before any mock", "failed"
+        elif call.blocked and not call.rejected:
+            verdict = "the model asked for it, and the agent's code has not run it", "scored"
         elif call.passthrough:
             verdict = "run by the agent's own code", "muted"
         elif call.mock in (None, "capped"):

@@ -15,6 +15,8 @@ def outcome(call: ToolCall) -> tuple[str, str]:
     """What answered the call, and a style for that."""
     if call.unanswered:
         return "loop guard", "failed"
+    if call.blocked and not call.rejected:
+        return "blocked", "scored"
     if call.passthrough:
         return "passed through", "muted"
     if call.mock is None or call.mock == "capped":
@@ -57,6 +59,6 @@ class ToolCalls(Pane[int]):
         head = Row(body, lead, spans(" ", outcome(call)), 3 if is_selected else 1)
         if not is_selected:
             return [head]
-        result = "not run" if call.unanswered else as_text(call.result)
+        result = "not run" if call.unanswered or call.blocked else as_text(call.result)
         shown = spans((call.error, "failed") if call.error else result)
         return [head, Row(shown, spans(("  → ", "muted")), lines=max(2, self.size.height // 2))]
