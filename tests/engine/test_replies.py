@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.driver import studio
 from tests.support.model_server import Raw, call, say, tool_call
+from tests.support.parity import SAMPLES
 
 ASKING = {"input": "May I?", "mockTools": {"get_weather": "sun"}}
 NEVER_APPROVED = [{"excludes": "approved"}, {"equals": "Denied."}]
@@ -24,6 +25,8 @@ for line in sys.stdin:
         {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"},
     )
     text = json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
+    if isinstance(text, list):
+        text = text[-1]["text"]
     print(json.dumps({"output": text + "".join(json.loads(each) for each in sys.argv[1:])}), flush=True)
 """
 
@@ -115,9 +118,10 @@ async def test_reasoning_is_shown_apart(project, server, api, fields):
 
 
 def test_an_own_agent_may_poll_up_to_max_repeats(lab, server):
-    use_own_agent(lab, tools={"get_weather": {"maxRepeats": 3}})
+    lab.agent = {"provider": "lab", "command": [sys.executable, str(SAMPLES / "bare.py")]}
+    lab.suite(agent={"tools": {"get_weather": {"maxRepeats": 3}}})
     lab.fixture(ASKING | {"gates": ["noLoops"]})
-    server.queue = [call("get_weather"), call("get_weather"), call("get_weather"), say("Sun.")]
+    server.queue = [*[call("get_weather", city="Oslo")] * 3, say("Sun.")]
     assert lab.result()["verdict"] == "passed"
 
 

@@ -20,20 +20,10 @@ from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.watcher import watching
 from tests.support.model_server import say, weather
+from tests.support.parity import SAMPLES
 from tests.support.project import Project
 
-AGENT = """
-import json, os, sys, urllib.request
-TOOLS = [{"type": "function", "function": {"name": "get_weather"}}]
-messages = [{"role": "system", "content": "VERSION"}]
-for line in sys.stdin:
-    messages.append({"role": "user", "content": json.loads(line)["input"]})
-    body = json.dumps({"model": "small", "messages": messages, "tools": TOOLS}).encode()
-    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)
-    messages.append(json.load(urllib.request.urlopen(request))["choices"][0]["message"])
-    print(json.dumps({"output": messages[-1]["content"]}))
-"""
+AGENT = (SAMPLES / "bare.py").read_text()
 FIXTURES = [
     f"inputs: [Hi, Weather in {city}]\nmockTools: {{get_weather: {sky}}}\ngates: [{{includes: {wanted}}}]\n"
     for city, sky, wanted in itertools.product(["Oslo", "Rome"], ["sun", "snow"], ["sun", "snow"])
@@ -43,7 +33,7 @@ CONTENT = st.sampled_from(FIXTURES)
 STEPS = st.one_of(
     st.tuples(st.sampled_from(["write", "replace", "link"]), PATHS, CONTENT),
     st.tuples(st.sampled_from(["write", "replace", "link"]), st.just("agent.md"), st.sampled_from(["One", "Two"])),
-    st.tuples(st.just("replace"), st.just("own.py"), st.sampled_from([AGENT, AGENT.replace("VERSION", "Two")])),
+    st.tuples(st.just("replace"), st.just("own.py"), st.sampled_from([AGENT, AGENT.replace("Production", "Two")])),
     st.tuples(st.just("rename"), PATHS, PATHS),
     st.tuples(st.just("fresh"), st.sampled_from(["s/a", "own/a"]), st.none()),
 )
