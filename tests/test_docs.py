@@ -54,7 +54,9 @@ def test_every_yaml_example_loads(project, text):
     for name in ("agents/weather.md", "agents/user-42.md", "schemas/weather.json"):
         project.write(name, "{}")
     project.write("myapp/weather.py", APP)
-    project.write("suites/s/scorers/mine.py", blocks("own-agent.md", "python")[0])
+    project.write("suites/s/scorers/mine.py", blocks("python.md", "python")[0])
+    if "blocked: true" in text:
+        project.write("suites/s/suite.yaml", {"agent": {"factory": "myapp.evals:make_agent"}})
     is_fixture = data.keys() & {"input", "inputs", "turns"}
     project.write(
         "suites/s/suite.yaml" if "agent" in data else "suites/s/fixtures/a.yaml" if is_fixture else "studio.yaml", text
