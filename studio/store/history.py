@@ -15,6 +15,7 @@ from studio.domain.values import encode
 from studio.store.database import Database
 
 _decode = msgspec.json.Decoder(FixtureResult).decode
+_SMALL_BYTES = 2**13
 _ROW_BYTES = 120
 # Pruning reads all of history, so it makes room for many runs at a time.
 _SHARE_LEFT_BY_PRUNING = 0.9
@@ -71,12 +72,20 @@ def _score_rows(result_id: int | None, result: FixtureResult) -> Iterator[tuple[
             yield *place, check.name, check.kind, check.score, check.passed, first_event, last_event
 
 
+def _compress(data: bytes) -> bytes:
+    """For a usual result, clearing zlib's full-size tables takes five times as long as compressing it."""
+    if len(data) > _SMALL_BYTES:
+        return zlib.compress(data, 1)
+    compressor = zlib.compressobj(1, wbits=13, memLevel=4)
+    return compressor.compress(data) + compressor.flush()
+
+
 def _insert(connection: sqlite3.Connection, run: int | None, results: list[FixtureResult]) -> None:
     """Adds results and their scores to a run, and counts their size towards it."""
     scores: list[tuple[object, ...]] = []
     size = 0
     for result in results:
-        body = zlib.compress(encode(result), 1)
+        body = _compress(encode(result))
         values = (run, result.key, result.verdict, result.score, result.model, body)
         inserted = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
         scores += _score_rows(inserted.lastrowid, result)
