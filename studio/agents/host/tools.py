@@ -5,14 +5,16 @@ import inspect
 import json
 import os
 import threading
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import closing, suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 _lock = threading.Lock()
 _declared: set[tuple[str, str]] = set()
 """What the studio has been told in this conversation, as (kind, name)."""
+_let_through: ContextVar[str | None] = ContextVar("let_through", default=None)
 
 
 class ToolError(RuntimeError):
@@ -53,6 +55,16 @@ def declare(
             _declared.update(pairs)
 
 
+@contextmanager
+def let_through(name: str | None) -> Iterator[None]:
+    """Around a real body that the studio has allowed, so that an adapter further in does not ask about it again."""
+    token = _let_through.set(name)
+    try:
+        yield
+    finally:
+        _let_through.reset(token)
+
+
 class _Call:
     """One call of a tool, as the studio has answered it."""
 
@@ -60,6 +72,8 @@ class _Call:
         self._path = f"/{quote(name, safe='')}"
         self._answer = _send("POST", f"{self._path}?delegates" if delegates else self._path, args)
         self.is_real = "passthrough" in self._answer
+        # Another agent may have a tool of the same name, which nothing has allowed to run.
+        self.allowed = None if delegates else name
 
     def mocked_result(self, returns: Any) -> Any:
         if "error" in self._answer:
@@ -77,11 +91,14 @@ def run(
 
     `delegates`: the tool is another agent, so `real` is also called if the fixture has no mock for it.
     """
+    if _let_through.get() == name:
+        return real()
     call = _Call(name, args, delegates)
     if not call.is_real:
         return call.mocked_result(returns)
     try:
-        result = real()
+        with let_through(call.allowed):
+            result = real()
     except Exception as error:
         call.report(error=f"{type(error).__name__}: {error}")
         raise
@@ -93,11 +110,14 @@ async def run_async(
     name: str, args: dict[str, Any], real: Callable[[], Awaitable[Any]], *, returns: Any = Any, delegates: bool = False
 ) -> Any:
     """As `run`, for a tool whose real body is awaited."""
+    if _let_through.get() == name:
+        return await real()
     call = _Call(name, args, delegates)
     if not call.is_real:
         return call.mocked_result(returns)
     try:
-        result = await real()
+        with let_through(call.allowed):
+            result = await real()
     except Exception as error:
         call.report(error=f"{type(error).__name__}: {error}")
         raise
