@@ -11,29 +11,53 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.model_server import ModelServer
+from tests.support.project import Project
+
 SAMPLES = Path(__file__).parents[1] / "agents/samples"
 REAL_TOOL_RAN = "real-tool-ran"
-FACTORY_ALONE = """
+_PRELUDE = """
 import asyncio, importlib, inspect, json, os, sys
 from pydantic_core import to_jsonable_python
 from studio.api import AgentContext
 
 sys.path.insert(0, ".")
 module, name = sys.argv[1].split(":")
-metadata = json.loads(os.environ["STUDIO_METADATA"])
-context = AgentContext(os.environ["OPENAI_BASE_URL"], "alone", "thread", "resource", metadata=metadata)
 loop = asyncio.new_event_loop()
 
 def call(function, *args):
     value = function(*args)
     return loop.run_until_complete(value) if inspect.isawaitable(value) else value
 
-respond = call(getattr(importlib.import_module(module), name), context)
+def start(metadata):
+    context = AgentContext(os.environ["OPENAI_BASE_URL"], "alone", "thread", "resource", metadata=metadata)
+    return call(getattr(importlib.import_module(module), name), context)
+
+def answer(respond, text):
+    output = call(respond, text)
+    return output if isinstance(output, str) else json.dumps(to_jsonable_python(output), ensure_ascii=False)
+"""
+FACTORY_ALONE = f"""{_PRELUDE}
+respond = start(json.loads(os.environ["STUDIO_METADATA"]))
 for line in sys.stdin:
-    output = call(respond, json.loads(line)["input"])
-    if not isinstance(output, str):
-        output = json.dumps(to_jsonable_python(output), ensure_ascii=False)
-    print(json.dumps({"output": output}), flush=True)
+    print(json.dumps(dict(output=answer(respond, json.loads(line)["input"]))), flush=True)
+os._exit(0)
+"""
+_SCENARIOS_ALONE = f"""{_PRELUDE}
+outcomes = dict()
+for scenario, fixture in json.load(sys.stdin).items():
+    outputs, raised = [], None
+    respond = start(fixture["metadata"])
+    try:
+        for text in fixture.get("inputs") or [fixture["input"]]:
+            outputs.append(answer(respond, text))
+    except Exception as error:
+        raised = type(error).__name__
+    ran = os.path.exists("{REAL_TOOL_RAN}")
+    if ran:
+        os.remove("{REAL_TOOL_RAN}")
+    outcomes[scenario] = (outputs, ran, raised)
+print("\\n" + json.dumps(outcomes), flush=True)
 os._exit(0)
 """
 
@@ -43,6 +67,7 @@ class Outcome:
     requests: list
     outputs: list
     ran_a_real_tool: bool
+    raised: str | None = None
 
 
 def _take_outcome(project, server, outputs):
@@ -52,7 +77,7 @@ def _take_outcome(project, server, outputs):
     return outcome
 
 
-def run_alone(project, server, agent, fixture):
+def _production_environment(server, fixture):
     """As in production: the SDK's environment points straight at the model server."""
     root_url = server.url.removesuffix("/v1")
     environment = os.environ | {
@@ -63,7 +88,11 @@ def run_alone(project, server, agent, fixture):
         "OPENAI_AGENTS_DISABLE_TRACING": "1",
     }
     keys = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY")
-    environment |= dict.fromkeys(keys, "alone")
+    return environment | dict.fromkeys(keys, "alone")
+
+
+def run_alone(project, server, agent, fixture):
+    environment = _production_environment(server, fixture)
     command = agent.get("command") or [sys.executable, "-c", FACTORY_ALONE, agent["factory"]]
     inputs = fixture.get("inputs") or [fixture["input"]]
     lines = "".join(json.dumps({"input": text}) + "\n" for text in inputs)
@@ -92,3 +121,67 @@ def assert_parity(project, server, agent, fixture, api="chat", runs_tools=True):
     assert studio.outputs == alone.outputs
     assert (alone.ran_a_real_tool, studio.ran_a_real_tool) == (runs_tools, False)
     return result
+
+
+class Scenarios:
+    """Many fixtures of one factory, run in one process alone and in one under the studio, since imports are slow.
+
+    Each fixture's name is in `context.metadata["scenario"]`. The agent must ask for the model of that name, which
+    tells the requests apart. Make one in a fixture of module scope, in a module with an `xdist_group` mark.
+    """
+
+    def __init__(self, root, behaviour, agent, fixtures, **provider):
+        self.project = Project(root)
+        shutil.copytree(SAMPLES, root, dirs_exist_ok=True)
+        # This provider needs no key, and speaks both Chat Completions and Responses unless `api` is given.
+        self.project.write("suites/s/suite.yaml", {"agent": {"provider": "llamacpp", **agent}})
+        named = {}
+        for name, fixture in fixtures.items():
+            named[name] = fixture | {"metadata": {"scenario": name, **fixture.get("metadata", {})}}
+            self.project.fixture(named[name], name)
+        with ModelServer() as server:
+            server.behaviour = behaviour
+            self.project.configure(providers={"llamacpp": {"baseUrl": server.url, **provider}})
+            self._run_alone(server, agent["factory"], named)
+            self._run_under_the_studio(server)
+
+    @staticmethod
+    def _requests(seen, name):
+        return [(each.path, each.body) for each in seen if each.body["model"] == name]
+
+    def _run_alone(self, server, factory, fixtures):
+        process = subprocess.run(
+            [sys.executable, "-c", _SCENARIOS_ALONE, factory],
+            cwd=self.project.root,
+            env=_production_environment(server, {}),
+            input=json.dumps(fixtures),
+            capture_output=True,
+            text=True,
+            timeout=100,
+        )
+        assert process.returncode == 0, process.stderr
+        seen = server.take()
+        outcomes = json.loads(process.stdout.splitlines()[-1])
+        self.alone = {name: Outcome(self._requests(seen, name), *outcome) for name, outcome in outcomes.items()}
+
+    def _run_under_the_studio(self, server):
+        process = self.project.process("run", "--json", "-", "--concurrency", "1")
+        assert process.stdout, process.stderr
+        self.results = {each["id"].removeprefix("s/"): each for each in json.loads(process.stdout)["fixtures"]}
+        seen = server.take()
+        self.requests = {name: self._requests(seen, name) for name in self.results}
+        assert not (self.project.root / REAL_TOOL_RAN).exists()
+
+    def assert_parity(self, name, runs_tools=True):
+        """Gives the studio's result. If the agent raises, the fixture must expect that with `raises`."""
+        alone = self.alone[name]
+        result = self.results[name]
+        assert result["errors"] == []
+        assert alone.requests
+        assert self.requests[name] == alone.requests
+        outputs = [turn["output"] for turn in result["turns"]]
+        if alone.raised:
+            outputs.pop()
+        assert outputs == alone.outputs
+        assert alone.ran_a_real_tool == runs_tools
+        return result
