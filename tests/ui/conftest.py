@@ -8,5 +8,6 @@ from tests.support.project import REPOSITORY
 @pytest.fixture
 def bundled(project):
     shutil.rmtree(project.root / "suites")
-    shutil.copytree(REPOSITORY / "suites", project.root / "suites", ignore=shutil.ignore_patterns("refunds"))
+    left_out = shutil.ignore_patterns("approvals", "refunds")
+    shutil.copytree(REPOSITORY / "suites", project.root / "suites", ignore=left_out)
     return project

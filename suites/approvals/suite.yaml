@@ -1,0 +1,5 @@
+agent:
+  factory: suites.approvals.agent:make_agent
+  provider: scripted
+  tools:
+    refund: {function: suites.approvals.agent:refund}
