@@ -1,0 +1,123 @@
+// Node runs this as it starts. It notes the files that an agent imports, reads, looks for and writes.
+"use strict";
+
+const fs = require("node:fs");
+const Module = require("node:module");
+const { resolve, dirname, sep } = require("node:path");
+const { fileURLToPath } = require("node:url");
+
+const settings = JSON.parse(process.env.STUDIO_OBSERVER ?? "null");
+const { openSync, writeSync, closeSync, statSync, constants } = fs;
+const noted = new Set();
+
+function note(kind, subject = "", stamp = "") {
+  try {
+    const descriptor = openSync(settings.journal, constants.O_WRONLY | constants.O_APPEND);
+    writeSync(descriptor, JSON.stringify([kind, subject, stamp]) + "\n");
+    closeSync(descriptor);
+  } catch {
+    // The conversation is over, and the journal has gone.
+  }
+}
+
+/** The full path, unless it is part of a package or of the system. */
+function ownPath(given) {
+  let path = given instanceof URL || Buffer.isBuffer(given) ? String(given) : given;
+  if (typeof path !== "string" || path.startsWith("node:") || path.startsWith("data:")) return null;
+  path = path.startsWith("file:///") ? fileURLToPath(path) : resolve(path);
+  const isUnder = (folder) => (path + sep).startsWith(folder);
+  if (path.split(sep).includes("node_modules") || settings.ignored.some(isUnder)) return null;
+  if (settings.system.some(isUnder) && !isUnder(settings.root + sep)) return null;
+  return path;
+}
+
+/** As the studio's `stamp_of` gives it. */
+function stampOf(path) {
+  try {
+    const status = statSync(path, { bigint: true });
+    if (status.isDirectory() && !path.endsWith(sep)) return "folder";
+    return `${status.size} ${status.mtimeNs} ${status.ctimeNs}`;
+  } catch {
+    return "missing";
+  }
+}
+
+function read(given, ending = "") {
+  const path = ownPath(given);
+  if (!path) return;
+  const stamp = stampOf(path + ending);
+  const version = `${path}${ending} ${stamp}`;
+  if (!noted.has(version)) note("read", path + ending, stamp);
+  noted.add(version);
+}
+
+function wrote(given) {
+  const path = ownPath(given);
+  if (path) note("wrote", path);
+}
+
+function opened(path, flags) {
+  if (typeof flags === "number") {
+    if (!(flags & constants.O_WRONLY)) read(path);
+    if (flags & (constants.O_WRONLY | constants.O_RDWR)) wrote(path);
+    return;
+  }
+  const mode = typeof flags === "string" ? flags : "r";
+  if (mode.startsWith("r")) read(path);
+  if (/[wa+]/.test(mode)) wrote(path);
+}
+
+/** Has `observe` see the arguments of each form of these functions, before it runs. */
+function before(names, observe) {
+  for (const name of names) {
+    for (const [owner, key] of [[fs, name], [fs, `${name}Sync`], [fs.promises, name]]) {
+      if (!owner[key]) continue;
+      owner[key] = new Proxy(owner[key], {
+        apply(real, self, args) {
+          observe(...args);
+          return Reflect.apply(real, self, args);
+        },
+      });
+    }
+  }
+}
+
+function observeModules() {
+  // Before this hook existed, Node read every module through `fs`.
+  Module.registerHooks?.({
+    load(url, context, next) {
+      read(url);
+      return next(url, context);
+    },
+  });
+  const findFile = Module._resolveFilename;
+  Module._resolveFilename = function (request, parent, ...rest) {
+    try {
+      return findFile.call(this, request, parent, ...rest);
+    } catch (error) {
+      if (request.startsWith(".") && parent?.filename) {
+        const stem = resolve(dirname(parent.filename), request);
+        for (const ending of ["", ".js", ".json"]) read(stem + ending);
+      }
+      throw error;
+    }
+  };
+  process.on("uncaughtExceptionMonitor", (error) => {
+    if (error?.code === "ERR_MODULE_NOT_FOUND") read(error.url);
+  });
+}
+
+if (settings) {
+  note("started", "[]");
+  before(["readFile", "createReadStream", "stat", "access", "exists", "openAsBlob"], (path) => read(path));
+  before(["readdir", "opendir"], (path) => read(path, sep));
+  before(["writeFile", "appendFile", "createWriteStream", "truncate", "unlink", "rm", "rmdir", "mkdir"], wrote);
+  before(["open"], opened);
+  before(["rename"], (from, to) => [from, to].forEach(wrote));
+  before(["copyFile", "cp"], (from, to) => {
+    read(from);
+    wrote(to);
+  });
+  Module.syncBuiltinESMExports();
+  observeModules();
+}
