@@ -22,7 +22,10 @@ def drop(text: str) -> None:
 
 class Exited(Exception):
     def __init__(self, status: int) -> None:
-        super().__init__(f"was ended by signal {-status}" if status < 0 else f"exited with status {status}")
+        if status < 0:
+            super().__init__(f"was ended by signal {-status}")
+        else:
+            super().__init__(f"exited with status {status}")
 
 
 class AgentRaised(StudioError):
@@ -66,7 +69,8 @@ class Child:
     async def _relay_errors(self, stream: asyncio.StreamReader) -> None:
         while True:
             with suppress(ValueError):  # A line past the limit is dropped.
-                if not (line := await stream.readline()):
+                line = await stream.readline()
+                if not line:
                     return
                 text = line.decode(errors="replace").rstrip()
                 self.last_words.append(text[:500])
@@ -87,7 +91,8 @@ class Child:
                 await asyncio.wait([self._relay], timeout=0.5)
                 raise Exited(await self._process.wait())
             with suppress(ValueError):
-                if isinstance(message := decode(line), dict) and is_wanted(set(message)):
+                message = decode(line)
+                if isinstance(message, dict) and is_wanted(set(message)):
                     return message
             self.log(line.decode(errors="replace").rstrip())
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from studio.agents.child import AgentRaised, Child, Exited, drop
+from studio.agents.observing import Journal, Observer
 from studio.domain.problems import Problem, StudioError
 from studio.domain.suite import PythonName, Suite
 from studio.domain.values import Json
@@ -18,36 +19,62 @@ _GROW_AFTER_SECONDS = 0.25
 
 
 class Host:
-    def __init__(self, child: Child, pool: "Pool", environment: dict[str, str]) -> None:
+    """One process that runs users' Python."""
+
+    def __init__(self, child: Child, pool: "Pool", environment: dict[str, str], journal: Journal | None) -> None:
         self.environment = environment
         """What it started with."""
         self.child = child
+        self.journal = journal
+        """Only a host that runs an agent has one."""
         self.is_busy = False
+        self.is_spoiled = False
         self.has_imported = False
         self._pool = pool
         self._place: Json = None
 
+    @property
+    def now(self) -> str | None:
+        """The time that its clock is pinned to, from its start, since an import may read the clock."""
+        if self.journal is None:
+            return None
+        return self.environment["STUDIO_NOW"] or None
+
+    async def stop(self) -> None:
+        if self.journal:
+            self.journal.close()
+        await self.child.stop()
+
     def problem(self, message: str) -> StudioError:
         """At the last known place in users' code."""
-        project = self._pool.suite.project
-        file, line = (relative(self._place[0], project.root), self._place[1]) if self._place else (None, None)
-        return StudioError(Problem(message, file, line))
+        if not self._place:
+            return StudioError(Problem(message))
+        path, line = self._place
+        return StudioError(Problem(message, relative(path, self._pool.suite.project.root), line))
+
+    async def _answer(self) -> dict[str, Json]:
+        """The message that ends a call."""
+        while True:
+            message = await self.child.receive(lambda keys: keys & {"files", "log", "imported"})
+            if "files" in message:
+                return message
+            if "log" in message:
+                self.child.log(message["log"])
+            else:
+                self.has_imported = True
+                self._place = message["imported"]
 
     async def call(self, reader: Dependent, operation: str, target: PythonName, *args: Json) -> Json:
         self._pool.record_imports(target.module, reader)
-        self.is_busy, self._place = True, None
+        self.is_busy = True
+        self._place = None
         self.child.send({"operation": operation, "module": target.module, "name": target.name, "args": args})
         try:
-            while "files" not in (
-                message := await self.child.receive(lambda keys: keys & {"files", "log", "imported"})
-            ):
-                if "log" in message:
-                    self.child.log(message["log"])
-                else:
-                    self.has_imported, self._place = True, message["imported"]
+            message = await self._answer()
         except Exited as exited:
             raise self.problem(f"while running {target.name}, Python {exited}") from None
-        self.is_busy, self.has_imported = False, True
+        self.is_busy = False
+        self.has_imported = True
         self._pool.record_imports(target.module, reader, message["files"])
         if "error" in message:
             self._place = message["place"] or self._place
@@ -67,11 +94,22 @@ class Host:
 
 
 class Pool:
+    """The hosts of one suite, for its agent or for its other code."""
+
     def __init__(
-        self, suite: Suite, reader: Dependent, files: FileTracker, environment: Callable[[], dict[str, str]]
+        self,
+        suite: Suite,
+        reader: Dependent,
+        files: FileTracker,
+        observer: Observer,
+        environment: Callable[[], dict[str, str]],
     ) -> None:
         self.suite = suite
-        self._reader, self._files, self._environment = reader, files, environment
+        self._reader = reader
+        self._files = files
+        self._observer = observer
+        self._readings = observer.readings(suite)
+        self._environment = environment
         self._hosts: set[Host] = set()
         self._idle: list[Host] = []
         self._starting = False
@@ -91,67 +129,89 @@ class Pool:
         for path, digest in digests.items():
             self._files.record(path, reader, digest)
 
-    async def _take(self) -> Host:
+    def _may_start(self, now: str | None, has_waited: bool) -> bool:
+        """Quick calls share one process. More start one at a time, since imports can be heavy."""
+        if self._starting or not all(host.has_imported for host in self._hosts):
+            return False
+        if len(self._hosts) >= self.suite.project.spec.concurrency and not self._idle:
+            return False
+        return has_waited or not any(host.now == now for host in self._hosts)
+
+    async def _take(self, now: str | None) -> Host:
         has_waited = False
-        while not self._idle:
-            # Quick calls share one process. More start one at a time, since imports can be heavy.
-            is_settled = not self._starting and all(host.has_imported for host in self._hosts)
-            if is_settled and (
-                not self._hosts or (has_waited and len(self._hosts) < self.suite.project.spec.concurrency)
-            ):
-                return await self._start()
+        while True:
+            for host in reversed(self._idle):
+                if host.now == now:
+                    self._idle.remove(host)
+                    return host
+            if self._may_start(now, has_waited):
+                return await self._start(now)
             self._freed.clear()
             try:
                 await asyncio.wait_for(self._freed.wait(), _GROW_AFTER_SECONDS)
             except TimeoutError:
                 has_waited = True
-        return self._idle.pop()
 
-    async def _start(self) -> Host:
+    async def _start(self, now: str | None) -> Host:
         root = self._reader.root
+        command = [sys.executable, "-P", "-m", "studio.agents.host", root, self._reader.kind]
         environment = self._environment()
+        journal = None
+        if self._reader.kind == "agentCode":
+            journal = self._observer.new_journal(self._readings, command)
+            environment = journal.hooked(environment | {"STUDIO_NOW": now or ""}, self._observer.offline)
         self._starting = True
         try:
-            command = [sys.executable, "-P", "-m", "studio.agents.host", root, self._reader.kind]
+            if len(self._hosts) >= self.suite.project.spec.concurrency:
+                await self._discard(self._idle.pop(0))  # Its clock is at another time.
             child = await Child.start(command, root, environment)
+        except BaseException:
+            if journal:
+                journal.close()
+            raise
         finally:
             self._starting = False
-        self._hosts.add(host := Host(child, self, environment))
+        host = Host(child, self, environment, journal)
+        self._hosts.add(host)
         return host
 
+    async def _discard(self, host: Host) -> None:
+        self._hosts.discard(host)
+        await host.stop()
+
     @asynccontextmanager
-    async def lease(self, log: Callable[[str], None]) -> AsyncIterator[Host]:
-        host = await self._take()
+    async def lease(self, log: Callable[[str], None], now: str | None = None) -> AsyncIterator[Host]:
+        host = await self._take(now)
         host.child.log = log
         try:
             yield host
         finally:
             host.child.log = drop
             self._freed.set()
-            if host.is_busy or self._retired or not host.child.is_running:
-                self._hosts.discard(host)
-                await host.child.stop()
+            if host.is_busy or host.is_spoiled or self._retired or not host.child.is_running:
+                await self._discard(host)
             else:
                 self._idle.append(host)
 
     async def retire(self) -> None:
         self._retired = True
-        idle, self._idle = self._idle, []
-        self._hosts.difference_update(idle)
-        await asyncio.gather(*(host.child.stop() for host in idle))
+        idle = self._idle
+        self._idle = []
+        await asyncio.gather(*map(self._discard, idle))
 
 
 class Hosting:
     """A suite's processes last until a file that they read changes: restarting is the only honest reload."""
 
-    def __init__(self, files: FileTracker) -> None:
+    def __init__(self, files: FileTracker, offline: bool = False) -> None:
+        self.observer = Observer(files, offline)
         self._files = files
         self._pools: dict[Dependent, Pool] = {}
         self._retiring: set[asyncio.Task[None]] = set()
 
     def _pool(self, suite: Suite, dependent: Dependent, environment: Callable[[], dict[str, str]]) -> Pool:
         if dependent not in self._pools:
-            self._pools[dependent] = Pool(suite, dependent, self._files, environment)
+            self._pools[dependent] = Pool(suite, dependent, self._files, self.observer, environment)
         return self._pools[dependent]
 
     def agent_pool(self, suite: Suite, environment: Callable[[], dict[str, str]]) -> Pool:
@@ -177,11 +237,11 @@ class Hosting:
                 raise await host.overdue(f"{target.name} did not finish within {seconds:g} s (pythonTimeout)") from None
 
     def forget(self, reader: Dependent) -> None:
-        for key in [
-            key for key in self._pools if key == reader or (reader.kind == "project" and key.root == reader.root)
-        ]:
+        self.observer.forget(reader)
+        for key in [key for key in self._pools if key.goes_with(reader)]:
             self._files.forget(key)
-            self._retiring.add(task := asyncio.create_task(self._pools.pop(key).retire()))
+            task = asyncio.create_task(self._pools.pop(key).retire())
+            self._retiring.add(task)
             task.add_done_callback(self._retiring.discard)
 
     async def close(self) -> None:

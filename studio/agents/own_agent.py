@@ -8,6 +8,7 @@ from studio.agents.child import AgentRaised
 from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
+from studio.agents.observing import Observation
 from studio.agents.processes import AgentProcess, run_command, run_factory
 from studio.domain.messages import Message
 from studio.domain.problems import SourceError, StudioError
@@ -71,15 +72,15 @@ class _OwnAgent:
 
 @asynccontextmanager
 async def own_agent(
-    conversation: Conversation, trial: Trial, gateway: Gateway, hosting: Hosting
+    conversation: Conversation, trial: Trial, gateway: Gateway, hosting: Hosting, observation: Observation
 ) -> AsyncIterator[Agent]:
     """Starts the agent's code for one conversation, and ends it afterwards."""
     suite = conversation.case.suite
     connection = AgentConnection(conversation, trial.thread_id)
     if suite.factory:
-        running = run_factory(connection, trial, gateway, hosting)
+        running = run_factory(connection, trial, gateway, hosting, observation)
     else:
-        running = run_command(connection, trial, gateway)
+        running = run_command(connection, trial, gateway, hosting.observer, observation)
     try:
         async with running as process:
             agent = _OwnAgent(process, connection)

@@ -1,7 +1,7 @@
 """The process in which an agent's own code runs for one conversation: a command, or a factory in a Python host."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,6 +10,7 @@ from studio.agents.connection import AgentConnection
 from studio.agents.crashes import explain_crash
 from studio.agents.gateway import Gateway, new_token
 from studio.agents.hosting import Host, Hosting
+from studio.agents.observing import Observation, Observer
 from studio.domain.case import Case
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
@@ -76,15 +77,18 @@ class _Command:
 
 
 @asynccontextmanager
-async def run_command(connection: AgentConnection, trial: Trial, gateway: Gateway) -> AsyncIterator[AgentProcess]:
+async def run_command(
+    connection: AgentConnection, trial: Trial, gateway: Gateway, observer: Observer, observation: Observation
+) -> AsyncIterator[AgentProcess]:
     case = connection.conversation.case
     command = case.suite.agent.command or []
     token = new_token()
     environment = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     environment |= _environment(case, trial, await gateway.address(), token)
-    with gateway.admit(token, connection):
+    journal = observer.new_journal(observation.readings, command)
+    with closing(journal), observer.conversing(journal, observation), gateway.admit(token, connection):
         try:
-            child = await Child.start(command, case.file.root, environment)
+            child = await Child.start(command, case.file.root, journal.hooked(environment, observer.offline))
         except (OSError, ValueError) as error:
             raise StudioError(f"cannot start `{command[0]}`: {getattr(error, 'strerror', error)}") from None
         child.log = connection.conversation.log
@@ -125,7 +129,7 @@ class _Factory:
 
 @asynccontextmanager
 async def run_factory(
-    connection: AgentConnection, trial: Trial, gateway: Gateway, hosting: Hosting
+    connection: AgentConnection, trial: Trial, gateway: Gateway, hosting: Hosting, observation: Observation
 ) -> AsyncIterator[AgentProcess]:
     case = connection.conversation.case
     address = await gateway.address()
@@ -133,6 +137,15 @@ async def run_factory(
     # A client made at import time keeps the token that its process started with. So each process has one of its
     # own, which leads to whichever conversation it is serving.
     pool = hosting.agent_pool(case.suite, lambda: _pointing_at_the_gateway(case.suite, address, new_token()))
-    async with pool.lease(connection.conversation.log) as host:
-        with gateway.admit(token, connection), gateway.admit(host.environment["OPENAI_API_KEY"], connection):
-            yield _Factory(host, case.suite, _environment(case, trial, address, token))
+    async with pool.lease(connection.conversation.log, case.now) as host:
+        assert host.journal
+        try:
+            with (
+                hosting.observer.conversing(host.journal, observation),
+                gateway.admit(token, connection),
+                gateway.admit(host.environment["OPENAI_API_KEY"], connection),
+            ):
+                yield _Factory(host, case.suite, _environment(case, trial, address, token))
+        finally:
+            if observation.outside_hosts and hosting.observer.offline:
+                host.is_spoiled = True  # It may remember the refusal, and hide it from the next fixture.

@@ -72,6 +72,14 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
         return f"{self.score:.2f} < {self.minimum:.2f}"
 
 
+class Origin(Struct, array_like=True, gc=False):
+    """What decided a conversation of an agent's own code."""
+
+    fingerprint: str
+    """Of the case, and of the content of `files`."""
+    files: list[str]
+
+
 class Trial(Struct, omit_defaults=True):
     """One conversation of a fixture, with its events and its grades."""
 
@@ -82,6 +90,10 @@ class Trial(Struct, omit_defaults=True):
     verdict: Verdict = "error"
     checks: list[CheckResult] = []
     errors: list[Problem] = []
+    warnings: list[str] = []
+    origin: Origin | None = None
+    drift: str | None = None
+    """How its requests differed from the last run's, though its origin was the same."""
 
 
 class PatternOutline(Struct, array_like=True, gc=False):
@@ -154,7 +166,9 @@ class FixtureResult(Struct, omit_defaults=True):
     def score(self) -> float | None:
         """The mean of every check's score."""
         scores = [check.score for trial in self.trials for check in trial.checks]
-        return sum(scores) / len(scores) if scores else None
+        if not scores:
+            return None
+        return sum(scores) / len(scores)
 
 
 class PastResult(Struct, array_like=True):

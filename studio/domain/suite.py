@@ -45,6 +45,8 @@ class Suite:
     factory: PythonName | None = None
     code_digests: list[int | None] = field(default_factory=list)
     """Of the files that make up an agent's own code."""
+    code_files: list[str] = field(default_factory=list)
+    """The names of those that its command and `watch` give, so that renaming one is a change."""
     judges: dict[str | None, Route] = field(default_factory=dict)
     """By the `model` of a check. None stands for the project's judge."""
     mentions: list[tuple[Source, Mention]] = field(default_factory=list)

@@ -6,6 +6,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,7 +17,9 @@ from studio.loading.discovery import relative
 
 _NEVER_SOURCE = (".pyc", ".log", ".swp", ".tmp", "~")
 _SEVERAL_VERSIONS = -1
-"""In place of a digest, when one dependent saw a file both before and after a change. No hash is -1."""
+"""In place of a digest, when one dependent saw a file both before and after a change. No digest is negative."""
+_FOLDER = 0
+_NEVER_LISTED = (*_NEVER_SOURCE, "__pycache__", ".studio", ".DS_Store")
 
 
 class Dependent(NamedTuple):
@@ -30,6 +33,10 @@ class Dependent(NamedTuple):
     @classmethod
     def fixture(cls, file: FixtureFile) -> "Dependent":
         return cls("fixture", file.id, file.root)
+
+    def goes_with(self, other: "Dependent") -> bool:
+        """Whether it is out of date whenever `other` is."""
+        return self == other or (other.kind == "project" and self.root == other.root)
 
 
 def read_bytes(path: str) -> bytes:
@@ -59,16 +66,28 @@ def decode_text(data: bytes, name: str) -> str:
     raise StudioError(Problem(message, name, data.count(b"\n", 0, offset) + 1))
 
 
-def _digest(path: str) -> int | None:
-    """None for what is no file. A file that cannot be read whole is known by its size and time."""
-    try:
-        return hash(read_bytes(path))
-    except (OSError, ValueError):
-        if not os.path.isfile(path):
-            return None
-    with suppress(OSError):
+def listing_of(folder: str) -> str:
+    """The path that stands for the names in a folder."""
+    return os.path.join(folder, "")
+
+
+def _hash(data: bytes) -> int:
+    return int.from_bytes(blake2b(data, digest_size=7).digest())
+
+
+def digest_of(path: str) -> int | None:
+    """The same in every process, and None for what is missing. A file too large to read is known by size and time."""
+    with suppress(OSError, ValueError):
+        if path.endswith(os.sep):
+            names = sorted(name for name in os.listdir(path) if not name.endswith(_NEVER_LISTED))
+            return _hash(os.fsencode("/".join(names)))
+        return _hash(read_bytes(path))
+    with suppress(OSError, ValueError):
         status = os.stat(path)
-        return hash((status.st_size, status.st_ctime_ns))
+        if stat.S_ISDIR(status.st_mode):
+            return _FOLDER
+        if stat.S_ISREG(status.st_mode):
+            return _hash(f"{status.st_size} {status.st_ctime_ns}".encode())
     return None
 
 
@@ -89,6 +108,7 @@ class FileTracker:
         self._listings: defaultdict[str, dict[Dependent, tuple[str, ...]]] = defaultdict(dict)
         self._read_by: defaultdict[Dependent, set[str]] = defaultdict(set)
         self._expired: set[Dependent] = set()
+        self._missed: set[str] = set()
         self.on_new_path: Callable[[str], None] = lambda path: None
 
     @property
@@ -120,14 +140,31 @@ class FileTracker:
             self.depend_on(path, dependent)
             reason = "its name is not UTF-8" if "\ufffd" in path else error.strerror
             raise StudioError(Problem(f"cannot read this file: {reason}", name, 1)) from None
-        self.record(path, dependent, hash(data))
+        self.record(path, dependent, _hash(data))
         return decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n")
 
     def depend_on(self, path: str, dependent: Dependent) -> int | None:
         """Records a file, present or not, and gives its digest."""
-        digest = _digest(path)
+        digest = digest_of(path)
         self.record(path, dependent, digest)
         return digest
+
+    def note_missed_change(self, path: str, dependent: Dependent) -> None:
+        """For a file that changed after `dependent` read it, and before that was recorded."""
+        self.record(path, dependent, _SEVERAL_VERSIONS)
+        self._missed.add(path)
+
+    def take_missed_changes(self) -> set[str]:
+        missed = self._missed
+        self._missed = set()
+        return missed
+
+    def accept(self, path: str) -> None:
+        """For a file that an agent wrote: its present content puts no agent out of date."""
+        digests = self._digests.get(path, {})
+        agents = [dependent for dependent in digests if dependent.kind in ("agentCode", "suite")]
+        if agents:
+            digests.update(dict.fromkeys(agents, digest_of(path)))
 
     def exists(self, path: str, dependent: Dependent) -> bool:
         self.depend_on(path, dependent)
@@ -173,7 +210,7 @@ class FileTracker:
 
     def outdated_readers(self, path: str) -> set[Dependent]:
         """Those who saw other content than `path` has now."""
-        now = _digest(path)
+        now = digest_of(path)
         return {dependent for dependent, digest in self._digests.get(path, {}).items() if digest != now}
 
     def take_change(self, path: str) -> set[Dependent]:
@@ -181,7 +218,7 @@ class FileTracker:
         digests = self._digests.get(path)
         if not digests:
             return set()
-        now = _digest(path)
+        now = digest_of(path)
         outdated = {dependent for dependent, digest in digests.items() if digest != now}
         digests.update(dict.fromkeys(outdated, now))
         return outdated

@@ -42,6 +42,7 @@ def load_own_code(references: References) -> None:
     for pattern in agent.watch:
         paths += files.matching(dependent.root, pattern, dependent)
     suite.code_digests += [files.depend_on(path, dependent) for path in paths]
+    suite.code_files = [os.path.relpath(path, dependent.root) for path in paths]
 
 
 def refuse_what_the_agent_cannot_do(
@@ -52,7 +53,9 @@ def refuse_what_the_agent_cannot_do(
         if name in agent.passthrough:
             message = f"`{name}` is both mocked and in `passthrough`. Remove the mock, or take it out of that list"
             raise document.error(message, "mockTools", name)
-    for placed in () if agent.is_own else checks:
+    if agent.is_own:
+        return
+    for placed in checks:
         check = placed.check
         if isinstance(check, Raises) or (isinstance(check, CalledTool) and check.blocked):
             message = "can never pass: only an agent's own code, a `factory` or a `command`, raises or blocks a call"

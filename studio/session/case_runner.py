@@ -8,18 +8,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from studio.agents.hosting import Hosting
 from studio.agents.names import check_names
+from studio.agents.observing import Observation
 from studio.domain.case import Case
 from studio.domain.case_ids import ListedCase
-from studio.domain.events import Event, ModelCall, TurnEnded
-from studio.domain.mocks import Mock
+from studio.domain.events import Event
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.usage import Usage, total, usage_of
-from studio.domain.values import Json, encode
+from studio.domain.values import Json
 from studio.engine.builtin import BuiltInAgent
 from studio.engine.conversation import Conversation
 from studio.engine.grading import grade
@@ -27,10 +25,13 @@ from studio.engine.turn_loop import FixedUser, converse
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent
 from studio.loading.locating import locate
-from studio.models.caller import CallContext, ModelCaller
+from studio.models.caller import CallContext, CallError
 from studio.models.spending import RunState
 from studio.scoring.grading import fixture_verdict
-from studio.scoring.raises import Raises
+from studio.session.drift import find_drift
+from studio.session.fingerprints import origin_of
+from studio.session.rescoring import Recordings
+from studio.session.workspace import Workspace
 
 if TYPE_CHECKING:
     from studio.agents.gateway import Gateway
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 @dataclass(slots=True)
 class Job:
     case: Case
-    caller: ModelCaller
+    workspace: Workspace
     run: RunState
     trials: int
     may_rescore: bool
@@ -61,46 +62,17 @@ def failure(listed: ListedCase, problems: list[Problem], tags: list[str] | None 
     )
 
 
-def _behaviour(case: Case) -> tuple[object, ...]:
-    """All that decides the conversation of an agent's own code, as far as the studio can see."""
-    suite = case.suite
-    schema = suite.output_schema and suite.output_schema.document
-    agent = (suite.agent, schema, suite.code_digests, suite.project, [route.label for route in case.routes])
-    mocks = {name: _as_written(placed.mock) for name, placed in case.mocks.items()}
-    exceptions = [(each.turn, each.check.text) for each in case.checks if isinstance(each.check, Raises)]
-    script = [reply.model_dump(exclude_unset=True) for reply in case.script]
-    return (
-        agent,
-        case.resource,
-        case.inputs,
-        case.max_steps,
-        encode([mocks, script, case.metadata, case.now, exceptions]),
-    )
-
-
-def _as_written(mock: Mock) -> Json:
-    return [mock.form, mock.default, mock.cap, [pattern.model_dump(exclude_unset=True) for pattern in mock.patterns]]
-
-
-def _replies_hold(trial: Trial, job: Job) -> bool:
-    calls = [event for event in trial.events if isinstance(event, ModelCall)]
-    return all(job.caller.still_replays(call, job.case.id.key) for call in calls)
-
-
 class CaseRunner:
     def __init__(self, hosting: Hosting, concurrency: Callable[[], int]) -> None:
         self._hosting = hosting
         self._concurrency = concurrency
         self._gateway: Gateway | None = None
         self._agent_slots: asyncio.Semaphore | None = None
-        self._recorded: dict[tuple[str, int], tuple[tuple[object, ...], Trial, Conversation]] = {}
+        self._recordings = Recordings()
 
     async def close(self) -> None:
         if self._gateway:
             await self._gateway.close()
-
-    def forget_conversations(self) -> None:
-        self._recorded.clear()
 
     async def run(self, job: Job) -> FixtureResult:
         case = job.case
@@ -125,7 +97,7 @@ class CaseRunner:
             tags=case.tags,
             trials=trials,
             errors=list({str(error): error for trial in trials for error in trial.errors}.values()),
-            warnings=case.warnings,
+            warnings=[*case.warnings, *_warnings_of(trials)],
             usage=total([job.unanswered, *(usage_of(trial.events) for trial in trials)]),
             mocks={name: placed.outline for name, placed in case.mocks.items()},
             turn_count=len(case.inputs),
@@ -169,22 +141,51 @@ class CaseRunner:
         return score, reason
 
     async def _converse_with_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
+        is_repeated = job.may_rescore and self._recordings.repeat(trial, conversation, job.workspace.caller)
+        if not is_repeated:
+            self._recordings.drop(trial, conversation)
+            await self._run_own_agent(job, trial, conversation)
+        check_names(conversation)
+
+    async def _run_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
         from studio.agents.gateway import Gateway
         from studio.agents.own_agent import own_agent
 
-        key = (job.case.id.key, trial.index)
-        behaviour = _behaviour(job.case)
-        recorded = self._recorded.get(key)
-        if job.may_rescore and recorded and recorded[0] == behaviour and _replies_hold(recorded[1], job):
-            # Running it again could cost money, if its prompt holds the time.
-            _repeat(*recorded[1:], trial, conversation)
-        else:
-            self._gateway = self._gateway or Gateway()
-            self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
-            async with self._agent_slots, own_agent(conversation, trial, self._gateway, self._hosting) as agent:
-                await converse(conversation, FixedUser(job.case.inputs), agent)
-            self._recorded[key] = (behaviour, trial, conversation)
-        check_names(conversation)
+        self._gateway = self._gateway or Gateway()
+        self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
+        async with self._agent_slots:
+            observation = Observation(self._hosting.observer.readings(job.case.suite))
+            try:
+                async with own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent:
+                    await converse(conversation, FixedUser(job.case.inputs), agent)
+            except (SourceError, StudioError) as error:
+                _report(observation, job, trial)
+                if trial.drift and job.run.offline and isinstance(error, CallError):
+                    raise StudioError(f"{error}, because {trial.drift}") from None
+                raise
+        _report(observation, job, trial)
+        self._recordings.keep(trial, conversation, observation)
+
+
+def _report(observation: Observation, job: Job, trial: Trial) -> None:
+    """Puts what was observed in the trial. Raises SourceError for a refused connection."""
+    case = job.case
+    hosts = observation.outside_hosts
+    if hosts and job.run.offline:
+        message = f"offline, so the agent's connection to {', '.join(hosts)} was refused. Mock whatever makes it"
+        raise SourceError(message, case.suite.source.at_path("agent"))
+    trial.warnings = [f"the agent connected to {host} without going through the gateway" for host in hosts]
+    if observation.is_observed:
+        trial.origin = origin_of(case, observation.digests)
+        if not job.run.fresh:
+            trial.drift = find_drift(case, trial, job.workspace)
+
+
+def _warnings_of(trials: list[Trial]) -> list[str]:
+    """Each only once, and the drift of only one trial."""
+    warnings = dict.fromkeys(warning for trial in trials for warning in trial.warnings)
+    drifts = [trial.drift for trial in trials if trial.drift]
+    return [*warnings, *drifts[:1]]
 
 
 def _new_conversation(job: Job, trial: Trial) -> Conversation:
@@ -193,17 +194,4 @@ def _new_conversation(job: Job, trial: Trial) -> Conversation:
     streamer = job.streamer if is_shown else lambda: None
     on_event = partial(job.on_events, trial.events) if is_shown else lambda: None
     context = CallContext(job.case.id.key, trial.index, job.run, streamer, job.unanswered)
-    return Conversation(job.case, job.caller, context, trial.events, on_event)
-
-
-def _repeat(old_trial: Trial, old: Conversation, trial: Trial, conversation: Conversation) -> None:
-    trial.thread_id = old_trial.thread_id
-    trial.resource_id = old_trial.resource_id
-    conversation.turn = old.turn
-    conversation.output_schemas = old.output_schemas
-    conversation.instructions = old.instructions
-    conversation.tools = old.tools
-    conversation.unoffered_tools = old.unoffered_tools
-    end = max(index for index, event in enumerate(old.events) if isinstance(event, TurnEnded))
-    for event in old.events[: end + 1]:
-        conversation.record(replace(event, replayed=True) if isinstance(event, ModelCall) else event)
+    return Conversation(job.case, job.workspace.caller, context, trial.events, on_event)

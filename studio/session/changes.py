@@ -23,7 +23,7 @@ class Change:
 def _fixtures_of(session: Session, readers: set[Dependent]) -> set[str]:
     fixtures = {reader.key for reader in readers if reader.kind == "fixture"}
     roots = {reader.key for reader in readers if reader.kind == "project"}
-    suites = {reader.key for reader in readers if reader.kind == "suite"}
+    suites = {reader.key for reader in readers if reader.kind in ("suite", "agentCode")}
     if roots or suites:
         fixtures.update(key for key, found in session.fixtures.items() if found.root in roots or found.suite in suites)
     return fixtures
@@ -70,7 +70,7 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         added, removed = session.discover()
     readers = session.files.take_glob_changes()
     changed_files = []
-    for path in paths:
+    for path in session.hosting.observer.edits_among(paths):
         if outdated_readers := session.files.take_change(path):
             readers |= outdated_readers
             changed_files.append(relative(path, next(iter(outdated_readers)).root))
@@ -79,8 +79,6 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
     for reader in readers:
         session.loader.forget(reader)
         session.hosting.forget(reader)
-        if reader.kind == "agentCode":
-            session.runner.forget_conversations()
     for key in outdated:
         session.files.expire(Dependent.fixture(session.cases[key].file))
     if outdated or removed:

@@ -47,7 +47,7 @@ class Session:
         self.settings = settings
         self.listener = listener
         self.files = FileTracker()
-        self.hosting = Hosting(self.files)
+        self.hosting = Hosting(self.files, settings.offline)
         self.loader = Loader(self.files, self.hosting, settings.model)
         self.runner = CaseRunner(self.hosting, lambda: self.concurrency)
         self.consent = Consent(listener, settings.max_calls, lambda: self.limits, watching)
@@ -261,8 +261,9 @@ class Session:
         def streamer() -> Callable[[str], None] | None:
             return partial(self.listener.streamed, key) if key == self.focus else None
 
-        caller = self.workspaces[case.file.root].caller
-        return Job(case, caller, batch.run, self.settings.trials or case.trials, batch.may_rescore, on_events, streamer)
+        workspace = self.workspaces[case.file.root]
+        trials = self.settings.trials or case.trials
+        return Job(case, workspace, batch.run, trials, batch.may_rescore, on_events, streamer)
 
     def _set_result(self, key: str, result: FixtureResult | None) -> None:
         if old := self.results.pop(key, None):

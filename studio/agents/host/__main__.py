@@ -33,14 +33,15 @@ class _Log(io.RawIOBase):
 
 
 class Host:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, runs_an_agent: bool) -> None:
         # The protocol moves to descriptors that users' code does not know.
-        self._incoming, self._outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        self._incoming = os.fdopen(os.dup(0), "rb")
+        self._outgoing = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self._sending = threading.RLock()
         self._requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        self._modules = ProjectModules(root)
+        self._modules = ProjectModules(root, records_reads=not runs_an_agent)
         self._operations = Operations(self._modules.resolve)
         self._log = io.TextIOWrapper(io.BufferedWriter(_Log(self)), "utf-8", "replace", line_buffering=True)
         sys.stdout = sys.stderr = self._log
@@ -84,7 +85,8 @@ class Host:
         elif isinstance(error, SystemExit):
             message = f"{name} exited, with status {error.code}"
         elif isinstance(error, SyntaxError) and self._modules.is_own(error.filename or ""):
-            place, message = (error.filename or "", error.lineno or 1), f"SyntaxError: {error.msg}"
+            place = (error.filename or "", error.lineno or 1)
+            message = f"SyntaxError: {error.msg}"
         elif isinstance(error, ModuleNotFoundError):
             self._modules.note_missing(error.name or "")
             message = (
@@ -94,14 +96,19 @@ class Host:
             )
         return {"error": message[:2000], "place": place, "raised": raised and raised[:2000]}
 
+    def _place_of(self, function: Any) -> tuple[str, int] | None:
+        code = getattr(function, "__code__", None)
+        if code and self._modules.is_own(code.co_filename):
+            return code.co_filename, code.co_firstlineno
+        return None
+
     def _answer(self, operation: str, module: str, name: str, args: list[Any]) -> dict[str, Any]:
         try:
             found = self._modules.resolve(module, name)
-            code = getattr(found, "__code__", None)
-            self.send(
-                imported=code and self._modules.is_own(code.co_filename) and (code.co_filename, code.co_firstlineno)
-            )
-            return {"value": getattr(self._operations, operation)(found, *args) if name else None}
+            self.send(imported=self._place_of(found))
+            if not name:
+                return {"value": None}
+            return {"value": getattr(self._operations, operation)(found, *args)}
         except BaseException as error:
             return self._explain(error, name or os.path.basename(module))
 
@@ -114,6 +121,7 @@ class Host:
             self.send(**answer, files=self._modules.files_read())
 
 
-if sys.argv[2] == "agentCode":
+_runs_an_agent = sys.argv[2] == "agentCode"
+if _runs_an_agent:
     adapt_frameworks()
-Host(sys.argv[1]).serve()
+Host(sys.argv[1], _runs_an_agent).serve()

@@ -16,13 +16,15 @@ _NOT_SOURCE = {"site-packages", "node_modules", "__pycache__"}
 
 
 class ProjectModules:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, records_reads: bool) -> None:
+        """An agent's host does not record reads here, since it has a journal."""
         self.root = root
         self._read: dict[str, set[str]] = {}
         self._target = ""
         self._importing = False
         sys.path[:0] = [root, os.path.join(root, "src")]
-        sys.addaudithook(self._audit)
+        if records_reads:
+            sys.addaudithook(self._audit)
         cached_code = SourceFileLoader.get_code
 
         # Cached bytecode is trusted on its size and second, so two quick saves could run the older code.
@@ -56,12 +58,18 @@ class ProjectModules:
         return sorted(self._read.get(self._target, ()))
 
     def resolve(self, module: str, name: str) -> Any:
-        self._target, self._importing = module, True
+        self._target = module
+        self._importing = True
         try:
-            loaded = self._import_file(module) if os.path.isabs(module) else importlib.import_module(module)
+            loaded = self._import(module)
         finally:
             self._importing = False
         return reduce(getattr, filter(None, name.split(".")), loaded)
+
+    def _import(self, module: str) -> ModuleType:
+        if os.path.isabs(module):
+            return self._import_file(module)
+        return importlib.import_module(module)
 
     @staticmethod
     def _import_file(path: str) -> ModuleType:

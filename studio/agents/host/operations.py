@@ -30,11 +30,13 @@ def _field(value: Any, *names: str) -> Any:
 
 
 def _as_score(returned: Any) -> tuple[float, str]:
-    score, reason = returned, ""
+    score = returned
+    reason = ""
     if isinstance(returned, tuple) and len(returned) == 2:
         score, reason = returned
     elif _field(returned, "score") is not None:
-        score, reason = _field(returned, "score"), _field(returned, "reason")
+        score = _field(returned, "score")
+        reason = _field(returned, "reason")
     if type(score).__module__ == "numpy":
         score = score.item()
     if not isinstance(score, Real) or not 0 <= float(score) <= 1:

@@ -1,0 +1,205 @@
+"""What the studio learns of an agent's own code while it runs, from the journal that `hooks/` writes."""
+
+import json
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from studio.agents.hooks.studio_observer.files import stamp_of
+from studio.domain.suite import Suite
+from studio.loading.files import Dependent, FileTracker, listing_of
+
+_HOOKS = os.path.join(os.path.dirname(__file__), "hooks")
+_STUDIO = os.path.dirname(os.path.dirname(__file__))
+_INTERRUPTIONS_BY_A_USER = 3
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/private/etc", "/usr", "/lib", "/bin", "/sbin", "/System", "/Library")
+
+
+@dataclass(eq=False)
+class Readings:
+    """The files that a suite's agent has read, since the last change to one of them."""
+
+    dependent: Dependent
+    is_outdated: bool = False
+    written: set[str] = field(default_factory=set)
+    """By any of its processes, which may run side by side and share a file."""
+
+
+@dataclass
+class Observation:
+    """What one conversation used, beside the gateway."""
+
+    readings: Readings
+    digests: dict[str, int | None] = field(default_factory=dict)
+    """Of the files that its process has read."""
+    outside_hosts: list[str] = field(default_factory=list)
+    is_observed: bool = False
+    """Its language has a hook."""
+    is_complete: bool = False
+    """It depended on nothing but those files."""
+
+
+class Journal:
+    """The notes of one process and its children."""
+
+    def __init__(self, files: FileTracker, readings: Readings, command: list[str]) -> None:
+        descriptor, self.path = tempfile.mkstemp(prefix="studio-journal-")
+        self._file = os.fdopen(descriptor, "rb")
+        self._unfinished_line = b""
+        self._files = files
+        self._readings = readings
+        self._command = command
+        self._stamps: dict[str, str] = {}
+        self._digests: dict[str, int | None] = {}
+        self._unrecorded: list[tuple[str, str]] = []
+        self._outside_hosts: list[str] = []
+        self._is_observed = False
+        self._is_plain_python = False
+        self._has_unseen_inputs = False
+        self.has_spawned = False
+        self.written: set[str] = set()
+        """The files that the agent writes, and the listings of their folders."""
+
+    def hooked(self, environment: dict[str, str], offline: bool) -> dict[str, str]:
+        """The environment in which Python and Node write to this journal."""
+        root = self._readings.dependent.root
+        settings = {
+            "journal": self.path,
+            "root": root,
+            "offline": offline,
+            "system": [listing_of(folder) for folder in _SYSTEM],
+            "ignored": [listing_of(_STUDIO), listing_of(os.path.join(root, ".studio"))],
+        }
+        python_path = filter(None, [_HOOKS, environment.get("PYTHONPATH")])
+        node_hook = json.dumps(os.path.join(_HOOKS, "observer.cjs"), ensure_ascii=False)
+        return environment | {
+            "STUDIO_OBSERVER": json.dumps(settings),
+            "PYTHONPATH": os.pathsep.join(python_path),
+            "NODE_OPTIONS": f"--require {node_hook} {environment.get('NODE_OPTIONS', '')}".strip(),
+        }
+
+    def catch_up(self) -> None:
+        """Takes in the new notes, and has the files in them watched."""
+        *lines, self._unfinished_line = (self._unfinished_line + self._file.read()).split(b"\n")
+        for line in lines:
+            self._take_note(*json.loads(line))
+        for path, stamp in self._unrecorded:
+            self._record(path, stamp)
+        self._unrecorded = []
+
+    def _take_note(self, kind: str, subject: str, stamp: str) -> None:
+        if kind == "read":
+            self._stamps.setdefault(subject, stamp)
+            self._unrecorded.append((subject, stamp))
+        elif kind == "wrote":
+            self.note_write(subject)
+        elif kind == "started":
+            self._is_observed = True
+            # A wrapper, such as a shell script, may have read anything before it started Python.
+            arguments = json.loads(subject)[1:]
+            if arguments and arguments == self._command[1:]:
+                self._is_plain_python = True
+        else:
+            self._has_unseen_inputs = True
+            if kind == "spawned":
+                self.has_spawned = True
+            if kind == "left" and subject not in self._outside_hosts:
+                self._outside_hosts.append(subject)
+
+    def note_write(self, path: str) -> None:
+        paths = {path, listing_of(path), listing_of(os.path.dirname(path))}
+        self.written |= paths
+        self._readings.written |= paths
+
+    def _record(self, path: str, stamp: str) -> None:
+        if self._readings.is_outdated:
+            return
+        dependent = self._readings.dependent
+        self._digests[path] = self._files.depend_on(path, dependent)
+        if path in self._readings.written:
+            self._files.accept(path)
+        elif stamp_of(path) != stamp:
+            self._files.note_missed_change(path, dependent)
+
+    def end_conversation(self, observation: Observation) -> None:
+        """Fills in `observation`. What the agent has written up to now is no change."""
+        self.catch_up()
+        for path in self.written:
+            self._files.accept(path)
+            if path in self._stamps and stamp_of(path) != self._stamps[path]:
+                self._has_unseen_inputs = True  # It keeps state there, so another run would start from elsewhere.
+        observation.digests = dict(self._digests)
+        observation.outside_hosts = self._outside_hosts
+        observation.is_observed = self._is_observed
+        observation.is_complete = self._is_plain_python and not self._has_unseen_inputs
+        self._outside_hosts = []
+
+    def close(self) -> None:
+        self._file.close()
+        with suppress(OSError):
+            os.remove(self.path)
+
+
+class Observer:
+    """The journals of a session's agents. It tells their own writes from a user's edits."""
+
+    def __init__(self, files: FileTracker, offline: bool) -> None:
+        self.offline = offline
+        self._files = files
+        self._readings: dict[Dependent, Readings] = {}
+        self._conversing: set[Journal] = set()
+        self._interruptions: Counter[str] = Counter()
+
+    def readings(self, suite: Suite) -> Readings:
+        dependent = Dependent("agentCode", suite.folder, suite.project.root)
+        return self._readings.setdefault(dependent, Readings(dependent))
+
+    def forget(self, reader: Dependent) -> None:
+        for dependent in list(self._readings):
+            if dependent.goes_with(reader):
+                self._readings.pop(dependent).is_outdated = True
+                self._files.expire(dependent)
+
+    def new_journal(self, readings: Readings, command: list[str]) -> Journal:
+        return Journal(self._files, readings, command)
+
+    @contextmanager
+    def conversing(self, journal: Journal, observation: Observation) -> Iterator[None]:
+        self._conversing.add(journal)
+        try:
+            yield
+        finally:
+            self._conversing.remove(journal)
+            journal.end_conversation(observation)
+
+    def edits_among(self, paths: set[str]) -> set[str]:
+        """Leaves out what running agents write, and adds what changed after one of them had read it."""
+        edits = paths | {listing_of(os.path.dirname(path)) for path in paths}
+        for journal in self._conversing:
+            journal.catch_up()
+        edits |= self._files.take_missed_changes()
+        spawning = [journal for journal in self._conversing if journal.has_spawned]
+        for path in self._keep_changing(edits, is_suspected=bool(spawning)):
+            for journal in spawning:
+                journal.note_write(path)
+        for journal in self._conversing:
+            edits -= journal.written
+        return edits
+
+    def _keep_changing(self, paths: set[str], is_suspected: bool) -> list[str]:
+        """A program that an agent starts writes unseen. Its files show by changing in run after run."""
+        restless = []
+        for path in filter(self._files.knows, paths):
+            readers = self._files.outdated_readers(path)
+            if not readers or any(reader.kind != "agentCode" for reader in readers):
+                continue
+            if is_suspected:
+                self._interruptions[path] += 1
+            else:
+                del self._interruptions[path]
+            if self._interruptions[path] > _INTERRUPTIONS_BY_A_USER:
+                restless.append(path)
+        return restless
