@@ -23,7 +23,9 @@ from tests.support.model_server import say, weather
 from tests.support.parity import SAMPLES
 from tests.support.project import Project
 
-AGENT = (SAMPLES / "bare.py").read_text()
+AGENT = (
+    (SAMPLES / "bare.py").read_text().replace('"Production prompt."', '"Production " + Path("data.txt").read_text()')
+)
 FIXTURES = [
     f"inputs: [Hi, Weather in {city}]\nmockTools: {{get_weather: {sky}}}\ngates: [{{includes: {wanted}}}]\n"
     for city, sky, wanted in itertools.product(["Oslo", "Rome"], ["sun", "snow"], ["sun", "snow"])
@@ -34,6 +36,7 @@ STEPS = st.one_of(
     st.tuples(st.sampled_from(["write", "replace", "link"]), PATHS, CONTENT),
     st.tuples(st.sampled_from(["write", "replace", "link"]), st.just("agent.md"), st.sampled_from(["One", "Two"])),
     st.tuples(st.just("replace"), st.just("own.py"), st.sampled_from([AGENT, AGENT.replace("Production", "Two")])),
+    st.tuples(st.sampled_from(["write", "replace", "link"]), st.just("data.txt"), st.sampled_from(["A", "B"])),
     st.tuples(st.just("rename"), PATHS, PATHS),
     st.tuples(st.just("fresh"), st.sampled_from(["s/a", "own/a"]), st.none()),
 )
@@ -108,6 +111,7 @@ def test_own_agents_renames_links_and_fresh_runs(server, steps):
         project = Project(Path(folder).resolve())
         project.use_server(server)
         project.write("own.py", AGENT)
+        project.write("data.txt", "First")
         project.write("suites/own/suite.yaml", {"agent": {"provider": "lab", "command": [sys.executable, "own.py"]}})
         for suite in ("s", "own"):
             project.fixture(FIXTURES[0], "a", suite)
