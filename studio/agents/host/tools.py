@@ -15,6 +15,7 @@ _lock = threading.Lock()
 _declared: set[tuple[str, str]] = set()
 """What the studio has been told in this conversation, as (kind, name)."""
 _let_through: ContextVar[str | None] = ContextVar("let_through", default=None)
+_replaced_for_good: set[str] = set()
 
 
 class ToolError(RuntimeError):
@@ -37,6 +38,19 @@ def _send(method: str, path: str, body: Any) -> Any:
 
 def start_conversation() -> None:
     _declared.clear()
+    declare(replaced=_replaced_for_good, framework=False)
+
+
+def declare_for_good(replaced: Iterable[str]) -> None:
+    """Also in every later conversation, for tools that an agent may look up only once."""
+    _replaced_for_good.update(replaced)
+    declare(replaced=_replaced_for_good, framework=False)
+
+
+def leave_undeclared(name: str) -> None:
+    """For a tool whose body cannot be replaced. Its calls are withheld, unless an MCP tool has declared its name."""
+    if name in _replaced_for_good:
+        raise RuntimeError(f"the studio cannot replace `{name}`, or tell it from the MCP tool of that name. Rename it")
 
 
 def declare(
@@ -49,6 +63,8 @@ def declare(
     """
     kinds = {"replaced": list(replaced), "handled": list(handled), "outputs": list(outputs)}
     pairs = {(kind, name) for kind, names in kinds.items() for name in names}
+    if pairs and framework:
+        pairs.add(("framework", ""))  # This is news even where the names are not.
     with _lock:
         if not pairs <= _declared:
             _send("PUT", "", {**kinds, "refusesUnknown": framework})
