@@ -20,7 +20,9 @@ class Adapter(NamedTuple):
     """The framework's name for pip."""
 
 
-ADAPTERS: dict[str, Adapter] = {}
+ADAPTERS: dict[str, Adapter] = {
+    "mcp.client.session": Adapter("mcp", "mcp"),
+}
 """By the framework's module whose import calls for it."""
 
 

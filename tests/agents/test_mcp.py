@@ -1,0 +1,56 @@
+"""The MCP client, with a real server."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.parity import Scenarios
+from tests.support.planned_model import calls_of, fixture, follow_the_plan
+
+pytestmark = pytest.mark.xdist_group("mcp")
+STOCK = ("stock", {"item": "hat"})
+MOCKED = {
+    "text": fixture(STOCK, mocks={"stock": "plenty"}),
+    "object": fixture(("order", {"number": 1}), mocks={"order": {"status": "sent"}}),
+    "list": fixture(("sizes", {}), mocks={"sizes": {"patterns": [], "default": [8, 9]}}),
+    "error": fixture(
+        ("cancel", {}), mocks={"cancel": {"patterns": [{"when": {}, "error": "too late"}], "default": "unused"}}
+    ),
+}
+OTHERS = {
+    "denied": fixture(STOCK, mocks={"stock": "plenty"}, approved=False),
+    "passthrough": fixture(("harmless", {"divisor": 2}), ("harmless", {"divisor": 0})),
+}
+
+
+@pytest.fixture(scope="module")
+def scenarios(tmp_path_factory):
+    agent = {"factory": "mcp_loop:make", "passthrough": ["harmless"]}
+    return Scenarios(tmp_path_factory.mktemp("mcp"), follow_the_plan, agent, MOCKED | OTHERS, api="chat")
+
+
+@pytest.mark.parametrize("name", MOCKED)
+def test_a_mock_arrives_as_the_servers_result_would(scenarios, name):
+    (call,) = calls_of(scenarios.assert_parity(name))
+    assert not call["blocked"]
+
+
+def test_a_call_that_the_agent_refuses_is_blocked(scenarios):
+    (call,) = calls_of(scenarios.assert_parity("denied", runs_tools=False))
+    assert call["blocked"]
+
+
+def test_a_tool_in_passthrough_reaches_the_server_and_is_recorded(scenarios):
+    worked, failed = calls_of(scenarios.assert_parity("passthrough", runs_tools=False))
+    assert worked["result"] == 4
+    assert "harmless" in failed["error"]
+
+
+def test_a_version_that_works_otherwise_is_refused_at_import(tmp_path):
+    (tmp_path / "mcp/client").mkdir(parents=True)
+    (tmp_path / "mcp/__init__.py").touch()
+    (tmp_path / "mcp/client/session.py").write_text("class ClientSession:\n    def call_tool(self): pass\n")
+    code = "from studio.agents.host.adapters import adapt_frameworks; adapt_frameworks(); import mcp.client.session"
+    process = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert "does not know how to replace the tools of mcp" in process.stderr
