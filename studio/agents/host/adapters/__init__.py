@@ -21,6 +21,9 @@ class Adapter(NamedTuple):
 
 
 ADAPTERS: dict[str, Adapter] = {
+    "langchain.agents.structured_output": Adapter("langchain.outputs", "langchain"),
+    "langchain_core": Adapter("langchain.core", "langchain-core"),
+    "langgraph.prebuilt": Adapter("langchain.graphs", "langgraph"),
     "mcp.client.session": Adapter("mcp", "mcp"),
 }
 """By the framework's module whose import calls for it."""

@@ -1,0 +1,1 @@
+"""LangChain and LangGraph, which are three packages that may be imported apart."""
