@@ -1,0 +1,84 @@
+"""Agents on Google's ADK behave under the studio as they do alone. These run only where the kit is installed."""
+
+from importlib.metadata import distributions
+
+import pytest
+
+from tests.support.parity import Scenarios
+from tests.support.planned_model import calls_of, fixture, follow_the_plan, plan
+
+pytestmark = [
+    pytest.mark.xdist_group("adk"),
+    pytest.mark.skipif(not list(distributions(name="google-adk")), reason="needs google-adk"),
+]
+REFUND = ("refund", {"amount": 8})
+CANCEL = ("cancel", {})
+EXPERT = ("billing", {"request": plan(REFUND)})
+MOCKS = {
+    "refund": {"paid": "ann@example.com"},
+    "cancel": {"patterns": [{"when": {}, "error": "too late"}], "default": "unused"},
+    "track": {"at": "depot"},
+    "stock": {"left": 3},
+    "shop_stock": "plenty",
+}
+
+
+def case(*steps, **options):
+    return fixture(*steps, mocks=MOCKS, **options)
+
+
+# Each has its fixture, the calls that run, and those that are blocked.
+PARITY = {
+    "granted": (case(REFUND, approved=True), ["refund"], []),
+    "denied": (case(REFUND, approved=False), [], ["refund"]),
+    "guardrail": (case(("refund", {"amount": 500}), REFUND), ["refund"], ["refund"]),
+    "limit": (case(REFUND, CANCEL), ["refund"], ["cancel"]),
+    "stop": (case(REFUND, CANCEL), ["refund"], []),
+    "redaction": (case(REFUND), ["refund"], []),
+    "routing": (case(REFUND), ["refund"], []),
+    "forgets": ({"inputs": [plan(REFUND), "To whom?"], "mockTools": MOCKS, "gates": ["noLoops"]}, ["refund"], []),
+    "handled_error": (case(CANCEL), ["cancel"], []),
+    "raises": (case(CANCEL, gates=[{"raises": "too late"}]), ["cancel"], []),
+    "eight": (case(("refund", {"amount": "8"}), ("refund", {})), ["refund"], ["refund"]),
+    "streaming": (case(REFUND), ["refund"], []),
+    "structured": (case(REFUND, ("set_model_response", {"status": "sent"})), ["refund"], []),
+    "hand_off": (case(REFUND, ("transfer_to_agent", {"agent_name": "billing"})), ["refund", "transfer_to_agent"], []),
+    "expert": (case(EXPERT), ["billing", "refund"], []),
+    "subclass": (case(("stock", {})), ["stock"], []),
+    "generator": (case(("track", {})), ["track"], []),
+    "passthrough": (case(REFUND, ("harmless", {"amount": 4})), ["refund", "harmless"], []),
+    "mcp": (
+        case(("shop_stock", {"item": "hat"}), ("shop_harmless", {"divisor": 2})),
+        ["shop_stock", "shop_harmless"],
+        [],
+    ),
+}
+OTHERS = {
+    "own_way_in": case(REFUND),
+    "same_name": case(CANCEL),
+    "mocked_expert": fixture(EXPERT, mocks={"billing": "No"}),
+}
+
+
+@pytest.fixture(scope="module")
+def scenarios(tmp_path_factory):
+    agent = {"factory": "adk_agents:make", "passthrough": ["harmless", "shop_harmless"]}
+    fixtures = {name: each[0] for name, each in PARITY.items()} | OTHERS
+    return Scenarios(tmp_path_factory.mktemp("adk"), follow_the_plan, agent, fixtures, api="chat")
+
+
+@pytest.mark.parametrize("name", PARITY)
+def test_an_agent_behaves_as_it_does_alone(scenarios, name):
+    _, ran, blocked = PARITY[name]
+    calls = calls_of(scenarios.assert_parity(name, runs_tools=bool(ran)))
+    assert [each["name"] for each in calls if not each["blocked"]] == ran
+    assert [each["name"] for each in calls if each["blocked"]] == blocked
+
+
+def test_a_call_that_could_run_real_code_is_withheld(scenarios):
+    assert "withheld" in scenarios.results["own_way_in"]["errors"][0]["message"]
+    assert "Rename it" in scenarios.results["same_name"]["errors"][0]["message"]
+
+
+def test_an_agent_with_a_mock_does_not_run(scenarios):
+    assert [each["result"] for each in calls_of(scenarios.results["mocked_expert"])] == ["No"]
