@@ -21,6 +21,7 @@ class Adapter(NamedTuple):
 
 
 ADAPTERS: dict[str, Adapter] = {
+    "anthropic.lib.tools": Adapter("anthropic", "anthropic"),
     "google.adk": Adapter("adk", "google-adk"),
     "langchain.agents.structured_output": Adapter("langchain.outputs", "langchain"),
     "langchain_core": Adapter("langchain.core", "langchain-core"),
