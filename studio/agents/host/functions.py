@@ -1,6 +1,7 @@
 """Replaces the body of a function in place, so that every reference to it asks the studio."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -99,26 +100,24 @@ def _enclosed_functions(function: FunctionType) -> Iterator[FunctionType]:
             yield value
 
 
-def _is_hidden_by_a_decorator(function: FunctionType) -> bool:
-    """Whether the name that it was defined under now stands for something else."""
-    first, *rest = function.__qualname__.split(".")
-    if "<locals>" in rest or function.__name__ == "<lambda>":
-        return False
-    named = function.__globals__.get(first)
-    for part in rest:
+def _named_by(function: FunctionType) -> Any:
+    """What now stands under the name that a function was defined with."""
+    named: Any = sys.modules.get(function.__module__)
+    for part in function.__qualname__.split("."):
         named = getattr(named, part, None)
-    return getattr(named, "__func__", named) is not function
+    return inspect.unwrap(getattr(named, "__func__", named))
 
 
-def _decorated(wrapper: FunctionType, seen: tuple[FunctionType, ...] = ()) -> FunctionType | None:
-    """The function inside a decorator that does not use `functools.wraps`."""
-    for enclosed in _enclosed_functions(wrapper):
-        if enclosed in seen:
-            continue
-        if _is_hidden_by_a_decorator(enclosed):
-            return enclosed
-        if found := _decorated(enclosed, (*seen, enclosed)):
-            return found
+def _decorated(wrapper: FunctionType) -> FunctionType | None:
+    """The function inside a decorator that does not use `functools.wraps`. The wrapper has taken its name."""
+    found = [wrapper]
+    for function in found:
+        for enclosed in _enclosed_functions(function):
+            if enclosed in found:
+                continue
+            if _named_by(enclosed) is wrapper and inspect.unwrap(enclosed) is not wrapper:
+                return enclosed
+            found.append(enclosed)
     return None
 
 
