@@ -21,12 +21,15 @@ class Adapter(NamedTuple):
 
 
 ADAPTERS: dict[str, Adapter] = {
+    "agents": Adapter("agents_sdk", "openai-agents"),
     "anthropic.lib.tools": Adapter("anthropic", "anthropic"),
     "google.adk": Adapter("adk", "google-adk"),
     "langchain.agents.structured_output": Adapter("langchain.outputs", "langchain"),
     "langchain_core": Adapter("langchain.core", "langchain-core"),
     "langgraph.prebuilt": Adapter("langchain.graphs", "langgraph"),
     "mcp.client.session": Adapter("mcp", "mcp"),
+    "pydantic_ai": Adapter("pydantic_ai", "pydantic-ai-slim"),
+    "pydantic_ai.mcp": Adapter("pydantic_ai_mcp", "pydantic-ai-slim"),
 }
 """By the framework's module whose import calls for it."""
 
