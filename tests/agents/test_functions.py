@@ -61,9 +61,33 @@ def test_a_function_that_is_not_named_is_withheld(scenarios):
 
 @pytest.mark.parametrize(
     ("reference", "words"),
-    [("TOOLS", "`plain` cannot be mocked, since it is a dict"), ("plane", "no attribute 'plane'")],
+    [("TOOLS", "`plain` cannot be mocked, since it is a dict"), ("plane", "`plain` is missing: module 'own_loop'")],
 )
 def test_a_wrong_reference_is_an_error_that_names_it(own, reference, words):
     own.suite(agent={"factory": "own_loop:make_agent", "tools": {"plain": {"function": f"own_loop:{reference}"}}})
     own.fixture({"input": "Hi", "gates": ["noLoops"]})
     assert words in own.error()["message"]
+
+
+CACHED = """
+import functools
+from openai import OpenAI
+
+@functools.cache
+def sky(city):
+    return "real"
+
+def make_agent(context):
+    def respond(text):
+        OpenAI().chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+        return sky("Oslo")
+    return respond
+"""
+
+
+def test_a_cached_tool_does_not_keep_the_mock_of_an_earlier_conversation(own):
+    own.write("cached.py", CACHED)
+    own.suite(agent={"factory": "cached:make_agent", "tools": {"sky": {"function": "cached:sky"}}})
+    for name, sky in {"a": "snow", "b": "rain", "c": "fog"}.items():
+        own.fixture({"input": "Hi", "mockTools": {"sky": sky}, "gates": [{"equals": sky}]}, name)
+    assert [result["verdict"] for result in own.run("--concurrency", "1")["fixtures"]] == ["passed"] * 3

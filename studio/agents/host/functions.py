@@ -19,6 +19,7 @@ CONTEXT_TYPES: list[type] = []
 
 _PLACEHOLDER = "<the studio's body>"
 _called_as: ContextVar[tuple[FunctionType | None, str]] = ContextVar("called_as", default=(None, ""))
+_caches: set[Callable[[], None]] = set()
 
 
 class NotAFunction(BaseException):
@@ -121,9 +122,21 @@ def _decorated(wrapper: FunctionType) -> FunctionType | None:
     return None
 
 
+def _note_cache(wrapper: Any) -> bool:
+    if hasattr(wrapper, "cache_clear"):
+        _caches.add(wrapper.cache_clear)
+    return False
+
+
+def empty_caches() -> None:
+    """A cache around a tool would answer one fixture with another's mock."""
+    for empty in _caches:
+        empty()
+
+
 def _innermost(target: Any) -> FunctionType:
     """The function that holds the body, under any decorators, partials and bindings."""
-    target = inspect.unwrap(target)
+    target = inspect.unwrap(target, stop=_note_cache)
     if isinstance(target, partial):
         return _innermost(target.func)
     if inspect.ismethod(target):

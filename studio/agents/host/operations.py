@@ -120,12 +120,17 @@ class Operations:
     def start_agent(self, found: Any, environment: dict[str, str], functions: dict[str, str]) -> None:
         """`functions` holds the `module:name` of each tool that the suite names."""
         from studio.agents.host import tools
-        from studio.agents.host.functions import replace_body
+        from studio.agents.host.functions import empty_caches, replace_body
 
         os.environ.update(environment)
         tools.start_conversation()
         for name, reference in functions.items():
-            replace_body(self._resolve(*reference.split(":")), name)
+            try:
+                function = self._resolve(*reference.split(":"))
+            except AttributeError as error:
+                raise Misuse(f"cannot start, since the `function` of the tool `{name}` is missing: {error}") from None
+            replace_body(function, name)
+        empty_caches()
         tools.declare(replaced=functions, framework=False)
         self._agent = self._call(found, _context(environment))
         if not callable(self._agent):
