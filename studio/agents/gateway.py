@@ -81,6 +81,9 @@ class Gateway:
                 if address and address.side_path:
                     return _json(await connection.serve(connection.answer_side_path(wire, address, data)))
                 if address:
+                    address.headers = {
+                        name: request.headers[name] for name in wire.relayed_headers if name in request.headers
+                    }
                     body = await connection.serve(connection.answer(wire, address, data))
                     if address.streams:
                         return web.Response(body=wire.write_stream(body), content_type="text/event-stream")

@@ -77,11 +77,11 @@ class Incoming:
         body = self.wire.with_model(body, route.name)
         data = self.data if body == self.body else encode(body)
         hashed = self.wire.with_model(self._without_what_varies(), route.name)
-        return relayed_request(route, hashed, data, self.address.streams, trial)
+        return relayed_request(route, hashed, data, self.address, trial)
 
     def _translated_options(self, route: Route) -> dict[str, Json]:
         provider = route.provider
-        kinds = [kind for message in self.request.messages for kind in message.other_kinds]
+        kinds = [kind for message in self.request.messages for kind in message.foreign_kinds]
         if lost := [*self.request.hosted_tools, *kinds]:
             raise Invalid(
                 f"`{lost[0]}` cannot go from the {self.wire.api} API to {provider.name}'s {provider.spec.api} API"

@@ -29,6 +29,23 @@ class Attachment:
     url: str
     """A web address, or a `data:` address that holds the content."""
     name: str = ""
+    stated_type: str = ""
+    """The media type of a web address, where its API gives one."""
+
+    @classmethod
+    def of(cls, media_type: str, base64: str, name: str = "") -> "Attachment":
+        return cls("image" if media_type.startswith("image/") else "file", f"data:{media_type};base64,{base64}", name)
+
+    @property
+    def base64(self) -> str | None:
+        """None for a web address."""
+        return self.url.partition(",")[2] if self.url.startswith("data:") else None
+
+    @property
+    def media_type(self) -> str:
+        if self.url.startswith("data:"):
+            return self.url[5 : self.url.find(",")].partition(";")[0]
+        return self.stated_type
 
 
 @dataclass(slots=True)
@@ -85,6 +102,9 @@ class Message:
     raw: Json = None
     """As it came over the wire. It goes back unchanged, but only to its `origin`."""
     origin: str = ""
+    tool_name: str = ""
+    """For a tool's message. It is filled in from the call before the message is written."""
+    is_error: bool = False
     encoded: dict[str, Any] = field(default_factory=dict)
     """Its hashed wire form for each provider, so that a long history is encoded once."""
 
@@ -100,6 +120,14 @@ class Message:
     @property
     def thinking(self) -> str:
         return join_reasoning(*[part.text for part in self.content if type(part) is Thinking])
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [part for part in self.content if type(part) is Attachment]
+
+    @property
+    def foreign_kinds(self) -> list[str]:
+        return [part.kind for part in self.content if type(part) is ForeignPart]
 
     @property
     def other_kinds(self) -> list[str]:

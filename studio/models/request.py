@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 
 from studio.domain.events import RequestRef
-from studio.domain.messages import Message
+from studio.domain.messages import Call, Message
 from studio.domain.providers import Route
 from studio.domain.values import Json, brief, decode, dumps, encode
 from studio.store.replies import RequestPart
-from studio.wire.base import Wire
+from studio.wire.base import Address, Wire
 from studio.wire.registry import WIRES
 from studio.wire.values import BadReply, OutputFormat, Prompt, Reply
 
@@ -88,6 +88,8 @@ class Request:
     """Whether such a request asks for a stream. None leaves that to the studio."""
     side_path: str | None = None
     """For one that asks for no message, such as for embeddings."""
+    headers: dict[str, str] = field(default_factory=dict)
+    """Those that the agent's own request passes on."""
 
     @property
     def wire(self) -> Wire:
@@ -100,7 +102,7 @@ class Request:
         if self.data is not None:
             return self.data
         items = [part.body for part in self.history]
-        return _splice(self.head.body, items, self.wire.stream_fields if stream else {})
+        return self.wire.finish_body(_splice(self.head.body, items, self.wire.stream_fields if stream else {}))
 
     def read(self, body: bytes) -> Reply:
         """The reply in a body that answers this request. Raises BadReply."""
@@ -119,6 +121,24 @@ class Request:
         return reply
 
 
+def _groups(messages: list[Message]) -> list[list[Message]]:
+    """Each message alone, but the results of one reply together, and each with the name of its tool."""
+    groups: list[list[Message]] = []
+    calls: list[Call] = []
+    for message in messages:
+        if message.role != "tool":
+            calls = message.calls or calls
+            groups.append([message])
+            continue
+        if not message.tool_name:
+            message.tool_name = next((call.name for call in calls if call.id == message.call_id), "")
+        if groups and groups[-1][0].role == "tool":
+            groups[-1].append(message)
+        else:
+            groups.append([message])
+    return groups
+
+
 def build_request(route: Route, setup: RequestSetup, messages: list[Message], trial: int) -> Request:
     if route not in setup.heads:
         setup.heads[route] = _encode_head(setup, route)
@@ -127,11 +147,15 @@ def build_request(route: Route, setup: RequestSetup, messages: list[Message], tr
     wire = WIRES[route.provider.spec.api]
     history = list(lead)
     tail = lead[-1].id if lead else None
-    for message in messages:
-        parts = message.encoded.get(identity)
+    for group in _groups(messages):
+        last = group[-1]
+        parts = last.encoded.get(identity)
         if not parts or parts[0].parent != tail:
-            items = wire.write_message(message, verbatim=message.origin in (identity, wire.api))
-            parts = message.encoded[identity] = _chain(tail, items)
+            if last.role == "tool":
+                items = wire.write_results(group)
+            else:
+                items = wire.write_message(last, verbatim=last.origin in (identity, wire.api))
+            parts = last.encoded[identity] = _chain(tail, items)
         if parts:
             history += parts
             tail = parts[-1].id
@@ -144,13 +168,17 @@ def _reference(route: Route, head: RequestPart, history: list[RequestPart], tria
     return RequestRef(key, head.id, tail or "")
 
 
-def relayed_request(route: Route, hashed: dict[str, Json], data: bytes, streams: bool, trial: int) -> Request:
+def relayed_request(route: Route, hashed: dict[str, Json], data: bytes, address: Address, trial: int) -> Request:
     """A request of an agent's own code. It is sent as `data`, and known by the body `hashed`."""
     history_key = WIRES[route.provider.spec.api].history_key
     fields = {key: value for key, value in hashed.items() if key != history_key}
+    if address.headers:
+        fields["headers"] = address.headers
     (head,) = _chain(None, [{"model": route.name, **fields, history_key: []}])
     history = _chain(None, hashed[history_key])
-    return Request(route, _reference(route, head, history, trial), head, history, data, streams)
+    return Request(
+        route, _reference(route, head, history, trial), head, history, data, address.streams, headers=address.headers
+    )
 
 
 def side_request(route: Route, path: str, data: bytes) -> Request:

@@ -43,7 +43,7 @@ class _Client(openai.AsyncOpenAI):
         headers: dict[str, str | openai.Omit] = {"Content-Type": "application/json", "User-Agent": "eval-studio"}
         if provider.name == "openai" and not provider.is_from_dotenv:
             headers |= {name: value for name, value in super().default_headers.items() if "X-Stainless" not in name}
-        self._chosen = headers | provider.spec.headers
+        self._chosen = headers | WIRES[provider.spec.api].headers | provider.spec.headers
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
@@ -77,7 +77,7 @@ class Transport:
         self._client = _Client(provider)
         # In full, which spares the SDK joining it to the base for every request.
         self._url = str(self._client.base_url).rstrip("/")
-        self._options: openai.RequestOptions = {"headers": _key_headers(provider)}
+        self._headers = _key_headers(provider)
 
     async def close(self) -> None:
         await self._client.close()
@@ -109,7 +109,7 @@ class Transport:
             content=request.body(streams),
             cast_to=httpx2.Response,
             stream=True,
-            options=self._options,
+            options={"headers": self._headers | request.headers},
         )
         try:
             if on_text and "event-stream" in response.headers.get("content-type", ""):

@@ -1,7 +1,8 @@
 """What the module of a wire format provides."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import ClassVar, Protocol
 
 import msgspec
 
@@ -21,13 +22,16 @@ class StreamReader(Protocol):
         """Raises BadReply if the stream broke off."""
 
 
-class Address(NamedTuple):
+@dataclass
+class Address:
     """What a request to the gateway asks for."""
 
     model: str
     streams: bool = False
     side_path: str | None = None
     """For one that asks for no message, such as for embeddings: its path at the provider."""
+    headers: dict[str, str] = field(default_factory=dict)
+    """Its `relayed_headers`."""
 
 
 class _Addressing(msgspec.Struct):
@@ -49,6 +53,12 @@ class Wire(ABC):
     """The provider that an agent's requests go to when its suite names none."""
     address_variables: ClassVar[dict[str, str]]
     """The variables that point SDKs at the gateway, each with the path that follows the gateway's address."""
+    headers: ClassVar[dict[str, str]] = {}
+    """What every request carries."""
+    relayed_headers: ClassVar[tuple[str, ...]] = ()
+    """Those of an agent's own request that go on to the provider, in lower case."""
+    marks_the_cache: ClassVar[bool] = False
+    """The provider caches a prompt only where a request asks it to."""
     key_header: ClassVar[str] = "Authorization"
     history_key: ClassVar[str]
     """The field of a request that lists its messages."""
@@ -68,7 +78,26 @@ class Wire(ABC):
 
     @abstractmethod
     def write_message(self, message: Message, verbatim: bool) -> list[Json]:
-        """A message as items of a history. `verbatim`: it came from this provider, so its `raw` form goes back."""
+        """Any message but a result, as items of a history. `verbatim`: its `raw` form may go back."""
+
+    @abstractmethod
+    def write_results(self, results: list[Message]) -> list[Json]:
+        """The results of one reply's calls, as items of a history."""
+
+    def finish_body(self, body: bytes) -> bytes:
+        """The last change to a request that the studio has written. It has no effect on the request's hash."""
+        return body
+
+    def is_instruction(self, item: bytes) -> bool:
+        """Whether an encoded item of a history is a system message."""
+        return b'"system"' in item[:40] or b'"developer"' in item[:40]
+
+    def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
+        """The fields for an option that needs more than a place. `name` is in snake case, and `value` as written.
+
+        None leaves it to `option_places`. Raises Invalid.
+        """
+        return None
 
     @abstractmethod
     def forced_tool(self, name: str) -> Json:

@@ -3,7 +3,8 @@
 from typing import ClassVar
 
 from studio.domain.events import Finish
-from studio.domain.messages import Call, Message, Part, Role, Thinking
+from studio.domain.messages import Attachment, Call, Message, Part, Role, Text, Thinking
+from studio.domain.problems import Invalid
 from studio.domain.values import Json, brief
 from studio.wire.base import Wire, server_sent_event
 from studio.wire.openai_shared import (
@@ -95,6 +96,20 @@ def _write_tool(tool: ToolOffer) -> Json:
     return {"type": "function", "function": function}
 
 
+def _write_attachment(file: Attachment) -> Json:
+    if file.kind == "image":
+        return {"type": "image_url", "image_url": {"url": file.url}}
+    if file.base64 is None:
+        raise Invalid("the Chat Completions API takes a document's content, not its address")
+    return {"type": "file", "file": {"filename": file.name or "document.pdf", "file_data": file.url}}
+
+
+def _write_content(message: Message) -> Json:
+    if not message.attachments:
+        return message.text
+    return [{"type": "text", "text": message.text}, *map(_write_attachment, message.attachments)]
+
+
 def _write_call(call: Call, original: dict[str, Json]) -> Json:
     """The provider's own fields, such as a thought signature, go back with it."""
     item = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
@@ -143,10 +158,8 @@ class ChatCompletions(Wire):
         return fields, [{"role": "system", "content": prompt.instructions}]
 
     def write_message(self, message: Message, verbatim: bool) -> list[Json]:
-        if message.role == "tool":
-            return [{"role": "tool", "tool_call_id": message.call_id, "content": message.text}]
         if message.role != "assistant":
-            return [message.raw if verbatim else {"role": message.role, "content": message.text}]
+            return [message.raw if verbatim else {"role": message.role, "content": _write_content(message)}]
         raw: dict[str, Json] = message.raw if verbatim else {"content": message.text}
         item: dict[str, Json] = {"role": "assistant", "content": text_of(raw.get("content") or raw.get("refusal"))}
         # Sorted, so that a streamed and a plain reply lead to the same next request.
@@ -155,6 +168,14 @@ class ChatCompletions(Wire):
             originals = raw.get("tool_calls") or [{}] * len(message.calls)
             item["tool_calls"] = [_write_call(*pair) for pair in zip(message.calls, originals, strict=True)]
         return [item]
+
+    def write_results(self, results: list[Message]) -> list[Json]:
+        items: list[Json] = [{"role": "tool", "tool_call_id": each.call_id, "content": each.text} for each in results]
+        # A tool's message holds only text, so its files follow as the user's.
+        if files := [file for each in results for file in each.attachments]:
+            holder = Message("user", [Text("These files are attached to the results above."), *files])
+            items += self.write_message(holder, verbatim=False)
+        return items
 
     def forced_tool(self, name: str) -> Json:
         return {"type": "function", "function": {"name": name}}

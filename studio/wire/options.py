@@ -63,6 +63,12 @@ def _forced_tool_name(choice: Json) -> Json:
     return choice.get("tool_name") or choice.get("name") or _mapping(choice.get("function"), ("function",)).get("name")
 
 
+def _merged(base: Json, more: Json) -> Json:
+    if not isinstance(base, dict) or not isinstance(more, dict):
+        return more
+    return base | {key: _merged(base.get(key), value) for key, value in more.items()}
+
+
 class _Options:
     """The options of one request, as they are gathered."""
 
@@ -80,6 +86,13 @@ class _Options:
             return
         if name in _SET_BY_THE_STUDIO:
             raise Invalid(f"the option `{key}` is not allowed: the studio sets it", *path)
+        try:
+            fields = self._wire.write_option(name, value)
+        except Invalid as error:
+            raise Invalid(str(error), *path) from None
+        if fields is not None:
+            self.fields = _merged(self.fields, fields)
+            return
         is_for_this_provider = "providerOptions" in path
         extras = _EXTRA_PLACES.get(self._provider.name, {}) if is_for_this_provider else {}
         place = extras.get(name) or self._wire.option_places.get(name)
@@ -123,6 +136,12 @@ class _Options:
         holder[keys[-1]] = value
 
 
+def _sections_for(provider: Provider) -> tuple[str, ...]:
+    """The parts of `providerOptions` that reach a provider. A vendor's own API takes that vendor's, at any address."""
+    vendor = WIRES[provider.spec.api].vendor
+    return (provider.name,) if vendor == "openai" else (provider.name, vendor)
+
+
 def wire_options(written: dict[str, Json], provider: Provider, known_providers: Iterable[str]) -> dict[str, Json]:
     """The fields of a request to `provider`. Raises Invalid."""
     options = _Options(provider)
@@ -136,7 +155,7 @@ def wire_options(written: dict[str, Json], provider: Provider, known_providers: 
         for name, own in _mapping(written.get(spelling), (spelling,)).items():
             if name not in known_providers:
                 raise Invalid(f"unknown provider `{name}`. {suggest(name, known_providers)}", spelling, name)
-            if name == provider.name:
+            if name in _sections_for(provider):
                 for key, value in _mapping(own, (spelling, name)).items():
                     options.add(("providerOptions", name, key), value)
     return options.fields

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from studio.domain.events import Finish
-from studio.domain.messages import Call, ForeignPart, Message, Part, Text, Thinking
+from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part, Text, Thinking
 from studio.domain.problems import Invalid
 from studio.domain.values import Json, brief
 from studio.wire.base import Wire, server_sent_event
@@ -50,6 +50,20 @@ class _StreamReader:
 def _write_tool(tool: ToolOffer) -> Json:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", **function, "strict": tool.strict}
+
+
+def _write_attachment(file: Attachment) -> Json:
+    if file.kind == "image":
+        return {"type": "input_image", "image_url": file.url, "detail": "auto"}
+    if file.base64 is None:
+        return {"type": "input_file", "file_url": file.url}
+    return {"type": "input_file", "filename": file.name or "document.pdf", "file_data": file.url}
+
+
+def _write_content(message: Message) -> Json:
+    if not message.attachments:
+        return message.text
+    return [{"type": "input_text", "text": message.text}, *map(_write_attachment, message.attachments)]
 
 
 def _write_call(call: Call) -> dict[str, Json]:
@@ -156,10 +170,8 @@ class Responses(Wire):
         return fields, []
 
     def write_message(self, message: Message, verbatim: bool) -> list[Json]:
-        if message.role == "tool":
-            return [{"type": "function_call_output", "call_id": message.call_id, "output": message.text}]
         if message.role != "assistant":
-            return [message.raw if verbatim else {"role": message.role, "content": message.text}]
+            return [message.raw if verbatim else {"role": message.role, "content": _write_content(message)}]
         calls = map(_write_call, message.calls)
         if verbatim:
             items = [item | next(calls) if item.get("type") == "function_call" else item for item in message.raw]
@@ -171,6 +183,12 @@ class Responses(Wire):
             return list(calls)
         content = [{"type": "output_text", "text": message.text}]
         return [{"type": "message", "role": "assistant", "content": content}, *calls]
+
+    def write_results(self, results: list[Message]) -> list[Json]:
+        return [
+            {"type": "function_call_output", "call_id": each.call_id, "output": _write_content(each)}
+            for each in results
+        ]
 
     def forced_tool(self, name: str) -> Json:
         return {"type": "function", "name": name}

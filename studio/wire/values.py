@@ -24,6 +24,11 @@ class Reply:
     output_tokens: int | None = None
     cached_tokens: int = 0
     """The part of `input_tokens` that the provider read from its prompt cache."""
+    cache_write_tokens: int = 0
+    """The part of `input_tokens` that it wrote to that cache."""
+    long_cache_write_tokens: int = 0
+    """The part of those that it keeps for an hour, at a higher price."""
+    service_tier: str | None = None
 
 
 @dataclass(slots=True)
