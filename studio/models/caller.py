@@ -16,6 +16,7 @@ from studio.models.live import Abandoned, LiveCalls, Waiters
 from studio.models.prices import stated_cost
 from studio.models.request import Request
 from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, payee_of
+from studio.models.warming import Warming
 from studio.store.claims import Claims
 from studio.store.replies import Replies, RequestPart
 from studio.store.room import check_room
@@ -146,6 +147,7 @@ class ModelCaller:
         self._live = live
         self._budget = budget
         self._claims = Claims(replies.database.path.parent)
+        self._warming = Warming()
         self._flights: dict[tuple[str, ...], _Flight] = {}
 
     @property
@@ -279,7 +281,8 @@ class ModelCaller:
             outcome = _Outcome(rank, stored._replace(stood_in_for=failed | (stored.stood_in_for or failed)))
         else:
             self._check_payment(request.route, context.run)
-            reply, stored = await self._live.call(request, context.run, waiters, request is requests[-1])
+            async with self._warming.turn_of(request):
+                reply, stored = await self._live.call(request, context.run, waiters, request is requests[-1])
             if context.run.fresh:
                 stored = self._newer_than_before(stored, requests, context)
             outcome = _Outcome(rank, stored._replace(stood_in_for=failed), reply)
