@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from studio.domain.events import RequestRef
 from studio.domain.values import Json, decode
+from studio.store.attachments import FILE_PREFIX, SMALLEST_FILE, files_in, put_back_files, take_out_files
 from studio.store.database import Database
 from studio.store.exported import ExportedReplies
 from studio.store.room import remember_shortage
@@ -42,8 +43,8 @@ _COLUMNS = "replies (key, head, tail, fixture, body, latency_ms, cost, recorded_
 _VALUES = "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 _OUTLINES = """
-SELECT key, fixture, json_extract(CAST(parts.body AS TEXT), '$.model'), cost, recorded_at
-FROM replies LEFT JOIN parts ON parts.id = head"""
+SELECT key, fixture, iif(json_valid(text), json_extract(text, '$.model'), NULL), cost, recorded_at
+FROM replies LEFT JOIN (SELECT id, CAST(body AS TEXT) AS text FROM parts) AS heads ON heads.id = head"""
 
 _CHAIN = """
 WITH RECURSIVE chain(parent, body, depth) AS (
@@ -54,7 +55,7 @@ _DROP_UNUSED_PARTS = """
 WITH RECURSIVE used(id) AS (
     SELECT head FROM replies UNION SELECT tail FROM replies
     UNION SELECT parent FROM parts JOIN used USING (id) WHERE parent IS NOT NULL
-) DELETE FROM parts WHERE id NOT IN used"""
+) DELETE FROM parts WHERE id NOT IN used AND id NOT LIKE ?"""
 
 
 def _row(ref: RequestRef, fixture: str | None, reply: StoredReply) -> tuple[object, ...]:
@@ -63,6 +64,23 @@ def _row(ref: RequestRef, fixture: str | None, reply: StoredReply) -> tuple[obje
         stood_in_for = " ".join(sorted(reply.stood_in_for))
     recorded = (reply.body, reply.latency_ms, reply.cost, reply.recorded_at, stood_in_for)
     return ref.key, ref.head, ref.tail, fixture, *recorded
+
+
+def _with_files_apart(parts: list[RequestPart]) -> list[RequestPart]:
+    """A file becomes a part of its own, which the parts that held it refer to."""
+    files: dict[str, bytes] = {}
+    slim = [
+        part if len(part.body) < SMALLEST_FILE else part._replace(body=take_out_files(part.body, files))
+        for part in parts
+    ]
+    return slim + [RequestPart(file_id, None, content) for file_id, content in files.items()]
+
+
+def _drop_unused_files(connection: sqlite3.Connection) -> None:
+    holders = connection.execute("SELECT body FROM parts WHERE instr(body, x'00')")
+    used = {file_id for (body,) in holders for file_id in files_in(body)}
+    stored = connection.execute("SELECT id FROM parts WHERE id LIKE ?", (f"{FILE_PREFIX}%",)).fetchall()
+    connection.executemany("DELETE FROM parts WHERE id = ?", [row for row in stored if row[0] not in used])
 
 
 class Replies:
@@ -126,7 +144,7 @@ class Replies:
         """Writes all that is pending in one transaction, and wakes those who wait for it."""
 
         def insert(connection: sqlite3.Connection) -> None:
-            connection.executemany("INSERT OR IGNORE INTO parts VALUES (?, ?, ?)", self._parts)
+            connection.executemany("INSERT OR IGNORE INTO parts VALUES (?, ?, ?)", _with_files_apart(self._parts))
             connection.executemany(f"INSERT OR REPLACE INTO {_COLUMNS} {_VALUES}", self._rows)
 
         if self._parts or self._rows:
@@ -160,6 +178,12 @@ class Replies:
         self._last_row_seen = last_row
         return dict(self.database.query("SELECT key, coalesce(recorded_at, 0) FROM replies WHERE rowid > ?", (since,)))
 
+    def _decode_part(self, body: bytes) -> Json:
+        def content_of(file_id: str) -> bytes:
+            return b"".join(row[0] for row in self.database.query("SELECT body FROM parts WHERE id = ?", (file_id,)))
+
+        return decode(put_back_files(body, content_of))
+
     def exchange(self, ref: RequestRef, fixture: str) -> Exchange:
         """The exact request and its reply; None for what is no longer stored."""
         self.commit()
@@ -167,11 +191,11 @@ class Replies:
         items = self.database.query(_CHAIN, (ref.tail,))
         request = None
         if heads and not ref.tail:
-            request = decode(heads[0][0])
+            request = self._decode_part(heads[0][0])
         elif heads and items:
-            request = decode(heads[0][0])
+            request = self._decode_part(heads[0][0])
             messages_key = list(request)[-1]  # A head ends with the key that holds the messages.
-            request[messages_key] = [decode(body) for (body,) in items]
+            request[messages_key] = [self._decode_part(body) for (body,) in items]
         reply = self.find(ref.key, fixture)
         return Exchange(request, reply and decode(reply.body))
 
@@ -183,7 +207,8 @@ class Replies:
 
         def delete_rows(connection: sqlite3.Connection) -> None:
             connection.executemany("DELETE FROM replies WHERE key = ?", [(key,) for key in keys])
-            connection.execute(_DROP_UNUSED_PARTS)
+            connection.execute(_DROP_UNUSED_PARTS, (f"{FILE_PREFIX}%",))
+            _drop_unused_files(connection)
 
         is_deleted = self.database.write(delete_rows)
         self.database.query("PRAGMA incremental_vacuum")
