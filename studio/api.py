@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-__all__ = ["AgentContext", "Run", "Score", "ToolCall", "Turn"]
+__all__ = ["AgentContext", "File", "Run", "Score", "ToolCall", "Turn"]
 
 
 @dataclass(frozen=True)
@@ -62,3 +62,13 @@ class AgentContext:
     """The fixture's."""
     now: datetime | None = None
     """The time that the suite or the fixture pins."""
+
+
+@dataclass(frozen=True)
+class File:
+    """An image or a PDF that comes with a turn's input."""
+
+    name: str
+    media_type: str
+    url: str
+    """A `data:` address, which holds the content in base64."""

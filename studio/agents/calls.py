@@ -8,6 +8,7 @@ import msgspec
 
 from studio.domain.events import ToolCall
 from studio.domain.messages import Call, Message
+from studio.domain.mocks import with_files
 from studio.domain.problems import Invalid, SourceError
 from studio.domain.suite import Tool
 from studio.domain.values import Json, identity
@@ -172,7 +173,9 @@ class AgentCalls:
         finally:
             call.answered.set()
         conversation.script.observe(event)
-        return {"result": event.result} if event.error is None else {"error": event.error}
+        if event.error is not None:
+            return {"error": event.error}
+        return {"result": with_files(event.result, lambda path: conversation.case.mocks[name].files[path].url)}
 
     def _take_open_call(self, name: str, args: Json) -> _OpenCall:
         candidates = [call for call in self._open if call.event.name == name and call.event.blocked]

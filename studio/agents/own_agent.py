@@ -36,7 +36,7 @@ class _OwnAgent:
         conversation = self._conversation
         turn = conversation.turn
         self._connection.start_turn()
-        saying = await self._say_in_time(message.text)
+        saying = await self._say_in_time(message)
         error = saying.exception()
         if error is None:
             self._connection.end_turn(saying.result())
@@ -49,11 +49,12 @@ class _OwnAgent:
         else:
             raise error
 
-    async def _say_in_time(self, text: str) -> asyncio.Task[str]:
+    async def _say_in_time(self, message: Message) -> asyncio.Task[str]:
         """Gives the finished task. Raises the gateway's failure, or an error for an agent that fell silent."""
         connection = self._connection
         seconds = self._conversation.case.suite.agent.timeout
-        saying = asyncio.create_task(self._process.say(text))
+        files = [{"name": each.name, "media_type": each.media_type, "url": each.url} for each in message.attachments]
+        saying = asyncio.create_task(self._process.say(message.text, files))
         endings: list[asyncio.Future[str] | asyncio.Future[Exception]] = [saying, connection.failure]
         try:
             while not any(ending.done() for ending in endings) and connection.quiet_seconds < seconds:
@@ -65,8 +66,8 @@ class _OwnAgent:
         if connection.failure.done():
             raise connection.failure.result()
         if saying.cancelled():
-            message = f"the agent neither answered nor called its model for {seconds:g} s (`timeout`)"
-            raise await self._process.overdue(message)
+            complaint = f"the agent neither answered nor called its model for {seconds:g} s (`timeout`)"
+            raise await self._process.overdue(complaint)
         return saying
 
 

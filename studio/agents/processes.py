@@ -27,7 +27,7 @@ class AgentProcess(Protocol):
     @property
     def is_running(self) -> bool: ...
 
-    async def say(self, text: str) -> str:
+    async def say(self, text: str, files: list[Json]) -> str:
         """The agent's output for one input. Raises StudioError, or AgentRaised if the agent's own code did."""
 
     async def overdue(self, message: str) -> StudioError:
@@ -64,8 +64,8 @@ class _Command:
     def is_running(self) -> bool:
         return self.child.is_running
 
-    async def say(self, text: str) -> str:
-        self.child.send({"input": text})
+    async def say(self, text: str, files: list[Json]) -> str:
+        self.child.send({"input": text, "files": files} if files else {"input": text})
         try:
             message = await self.child.receive(lambda keys: keys == {"output"})
         except Exited as exited:
@@ -116,12 +116,12 @@ class _Factory:
         dependent = Dependent("suite", self.suite.folder, self.suite.project.root)
         return await self.host.call(dependent, operation, self.suite.factory, *args)
 
-    async def say(self, text: str) -> str:
+    async def say(self, text: str, files: list[Json]) -> str:
         if not self.has_started:
             functions = {name: tool.function for name, tool in self.suite.agent.tools.items() if tool.function}
             await self._call("start_agent", self.environment, functions)
             self.has_started = True
-        return str(await self._call("turn", text))
+        return str(await self._call("turn", text, files))
 
     async def overdue(self, message: str) -> StudioError:
         return await self.host.overdue(message)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.checks import Mention, PlacedCheck
 from studio.domain.events import SCRIPTED
+from studio.domain.messages import Attachment, Message, Text
 from studio.domain.mocks import PlacedMock
 from studio.domain.problems import Problem, Source, SourceFile
 from studio.domain.providers import Route
@@ -24,6 +25,8 @@ class Case:
     description: str
     tags: list[str]
     inputs: list[str]
+    input_files: dict[int, list[Attachment]]
+    """By turn."""
     instructions: str
     routes: list[Route]
     script: list[ScriptedReply]
@@ -48,6 +51,9 @@ class Case:
         if not self.routes:
             return SCRIPTED
         return self.routes[0].label.removesuffix(":")
+
+    def user_messages(self) -> list[Message]:
+        return [Message("user", [Text(text), *self.input_files.get(turn, ())]) for turn, text in enumerate(self.inputs)]
 
     @property
     def forgets(self) -> bool:

@@ -31,6 +31,8 @@ class _Event(Struct, tag=True, omit_defaults=True, gc=False):
 
 class TurnStarted(_Event):
     input: str
+    files: list[str] = []
+    """The names of the images and documents that came with it."""
 
 
 class ModelCall(_Event):
@@ -129,6 +131,7 @@ class Turn:
     input: str
     first_event: int
     last_event: int
+    files: list[str] = field(default_factory=list)
     steps: dict[int, ModelCall] = field(default_factory=dict)
     calls: dict[int, ToolCall] = field(default_factory=dict)
     end: TurnEnded | None = None
@@ -155,7 +158,7 @@ def turns_of(events: list[Event]) -> list[Turn]:
     turns: list[Turn] = []
     for index, event in enumerate(events):
         if type(event) is TurnStarted:
-            turns.append(Turn(event.turn, event.input, index, index))
+            turns.append(Turn(event.turn, event.input, index, index, event.files))
         elif turns and (turn := turns[-1]).end is None:
             turn.last_event = index
             if type(event) is ToolCall:

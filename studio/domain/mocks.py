@@ -1,12 +1,14 @@
 """What answers a tool call in place of the real tool."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from studio.domain.conditions import Condition
 from studio.domain.fields import Data, Flag, Named, Spec, Words
+from studio.domain.messages import Attachment
 from studio.domain.problems import Invalid
 from studio.domain.results import MockOutline
 from studio.domain.values import Json
@@ -65,3 +67,16 @@ class PlacedMock:
 
     mock: Mock
     outline: MockOutline
+    files: dict[str, Attachment] = field(default_factory=dict)
+    """The images and documents that its responses name, by path."""
+
+
+def with_files(response: Json, stand_in: Callable[[str], Json]) -> Json:
+    """A copy of a response, with what `stand_in` gives for the path in place of each `{$file: PATH}`."""
+    if isinstance(response, list):
+        return [with_files(item, stand_in) for item in response]
+    if not isinstance(response, dict):
+        return response
+    if response.keys() == {"$file"}:
+        return stand_in(str(response["$file"]))
+    return {key: with_files(value, stand_in) for key, value in response.items()}

@@ -97,11 +97,11 @@ class Conversation:
             kept += "\n[the rest of the log is dropped]"
         self.record(Log(self.turn.index, kept))
 
-    def start_turn(self, text: str) -> None:
+    def start_turn(self, message: Message) -> None:
         self.turn = TurnState(self.turn.index + 1)
         if schema := self.case.suite.output_schema:
             self.output_schemas[self.turn.index] = schema
-        self.record(TurnStarted(self.turn.index, text))
+        self.record(TurnStarted(self.turn.index, message.text, [file.name for file in message.attachments]))
 
     def end_turn(self) -> None:
         turn = self.turn

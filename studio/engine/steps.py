@@ -1,7 +1,8 @@
 """The steps of one turn: ask the model, answer its calls, and finalize if it is cut short."""
 
 from studio.domain.events import GUARD_MESSAGE, Purpose, ToolCall
-from studio.domain.messages import Call, Message
+from studio.domain.messages import Attachment, Call, Message, Text
+from studio.domain.mocks import with_files
 from studio.domain.providers import Route
 from studio.domain.suite import Tool
 from studio.domain.text import clip
@@ -22,10 +23,18 @@ def rejection_of(call: Call, tools: dict[str, Tool]) -> str | None:
     return call.fault
 
 
-def _result_message(call: Call, event: ToolCall) -> Message:
+def _result_message(call: Call, event: ToolCall, files: dict[str, Attachment]) -> Message:
     error = GUARD_MESSAGE if event.unanswered else event.error
-    result = event.result if error is None else {"error": error}
-    return Message.of("tool", as_text(result), call_id=call.id)
+    if error is not None:
+        return Message("tool", [Text(as_text({"error": error}))], call_id=call.id, is_error=True)
+    attached: list[Attachment] = []
+
+    def attach(path: str) -> str:
+        attached.append(files[path])
+        return f"(attached: {files[path].name})"
+
+    result = with_files(event.result, attach) if files else event.result
+    return Message("tool", [Text(as_text(result)), *attached], call_id=call.id)
 
 
 async def _ask_for_output(
@@ -70,7 +79,8 @@ async def _answer_call(conversation: Conversation, call: Call) -> Message:
         await conversation.answer_call(event, call.args)
     conversation.record(event)
     conversation.script.observe(event)
-    return _result_message(call, event)
+    mock = conversation.case.mocks.get(call.name)
+    return _result_message(call, event, mock.files if mock else {})
 
 
 async def _enforce_format(conversation: Conversation, dialogue: Dialogue, answer: Answer) -> None:

@@ -24,18 +24,17 @@ class Agent(Protocol):
 class FixedUser:
     """Says what the fixture lists, whatever the agent answers."""
 
-    def __init__(self, inputs: Iterable[str]) -> None:
-        self._inputs = iter(inputs)
+    def __init__(self, messages: Iterable[Message]) -> None:
+        self._messages = iter(messages)
 
     async def speak(self, heard: str | None) -> Message | None:
-        text = next(self._inputs, None)
-        return None if text is None else Message.of("user", text)
+        return next(self._messages, None)
 
 
 async def converse(conversation: Conversation, user: User, agent: Agent) -> None:
     heard = None
     while message := await user.speak(heard):
-        conversation.start_turn(message.text)
+        conversation.start_turn(message)
         await agent.respond(message)
         conversation.end_turn()
         if conversation.guard_tripped or not agent.can_go_on:

@@ -131,17 +131,20 @@ class FileTracker:
 
     def read(self, path: str, dependent: Dependent) -> str:
         """The file's text with Unix line ends, recorded as read by `dependent`. Raises StudioError."""
-        name = relative(path, dependent.root)
         if path in self._unsaved:
             return self._unsaved[path].replace("\r\n", "\n")
+        text = decode_text(self.read_data(path, dependent), relative(path, dependent.root))
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def read_data(self, path: str, dependent: Dependent) -> bytes:
         try:
             data = read_bytes(path)
         except OSError as error:
             self.depend_on(path, dependent)
             reason = "its name is not UTF-8" if "\ufffd" in path else error.strerror
-            raise StudioError(Problem(f"cannot read this file: {reason}", name, 1)) from None
+            raise StudioError(Problem(f"cannot read this file: {reason}", relative(path, dependent.root), 1)) from None
         self.record(path, dependent, _hash(data))
-        return decode_text(data, name).replace("\r\n", "\n").replace("\r", "\n")
+        return data
 
     def depend_on(self, path: str, dependent: Dependent) -> int | None:
         """Records a file, present or not, and gives its digest."""

@@ -14,6 +14,8 @@ from studio.domain.values import Json
 from studio.loading.mock_spec import WrittenMock
 from studio.scoring.registry import Gate, Scorer
 
+_FILES = "Images and PDFs that go with the input, by path from the project root."
+
 
 class Checked(Spec):
     """Anything that can hold checks: a suite, a fixture or a turn."""
@@ -34,6 +36,7 @@ class Evaluated(Checked, FileSpec):
 # One message of the user's, with the checks on the agent's answer to it.
 class TurnSpec(Checked):
     input: Words
+    files: Items[Words] = Field(description=_FILES)
 
 
 # A fixture's `metadata`, which may also hold keys of the user's own.
@@ -69,6 +72,7 @@ class FixtureSpec(Evaluated):
     memory: Memory | None = None
     now: Moment | None = Field(None, description="The time on the clock of the agent's own code.")
     input: Words | None = None
+    files: Items[Words] = Field(description=_FILES)
     inputs: Annotated[list[Words], Field(min_length=1)] | None = None
     turns: Annotated[list[TurnSpec], Field(min_length=1)] | None = None
     script: Items[ScriptedReply] = Field(description="One reply per model call. Read only by the scripted model.")
@@ -81,6 +85,8 @@ class FixtureSpec(Evaluated):
             raise Invalid(f"a fixture needs exactly one of `input`, `inputs` and `turns`{instead}", *given[-1:])
         if getattr(self, given[0]) is None:
             raise Invalid(f"`{given[0]}` is empty", given[0])
+        if self.files and not self.input:
+            raise Invalid("`files` goes with `input`. With several turns, put it in one of the `turns`", "files")
         return self
 
     @property

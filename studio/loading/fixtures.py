@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from studio.domain.case import Case
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.checks import Mention
+from studio.domain.messages import Attachment
 from studio.domain.problems import Source
 from studio.domain.providers import Route
 from studio.domain.script import TEMPLATE_FIELD
 from studio.domain.text import suggest
+from studio.loading.attachments import load_attachment
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import FixtureSpec
@@ -66,6 +68,15 @@ def _script_mentions(spec: FixtureSpec, suite: LoadedSuite, document: Document) 
             yield document.at_path("script", index, "template"), Mention((), tool_of(path.strip()))
 
 
+def _input_files(spec: FixtureSpec, document: Document, references: References) -> dict[int, list[Attachment]]:
+    files: dict[int, list[Attachment]] = {}
+    for turn, paths in enumerate([each.files for each in spec.turns] if spec.turns else [spec.files]):
+        for index, path in enumerate(paths):
+            with document.at("turns", turn, "files", index) if spec.turns else document.at("files", index):
+                files.setdefault(turn, []).append(load_attachment(path, references))
+    return files
+
+
 async def load_case(
     file: FixtureFile,
     document: Document,
@@ -111,6 +122,7 @@ async def load_case(
         description=spec.description,
         tags=spec.tags,
         inputs=spec.user_messages,
+        input_files=_input_files(spec, document, references),
         instructions=_instructions(resource, references, warnings),
         routes=routes,
         script=spec.script,

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from studio.domain.checks import Mention
-from studio.domain.mocks import Mock, PlacedMock
+from studio.domain.messages import Attachment
+from studio.domain.mocks import Mock, PlacedMock, with_files
 from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.results import MockOutline, PatternOutline
 from studio.domain.skeletons import skeleton_at
 from studio.domain.suite import Tool
 from studio.domain.values import Json
+from studio.loading.attachments import load_attachment
 from studio.loading.documents import Document
 from studio.loading.references import References
 
@@ -73,6 +75,18 @@ def mock_mentions(name: str, mock: Mock) -> Iterator[Mention]:
             yield Mention(("patterns", index, "when", parameter), name, parameter)
 
 
+def _load_files(name: str, mock: Mock, document: Document, references: References) -> dict[str, Attachment]:
+    files: dict[str, Attachment] = {}
+
+    def load(path: str) -> None:
+        files[path] = files.get(path) or load_attachment(path, references)
+
+    for path, response in _responses(mock) if "$file" in document.text or references.suite.patcher else ():
+        with document.at("mockTools", name, *path):
+            with_files(response, load)
+    return files
+
+
 async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: References) -> dict[str, PlacedMock]:
     """Patches the mocks in place, and gives them their tools' caps. Raises StudioError if one breaks a schema."""
     suite = references.suite
@@ -89,4 +103,7 @@ async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: 
             mock.cap = tool.cap
     if problems:
         raise StudioError(*problems)
-    return {name: PlacedMock(mock, _outline(name, mock, document)) for name, mock in mocks.items()}
+    return {
+        name: PlacedMock(mock, _outline(name, mock, document), _load_files(name, mock, document, references))
+        for name, mock in mocks.items()
+    }

@@ -50,7 +50,11 @@ class References:
     dependent: Dependent
 
     def document(self, reference: str) -> Document:
-        """The file at that path from the project's root or its src/. Raises Invalid."""
+        path = self.path(reference)
+        return Document(relative(path, self.dependent.root), self.files.read(path, self.dependent))
+
+    def path(self, reference: str) -> str:
+        """Of the file that `reference` names, from the project's root or its src/. Raises Invalid."""
         root = self.dependent.root
         if "\n" in reference or "\0" in reference or len(reference) > 1000:
             raise Invalid("this must name a file: inline text is refused, because copies drift")
@@ -60,7 +64,7 @@ class References:
             raise Invalid(f"`{reference}` is both in the project root and in src/. Remove or rename one")
         if not present:
             raise Invalid(self._explain_missing(reference, paths))
-        return Document(relative(present[0], root), self.files.read(present[0], self.dependent))
+        return present[0]
 
     def _explain_missing(self, reference: str, paths: list[str]) -> str:
         if " " in reference and not re.search(r"\.\w+$", reference):

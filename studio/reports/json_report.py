@@ -66,6 +66,7 @@ def _tool_call(call: ToolCall) -> Json:
 def _turn(turn: Turn) -> Json:
     return {
         "input": turn.input,
+        "files": turn.files,
         "output": turn.output,
         "stop": turn.end and turn.end.stop,
         "finalized": bool(turn.end and turn.end.finalized),

@@ -29,6 +29,8 @@ results. Grade only "conversation"."""
 def _entries(turn: Turn) -> list[dict[str, Json]]:
     """One turn as the judge reads it: what each side said, and each tool call with its outcome."""
     entries: list[dict[str, Json]] = [{"user": turn.input}]
+    if turn.files:
+        entries[0]["attachedFiles"] = turn.files
     for _, event in sorted((turn.steps | turn.calls).items()):
         if isinstance(event, ModelCall):
             if event.text:

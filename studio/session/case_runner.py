@@ -117,7 +117,7 @@ class CaseRunner:
             if case.suite.agent.is_own:
                 await self._converse_with_own_agent(job, trial, conversation)
             else:
-                await converse(conversation, FixedUser(case.inputs), BuiltInAgent(conversation))
+                await converse(conversation, FixedUser(case.user_messages()), BuiltInAgent(conversation))
             await grade(trial, conversation, partial(self._run_scorer, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
@@ -157,7 +157,7 @@ class CaseRunner:
             observation = Observation(self._hosting.observer.readings(job.case.suite))
             try:
                 async with own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent:
-                    await converse(conversation, FixedUser(job.case.inputs), agent)
+                    await converse(conversation, FixedUser(job.case.user_messages()), agent)
             except (SourceError, StudioError) as error:
                 _report(observation, job, trial)
                 if trial.drift and job.run.offline and isinstance(error, CallError):

@@ -33,6 +33,7 @@ def fingerprint(case: Case) -> str:
             "scriptedTurns": case.scripted_turns,
             "exceptions": [(each.turn, each.check.text) for each in case.checks if isinstance(each.check, Raises)],
             "inputs": case.inputs,
+            "files": [case.input_files, {name: placed.files for name, placed in case.mocks.items()}],
             "resource": case.resource,
             "maxSteps": case.max_steps,
             "metadata": case.metadata,

@@ -136,8 +136,11 @@ class Operations:
         if not callable(self._agent):
             raise Misuse(f"returned {self._agent!r:.100}; a factory returns a function from input to output")
 
-    def turn(self, found: Any, text: str) -> str:
-        output = self._call(self._agent, text)
+    def turn(self, found: Any, text: str, files: list[dict[str, str]]) -> str:
+        if files and "files" not in inspect.signature(self._agent).parameters:
+            raise Misuse("gave a function that has no `files` parameter, but this turn has files")
+        keywords = {"files": [api.File(**file) for file in files]} if files else {}
+        output = self._call(self._agent, text, **keywords)
         if output is None:
             raise Misuse("gave a function that returned None; it should return the turn's output")
         return output if isinstance(output, str) else json.dumps(_jsonable(output), ensure_ascii=False)

@@ -110,7 +110,15 @@ class Conversation(Pane[int]):
             return [_said("agent", "passed", spans(latest, ("▌", "accent")), _OPEN_LINES)]
         match event := view.events[item]:
             case TurnStarted():
-                return [self._heading(event.turn), _said("user", "accent", spans(_compact(event.input)), lines)]
+                return [
+                    self._heading(event.turn),
+                    _said(
+                        "user",
+                        "accent",
+                        spans(_compact(event.input), *((f" [{name}]", "tool") for name in event.files)),
+                        lines,
+                    ),
+                ]
             case ModelCall():
                 return self._model_call(event, is_selected)
             case ToolCall():
