@@ -62,7 +62,9 @@ class Provider:
     is_from_dotenv: bool = False
     """Its address is set by .env, so it gets nothing that the shell holds for another address."""
     other_apis: tuple[Api, ...] = ()
-    """What it speaks beside its `api`, at the same address."""
+    """What it speaks beside its `api`."""
+    chat_path: str = ""
+    """What follows its address for Chat Completions, if that is one of `other_apis`."""
     _twins: "dict[Api, Provider]" = field(default_factory=dict, repr=False, init=False)
 
     def speaking(self, api: Api) -> "Provider":
@@ -70,7 +72,11 @@ class Provider:
         if api == self.spec.api or api not in self.other_apis:
             return self
         if api not in self._twins:
-            self._twins[api] = replace(self, spec=self.spec.model_copy(update={"api": api}))
+            url = self.url
+            if api == "chat" and self.chat_path:
+                parts = urlsplit(url)
+                url = parts._replace(path=parts.path.rstrip("/") + self.chat_path).geturl()
+            self._twins[api] = replace(self, url=url, spec=self.spec.model_copy(update={"api": api}))
         return self._twins[api]
 
     @cached_property

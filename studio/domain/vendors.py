@@ -15,6 +15,8 @@ class Vendor:
     schema_with_tools: bool = False
     other_apis: tuple[Api, ...] = ()
     """What an agent's own requests may also speak to it, untranslated."""
+    chat_path: str = ""
+    """Where its endpoint that is compatible with Chat Completions is, under `base_url`."""
 
 
 VENDORS = {

@@ -53,10 +53,13 @@ def _provider(name: str, declared: ProviderSpec | None, environment: Environment
     settings = asdict(VENDORS[name]) if name in VENDORS else {}
     variables = settings.pop("key_variables", ())
     other_apis = settings.pop("other_apis", ())
+    chat_path = settings.pop("chat_path", "")
     given = {key: getattr(declared, key) for key in declared.model_fields_set} if declared else {}
     address = environment.get(_OPENAI_ADDRESS) if name == "openai" and "base_url" not in given else None
     if address:
         settings["base_url"] = address
+    if given.get("api") == "chat" and chat_path:
+        settings["base_url"] += chat_path
     spec = ProviderSpec.model_construct(None, **settings | given)
     if not spec.base_url:
         raise Invalid(f"provider `{name}` needs a `baseUrl`")
@@ -70,7 +73,7 @@ def _provider(name: str, declared: ProviderSpec | None, environment: Environment
     is_usual = spec.base_url.rstrip("/") == _USUAL_ADDRESSES[_OPENAI_ADDRESS]
     if "api" in given:
         other_apis = ()
-    return Provider(name, spec.base_url, spec, variables, key, is_from_dotenv and not is_usual, other_apis)
+    return Provider(name, spec.base_url, spec, variables, key, is_from_dotenv and not is_usual, other_apis, chat_path)
 
 
 def _read_project(root: str, files: FileTracker, reader: Dependent, environment: Environment) -> LoadedProject:

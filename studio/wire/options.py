@@ -94,7 +94,8 @@ class _Options:
             self.fields = _merged(self.fields, fields)
             return
         is_for_this_provider = "providerOptions" in path
-        extras = _EXTRA_PLACES.get(self._provider.name, {}) if is_for_this_provider else {}
+        is_openais_api = self._wire.vendor == "openai"
+        extras = _EXTRA_PLACES.get(self._provider.name, {}) if is_for_this_provider and is_openais_api else {}
         place = extras.get(name) or self._wire.option_places.get(name)
         takes_any = is_for_this_provider and self._provider.name not in _EXTRA_PLACES and name != "store"
         if place is None and takes_any:
@@ -102,13 +103,13 @@ class _Options:
             return
         if place is None and name not in _KNOWN_OPTIONS:
             raise Invalid(f"unknown option `{key}`. {suggest(key, map(to_camel, (*_KNOWN_OPTIONS, *extras)))}", *path)
-        is_ignored = name in _IGNORED_BY.get(self._provider.name, ()) and value != "auto"
+        is_ignored = is_openais_api and name in _IGNORED_BY.get(self._provider.name, ()) and value != "auto"
         if place is None or is_ignored:
             message = f"`{self._provider.name}` does not take the option `{key}` through the {self._wire.title} API"
             if not is_for_this_provider:
                 message += ". Move it under `providerOptions`, for a provider that does"
             raise Invalid(message, *path)
-        if place == "max_tokens" and key != place and self._is_openai():
+        if place == "max_tokens" and key != place and is_openais_api and self._is_openai():
             place = "max_completion_tokens"
         self._put(place.split("."), self._spelt(name, value))
 
