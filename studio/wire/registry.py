@@ -3,6 +3,7 @@
 from studio.domain.providers import Api
 from studio.wire.base import Wire
 from studio.wire.chat import ChatCompletions
+from studio.wire.google.gemini import GenerateContent
 from studio.wire.responses import Responses
 
-WIRES: dict[Api, Wire] = {wire.api: wire for wire in (ChatCompletions(), Responses())}
+WIRES: dict[Api, Wire] = {wire.api: wire for wire in (ChatCompletions(), Responses(), GenerateContent())}

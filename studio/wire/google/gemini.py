@@ -1,0 +1,120 @@
+"""The generateContent API."""
+
+import re
+from typing import ClassVar
+from urllib.parse import quote
+
+import msgspec
+
+from studio.domain.messages import Message
+from studio.domain.values import Json, encode
+from studio.wire.base import Address, Wire
+from studio.wire.google import options as google_options
+from studio.wire.google import replies, requests, streams
+from studio.wire.google.call_ids import with_steady_ids
+from studio.wire.google.finishing import finish_request
+from studio.wire.google.reading import read_contents
+from studio.wire.google.spelling import list_of, parts_of
+from studio.wire.google.writing import write_content, write_result
+from studio.wire.values import AgentRequest, Prompt, Reply, token_count
+
+_STREAM = ":streamGenerateContent"
+_ADDRESS = re.compile(r".*/(?P<resource>(models|tunedModels)/[^/]+)(?P<method>:\w+)")
+
+
+def _resource(model: str) -> str:
+    return model if model.startswith(("models/", "tunedModels/")) else f"models/{model}"
+
+
+def _path(model: str, method: str) -> str:
+    return f"/{quote(_resource(model), safe='/@')}{method}"
+
+
+class GenerateContent(Wire):
+    """Its `path` and `side_paths` follow the name of a model."""
+
+    api = "gemini"
+    title = "generateContent"
+    path = ":generateContent"
+    side_paths = (":countTokens", ":embedContent", ":batchEmbedContents")
+    vendor = "google"
+    address_variables: ClassVar = {"GOOGLE_GEMINI_BASE_URL": ""}
+    key_header = "x-goog-api-key"
+    history_key = "contents"
+    stream_fields: ClassVar = {}
+    option_places: ClassVar = google_options.PLACES
+
+    def write_path(self, model: str, stream: bool) -> str:
+        return _path(model, f"{_STREAM}?alt=sse" if stream else self.path)
+
+    def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
+        return google_options.write_fields(options, prompt), []
+
+    def write_message(self, message: Message, verbatim: bool) -> list[Json]:
+        return write_content(message, verbatim)
+
+    def write_results(self, results: list[Message]) -> list[Json]:
+        return [{"role": "user", "parts": [write_result(result) for result in results]}]
+
+    def finish_body(self, body: bytes) -> bytes:
+        request = msgspec.json.decode(body)
+        finish_request(request)
+        return encode(request)
+
+    def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
+        return google_options.write_option(name, value)
+
+    def forced_tool(self, name: str) -> Json:
+        return google_options.forced_call(name)
+
+    def read_reply(self, body: Json) -> Reply:
+        return replies.read_reply(body)
+
+    def read_side_reply(self, body: Json) -> Reply:
+        inputs = token_count((body.get("usageMetadata") or {}).get("promptTokenCount"))
+        if "totalTokens" in body:
+            inputs = 0  # Counting is free.
+        return Reply(Message("assistant", []), input_tokens=inputs, output_tokens=0)
+
+    def stream_reader(self) -> streams.StreamReader:
+        return streams.StreamReader()
+
+    def read_address(self, path: str, data: bytes) -> Address | None:
+        """Any version of the API will do. The provider's `baseUrl` decides which one is called."""
+        match = _ADDRESS.fullmatch(path)
+        if match is None:
+            return None
+        model = match["resource"].removeprefix("models/")
+        method = match["method"]
+        if method in self.side_paths:
+            return Address(model, side_path=_path(model, method))
+        if method in (self.path, _STREAM):
+            return Address(model, streams=method == _STREAM)
+        return None
+
+    def with_model(self, body: dict[str, Json], model: str) -> dict[str, Json]:
+        """Some clients repeat the model in the body."""
+        if "model" not in body or _resource(str(body["model"])) == _resource(model):
+            return body
+        return {**body, "model": _resource(model)}
+
+    def history_of(self, body: dict[str, Json], earlier: dict[str, list[Json]]) -> list[Json]:
+        return with_steady_ids(list_of(body["contents"]), earlier)
+
+    def remember(self, history: list[Json], reply: dict[str, Json]) -> dict[str, list[Json]]:
+        """The ids of the reply's calls, which tell them from those that the agent makes up."""
+        parts = [part for candidate in reply.get("candidates") or () for part in parts_of(candidate.get("content"))]
+        ids = [part["functionCall"].get("id") for part in parts if "functionCall" in part]
+        return {call_id: [] for call_id in ids if call_id}
+
+    def read_messages(self, items: list[Json]) -> list[Message]:
+        return read_contents(items)
+
+    def read_request(self, body: dict[str, Json], history: list[Json]) -> AgentRequest:
+        return requests.read_request(body, history)
+
+    def write_reply(self, reply: Reply, model: str, number: int) -> dict[str, Json]:
+        return replies.write_reply(reply, model, number)
+
+    def write_stream(self, body: dict[str, Json]) -> bytes:
+        return streams.write_stream(body)

@@ -1,0 +1,69 @@
+"""Whole replies: why each ended, and the tokens that it took."""
+
+from studio.domain.events import Finish
+from studio.domain.values import Json, brief, decode
+from studio.wire.google.reading import read_model_parts
+from studio.wire.google.spelling import fields_of, parts_of
+from studio.wire.values import BadReply, Reply, token_count
+
+_FILTERS = (
+    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION"),
+    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "PUP_LIMITED_DISABLED"),
+)
+_FINISH_REASONS: dict[Finish, str] = {"reply": "STOP", "truncated": "MAX_TOKENS", "filtered": "SAFETY"}
+
+
+def is_blocked(body: dict[str, Json]) -> bool:
+    """Whether the prompt itself was refused."""
+    reason = fields_of(body.get("promptFeedback")).get("blockReason")
+    return bool(reason) and not str(reason).endswith("_UNSPECIFIED")
+
+
+def _finish(body: dict[str, Json], candidate: dict[str, Json]) -> Finish:
+    reason = candidate.get("finishReason")
+    if reason in _FILTERS or is_blocked(body):
+        return "filtered"
+    if reason is None and not parts_of(candidate.get("content")):
+        raise BadReply(f"it has neither content nor a finish reason: {brief(body, 200)}")
+    return "reply" if reason in ("STOP", None) else "truncated"
+
+
+def _sum(usage: dict[str, Json], *names: str) -> int:
+    return sum(token_count(usage.get(name)) or 0 for name in names)
+
+
+def read_reply(body: dict[str, Json]) -> Reply:
+    """Raises BadReply."""
+    body = fields_of(body)
+    candidate = fields_of(body["candidates"][0]) if body.get("candidates") else {}
+    reply = Reply(read_model_parts(parts_of(candidate.get("content"))), _finish(body, candidate))
+    usage = fields_of(body.get("usageMetadata"))
+    reply.service_tier = usage.get("serviceTier")
+    if "promptTokenCount" in usage:  # Any other count is left out when it is zero.
+        reply.input_tokens = _sum(usage, "promptTokenCount", "toolUsePromptTokenCount")
+        reply.output_tokens = _sum(usage, "candidatesTokenCount", "thoughtsTokenCount")
+        reply.cached_tokens = _sum(usage, "cachedContentTokenCount")
+    return reply
+
+
+def write_reply(reply: Reply, model: str, number: int) -> dict[str, Json]:
+    message = reply.message
+    parts: list[Json] = []
+    if message.text or not message.calls:
+        parts.append({"text": message.text})
+    for call in message.calls:
+        parts.append({"functionCall": {"id": call.id, "name": call.name, "args": decode(call.arguments)}})
+    reason = _FINISH_REASONS.get(reply.finish, "OTHER")
+    if any(call.fault for call in message.calls):
+        # The API cannot carry such arguments, and the call must not run without them.
+        parts = [part for part in parts if "text" in part]
+        reason = "MALFORMED_FUNCTION_CALL"
+    inputs = reply.input_tokens or 0
+    outputs = reply.output_tokens or 0
+    usage = {"promptTokenCount": inputs, "candidatesTokenCount": outputs, "totalTokenCount": inputs + outputs}
+    return {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason, "index": 0}],
+        "usageMetadata": usage,
+        "modelVersion": model,
+        "responseId": f"studio-{number}",
+    }
