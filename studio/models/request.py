@@ -127,11 +127,12 @@ def _groups(messages: list[Message]) -> list[list[Message]]:
     calls: list[Call] = []
     for message in messages:
         if message.role != "tool":
-            calls = message.calls or calls
+            calls = list(message.calls) or calls
             groups.append([message])
             continue
-        if not message.tool_name:
-            message.tool_name = next((call.name for call in calls if call.id == message.call_id), "")
+        if call := next((call for call in calls if call.id == message.call_id), None):
+            calls.remove(call)  # Calls without ids are answered in their order.
+            message.tool_name = message.tool_name or call.name
         if groups and groups[-1][0].role == "tool":
             groups[-1].append(message)
         else:

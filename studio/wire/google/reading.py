@@ -48,8 +48,10 @@ def _read_parts(parts: list[dict[str, Json]]) -> list[Part]:
 
 
 def read_model_parts(parts: list[dict[str, Json]]) -> Message:
-    # No other API takes a file in the model's own message.
-    content = [ForeignPart(part.kind) if isinstance(part, Attachment) else part for part in _read_parts(parts)]
+    content = _read_parts(parts)
+    for index, part in enumerate(content):
+        if isinstance(part, Attachment):
+            content[index] = ForeignPart(part.kind)  # No other API takes a file in the model's own message.
     functions = [part["functionCall"] for part in parts if "functionCall" in part]
     calls = [Call.read(each.get("id"), each.get("name"), each.get("args")) for each in functions]
     return Message("assistant", content, calls, raw=parts, origin=ORIGIN)

@@ -8,7 +8,7 @@ from studio.wire.google.spelling import fields_of, list_of
 from studio.wire.values import AgentRequest, OutputFormat, Prompt, ToolOffer
 
 _NOT_OPTIONS = ("model", "contents", "systemInstruction", "tools", "toolConfig", "generationConfig")
-_DEFAULTS = (
+_DEFAULTS: tuple[tuple[str, Json], ...] = (
     ("responseModalities", ["TEXT"]),
     ("responseMimeType", "text/plain"),
     ("serviceTier", "standard"),
@@ -49,7 +49,7 @@ def _take_output(config: dict[str, Json]) -> OutputFormat | None:
 
 def _thinking_options(thinking: dict[str, Json]) -> dict[str, Json]:
     """A level has its like in other APIs, and a budget has none. Showing thoughts does not change the answer."""
-    options = {}
+    options: dict[str, Json] = {}
     if "thinkingLevel" in thinking:
         options["reasoning_effort"] = str(thinking["thinkingLevel"]).lower()
     if "thinkingBudget" in thinking:
