@@ -11,6 +11,7 @@ from studio.authoring.bundled import bundled
 from studio.domain.problems import StudioError
 from studio.ui.preferences import ConfigFile, config_folder
 from studio.ui.widgets.canvas import PaintedTheme
+from studio.ui.widgets.hits import CURRENT_HIT, HIT
 from studio.ui.widgets.rows import Painter
 
 DEFAULT = "dark"
@@ -54,6 +55,8 @@ class Palette:
             "unchecked": Style(color=rich["tool"]),
             "removed": Style(color=rich["failed"], bold=True, strike=True),
             "added": Style(color=rich["passed"], bold=True, underline=True),
+            HIT: Style(color=rich["scored"], reverse=True, meta={HIT: True}),
+            CURRENT_HIT: Style(color=rich["accent"], reverse=True, bold=True, underline=True, meta={CURRENT_HIT: True}),
             "normal": Style(bgcolor=rich["background"]),
             "selected": Style(bgcolor=rich["selection"]),
             "marked": Style(bgcolor=faint),

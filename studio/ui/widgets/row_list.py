@@ -1,5 +1,6 @@
 """A list that lays out only the rows in view, so that its length costs nothing."""
 
+import sys
 from collections.abc import Sequence
 from typing import ClassVar, Generic, TypeVar
 
@@ -8,6 +9,7 @@ from textual.strip import Strip
 
 from studio.ui.commands import Command, bindings
 from studio.ui.widgets.canvas import Canvas
+from studio.ui.widgets.hits import CURRENT_HIT, Hit, Search, letters_in_style, searched_text, with_hits
 from studio.ui.widgets.rows import Row
 
 T = TypeVar("T")
@@ -37,6 +39,12 @@ class RowList(Canvas, Generic[T], can_focus=True):
         self._top = 0
         self._follows = True
         self._index_at_line: list[int] = []
+        self.search = Search()
+        self.context: int | None = None
+        """An item that heads the page until the cursor moves. Items between the two give way if they must."""
+        self._lines_passed = 0
+        """How far the user has scrolled within a selected item that is taller than the list."""
+        self._seeks_hit = False
 
     def draw(self, item: T, is_selected: bool) -> Sequence[Row]:
         raise NotImplementedError
@@ -55,12 +63,54 @@ class RowList(Canvas, Generic[T], can_focus=True):
     def current(self) -> T | None:
         return None if self.index is None else self.items[self.index]
 
-    def show(self, items: Sequence[T], index: int | None) -> None:
+    def show(self, items: Sequence[T], index: int | None, context: int | None = None) -> None:
         if index != self.index or items is not self.items:
-            self._follows = True
+            self._follow_cursor()
+        if context is not None:
+            self.context = context
         self.items = items
         self.index = index if items else None
         self.redraw()
+
+    def _follow_cursor(self) -> None:
+        self._follows = True
+        self.context = None
+        self._lines_passed = 0
+
+    def count_hits(self, text: str) -> None:
+        self.search = Search(text)
+        if text:
+            for index, item in enumerate(self.items):
+                self.search.add_hits(index, [searched_text(row) for row in self.draw(item, True)])
+
+    def find(self, text: str) -> None:
+        self.count_hits(text)
+        self.search.choose_from(Hit(self.index or 0, 0, 0))
+        self._show_hit()
+
+    def go_to_hit(self, direction: int) -> None:
+        hit = self.search.current
+        if hit is None or hit.item != self.index:
+            self.search.choose_from(Hit(self.index or 0, 0, 0))
+            direction = min(direction, 0)
+        self.search.step(direction)
+        self._show_hit()
+
+    def _show_hit(self) -> None:
+        if hit := self.search.current:
+            self._seeks_hit = True
+            self.go_to(hit.item)
+        self.redraw()
+
+    def highlight(self, row: Row, index: int, number: int, width: int) -> Row:
+        """The row with this `number` in an item, with its hits."""
+        if not self.search.hits:
+            return row
+        hit = self.search.current
+        current = None
+        if hit and index == self.index and (hit.item, hit.row) == (index, number):
+            current = hit.start
+        return with_hits(row, self.search, current, self.painter, width)
 
     def strips_of(self, index: int, width: int) -> list[Strip]:
         is_selected = index == self.index
@@ -68,10 +118,20 @@ class RowList(Canvas, Generic[T], can_focus=True):
         if is_selected:
             background = "selected" if self.has_focus else "marked"
         strips: list[Strip] = []
-        for row in self.draw(self.items[index], is_selected):
+        for number, row in enumerate(self.draw(self.items[index], is_selected)):
             marker = ("▸" if is_selected and not strips else " ", "accent")
-            strips += self.painter.lay_out(row._replace(lead=(marker, *row.lead)), width, background)
+            marked = self.highlight(row._replace(lead=(marker, *row.lead)), index, number, width)
+            strips += self.painter.lay_out(marked, width, background)
         return strips
+
+    def lines_needed(self, most: int) -> int:
+        """How many lines all the items take, counting no further than `most`."""
+        lines = 0
+        for index in range(len(self.items)):
+            lines += len(self.strips_of(index, self.size.width))
+            if lines >= most:
+                return most
+        return max(1, lines)
 
     def _first_to_show(self, last: int, width: int, height: int) -> int:
         """The first row of a page that ends with `last`."""
@@ -95,6 +155,29 @@ class RowList(Canvas, Generic[T], can_focus=True):
             self._index_at_line += [index] * len(lines)
         return strips
 
+    def _page_within(self, index: int, strips: list[Strip], height: int) -> list[Strip]:
+        """A part of one item that is taller than the list."""
+        if self._seeks_hit:
+            line = next((y for y, strip in enumerate(strips) if letters_in_style(strip, CURRENT_HIT)), 0)
+            self._lines_passed = max(0, line - height // 2)
+            self._seeks_hit = False
+        self._top = index
+        self._lines_passed = min(self._lines_passed, len(strips) - height)
+        self._index_at_line = [index] * height
+        return strips[self._lines_passed :]
+
+    def _page_under(self, context: int, index: int, width: int, height: int) -> list[Strip]:
+        """The context, and then as many as fit of the items that lead up to the cursor."""
+        head = self.strips_of(context, width)[: max(0, height - len(self.strips_of(index, width)) - 1)]
+        room = height - len(head) - 1
+        self._top = max(context + 1, self._first_to_show(index, width, room))
+        gap = Row(((f"⋮ {self._top - context - 1} more", "muted"),), (("  ", "plain"),))
+        if head:
+            head += self.painter.lay_out(gap, width, "normal")
+        strips = head + self._page(width, room)
+        self._index_at_line[:0] = [context] * len(head)
+        return strips
+
     def compose_strips(self, width: int, height: int) -> list[Strip]:
         if not self.items:
             return list(
@@ -103,9 +186,18 @@ class RowList(Canvas, Generic[T], can_focus=True):
         self._top = min(self._top, len(self.items) - 1)
         index = self.index if self._follows else None
         if index is not None:
-            self._top = min(self._top, max(0, index - _MARGIN_ROWS))
+            selected = self.strips_of(index, width)
+            if len(selected) > height:
+                return self._page_within(index, selected, height)
+            self._seeks_hit = False
+            if self.context is None:
+                self._top = min(self._top, max(0, index - _MARGIN_ROWS))
+            elif self._first_to_show(index, width, height) > self.context:
+                return self._page_under(self.context, index, width, height)
+            else:
+                self._top = self.context
         strips = self._page(width, height)
-        if index is not None:
+        if index is not None and self.context is None:
             ahead = min(index + _MARGIN_ROWS, len(self.items) - 1)
             if len(strips) > height and ahead >= self._index_at_line[height]:
                 self._top = min(index, self._first_to_show(ahead, width, height))
@@ -125,37 +217,57 @@ class RowList(Canvas, Generic[T], can_focus=True):
             for candidate in range(index, count if step > 0 else -1, step):
                 if self.can_select(self.items[candidate]):
                     self.index = candidate
-                    self._follows = True
+                    self._follow_cursor()
                     self.picked(self.items[candidate])
                     return
 
-    def _move_by(self, rows: int) -> None:
+    def _scroll_within(self, lines: int) -> bool:
+        """Scrolls within a selected item that is taller than the list. Says whether there was more of it."""
+        if self.index is None or not self._follows or not self.size.height:
+            return False
+        hidden = len(self.strips_of(self.index, self.size.width)) - self.size.height
+        passed = max(0, min(self._lines_passed + lines, hidden))
+        if passed == self._lines_passed:
+            return False
+        self._lines_passed = passed
+        self.redraw()
+        return True
+
+    def _move_by(self, rows: int, lines: int = 0) -> None:
+        """Moves by `lines` while the selected item has more of them to show, and else by `rows`."""
+        if lines and self._scroll_within(lines):
+            return
         start = -1 if self.index is None else self.index
-        self.go_to(start + rows, 1 if rows > 0 else -1)
+        is_at_end = rows > 0 and start == len(self.items) - 1
+        if not (is_at_end and self._lines_passed):
+            self.go_to(start + rows, 1 if rows > 0 else -1)
 
     @property
     def _page_rows(self) -> int:
         return max(1, len(set(self._index_at_line)) - _MARGIN_ROWS)
 
     def action_down(self) -> None:
-        self._move_by(1)
+        self._move_by(1, _WHEEL_ROWS)
 
     def action_up(self) -> None:
-        self._move_by(-1)
+        self._move_by(-1, -_WHEEL_ROWS)
 
     def action_top(self) -> None:
         self._move_by(-len(self.items))
 
     def action_bottom(self) -> None:
         self._move_by(len(self.items))
+        self._scroll_within(sys.maxsize)
 
     def action_page_down(self) -> None:
-        self._move_by(self._page_rows)
+        self._move_by(self._page_rows, self.size.height - 1)
 
     def action_page_up(self) -> None:
-        self._move_by(-self._page_rows)
+        self._move_by(-self._page_rows, 1 - self.size.height)
 
     def _scroll_rows(self, rows: int) -> None:
+        if self._scroll_within(rows):
+            return
         self._top = max(0, self._top + rows)
         self._follows = False
         self.redraw()

@@ -27,6 +27,8 @@ class Row(NamedTuple):
     tail: Spans = ()
     """At the right edge of the first line."""
     lines: int = 1
+    is_searched: bool = True
+    """False for what the studio itself says about a row."""
 
 
 def spans(*pieces: str | tuple[str, str]) -> Spans:
