@@ -6,6 +6,7 @@ from functools import cached_property
 
 from studio.domain.events import CallFailed, Event, Log, ModelCall, ToolCall, Turn, TurnEnded, turns_of
 from studio.domain.results import FixtureResult, Trial
+from studio.domain.values import Json
 from studio.reports.diagnosis import Diagnosis, diagnose
 
 
@@ -66,6 +67,18 @@ class ConversationView:
     @cached_property
     def calls(self) -> dict[int, ToolCall]:
         return {index: event for index, event in enumerate(self.events) if isinstance(event, ToolCall)}
+
+    @cached_property
+    def telling_arguments(self) -> dict[str, set[str]]:
+        """For each tool, the arguments in which its calls differ."""
+        first_arguments: dict[str, Json] = {}
+        telling: dict[str, set[str]] = {}
+        for call in self.calls.values():
+            keys = telling.setdefault(call.name, set())
+            if isinstance(call.args, dict):
+                first = first_arguments.setdefault(call.name, call.args)
+                keys.update(key for key, value in call.args.items() if first.get(key) != value)
+        return telling
 
     @cached_property
     def stops(self) -> list[int]:

@@ -5,15 +5,20 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from studio.domain.events import SCRIPTED, CallFailed, Log, ModelCall, ToolCall, TurnEnded, TurnStarted
+from studio.domain.text import clip
 from studio.domain.usage import age, money, tokens
-from studio.domain.values import brief
+from studio.domain.values import dumps
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Pane
-from studio.ui.panes.tool_calls import outcome
+from studio.ui.panes.tool_calls import answer, call_on_one_line, outcome
+from studio.ui.view import ConversationView
 from studio.ui.widgets.rows import Row, Spans, spans
 
 _LINES = 3
 _OPEN_LINES = 14
+_WHOLE_LINES = 500
+_RESULT_LINES = 12
+_ROLE_WIDTH = 8
 _STREAMING = -1
 _ROLES = {"step": "agent", "finalization": "final", "format": "format", "side": "side", "judge": "judge"}
 
@@ -28,12 +33,12 @@ def about_call(call: ModelCall) -> str:
 
 
 def _said(role: str, style: str, body: Spans, lines: int = 1, tail: Spans = ()) -> Row:
-    return Row(body, spans((f" {role:<7}", style)), tail, lines)
+    return Row(body, spans((f" {role}".ljust(_ROLE_WIDTH), style)), tail, lines)
 
 
 def _about(call: ModelCall) -> Row:
     step = f"step {call.step + 1} · " if call.purpose == "step" else ""
-    return _said("", "muted", spans((step + about_call(call), "muted")), 2)
+    return _said("", "muted", spans((step + about_call(call), "muted")), 2)._replace(is_searched=False)
 
 
 def _fallback_mark(call: ModelCall) -> Spans:
@@ -42,20 +47,17 @@ def _fallback_mark(call: ModelCall) -> Spans:
 
 def _compact(text: str) -> str:
     """Blank lines would use up the few that a message gets."""
-    return text[:8000].strip().replace("\n\n", "\n")
-
-
-def _reasoning(call: ModelCall, is_selected: bool) -> list[Row]:
-    if not call.reasoning:
-        return []
-    return [_said("think", "muted", spans((_compact(call.reasoning), "muted")), _LINES if is_selected else 1)]
+    return text.strip().replace("\n\n", "\n")
 
 
 class Conversation(Pane[int]):
     """Its items are indexes of events, and last of all any reply that is still streaming."""
 
     name_on_screen: ClassVar = "Conversation"
-    hints: ClassVar = ("next_turn", "open", "edit", "fix", "say", "request", "diff", "copy", "zoom")
+    hints: ClassVar = ("next_turn", "open", "edit", "fix", "say", "zoom", "find", "request", "diff", "copy")
+    is_transcript = False
+    """While it is zoomed, messages are whole and each call has its result under it."""
+    _view: ConversationView | None = None
 
     def sync(self) -> None:
         view = self.state.view
@@ -68,13 +70,35 @@ class Conversation(Pane[int]):
             self.empty = ""
         items = [*view.stops, _STREAMING] if view.streamed else view.stops
         index = None if event is None else max(0, bisect_right(view.stops, event) - 1)
-        self.show(items, len(items) - 1 if view.streamed and index == len(view.stops) - 1 else index)
+        if view.streamed and index == len(view.stops) - 1:
+            index = len(items) - 1
+        is_new = view is not self._view
+        self._view = view
+        if is_new and self.search.text:
+            self.items = items
+            self.count_hits(self.search.text)
+        has_jumped = is_new or abs((index or 0) - (self.index or 0)) > 1
         turn = view.turn_at(event)
+        context = None
+        if turn and has_jumped:
+            context = bisect_right(view.stops, turn.first_event) - 1
+        self.show(items, index, context)
+        self._show_note()
+
+    def _show_note(self) -> None:
+        view = self.state.view
+        turn = view.turn_at(self.state.event)
         shown = view.shown
         notes = [view.label, turn and f"turn {turn.index + 1}/{shown.turn_count if shown else len(view.turns)}"]
         if shown and view.trial and len(shown.trials) > 1:
             notes.append(f"trial {view.trial.index + 1}/{len(shown.trials)} {view.trial.verdict}")
+        if self.search.text:
+            notes.insert(0, f"{clip(self.search.text, 20)}: {self.search.describe()}")
         self.set_note(" · ".join(note for note in notes if note))
+
+    def find(self, text: str) -> None:
+        super().find(text)
+        self._show_note()
 
     def picked(self, item: int) -> None:
         if item == _STREAMING:
@@ -86,7 +110,61 @@ class Conversation(Pane[int]):
         trial = self.state.view.trial
         passes = [check.passed for check in trial.checks if check.turn == turn] if trial else []
         mark = (" ✓", "passed") if all(passes) else (" ✗", "failed")
-        return Row(spans((f"Turn {turn + 1}", "strong"), mark if passes else ""))
+        return Row(spans((f"Turn {turn + 1}", "strong"), mark if passes else ""), is_searched=False)
+
+    def _lines(self, is_selected: bool) -> int:
+        """How many lines a message gets. In a low pane, the selected one leaves room for the rest of its turn."""
+        height = self.size.height
+        if self.is_transcript:
+            return _WHOLE_LINES
+        if not is_selected:
+            return max(_LINES, height // 10)
+        if self.has_focus:
+            return max(_OPEN_LINES, height // 2)
+        return max(_LINES, height // 3)
+
+    def _reasoning(self, call: ModelCall, is_selected: bool) -> list[Row]:
+        if not call.reasoning:
+            return []
+        lines = _LINES if is_selected else 1
+        if self.is_transcript:
+            lines = _WHOLE_LINES
+        return [_said("think", "muted", spans((_compact(call.reasoning), "muted")), lines)]
+
+    def _call_and_result(self, call: ToolCall, tail: Spans, is_selected: bool) -> list[Row]:
+        """Arguments and a result that hold a hit are drawn from their whole text."""
+        arguments = dumps(call.args)
+        whole = spans((call.name, "tool"), (f" {arguments}", "muted"))
+        if self.is_transcript:
+            rows = [_said("tool", "tool", whole, _WHOLE_LINES, tail)]
+        elif self.search.occurs_in(f"{call.name} {arguments}"):
+            rows = [_said("tool", "tool", whole, _LINES, tail)]
+        else:
+            room = self.size.width - _ROLE_WIDTH - 1 - sum(len(text) for text, _ in tail)
+            rows = [_said("tool", "tool", call_on_one_line(self.state.view, call, room, "muted"), tail=tail)]
+        if not self.is_transcript and not self.search.text:
+            return rows
+        text, style = answer(call)
+        result = spans((text, "muted" if style == "plain" else style))
+        if self.is_transcript:
+            rows.append(_said("result", "muted", result, _WHOLE_LINES if is_selected else _RESULT_LINES))
+        elif self.search.occurs_in(text):
+            rows.append(_said("result", "muted", result, _LINES if is_selected else 1))
+        return rows
+
+    def _tool_call(self, index: int, call: ToolCall, is_selected: bool) -> list[Row]:
+        view = self.state.view
+        step = view.step_at(index)
+        tail = spans(" ", outcome(call))
+        if not isinstance(step, ModelCall):  # The agent's own code made the call before any step.
+            return self._call_and_result(call, tail, is_selected)
+        # A step without text has no row of its own, so its first call shows its reasoning.
+        stands_for_step = not step.text and view.events[index - 1] is step
+        rows = self._reasoning(step, is_selected) if stands_for_step else []
+        rows += self._call_and_result(call, _fallback_mark(step) + tail, is_selected)
+        if is_selected:
+            rows.append(_about(step))
+        return rows
 
     def _model_call(self, call: ModelCall, is_selected: bool) -> list[Row]:
         text = _compact(call.text)
@@ -95,16 +173,14 @@ class Conversation(Pane[int]):
         tail = _fallback_mark(call)
         if call.finish != "reply":
             tail += spans((f" {call.finish}", "failed"))
-        lines = 1 if is_aside else _LINES
-        if is_selected:
-            lines = _OPEN_LINES
-        rows = _reasoning(call, is_selected)
+        lines = 1 if is_aside and not is_selected else self._lines(is_selected)
+        rows = self._reasoning(call, is_selected)
         rows.append(_said(_ROLES[call.purpose], "muted" if is_aside else "passed", body, lines, tail))
         return [*rows, _about(call)] if is_selected else rows
 
     def draw(self, item: int, is_selected: bool) -> Sequence[Row]:
         view = self.state.view
-        lines = _OPEN_LINES if is_selected else _LINES
+        lines = self._lines(is_selected)
         if item == _STREAMING:
             latest = "\n".join(_compact(view.streamed[-6 * self.size.width :]).split("\n")[-6:])
             return [_said("agent", "passed", spans(latest, ("▌", "accent")), _OPEN_LINES)]
@@ -122,18 +198,7 @@ class Conversation(Pane[int]):
             case ModelCall():
                 return self._model_call(event, is_selected)
             case ToolCall():
-                body = spans((event.name, "tool"), (f" {brief(event.args, 250)}", "muted"))
-                step = view.step_at(item)
-                if not isinstance(step, ModelCall):  # The agent's own code made the call before any step.
-                    return [_said("tool", "tool", body, tail=spans(" ", outcome(event)))]
-                tail = _fallback_mark(step) + spans(" ", outcome(event))
-                # A step without text has no row of its own, so its first call shows its reasoning.
-                stands_for_step = not step.text and view.events[item - 1] is step
-                rows = _reasoning(step, is_selected) if stands_for_step else []
-                rows.append(_said("tool", "tool", body, tail=tail))
-                if is_selected:
-                    rows.append(_about(step))
-                return rows
+                return self._tool_call(item, event, is_selected)
             case TurnEnded():
                 stop = [_said("stop", "failed", spans((event.note, "failed")), lines)] if event.note else []
                 is_said = event.output and any(

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from studio.domain.clipping import gist
 from studio.domain.events import ToolCall
-from studio.domain.values import as_text, brief
+from studio.domain.text import clip
+from studio.domain.values import as_text
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane, event_detail, event_location
 from studio.ui.view import ConversationView
-from studio.ui.widgets.rows import Row, spans
+from studio.ui.widgets.rows import Row, Spans, spans
+
+_SHORTEST_ARGUMENTS = 12
 
 
 def outcome(call: ToolCall) -> tuple[str, str]:
@@ -24,6 +28,22 @@ def outcome(call: ToolCall) -> tuple[str, str]:
     if call.error:
         return f"→ {call.mock}", "failed"
     return f"→ {call.mock}", "scored" if call.mock == "default" else "muted"
+
+
+def call_on_one_line(view: ConversationView, call: ToolCall, room: int, style: str) -> Spans:
+    """The tool's name and the gist of its arguments. The name gives way before the arguments vanish."""
+    arguments = gist(call.args, max(_SHORTEST_ARGUMENTS, room - len(call.name) - 1), view.telling_arguments[call.name])
+    name = clip(call.name, max(_SHORTEST_ARGUMENTS, room - len(arguments) - 1))
+    return spans((name, "tool"), (f" {arguments}", style))
+
+
+def answer(call: ToolCall) -> tuple[str, str]:
+    """What the agent got back, and a style for that."""
+    if call.error:
+        return call.error, "failed"
+    if call.unanswered or call.blocked:
+        return "not run", "plain"
+    return as_text(call.result), "plain"
 
 
 class ToolCalls(Pane[int]):
@@ -53,12 +73,17 @@ class ToolCalls(Pane[int]):
         return event_detail(self.state, self.current)
 
     def draw(self, item: int, is_selected: bool) -> Sequence[Row]:
-        call = self.state.view.calls[item]
-        lead = spans((f"{call.turn + 1}.{call.step + 1} ", "muted"))
-        body = spans((call.name, "tool"), f" {brief(call.args, 1000)}")
-        head = Row(body, lead, spans(" ", outcome(call)), 3 if is_selected else 1)
+        view = self.state.view
+        call = view.calls[item]
+        place = f"{call.turn + 1}.{call.step + 1} "
+        lead = spans((place, "muted"))
+        source = outcome(call)
+        tail = spans(" ", source)
+        room = self.size.width - len(place) - len(source[0]) - 2
         if not is_selected:
-            return [head]
-        result = "not run" if call.unanswered or call.blocked else as_text(call.result)
-        shown = spans((call.error, "failed") if call.error else result)
-        return [head, Row(shown, spans(("  → ", "muted")), lines=max(2, self.size.height // 2))]
+            return [Row(call_on_one_line(view, call, room, "plain"), lead, tail)]
+        arguments = gist(call.args, 3 * room, view.telling_arguments[call.name])
+        return [
+            Row(spans((call.name, "tool"), f" {arguments}"), lead, tail, 5),
+            Row(spans(answer(call)), spans(("  → ", "muted")), lines=max(2, self.app.size.height // 8)),
+        ]
