@@ -53,5 +53,6 @@ OPEN = Command("open", "enter", "open", "The row in full; on a score, jump to it
 DIFF = Command("diff", "d", "diff", "This run beside the previous one")
 PIN = Command("pin", "b", "baseline", "Pin the current results as the baseline")
 COPY = Command("copy", "y", "copy", "Copy the row in full")
+FIND = Command("find", "ctrl+f", "find", "Find in the conversation, a sheet or the editor", works_while_typing=True)
 HELP = Command("help", "?", "help", "All keys")
 QUIT = Command("quit", "q ctrl+c ctrl+q", "quit", "Quit", works_while_typing=True)

@@ -10,6 +10,7 @@ from textual.widgets import Input
 
 from studio.ui.board.base import flow
 from studio.ui.board.editing import EditingCommands
+from studio.ui.board.finding import FindingCommands
 from studio.ui.commands import BACK, Command, bindings
 from studio.ui.panes.fixtures import matches
 from studio.ui.view import Showing
@@ -34,7 +35,7 @@ COMMANDS = [
 ]
 
 
-class MovingCommands(EditingCommands):
+class MovingCommands(EditingCommands, FindingCommands):
     """These work from any pane. The moves between rows belong to the RowList in focus."""
 
     BINDINGS: ClassVar = bindings(COMMANDS)
@@ -111,7 +112,10 @@ class MovingCommands(EditingCommands):
 
     @flow
     async def action_filter(self) -> None:
-        await self.ask_for_filter()
+        if self.active is self.conversation:
+            self.action_find()
+        else:
+            await self.ask_for_filter()
 
     @on(Input.Changed, "#filter")
     def _filter_as_typed(self, event: Input.Changed) -> None:
@@ -150,6 +154,8 @@ class MovingCommands(EditingCommands):
             self._apply_filter("")
         elif self.is_editing:
             await self.leave_editor()
+        elif self.active is self.conversation and self.conversation.search.text:
+            self.find_in_conversation("")
         elif self.is_zoomed:
             self.action_zoom()
         elif self.state.view.showing in (Showing.EARLIER_RUN, Showing.TRIED_MESSAGE):

@@ -3,7 +3,7 @@
 from textual import events, on
 
 from studio.domain.case_ids import ListedCase
-from studio.ui.board import drafting, editing, inspecting, moving, quitting, running
+from studio.ui.board import drafting, editing, finding, inspecting, moving, quitting, running
 from studio.ui.board.paying import PayQuestion
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
@@ -14,7 +14,7 @@ from studio.worker.client import Client
 
 COMMAND_GROUPS = {
     "Moving": [*MOVES, *moving.COMMANDS],
-    "Inspecting": inspecting.COMMANDS,
+    "Inspecting": [*inspecting.COMMANDS, *finding.COMMANDS],
     "Editing": [*editing.COMMANDS, *drafting.COMMANDS, *quitting.COMMANDS],
     "Running": running.COMMANDS,
 }

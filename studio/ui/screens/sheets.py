@@ -6,16 +6,18 @@ from itertools import zip_longest
 from typing import Any, ClassVar, TypeVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.content import Content
 from textual.strip import Strip
 
 from studio.domain.results import SYMBOLS, PastResult, Trial
 from studio.domain.text import plural, visible
 from studio.reports.conversation_diff import TranscriptLine, changed_pairs, word_changes
-from studio.ui.commands import BACK, COPY, DIFF, HELP, OPEN, PIN, QUIT, Command
+from studio.ui.commands import BACK, COPY, DIFF, FIND, HELP, OPEN, PIN, QUIT, Command
 from studio.ui.keys import Keys
 from studio.ui.messages import CopyRequested
 from studio.ui.screens.dialogs import Overlay
+from studio.ui.screens.find_bar import FindBar
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, Spans, spans
 
@@ -28,7 +30,11 @@ Pair = tuple[TranscriptLine | None, TranscriptLine | None]
 class Sheet(Overlay[T]):
     """One list that fills the screen."""
 
-    BINDINGS: ClassVar = [command.binding("leave") for command in (BACK, QUIT, OPEN, HELP)]
+    BINDINGS: ClassVar = [
+        *(command.binding("leave") for command in (BACK, QUIT, OPEN, HELP)),
+        FIND.binding(),
+        Binding("slash", "find", id="filter", priority=True),
+    ]
 
     def __init__(self, title: str, rows: RowList[Any], footer: str = "") -> None:
         super().__init__()
@@ -39,6 +45,9 @@ class Sheet(Overlay[T]):
 
     def compose(self) -> ComposeResult:
         yield self._rows
+
+    def action_find(self) -> None:
+        self.app.push_screen(FindBar(self._rows))
 
 
 class FixedRows(RowList[Row]):

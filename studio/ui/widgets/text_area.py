@@ -11,6 +11,9 @@ from pygments.token import Token
 from rich.style import Style
 from rich.text import Text
 from textual.widgets import TextArea
+from textual.widgets.text_area import Selection
+
+from studio.ui.widgets.hits import CURRENT_HIT, HIT, Hit, Search
 
 # TextArea would send these to the terminal, or take them for line ends and save them as newlines.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
@@ -48,6 +51,7 @@ class SourceArea(TextArea):
         self._marks: dict[int, Style] = {}
         self._lexer: Lexer | None = None
         self._palette: Mapping[str, Style] = {}
+        self.search = Search()
         super().__init__(show_line_numbers=True, tab_behavior="indent", compact=True)
         self.indent_width = 2
         self.cursor_blink = False
@@ -103,10 +107,34 @@ class SourceArea(TextArea):
             self.notify_style_update()
             self.refresh()
 
+    def find(self, text: str) -> None:
+        self.search = Search(text)
+        if text:
+            for number, line in enumerate(self.document.lines):
+                self.search.add_hits(number, [line])
+        row, column = self.cursor_location
+        self.search.choose_from(Hit(row, 0, column))
+        self._show_hit()
+
+    def go_to_hit(self, direction: int) -> None:
+        self.search.step(direction)
+        self._show_hit()
+
+    def _show_hit(self) -> None:
+        """The hit is not selected, so that a letter typed next cannot replace it."""
+        if hit := self.search.current:
+            self.selection = Selection.cursor((hit.item, hit.start))
+            self.centre_cursor()
+        self.notify_style_update()
+        self.refresh()
+
     def get_line(self, line_index: int) -> Text:
         line = super().get_line(line_index)
         for name, start, end in _highlights(self._lexer, line.plain) if self._lexer else ():
             line.stylize(self._palette[name], start, end)
         if line_index in self._marks:
             line.stylize(self._marks[line_index], len(line.plain) - len(line.plain.lstrip()))
+        for start in self.search.starts_in(line.plain):
+            name = CURRENT_HIT if self.search.current == Hit(line_index, 0, start) else HIT
+            line.stylize(self._palette[name], start, start + len(self.search.text))
         return line
