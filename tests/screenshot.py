@@ -23,5 +23,5 @@ async def export():
 
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     os.environ["STUDIO_CONFIG"] = folder
-    shutil.copytree(REPOSITORY / "suites", Path(folder, "suites"))
+    shutil.copytree(REPOSITORY / "suites", Path(folder, "suites"), ignore=shutil.ignore_patterns("town-library"))
     (REPOSITORY / "docs/screenshot.svg").write_text(asyncio.run(export()), "utf-8")

@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import Counter
 from xml.etree import ElementTree
 
 import jsonschema_rs
@@ -115,7 +116,20 @@ def test_the_bundled_suites_pass_and_the_tour_fails_as_it_says(project):
     results = verdicts(project.run())
     tour = [verdict for key, verdict in results.items() if key.startswith("tour")]
     assert tour == ["failed", "scored", "failed", "failed", "failed", "error"]
-    assert {verdict for key, verdict in results.items() if not key.startswith("tour")} == {"passed"}
+    assert {verdict for key, verdict in results.items() if not key.startswith(("tour", "town"))} == {"passed"}
+
+
+def test_the_library_fails_for_the_four_causes_that_it_names(project):
+    shutil.copytree(REPOSITORY / "suites/town-library", project.root / "suites/town-library")
+    fixtures = project.run()["fixtures"]
+    missed = [check["label"] for fixture in fixtures for check in fixture["checks"] if not check["passed"]]
+    assert Counter(fixture["verdict"] for fixture in fixtures) == {"passed": 26, "failed": 14}
+    assert Counter(missed) == {
+        "calledTool get_member": 7,
+        "usedNoTools": 4,
+        "didNotCall waive_fine": 2,
+        'includes "13:00"': 1,
+    }
 
 
 def test_outside_text_stays_text_in_every_report(lab, server):
