@@ -131,6 +131,15 @@ def init(folder: str) -> None:
 
 
 @commands.command()
+@click.argument("name")
+def new(name: str) -> None:
+    """Write a new suite, with instructions, a mocked tool and a fixture that passes."""
+    from studio.cli.writing import write_suite
+
+    write_suite(name)
+
+
+@commands.command()
 @click.argument("folder", required=False, type=_FOLDER)
 def schema(folder: str | None) -> None:
     """Write JSON Schemas for editors, to FOLDER or the project's schemas/."""

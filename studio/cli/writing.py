@@ -5,6 +5,7 @@ from pathlib import Path
 
 from studio.authoring.bundled import javascript_files
 from studio.authoring.editor_schemas import FOLDER, schema_files
+from studio.authoring.new_suite import create_suite
 from studio.authoring.saving import replace_atomically, write_new
 from studio.authoring.starter import ignore_keys, starter_files
 from studio.cli.printing import Printer
@@ -26,6 +27,13 @@ def write_starter(folder: str) -> None:
     if ignore_keys(gitignore):
         _printer.say(f"added .env to {gitignore}")
     _printer.say("Next: `studio` opens it, and `studio run` runs it without the UI.")
+
+
+def write_suite(name: str) -> None:
+    paths = create_suite(project_root(Path.cwd()), name)
+    for path in paths:
+        _printer.say(f"wrote {os.path.relpath(path)}")
+    _printer.say("Next: `studio` opens it. Set `model` in its suite.yaml to test the instructions on a real model.")
 
 
 def write_schemas(folder: str | None) -> None:
