@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from textwrap import indent
 from typing import Any
 
@@ -54,11 +55,18 @@ def _same(first: Json, second: Json) -> bool:
     return identity(plain(first)) == identity(plain(second))
 
 
-def _count_same_at_start(old: list[Json], new: list[Json]) -> int:
-    for index, (before, after) in enumerate(zip(old, new, strict=False)):
-        if not _same(before, after):
-            return index
-    return min(len(old), len(new))
+def _list_changes(old: list[Json], new: list[Json]) -> list[tuple[range, range]]:
+    """The stretches in which two lists differ, as positions in each."""
+    if len(old) == len(new):
+        return [(range(len(old)), range(len(new)))]
+    old_items = [identity(plain(item)) for item in old]
+    new_items = [identity(plain(item)) for item in new]
+    changes = []
+    matcher = SequenceMatcher(None, old_items, new_items, autojunk=False)
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if kind != "equal":
+            changes.append((range(old_start, old_end), range(new_start, new_end)))
+    return changes
 
 
 def _indented(text: str, column: int) -> str:
@@ -109,58 +117,102 @@ class _Patcher:
         if span.is_mapping and isinstance(new, dict) and span.entries:
             return self._patch_mapping(span, old, new)
         if span.items and isinstance(new, list) and new:
-            return self._patch_list(span, span.items, old, new)
+            return self._patch_list(span, old, new)
         return False
+
+    def _starts_line(self, position: int) -> bool:
+        return not self.text[self._line_start(position) : position].strip()
+
+    def _remove(self, parts: list[tuple[int, int]], removed: set[int], flow: bool) -> None:
+        """Takes items or entries out. `parts` has the start and end of each, and at least one stays."""
+        first_kept = min(set(range(len(parts))) - removed)
+        for index in sorted(removed):
+            start, end = parts[index]
+            if index < first_kept and (flow or not self._starts_line(parts[0][0])):
+                self.splices.append((start, parts[index + 1][0], ""))
+            elif flow:
+                self.splices.append((parts[index - 1][1], end, ""))
+            else:
+                self.splices.append((self._line_start(start), self._line_end(end), ""))
 
     def _patch_mapping(self, span: _Span, old: dict[str, Json], new: dict[str, Json]) -> bool:
         """Edits values in place. A removed key gives its place to an added one, as in a rename."""
         added = [key for key in new if key not in span.entries and not (key in old and _same(old[key], new[key]))]
         removed = [key for key in old if key not in new]
-        if len(removed) > len(added) or not span.entries.keys() >= set(removed):
+        if not span.entries.keys() >= set(removed):
             return False
-        for key in removed:
+        if len(removed) > len(added) and len(removed) == len(span.entries):
+            return False
+        while removed and added:
             renamed = added.pop(0)
-            self._replace_entry(*span.entries[key], {renamed: new[renamed]}, span.flow)
+            self._replace_entry(*span.entries[removed.pop(0)], {renamed: new[renamed]}, span.flow)
+        parts = [(key.start, value.end) for key, value in span.entries.values()]
+        self._remove(parts, {index for index, key in enumerate(span.entries) if key in removed}, span.flow)
         for key, (key_span, value_span) in span.entries.items():
             if key in new and not self.patch(value_span, old[key], new[key]):
                 self._replace_entry(key_span, value_span, {key: new[key]}, span.flow)
         if added:
-            entries = {key: new[key] for key in added}
-            last_key, last_value = list(span.entries.values())[-1]
-            if span.flow:
-                self.splices.append((last_value.end, last_value.end, f", {to_yaml(entries, flow=True)[1:-1]}"))
-            else:
-                column = last_key.start - self._line_start(last_key.start)
-                self._insert_lines(self._line_end(last_value.end), column, entries)
+            self._add_entries(span, {key: new[key] for key in added}, is_first=added == list(new)[: len(added)])
         return True
 
-    def _patch_list(self, span: _Span, items: list[_Span], old: list[Json], new: list[Json]) -> bool:
-        """Edits items in place, or keeps the unchanged start and writes what follows it."""
-        if len(old) == len(new):
-            for item, before, after in zip(items, old, new, strict=True):
-                if not self.patch(item, before, after):
-                    ending = "\n" if self.text[item.end - 1] == "\n" else ""
-                    self.splices.append((item.start, item.end, to_yaml(after, flow=True) + ending))
-            return True
-        kept = _count_same_at_start(old, new)
-        if kept == 0:
-            return False
-        grown = len(new) - len(old)
-        keeps_tail = grown > 0 and _same(old[kept:], new[kept + grown :])
-        start = items[kept - 1].end
-        if keeps_tail:
-            inserted = new[kept : kept + grown]
-            end = start
-        else:
-            inserted = new[kept:]
-            end = items[-1].end
+    def _add_entries(self, span: _Span, entries: dict[str, Json], is_first: bool) -> None:
+        first_key, _ = next(iter(span.entries.values()))
+        last_key, last_value = list(span.entries.values())[-1]
+        column = last_key.start - self._line_start(last_key.start)
         if span.flow:
-            self.splices.append((start, end, "".join(f", {to_yaml(item, flow=True)}" for item in inserted)))
-            return True
-        dash = self.text.rfind("-", 0, items[0].start)
-        self.splices.append((self._line_end(start), self._line_end(end), ""))
-        if inserted:
-            self._insert_lines(self._line_end(end), dash - self._line_start(dash), inserted)
+            self.splices.append((last_value.end, last_value.end, f", {to_yaml(entries, flow=True)[1:-1]}"))
+        elif is_first and self._starts_line(first_key.start):
+            self._insert_lines(self._line_start(first_key.start), column, entries)
+        else:
+            self._insert_lines(self._line_end(last_value.end), column, entries)
+
+    def _dashes(self, span: _Span) -> list[int]:
+        """Where each item of a block list has its dash."""
+        return [self.text.rfind("-", 0, item.start) for item in span.items]
+
+    def _replace_item(self, item: _Span, value: Json, flow: bool) -> None:
+        text = to_yaml(value, flow=True)
+        if not flow and isinstance(value, dict) and not item.flow:
+            block = to_yaml(value)
+            if block.count("\n") == 1:
+                text = block.rstrip("\n")
+        if self.text[item.end - 1] == "\n":
+            text += "\n"
+        self.splices.append((item.start, item.end, text))
+
+    def _insert_items(self, span: _Span, position: int, values: list[Json]) -> None:
+        if span.flow:
+            text = to_yaml(values, flow=True)[1:-1]
+            if position == 0:
+                self.splices.append((span.items[0].start, span.items[0].start, f"{text}, "))
+            else:
+                end = span.items[position - 1].end
+                self.splices.append((end, end, f", {text}"))
+            return
+        dash = self._dashes(span)[0]
+        start = self._line_start(dash)
+        if position == 0:
+            self._insert_lines(start, dash - start, values)
+        else:
+            self._insert_lines(self._line_end(span.items[position - 1].end), dash - start, values)
+
+    def _patch_list(self, span: _Span, old: list[Json], new: list[Json]) -> bool:
+        """Edits, adds and removes single items, so that the others stay as they are written."""
+        starts = [item.start for item in span.items]
+        if not span.flow:
+            starts = self._dashes(span)
+            if len(old) != len(new) and not self._starts_line(starts[0]) and not _same(old[0], new[0]):
+                return False
+        removed: set[int] = set()
+        for before, after in _list_changes(old, new):
+            for old_index, new_index in zip(before, after, strict=False):
+                if not self.patch(span.items[old_index], old[old_index], new[new_index]):
+                    self._replace_item(span.items[old_index], new[new_index], span.flow)
+            removed.update(before[len(after) :])
+            if inserted := after[len(before) :]:
+                self._insert_items(span, before.stop, [new[index] for index in inserted])
+        parts = [(start, item.end) for start, item in zip(starts, span.items, strict=True)]
+        self._remove(parts, removed, span.flow)
         return True
 
 
@@ -173,7 +225,7 @@ def rewrite(text: str, data: Json, file: str) -> str:
     try:
         if root and patcher.patch(_span(root, events), old, data):
             edited = text
-            for start, end, replacement in sorted(patcher.splices, key=lambda splice: splice[0])[::-1]:
+            for start, end, replacement in sorted(patcher.splices, key=lambda splice: splice[:2])[::-1]:
                 edited = edited[:start] + replacement + edited[end:]
             if _same(parse_yaml(edited, file), data):
                 return edited
