@@ -63,7 +63,7 @@ def conditions_for(args: Json) -> dict[str, Json]:
     return conditions
 
 
-def _known_conditions(case: Case, call: ToolCall) -> dict[str, Json]:
+def known_conditions(case: Case, call: ToolCall) -> dict[str, Json]:
     """Returns conditions on those arguments of a call that its tool's schema knows."""
     tool = case.suite.tools.get(call.name)
     schema = tool and tool.input_schema
@@ -74,7 +74,7 @@ def _known_conditions(case: Case, call: ToolCall) -> dict[str, Json]:
 
 def _pattern_for(case: Case, call: ToolCall, response: Json) -> dict[str, Json]:
     """Returns a new pattern that gives this response to this call."""
-    if when := _known_conditions(case, call):
+    if when := known_conditions(case, call):
         return {"when": when, "response": response}
     return {"response": response}
 
@@ -188,7 +188,7 @@ def add_gate(case: Case, call: ToolCall) -> Proposal:
     if call.rejected:
         raise StudioError("A rejected call can never satisfy `calledTool`.")
     gate: dict[str, Json] = {"calledTool": call.name}
-    if params := _known_conditions(case, call):
+    if params := known_conditions(case, call):
         gate = {"calledTool": {"name": call.name, "mustIncludeParams": params}}
 
     def change(data: Json) -> None:

@@ -1,0 +1,1 @@
+"""Rewrites the failing checks of a fixture so that they expect what happened."""
