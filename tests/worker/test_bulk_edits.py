@@ -1,0 +1,245 @@
+"""Accepting, tagging and skipping on a real session, without the UI."""
+
+import codecs
+from contextlib import asynccontextmanager
+
+import pytest
+
+from studio.domain.problems import StudioError
+from studio.domain.settings import Settings
+from studio.session.changes import rerun_affected
+from studio.session.listener import Listener
+from studio.session.session import Session
+from studio.worker.bulk_service import BulkService
+from tests.support.model_server import say
+
+OSLO = "{name: get_weather, args: {city: Oslo}}"
+ROME = "{name: get_weather, args: {city: Rome}}"
+BERN = "{name: get_weather, args: {city: Bern}}"
+MONDAY = "{name: get_weather, args: {city: Oslo, day: Monday}}"
+TIME = "{name: get_time, args: {}}"
+NEWS = "{name: get_news, args: {}}"
+
+
+@pytest.fixture(autouse=True)
+def three_tools(project):
+    project.agent["tools"] |= {"get_time": {}, "get_news": {}, "unmocked": {}}
+    project.suite(mockTools={"get_weather": "sun", "get_time": "noon", "get_news": "none"})
+
+
+def script(agent):
+    """A script from the calls that an agent makes, or from what it says."""
+    if isinstance(agent, str):
+        return f"script:\n  - text: '{agent}'\n"
+    return "script:\n" + "".join(f"  - toolCalls: [{call}]\n" for call in agent) + "  - text: Done.\n"
+
+
+def fixture(check, agent, under="gates"):
+    return f"input: Hi # asked\n{under}:\n  # why\n  - {check} # kept\n{script(agent)}"
+
+
+@asynccontextmanager
+async def sitting(**settings):
+    session = Session(Settings(**settings), Listener())
+    session.discover()
+    session.run_all("opened")
+    await session.wait()
+    try:
+        yield session, BulkService(session, lambda paths: rerun_affected(session, set(paths)))
+    finally:
+        await session.close()
+
+
+async def verdict_after(session, path):
+    rerun_affected(session, {str(path)})
+    await session.wait()
+    return session.results["s/a"].verdict
+
+
+def weather(options):
+    return f"calledTool: {{name: get_weather, {options}}}"
+
+
+def city(condition):
+    return weather(f"mustIncludeParams: {{city: {condition}}}")
+
+
+@pytest.mark.parametrize(
+    ("check", "agent", "accepted", "wrong_agent"),
+    [
+        (city("Oslo"), [ROME], [city("Rome")], [OSLO]),
+        (city("{oneOf: [Oslo]}"), [ROME], [city("{oneOf: [Oslo, Rome]}")], [BERN]),
+        (city("{contains: osl}"), [ROME], [city("{contains: Rome}")], [OSLO]),
+        (weather("times: 3"), [OSLO, ROME], [weather("times: 2")], [OSLO]),
+        (weather("atMost: 2"), [OSLO, ROME, BERN], [weather("atMost: 3")], [OSLO, ROME, BERN, MONDAY]),
+        (weather("times: 1, atMost: 1"), [OSLO, ROME], [weather("times: 2, atMost: 2")], [OSLO]),
+        (weather("mustIncludeParams: [day]"), [OSLO], [weather("mustIncludeParams: {day: {isNull: true}}")], [MONDAY]),
+        (
+            weather("exactParams: true, mustIncludeParams: {city: Oslo}"),
+            [MONDAY],
+            [weather("exactParams: true, mustIncludeParams: {city: Oslo, day: Monday}")],
+            [OSLO],
+        ),
+        ("calledTool: get_weather", [TIME], ["calledTool: get_time", "didNotCall: get_weather"], [NEWS]),
+        ("calledTool: get_weather", [], ["usedNoTools"], [OSLO]),
+        ("didNotCall: get_weather", [OSLO], [city("Oslo")], [ROME]),
+        ("usedNoTools", [TIME], ["calledTool: get_time", "maxToolCalls: 1"], [TIME, NEWS]),
+        ("maxToolCalls: 1", [TIME, NEWS], ["maxToolCalls: 2"], [TIME, NEWS, OSLO]),
+        ("toolOrder: [get_time, get_news]", [NEWS, TIME], ["toolOrder: [get_news, get_time]"], [TIME, NEWS]),
+        ("toolOrder: [get_time, get_news]", [NEWS], ["toolOrder: [get_news]", "didNotCall: get_time"], [TIME, NEWS]),
+        (f"trajectory: [{OSLO}, get_time]", [TIME, ROME], [f"trajectory: [get_time, {ROME}]"], [TIME, OSLO]),
+        (
+            "trajectory: {mode: strict, calls: [get_time]}",
+            [NEWS, TIME],
+            ["trajectory: {mode: strict, calls: [get_news, get_time]}"],
+            [TIME],
+        ),
+        (
+            "trajectory: {mode: subset, calls: [get_time]}",
+            [NEWS],
+            ["trajectory: {mode: subset, calls: [get_time, get_news]}"],
+            [OSLO],
+        ),
+        ("equals: Yes.", "No.", ["equals: No."], "Yes."),
+        ("includes: 72 degrees", "Oslo has 68 degrees today.", ["includes: 68 degrees"], "Oslo has 72 degrees today."),
+        ("includes: confirmed", "Sorry. I cannot confirm it.", ["includes: I cannot confirm it"], "It is confirmed."),
+        ("excludes: sorry", "I am sorry.", ["includes: sorry"], "Fine."),
+        ("similarity: Rain all day", "Sun at noon", ["similarity: Sun at noon"], "Rain all day"),
+        ("output: {a: 1, b: {gt: 5, lt: 9}}", '{"a": 2, "b": 4}', ["output: {a: 2, b: {gte: 4, lt: 9}}"], '{"a": 2}'),
+    ],
+)
+async def test_an_accepted_check_expects_what_happened_and_fails_another_agent(
+    project, check, agent, accepted, wrong_agent
+):
+    path = project.fixture(fixture(check, agent))
+    async with sitting() as (session, bulk):
+        assert (await bulk.accept(["s/a"], None)).refusals == {}
+        bulk.save(["s/a"])
+        further = "".join(f"  - {entry}\n" for entry in accepted[1:])
+        assert path.read_text() == fixture(accepted[0], agent).replace("script:", further + "script:")
+        assert await verdict_after(session, path) == "passed"
+        project.edit(path, script(agent), script(wrong_agent))
+        assert await verdict_after(session, path) == "failed"
+
+
+async def test_checks_of_one_tool_each_keep_a_call_of_their_own(project):
+    gates = "".join(f"      - {city(name)}\n" for name in ("Oslo", "Paris", "Lyon"))
+    path = project.fixture(f"turns:\n  - input: Hi\n    gates:\n{gates}{script([OSLO, ROME, BERN])}")
+    expected = path.read_text().replace("Paris", "Rome").replace("Lyon", "Bern")
+    async with sitting() as (_, bulk):
+        await bulk.accept(["s/a"], None)
+        bulk.save(["s/a"])
+    assert path.read_text() == expected
+
+
+async def test_a_near_miss_moves_the_threshold(project):
+    path = project.fixture(
+        fixture("similarity: It is sunny in Oslo\n    threshold: 0.95", "It is sunny in Oslo now", "scorers")
+    )
+    async with sitting() as (session, bulk):
+        await bulk.accept(["s/a"], None)
+        bulk.save(["s/a"])
+        assert "Oslo\n    threshold: 0.9 # kept\n" in path.read_text()
+        assert await verdict_after(session, path) == "passed"
+
+
+async def test_what_cannot_be_accepted_says_why_and_the_rest_goes_on(project):
+    project.suite(mockTools={"get_weather": "sun"}, gates=[{"excludes": "secret"}])
+    cases = {
+        "It does not load": "input: [",
+        "looped on get_weather": fixture("usedNoTools", [OSLO] * 3),
+        "unmocked has no mock": fixture("usedNoTools", ["{name: unmocked, args: {}}"]),
+        "the call was rejected": fixture("calledTool: get_weather", ["{name: get_weather, args: {}}"]),
+        "Every fixture has this gate": "metadata: {maxSteps: 1}\n" + fixture("usedNoTools", [OSLO, ROME]),
+        "it comes from suites/s/suite.yaml": fixture("usedNoTools", "A secret."),
+        "through an anchor": fixture("includes: &word snow", "Sun.") + "description: *word\n",
+        "regular expression": fixture("matches: sn.w", "Sun."),
+        "passes already": fixture("usedNoTools", "Sun."),
+        "It ended in an error": "input: Hi\ngates: [usedNoTools]\nscript: [{toolCalls: [" + OSLO + "]}]\n",
+        "stale": fixture("equals: Snow.", "Sun."),
+        "unsaved text": fixture("equals: Snow.", "Sun."),
+    }
+    paths = {reason: project.fixture(text, reason.replace("/", " ")) for reason, text in cases.items()}
+    project.fixture(fixture("equals: Snow.", "Sun."))
+    async with sitting() as (session, bulk):
+        project.edit(paths["stale"], "Sun.", "Hail.")
+        draft = await bulk.accept(list(session.cases), str(paths["unsaved text"]))
+    assert [edit.key for edit in draft.edits] == ["s/a"]
+    for reason, path in paths.items():
+        assert reason in draft.refusals[f"s/{path.stem}"]
+
+
+@pytest.mark.parametrize(("replies", "reason"), [(["Snow.", "Sun."], "1 of 2 pass"), (["Hail.", "Sun."], "what fits")])
+async def test_trials_that_disagree_are_not_accepted(lab, server, replies, reason):
+    left = list(replies)
+    server.behaviour = lambda seen: say(left.pop())
+    lab.fixture("input: Hi\ngates: [{equals: Snow.}]\ntrials: 2\n")
+    async with sitting() as (_, bulk):
+        assert reason in (await bulk.accept(["s/a"], None)).refusals["s/a"]
+
+
+@pytest.mark.parametrize(("score", "refusal"), [(1, None), (0.2, "a judge gave this score")])
+async def test_a_judge_is_neither_asked_again_nor_overruled(lab, server, score, refusal):
+    server.behaviour = lambda seen: say(f'{{"reason": "So it is.", "score": {score}}}')
+    lab.configure(judge="lab:judge")
+    lab.suite(agent={"model": "scripted"})
+    lab.fixture("input: Hi\ngates: [{calledTool: get_weather}]\nscorers: [{judge: It is kind.}]\n" + script("Hi."))
+    async with sitting() as (_, bulk):
+        server.take()
+        draft = await bulk.accept(["s/a"], None)
+    assert server.take() == []
+    if refusal:
+        assert refusal in draft.refusals["s/a"]
+    else:
+        assert "+gates: [usedNoTools]" in draft.edits[0].diff
+
+
+async def test_a_save_and_its_undo_keep_the_bytes_and_are_all_or_nothing(project):
+    text = fixture("equals: Snow.", "Sun.")
+    original = codecs.BOM_UTF8 + text.replace("\n", "\r\n").replace("asked\r\n", "asked\n").encode()
+    first = project.fixture(original)
+    second = project.fixture(text, "b")
+    async with sitting() as (session, bulk):
+        await bulk.accept(["s/a", "s/b"], None)
+        project.edit(second, "asked", "mine")
+        with pytest.raises(StudioError, match="s/b has changed on disk"):
+            bulk.save(["s/a", "s/b"])
+        assert first.read_bytes() == original
+        project.edit(second, "mine", "asked")
+        bulk.save(["s/a", "s/b"])
+        assert first.read_bytes() == original.replace(b"Snow.", b"Sun.")
+        project.edit(second, "asked", "mine")
+        with pytest.raises(StudioError, match="yaml has been edited since"):
+            bulk.undo(None)
+        project.edit(second, "mine", "asked")
+        with pytest.raises(StudioError, match="yaml has unsaved text"):
+            bulk.undo(str(second))
+        assert b"Snow." not in first.read_bytes()
+        bulk.undo(None)
+        assert (first.read_bytes(), second.read_text()) == (original, text)
+
+
+async def test_a_file_that_cannot_be_written_takes_the_others_back(project, monkeypatch):
+    text = fixture("equals: Snow.", "Sun.")
+    first = project.fixture(text)
+    second = project.fixture(text, "b")
+    async with sitting() as (_, bulk):
+        await bulk.accept(["s/a", "s/b"], None)
+        monkeypatch.setattr("os.access", lambda path, mode: path != second)  # Root may write to any file.
+        with pytest.raises(StudioError, match="yaml cannot be written"):
+            bulk.save(["s/a", "s/b"])
+    assert first.read_text() == text
+
+
+async def test_a_tag_comes_and_goes_without_a_trace(project):
+    text = "# header\n" + fixture("usedNoTools", "Sun.")
+    first = project.fixture(text)
+    second = project.fixture(f"tags:\n  - old # mine\n{text}", "b")
+    async with sitting() as (_, bulk):
+        bulk.tag(["s/a", "s/b"], None, "1.10", is_removal=False)
+        bulk.save(["s/a", "s/b"])
+        assert first.read_text().startswith('# header\ntags: ["1.10"]\ninput')
+        assert second.read_text().startswith('tags:\n  - old # mine\n  - "1.10"\n')
+        bulk.tag(["s/a", "s/b"], None, "1.10", is_removal=True)
+        bulk.save(["s/a", "s/b"])
+    assert (first.read_text(), second.read_text()) == (text, f"tags:\n  - old # mine\n{text}")
