@@ -89,14 +89,16 @@ class Request:
     side_path: str | None = None
     """For one that asks for no message, such as for embeddings."""
     headers: dict[str, str] = field(default_factory=dict)
-    """Those that the agent's own request passes on."""
+    """Those that its options call for, or that the agent's own request passes on."""
+    query: str = ""
+    """What the agent's own request passes on after its path."""
 
     @property
     def wire(self) -> Wire:
         return WIRES[self.route.provider.spec.api]
 
     def path(self, stream: bool) -> str:
-        return self.side_path or self.wire.write_path(self.route.name, stream)
+        return (self.side_path or self.wire.write_path(self.route.name, stream)) + self.query
 
     def body(self, stream: bool) -> bytes:
         if self.data is not None:
@@ -160,7 +162,7 @@ def build_request(route: Route, setup: RequestSetup, messages: list[Message], tr
         if parts:
             history += parts
             tail = parts[-1].id
-    return Request(route, _reference(route, head, history, trial), head, history)
+    return Request(route, _reference(route, head, history, trial), head, history, headers=wire.headers_in(head.body))
 
 
 def _reference(route: Route, head: RequestPart, history: list[RequestPart], trial: int) -> RequestRef:

@@ -32,6 +32,8 @@ class Address:
     """For one that asks for no message, such as for embeddings: its path at the provider."""
     headers: dict[str, str] = field(default_factory=dict)
     """Its `relayed_headers`."""
+    query: str = ""
+    """Its `relayed_query`, from the question mark on."""
 
 
 class _Addressing(msgspec.Struct):
@@ -57,6 +59,8 @@ class Wire(ABC):
     """What every request carries."""
     relayed_headers: ClassVar[tuple[str, ...]] = ()
     """Those of an agent's own request that go on to the provider, in lower case."""
+    relayed_query: ClassVar[tuple[str, ...]] = ()
+    """The parameters in the address of such a request that go on too."""
     marks_the_cache: ClassVar[bool] = False
     """The provider caches a prompt only where a request asks it to."""
     key_header: ClassVar[str] = "Authorization"
@@ -83,6 +87,10 @@ class Wire(ABC):
     @abstractmethod
     def write_results(self, results: list[Message]) -> list[Json]:
         """The results of one reply's calls, as items of a history."""
+
+    def headers_in(self, head: bytes) -> dict[str, str]:
+        """The headers that the options in an encoded head call for."""
+        return {}
 
     def finish_body(self, body: bytes) -> bytes:
         """The last change to a request that the studio has written. It has no effect on the request's hash."""
@@ -147,6 +155,14 @@ class Wire(ABC):
     def remember(self, history: list[Json], reply: dict[str, Json]) -> dict[str, list[Json]]:
         """Where the provider keeps state: the ids in a reply that a later request can name in place of items."""
         return {}
+
+    def remember_fields(self, body: dict[str, Json], reply: dict[str, Json]) -> dict[str, list[Json]]:
+        """Like `remember`, for the fields that the provider keeps beside the history."""
+        return {}
+
+    def with_remembered_fields(self, body: dict[str, Json], earlier: dict[str, list[Json]]) -> dict[str, Json]:
+        """A request with the fields that it leaves to the provider's memory."""
+        return body
 
     @abstractmethod
     def read_messages(self, items: list[Json]) -> list[Message]: ...
