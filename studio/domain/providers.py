@@ -12,7 +12,7 @@ from studio.domain.problems import Invalid
 from studio.domain.redaction import MASK, names_a_secret
 from studio.domain.values import Json
 
-Api = Literal["chat", "responses", "gemini"]
+Api = Literal["chat", "responses", "messages", "gemini"]
 
 
 def _web_address(url: str) -> str:

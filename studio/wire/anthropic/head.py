@@ -1,0 +1,136 @@
+"""The fields of a request that the studio writes, beside its history."""
+
+import re
+
+from studio.domain.problems import Invalid
+from studio.domain.values import Json
+from studio.wire.anthropic.blocks import text_block
+from studio.wire.anthropic.replies import ANSWER_TOOL
+from studio.wire.anthropic.schemas import enforceable
+from studio.wire.values import Prompt, ToolOffer
+
+BETA_HEADER = "anthropic-beta"
+_DEFAULT_MAX_TOKENS = 32_000
+_SMALLEST_BUDGET = 1024
+# The API refuses a `max_tokens` above the model's own limit. The first match counts.
+_OUTPUT_LIMITS = {
+    "claude-3-7": 64_000,
+    "claude-3-5": 8192,
+    "claude-3-": 4096,
+    "claude-opus-4-0": 32_000,
+    "claude-opus-4-1": 32_000,
+    "claude-opus-4-2025": 32_000,
+    "claude-sonnet-4-0": 64_000,
+    "claude-sonnet-4-2025": 64_000,
+    "-4-5": 64_000,
+    "claude": 128_000,
+}
+_VERSION = re.compile(r"claude-[a-z]+-(\d+)[-.]?(\d{1,2}\b)?")
+_FIRST_TO_BIND_THINKING = (5, 1)
+
+
+def _write_tool(tool: ToolOffer) -> Json:
+    schema = {"type": "object", **tool.parameters}
+    written = {"name": tool.name, "description": tool.description, "input_schema": schema}
+    if tool.strict:
+        return written | {"input_schema": enforceable(schema), "strict": True}
+    return written
+
+
+def _settle_thinking(fields: dict[str, Json]) -> None:
+    """Leaves out the sampling options that the API would refuse, as the AI SDK does in production."""
+    thinking = fields.get("thinking") or {}
+    if thinking.get("type") == "enabled":
+        fields["thinking"] = {"type": "enabled", "budget_tokens": _SMALLEST_BUDGET} | thinking
+    if "claude" not in fields["model"]:
+        return
+    if thinking.get("type") not in (None, "disabled"):
+        for name in ("temperature", "top_p", "top_k"):
+            fields.pop(name, None)
+    elif "temperature" in fields:
+        fields.pop("top_p", None)
+
+
+def _allow_other_tools(fields: dict[str, Json]) -> None:
+    """Newer models refuse thinking that was signed under other tools, as it is around a finalization."""
+    version = _VERSION.search(fields["model"])
+    if not version or (int(version[1]), int(version[2] or 0)) < _FIRST_TO_BIND_THINKING:
+        return
+    thinking = fields.get("thinking") or {}
+    if thinking.get("type") in (None, "adaptive"):
+        fields["thinking"] = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}} | thinking
+
+
+def _settle_max_tokens(fields: dict[str, Json]) -> None:
+    """The API's `max_tokens` includes the budget for thinking, and the AI SDK's `maxOutputTokens` does not."""
+    budget = (fields.get("thinking") or {}).get("budget_tokens") or 0
+    for_the_answer = fields.pop("max_output_tokens", None) or _DEFAULT_MAX_TOKENS
+    stated = fields.get("max_tokens") or 0
+    if stated > budget:
+        return
+    wanted = (stated or for_the_answer) + budget
+    limit = next((limit for family, limit in _OUTPUT_LIMITS.items() if family in fields["model"]), wanted)
+    fields["max_tokens"] = min(wanted, limit)
+
+
+def _add_output(fields: dict[str, Json], prompt: Prompt) -> None:
+    config = dict(fields.pop("output_config", None) or {})
+    for name in ("effort", "task_budget"):
+        if name in fields:
+            config[name] = fields.pop(name)
+    mode = fields.pop("structured_output_mode", "auto")
+    if prompt.output and mode == "jsonTool":
+        answer = ToolOffer(ANSWER_TOOL, "Give your final answer as this tool's input.", prompt.output.schema)
+        fields["tools"] = [*fields.get("tools", ()), _write_tool(answer)]
+        fields["tool_choice"] = {"type": "any"}
+        fields["disable_parallel_tool_use"] = True
+    elif prompt.output and "output_format" not in fields:
+        config.setdefault("format", {"type": "json_schema", "schema": enforceable(prompt.output.schema)})
+    if config:
+        fields["output_config"] = config
+
+
+def _settle_tool_choice(fields: dict[str, Json]) -> None:
+    one_at_a_time = fields.pop("disable_parallel_tool_use", False)
+    choice = fields.get("tool_choice") or {"type": "auto"}
+    if one_at_a_time and fields.get("tools") and choice["type"] != "none":
+        fields["tool_choice"] = choice | {"disable_parallel_tool_use": True}
+    if choice["type"] in ("any", "tool") and (fields.get("thinking") or {}).get("type") == "enabled":
+        raise Invalid("the Messages API cannot force a tool call while `thinking` has a budget. Leave one of them out")
+
+
+def _needed_betas(fields: dict[str, Json]) -> list[str]:
+    thinking = fields.get("thinking") or {}
+    edits = (fields.get("context_management") or {}).get("edits") or ()
+    needs = {
+        "context-management-2025-06-27": "context_management" in fields,
+        "compact-2026-01-12": any(isinstance(edit, dict) and edit.get("type") == "compact_20260112" for edit in edits),
+        "task-budgets-2026-03-13": "task_budget" in fields.get("output_config", {}),
+        "fast-mode-2026-02-01": fields.get("speed") == "fast",
+        "thinking-display-updates-2026-08-18": thinking.get("display") == "updates",
+        "thinking-binding-controls-2026-08-01": "block_binding" in thinking,
+        "server-side-fallback-2026-07-01": fields.get("fallbacks") == "default",
+        "server-side-fallback-2026-06-01": isinstance(fields.get("fallbacks"), list),
+        "dangerous-tool-use-2026-09-03": bool(fields.get("safeguards")),
+    }
+    return [beta for beta, is_needed in needs.items() if is_needed]
+
+
+def write_head(options: dict[str, Json], prompt: Prompt) -> dict[str, Json]:
+    """If the request needs `headers`, they come first. They count for its hash, and leave before it is sent."""
+    fields = {key: value for key, value in options.items() if key != "thread"}
+    _settle_thinking(fields)
+    _allow_other_tools(fields)
+    _settle_max_tokens(fields)
+    if prompt.instructions.strip():
+        fields["system"] = [text_block(prompt.instructions)]
+    if prompt.tools:
+        fields["tools"] = [_write_tool(tool) for tool in prompt.tools]
+    _add_output(fields, prompt)
+    _settle_tool_choice(fields)
+    betas = [*map(str, fields.pop("anthropic_beta", ())), *_needed_betas(fields)]
+    if relayed := fields.pop("headers", {}).get(BETA_HEADER):
+        betas = [*map(str.strip, relayed.split(",")), *betas]
+    if betas:
+        return {"headers": {BETA_HEADER: ",".join(dict.fromkeys(betas))}, **fields}
+    return fields

@@ -1,0 +1,138 @@
+"""The Messages API. The studio's own requests keep no state on the provider's side."""
+
+from typing import ClassVar
+
+from studio.domain.messages import Message
+from studio.domain.problems import Invalid
+from studio.domain.values import Json, decode, encode
+from studio.wire.anthropic import blocks, head, options, replies, requests, streams
+from studio.wire.anthropic.caching import MARK, mark_for_caching
+from studio.wire.anthropic.history import mend_history
+from studio.wire.base import Wire
+from studio.wire.values import AgentRequest, Prompt, Reply
+
+_KEPT_BY_A_THREAD = ("system", "tools")
+_FIELDS_OF = "fields of "
+
+
+def _previous_id(body: dict[str, Json]) -> str | None:
+    """The reply that a request continues from, in a thread that the provider keeps."""
+    thread = body.get("thread") or {}
+    return str(thread["previous_message_id"]) if thread.get("type") == "continue" else None
+
+
+def _is_silence(item: dict[str, Json]) -> bool:
+    """The gateway's closing reply may be empty, and the API refuses to get that back."""
+    content = blocks.blocks_of(item.get("content"))
+    return item["role"] == "assistant" and len(content) == 1 and blocks.is_blank(content[0])
+
+
+def _without_marks(item: dict[str, Json]) -> Json:
+    """Each request of a thread may bring cache marks, and together they would pass the limit."""
+    if not isinstance(item.get("content"), list):
+        return item
+    return item | {"content": [{key: block[key] for key in block if key != MARK} for block in item["content"]]}
+
+
+class Messages(Wire):
+    api = "messages"
+    title = "Messages"
+    path = "/messages"
+    side_paths = ("/messages/count_tokens",)
+    vendor = "anthropic"
+    address_variables: ClassVar = {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_URL": ""}
+    headers: ClassVar = {"anthropic-version": "2023-06-01"}
+    relayed_headers = (head.BETA_HEADER,)
+    relayed_query = ("beta",)
+    marks_the_cache = True
+    key_header = "x-api-key"
+    history_key = "messages"
+    stream_fields: ClassVar = {"stream": True}
+    option_places: ClassVar = options.PLACES
+
+    def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
+        return head.write_head(options, prompt), []
+
+    def headers_in(self, head: bytes) -> dict[str, str]:
+        return dict(decode(head)["headers"]) if head.startswith(b'{"headers":') else {}
+
+    def write_message(self, message: Message, verbatim: bool) -> list[Json]:
+        if message.role == "assistant":
+            content = blocks.write_assistant(message, verbatim)
+            return [{"role": "assistant", "content": content}] if content else []
+        if verbatim:
+            return [message.raw]
+        if message.role == "system" and not message.text.strip():
+            return []
+        return [{"role": message.role, "content": blocks.write_content(message)}]
+
+    def write_results(self, results: list[Message]) -> list[Json]:
+        return [{"role": "user", "content": [blocks.write_result(result) for result in results]}]
+
+    def finish_body(self, body: bytes) -> bytes:
+        fields = decode(body)
+        fields.pop("headers", None)
+        mend_history(fields)
+        mark_for_caching(fields)
+        return encode(fields)
+
+    def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
+        return options.write_option(name, value)
+
+    def forced_tool(self, name: str) -> Json:
+        return {"type": "tool", "name": name}
+
+    def read_reply(self, body: Json) -> Reply:
+        return replies.read_reply(body)
+
+    def read_side_reply(self, body: Json) -> Reply:
+        """To count tokens is free."""
+        return Reply(Message("assistant", []), input_tokens=0, output_tokens=0)
+
+    def stream_reader(self) -> streams.StreamReader:
+        return streams.StreamReader()
+
+    def refers_to_state(self, body: dict[str, Json]) -> bool:
+        return _previous_id(body) is not None or any(map(_is_silence, body["messages"]))
+
+    def self_contained(self, body: dict[str, Json], history: list[Json]) -> dict[str, Json]:
+        whole = body | {"messages": [item for item in history if not _is_silence(item)]}
+        if _previous_id(body):
+            whole["thread"] = {"type": "create"}
+        return whole
+
+    def history_of(self, body: dict[str, Json], earlier: dict[str, list[Json]]) -> list[Json]:
+        previous = _previous_id(body)
+        if previous is None:
+            return list(body["messages"])
+        if previous not in earlier:
+            raise Invalid(f"`{previous}` is no reply of this conversation")
+        return [*earlier[previous], *body["messages"]]
+
+    def remember(self, history: list[Json], reply: dict[str, Json]) -> dict[str, list[Json]]:
+        items = [_without_marks(item) for item in history]
+        if reply.get("content"):
+            items.append({"role": "assistant", "content": reply["content"]})
+        return {reply.get("id", ""): items}
+
+    def remember_fields(self, body: dict[str, Json], reply: dict[str, Json]) -> dict[str, list[Json]]:
+        return {f"{_FIELDS_OF}{reply.get('id', '')}": [{key: body[key] for key in _KEPT_BY_A_THREAD if key in body}]}
+
+    def with_remembered_fields(self, body: dict[str, Json], earlier: dict[str, list[Json]]) -> dict[str, Json]:
+        previous = _previous_id(body)
+        if previous is None:
+            return body
+        (kept,) = earlier.get(_FIELDS_OF + previous, [{}])
+        return {**kept, **body}
+
+    def read_messages(self, items: list[Json]) -> list[Message]:
+        return [message for item in items for message in blocks.read_item(item)]
+
+    def read_request(self, body: dict[str, Json], history: list[Json]) -> AgentRequest:
+        return requests.read_request(body, history, self.read_messages(history))
+
+    def write_reply(self, reply: Reply, model: str, number: int) -> dict[str, Json]:
+        return replies.write_reply(reply, model, number)
+
+    def write_stream(self, body: dict[str, Json]) -> bytes:
+        return streams.write_stream(body)

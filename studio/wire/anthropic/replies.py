@@ -1,0 +1,111 @@
+"""Whole replies: what they say, why they stopped and what they used."""
+
+from studio.domain.events import Finish
+from studio.domain.messages import Message
+from studio.domain.values import Json, as_text, brief
+from studio.wire.anthropic.blocks import blocks_of, read_assistant, text_block, write_call
+from studio.wire.values import BadReply, Reply, token_count
+
+ANSWER_TOOL = "json_final_output"
+"""The tool that carries the answer where `structuredOutputMode` is `jsonTool`."""
+
+# Any other reason, known or not, leaves the reply unfinished. Some compatible servers use OpenAI's words.
+_FINISHES: dict[str, Finish] = {
+    "end_turn": "reply",
+    "stop_sequence": "reply",
+    "tool_use": "reply",
+    "stop": "reply",
+    "tool_calls": "reply",
+    "refusal": "filtered",
+    "content_filter": "filtered",
+}
+_STOP_REASONS: dict[Finish, str] = {"reply": "end_turn", "truncated": "max_tokens", "filtered": "refusal"}
+_STOPS_IN_MID_BLOCK = ("max_tokens", "model_context_window_exceeded")
+_STOPS_THAT_VOID_CALLS = ("refusal", "schema_enforcement_failed")
+_STATUSES = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "api_error": 500,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
+
+
+def failure(body: dict[str, Json]) -> BadReply:
+    """An error that came after the status 200, with the status that it would have had."""
+    error = body.get("error") or body
+    status = _STATUSES.get(error.get("type", "")) if isinstance(error, dict) else None
+    return BadReply(f"it is an error: {brief(error, 300)}", status)
+
+
+def _with_answer_as_text(blocks: list[Json]) -> list[Json]:
+    for block in blocks:
+        if block.get("type") == "tool_use" and block.get("name") == ANSWER_TOOL:
+            others = [each for each in blocks if each is not block and each.get("type") != "text"]
+            return [*others, text_block(as_text(block.get("input")))]
+    return blocks
+
+
+def _fault_unfinished_calls(message: Message, reason: Json) -> None:
+    """Such a call looks whole, though it may lack some of its arguments."""
+    unfinished = []
+    if reason in _STOPS_THAT_VOID_CALLS:
+        unfinished = message.calls
+    elif reason in _STOPS_IN_MID_BLOCK and message.calls and message.raw[-1].get("type") == "tool_use":
+        unfinished = message.calls[-1:]
+    for call in unfinished:
+        call.fault = call.fault or f"the call is unfinished, since the reply stopped with `{reason}`"
+
+
+def _count_tokens(reply: Reply, usage: dict[str, Json]) -> None:
+    """The API's `input_tokens` leaves out the cache, and all its counts leave out compaction."""
+    bills = [usage, *(each for each in usage.get("iterations") or () if each.get("type") == "compaction")]
+
+    def total(key: str) -> int:
+        return sum(token_count(bill.get(key)) or 0 for bill in bills)
+
+    reply.cached_tokens = total("cache_read_input_tokens")
+    reply.cache_write_tokens = total("cache_creation_input_tokens")
+    for bill in bills:
+        writes = bill.get("cache_creation") or {}
+        reply.long_cache_write_tokens += token_count(writes.get("ephemeral_1h_input_tokens")) or 0
+    if token_count(usage.get("input_tokens")) is not None:
+        reply.input_tokens = total("input_tokens") + reply.cached_tokens + reply.cache_write_tokens
+    if token_count(usage.get("output_tokens")) is not None:
+        reply.output_tokens = total("output_tokens")
+    reply.service_tier = usage.get("service_tier")
+
+
+def read_reply(body: Json) -> Reply:
+    if body.get("type") == "error":
+        raise failure(body)
+    reason = body.get("stop_reason")
+    if body.get("content") is None and not reason:
+        raise BadReply(f"it has no content: {brief(body, 200)}")
+    message = read_assistant(_with_answer_as_text(blocks_of(body.get("content"))))
+    _fault_unfinished_calls(message, reason)
+    reply = Reply(message, _FINISHES.get(reason, "truncated"))
+    _count_tokens(reply, body.get("usage") or {})
+    return reply
+
+
+def write_reply(reply: Reply, model: str, number: int) -> dict[str, Json]:
+    message = reply.message
+    content = [write_call(call) for call in message.calls]
+    if message.text.strip() or not message.calls:
+        content.insert(0, text_block(message.text))
+    return {
+        "id": f"msg_studio_{number}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": content,
+        "stop_reason": "tool_use" if message.calls else _STOP_REASONS[reply.finish],
+        "stop_sequence": None,
+        "usage": {"input_tokens": reply.input_tokens or 0, "output_tokens": reply.output_tokens or 0},
+    }

@@ -1,0 +1,33 @@
+"""The part of JSON Schema that the API can hold a model to."""
+
+from studio.domain.values import Json, dumps
+
+_KEPT = ("type", "title", "description", "enum", "const", "default", "required", "$ref")
+_LEFT_OUT = ("$schema", "$id", "additionalProperties")
+_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
+
+
+def enforceable(schema: Json) -> Json:
+    """Objects are closed, and a rule that the API would refuse moves into the description."""
+    if not isinstance(schema, dict):
+        return schema
+    kept: dict[str, Json] = {}
+    described = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs", "definitions"):
+            kept[key] = {name: enforceable(child) for name, child in value.items()}
+        elif key in ("anyOf", "oneOf"):
+            kept["anyOf"] = [enforceable(child) for child in value]
+        elif key == "allOf":
+            kept[key] = [enforceable(child) for child in value]
+        elif key == "items":
+            kept[key] = enforceable(value)
+        elif key in _KEPT or (key == "format" and value in _FORMATS):
+            kept[key] = value
+        elif key not in _LEFT_OUT:
+            described[key] = value
+    if schema.get("type") == "object" or "properties" in schema:
+        kept["additionalProperties"] = False
+    if described:
+        kept["description"] = f"{kept.get('description', '')} It must also fit {dumps(described)}".lstrip()
+    return kept
