@@ -1,6 +1,7 @@
 """One conversation as the gateway sees it. The agent runs its own loop, and its requests pass through here."""
 
 import asyncio
+import re
 import time
 from collections.abc import Coroutine
 from dataclasses import replace
@@ -26,6 +27,8 @@ from studio.wire.base import Address, Wire
 from studio.wire.values import OutputFormat, Reply, ToolOffer
 
 T = TypeVar("T")
+# Anthropic ends the type of a tool in a date, which `passthrough` may leave out.
+_VERSION = re.compile(r"_\d{8}$")
 
 
 def _tool(offer: ToolOffer) -> Tool:
@@ -139,15 +142,19 @@ class AgentConnection:
             provider = self.conversation.case.routes[0].provider.name if provider else None
         route = self._named_route(provider, wire, address.model)
         assert address.side_path
-        answer = await self.conversation.send([side_request(route, address.side_path, data)], "side")
+        request = side_request(route, address.side_path, data)
+        request.headers = address.headers
+        request.query = address.query
+        answer = await self.conversation.send([request], "side")
         return decode(answer.body)
 
     async def answer(self, wire: Wire, address: Address, data: bytes) -> Json:
         """The body of the reply to a model request."""
         incoming = Incoming.read(wire, address, data, self._earlier, self._thread_id)
         request = incoming.request
+        passthrough = self.conversation.case.suite.agent.passthrough
         for kind in request.hosted_tools:
-            if kind not in self.conversation.case.suite.agent.passthrough:
+            if kind not in passthrough and _VERSION.sub("", kind) not in passthrough:
                 raise Invalid(f"`{kind}` would run for real, not from a mock. To allow that, list it in `passthrough`")
         self.calls.note_results(request.messages)
         if request.prompt.tools or request.hosted_tools:
@@ -155,6 +162,7 @@ class AgentConnection:
         else:
             body = await self._answer_without_tools(incoming)
         self._earlier |= wire.remember(incoming.history, body)
+        self._earlier |= wire.remember_fields(incoming.body, body)
         return body
 
     def _count_other_request(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 import msgspec
 from aiohttp import web
@@ -12,6 +13,7 @@ from studio.agents.calls import Declaration
 from studio.agents.connection import AgentConnection
 from studio.domain import limits
 from studio.domain.values import Json, decode, encode
+from studio.wire.base import Address, Wire
 from studio.wire.registry import WIRES
 
 _KEY_HEADERS = ("Authorization", "x-api-key", "x-goog-api-key", "api-key")
@@ -30,6 +32,14 @@ def _refuse(status: int, message: str) -> web.Response:
     """Every vendor's SDK finds the message here."""
     error = {"message": f"eval studio gateway: {message}", "type": "invalid_request_error", "code": status}
     return _json({"type": "error", "error": error}, status)
+
+
+def _note_what_is_relayed(request: web.Request, wire: Wire, address: Address) -> None:
+    for name in wire.relayed_headers:
+        if name in request.headers:
+            address.headers[name] = ",".join(request.headers.getall(name))
+    if query := {name: request.query[name] for name in wire.relayed_query if name in request.query}:
+        address.query = f"?{urlencode(query)}"
 
 
 class Gateway:
@@ -78,16 +88,15 @@ class Gateway:
         try:
             for wire in WIRES.values() if request.method == "POST" else ():
                 address = wire.read_address(request.path, data)
-                if address and address.side_path:
+                if address is None:
+                    continue
+                _note_what_is_relayed(request, wire, address)
+                if address.side_path:
                     return _json(await connection.serve(connection.answer_side_path(wire, address, data)))
-                if address:
-                    address.headers = {
-                        name: request.headers[name] for name in wire.relayed_headers if name in request.headers
-                    }
-                    body = await connection.serve(connection.answer(wire, address, data))
-                    if address.streams:
-                        return web.Response(body=wire.write_stream(body), content_type="text/event-stream")
-                    return _json(body)
+                body = await connection.serve(connection.answer(wire, address, data))
+                if address.streams:
+                    return web.Response(body=wire.write_stream(body), content_type="text/event-stream")
+                return _json(body)
         except Exception as error:
             return _refuse(400, str(error))  # A 400, so that the agent's client does not retry.
         return _refuse(404, f"{request.method} {request.path} is not served")

@@ -24,6 +24,7 @@ class Incoming:
     data: bytes
     """Exactly as the agent sent it."""
     body: dict[str, Json]
+    """With the fields that it leaves to the provider's memory."""
     history: list[Json]
     """With whatever it refers to by id written out."""
     thread_id: str
@@ -34,7 +35,7 @@ class Incoming:
     ) -> "Incoming":
         """Raises Invalid."""
         try:
-            body = decode(data)
+            body = wire.with_remembered_fields(decode(data), earlier)
             for key in _UNSUPPORTED_FIELDS:
                 if body.get(key):
                     raise Invalid(f"the gateway does not take `{key}`")
@@ -71,13 +72,16 @@ class Incoming:
         if route.provider.spec.api != self.wire.api:
             setup = RequestSetup(self.request.prompt, self._translated_options(route))
             return build_request(route, setup, self.request.messages, trial)
-        body = self.body
-        if not provider_has_the_state and self.wire.refers_to_state(body):
-            body = self.wire.self_contained(body, self.history)
+        sent = decode(self.data)
+        body = sent
+        if not provider_has_the_state and self.wire.refers_to_state(sent):
+            body = self.wire.self_contained(self.body, self.history)
         body = self.wire.with_model(body, route.name)
-        data = self.data if body == self.body else encode(body)
+        data = self.data if body == sent else encode(body)
         hashed = self.wire.with_model(self._without_what_varies(), route.name)
-        return relayed_request(route, hashed, data, self.address, trial)
+        request = relayed_request(route, hashed, data, self.address, trial)
+        request.query = self.address.query
+        return request
 
     def _translated_options(self, route: Route) -> dict[str, Json]:
         provider = route.provider
@@ -96,4 +100,6 @@ class Incoming:
             return RequestSetup(prompt, self._translated_options(route))
         left_out = ("model", "tools", self.wire.history_key)
         fields = {key: value for key, value in self._without_what_varies().items() if key not in left_out}
+        if self.address.headers:
+            fields["headers"] = self.address.headers
         return RequestSetup(Prompt(output=output), fields)

@@ -38,6 +38,7 @@ def _pointing_at_the_gateway(suite: Suite, address: str, token: str) -> dict[str
     """An environment in which every vendor's SDK calls the gateway, and finds no real key."""
     environment = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}  # That SDK would post each conversation to OpenAI.
     environment |= suite.project.environment_without_keys
+    environment.pop("ANTHROPIC_AUTH_TOKEN", None)  # That SDK takes it as a second key.
     no_proxy = ",".join(filter(None, ["127.0.0.1", environment.get("no_proxy") or environment.get("NO_PROXY")]))
     environment |= {"NO_PROXY": no_proxy, "no_proxy": no_proxy, "STUDIO_TOOLS_URL": f"{address}/tools/{token}"}
     environment |= {name: token for vendor in VENDORS.values() for name in vendor.key_variables}
