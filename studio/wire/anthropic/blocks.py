@@ -3,7 +3,7 @@
 from base64 import b64decode
 
 from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part, Text, Thinking
-from studio.domain.problems import Invalid
+from studio.domain.problems import StudioError
 from studio.domain.values import Json, brief
 
 API = "messages"
@@ -96,7 +96,7 @@ def _write_file(file: Attachment) -> Json:
     elif file.media_type.startswith("text/"):
         source = {"type": "text", "media_type": "text/plain", "data": b64decode(data).decode(errors="replace")}
     else:
-        raise Invalid(f"the Messages API takes images, PDFs and text, but not `{file.media_type}`")
+        raise StudioError(f"the Messages API takes images, PDFs and text, but not `{file.media_type}`")
     if file.kind == "image":
         return {"type": "image", "source": source}
     if file.name:
