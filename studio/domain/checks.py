@@ -18,6 +18,8 @@ class Score(NamedTuple):
     reason: str
     evidence: int | None = None
     miss: Miss | None = None
+    tool: str | None = None
+    """The tool whose expected call is missing."""
 
 
 class Mention(NamedTuple):

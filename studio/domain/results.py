@@ -53,6 +53,8 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
     """The index of the event that shows it best."""
     miss: Miss | None = None
     """How it failed, for a check that can fail in several ways."""
+    tool: str | None = None
+    """The tool whose expected call is missing."""
 
     @property
     def title(self) -> str:

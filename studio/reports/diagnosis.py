@@ -9,6 +9,7 @@ from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.text import clip, plural
 from studio.domain.values import brief
 from studio.reports import advice
+from studio.reports.cause_names import summarize_check, summarize_ending
 
 _EXPECT_CALLS = ("calledTool", "toolOrder", "trajectory")
 _LIMIT_CALLS = ("didNotCall", "usedNoTools", "maxToolCalls")
@@ -22,6 +23,8 @@ _NEVER_HAPPENED = (None, "noCall", "wrongTool", "tooFew", "notJson")
 class Diagnosis:
     """Why a trial did not pass and what to do next, with the index of the event and check to look at."""
 
+    summary: str
+    """The cause without the fixture's own values, by which fixtures are grouped."""
     cause: str
     next_step: str
     event: int | None = None
@@ -41,12 +44,13 @@ def _of_error(result: FixtureResult, trial: Trial | None) -> Diagnosis:
         last_event = len(trial.events) - 1
     if problem.missing:
         names = ", ".join(str(path[-1]) for path, _ in problem.missing)
-        return Diagnosis(str(problem), f"Add the missing fields: {clip(names)}.", has_fix=True)
+        return Diagnosis(
+            "a mock lacks required fields", str(problem), f"Add the missing fields: {clip(names)}.", has_fix=True
+        )
     if problem.line:
-        return Diagnosis(str(problem), "Mend that line.", last_event)
-    return Diagnosis(
-        problem.message, "This is not the agent's failure. Run it again once the cause is gone.", last_event
-    )
+        return Diagnosis(problem.message, str(problem), "Mend that line.", last_event)
+    next_step = "This is not the agent's failure. Run it again once the cause is gone."
+    return Diagnosis(problem.message, problem.message, next_step, last_event)
 
 
 def _trouble_with(call: ToolCall, result: FixtureResult) -> str | None:
@@ -70,26 +74,29 @@ def _of_call(index: int, call: ToolCall, cause: str, result: FixtureResult) -> D
     if trouble is None:
         return None
     if call.rejected:
-        return Diagnosis(trouble, advice.for_miss("rejected", result.model == SCRIPTED), index)
+        summary = f"a call of {call.name} is rejected"
+        return Diagnosis(summary, trouble, advice.for_miss("rejected", result.model == SCRIPTED), index)
     remedy = remedy_for_call(call, result.mocks)
     if remedy is None:
-        return Diagnosis(cause, f"{trouble}: change the `default`.", index)
+        return Diagnosis(trouble, cause, f"{trouble}: change the `default`.", index)
     if remedy == "addPattern":
-        return Diagnosis(cause, f"{call.name} fell to `default`. {advice.REMEDIES[remedy]}", index, has_fix=True)
-    return Diagnosis(trouble, advice.REMEDIES[remedy], index, has_fix=True)
+        next_step = f"{call.name} fell to `default`. {advice.REMEDIES[remedy]}"
+        return Diagnosis(trouble, cause, next_step, index, has_fix=True)
+    return Diagnosis(trouble, trouble, advice.REMEDIES[remedy], index, has_fix=True)
 
 
 def _of_loop(turn: Turn, index: int, result: FixtureResult) -> Diagnosis:
     """Explains the call at event `index`, which tripped the loop guard."""
     trip = turn.calls[index]
     last = answered_repeats(turn, trip)[-1]
+    summary = f"a loop on {trip.name}"
     cause = f"A loop in turn {turn.index + 1}: {trip.name} {brief(trip.args, 50)} was called {trip.repeat} times"
     if trouble := _trouble_with(last, result):
         cause += f", after {trouble}"
     if remedy := remedy_for_loop(turn, trip, result.mocks):
-        return Diagnosis(cause, advice.REMEDIES[remedy], index, has_fix=True)
+        return Diagnosis(summary, cause, advice.REMEDIES[remedy], index, has_fix=True)
     kind = "rejected" if last.rejected else "loop"
-    return Diagnosis(cause, advice.for_miss(kind, result.model == SCRIPTED), index)
+    return Diagnosis(summary, cause, advice.for_miss(kind, result.model == SCRIPTED), index)
 
 
 def _of_ending(turn: Turn, result: FixtureResult) -> Diagnosis | None:
@@ -99,12 +106,13 @@ def _of_ending(turn: Turn, result: FixtureResult) -> Diagnosis | None:
     if turn.end is None or turn.end.stop == "reply":
         return None
     name = f"Turn {turn.index + 1}"
+    summary = summarize_ending(turn.end.stop)
     if turn.end.stop != "maxSteps":
-        return Diagnosis(f"{name}: {turn.end.note}", advice.ENDINGS[turn.end.stop], turn.last_event)
+        return Diagnosis(summary, f"{name}: {turn.end.note}", advice.ENDINGS[turn.end.stop], turn.last_event)
     cause = f"{name} used all {plural(result.max_steps, 'step')} on tool calls"
     if not turn.output:
         cause += ", so its output is empty"
-    return Diagnosis(cause, advice.ENDINGS["maxSteps"], turn.last_event, has_fix=True)
+    return Diagnosis(summary, cause, advice.ENDINGS["maxSteps"], turn.last_event, has_fix=True)
 
 
 def _turns_behind(check: CheckResult, turns: list[Turn]) -> list[Turn]:
@@ -148,7 +156,7 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> D
     """Looks for the root of a failed check: in how turns ended, then in calls, then in missing memory."""
     cause = _describe_failure(check)
     if check.score > check.maximum:
-        return Diagnosis(cause, advice.ABOVE_MAXIMUM, check.evidence)
+        return Diagnosis(f"{check.name} scores above its maximum", cause, advice.ABOVE_MAXIMUM, check.evidence)
 
     judged_turns = _turns_behind(check, turns)
     was_not_reached = check.turn is not None and check.turn >= len(turns)
@@ -171,16 +179,19 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> D
         if diagnosis:
             return diagnosis
 
+    summary = summarize_check(check, calls)
     is_scripted = result.model == SCRIPTED
     may_have_forgotten = result.forgets and check.turn != 0 and (is_on_answer or check.name in _EXPECT_CALLS)
     if may_have_forgotten and is_scripted:
-        return Diagnosis(cause, advice.FORGETFUL_SCRIPT, judged_turns[-1].first_event)
+        return Diagnosis(summary, cause, advice.FORGETFUL_SCRIPT, judged_turns[-1].first_event)
     if may_have_forgotten and all(turn.end and turn.end.stop == "reply" for turn in judged_turns):
-        return Diagnosis(cause, advice.FORGETFUL_AGENT, judged_turns[-1].first_event, has_fix=True)
+        return Diagnosis(summary, cause, advice.FORGETFUL_AGENT, judged_turns[-1].first_event, has_fix=True)
     is_ungrounded = check.name in ("faithfulness", "hallucination") or (is_on_answer and check.name in _READ_TEXT)
     if is_ungrounded and result.mocks and not is_scripted and not any(turn.calls for turn in turns):
-        return Diagnosis(cause, advice.for_miss("ungrounded", is_scripted), check.evidence)
-    return Diagnosis(cause, advice.for_miss(check.miss or check.name, is_scripted), check.evidence)
+        return Diagnosis(
+            "the agent answers without any tool", cause, advice.for_miss("ungrounded", is_scripted), check.evidence
+        )
+    return Diagnosis(summary, cause, advice.for_miss(check.miss or check.name, is_scripted), check.evidence)
 
 
 def _precedence(check: CheckResult) -> tuple[bool, float, bool]:
@@ -202,13 +213,15 @@ def _first_failure(checks: list[CheckResult], failing: list[int]) -> int:
     return first
 
 
-def diagnose(result: FixtureResult, trial: Trial | None) -> Diagnosis | None:
-    """Explains why a trial did not pass. Returns None for a trial that passed."""
+def diagnose(result: FixtureResult, trial: Trial | None, among: list[int] | None = None) -> Diagnosis | None:
+    """Explains why a trial did not pass, or why the checks `among` failed. Returns None for a trial that passed."""
     if trial is None or trial.verdict == "error":
         return _of_error(result, trial)
     if trial.verdict == "unchecked":
-        return Diagnosis("No check here can fail, so this proves nothing", "Add a gate or a scorer.")
-    failing = [index for index, check in enumerate(trial.checks) if not check.passed]
+        return Diagnosis(
+            "no check can fail", "No check here can fail, so this proves nothing", "Add a gate or a scorer."
+        )
+    failing = among or [index for index, check in enumerate(trial.checks) if not check.passed]
     if not failing:
         return None
     first = _first_failure(trial.checks, failing)

@@ -40,6 +40,7 @@ async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) 
         placed.source,
         score.evidence,
         miss=score.miss,
+        tool=score.tool,
     )
 
 

@@ -148,7 +148,7 @@ class CalledTool(_ToolCheck):
             reason = f"{expected}; got {len(good)}, and one had {brief(calls[index].args)}"
         else:
             reason = f"{expected}; got {len(good) or list_calls(scope.calls.values())}"
-        return Score(0, reason, index, miss)
+        return Score(0, reason, index, miss, self.name)
 
     def _explain_not_blocked(self, expected: str, scope: Scope) -> Score:
         for index, call in scope.calls.items():
@@ -197,7 +197,7 @@ class ToolOrder(Check):
         for position, name in enumerate(self.names):
             if position not in owners.values():
                 miss, index = why_unpaired(name, scope, set(owners))
-                return Score(0, reason, index, miss)
+                return Score(0, reason, index, miss, name)
         return Score(0, reason, first_call, "wrongOrder")
 
 

@@ -83,7 +83,7 @@ class Trajectory(Check):
         for position, expected in enumerate(self.calls):
             if position not in made:
                 miss, index = why_unpaired(expected.name, scope, set(owners))
-                return Score(share, reason, index, miss)
+                return Score(share, reason, index, miss, expected.name)
         if unpaired:
             return Score(share, reason, next(iter(actual)), "wrongOrder")
         if share < 1:

@@ -1,0 +1,84 @@
+"""How a case stands against its baseline, and why."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from studio.domain.results import Verdict
+
+Change = Literal["broke", "worse", "fixed", "failing", "changed", "same"]
+"""`worse`: its verdict is no worse, but a check that passed now fails. `changed`: it still passes, with other calls."""
+CHANGES: tuple[Change, ...] = get_args(Change)
+"""The most urgent first."""
+
+
+class Cause(Struct, array_like=True, gc=False):
+    """Why a case did not pass, or what it does differently."""
+
+    summary: str
+    """Free of the case's own values, so that cases with one cause have one summary."""
+    detail: str = ""
+    next_step: str = ""
+    turn: int | None = None
+    trial: int = 0
+    event: int | None = None
+    check: int | None = None
+    instead: str = ""
+    """How its calls differ from the baseline's, where they do so in the turn that failed."""
+
+    @property
+    def where_and_what(self) -> str:
+        text = self.instead or self.detail
+        if self.turn is None or f"turn {self.turn + 1}" in text[:20].lower():
+            return text
+        return f"turn {self.turn + 1} {text}"
+
+
+class Measures(Struct, array_like=True, gc=False):
+    """What the overview sums up of one result. Cost and latency are those of one conversation."""
+
+    verdict: Verdict
+    score: float | None
+    cost: float | None
+    latency_ms: int | None
+    model: str | None
+
+
+class Triage(Struct, array_like=True, gc=False):
+    """One result against its baseline."""
+
+    change: Change
+    cause: Cause | None
+    now: Measures
+    baseline: Measures | None = None
+    baseline_name: str = ""
+    """Such as `as pinned` or `at start`."""
+    baseline_checks: dict[str, float] = {}
+    """The scores that differ from the baseline's, as they were there, by `check_keys`."""
+
+    @property
+    def has_broken(self) -> bool:
+        return self.change in ("broke", "worse")
+
+    @property
+    def has_changed(self) -> bool:
+        """In its verdict, a check or its calls."""
+        if self.change == "failing" and self.baseline:
+            return self.baseline.verdict != self.now.verdict or bool(self.baseline_checks)
+        return self.change not in ("same", "failing")
+
+
+class FileEdit(Struct):
+    """The lines are left out for a file that is large, is no text, or may hold keys."""
+
+    file: str
+    removed: list[str] = []
+    added: list[str] = []
+
+
+class Edits(Struct):
+    """What has been saved since the studio opened, or since the baseline was pinned in it."""
+
+    since: float
+    files: list[FileEdit] = []
+    further_files: int = 0

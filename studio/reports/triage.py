@@ -1,0 +1,164 @@
+"""Compares a case with its baseline, and groups cases by what happened to them and why. No model is needed."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from msgspec.structs import replace
+
+from studio.domain.results import VERDICTS, FixtureResult
+from studio.domain.text import clip
+from studio.domain.triage import CHANGES, Cause, Change, Triage
+from studio.domain.values import brief, identity
+from studio.reports.outcomes import MadeCall, Outcome, cause_of, outcome_of
+
+_SMALLEST_CHANGE = 1e-9
+_LABELS: dict[Change, str] = {
+    "broke": "broke",
+    "worse": "fail a further check",
+    "fixed": "fixed",
+    "failing": "still failing",
+    "changed": "pass with other calls",
+    "same": "pass as before",
+}
+
+
+def _list_calls(calls: list[MadeCall]) -> str:
+    counts = Counter(call.name for call in calls)
+    names = [name if count == 1 else f"{name} ×{count}" for name, count in counts.items()]
+    return clip(", ".join(names), 200) or "no tool"
+
+
+def _is_same_call(old: MadeCall | None, new: MadeCall | None) -> bool:
+    if old is None or new is None:
+        return False
+    return old.turn == new.turn and old.name == new.name and identity(old.args) == identity(new.args)
+
+
+def _other_arguments(old: MadeCall, new: MadeCall) -> str:
+    if not isinstance(old.args, dict) or not isinstance(new.args, dict):
+        return f"{brief(old.args)} → {brief(new.args)}"
+    names = [name for name in old.args | new.args if identity(old.args.get(name)) != identity(new.args.get(name))]
+    return ", ".join(f"{name}: {brief(old.args.get(name), 40)} → {brief(new.args.get(name), 40)}" for name in names[:3])
+
+
+def first_other_call(before: list[MadeCall], after: list[MadeCall]) -> Cause | None:
+    """How the calls differ, in the first turn where they do."""
+    differing = next((pair for pair in zip_longest(before, after) if not _is_same_call(*pair)), None)
+    if differing is None:
+        return None
+    turn = min(call.turn for call in differing if call)
+    old_calls = [call for call in before if call.turn == turn]
+    new_calls = [call for call in after if call.turn == turn]
+    old_names = Counter(call.name for call in old_calls)
+    new_names = Counter(call.name for call in new_calls)
+    detail = f"called {_list_calls(new_calls)} in place of {_list_calls(old_calls)}"
+    old, new = differing
+    event = new.event if new and new.turn == turn else None
+    if added := next(iter(new_names - old_names), None):
+        summary = f"{added} is called more often" if added in old_names else f"{added} is now called"
+    elif dropped := next(iter(old_names - new_names), None):
+        summary = f"{dropped} is called less often" if dropped in new_names else f"{dropped} is no longer called"
+    elif any(_is_same_call(call, new) for call in old_calls) or old.name != new.name:
+        summary = "the calls come in another order"
+    else:
+        summary = f"{new.name} gets other arguments"
+        detail = _other_arguments(old, new)
+    return Cause(summary, detail, turn=turn, event=event)
+
+
+def _newly_failing(baseline: Outcome, now: Outcome) -> list[int]:
+    """The positions of the checks that passed in the baseline."""
+    return [
+        position
+        for position, (key, check) in enumerate(now.checks.items())
+        if not check.passed and key in baseline.checks and baseline.checks[key].passed
+    ]
+
+
+def _change_and_cause(baseline: Outcome, now: Outcome) -> tuple[Change, Cause | None]:
+    was = baseline.measures.verdict
+    verdict = now.measures.verdict
+    other_calls = first_other_call(baseline.calls, now.calls)
+    if now.cause and other_calls and other_calls.turn == now.cause.turn and verdict != "error":
+        now.cause.instead = other_calls.detail
+    if VERDICTS.index(verdict) < VERDICTS.index(was):
+        return "broke", now.cause
+    if verdict != "passed":
+        return "worse" if _newly_failing(baseline, now) else "failing", now.cause
+    if baseline.cause and was != "passed":
+        cause = other_calls or Cause("", f"it was: {baseline.cause.detail}", turn=baseline.cause.turn)
+        return "fixed", replace(cause, summary=f"was: {baseline.cause.summary}")
+    return "changed" if other_calls else "same", other_calls
+
+
+def compare_outcomes(baseline: Outcome | None, now: Outcome, baseline_name: str = "") -> Triage:
+    if baseline is None or baseline is now:
+        change: Change = "same" if now.measures.verdict == "passed" else "failing"
+        return Triage(change, now.cause, now.measures, baseline.measures if baseline else None, baseline_name)
+    differing = {
+        key: old.score
+        for key, old in baseline.checks.items()
+        if key in now.checks and abs(old.score - now.checks[key].score) > _SMALLEST_CHANGE
+    }
+    return Triage(*_change_and_cause(baseline, now), now.measures, baseline.measures, baseline_name, differing)
+
+
+def triage(result: FixtureResult, baseline: FixtureResult | None = None, baseline_name: str = "") -> Triage:
+    """What broke is explained by the checks that passed in the baseline, not by those that failed there too."""
+    now = outcome_of(result)
+    if baseline is None or baseline is result:
+        return compare_outcomes(now if baseline else None, now, baseline_name)
+    before = outcome_of(baseline)
+    if now.cause and (newly_failing := _newly_failing(before, now)):
+        now.cause = cause_of(result, newly_failing)
+    return compare_outcomes(before, now, baseline_name)
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """The cases to which one thing happened for one reason."""
+
+    change: Change
+    summary: str
+    members: dict[str, Triage] = field(default_factory=dict)
+    """By key."""
+
+    @property
+    def first(self) -> Triage:
+        return next(iter(self.members.values()))
+
+    @property
+    def causes(self) -> dict[str, Cause]:
+        return {key: each.cause for key, each in self.members.items() if each.cause}
+
+    @property
+    def heading(self) -> str:
+        """Names the baseline, where the group is a change against it."""
+        if self.change == "failing":
+            return f"{self.label}: {self.summary}"
+        return f"{self.label} against the baseline ({self.first.baseline_name}): {self.summary}"
+
+    @property
+    def label(self) -> str:
+        """Such as `26 broke`."""
+        words = _LABELS[self.change]
+        if self.change == "failing" and self.first.baseline is None:
+            words = "did not pass"
+        if len(self.members) == 1:
+            words = words.replace("fail a", "fails a").replace("pass with", "passes with")
+        return f"{len(self.members):,} {words}"
+
+
+def group_by_cause(triaged: Iterable[tuple[str, Triage]]) -> list[Group]:
+    """The most urgent first, and then the largest. Cases that pass as before are left out."""
+    groups: dict[tuple[Change, str], Group] = {}
+    for key, each in triaged:
+        if each.cause is None:
+            continue
+        name = (each.change, each.cause.summary)
+        if name not in groups:
+            groups[name] = Group(*name)
+        groups[name].members[key] = each
+    return sorted(groups.values(), key=lambda group: (CHANGES.index(group.change), -len(group.members)))
