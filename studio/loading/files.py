@@ -3,6 +3,7 @@
 import glob
 import os
 import stat
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -14,8 +15,10 @@ from studio.domain import limits
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import Problem, StudioError
 from studio.loading.discovery import relative
+from studio.loading.originals import Originals
 
 _NEVER_SOURCE = (".pyc", ".log", ".swp", ".tmp", "~")
+_CODE_AND_PROMPTS = (".py", ".js", ".mjs", ".ts", ".mts", ".md", ".jinja", ".j2")
 _SEVERAL_VERSIONS = -1
 """In place of a digest, when one dependent saw a file both before and after a change. No digest is negative."""
 _FOLDER = 0
@@ -98,6 +101,16 @@ def _matching(pattern: str) -> tuple[str, ...]:
     return tuple(sorted(path for path in paths if os.path.isfile(path) and not path.endswith(_NEVER_SOURCE)))
 
 
+def _shown_content(path: str, dependent: Dependent, data: bytes | None) -> bytes | None:
+    """A project's own files may hold keys, and so may whatever else than code an agent reads."""
+    if dependent.kind == "project":
+        return None
+    if data is None and path.endswith(_CODE_AND_PROMPTS):
+        with suppress(OSError):
+            return read_bytes(path)
+    return data
+
+
 class FileTracker:
     """Knows which version of which file each dependent was made from, and so what a change puts out of date."""
 
@@ -109,13 +122,15 @@ class FileTracker:
         self._read_by: defaultdict[Dependent, set[str]] = defaultdict(set)
         self._expired: set[Dependent] = set()
         self._missed: set[str] = set()
+        self.originals: Originals | None = None
+        """Set by a front end that shows edits."""
         self.on_new_path: Callable[[str], None] = lambda path: None
 
     @property
     def paths(self) -> Iterable[str]:
         return self._digests.keys()
 
-    def record(self, path: str, dependent: Dependent, digest: int | None) -> None:
+    def record(self, path: str, dependent: Dependent, digest: int | None, data: bytes | None = None) -> None:
         """Notes that `dependent` saw this version of a file. A digest of None means that it was missing."""
         self._start_reading(dependent)
         is_new = path not in self._digests
@@ -124,6 +139,20 @@ class FileTracker:
         self._read_by[dependent].add(path)
         if is_new:
             self.on_new_path(path)
+        if self.originals and path not in self.originals.by_path:
+            self.originals.note_read(path, digest, _shown_content(path, dependent, data))
+
+    def take_originals_anew(self) -> None:
+        """From now on, edits count against what the files hold now."""
+        assert self.originals
+        self.originals.since = time.time()
+        for path in self.originals.edited:
+            data = None
+            if self.originals.by_path[path].data is not None:
+                with suppress(OSError):
+                    data = read_bytes(path)
+            self.originals.note_read(path, digest_of(path), data)
+        self.originals.edited.clear()
 
     def _start_reading(self, dependent: Dependent) -> None:
         if dependent in self._expired:
@@ -143,7 +172,7 @@ class FileTracker:
             self.depend_on(path, dependent)
             reason = "its name is not UTF-8" if "\ufffd" in path else error.strerror
             raise StudioError(Problem(f"cannot read this file: {reason}", relative(path, dependent.root), 1)) from None
-        self.record(path, dependent, _hash(data))
+        self.record(path, dependent, _hash(data), data)
         return data
 
     def depend_on(self, path: str, dependent: Dependent) -> int | None:
@@ -224,6 +253,8 @@ class FileTracker:
         now = digest_of(path)
         outdated = {dependent for dependent, digest in digests.items() if digest != now}
         digests.update(dict.fromkeys(outdated, now))
+        if self.originals and outdated:
+            self.originals.note_change(path, now)
         return outdated
 
     def take_glob_changes(self) -> set[Dependent]:

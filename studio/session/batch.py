@@ -39,6 +39,10 @@ class Batch:
     """Its row in the history of each project."""
     is_approved: bool = False
     """The user agreed to pay for this very batch."""
+    trials: int | None = None
+    """In place of what the fixtures and the command line say."""
+    is_opening: bool = False
+    """It is the first of its session."""
     may_rescore: bool = False
     is_recorded: bool = True
 

@@ -17,10 +17,13 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.project import ProjectSpec
 from studio.domain.results import FixtureResult, Verdict, worst
 from studio.domain.settings import Settings
+from studio.domain.triage import Triage
 from studio.loading.discovery import discover
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.loader import Loader
 from studio.models.spending import PaymentNeeded, RunState
+from studio.reports.triage import triage
+from studio.session.baselines import Baseline, Baselines
 from studio.session.batch import Batch, Loaded
 from studio.session.case_list import CaseList, ListChange
 from studio.session.case_runner import CaseRunner, Job, failure
@@ -29,7 +32,7 @@ from studio.session.listener import Listener
 from studio.session.scheduler import Scheduler
 from studio.session.workspace import Workspaces
 from studio.store.exported import export_path
-from studio.store.history import OpenRun
+from studio.store.history import History, OpenRun
 
 T = TypeVar("T")
 _RESULTS_PER_WRITE = 200
@@ -53,6 +56,7 @@ class Session:
         self.consent = Consent(listener, settings.max_calls, lambda: self.limits, watching)
         self.workspaces = Workspaces(self.consent.budget, lambda: self.concurrency, listener.notice)
         self.case_list = CaseList()
+        self.baselines = Baselines(settings.restarted_after)
         self.results: dict[str, FixtureResult] = {}
         self.verdicts: Counter[Verdict] = Counter()
         self.untagged: set[str] = set()
@@ -110,6 +114,18 @@ class Session:
     def ordered_results(self) -> list[FixtureResult]:
         return [self.results[case.key] for case in self.case_list if case.key in self.results]
 
+    def history_of(self, key: str) -> History | None:
+        """None if the case is gone, or its store cannot be opened."""
+        with suppress(StudioError, KeyError):
+            return self.workspaces[self.cases[key].file.root].history
+        return None
+
+    def baseline_of(self, key: str) -> Baseline | None:
+        return self.baselines.of(key, self.history_of(key))
+
+    def triage(self, result: FixtureResult) -> Triage:
+        return triage(result, *self.baseline_of(result.key) or ())
+
     def discover(self) -> ListChange:
         """Looks for fixtures again."""
         before = self.fixtures
@@ -143,7 +159,9 @@ class Session:
         return batch
 
     def run_all(self, cause: str, *, fresh: bool = False) -> Batch:
-        return self.run([case.key for case in self.case_list], cause, fresh=fresh)
+        batch = self.run([case.key for case in self.case_list], cause, fresh=fresh)
+        batch.is_opening = not self.results
+        return batch
 
     async def wait(self) -> None:
         await self._scheduler.wait()
@@ -207,7 +225,7 @@ class Session:
             batch.removed += [key for key in change.removed if key in self.results]
             self._apply(change)
         for case in cases:
-            batch.conversations[case.id.key] = self.settings.trials or case.trials
+            batch.conversations[case.id.key] = batch.trials or self.settings.trials or case.trials
             if self._is_watching and (case.routes or case.suite.judges):
                 self.files.depend_on(str(export_path(file.root, case.id.key)), Dependent.fixture(file))
         return loaded if isinstance(loaded, BrokenFixture) else {case.id.key: case for case in cases}
@@ -262,7 +280,7 @@ class Session:
             return partial(self.listener.streamed, key) if key == self.focus else None
 
         workspace = self.workspaces[case.file.root]
-        trials = self.settings.trials or case.trials
+        trials = batch.trials or self.settings.trials or case.trials
         return Job(case, workspace, batch.run, trials, batch.may_rescore, on_events, streamer)
 
     def _set_result(self, key: str, result: FixtureResult | None) -> None:
@@ -286,6 +304,8 @@ class Session:
         if result is None:
             return
         batch.results[key] = result
+        if self._is_watching:
+            self.baselines.note(result, self.history_of(key), batch.is_opening)
         self.listener.finished(result)
         if batch.is_recorded:
             stored = batch.stored.setdefault(listed.file.root, OpenRun(batch.cause))

@@ -135,6 +135,14 @@ class History:
         """The fixture's newest result that is not an error."""
         return self._result("fixture = ? AND verdict != 'error' ORDER BY id DESC LIMIT 1", fixture)
 
+    def first_since(self, fixture: str, started: float) -> FixtureResult | None:
+        runs = "SELECT id FROM runs WHERE started >= ?"
+        return self._result(f"fixture = ? AND run IN ({runs}) ORDER BY id LIMIT 1", fixture, started)
+
+    def pin_of(self, fixture: str) -> int | None:
+        """The id of the fixture's pinned result."""
+        return self._ids("SELECT fixture, result FROM pins WHERE fixture = ?", fixture).get(fixture)
+
     def _ids(self, sql: str, *parameters: object) -> dict[str, int]:
         return dict(self._database.query(sql, parameters))
 
