@@ -10,9 +10,11 @@ import click
 
 from studio.domain.results import SYMBOLS, FixtureResult, Verdict
 from studio.domain.text import clip, visible
+from studio.domain.triage import Triage
 from studio.domain.usage import total
 from studio.reports.means import lowest_first
-from studio.reports.summary import caveats, explain, group_by_error, names, tally
+from studio.reports.summary import caveats, explain, names, tally
+from studio.reports.triage import Group, group_by_cause, triage
 
 _COLOURS: dict[Verdict, str] = {
     "error": "magenta",
@@ -21,7 +23,9 @@ _COLOURS: dict[Verdict, str] = {
     "unchecked": "cyan",
     "passed": "green",
 }
-_MOST_FAILURES = 50
+_MOST_CAUSES = 50
+_MOST_MEMBERS = 10
+_FEW = 3
 _MOST_SUITES = 12
 _MOST_MEANS = 5
 _CLEAR_LINE = "\r\x1b[K"
@@ -58,21 +62,49 @@ class Printer:
         else:
             click.echo(line, err=True)
 
-    def failures(self, results: list[FixtureResult], roots: Mapping[str, str]) -> None:
-        """Explains each fixture that did not pass, and then each that passed over several trials."""
-        groups = group_by_error(result for result in results if result.verdict != "passed" or len(result.trials) > 1)
-        groups.sort(key=lambda group: group[0].verdict == "passed")
-        for group in groups[:_MOST_FAILURES]:
-            first = group[0]
-            fixtures = names([result.key for result in group])
-            self.say(f"{SYMBOLS[first.verdict]} {fixtures}  {first.verdict}", _COLOURS[first.verdict])
-            for line in explain(first, roots[first.key]):
-                self.say("    " + line.replace("\n", "\n    "))
-        left_out: Counter[Verdict] = Counter()
-        for group in groups[_MOST_FAILURES:]:
-            left_out.update(result.verdict for result in group)
+    def _explain(self, result: FixtureResult, root: str) -> None:
+        self.say(f"{SYMBOLS[result.verdict]} {result.key}  {result.verdict}", _COLOURS[result.verdict])
+        for line in explain(result, root):
+            self.say("    " + line.replace("\n", "\n    "))
+
+    def _group(self, group: Group, results: Mapping[str, FixtureResult], roots: Mapping[str, str]) -> None:
+        """A few failures are each explained. Of many, the first is, and the others get a line."""
+        keys = list(group.members)
+        first = group.first
+        causes = group.causes
+        if len(keys) > 1 or group.change != "failing":
+            self.say(group.heading, _COLOURS[first.now.verdict])
+        if first.now.verdict == "passed":
+            self.say(f"    {names(keys, _MOST_MEMBERS)}")
+            return
+        is_one_error = first.now.verdict == "error" and len({each.detail for each in causes.values()}) == 1
+        in_full = len(keys) if len(keys) <= _FEW and not is_one_error else 1
+        for key in keys[:in_full]:
+            self._explain(results[key], roots[key])
+        shown = in_full if is_one_error else _MOST_MEMBERS
+        for key in keys[in_full:shown]:
+            self.say(f"{SYMBOLS[results[key].verdict]} {key}  {clip(causes[key].where_and_what, 200)}")
+        if keys[shown:]:
+            self.say(f"    likewise {names(keys[shown:])}")
+
+    def causes(self, results: list[FixtureResult], triages: Mapping[str, Triage], roots: Mapping[str, str]) -> None:
+        """Tells what failed or changed, grouped by cause, and then of each fixture that passed over several trials."""
+        by_key = {result.key: result for result in results}
+        groups = group_by_cause((key, triages[key]) for key in by_key)
+        for group in groups[:_MOST_CAUSES]:
+            self._group(group, by_key, roots)
+        left_out = Counter(each.now.verdict for group in groups[_MOST_CAUSES:] for each in group.members.values())
+        repeated = [result for result in results if result.verdict == "passed" and len(result.trials) > 1]
+        room = max(0, _MOST_CAUSES - len(groups))
+        for result in repeated[:room]:
+            self._explain(result, roots[result.key])
+        left_out.update(result.verdict for result in repeated[room:])
         if left_out:
             self.say(f"… and {tally(left_out)} more; --json has them all")
+
+    def failures(self, results: list[FixtureResult], roots: Mapping[str, str]) -> None:
+        """Without a baseline."""
+        self.causes(results, {result.key: triage(result) for result in results}, roots)
 
     def means(self, results: list[FixtureResult]) -> None:
         """Prints the lowest mean scores of each suite."""

@@ -13,6 +13,7 @@ from studio.cli.pipes import reader_has_left
 from studio.cli.printing import Printer
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
+from studio.domain.triage import Triage
 from studio.domain.values import encode
 from studio.loading.discovery import in_order, nothing_selected
 from studio.reports.json_report import json_report
@@ -98,6 +99,9 @@ class _RunCommand(Listener):
             roots[result.key] = case.file.root if case else ""
         return roots
 
+    def _triages(self, results: list[FixtureResult]) -> dict[str, Triage]:
+        return {result.key: self.session.triage(result) for result in results}
+
     def _report(self, results: list[FixtureResult], save: Batch | None) -> None:
         """Prints the results and writes the reports. `save` is None for the first run."""
         session = self.session
@@ -105,9 +109,10 @@ class _RunCommand(Listener):
         printer = self._printer
         if files.json == "-":
             _write("-", encode(json_report(results, session.verdict)) + b"\n")
+        triages = self._triages(results)
         if save:
-            printer.say("\n" + what_changed(save.cause, save.results, save.before))
-        printer.failures(results, self._roots(results))
+            printer.say("\n" + what_changed(save.cause, save.results, save.before, triages))
+        printer.causes(results, triages, self._roots(results))
         if not save:
             printer.means(results)
         printer.totals(results, session.verdicts, session.verdict)
@@ -124,7 +129,8 @@ class _RunCommand(Listener):
         if self._files.junit:
             _write(self._files.junit, junit_report(results, self._roots(results)))
         if self._files.markdown:
-            _write(self._files.markdown, markdown_report(results, self._roots(results)).encode())
+            report = markdown_report(results, self._triages(results), self._roots(results), self.session.settings)
+            _write(self._files.markdown, report.encode())
 
     async def _first_run(self) -> None:
         session = self.session

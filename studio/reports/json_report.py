@@ -8,6 +8,7 @@ from studio.domain.results import FixtureResult, Trial, Verdict
 from studio.domain.usage import Usage, total
 from studio.domain.values import Json
 from studio.reports.means import Mean, means
+from studio.reports.outcomes import cause_of
 from studio.reports.trials import pass_all, pass_at, wilson_interval
 
 VERSION = 1
@@ -127,6 +128,8 @@ def _fixture(result: FixtureResult) -> Json:
         "errors": _errors(result.errors),
         **_usage(result.usage),
     }
+    if result.verdict != "passed" and (cause := cause_of(result)):
+        fields["cause"] = {"summary": cause.summary, "detail": cause.detail, "turnIndex": cause.turn}
     if trial := result.telling_trial:
         fields |= _trial(trial)
     else:

@@ -1,29 +1,25 @@
 """A Markdown summary, for a CI job's page or a pull request."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 
-from studio.domain.results import SYMBOLS, FixtureResult
-from studio.domain.text import clip, visible
+from studio.domain.results import FixtureResult
+from studio.domain.settings import Settings
+from studio.domain.triage import Triage
 from studio.domain.usage import total
+from studio.reports.handoff import cause_markdown, heading, literal
 from studio.reports.means import lowest_first
-from studio.reports.summary import caveats, explain, group_by_error, names, tally
+from studio.reports.summary import caveats, names, tally
+from studio.reports.triage import group_by_cause
+from studio.reports.trials import describe_trials
 
-_MOST_FAILURES = 100
+_MOST_CAUSES = 100
+_MOST_IN_FULL = 20
 _MOST_MEANS = 100
 
 
-def _literal(text: str) -> str:
-    """Wraps text in a code span, the one place where links, mentions, HTML and images all stay text."""
-    line = visible(clip(text, 1000))
-    longest_run = max(map(len, re.findall("`+", line)), default=0)
-    fence = "`" * (longest_run + 1)
-    return f"{fence} {line} {fence}"
-
-
 def _cell(text: str) -> str:
-    return _literal(text).replace("|", "\\|")
+    return literal(text).replace("|", "\\|")
 
 
 def _table_of_means(results: list[FixtureResult]) -> list[str]:
@@ -37,18 +33,32 @@ def _table_of_means(results: list[FixtureResult]) -> list[str]:
     return lines
 
 
-def markdown_report(results: list[FixtureResult], roots: Mapping[str, str]) -> str:
-    """Writes the totals, each failure and the means. `roots` gives each fixture's project root."""
-    lines = [f"## Evals: {tally(Counter(result.verdict for result in results))}", ""]
+def _against_the_baseline(triages: Mapping[str, Triage]) -> list[str]:
+    baselines = [each.baseline for each in triages.values() if each.baseline]
+    if not baselines:
+        return []
+    passed = sum(baseline.verdict == "passed" for baseline in baselines)
+    name = ", ".join(sorted({each.baseline_name for each in triages.values() if each.baseline}))
+    return [f"In the baseline ({name}), {passed:,} of {len(baselines):,} passed.", ""]
+
+
+def markdown_report(
+    results: list[FixtureResult], triages: Mapping[str, Triage], roots: Mapping[str, str], settings: Settings
+) -> str:
+    """Writes the totals, each cause and the means. `roots` gives each fixture's project root."""
+    lines = [f"## Evals: {tally(Counter(result.verdict for result in results))}", "", *_against_the_baseline(triages)]
     usage = total(result.usage for result in results)
     lines += [f"Model calls: {usage.describe().replace('<', '&lt;')}", ""]
-    lines += [f"- {_literal(caveat)}" for caveat in caveats(results)]
-    groups = group_by_error(result for result in results if result.verdict != "passed" or result.flaky)
-    for group in groups[:_MOST_FAILURES]:
-        first = group[0]
-        fixtures = names([result.key for result in group])
-        lines += ["", f"### {SYMBOLS[first.verdict]} {first.verdict}: {_literal(fixtures)}", ""]
-        lines += [f"- {_literal(line)}" for line in explain(first, roots[first.key])]
-    if len(groups) > _MOST_FAILURES:
-        lines += ["", f"{len(groups) - _MOST_FAILURES:,} more are in the JSON and JUnit reports."]
+    lines += [f"- {literal(caveat)}" for caveat in caveats(results)]
+    lines += [f"- {literal(f'{each.key}: {describe_trials(each)}')}" for each in results if each.flaky][:_MOST_CAUSES]
+    by_key = {result.key: result for result in results}
+    groups = group_by_cause((key, triages[key]) for key in by_key)
+    for position, group in enumerate(groups[:_MOST_CAUSES]):
+        first = by_key[next(iter(group.members))]
+        if first.verdict != "passed" and position < _MOST_IN_FULL:
+            lines += ["", *cause_markdown(group, first, roots[first.key], settings)]
+        else:
+            lines += ["", heading(group), "", literal(names(list(group.members), 10))]
+    if len(groups) > _MOST_CAUSES:
+        lines += ["", f"{len(groups) - _MOST_CAUSES:,} more causes are in the JSON and JUnit reports."]
     return "\n".join([*lines, "", *_table_of_means(results)]) + "\n"

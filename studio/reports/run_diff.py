@@ -1,5 +1,6 @@
 """Compares two runs, each given as its JSON report."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,20 +10,40 @@ import msgspec
 
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import VERDICTS, Verdict
+from studio.domain.triage import Cause, Measures, Triage
 from studio.domain.usage import money
-from studio.domain.values import format_version
+from studio.domain.values import Json, format_version
 from studio.reports.json_report import VERSION
+from studio.reports.outcomes import Graded, MadeCall, Outcome
+from studio.reports.triage import Group, compare_outcomes, group_by_cause
 
 _SMALLEST_SCORE_CHANGE = 0.005
 
 
-class _Check(msgspec.Struct):
+class _Check(msgspec.Struct, rename="camel"):
     """A check, as far as a comparison reads it."""
 
     name: str
     passed: bool
     label: str = ""
     reason: str = ""
+    score: float = 0
+    turn_index: int | None = None
+
+
+class _Call(msgspec.Struct):
+    name: str
+    args: Json = None
+
+
+class _Turn(msgspec.Struct, rename="camel"):
+    tool_calls: list[_Call] = []
+
+
+class _Cause(msgspec.Struct, rename="camel"):
+    summary: str
+    detail: str
+    turn_index: int | None = None
 
 
 class _Error(msgspec.Struct):
@@ -48,15 +69,32 @@ class _Fixture(msgspec.Struct):
     checks: list[_Check] = []
     errors: list[_Error] = []
     usage: _Usage = msgspec.field(default_factory=_Usage)
+    turns: list[_Turn] = []
+    cause: _Cause | None = None
 
-    @property
-    def why(self) -> str:
-        """Gives the first reason for not passing, in brackets, to end a line with."""
-        reasons = [error.message for error in self.errors]
-        reasons += [f"{check.label or check.name}: {check.reason}" for check in self.checks if not check.passed]
-        if not reasons:
-            return ""
-        return f" ({reasons[0]})"
+    def _cause(self) -> Cause | None:
+        """A report need not have `cause`. Its first error or failed check then stands for it."""
+        if self.cause:
+            return Cause(self.cause.summary, self.cause.detail, turn=self.cause.turn_index)
+        if self.verdict == "passed":
+            return None
+        causes = [Cause(error.message, error.message) for error in self.errors]
+        causes += [
+            Cause(f"{check.label or check.name} fails", check.reason) for check in self.checks if not check.passed
+        ]
+        return causes[0] if causes else Cause(self.verdict)
+
+    def outcome(self) -> Outcome:
+        seen: Counter[tuple[int | None, str]] = Counter()
+        checks = {}
+        for check in self.checks:
+            place = (check.turn_index, check.label or check.name)
+            seen[place] += 1
+            checks[f"{place} {seen[place]}"] = Graded(check.score, check.passed)
+        calls = [
+            MadeCall(index, call.name, call.args) for index, turn in enumerate(self.turns) for call in turn.tool_calls
+        ]
+        return Outcome(Measures(self.verdict, self.score, self.usage.cost, None, None), checks, calls, self._cause())
 
 
 class Report(msgspec.Struct):
@@ -113,6 +151,30 @@ class DiffLine(NamedTuple):
     change: Literal["broke", "fixed"] | None = None
 
 
+def _member_line(key: str, triaged: Triage, cause: Cause) -> DiffLine | None:
+    assert triaged.baseline
+    verdicts = f"{key}: {triaged.baseline.verdict} → {triaged.now.verdict}"
+    match triaged.change:
+        case "broke":
+            return DiffLine(f"broke    {verdicts} ({cause.detail})", "broke")
+        case "worse":
+            return DiffLine(f"worse    {verdicts}, and a check that passed now fails", "broke")
+        case "fixed":
+            return DiffLine(f"fixed    {verdicts}", "fixed")
+        case "changed":
+            return DiffLine(f"calls    {key}: {cause.detail}")
+    if triaged.baseline.verdict != triaged.now.verdict:
+        return DiffLine(f"better   {verdicts}")
+    return None
+
+
+def _group_lines(group: Group) -> Iterator[DiffLine]:
+    yield DiffLine(f"{group.label}: {group.summary}")
+    for key, cause in group.causes.items():
+        if line := _member_line(key, group.members[key], cause):
+            yield line._replace(text=f"  {line.text}")
+
+
 @dataclass
 class RunDiff:
     """The fixtures that two runs share, as pairs of old and new, and those that only one of them has."""
@@ -143,13 +205,9 @@ class RunDiff:
 
     def lines(self) -> Iterator[DiffLine]:
         """Tells of each fixture that changed, and then gives the totals."""
-        for old, new in self._worse():
-            yield DiffLine(f"broke    {new.id}: {old.verdict} → {new.verdict}{new.why}", "broke")
-        for old, new in self._better():
-            if new.verdict == "passed":
-                yield DiffLine(f"fixed    {new.id}: {old.verdict} → {new.verdict}", "fixed")
-            else:
-                yield DiffLine(f"better   {new.id}: {old.verdict} → {new.verdict}")
+        triages = {new.id: compare_outcomes(old.outcome(), new.outcome()) for old, new in self.pairs}
+        for group in group_by_cause(triages.items()):
+            yield from _group_lines(group)
         for old, new in self.pairs:
             if old.score is None or new.score is None or old.verdict != new.verdict:
                 continue

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,12 +10,15 @@ from studio.domain.events import SCRIPTED
 from studio.domain.problems import Source
 from studio.domain.results import VERDICTS, CheckResult, FixtureResult, Verdict
 from studio.domain.text import clip, plural
+from studio.domain.triage import Triage
 from studio.domain.usage import age, total
 from studio.loading.positions import line_of
 from studio.reports.diagnosis import diagnose
+from studio.reports.triage import group_by_cause
 from studio.reports.trials import describe_trials
 
 _RECENT_SECONDS = 3600
+_MOST_NAMED = 2
 
 
 def _file_and_line(source: Source, root: str) -> str:
@@ -53,15 +56,6 @@ def explain(result: FixtureResult, root: str) -> Iterator[str]:
             yield f"→ {diagnosis.cause}. {diagnosis.next_step}"
 
 
-def group_by_error(results: Iterable[FixtureResult]) -> list[list[FixtureResult]]:
-    """Fixtures with one and the same error, such as a wrong key, are told once."""
-    groups: dict[object, list[FixtureResult]] = {}
-    for result in results:
-        errors = tuple(str(error) if error.line else error.message for error in result.errors)
-        groups.setdefault(errors or result.key, []).append(result)
-    return list(groups.values())
-
-
 def names(ids: list[str], shown: int = 3) -> str:
     """Lists the first few ids and counts the rest, as in `a, b, c and 2 more`."""
     text = ", ".join(clip(key, 100) for key in ids[:shown])
@@ -96,8 +90,19 @@ def caveats(results: list[FixtureResult]) -> Iterator[str]:
         yield f"Warning in {names([result.key for result in results if warning in result.warnings])}: {warning}"
 
 
-def what_changed(cause: str, results: Mapping[str, FixtureResult], before: Mapping[str, Verdict]) -> str:
-    """Says in one line which verdicts a save changed, and how many model calls that took."""
+def _describe_broken(keys: list[str], triages: Mapping[str, Triage]) -> str:
+    """Names a few. Of more, it gives the number and the commonest cause."""
+    if len(keys) <= _MOST_NAMED:
+        return names(keys)
+    largest = max(group_by_cause((key, triages[key]) for key in keys), key=lambda group: len(group.members))
+    share = "" if len(largest.members) == len(keys) else f"{len(largest.members):,}: "
+    return f"{len(keys):,} ({share}{clip(largest.summary)})"
+
+
+def what_changed(
+    cause: str, results: Mapping[str, FixtureResult], before: Mapping[str, Verdict], triages: Mapping[str, Triage]
+) -> str:
+    """Says in one line which verdicts a save changed, what is still broken, and how many model calls that took."""
     compared = [key for key in before if key in results]
     fixed = []
     broke = []
@@ -112,11 +117,16 @@ def what_changed(cause: str, results: Mapping[str, FixtureResult], before: Mappi
             fixed.append(key)
         else:
             improved.append(f"{key} ({verdict})")
-    groups = {"fixed": fixed, "broke": broke, "now": improved}
-    changes = "; ".join(f"{verb} {names(ids, 2)}" for verb, ids in groups.items() if ids)
+    lists = {"fixed": names(fixed, _MOST_NAMED), "broke": _describe_broken(broke, triages)}
+    lists["now"] = names(improved, _MOST_NAMED)
+    changes = [f"{verb} {listed}" for verb, listed in lists.items() if listed]
+    since_baseline = [key for key in results if triages[key].has_broken]
+    if not set(since_baseline) <= set(broke):
+        name = triages[since_baseline[0]].baseline_name
+        changes.append(f"worse than the baseline ({name}): {_describe_broken(since_baseline, triages)}")
     if not changes:
-        changes = f"ran {plural(len(results), 'fixture')}"
+        changes = [f"ran {plural(len(results), 'fixture')}"]
         if compared:
-            changes += ", no verdict changed"
+            changes[0] += ", no verdict changed"
     usage = total(result.usage for result in results.values())
-    return f"{changes} · {usage.live:,} live, {usage.replayed:,} replayed · {cause}"
+    return f"{'; '.join(changes)} · {usage.live:,} live, {usage.replayed:,} replayed · {cause}"
