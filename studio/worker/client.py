@@ -32,6 +32,7 @@ class Client:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = msgspec.structs.replace(settings)
+        self._opened_at = time.time()
         """What the next worker starts with."""
         self._process: subprocess.Popen[bytes] | None = None
         self._on_updates: Callable[[list[Update]], None] = lambda updates: None
@@ -93,6 +94,7 @@ class Client:
             self._answer(Response(ticket, msgspec.Raw(), _STOPPED))
         # The new worker must not buy again what the old one did.
         self.settings.fresh = False
+        self.settings.restarted_after = self._opened_at
         if self.settings.max_calls is not None and self._spent:
             self.settings.max_calls -= self._spent.requests
         self._spent = None

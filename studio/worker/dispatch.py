@@ -26,7 +26,7 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
         case requests.Focus():
             service.focus(request.key)
         case requests.Run():
-            service.run(request.keys, request.cause, request.fresh)
+            service.run(request.keys, request.cause, request.fresh, request.trials)
         case requests.Saved():
             service.saved(request.path)
         case requests.Cancel():
@@ -45,8 +45,10 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
             return _response(request, service.models(request.key))
         case requests.SwitchModel():
             service.switch_model(request.model)
-        case requests.GetPreviousResult():
-            return _response(request, service.previous(request.key))
+        case requests.GetBaseline():
+            return _response(request, service.baseline(request.key))
+        case requests.GetHandoff():
+            return _response(request, service.handoff(request.keys))
         case requests.ListPastResults():
             return _response(request, service.past_results(request.key))
         case requests.GetPastResult():

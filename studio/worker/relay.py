@@ -7,12 +7,14 @@ from contextlib import suppress
 from msgspec import Raw
 
 from studio.domain.events import Event
-from studio.domain.problems import StudioError
-from studio.domain.results import FixtureResult, check_keys
+from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
+from studio.domain.triage import Triage
 from studio.domain.values import encode
+from studio.loading.originals import Originals
 from studio.reports.summary import what_changed
 from studio.session.batch import Batch
+from studio.session.edits import edits_made
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.worker import updates
@@ -28,10 +30,9 @@ class Relay(Listener):
 
     def __init__(self, settings: Settings, descriptor: int) -> None:
         self.session = Session(settings, self, watching=True)
-        self.previous: dict[str, FixtureResult] = {}
-        """For each case, the last graded result before its latest result."""
+        self.session.files.originals = Originals()
+        self.triages: dict[str, Triage] = {}
         self.answer: asyncio.Future[bool] | None = None
-        self._graded: dict[str, FixtureResult] = {}
         self._output = os.fdopen(descriptor, "wb")
         self._unsent: list[updates.Update] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -96,38 +97,25 @@ class Relay(Listener):
             self._unsent.pop()
         self.send(updates.Streamed(key, self.session.redacted(text)), _ON_SCREEN_SECONDS)
 
-    def _previous_of(self, result: FixtureResult) -> FixtureResult | None:
-        previous = self._graded.get(result.key)
-        if previous is None:
-            with suppress(StudioError):
-                root = self.session.cases[result.key].file.root
-                previous = self.session.workspaces[root].history.last_graded(result.key)
-        if previous:
-            self.previous[result.key] = previous
-        if result.verdict != "error":
-            self._graded[result.key] = result
-        return previous
+    def rebase(self) -> None:
+        """Compares every result with its baseline again."""
+        self.triages = {key: self.session.triage(result) for key, result in self.session.results.items()}
+        self.send(updates.Rebased(self.triages), 0)
+        self.send_edits()
+
+    def send_edits(self) -> None:
+        self.send(updates.Edited(edits_made(self.session)), _ON_SCREEN_SECONDS)
 
     def finished(self, result: FixtureResult) -> None:
-        previous = self._previous_of(result)
-        trial = previous.telling_trial if previous else None
-        checks = trial.checks if trial else []
-        update = updates.Finished(
-            result.key,
-            result.verdict,
-            result.score,
-            previous.score if previous else None,
-            {key: check.score for key, check in zip(check_keys(checks), checks, strict=True)},
-            result.tags,
-            result.flaky,
-            bool(result.trials),
-            Raw(encode(result)),
-        )
+        triage = self.session.triage(result)
+        self.triages[result.key] = triage
+        has_loaded = bool(result.trials)
+        update = updates.Finished(result.key, triage, result.tags, result.flaky, has_loaded, Raw(encode(result)))
         self.send(update, _ON_SCREEN_SECONDS if result.key == self.session.focus else _BACKGROUND_SECONDS)
 
     def settled(self, batch: Batch) -> None:
         if batch.results or batch.removed:
-            self.send(updates.Settled(what_changed(batch.cause, batch.results, batch.before)))
+            self.send(updates.Settled(what_changed(batch.cause, batch.results, batch.before, self.triages)))
             self._flush()
 
     def spent(self) -> None:

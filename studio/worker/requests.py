@@ -34,6 +34,7 @@ class Run(Request[None]):
     keys: list[str]
     cause: str
     fresh: bool = False
+    trials: int | None = None
 
 
 class Saved(Request[None]):
@@ -82,10 +83,16 @@ class SwitchModel(Request[None]):
     model: str | None
 
 
-class GetPreviousResult(Request[FixtureResult | None]):
-    """The last graded result before the latest."""
+class GetBaseline(Request[tuple[FixtureResult, str] | None]):
+    """What to compare the latest result with, and its name. If that is the baseline itself, it is the run before."""
 
     key: str
+
+
+class GetHandoff(Request[str]):
+    """The causes of these cases, as Markdown."""
+
+    keys: list[str]
 
 
 class ListPastResults(Request[list[PastResult]]):
@@ -181,7 +188,8 @@ AnyRequest = (
     | AnswerQuestion
     | ListModels
     | SwitchModel
-    | GetPreviousResult
+    | GetBaseline
+    | GetHandoff
     | ListPastResults
     | GetPastResult
     | Pin

@@ -1,14 +1,19 @@
 """What the UI can ask of a session."""
 
+import asyncio
 import os
 
 from studio.domain.events import RequestRef
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import Json
+from studio.reports.handoff import cause_markdown
+from studio.reports.triage import group_by_cause
 from studio.session.changes import Change, rerun, take_change
 from studio.store.history import History
 from studio.worker.relay import Relay
+
+_AFTER_THE_VERDICT_SECONDS = 0.05
 
 
 class Service:
@@ -26,6 +31,7 @@ class Service:
         change = take_change(self._session, paths)
         if change is None:
             return
+        asyncio.get_running_loop().call_later(_AFTER_THE_VERDICT_SECONDS, self._relay.send_edits)
         if not self._is_paused:
             rerun(self._session, change)
             return
@@ -44,13 +50,14 @@ class Service:
         if key in self._session.live_events:
             self._relay.progressed(key, self._session.live_events[key], again=True)
 
-    def run(self, keys: list[str], cause: str, fresh: bool) -> None:
+    def run(self, keys: list[str], cause: str, fresh: bool, trials: int | None = None) -> None:
         session = self._session
         if fresh and session.settings.offline:
             raise StudioError("A fresh run needs live calls, and the studio was started with --offline.")
         for key in keys:
             self._held.pop(key, None)
-        session.run(keys, cause, fresh=fresh)
+        batch = session.run(keys, cause, fresh=fresh)
+        batch.trials = trials
 
     def saved(self, path: str) -> None:
         """The user saved from the studio, which reruns even while watching is paused."""
@@ -101,8 +108,26 @@ class Service:
     def _history(self, key: str) -> History:
         return self._session.workspaces[self._session.cases[key].file.root].history
 
-    def previous(self, key: str) -> FixtureResult | None:
-        return self._relay.previous.get(key)
+    def baseline(self, key: str) -> tuple[FixtureResult, str] | None:
+        baseline = self._session.baseline_of(key)
+        if baseline and baseline.result.trials and baseline.result is not self._session.results.get(key):
+            return baseline.result, f"baseline ({baseline.name})"
+        for past in self.past_results(key)[1:]:
+            if past.verdict != "error":
+                return self.past_result(key, past.id), f"run {past.run}"
+        return None
+
+    def handoff(self, keys: list[str]) -> str:
+        session = self._session
+        current = [key for key in keys if key in session.results and key not in session.unsettled]
+        sections = []
+        for group in group_by_cause((key, self._relay.triages[key]) for key in current):
+            example = session.results[session.focus if session.focus in group.members else next(iter(group.members))]
+            lines = cause_markdown(group, example, session.cases[example.key].file.root, session.settings)
+            sections.append("\n".join(lines) + "\n")
+        if not sections:
+            raise StudioError("There is nothing to hand off: no current result here fails or has changed.")
+        return "\n".join(sections)
 
     def past_results(self, key: str) -> list[PastResult]:
         return self._history(key).of_fixture(key)
@@ -125,6 +150,9 @@ class Service:
             is_stored = history.pin_run(run)
         if not is_stored:
             raise StudioError("Nothing was pinned: there is no current result, or the store cannot be written.")
+        if run is None:
+            session.files.take_originals_anew()
+        self._relay.rebase()
 
     def exchange(self, key: str, reference: RequestRef) -> tuple[Json, Json]:
         replies = self._session.workspaces[self._session.cases[key].file.root].replies

@@ -5,6 +5,7 @@ from msgspec import Raw, Struct
 from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
 from studio.domain.results import Verdict
+from studio.domain.triage import Edits, Triage
 from studio.domain.usage import Usage
 
 
@@ -74,16 +75,32 @@ class Finished(_Update):
     """A case's result, with what the list needs to show it."""
 
     key: str
-    verdict: Verdict
-    score: float | None
-    previous_score: float | None
-    previous_checks: dict[str, float]
-    """The scores of the run before, by `check_keys`."""
+    triage: Triage
     tags: list[str]
     flaky: bool
     loaded: bool
     result: Raw
     """A FixtureResult, decoded only if it is looked at."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.triage.now.verdict
+
+    @property
+    def score(self) -> float | None:
+        return self.triage.now.score
+
+
+class Rebased(_Update):
+    """The baseline has moved, and this is how the cases stand now."""
+
+    triages: dict[str, Triage]
+
+
+class Edited(_Update):
+    """The files that differ from the baseline's are now these."""
+
+    edits: Edits
 
 
 class Settled(_Update):
@@ -133,6 +150,8 @@ Update = (
     | Progressed
     | Streamed
     | Finished
+    | Rebased
+    | Edited
     | Settled
     | Spent
     | Notice
