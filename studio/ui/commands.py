@@ -46,11 +46,11 @@ BACK = Command(
     "back",
     "escape",
     "close",
-    "Close the editor; else leave a zoom, an earlier run or a filter",
+    "Close the editor; else leave a zoom, an earlier run, marks, the overview or a filter",
     works_while_typing=True,
 )
 OPEN = Command("open", "enter", "open", "The row in full; on a score, jump to its evidence")
-DIFF = Command("diff", "d", "diff", "This run beside the previous one")
+DIFF = Command("diff", "d", "diff", "This run beside the baseline")
 PIN = Command("pin", "b", "baseline", "Pin the current results as the baseline")
 COPY = Command("copy", "y", "copy", "Copy the row in full")
 FIND = Command("find", "ctrl+f", "find", "Find in the conversation, a sheet or the editor", works_while_typing=True)

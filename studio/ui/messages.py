@@ -15,6 +15,13 @@ class CaseSelected(Message, bubble=False):
 
 
 @dataclass
+class FolderSelected(Message, bubble=False):
+    """The user moved onto a folder of the tree, or with None, off one."""
+
+    path: str | None
+
+
+@dataclass
 class CursorMoved(Message, bubble=False):
     """The user moved onto an event of the conversation, or onto a check."""
 

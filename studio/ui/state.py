@@ -1,17 +1,19 @@
 """What the UI knows: the fixtures, their results, and the one cursor that drives every pane."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import msgspec
 
 from studio.domain.case_ids import ListedCase
 from studio.domain.results import FixtureResult, Verdict
+from studio.domain.triage import Change, Edits, Triage
 from studio.domain.usage import Usage, total
 from studio.ui.view import ConversationView, Showing
 from studio.worker import updates
 
+_decoder = msgspec.json.Decoder(FixtureResult)
 Activity = Literal["queued", "running", "cancelled", "stale"]
 """Why a case has no verdict at the moment."""
 
@@ -25,6 +27,7 @@ class CaseStatus:
     latest: updates.Finished | None = None
     last_loaded: updates.Finished | None = None
     """The latest result that has a conversation, which is shown while the fixture does not load."""
+    is_marked: bool = False
 
     @property
     def key(self) -> str:
@@ -40,12 +43,16 @@ class CaseStatus:
         return self.verdict or self.activity
 
     @property
+    def change(self) -> Change | None:
+        return self.latest.triage.change if self.latest and not self.activity else None
+
+    @property
     def needs_attention(self) -> bool:
         return self.verdict not in (None, "passed")
 
 
-def _decode(finished: updates.Finished | None) -> FixtureResult | None:
-    return msgspec.json.decode(finished.result, type=FixtureResult) if finished else None
+def decode_result(finished: updates.Finished) -> FixtureResult:
+    return _decoder.decode(finished.result)
 
 
 class State:
@@ -65,6 +72,11 @@ class State:
         """None until the worker has started."""
         self._usage_of_earlier_workers = Usage()
         self.model: str | None = None
+        self.overview: str | None = None
+        """The folder whose overview is on screen. It is empty for that of all fixtures."""
+        self.edits = Edits(0)
+        self.changes: Counter[Change | None] = Counter()
+        """Of the current results, against their baselines."""
         self.list_version = 0
         self.results_version = 0
         self._place_before_run: int | None = None
@@ -74,6 +86,23 @@ class State:
     def selected_case(self) -> CaseStatus | None:
         return self.cases.get(self.selected or "")
 
+    @property
+    def marked(self) -> list[CaseStatus]:
+        return [status for status in self.cases.values() if status.is_marked]
+
+    def _count(self) -> None:
+        self.counts = Counter(status.standing for status in self.cases.values())
+        self.changes = Counter(status.change for status in self.cases.values())
+
+    def _rebase(self, triages: dict[str, Triage]) -> None:
+        for key, triage in triages.items():
+            if key in self.cases and (latest := self.cases[key].latest):
+                latest.triage = triage
+        self._count()
+        self.results_version += 1
+        if self.view.showing is Showing.LATEST:
+            self.view = replace(self.view)  # Panes know a view by its identity.
+
     def _list(self, cases: list[ListedCase]) -> None:
         if cases == [status.case for status in self.cases.values()]:
             return
@@ -81,7 +110,7 @@ class State:
         self.cases = {case.key: self.cases.get(case.key) or CaseStatus(case) for case in cases}
         for case in cases:
             self.cases[case.key].case = case
-        self.counts = Counter(status.standing for status in self.cases.values())
+        self._count()
         self.list_version += 1
         if self.selected not in self.cases:
             self.select(cases[min(position, len(cases) - 1)].key if cases else None)
@@ -89,12 +118,14 @@ class State:
     def _set_activity(self, key: str, activity: Activity | None, finished: updates.Finished | None = None) -> None:
         if status := self.cases.get(key):
             self.counts[status.standing] -= 1
+            self.changes[status.change] -= 1
             status.activity = activity
             if finished:
                 status.latest = finished
                 if finished.loaded:
                     status.last_loaded = finished
             self.counts[status.standing] += 1
+            self.changes[status.change] += 1
             self.results_version += 1
 
     def _has_result(self, key: str) -> bool:
@@ -115,6 +146,10 @@ class State:
                 self._set_activity(update.key, None, update)
                 if update.key == self.selected:
                     self.show_latest(keep_place=True)
+            case updates.Rebased():
+                self._rebase(update.triages)
+            case updates.Edited():
+                self.edits = update.edits
             case updates.Queued():
                 self._set_waiting(update.keys, "queued")
             case updates.Cancelled():
@@ -160,11 +195,11 @@ class State:
 
     def show_latest(self, keep_place: bool = False) -> None:
         status = self.selected_case
-        result = _decode(status.latest) if status else None
+        result = decode_result(status.latest) if status and status.latest else None
         shown = result
         showing = Showing.LATEST
         if status and result and not result.trials and status.last_loaded:
-            shown = _decode(status.last_loaded)
+            shown = decode_result(status.last_loaded)
             showing = Showing.STALE
         if status and result and status.activity == "stale":
             showing = Showing.STALE

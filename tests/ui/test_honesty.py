@@ -22,7 +22,7 @@ async def test_a_killed_worker_is_started_again_and_reruns(project):
         project.edit(FIXTURE, "includes: hi", "includes: no")
         process.kill()
         await ui.sees("0 passed  1 stale  not watching")
-        await ui.sees("1 failed  watching", "was ended by signal 9")
+        await ui.sees("1 failed  ↓1 vs baseline  watching", "was ended by signal 9")
         project.edit(FIXTURE, "includes: no", "includes: hi")
         await ui.sees("1 passed")
 
@@ -47,8 +47,8 @@ async def test_results_go_stale_while_paused(project):
         assert "- a stale" in ui.pane("fixtures")
         project.suite(gates=["noLoops"])
         await ui.sees("0 passed  3 stale")
-        await ui.press("r", sees="0 passed  1 failed  2 stale")
-        await ui.press("p", sees="2 passed  1 failed  watching")
+        await ui.press("r", sees="0 passed  1 failed  ↓1 vs baseline  2 stale")
+        await ui.press("p", sees="2 passed  1 failed  ↓1 vs baseline  watching")
 
 
 async def test_a_cancelled_rerun_leaves_its_result_stale(lab, server):

@@ -75,7 +75,7 @@ async def test_a_save_says_what_changed_and_diff_shows_it(lab):
     lab.fixture()
     async with studio() as ui:
         lab.edit(FIXTURE, "response: snow", "response: hail")
-        await ui.sees("broke s/a · 3 live, 1 replayed", "(was 1.00)")
+        await ui.sees("broke s/a · 3 live, 1 replayed", "(was 1.00 at start)")
         await ui.press("d", sees="2 rows the same before these")
         marked = {
             name: {

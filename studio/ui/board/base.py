@@ -1,6 +1,7 @@
 """What every group of the board's commands builds on."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import wraps
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from studio.domain.problems import StudioError
 from studio.ui.board.layout import BoardLayout
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
-from studio.ui.messages import CaseSelected, CommandChosen, CursorMoved
+from studio.ui.messages import CaseSelected, CommandChosen, CursorMoved, FolderSelected
 from studio.ui.screens.dialogs import Prompt
 from studio.ui.state import CaseStatus, State
 from studio.worker import requests
@@ -29,6 +30,8 @@ class BoardBase(BoardLayout):
         self.awaited_path: str | None = None
         """The fixture in the editor, new or gone for now, to select as soon as it is listed."""
         self.is_quitting = False
+        self.came_from_overview: str | None = None
+        """The overview that Enter has left, and that `back` returns to."""
 
     @property
     def selected_case(self) -> CaseStatus:
@@ -36,6 +39,59 @@ class BoardBase(BoardLayout):
         if not self.state.selected_case:
             raise StudioError("No fixture is selected.")
         return self.state.selected_case
+
+    @property
+    def cases_under_cursor(self) -> list[CaseStatus]:
+        """Those of the overview's row, or of the folder, or else the selected one."""
+        if self.active is self.overview and (keys := self.overview.chosen_keys):
+            return [self.state.cases[key] for key in keys]
+        if self.state.overview is not None:
+            return self.fixtures.in_overview()
+        return [self.selected_case]
+
+    @property
+    def chosen_cases(self) -> list[CaseStatus]:
+        """What a command that can work on many cases works on."""
+        return self.state.marked or self.cases_under_cursor
+
+    def unmark(self) -> None:
+        for status in self.state.marked:
+            status.is_marked = False
+        self.state.results_version += 1
+        self.say("Nothing is marked.")
+        self.sync()
+
+    def open_overview(self, folder: str) -> None:
+        self.show_overview(folder)
+        self.activate(self.overview)
+        self.follow_overview()
+
+    def follow_overview(self) -> None:
+        """Commands for one fixture go to the one under the overview's cursor, which moves as results come in."""
+        keys = self.overview.chosen_keys
+        if self.state.overview is not None and keys and self.state.selected != keys[0]:
+            self.select(keys[0])
+
+    def go_to_event(self, key: str, trial: int, event: int | None, check: int | None = None) -> None:
+        """Shows one place of a case's latest result, with the keys in its conversation."""
+        self.came_from_overview = self.state.overview
+        self.fixtures.reveal(key)
+        self.select(key)
+        view = self.state.view
+        if view.shown and view.trial and trial < len(view.shown.trials):
+            self.state.show(replace(view, trial=view.shown.trials[trial]))
+            if event is not None and event < len(self.state.view.events):
+                self.state.move(event, check)
+        self.activate(self.conversation)
+        self.sync()
+
+    def go_to_evidence(self) -> None:
+        """From the overview's row to the place that shows its cause."""
+        for key in self.overview.chosen_keys[:1]:
+            latest = self.state.cases[key].latest
+            assert latest and latest.triage.cause
+            cause = latest.triage.cause
+            self.go_to_event(key, cause.trial, cause.event, cause.check)
 
     def say(self, text: str, style: str = "muted") -> None:
         """Puts a text on the message line."""
@@ -76,7 +132,14 @@ class BoardBase(BoardLayout):
     @on(CaseSelected)
     def _select_case(self, message: CaseSelected) -> None:
         if message.key in self.state.cases:  # An update may have removed it since the message was posted.
+            self.came_from_overview = None
             self.select(message.key)
+
+    @on(FolderSelected)
+    def _select_folder(self, message: FolderSelected) -> None:
+        self.show_overview(message.path)
+        if message.path is not None and (members := self.fixtures.in_overview()):
+            self.select(next(iter(self.overview.chosen_keys), members[0].key))
 
     @on(CursorMoved)
     def _follow_cursor(self, message: CursorMoved) -> None:

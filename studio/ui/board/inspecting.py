@@ -9,7 +9,7 @@ from studio.domain.values import pretty
 from studio.ui import themes
 from studio.ui.board.base import BoardBase, flow
 from studio.ui.commands import COPY, DIFF, HELP, OPEN, PIN, Command, bindings
-from studio.ui.messages import CopyRequested, ThemeChosen
+from studio.ui.messages import CommandChosen, CopyRequested, ThemeChosen
 from studio.ui.panes.conversation import about_call
 from studio.ui.screens.dialogs import Choice, numbered
 from studio.ui.screens.sheets import ComparisonRows, FixedRows, HistorySheet, Sheet, TextSheet, when
@@ -39,8 +39,10 @@ class InspectingCommands(BoardBase):
         self.app.push_screen(TextSheet(title, text, max(20, self.app.size.width - 3), self.keys))
 
     def action_open(self) -> None:
-        if self.active is self.fixtures:
-            self.activate(self.conversation)
+        if self.active is self.overview:
+            self.go_to_evidence()
+        elif self.active is self.fixtures:
+            self.activate(self.conversation if self.state.overview is None else self.overview)
         elif self.active is self.scores and isinstance(self.scores.current, int):
             self.scores.picked(self.scores.current)
             self.activate(self.conversation)
@@ -48,7 +50,9 @@ class InspectingCommands(BoardBase):
             self._show_text(*detail)
 
     def action_copy(self) -> None:
-        if detail := self.active.detail():
+        if self.state.overview is not None:
+            self.post_message(CommandChosen("hand_off"))
+        elif detail := self.active.detail():
             self.post_message(CopyRequested(detail[1]))
 
     @flow
@@ -76,11 +80,11 @@ class InspectingCommands(BoardBase):
     @flow
     async def action_diff(self) -> None:
         trial = self.state.view.trial
-        previous = await self.client.ask(requests.GetPreviousResult(self.selected_case.key))
+        baseline, name = await self.client.ask(requests.GetBaseline(self.selected_case.key)) or (None, "")
         old = None
-        if previous and trial:
-            old = previous.trials[min(trial.index, len(previous.trials) - 1)]
-        self._compare(old, trial, "previous run", self.state.view.label or "this run")
+        if baseline and trial:
+            old = baseline.trials[min(trial.index, len(baseline.trials) - 1)]
+        self._compare(old, trial, name, self.state.view.label or "this run")
 
     def action_diff_trials(self) -> None:
         view = self.state.view
@@ -118,7 +122,7 @@ class InspectingCommands(BoardBase):
     @flow
     async def action_pin(self) -> None:
         await self.client.ask(requests.Pin(self.selected_case.key))
-        self.say("The current results are the baseline for `studio diff`. Other fixtures keep theirs.")
+        self.say("The current results are the baseline now, here and for `studio diff`. Other fixtures keep theirs.")
 
     @flow
     async def action_theme(self) -> None:

@@ -12,12 +12,14 @@ from textual.style import Style
 from textual.widgets import Input
 
 from studio.authoring.saving import TextFile
+from studio.domain.text import visible
 from studio.ui.keys import Keys
 from studio.ui.panes.base import Pane
 from studio.ui.panes.conversation import Conversation
 from studio.ui.panes.fixtures import Fixtures
 from studio.ui.panes.loop_guard import LoopGuard
 from studio.ui.panes.mocks import Mocks
+from studio.ui.panes.overview import Overview
 from studio.ui.panes.scores import Scores
 from studio.ui.panes.tool_calls import ToolCalls
 from studio.ui.state import State
@@ -49,6 +51,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
         self.scores = Scores(state, "scores")
         self._tabs: list[Pane[Any]] = [self.tool_calls, self.mocks, LoopGuard(state, "loop-guard"), self.scores]
         self.panes: list[Pane[Any]] = [self.fixtures, self.conversation, *self._tabs]
+        self.overview = Overview(state, "overview", self.fixtures.in_overview)
         self.active: Pane[Any] = self.fixtures
         self.message = MessageBar("message")
         self.editor: Editor | None = None
@@ -60,7 +63,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
         self._middle = Container(self.conversation, self.tool_calls, id="middle")
         self._right = Container(*self._tabs[1:], id="right")
         self._results = Container(self._middle, self._right, id="results")
-        self._work = Container(self.fixtures, self._results, id="work")
+        self._work = Container(self.fixtures, self.overview, self._results, id="work")
 
     def compose(self) -> ComposeResult:
         self.place_panes()
@@ -74,7 +77,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
 
     def sync(self) -> None:
         """Brings the screen up to date with the state."""
-        for pane in self.panes:
+        for pane in (*self.panes, self.overview):
             pane.sync()
         for bar in (*self._top_bars, self.message, self._footer):
             bar.redraw()
@@ -82,7 +85,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
     def restyle(self) -> None:
         """Draws everything again, in a new theme."""
         self.sync()
-        for pane in self.panes:
+        for pane in (*self.panes, self.overview):
             pane.redraw()
         if self.editor:
             self.editor.area.use_styles(self.message.painter.styles)
@@ -97,7 +100,9 @@ class BoardLayout(Screen[None], inherit_bindings=False):
             names.append("cancel")
         if self.is_editing:
             names += ["save", "back"]
-        return FooterHints((*names, *self.active.hints), ("help", "quit"))
+        return FooterHints(
+            (*names, *(name for name in self.active.hints if name in self.keys.commands)), ("help", "quit")
+        )
 
     @property
     def is_editing(self) -> bool:
@@ -127,8 +132,10 @@ class BoardLayout(Screen[None], inherit_bindings=False):
             return [self.conversation if self.active is self.conversation else self._tab]
         if self.is_editing:
             return [self.conversation, self._tab]
-        if self.is_zoomed:
+        if self.is_zoomed or (self.active is self.overview and self.app.size.width < _ROOMY_WIDTH):
             return [self.active]
+        if self.state.overview is not None:
+            return [self.fixtures, self.overview]
         if is_small:
             return [self.fixtures, self.conversation, self._tab]
         return self.panes
@@ -141,6 +148,9 @@ class BoardLayout(Screen[None], inherit_bindings=False):
         for pane in self.panes:
             pane.display = pane in shown
             pane.border_title = self._title(pane, pane in self._tabs and shown is not self.panes)
+        self.overview.display = self.overview in shown
+        self.overview.border_title = Content(visible(f"Overview of {self.state.overview or 'all fixtures'}"))
+        self._top_bars[1].display = self.overview not in shown
         self._middle.display = self.conversation in shown or self.tool_calls in shown
         self._right.display = any(pane in shown for pane in self._tabs[1:])
         self._results.display = self._middle.display or self._right.display
@@ -153,18 +163,36 @@ class BoardLayout(Screen[None], inherit_bindings=False):
         if pane is self.fixtures and self.is_editing:
             self.focus_editor()
             return
+        leaves_overview = self.state.overview is not None and pane not in (self.fixtures, self.overview)
+        if leaves_overview:
+            self.state.overview = None
         self.active = pane
         if pane in self._tabs:
             self._tab = pane
-        if not pane.display:
+        if not pane.display or pane is self.overview:
             self.place_panes()
         self.set_focus(pane)
+        if leaves_overview:
+            self.sync()
+
+    def show_overview(self, folder: str | None) -> None:
+        """Puts a folder's overview in the place of the conversation, or with None, takes it away."""
+        if folder == self.state.overview:
+            return
+        self.state.overview = folder
+        if folder is None and self.active is self.overview:
+            self.activate(self.fixtures)
+        self.place_panes()
+        self.sync()
 
     def action_pane(self, number: int) -> None:
         if number <= len(self.panes):
             self.activate(self.panes[number - 1])
 
     def cycle(self, direction: int) -> None:
+        if self.state.overview is not None:
+            self.activate(self.fixtures if self.active is self.overview else self.overview)
+            return
         position = 0 if self.is_typing else self.panes.index(self.active)
         self.activate(self.panes[(position + direction) % len(self.panes)])
 
@@ -180,6 +208,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
     async def open_editor(self, file: TextFile, key: str) -> "Editor":
         from studio.ui.widgets.editor import Editor  # Its widgets take a while to import.
 
+        self.show_overview(None)
         if self.editor is None:
             self.editor = Editor(self.client)
             await self._work.mount(self.editor, before=0)
@@ -202,7 +231,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
 
     async def ask_for_filter(self) -> None:
         if self._filter is None:
-            hint = "text, #tag, is:failed, is:error, is:failing, is:flaky"
+            hint = "text in the id, #tag, is:failing, is:broke, is:fixed, is:changed, is:flaky"
             self._filter = Input(self.fixtures.query_text, hint, compact=True, select_on_focus=False, id="filter")
             await self.mount(self._filter, before=self.message)
         self.set_focus(self._filter)

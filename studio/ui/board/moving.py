@@ -12,7 +12,7 @@ from studio.ui.board.base import flow
 from studio.ui.board.editing import EditingCommands
 from studio.ui.board.finding import FindingCommands
 from studio.ui.commands import BACK, Command, bindings
-from studio.ui.panes.fixtures import matches
+from studio.ui.filtering import TRAITS, matches, unknown_term
 from studio.ui.view import Showing
 
 _FAILING = "is:failing"
@@ -27,7 +27,7 @@ COMMANDS = [
     Command("previous_trial", "T", "trial", "Previous trial"),
     Command("next_pane", "tab ]", "pane", "Next pane or tab; 1 to 6 go straight to one"),
     Command("previous_pane", "shift+tab [", "pane", "Previous pane or tab"),
-    Command("fold", "space", "fold", "Fold or unfold the folder"),
+    Command("fold", "space", "fold", "Fold or unfold the folder or group"),
     Command("filter", "/", "filter", "Filter by text, #tag or is:verdict"),
     Command("only_failing", "v", "failing", "Show only what did not pass, or all again"),
     Command("zoom", "+", "zoom", "Zoom the pane, or restore it"),
@@ -48,6 +48,7 @@ class MovingCommands(EditingCommands, FindingCommands):
         if target is None:
             self.say("Nothing has failed.")
         elif await self.leave_editor():
+            self.show_overview(None)
             self.fixtures.reveal(target.key)
             self.select(target.key)
 
@@ -104,7 +105,10 @@ class MovingCommands(EditingCommands, FindingCommands):
         self.cycle(-1)
 
     def action_fold(self) -> None:
-        self.fixtures.toggle_fold()
+        if self.active is self.overview:
+            self.overview.toggle_fold()
+        else:
+            self.fixtures.toggle_fold()
 
     def action_zoom(self) -> None:
         self.is_zoomed = not self.is_zoomed
@@ -131,12 +135,15 @@ class MovingCommands(EditingCommands, FindingCommands):
     def _apply_filter(self, query: str) -> None:
         self.fixtures.query_text = query.strip()
         selected = self.state.selected_case
-        if selected and not matches(selected, query):
+        if term := unknown_term(query):
+            self.say(f"`{term}` is unknown. After `is:` comes one of {', '.join(TRAITS)}.", "error")
+        elif selected and not matches(selected, query):
             first = next((status for status in self.state.cases.values() if matches(status, query)), None)
             if first:
                 self.select(first.key)
             else:
-                self.say("No fixture matches; the selected one stays listed.")
+                search = self.keys.shown("search")
+                self.say(f"No fixture matches; the selected one stays listed. {search} searches in conversations.")
         self.sync()
 
     def action_only_failing(self) -> None:
@@ -160,6 +167,13 @@ class MovingCommands(EditingCommands, FindingCommands):
             self.action_zoom()
         elif self.state.view.showing in (Showing.EARLIER_RUN, Showing.TRIED_MESSAGE):
             self.select(self.state.selected)
+        elif self.came_from_overview is not None and self.active not in (self.fixtures, self.overview):
+            self.open_overview(self.came_from_overview)
+            self.came_from_overview = None
+        elif self.active in (self.fixtures, self.overview) and self.state.marked:
+            self.unmark()
+        elif self.state.overview == "":
+            self.show_overview(None)
         elif self.active is not self.fixtures:
             self.activate(self.fixtures)
         else:

@@ -3,7 +3,7 @@
 from textual import events, on
 
 from studio.domain.case_ids import ListedCase
-from studio.ui.board import drafting, editing, finding, inspecting, moving, quitting, running
+from studio.ui.board import drafting, editing, finding, inspecting, moving, quitting, running, triaging
 from studio.ui.board.paying import PayQuestion
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
@@ -15,6 +15,7 @@ from studio.worker.client import Client
 COMMAND_GROUPS = {
     "Moving": [*MOVES, *moving.COMMANDS],
     "Inspecting": [*inspecting.COMMANDS, *finding.COMMANDS],
+    "Triage": triaging.COMMANDS,
     "Editing": [*editing.COMMANDS, *drafting.COMMANDS, *quitting.COMMANDS],
     "Running": running.COMMANDS,
 }
@@ -27,6 +28,7 @@ class Board(
     drafting.DraftingCommands,
     quitting.QuitCommand,
     running.RunningCommands,
+    triaging.TriagingCommands,
 ):
     """The main screen. Textual gathers its bindings from the classes that it is made of."""
 
@@ -63,6 +65,7 @@ class Board(
         if self.state.selected_case is not selected_before:
             self.client.tell(requests.Focus(self.state.selected))
         self.sync()
+        self.follow_overview()
 
     def _prepare_next_worker(self, reason: str) -> None:
         """What is told now waits for the next worker."""

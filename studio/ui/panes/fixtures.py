@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from studio.domain.results import SYMBOLS
-from studio.ui.messages import CaseSelected
+from studio.domain.triage import Measures, Triage
+from studio.domain.usage import money
+from studio.reports.totals import seconds
+from studio.ui.filtering import Order, matches, sort_key
+from studio.ui.messages import CaseSelected, FolderSelected
 from studio.ui.panes.base import Location, Pane
 from studio.ui.state import CaseStatus, State
 from studio.ui.widgets.rows import Row, spans
@@ -21,64 +25,58 @@ class Folder:
     members: list[CaseStatus] = field(default_factory=list)
 
 
-def _traits(status: CaseStatus) -> list[str]:
-    """What `is:` can find the case by."""
-    if not status.latest:
-        return []
-    traits: list[str] = [status.latest.verdict]
-    if status.latest.verdict != "passed":
-        traits.append("failing")
-    if status.latest.flaky:
-        traits.append("flaky")
-    return traits
-
-
-def _trend(score: float, previous: float | None) -> tuple[str, str]:
-    if previous is None or abs(score - previous) <= 1e-9:
+def _trend(triage: Triage) -> tuple[str, str]:
+    """Against the baseline. A check that newly fails points down, whatever the mean does."""
+    if triage.has_broken:
+        return "↓", "failed"
+    if triage.change == "fixed":
+        return "↑", "passed"
+    before = triage.baseline.score if triage.baseline else None
+    if before is None or triage.now.score is None or abs(triage.now.score - before) <= 1e-9:
         return " ", "plain"
-    return ("↑", "passed") if score > previous else ("↓", "failed")
+    return ("↑", "passed") if triage.now.score > before else ("↓", "failed")
 
 
-def matches(status: CaseStatus, query: str) -> bool:
-    """Words must all hold: text in the id, `#tag`, or `is:` with a verdict, `failing` or `flaky`."""
-    latest = status.latest
-    for word in query.lower().split():
-        if word.startswith(("#", "tag:")):
-            tag = word.removeprefix("#").removeprefix("tag:")
-            holds = bool(latest and any(each.lower().startswith(tag) for each in latest.tags))
-        elif word.startswith("is:"):
-            holds = any(trait.startswith(word.removeprefix("is:")) for trait in _traits(status))
-        else:
-            holds = word in status.key.lower()
-        if not holds:
-            return False
-    return True
+def _figure(now: Measures, order: Order) -> str:
+    """What the list is sorted by, or else the score."""
+    if order == "cost":
+        return money(now.cost)
+    if order == "latency":
+        return "" if now.latency_ms is None else seconds(now.latency_ms)
+    return "" if now.score is None else f"{now.score:.2f}"
 
 
 class Fixtures(Pane[CaseStatus | Folder]):
     """The cases that match the filter, under their folders."""
 
     name_on_screen: ClassVar = "Fixtures"
-    hints: ClassVar = ("next_failure", "edit", "fix", "run", "run_all", "filter", "diff", "history", "model")
+    hints: ClassVar = ("overview", "next_failure", "edit", "fix", "run", "run_all", "filter", "search", "diff", "mark")
 
     def __init__(self, state: State, id: str) -> None:
         super().__init__(state, id)
         self.query_text = ""
+        self.order: Order = "name"
         self.listed: list[CaseStatus] = []
         self._folded: set[str] = set()
         self._built_for: object = None
         self._positions: dict[str, int] = {}
+        self._folders: dict[str, int] = {}
+        """The position of each folder that shows."""
         self._tallies: dict[Folder, tuple[str, str]] = {}
         self._tallied_at = -1
 
     def _build(self) -> list[CaseStatus | Folder]:
         cases = self.state.cases.values()
         # The selected fixture stays while it turns green under a filter by verdict.
-        self.listed = (
-            [each for each in cases if each is self.state.selected_case or matches(each, self.query_text)]
-            if self.query_text
-            else list(cases)
-        )
+        kept = self.state.selected_case if self.state.overview is None else None
+        self.listed = list(cases)
+        if self.query_text:
+            self.listed = [each for each in cases if each is kept or matches(each, self.query_text)]
+        self._folders = {}
+        if self.order != "name":
+            self.listed.sort(key=sort_key(self.order))
+            self._positions = {status.key: position for position, status in enumerate(self.listed)}
+            return [*self.listed]
         items: list[CaseStatus | Folder] = []
         chain: list[Folder] = []
         self._positions = {}
@@ -90,6 +88,7 @@ class Fixtures(Pane[CaseStatus | Folder]):
                 for depth in range(len(chain), len(parts)):
                     folder = Folder("/".join(parts[: depth + 1]))
                     if not any(each.path in self._folded for each in chain):
+                        self._folders[folder.path] = len(items)
                         items.append(folder)
                     chain.append(folder)
                 is_hidden = any(folder.path in self._folded for folder in chain)
@@ -106,40 +105,65 @@ class Fixtures(Pane[CaseStatus | Folder]):
         if self._tallied_at != state.results_version:
             self._tallies = {}
             self._tallied_at = state.results_version
+        follows_results = bool(self.query_text) or self.order != "name"
         key = (
             state.list_version,
             self.query_text,
+            self.order,
             len(self._folded),
-            self.query_text and (state.results_version, state.selected),
+            follows_results and state.results_version,
+            self.query_text and state.overview is None and state.selected,
         )
         if key != self._built_for:
             self._built_for = key
             items = self._build()
         self.empty = "No fixtures." if state.cases else "No fixtures yet. Add one under a suite's fixtures/."
-        self.show(items, self._positions.get(state.selected or ""))
-        self.set_note(f"/{self.query_text} · {len(self.listed):,}" if self.query_text else "")
+        position = self._positions.get(state.selected or "")
+        self.show(items, self._folders.get(state.overview or "", position))
+        self.set_note(self._describe_list())
+
+    def _describe_list(self) -> str:
+        if self.query_text:
+            return f"/{self.query_text} · {len(self.listed):,}"
+        if self.order != "name":
+            return f"by {self.order}"
+        status = self.state.selected_case
+        if status and status.latest and status.latest.triage.baseline_name:
+            return f"↑↓ baseline: {status.latest.triage.baseline_name}"
+        return ""
+
+    def in_overview(self) -> list[CaseStatus]:
+        """The listed cases of the folder whose overview is on screen."""
+        position = self._folders.get(self.state.overview or "")
+        if position is None:
+            return self.listed
+        folder = self.items[position]
+        assert isinstance(folder, Folder)
+        return folder.members
 
     def toggle_fold(self, folder: Folder | None = None) -> None:
         current = folder or self.current
-        if current:
+        if current and self.order == "name":
             self._folded ^= {current.path if isinstance(current, Folder) else current.key.rpartition("/")[0]}
             self.sync()
 
     def reveal(self, key: str) -> None:
         self._folded = {path for path in self._folded if not key.startswith(f"{path}/")}
 
-    def can_select(self, item: CaseStatus | Folder) -> bool:
-        return isinstance(item, CaseStatus) or item.path in self._folded
-
     def clicked(self, index: int) -> None:
         if isinstance(item := self.items[index], Folder):
-            self.toggle_fold(item)
-        else:
-            self.go_to(index)
+            is_second_click = self.state.overview == item.path
+            if is_second_click or item.path in self._folded:
+                self.toggle_fold(item)
+        self.go_to(index)
 
     def picked(self, item: CaseStatus | Folder) -> None:
-        status = item.members[0] if isinstance(item, Folder) else item
-        self.screen.post_message(CaseSelected(status.key))
+        if isinstance(item, Folder):
+            self.screen.post_message(FolderSelected(item.path))
+        else:
+            if self.state.overview is not None:
+                self.screen.post_message(FolderSelected(None))
+            self.screen.post_message(CaseSelected(item.key))
 
     def location(self) -> Location | None:
         view = self.state.view
@@ -168,6 +192,8 @@ class Fixtures(Pane[CaseStatus | Folder]):
         path = item.path if isinstance(item, Folder) else item.key
         indentation = " " * path.count("/")
         name = path.rpartition("/")[2]
+        if self.order != "name":
+            indentation = " "
         if isinstance(item, Folder):
             arrow = "▹ " if path in self._folded else "▾ "
             return [Row(spans((name, "strong")), spans(indentation, (arrow, "muted")), (self._tally(item),))]
@@ -177,10 +203,13 @@ class Fixtures(Pane[CaseStatus | Folder]):
         tail = spans()
         if item.activity == "stale":
             tail = spans((" stale ", "scored"))
-        elif latest and latest.score is not None and item.activity:
-            tail = spans((f" {latest.score:.2f} ", "muted"))
-        elif latest and latest.score is not None:
-            tail = spans((f" {latest.score:.2f}", "muted"), _trend(latest.score, latest.previous_score))
+        elif latest and item.activity:
+            tail = spans((f" {_figure(latest.triage.now, self.order)} ", "muted"))
+        elif latest:
+            tail = spans((f" {_figure(latest.triage.now, self.order)}", "muted"), _trend(latest.triage))
             if latest.flaky:
                 tail = spans((" flaky", "scored"), *tail)
-        return [Row(spans(name), spans(indentation, mark, " "), tail)]
+        lead = spans(indentation, mark, " ")
+        if item.is_marked:
+            lead = spans(indentation[1:], ("●", "accent"), mark, " ")
+        return [Row(spans(name), lead, tail)]

@@ -1,4 +1,4 @@
-"""Every check with its score, its reason and its change since the last run; and any errors."""
+"""Every check with its score, its reason and its change since the baseline; and any errors."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -28,6 +28,7 @@ class Scores(Pane[ScoreItem]):
     name_on_screen: ClassVar = "Scores"
     hints: ClassVar = ("open", "edit", "diff", "history", "next_trial", "copy", "zoom")
     _view: ConversationView | None = None
+    _baseline_name = ""
 
     @property
     def _checks(self) -> list[CheckResult]:
@@ -39,7 +40,10 @@ class Scores(Pane[ScoreItem]):
         if not result or not shown:
             return []
         status = self.state.selected_case
-        before = status.latest.previous_checks if status and status.latest and view.showing is Showing.LATEST else {}
+        before = {}
+        if status and status.latest and view.showing is Showing.LATEST and view.trial is shown.telling_trial:
+            before = status.latest.triage.baseline_checks
+            self._baseline_name = status.latest.triage.baseline_name
         self._before = [before.get(key) for key in check_keys(self._checks)]
         items: list[ScoreItem] = [*result.errors]
         if trials := describe_trials(shown):
@@ -111,7 +115,7 @@ class Scores(Pane[ScoreItem]):
         was = self._before[item]
         mark, style = _mark(check)
         standing = "gate" if check.kind == "gate" and check.score in (0, 1) else check.standing
-        change = f" (was {was:.2f})" if was is not None and abs(was - check.score) > 1e-9 else ""
+        change = "" if was is None else f" (was {was:.2f} {self._baseline_name})"
         title = spans((f"turn {check.turn + 1} " if check.turn is not None else "", "muted"), check.label)
         rows = [Row(title, spans((mark, style)), spans((f" {standing}", style), (change, "muted")))]
         if is_selected or not check.passed:

@@ -40,6 +40,8 @@ class StatusBar(Canvas):
         result = state.view.result
         pieces = [(f" {counts['passed']} passed", "passed")]
         pieces += [(f"  {counts[name]} {name}", name) for name in (*VERDICTS[1:-1], "error") if counts[name]]
+        if broke := state.changes["broke"] + state.changes["worse"]:
+            pieces.append((f"  ↓{broke} vs baseline", "failed"))
         if counts["cancelled"]:
             pieces.append((f"  {counts['cancelled']} cancelled", "muted"))
         if counts["stale"]:

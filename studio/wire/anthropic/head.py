@@ -96,7 +96,9 @@ def _settle_tool_choice(fields: dict[str, Json]) -> None:
     if one_at_a_time and fields.get("tools") and choice["type"] != "none":
         fields["tool_choice"] = choice | {"disable_parallel_tool_use": True}
     if choice["type"] in ("any", "tool") and (fields.get("thinking") or {}).get("type") == "enabled":
-        raise StudioError("the Messages API cannot force a tool call while `thinking` has a budget. Leave one of them out")
+        raise StudioError(
+            "the Messages API cannot force a tool call while `thinking` has a budget. Leave one of them out"
+        )
 
 
 def _needed_betas(fields: dict[str, Json]) -> list[str]:

@@ -1,0 +1,203 @@
+"""What the edits did to many cases at once: the totals, the edit, and the cases by cause."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import ClassVar, NamedTuple
+
+from studio.domain.results import SYMBOLS
+from studio.domain.text import plural
+from studio.domain.triage import Change, Edits, FileEdit, Triage
+from studio.reports import totals
+from studio.reports.triage import Group, group_by_cause
+from studio.ui.messages import CaseSelected
+from studio.ui.panes.base import Pane
+from studio.ui.state import CaseStatus, State
+from studio.ui.widgets.rows import Row, spans
+
+_PREVIEWED_MEMBERS = 3
+_MOST_EDITED_LINES = 2
+_LONGEST_NAME = 30
+_STYLES: dict[Change, str] = {"broke": "failed", "worse": "failed", "fixed": "passed", "changed": "accent"}
+
+
+class Member(NamedTuple):
+    group: Group
+    key: str
+
+
+OverviewItem = Group | Member | Row
+"""A Row is a line of the heading, or a note."""
+
+
+def _identity(item: OverviewItem | None) -> Hashable:
+    """What finds the same row after the groups have been made anew."""
+    if isinstance(item, Group):
+        return item.change, item.summary
+    if isinstance(item, Member):
+        return item.key
+    return None
+
+
+def _edit_rows(edit: FileEdit) -> list[Row]:
+    rows = [Row(spans((edit.file, "strong")), spans(("edited ", "muted")))]
+    for lines, sign, style in ((edit.removed, "-", "failed"), (edit.added, "+", "passed")):
+        rows += [Row(spans(line), spans((f"     {sign} ", style)), lines=2) for line in lines[:_MOST_EDITED_LINES]]
+        if hidden := len(lines[_MOST_EDITED_LINES:]):
+            rows.append(Row(spans((f"and {plural(hidden, 'further line')}", "muted")), spans((f"     {sign} ", style))))
+    return rows
+
+
+def _edits_rows(edits: Edits) -> list[Row]:
+    """The first file has its lines shown. The others are named."""
+    if not edits.files:
+        return []
+    rows = _edit_rows(edits.files[0])
+    since = time.strftime("%H:%M", time.localtime(edits.since))
+    rows[0] = rows[0]._replace(body=(*rows[0].body, (f" since {since}", "muted")))
+    others = ", ".join(edit.file for edit in edits.files[1:])
+    if edits.further_files:
+        others += f" and {edits.further_files:,} more"
+    if others:
+        rows.append(Row(spans((others, "muted")), spans(("   and ", "muted"))))
+    return rows
+
+
+def _heading_rows(triages: list[Triage], waiting: int) -> list[Row]:
+    figures = [(totals.pass_rate(triages), "strong")]
+    if waiting:
+        figures.append((f" so far, {waiting:,} to come", "accent"))
+    figures += [(f" · {text}", "plain") for text in (totals.cost(triages), totals.latency(triages)) if text]
+    rows = [Row(tuple(figures), lines=3)]
+    if switch := totals.model_change(triages):
+        rows.append(Row(spans((switch, "strong")), spans(("model  ", "muted"))))
+    return rows
+
+
+class Overview(Pane[OverviewItem]):
+    """It takes the place of the conversation and its panes, for the cases that `in_scope` gives."""
+
+    name_on_screen: ClassVar = "Overview"
+    hints: ClassVar = ("open", "fold", "mark", "accept", "hand_off", "more_trials", "diff", "run", "search", "back")
+
+    def __init__(self, state: State, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
+        super().__init__(state, id)
+        self._in_scope = in_scope
+        self._unfolded: set[Hashable] = set()
+        self._built_from: object = None
+        self._cases: list[CaseStatus] = []
+        self._place: Hashable = None
+        """Where the user has put the cursor. Until then it stays on the most urgent group."""
+        self._name_width = 0
+
+    @property
+    def chosen_keys(self) -> list[str]:
+        """The cases of the row under the cursor."""
+        item = self.current
+        if isinstance(item, Group):
+            return list(item.members)
+        return [item.key] if isinstance(item, Member) else []
+
+    def _group_items(self, group: Group) -> list[OverviewItem]:
+        keys = list(group.members)
+        shown = len(keys)
+        if _identity(group) not in self._unfolded:
+            shown = _PREVIEWED_MEMBERS if group.first.has_broken else 0
+        items: list[OverviewItem] = [group, *(Member(group, key) for key in keys[:shown])]
+        if 0 < shown < len(keys):
+            items.append(Row(spans((f"and {len(keys) - shown:,} more", "muted")), spans("      ")))
+        return items
+
+    def _build(self) -> list[OverviewItem]:
+        current = {each.key: each.latest.triage for each in self._cases if each.latest and not each.activity}
+        triages = list(current.values())
+        waiting = sum(each.activity in ("queued", "running") for each in self._cases)
+        items: list[OverviewItem] = [*_heading_rows(triages, waiting), *_edits_rows(self.state.edits)]
+        if stale := sum(each.activity in ("stale", "cancelled") for each in self._cases):
+            items.append(Row(spans((f"{stale:,} not run since the last change, and left out here", "scored"))))
+        items.append(Row(()))
+        groups = group_by_cause(current.items())
+        for group in groups:
+            items += self._group_items(group)
+        if triages and not groups and not waiting:
+            items.append(Row(spans(("All pass, with the calls that they made in the baseline.", "muted")), lines=2))
+        names = [item.key.rpartition("/")[2] for item in items if isinstance(item, Member)]
+        self._name_width = min(_LONGEST_NAME, max(map(len, names), default=0))
+        baselines = Counter(each.baseline_name for each in triages)
+        counted = ", ".join(f"{name} ({count:,})" for name, count in baselines.most_common())
+        self.set_note(f"baseline: {counted if len(baselines) > 1 else next(iter(baselines), 'none yet')}")
+        return items
+
+    def sync(self) -> None:
+        state = self.state
+        if state.overview is None:
+            return
+        cases = self._in_scope()
+        source = (state.results_version, state.edits, len(self._unfolded))
+        items = self.items
+        index = self.index
+        if source != self._built_from or cases is not self._cases:
+            self._built_from = source
+            self._cases = cases
+            items = self._build()
+            index = self._position_in(items)
+        self.show(items, index)
+
+    def _position_in(self, items: Sequence[OverviewItem]) -> int | None:
+        """A case that has gone into a folded group is found there."""
+        first_group = None
+        holder = None
+        for position, item in enumerate(items):
+            if self._place is not None and _identity(item) == self._place:
+                return position
+            if isinstance(item, Group) and self._place in item.members:
+                holder = position
+            if isinstance(item, Group) and first_group is None:
+                first_group = position
+        return holder or first_group
+
+    def toggle_fold(self) -> None:
+        item = self.current
+        if isinstance(item, Group | Member):
+            self._place = _identity(item.group if isinstance(item, Member) else item)
+            self._unfolded ^= {self._place}
+            self.sync()
+
+    def can_select(self, item: OverviewItem) -> bool:
+        return not isinstance(item, Row)
+
+    def go_to(self, index: int, direction: int = 1) -> None:
+        super().go_to(index, direction)
+        if index < (self.index or 0):  # The user went up from the first group, to read the heading.
+            self._top = 0
+
+    def picked(self, item: OverviewItem) -> None:
+        self._place = _identity(item)
+        self.screen.post_message(CaseSelected(self.chosen_keys[0]))
+
+    def _mark(self, keys: Sequence[str]) -> tuple[str, str]:
+        cases = self.state.cases
+        is_marked = all(key in cases and cases[key].is_marked for key in keys)
+        return ("●", "accent") if is_marked else (" ", "plain")
+
+    def _draw_group(self, group: Group, is_selected: bool) -> list[Row]:
+        arrow = "▾ " if _identity(group) in self._unfolded else "▹ "
+        title = spans((f"{group.label}  ", _STYLES.get(group.change, "scored")), (group.summary, "strong"))
+        rows = [Row(title, spans(self._mark(list(group.members)), (arrow, "muted")), lines=3)]
+        cause = group.first.cause
+        if cause and cause.next_step and (is_selected or group.first.has_broken):
+            rows.append(Row(spans((cause.next_step, "muted")), spans(("   → ", "muted")), lines=3))
+        return rows
+
+    def draw(self, item: OverviewItem, is_selected: bool) -> Sequence[Row]:
+        if isinstance(item, Row):
+            return [item]
+        if isinstance(item, Group):
+            return self._draw_group(item, is_selected)
+        triage = item.group.members[item.key]
+        assert triage.cause
+        verdict = triage.now.verdict
+        name = item.key.rpartition("/")[2].ljust(self._name_width)
+        body = spans(f"{name}  ", (triage.cause.where_and_what, "muted"))
+        lead = spans(self._mark([item.key]), "   ", (f"{SYMBOLS[verdict]} ", verdict))
+        return [Row(body, lead, lines=3 if is_selected else 1)]
