@@ -56,6 +56,7 @@ class ToolSpec(Spec):
     input_schema: Data = Field(None, description=_SCHEMA)
     output_schema: Data = Field(None, description=_SCHEMA)
     function: Words | None = Field(None, description="module:name, for a tool that no known framework holds.")
+    strict: Flag = Field(False, description="The provider holds the model's arguments to `inputSchema`.")
     max_executions: Count | None = None
     max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
 
@@ -96,6 +97,8 @@ class AgentSpec(Spec):
         for name, tool in self.tools.items():
             if tool.function and not self.factory:
                 raise Invalid("`function` names the Python function of a `factory` agent", "tools", name, "function")
+            if tool.strict and self.is_own:
+                raise Invalid("`strict` has no effect here: the agent's own code sets that", "tools", name, "strict")
         if not self.is_own and not self.instructions:
             raise Invalid("`instructions` is missing: it names the agent's instruction file")
         if self.model and self.model_config_ref:

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from studio.domain.values import Json, composed, identity
 
-Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered", "empty", "raised"]
-Finish = Literal["reply", "truncated", "filtered"]
+Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered", "unfinished", "empty", "raised"]
+Finish = Literal["reply", "truncated", "filtered", "unfinished"]
 Purpose = Literal["step", "finalization", "format", "side", "judge"]
 Influence = Literal["calls", "text", "nothing"]
 SCRIPTED = "scripted"
@@ -53,6 +53,10 @@ class ModelCall(_Event):
     """When the provider gave this reply, in seconds since 1970. None for a reply stored by release 0.1.0."""
     reasoning: str = ""
     """What the model thought before `text`. It is shown, and never graded."""
+    cached_tokens: int = 0
+    """For a live call: the input tokens that the provider read from its prompt cache."""
+    cache_saving: float | None = 0.0
+    """For a live call: what that cache took off its cost, less the price of writing to it."""
 
 
 class CallFailed(_Event):

@@ -50,6 +50,7 @@ class Price(Spec):
     input: Amount
     output: Amount
     cached_input: Amount | None = None
+    cache_write: Amount | None = None
 
 
 @dataclass(eq=False)

@@ -19,6 +19,7 @@ class Tool:
     output_schema: Schema | None = None
     cap: int | None = None
     max_repeats: int = MAX_REPEATS
+    strict: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,10 @@ class Usage(Struct, omit_defaults=True, gc=False):
     """Requests that were sent and then timed out or broke off. The provider may have billed them."""
     oldest_replay: float | None = None
     """When the oldest replayed reply was recorded, in seconds since 1970. 0 if that is unknown."""
+    cached_tokens: int = 0
+    """The input tokens of live calls that providers read from their prompt caches."""
+    cache_saving: float | None = 0.0
+    """What those caches took off `spent`, less the price of writing to them."""
 
     def add_call(self, call: ModelCall) -> None:
         if call.model == SCRIPTED:
@@ -43,6 +47,11 @@ class Usage(Struct, omit_defaults=True, gc=False):
         else:
             self.live += 1
             self.spent = _sum(self.spent, call.cost)
+            self._add_caching(call)
+
+    def _add_caching(self, part: "Usage | ModelCall") -> None:
+        self.cached_tokens += part.cached_tokens
+        self.cache_saving = _sum(self.cache_saving, part.cache_saving)
 
     def add_unanswered(self, *, is_paid: bool) -> None:
         """Counts a request that got no reply. If it may have been billed, the sum spent becomes unknown."""
@@ -62,6 +71,7 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self.replayed += other.replayed
         self.fallbacks += other.fallbacks
         self.spent = _sum(self.spent, other.spent)
+        self._add_caching(other)
         self._add_amounts(other)
 
     def _add_amounts(self, part: "Usage | ModelCall") -> None:
@@ -88,6 +98,16 @@ class Usage(Struct, omit_defaults=True, gc=False):
             calls += f", {self.unanswered:,} unanswered"
         return calls
 
+    def _describe_caching(self) -> str:
+        text = ""
+        if self.cached_tokens:
+            text = f" · {self.cached_tokens:,} tokens cached"
+        if not self.cache_saving:
+            return text
+        if self.cache_saving < 0:
+            return f"{text} · cache writes added {money(-self.cache_saving)}"
+        return f"{text}, saving {money(self.cache_saving)}"
+
     def describe_briefly(self) -> str:
         return f"{self._describe_calls()} · spent {money(self.spent)}"
 
@@ -97,7 +117,8 @@ class Usage(Struct, omit_defaults=True, gc=False):
             return calls
         if self.fallbacks:
             calls += f", {self.fallbacks:,} from a fallback"
-        return f"{calls} · {tokens(self.input_tokens, self.output_tokens)} · spent {money(self.spent)}"
+        amounts = f"{tokens(self.input_tokens, self.output_tokens)} · spent {money(self.spent)}"
+        return f"{calls} · {amounts}{self._describe_caching()}"
 
 
 def usage_of(events: Iterable[Event]) -> Usage:

@@ -20,7 +20,7 @@ _setups: WeakKeyDictionary[Suite, dict[str, Setups]] = WeakKeyDictionary()
 
 def _offer(tool: Tool) -> ToolOffer:
     parameters = tool.input_schema.document if tool.input_schema else _ANY_ARGUMENTS
-    return ToolOffer(tool.name, tool.description, parameters)
+    return ToolOffer(tool.name, tool.description, parameters, tool.strict)
 
 
 def _make_setups(case: Case) -> Setups:

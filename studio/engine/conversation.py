@@ -23,6 +23,7 @@ from studio.models.scripted import Script
 STOP_NOTES: dict[Stop, str] = {
     "truncated": "the reply was cut off at the token limit",
     "filtered": "the model refused, or a content filter stopped it",
+    "unfinished": "the provider ended the reply before it was whole",
     "empty": "the closing reply was empty, so the user got no answer",
 }
 _ROOM_FOR_A_LOG_EVENT = 100
@@ -41,6 +42,8 @@ class TurnState:
     """The latest reply said something to the user."""
     finalized: bool = False
     raised: str = ""
+    finish_reason: str = ""
+    """In the provider's words, why the latest reply that was not whole ended."""
     repeats: Counter[Hashable] = field(default_factory=Counter)
     """How often each call has been made, by its signature."""
 
@@ -108,6 +111,8 @@ class Conversation:
         if turn.stop == "reply" and self.routes and not turn.has_answered:
             turn.stop = "empty"
         note = turn.note or STOP_NOTES.get(turn.stop, "")
+        if turn.finish_reason and turn.stop in ("truncated", "filtered", "unfinished"):
+            note += f" ({turn.finish_reason})"
         self.record(TurnEnded(turn.index, turn.output, turn.stop, turn.finalized, note, turn.raised))
 
     def hear(self, text: str) -> None:
@@ -160,6 +165,8 @@ class Conversation:
         inline = split_reasoning(message.text)
         answer.event.text = inline.answer
         answer.event.reasoning = join_reasoning(message.thinking, inline.reasoning)
+        if answer.reply.finish != "reply":
+            self.turn.finish_reason = answer.reply.finish_reason
         self.record(answer.event)
         return answer
 

@@ -18,6 +18,7 @@ ENDINGS: dict[Stop, str] = {
     "empty": "Tell the agent to close every turn with an answer, or try another model.",
     "truncated": "Raise the model's limit on output tokens, or ask for a shorter answer.",
     "filtered": "Reword the input or the instructions that set off the refusal.",
+    "unfinished": "Run it fresh to see whether that recurs. If it does, try another model or simpler tools.",
 }
 ABOVE_MAXIMUM = "The score is above the threshold's `max`. If that is fine, raise `max`."
 FORGETFUL_AGENT = "Each turn ran alone: set `memory: true` in the suite."

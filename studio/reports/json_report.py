@@ -28,6 +28,8 @@ def _usage(usage: Usage) -> dict[str, Json]:
             "outputTokens": usage.output_tokens,
             "cost": usage.cost,
             "spent": usage.spent,
+            "cachedTokens": usage.cached_tokens,
+            "cacheSaving": usage.cache_saving,
             "fallbackCalls": usage.fallbacks,
             "unansweredCalls": usage.unanswered,
             "oldestReplay": _time(usage.oldest_replay),
