@@ -15,14 +15,18 @@ from studio.loading.project import LoadedProject
 from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
 from studio.loading.suite_spec import SuiteSpec
+from studio.wire.options import check_strict_tool
 
 
 async def _load_tools(references: References) -> None:
     """Adds the agent's tools and its output schema to the suite."""
     suite = references.suite
     for name, spec in suite.agent.tools.items():
-        tool = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats)
+        tool = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats, strict=spec.strict)
         suite.tools[name] = tool
+        for route in suite.routes if spec.strict else ():
+            with suite.source.at("agent", "tools", name, "strict"):
+                check_strict_tool(route.provider)
         with suite.source.at("agent", "tools", name, "inputSchema"):
             tool.input_schema = await references.schema(spec.input_schema)
         with suite.source.at("agent", "tools", name, "outputSchema"):

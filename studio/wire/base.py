@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 import msgspec
 
 from studio.domain.messages import Message
-from studio.domain.providers import Api
+from studio.domain.providers import Api, Route
 from studio.domain.values import Json, encode
 from studio.wire.values import AgentRequest, Prompt, Reply, token_count
 
@@ -68,6 +68,8 @@ class Wire(ABC):
     """The field of a request that lists its messages."""
     stream_fields: ClassVar[dict[str, Json]]
     """What a request adds to ask for a stream."""
+    end_of_stream: ClassVar[Json] = None
+    """The event that its reader is given for `[DONE]`, if it needs one."""
     option_places: ClassVar[dict[str, str]]
     """For each option that it takes, in snake case: its dotted place in a request."""
 
@@ -96,9 +98,14 @@ class Wire(ABC):
         """The last change to a request that the studio has written. It has no effect on the request's hash."""
         return body
 
+    def fit_to_model(self, body: bytes, route: Route) -> bytes:
+        """Such a request, with what this one model demands of it. That has no effect on the hash either."""
+        return body
+
     def is_instruction(self, item: bytes) -> bool:
         """Whether an encoded item of a history is a system message."""
-        return b'"system"' in item[:40] or b'"developer"' in item[:40]
+        ends = item[:40] + item[-40:]
+        return b'"system"' in ends or b'"developer"' in ends
 
     def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
         """The fields for an option that needs more than a place. `name` is in snake case, and `value` as written.
@@ -147,6 +154,10 @@ class Wire(ABC):
     def self_contained(self, body: dict[str, Json], history: list[Json]) -> dict[str, Json]:
         """A request with its whole history, which needs no state on the provider's side."""
         return {**body, self.history_key: history}
+
+    def without_ids(self, body: dict[str, Json]) -> dict[str, Json]:
+        """A request without the ids of items that the provider once kept, for when it has forgotten them."""
+        return body
 
     def history_of(self, body: dict[str, Json], earlier: dict[str, list[Json]]) -> list[Json]:
         """A request's whole history. `earlier` holds the items that each id from `remember` stands for."""

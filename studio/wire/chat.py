@@ -1,24 +1,39 @@
 """The Chat Completions API."""
 
+import re
 from typing import ClassVar
 
 from studio.domain.events import Finish
-from studio.domain.messages import Attachment, Call, Message, Part, Role, Text, Thinking
+from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part, Role, Text, Thinking
 from studio.domain.problems import Invalid
+from studio.domain.providers import Route
 from studio.domain.values import Json, brief
-from studio.wire.base import Wire, server_sent_event
+from studio.wire.base import Wire
+from studio.wire.chat_histories import fit_history
+from studio.wire.chat_stream import END_OF_STREAM, ChatStreamReader, write_chat_stream
 from studio.wire.openai_shared import (
+    SHAPING_OPTIONS,
     SHARED_OPTIONS,
+    Tools,
+    other_formats,
     read_content,
+    read_finish,
     read_output_format,
-    read_tools,
+    shaped,
     text_of,
+    write_function,
     write_output_format,
+    write_shared_option,
 )
-from studio.wire.values import AgentRequest, BadReply, Prompt, Reply, ToolOffer, token_count
+from studio.wire.openai_usage import add_usage
+from studio.wire.values import AgentRequest, BadReply, Prompt, Reply, ToolOffer
 
-_FINISHES: dict[str, Finish] = {"length": "truncated", "content_filter": "filtered"}
-_FINISH_REASONS: dict[Finish, str] = {"reply": "stop", "truncated": "length", "filtered": "content_filter"}
+_FINISH_REASONS: dict[Finish, str] = {
+    "reply": "stop",
+    "truncated": "length",
+    "filtered": "content_filter",
+    "unfinished": "error",
+}
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -30,67 +45,11 @@ _ROLES: dict[str, Role] = {
 _OWN_OPTIONS = ("seed", "presence_penalty", "frequency_penalty", "logit_bias", "logprobs", "top_k", "stop", "store")
 _NOT_OPTIONS = ("model", "messages", "stream", "stream_options", "tools", "response_format", "store", "n")
 _NOT_SENT_BACK = ("role", "content", "annotations", "audio", "refusal", "tool_calls", "index")
-_REPEATED_IN_EACH_CHUNK = ("role", "id", "type", "name", "format")
-
-
-def _merge(whole: dict[str, Json], delta: dict[str, Json]) -> None:
-    """Adds a chunk's piece of a message to what has come so far."""
-    for key, value in delta.items():
-        known = whole.get(key)
-        if isinstance(value, list):
-            _merge_entries(whole.setdefault(key, []), value)
-        elif isinstance(value, dict) and isinstance(known, dict):
-            _merge(known, value)
-        elif isinstance(value, str) and known and key not in _REPEATED_IN_EACH_CHUNK:
-            whole[key] = known + value
-        elif value is not None and not known:
-            whole[key] = value
-
-
-def _merge_entries(entries: list[Json], deltas: list[Json]) -> None:
-    """Pieces share an index. Some servers number every call 0, or none, so a new id starts a new entry."""
-    for delta in deltas:
-        last = next((each for each in reversed(entries) if _continues(each, delta)), None)
-        if last is None:
-            entries.append(delta)
-        else:
-            _merge(last, delta)
-
-
-def _continues(entry: Json, delta: Json) -> bool:
-    if not isinstance(entry, dict) or not isinstance(delta, dict) or entry.get("index") != delta.get("index"):
-        return False
-    if any(delta.get(key) and entry.get(key) and delta[key] != entry[key] for key in ("id", "type")):
-        return False
-    starts_a_call = (delta.get("function") or {}).get("name")
-    return "index" in delta or ("function" in delta and not starts_a_call)
-
-
-class _StreamReader:
-    def __init__(self) -> None:
-        self._fields: dict[str, Json] = {}
-        self._message: dict[str, Json] = {"role": "assistant"}
-        self._finish: str | None = None
-
-    def add(self, event: Json) -> str:
-        self._fields |= {key: event[key] for key in ("id", "created", "model", "usage") if event.get(key)}
-        if not event.get("choices"):
-            return ""
-        choice = event["choices"][0]
-        delta = choice.get("delta") or {}
-        _merge(self._message, delta)
-        self._finish = choice.get("finish_reason") or self._finish
-        return Message("assistant", read_content(delta.get("content"))).text
-
-    def body(self) -> Json:
-        if not self._finish:
-            raise BadReply("the stream ended before the reply did")
-        choice = {"index": 0, "message": self._message, "finish_reason": self._finish}
-        return {**self._fields, "object": "chat.completion", "choices": [choice]}
+_GEMINI_THOUGHT = re.compile(r"<thought>(.*?)(?:</thought>|\Z)", re.DOTALL)
 
 
 def _write_tool(tool: ToolOffer) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    function = write_function(tool)
     if tool.strict:
         function["strict"] = True
     return {"type": "function", "function": function}
@@ -116,15 +75,34 @@ def _write_call(call: Call, original: dict[str, Json]) -> Json:
     return item | {key: value for key, value in original.items() if key not in item and key != "index"}
 
 
+def _read_said(raw: dict[str, Json]) -> list[Part]:
+    said = raw.get("content") or raw.get("refusal") or (raw.get("audio") or {}).get("transcript")
+    if isinstance(said, str) and (thought := _GEMINI_THOUGHT.match(said)):
+        return [Thinking(thought[1]), Text(said[thought.end() :])]
+    return read_content(said)
+
+
 def _read_assistant(raw: dict[str, Json]) -> Message:
-    content: list[Part] = read_content(raw.get("content") or raw.get("refusal"))
-    if reasoning := text_of(raw.get("reasoning_content") or raw.get("reasoning")):
+    content = _read_said(raw)
+    if reasoning := text_of(raw.get("reasoning_content") or raw.get("reasoning") or raw.get("reasoning_details")):
         content.insert(0, Thinking(reasoning))
-    calls = [
-        Call.read(call.get("id"), call["function"].get("name"), call["function"].get("arguments"))
-        for call in raw.get("tool_calls") or ()
-    ]
+    calls = []
+    for call in raw.get("tool_calls") or ():
+        if call.get("type") == "custom":
+            content.append(ForeignPart("custom"))
+        else:
+            calls.append(Call.read(call.get("id"), call["function"].get("name"), call["function"].get("arguments")))
     return Message("assistant", content, calls, raw=raw)
+
+
+def _finish_reason(choice: dict[str, Json]) -> Json:
+    """OpenRouter gives a call that Gemini botched a reason that hides it. Raises BadReply."""
+    reason = choice.get("finish_reason")
+    if choice.get("native_finish_reason") in ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"):
+        return choice["native_finish_reason"]
+    if choice.get("error") or reason == "error":
+        raise BadReply(f"the model failed: {brief(choice.get('error'), 200)}")
+    return reason
 
 
 class ChatCompletions(Wire):
@@ -136,8 +114,10 @@ class ChatCompletions(Wire):
     address_variables: ClassVar = {"OPENAI_BASE_URL": "/v1", "OPENAI_API_BASE": "/v1"}
     history_key = "messages"
     stream_fields: ClassVar = {"stream": True, "stream_options": {"include_usage": True}}
+    end_of_stream: ClassVar = END_OF_STREAM
     option_places: ClassVar = {
-        **{name: name for name in (*SHARED_OPTIONS, *_OWN_OPTIONS)},
+        **{name: name for name in (*SHARED_OPTIONS, *_OWN_OPTIONS, *SHAPING_OPTIONS)},
+        "prediction": "prediction",
         "max_output_tokens": "max_tokens",
         "max_tokens": "max_tokens",
         "max_completion_tokens": "max_completion_tokens",
@@ -148,14 +128,20 @@ class ChatCompletions(Wire):
     }
 
     def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
-        fields = dict(options)
+        fields, prompt = shaped(options, prompt)
         if prompt.tools:
             fields["tools"] = [_write_tool(tool) for tool in prompt.tools]
         if prompt.output:
             fields["response_format"] = {"type": "json_schema", "json_schema": write_output_format(prompt.output)}
         if not prompt.instructions:
             return fields, []
-        return fields, [{"role": "system", "content": prompt.instructions}]
+        return fields, [{"role": options.get("system_message_mode", "system"), "content": prompt.instructions}]
+
+    def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
+        return write_shared_option(name, value)
+
+    def fit_to_model(self, body: bytes, route: Route) -> bytes:
+        return fit_history(body, route)
 
     def write_message(self, message: Message, verbatim: bool) -> list[Json]:
         if message.role != "assistant":
@@ -184,23 +170,19 @@ class ChatCompletions(Wire):
         if not body.get("choices"):
             raise BadReply(f"it has no choices: {brief(body, 200)}")
         choice = body["choices"][0]
-        raw = choice["message"]
-        if choice.get("error") or choice.get("finish_reason") == "error":
-            raise BadReply(f"the model failed: {brief(choice.get('error'), 200)}")
-        finish = _FINISHES.get(choice.get("finish_reason"), "reply")
+        reason = _finish_reason(choice)
+        finish = read_finish(reason)
+        # A reply that was stopped may have no message at all.
+        raw = choice["message"] if finish == "reply" else choice.get("message") or {}
+        reply = Reply(_read_assistant(raw), finish, has_other_charges=bool(raw.get("executed_tools")))
         if raw.get("refusal"):
-            finish = "filtered"
-        usage = body.get("usage") or {}
-        return Reply(
-            _read_assistant(raw),
-            finish,
-            input_tokens=token_count(usage.get("prompt_tokens")),
-            output_tokens=token_count(usage.get("completion_tokens")),
-            cached_tokens=token_count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")) or 0,
-        )
+            reply.finish = "filtered"
+        elif finish != "reply":
+            reply.finish_reason = str(reason)
+        return add_usage(reply, body)
 
-    def stream_reader(self) -> _StreamReader:
-        return _StreamReader()
+    def stream_reader(self) -> ChatStreamReader:
+        return ChatStreamReader()
 
     def read_messages(self, items: list[Json]) -> list[Message]:
         return [self._read_message(item) for item in items]
@@ -221,14 +203,17 @@ class ChatCompletions(Wire):
         return Message(role, content, raw=item, origin=self.api)
 
     def read_request(self, body: dict[str, Json], history: list[Json]) -> AgentRequest:
-        tools, hosted_tools = read_tools(body.get("tools"))
+        tools = Tools()
+        tools.read(body.get("tools"))
         if body.get("web_search_options") is not None:
-            hosted_tools.append("web_search")
+            tools.hosted.append("web_search")
         if body.get("mcp_servers"):
-            hosted_tools.append("mcp")
-        output = read_output_format((body.get("response_format") or {}).get("json_schema"))
+            tools.hosted.append("mcp")
+        shape = body.get("response_format") or {}
+        prompt = Prompt("", tools.functions, read_output_format(shape.get("json_schema")))
         options = {key: value for key, value in body.items() if key not in _NOT_OPTIONS}
-        return AgentRequest(Prompt("", tools, output), self.read_messages(history), options, hosted_tools)
+        untranslatable = [*tools.finders, *other_formats(shape)]
+        return AgentRequest(prompt, self.read_messages(history), options, tools.hosted, untranslatable=untranslatable)
 
     def write_reply(self, reply: Reply, model: str, number: int) -> dict[str, Json]:
         (message,) = self.write_message(reply.message, verbatim=False)
@@ -245,11 +230,4 @@ class ChatCompletions(Wire):
         }
 
     def write_stream(self, body: dict[str, Json]) -> bytes:
-        choice = body["choices"][0]
-        delta = dict(choice["message"])
-        if delta.get("tool_calls"):
-            delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(delta["tool_calls"])]
-        chunk = {**body, "object": "chat.completion.chunk"}
-        content = {**chunk, "usage": None, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-        ending = {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": choice.get("finish_reason")}]}
-        return server_sent_event(content) + server_sent_event(ending) + b"data: [DONE]\n\n"
+        return write_chat_stream(body)

@@ -1,8 +1,12 @@
 """What Chat Completions and Responses spell alike: content parts, function tools and some options."""
 
+from dataclasses import dataclass, field, replace
+
+from studio.domain.events import Finish
 from studio.domain.messages import Attachment, ForeignPart, Part, Text, Thinking
+from studio.domain.problems import Invalid
 from studio.domain.values import Json
-from studio.wire.values import OutputFormat, ToolOffer
+from studio.wire.values import OutputFormat, Prompt, ToolOffer
 
 SHARED_OPTIONS = (
     "temperature",
@@ -15,10 +19,39 @@ SHARED_OPTIONS = (
     "top_logprobs",
     "prompt_cache_key",
     "prompt_cache_retention",
+    "prompt_cache_options",
     "safety_identifier",
 )
+# These shape the request that the studio writes, and are not sent themselves.
+SHAPING_OPTIONS = ("strict_json_schema", "system_message_mode")
+# They steer parts of the AI SDK that the studio has no counterpart of.
+_OPTIONS_WITHOUT_EFFECT = ("force_reasoning", "pass_through_unsupported_files", "include_web_search_sources")
+_WHOLE = (
+    *("stop", "stop_sequence", "end", "end_turn", "eos", "eos_token", "complete", "completed", "finished", "normal"),
+    *("tool_calls", "tool_call", "tool_use", "function_call"),
+)
+_TRUNCATED = (
+    *("length", "model_length", "max_tokens", "max_output_tokens"),
+    *("context_length_exceeded", "model_context_window_exceeded"),
+)
+_FILTERED = (
+    *("content_filter", "content_filtered", "refusal", "safety", "sensitive", "recitation"),
+    *("prohibited_content", "blocklist", "spii", "guardrail_intervened"),
+)
+_FINISHES: dict[str, Finish] = {
+    **dict.fromkeys(_WHOLE, "reply"),
+    **dict.fromkeys(_TRUNCATED, "truncated"),
+    **dict.fromkeys(_FILTERED, "filtered"),
+}
 _TEXT_TYPES = ("text", "input_text", "output_text", "refusal")
 _THINKING_TYPES = ("thinking", "reasoning", "reasoning_text")
+
+
+def read_finish(reason: Json) -> Finish:
+    """Only a reason that is known to be good, or none, is a whole reply. Gemini adds a detail after a colon."""
+    if not reason:
+        return "reply"
+    return _FINISHES.get(str(reason).partition(":")[0].lower(), "unfinished")
 
 
 def text_of(content: Json) -> str:
@@ -50,19 +83,67 @@ def read_content(content: Json) -> list[Part]:
     return [Text(text_of(content))]
 
 
-def read_tools(tools: Json) -> tuple[list[ToolOffer], list[str]]:
-    """The functions, and the types of the other tools."""
-    functions = []
-    hosted = []
-    for tool in tools or ():
-        if tool.get("type") != "function":
-            hosted.append(str(tool.get("type") or next(iter(tool), "")))
-            continue
-        function = tool.get("function", tool)
-        parameters = function.get("parameters") or {"type": "object", "properties": {}}
-        description = function.get("description") or ""
-        functions.append(ToolOffer(function["name"], description, parameters, bool(function.get("strict"))))
-    return functions, hosted
+@dataclass
+class Tools:
+    """The tools of an agent's request, by what they mean for the mocks."""
+
+    functions: list[ToolOffer] = field(default_factory=list)
+    hosted: list[str] = field(default_factory=list)
+    """The types of those that run outside the mocks."""
+    finders: list[str] = field(default_factory=list)
+    """The types of those that only find or group other tools."""
+
+    def read(self, tools: Json) -> None:
+        for tool in tools or ():
+            kind = tool.get("type")
+            if kind == "function" or (not kind and ("function" in tool or "name" in tool)):
+                self.functions.append(_read_function(tool.get("function") or tool))
+            elif kind in ("namespace", "tool_search"):
+                self.finders.append(kind)
+                self.read(tool.get("tools"))
+            else:
+                self.hosted.append(str(kind or next(iter(tool), "")))
+
+
+def _read_function(function: dict[str, Json]) -> ToolOffer:
+    parameters = function.get("parameters") or {"type": "object", "properties": {}}
+    return ToolOffer(function["name"], function.get("description") or "", parameters, bool(function.get("strict")))
+
+
+def write_function(tool: ToolOffer) -> dict[str, Json]:
+    parameters = tool.parameters
+    if tool.strict and parameters == {"type": "object", "properties": {}}:
+        parameters = {**parameters, "required": [], "additionalProperties": False}
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}
+
+
+def write_shared_option(name: str, value: Json) -> dict[str, Json] | None:
+    """As `Wire.write_option`."""
+    if name in _OPTIONS_WITHOUT_EFFECT:
+        return {}
+    if name == "strict_json_schema" and not isinstance(value, bool):
+        raise Invalid("`strictJsonSchema` should be true or false")
+    if name == "system_message_mode" and value not in ("system", "developer"):
+        raise Invalid("`systemMessageMode` should be `system` or `developer`, since the instructions are always sent")
+    return None
+
+
+def shaped(options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], Prompt]:
+    """The options that are sent, and the prompt as the others make it."""
+    fields = {key: value for key, value in options.items() if key not in SHAPING_OPTIONS}
+    if not options.get("strict_json_schema"):
+        return fields, prompt
+    tools = [replace(tool, strict=True) for tool in prompt.tools]
+    output = replace(prompt.output, strict=True) if prompt.output else None
+    return fields, replace(prompt, tools=tools, output=output)
+
+
+def other_formats(shape: Json) -> list[str]:
+    """The type of an output format that has no schema, such as `json_object`."""
+    kind = (shape or {}).get("type")
+    if kind in (None, "text", "json_schema"):
+        return []
+    return [str(kind)]
 
 
 def read_output_format(shape: Json) -> OutputFormat | None:

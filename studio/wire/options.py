@@ -18,6 +18,7 @@ _KNOWN_OPTIONS = {name: None for wire in WIRES.values() for name in wire.option_
 # Hosted providers whose options are known. Any other server gets the rest of its `providerOptions` as written.
 _EXTRA_PLACES = {
     "openai": {},
+    "ollama": {"reasoning": "reasoning"},
     "anthropic": {"thinking": "thinking"},
     "google": {
         "thinking_config": "extra_body.google.thinking_config",
@@ -25,19 +26,34 @@ _EXTRA_PLACES = {
         "extra_body": "extra_body",
     },
 }
+_ONLY_OPENAIS = (
+    "prediction",
+    "prompt_cache_key",
+    "prompt_cache_options",
+    "prompt_cache_retention",
+    "safety_identifier",
+)
 _IGNORED_BY = {
     "openai": {"top_k"},
-    "google": {"top_k"},
+    "google": {"top_k", *_ONLY_OPENAIS},
     "ollama": {"top_k", "logit_bias", "tool_choice", "user"},
     "anthropic": {
         *("seed", "presence_penalty", "frequency_penalty", "logit_bias", "logprobs", "top_logprobs"),
         *("reasoning_effort", "service_tier", "store", "user", "metadata"),
+        *("strict_json_schema", "verbosity", "text_verbosity", *_ONLY_OPENAIS),
     },
+}
+_USE_ITS_OWN_API = "To use its own API, take `api: chat` out of its entry in studio.yaml"
+_REMEDIES = {
+    "anthropic": _USE_ITS_OWN_API,
+    "google": _USE_ITS_OWN_API,
+    "ollama": "Set it with PARAMETER in a Modelfile or, for the context's length, with OLLAMA_CONTEXT_LENGTH",
 }
 _SET_BY_THE_STUDIO = {
     *("model", "messages", "input", "instructions", "tools", "stream", "stream_options"),
     *("response_format", "n", "previous_response_id"),
 }
+_OLLAMA_PORT = ":11434/"
 _WITH_USERS_OWN_KEYS = ("metadata", "logit_bias")
 
 
@@ -76,6 +92,8 @@ class _Options:
         self.fields: dict[str, Json] = {}
         self._provider = provider
         self._wire = WIRES[provider.spec.api]
+        self._is_openais_api = self._wire.vendor == "openai"
+        self._vendor = "ollama" if _OLLAMA_PORT in provider.url else provider.name
 
     def add(self, path: KeyPath, value: Json) -> None:
         """`path` leads to the option in the user's file, and ends in its name."""
@@ -86,32 +104,53 @@ class _Options:
             return
         if name in _SET_BY_THE_STUDIO:
             raise Invalid(f"the option `{key}` is not allowed: the studio sets it", *path)
+        is_for_this_provider = "providerOptions" in path
+        if self._is_openais_api and name == "reasoning" and isinstance(value, str) and not is_for_this_provider:
+            name = "reasoning_effort"
+        if self._is_openais_api and name in _IGNORED_BY.get(self._vendor, ()) and value != "auto":
+            raise self._not_taken(path)
         try:
             fields = self._wire.write_option(name, value)
         except Invalid as error:
             raise Invalid(str(error), *path) from None
-        if fields is not None:
+        if fields is None:
+            self._place(path, name, value)
+        else:
             self.fields = _merged(self.fields, fields)
-            return
+
+    def _place(self, path: KeyPath, name: str, value: Json) -> None:
+        key = str(path[-1])
         is_for_this_provider = "providerOptions" in path
-        is_openais_api = self._wire.vendor == "openai"
-        extras = _EXTRA_PLACES.get(self._provider.name, {}) if is_for_this_provider and is_openais_api else {}
+        extras = _EXTRA_PLACES.get(self._vendor, {}) if is_for_this_provider and self._is_openais_api else {}
         place = extras.get(name) or self._wire.option_places.get(name)
-        takes_any = is_for_this_provider and self._provider.name not in _EXTRA_PLACES and name != "store"
+        takes_any = is_for_this_provider and self._vendor not in _EXTRA_PLACES and name != "store"
         if place is None and takes_any:
             self.fields[name] = value if key == name else _snake_keys(value)
             return
-        if place is None and name not in _KNOWN_OPTIONS:
+        if place is None and (name in _KNOWN_OPTIONS or (is_for_this_provider and self._remedy)):
+            raise self._not_taken(path)
+        if place is None:
             raise Invalid(f"unknown option `{key}`. {suggest(key, map(to_camel, (*_KNOWN_OPTIONS, *extras)))}", *path)
-        is_ignored = is_openais_api and name in _IGNORED_BY.get(self._provider.name, ()) and value != "auto"
-        if place is None or is_ignored:
-            message = f"`{self._provider.name}` does not take the option `{key}` through the {self._wire.title} API"
-            if not is_for_this_provider:
-                message += ". Move it under `providerOptions`, for a provider that does"
-            raise Invalid(message, *path)
-        if place == "max_tokens" and key != place and is_openais_api and self._is_openai():
-            place = "max_completion_tokens"
+        if self._is_openais_api and self._is_openai():
+            if place == "max_tokens" and key != place:
+                place = "max_completion_tokens"
+            elif place == "logprobs" and type(value) is int:
+                self.fields["top_logprobs"] = value
+                value = True
         self._put(place.split("."), self._spelt(name, value))
+
+    @property
+    def _remedy(self) -> str | None:
+        """For an option that a vendor's compatible endpoint would ignore."""
+        return _REMEDIES.get(self._vendor) if self._is_openais_api else None
+
+    def _not_taken(self, path: KeyPath) -> Invalid:
+        message = f"`{self._provider.name}` does not take the option `{path[-1]}` through the {self._wire.title} API"
+        if self._remedy:
+            message += f". {self._remedy}"
+        elif "providerOptions" not in path:
+            message += ". Move it under `providerOptions`, for a provider that does"
+        return Invalid(message, *path)
 
     def _is_openai(self) -> bool:
         return self._provider.name == "openai" or ".azure." in self._provider.url
@@ -119,6 +158,8 @@ class _Options:
     def _spelt(self, name: str, value: Json) -> Json:
         if name in _WITH_USERS_OWN_KEYS:
             return value
+        if name == "context_management" and isinstance(value, list):
+            return [_snake_keys(each) for each in value]
         value = _snake_keys(value)
         if name == "tool_choice" and (tool := _forced_tool_name(value)):
             return self._wire.forced_tool(tool)
@@ -141,6 +182,12 @@ def _sections_for(provider: Provider) -> tuple[str, ...]:
     """The parts of `providerOptions` that reach a provider. A vendor's own API takes that vendor's, at any address."""
     vendor = WIRES[provider.spec.api].vendor
     return (provider.name,) if vendor == "openai" else (provider.name, vendor)
+
+
+def check_strict_tool(provider: Provider) -> None:
+    """Raises Invalid if the provider would ignore a tool's `strict`."""
+    if provider.name == "anthropic" and provider.spec.api == "chat":
+        raise Invalid(f"`anthropic` ignores `strict` through the Chat Completions API. {_USE_ITS_OWN_API}")
 
 
 def wire_options(written: dict[str, Json], provider: Provider, known_providers: Iterable[str]) -> dict[str, Json]:

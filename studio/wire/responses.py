@@ -1,55 +1,58 @@
 """The Responses API. The studio's own requests keep no state on the provider's side."""
 
-from collections.abc import Iterator
 from typing import ClassVar
 
 from studio.domain.events import Finish
-from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part, Text, Thinking
+from studio.domain.messages import Attachment, Call, ForeignPart, Message
 from studio.domain.problems import Invalid
 from studio.domain.values import Json, brief
-from studio.wire.base import Wire, server_sent_event
+from studio.wire.base import Wire
 from studio.wire.openai_shared import (
+    SHAPING_OPTIONS,
     SHARED_OPTIONS,
+    Tools,
+    other_formats,
     read_content,
     read_output_format,
-    read_tools,
-    text_of,
+    shaped,
+    write_function,
     write_output_format,
+    write_shared_option,
 )
-from studio.wire.values import AgentRequest, BadReply, Prompt, Reply, ToolOffer, token_count
+from studio.wire.openai_usage import add_usage
+from studio.wire.responses_items import read_call, read_output
+from studio.wire.responses_stream import ResponsesStreamReader, write_responses_stream
+from studio.wire.values import AgentRequest, BadReply, Prompt, Reply, ToolOffer
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"
-_INCOMPLETE_REASONS: dict[Finish, str] = {"truncated": "max_output_tokens", "filtered": "content_filter"}
+_INCOMPLETE_REASONS: dict[Finish, str] = {
+    "truncated": "max_output_tokens",
+    "filtered": "content_filter",
+    "unfinished": "error",
+}
 _OWN_OPTIONS = ("reasoning", "text", "include", "truncation", "max_tool_calls")
 _NOT_OPTIONS = ("model", "input", "stream", "stream_options", "tools", "instructions", "store", "previous_response_id")
-
-
-class _StreamReader:
-    def __init__(self) -> None:
-        self._items: list[Json] = []
-        self._response: Json = None
-
-    def add(self, event: Json) -> str:
-        kind = event.get("type")
-        if kind == "error":
-            raise BadReply(f"the stream failed: {brief(event, 200)}")
-        if kind == "response.output_text.delta":
-            return str(event["delta"])
-        if kind == "response.output_item.done":
-            self._items.append(event["item"])
-        elif kind in ("response.completed", "response.incomplete", "response.failed"):
-            self._response = event["response"]
-        return ""
-
-    def body(self) -> Json:
-        if self._response is None:
-            raise BadReply("the stream ended before the reply did")
-        return {**self._response, "output": self._response.get("output") or self._items}
+_MOST_LOGPROBS = 20
+_STORES = "stores_responses"
+"""Among the options, the user's `store: true`. An agent's own `store` does not hold for the studio's requests."""
+_PREVIOUS = "previous_response_id"
+"""Also the type of the item that opens a history which goes on from a response outside the conversation."""
 
 
 def _write_tool(tool: ToolOffer) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", **function, "strict": tool.strict}
+    return {"type": "function", **write_function(tool), "strict": tool.strict}
+
+
+def _write_allowed_tools(allowed: Json) -> Json:
+    names = allowed.get("toolNames") if isinstance(allowed, dict) else None
+    if not isinstance(names, list):
+        raise Invalid("`allowedTools` should be a mapping with a list of `toolNames`")
+    tools = [{"type": "function", "name": name} for name in names]
+    return {"type": "allowed_tools", "mode": allowed.get("mode", "auto"), "tools": tools}
+
+
+def _is_reference(item: dict[str, Json]) -> bool:
+    return item.get("type") == "item_reference" or (item.keys() - {"type"} == {"id"} and not item.get("type"))
 
 
 def _write_attachment(file: Attachment) -> Json:
@@ -70,71 +73,6 @@ def _write_call(call: Call) -> dict[str, Json]:
     return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
 
 
-def _read_call(item: dict[str, Json]) -> Call:
-    return Call.read(item.get("call_id"), item.get("name"), item.get("arguments"))
-
-
-def _read_reasoning(item: dict[str, Json]) -> list[Part]:
-    pieces = item.get("content") or item.get("summary")
-    if not isinstance(pieces, list):
-        return [Thinking(text_of(pieces))]
-    return [Thinking(text_of([piece])) for piece in pieces]
-
-
-def _read_output(output: list[Json]) -> Message:
-    """A reply's items, as one message."""
-    thoughts: list[Part] = []
-    texts = []
-    calls = []
-    for item in output:
-        kind = item.get("type")
-        if kind == "reasoning":
-            thoughts += _read_reasoning(item)
-        elif kind == "function_call":
-            calls.append(_read_call(item))
-        elif kind == "message":
-            parts = read_content(item.get("content"))
-            thoughts += [part for part in parts if isinstance(part, Thinking)]
-            texts.append(Message("assistant", parts).text)
-    return Message("assistant", [*thoughts, Text("\n".join(filter(None, texts)))], calls, raw=output)
-
-
-def _read_finish(body: dict[str, Json]) -> Finish:
-    for item in body["output"]:
-        parts = item.get("content") if item.get("type") == "message" else None
-        if any(isinstance(part, dict) and part.get("type") == "refusal" for part in parts or ()):
-            return "filtered"
-    if body.get("status") != "incomplete":
-        return "reply"
-    if (body.get("incomplete_details") or {}).get("reason") == "content_filter":
-        return "filtered"
-    return "truncated"
-
-
-def _item_events(index: int, item: dict[str, Json]) -> Iterator[tuple[str, dict[str, Json]]]:
-    """The events that stream one item of a reply."""
-    place = {"output_index": index, "item_id": item.get("id")}
-    opening = {**item, "status": "in_progress"}
-    if item["type"] == "message":
-        yield "output_item.added", {"output_index": index, "item": {**opening, "content": []}}
-        for number, part in enumerate(item["content"]):
-            part_place = {**place, "content_index": number}
-            if part["type"] == "output_text":
-                yield "content_part.added", {**part_place, "part": {**part, "text": ""}}
-                yield "output_text.delta", {**part_place, "delta": part["text"], "logprobs": []}
-                yield "output_text.done", {**part_place, "text": part["text"], "logprobs": []}
-            else:
-                yield "content_part.added", {**part_place, "part": part}
-            yield "content_part.done", {**part_place, "part": part}
-    elif item["type"] == "function_call":
-        yield "output_item.added", {"output_index": index, "item": {**opening, "arguments": ""}}
-        yield "function_call_arguments.delta", {**place, "delta": item["arguments"]}
-        yield "function_call_arguments.done", {**place, "name": item["name"], "arguments": item["arguments"]}
-    else:
-        yield "output_item.added", {"output_index": index, "item": item}
-    yield "output_item.done", {"output_index": index, "item": item}
-
-
 class Responses(Wire):
     api = "responses"
     title = "Responses"
@@ -145,7 +83,10 @@ class Responses(Wire):
     history_key = "input"
     stream_fields: ClassVar = {"stream": True}
     option_places: ClassVar = {
-        **{name: name for name in (*SHARED_OPTIONS, *_OWN_OPTIONS)},
+        **{name: name for name in (*SHARED_OPTIONS, *_OWN_OPTIONS, *SHAPING_OPTIONS)},
+        "context_management": "context_management",
+        "reasoning_mode": "reasoning.mode",
+        "reasoning_context": "reasoning.context",
         "max_output_tokens": "max_output_tokens",
         "max_tokens": "max_output_tokens",
         "max_completion_tokens": "max_output_tokens",
@@ -156,7 +97,8 @@ class Responses(Wire):
     }
 
     def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
-        fields = {**options, "store": False}
+        fields, prompt = shaped(options, prompt)
+        fields["store"] = fields.pop(_STORES, False)
         if "reasoning" in fields:
             # OpenAI sends it unasked; servers that follow its older behaviour do not.
             fields["include"] = list(dict.fromkeys([*(fields.get("include") or ()), _ENCRYPTED_REASONING]))
@@ -168,6 +110,17 @@ class Responses(Wire):
             output_format = {"type": "json_schema", **write_output_format(prompt.output)}
             fields["text"] = {**(fields.get("text") or {}), "format": output_format}
         return fields, []
+
+    def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
+        if name == "store" and value is True:
+            return {_STORES: True}
+        if name == "allowed_tools":
+            return {"tool_choice": _write_allowed_tools(value)}
+        if name != "logprobs":
+            return write_shared_option(name, value)
+        if not value:
+            return {}
+        return {"top_logprobs": _MOST_LOGPROBS if value is True else value, "include": ["message.output_text.logprobs"]}
 
     def write_message(self, message: Message, verbatim: bool) -> list[Json]:
         if message.role != "assistant":
@@ -197,44 +150,50 @@ class Responses(Wire):
         status = body.get("status") or "completed"
         if not isinstance(body.get("output"), list) or status not in ("completed", "incomplete"):
             raise BadReply(f"it has no finished output: {brief(body, 200)}")
-        usage = body.get("usage") or {}
-        return Reply(
-            _read_output(body["output"]),
-            _read_finish(body),
-            input_tokens=token_count(usage.get("input_tokens")),
-            output_tokens=token_count(usage.get("output_tokens")),
-            cached_tokens=token_count((usage.get("input_tokens_details") or {}).get("cached_tokens")) or 0,
-        )
+        return add_usage(read_output(body), body)
 
-    def stream_reader(self) -> _StreamReader:
-        return _StreamReader()
+    def stream_reader(self) -> ResponsesStreamReader:
+        return ResponsesStreamReader()
 
     def history_of(self, body: dict[str, Json], earlier: dict[str, list[Json]]) -> list[Json]:
         items = body.get("input") or []
         if isinstance(items, str):
             items = [{"role": "user", "content": items}]
-        if previous := body.get("previous_response_id"):
-            items = [{"type": "item_reference", "id": previous}, *items]
         history: list[Json] = []
+        if previous := body.get(_PREVIOUS):
+            history += earlier.get(previous, [{"type": _PREVIOUS, "id": previous}])
         for item in items:
-            if item.get("type") != "item_reference":
-                history.append(item)
-            elif item["id"] in earlier:
-                history += earlier[item["id"]]
+            if _is_reference(item):
+                history += earlier.get(item["id"], [{**item, "type": "item_reference"}])
             else:
-                raise Invalid(f"`{item['id']}` is no reply of this conversation")
+                history.append(item)
         return history
 
     def refers_to_state(self, body: dict[str, Json]) -> bool:
         items = body["input"] if isinstance(body.get("input"), list) else []
-        return bool(body.get("previous_response_id")) or any(item.get("type") == "item_reference" for item in items)
+        return bool(body.get(_PREVIOUS)) or any(map(_is_reference, items))
 
     def self_contained(self, body: dict[str, Json], history: list[Json]) -> dict[str, Json]:
-        return {key: value for key, value in body.items() if key != "previous_response_id"} | {"input": history}
+        fields = {key: value for key, value in body.items() if key != _PREVIOUS}
+        if history and history[0].get("type") == _PREVIOUS:
+            return fields | {_PREVIOUS: history[0]["id"], "input": history[1:]}
+        return fields | {"input": history}
+
+    def without_ids(self, body: dict[str, Json]) -> dict[str, Json]:
+        if body.get("store") is False or not isinstance(body.get("input"), list):
+            return body  # Nothing was kept, so the agent would meet the same refusal by itself.
+        items = []
+        for item in body["input"]:
+            if item.get("type") in ("message", "function_call", "custom_tool_call") or "role" in item:
+                items.append({key: value for key, value in item.items() if key != "id"})
+            elif item.get("type") != "reasoning" or item.get("encrypted_content"):
+                items.append(item)
+        return {**body, "input": items}
 
     def remember(self, history: list[Json], reply: dict[str, Json]) -> dict[str, list[Json]]:
-        items = {item["id"]: [item] for item in reply["output"] if item.get("id")}
-        return {**items, reply.get("id", ""): history + reply["output"]}
+        output = reply.get("output") or []
+        items = {item["id"]: [item] for item in output if item.get("id")}
+        return {**items, reply.get("id", ""): history + output}
 
     def read_messages(self, items: list[Json]) -> list[Message]:
         messages: list[Message] = []
@@ -243,9 +202,9 @@ class Responses(Wire):
             if kind == "function_call":
                 if not messages or messages[-1].role != "assistant":
                     messages.append(Message("assistant", []))
-                messages[-1].calls.append(_read_call(item))
+                messages[-1].calls.append(read_call(item))
             elif kind == "function_call_output":
-                messages.append(Message("tool", read_content(item["output"]), call_id=item["call_id"]))
+                messages.append(Message("tool", read_content(item.get("output")), call_id=item.get("call_id") or ""))
             elif kind == "message":
                 messages.append(self._read_message(item))
             elif kind != "reasoning":
@@ -261,13 +220,18 @@ class Responses(Wire):
         return Message("user", content, raw=item, origin=self.api)
 
     def read_request(self, body: dict[str, Json], history: list[Json]) -> AgentRequest:
-        tools, hosted_tools = read_tools(body.get("tools"))
+        tools = Tools()
+        tools.read(body.get("tools"))
+        for item in history:
+            if item.get("type") in ("tool_search_output", "additional_tools"):
+                tools.read(item.get("tools"))
         text = body.get("text") or {}
-        prompt = Prompt(body.get("instructions") or "", tools, read_output_format(text.get("format")))
+        prompt = Prompt(body.get("instructions") or "", tools.functions, read_output_format(text.get("format")))
         options = {key: value for key, value in body.items() if key not in (*_NOT_OPTIONS, *_OWN_OPTIONS)}
         options["reasoning_effort"] = (body.get("reasoning") or {}).get("effort")
         options["verbosity"] = text.get("verbosity")
-        return AgentRequest(prompt, self.read_messages(history), options, hosted_tools)
+        untranslatable = [*tools.finders, *other_formats(text.get("format"))]
+        return AgentRequest(prompt, self.read_messages(history), options, tools.hosted, untranslatable=untranslatable)
 
     def write_reply(self, reply: Reply, model: str, number: int) -> dict[str, Json]:
         message = reply.message
@@ -302,13 +266,4 @@ class Responses(Wire):
         }
 
     def write_stream(self, body: dict[str, Json]) -> bytes:
-        events: list[tuple[str, dict[str, Json]]] = [
-            ("created", {"response": {**body, "status": "in_progress", "output": [], "usage": None}})
-        ]
-        for index, item in enumerate(body["output"]):
-            events += _item_events(index, item)
-        events.append((body.get("status") or "completed", {"response": body}))
-        return b"".join(
-            server_sent_event({"type": f"response.{name}", "sequence_number": number, **fields}, f"response.{name}")
-            for number, (name, fields) in enumerate(events)
-        )
+        return write_responses_stream(body)

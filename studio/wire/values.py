@@ -29,6 +29,12 @@ class Reply:
     long_cache_write_tokens: int = 0
     """The part of those that it keeps for an hour, at a higher price."""
     service_tier: str | None = None
+    finish_reason: str = ""
+    """For a reply that is not whole: why, in the provider's words."""
+    billed: float | None = None
+    """What the provider says that it cost, in US dollars."""
+    has_other_charges: bool = False
+    """It is billed for more than tokens of text, such as for a web search."""
 
 
 @dataclass(slots=True)
@@ -69,6 +75,8 @@ class AgentRequest:
     """Its other fields, named so that `wire_options` can put them into another API."""
     hosted_tools: list[str]
     """The types of its tools that are not functions. The provider runs those, or they bypass the mocks."""
+    untranslatable: list[str] = field(default_factory=list)
+    """What else it holds that only its own API has, such as a tool search."""
 
 
 def token_count(value: Json) -> int | None:

@@ -1,0 +1,55 @@
+"""What some models demand of a Chat Completions history that another model, or the studio, has added to."""
+
+import re
+from hashlib import blake2b
+
+from studio.domain.providers import Route
+from studio.domain.values import Json, decode, encode
+
+_SIGNING_GEMINI = re.compile(r"(?i)gemini-(?![12]\.)")
+_MISTRAL = re.compile(r"(?i)(mi[sx]|codes|devs|minis|magis|pix)tral")
+_MISTRAL_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
+# Google documents this value for calls that Gemini did not make.
+_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+def _signed(messages: list[Json]) -> list[Json]:
+    """From version 3 on, Gemini refuses a step whose first call has no thought signature."""
+    for message in messages:
+        if calls := message.get("tool_calls"):
+            calls[0].setdefault("extra_content", _NO_SIGNATURE)
+    return messages
+
+
+def _nine_characters(call_id: str) -> str:
+    if _MISTRAL_CALL_ID.fullmatch(call_id):
+        return call_id
+    return blake2b(call_id.encode()).hexdigest()[:9]
+
+
+def _alternating(messages: list[Json]) -> list[Json]:
+    """Mistral refuses the user straight after a tool, an empty reply, and call ids of another form."""
+    fitted: list[Json] = []
+    for message in messages:
+        role = message["role"]
+        if role == "user" and fitted and fitted[-1]["role"] == "tool":
+            fitted.append({"role": "assistant", "content": "I have the results."})
+        elif role == "tool":
+            message["tool_call_id"] = _nine_characters(message["tool_call_id"])
+        elif role == "assistant" and not message.get("content") and not message.get("tool_calls"):
+            message["content"] = "(no reply)"
+        for call in message.get("tool_calls") or ():
+            call["id"] = _nine_characters(call["id"])
+        fitted.append(message)
+    return fitted
+
+
+def fit_history(body: bytes, route: Route) -> bytes:
+    if _MISTRAL.search(f"{route.label} {route.provider.endpoint}"):
+        fit = _alternating
+    elif _SIGNING_GEMINI.search(route.name) and route.provider.name != "openrouter":
+        fit = _signed
+    else:
+        return body
+    request = decode(body)
+    return encode({**request, "messages": fit(request["messages"])})
