@@ -14,6 +14,7 @@ from studio.agents.connection import AgentConnection
 from studio.domain import limits
 from studio.domain.values import Json, decode, encode
 from studio.wire.base import Address, Wire
+from studio.wire.errors import STREAMED_SO_FAR, is_refusal, refusal_body
 from studio.wire.registry import WIRES
 
 _KEY_HEADERS = ("Authorization", "x-api-key", "x-goog-api-key", "api-key")
@@ -94,6 +95,8 @@ class Gateway:
                 if address.side_path:
                     return _json(await connection.serve(connection.answer_side_path(wire, address, data)))
                 body = await connection.serve(connection.answer(wire, address, data))
+                if is_refusal(body) and not (address.streams and STREAMED_SO_FAR in body):
+                    return _json(refusal_body(body), 400)
                 if address.streams:
                     return web.Response(body=wire.write_stream(body), content_type="text/event-stream")
                 return _json(body)

@@ -86,7 +86,7 @@ class Incoming:
     def _translated_options(self, route: Route) -> dict[str, Json]:
         provider = route.provider
         kinds = [kind for message in self.request.messages for kind in message.foreign_kinds]
-        if lost := [*self.request.hosted_tools, *kinds]:
+        if lost := [*self.request.hosted_tools, *self.request.untranslatable, *kinds]:
             raise Invalid(
                 f"`{lost[0]}` cannot go from the {self.wire.api} API to {provider.name}'s {provider.spec.api} API"
             )

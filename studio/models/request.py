@@ -9,6 +9,7 @@ from studio.domain.providers import Route
 from studio.domain.values import Json, brief, decode, dumps, encode
 from studio.store.replies import RequestPart
 from studio.wire.base import Address, Wire
+from studio.wire.errors import read_outcome
 from studio.wire.registry import WIRES
 from studio.wire.values import BadReply, OutputFormat, Prompt, Reply
 
@@ -114,6 +115,8 @@ class Request:
             raise BadReply(f"it is not JSON: {brief(body[:400].decode(errors='replace'), 200)}") from None
         try:
             if error := value.get("error"):
+                if outcome := read_outcome(value):
+                    return outcome
                 status = error.get("code") if isinstance(error, dict) else None
                 raise BadReply(f"it is an error: {brief(error, 300)}", status)
             reply = self.wire.read_side_reply(value) if self.side_path else self.wire.read_reply(value)
