@@ -13,7 +13,7 @@ from studio.domain.providers import Route
 from studio.domain.usage import Usage
 from studio.models.faults import ProviderFault
 from studio.models.live import Abandoned, LiveCalls, Waiters
-from studio.models.prices import stated_cost
+from studio.models.prices import cache_saving, stated_cost
 from studio.models.request import Request
 from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, payee_of
 from studio.models.warming import Warming
@@ -130,6 +130,9 @@ def _answer(requests: list[Request], outcome: _Outcome, position: CallPosition) 
         request=request.ref,
         recorded_at=stored.made_at,
     )
+    if outcome.bought:
+        event.cached_tokens = reply.cached_tokens
+        event.cache_saving = cache_saving(request.route, reply)
     return Answer(reply, event, request.route, stored.body)
 
 

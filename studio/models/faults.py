@@ -1,19 +1,28 @@
 """Why a request failed, and what that means for trying again."""
 
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from studio.domain.providers import Route
 from studio.domain.text import clip
-from studio.domain.values import decode
+from studio.domain.values import Json, decode, dumps
+from studio.models.waits import asked_wait
+from studio.wire.errors import describe_error, error_in, status_of
+from studio.wire.values import BadReply
 
 _BAD_KEY = re.compile(r"(?i)api[ _-]?key (is )?(not valid|invalid|expired)|(valid|incorrect|missing) api[ _-]?key")
 _UNKNOWN_MODEL = re.compile(
     r"(?i)model_not_found|(unknown|invalid|not a valid) model\b|model \S+ (not found|does not exist)"
 )
+_USED_UP = re.compile(
+    r"insufficient_quota|exceeded_current_quota|spend_limit_reached|free-models-per-day|quotaId\W+\w*PerDay|limit: 0\b"
+)
+_NO_CREDIT = re.compile(r"(?i)credit balance is too low|specified (workspace )?API usage limits|FAILED_PRECONDITION")
+_FORGOTTEN_ITEM = re.compile(r"(?i)\b(item|response)\b.{0,120}(not[ _]found|expired|does not exist)")
+_NO_ENDPOINT_FOR_THIS_REQUEST = re.compile(r"No endpoints found that")
+_WORTH_RETRYING = (408, 409, 429, 498)
 
 
 @dataclass
@@ -31,46 +40,61 @@ class ProviderFault(Exception):
     status: int | None = None
     """The HTTP status, if the provider refused the request."""
     refuses_streaming: bool = False
+    forgot_an_item: bool = False
+    """The request names something by id that the provider no longer keeps."""
+    is_mid_reply: bool = False
+    """The refusal came after the model had begun."""
 
     @property
     def may_be_billed(self) -> bool:
         """The provider took the request, and its reply never arrived whole."""
-        return self.status is None and not self.unreachable
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    from email.utils import parsedate_to_datetime
-
-    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            return max(0.0, float(headers[name]) * seconds)
-    with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
-
-
-def _server_message(body: str) -> str:
-    with suppress(ValueError, LookupError, TypeError):
-        value = decode(body)
-        error = (value[0] if isinstance(value, list) else value)["error"]
-        return str(error["message"] if isinstance(error, dict) else error)
-    return body
+        return self.is_mid_reply or (self.status is None and not self.unreachable)
 
 
 def status_fault(route: Route, status: int, headers: Mapping[str, str], body: str) -> ProviderFault:
-    fault = _classify(route, status, headers, body)
+    said = describe_error(body).strip()
+    message = f"status {status}: {clip(said, 600)}"
+    if status in (400, 404) and _FORGOTTEN_ITEM.search(said) and not _UNKNOWN_MODEL.search(body):
+        return ProviderFault(message, status=status, forgot_an_item=True)
+    fault = _classify(route, status, headers, body, message)
     fault.status = status
-    fault.refuses_streaming = status == 400 and "stream" in _server_message(body).lower()
+    fault.refuses_streaming = status in (400, 422) and bool(re.search(r"(?i)\bstream", said))
     return fault
 
 
-def _classify(route: Route, status: int, headers: Mapping[str, str], body: str) -> ProviderFault:
+def stream_fault(route: Route, error: dict[str, Json]) -> ProviderFault:
+    """For an error inside a stream. It is treated as the status that it names."""
+    body = dumps({"error": error})
+    status = status_of(error)
+    if status is None:
+        return ProviderFault(f"the reply broke off: {clip(describe_error(body), 600)}", transient=True)
+    fault = status_fault(route, status, {}, body)
+    fault.refuses_streaming = False
+    fault.is_mid_reply = not fault.lasting and not fault.rate_limited
+    return fault
+
+
+def reply_fault(route: Route, body: bytes, bad: BadReply) -> ProviderFault:
+    """For a 200 that holds no reply. An error in it is treated as the status that it names."""
+    error = None
+    with suppress(ValueError):
+        error = error_in(decode(body))
+    error = error or {"code": bad.status, "message": str(bad)}
+    if status := status_of(error):
+        return status_fault(route, status, {}, dumps({"error": error}))
+    return ProviderFault(f"status 200, but {bad}", transient=True)
+
+
+def _classify(route: Route, status: int, headers: Mapping[str, str], body: str, message: str) -> ProviderFault:
     provider = route.provider
-    message = f"status {status}: {clip(_server_message(body).strip(), 400)}"
-    if status == 429 and "insufficient_quota" in body:
-        return ProviderFault(message, transient=True, lasting=True)
-    if status in (408, 409, 429) or status >= 500:
-        return ProviderFault(message, transient=True, rate_limited=status == 429, retry_after=_retry_after(headers))
+    if status == 429 and _USED_UP.search(body):
+        return ProviderFault(f"{message} (the quota is used up, so it is not retried)", transient=True, lasting=True)
+    if status in _WORTH_RETRYING or status >= 500:
+        return ProviderFault(message, transient=True, rate_limited=status == 429, retry_after=asked_wait(headers, body))
+    if status == 400 and _NO_CREDIT.search(body):
+        return ProviderFault(message, lasting=True)
+    if status == 404 and _NO_ENDPOINT_FOR_THIS_REQUEST.search(body):
+        return ProviderFault(message)
     is_moderated = status == 403 and re.search("(?i)moderat|flagged", body)
     if (status in (401, 403) and not is_moderated) or (status == 400 and _BAD_KEY.search(body)):
         variable = provider.key_variables[0] if provider.key_variables else "`apiKeyEnv` in studio.yaml"

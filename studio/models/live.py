@@ -10,7 +10,8 @@ from studio.domain.problems import StudioError
 from studio.domain.providers import Provider, Route
 from studio.domain.redaction import MASK
 from studio.domain.usage import Usage
-from studio.models.faults import ProviderFault, status_fault
+from studio.domain.values import decode, encode
+from studio.models.faults import ProviderFault, reply_fault
 from studio.models.prices import listed_cost
 from studio.models.request import Request
 from studio.models.retries import Retries
@@ -47,6 +48,17 @@ def _without_echoed_key(body: bytes, provider: Provider) -> bytes:
         if len(secret) >= _REAL_KEY_LENGTH:
             body = body.replace(secret.encode(), MASK.encode())
     return body
+
+
+def _without_ids(request: Request) -> Request | None:
+    """An agent's request without the ids that it took from replayed replies. None if it has none."""
+    if request.data is None:
+        return None
+    body = decode(request.data)
+    plain = request.wire.without_ids(body)
+    if plain == body:
+        return None
+    return replace(request, data=encode(plain))
 
 
 class LiveCalls:
@@ -99,6 +111,8 @@ class LiveCalls:
                 return answered
             if streams and request.streams is None and fault.refuses_streaming:
                 self._cannot_stream.add(route.label)
+            elif fault.forgot_an_item and (plain := _without_ids(request)):
+                request = plain
             else:
                 await asyncio.sleep(retries.wait_after(fault, began))
 
@@ -120,22 +134,18 @@ class LiveCalls:
                 waiters.on_text(so_far)
 
         started = time.perf_counter()
+        body = b""
         try:
             with self._budget.in_flight(route):
                 body = await transport.send(request, on_text if streams else None)
             body = _without_echoed_key(body, route.provider)
             latency_ms = round((time.perf_counter() - started) * 1000)
             reply = request.read(body)
-        except ProviderFault as fault:
+        except (ProviderFault, BadReply) as error:
+            fault = reply_fault(route, body, error) if isinstance(error, BadReply) else error
             if fault.may_be_billed:
                 self._note_unanswered(route, waiters)
-            raise
-        except BadReply as error:
-            if error.status in (401, 402, 403, 404):
-                raise status_fault(route, error.status, {}, str(error)) from None
-            if not error.status:
-                self._note_unanswered(route, waiters)
-            raise ProviderFault(f"status 200, but {error}", transient=True) from None
+            raise fault from None
         return reply, StoredReply(body, latency_ms, listed_cost(route, reply), round(time.time(), 3))
 
     def _note_unanswered(self, route: Route, waiters: Waiters) -> None:

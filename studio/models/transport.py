@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -12,8 +13,10 @@ from studio.domain import limits
 from studio.domain.providers import Provider
 from studio.domain.text import without_half_characters
 from studio.domain.values import Json, decode, encode
-from studio.models.faults import ProviderFault, status_fault
+from studio.models.faults import ProviderFault, status_fault, stream_fault
 from studio.models.request import Request
+from studio.wire.base import StreamReader
+from studio.wire.errors import STREAMED_SO_FAR, error_in, read_outcome
 from studio.wire.registry import WIRES
 from studio.wire.values import BadReply
 
@@ -48,6 +51,37 @@ class _Client(openai.AsyncOpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         return self._chosen
+
+
+class _Events(openai.AsyncStream[object]):
+    """Tells a stream that was closed with `[DONE]` from one that just stopped."""
+
+    is_done = False
+
+    async def _iter_events(self) -> AsyncIterator[Json]:
+        async for event in super()._iter_events():
+            self.is_done = event.data.startswith("[DONE]")
+            if event.data.strip():  # Some servers keep the connection alive with empty events.
+                yield event
+
+
+def _is_outcome(response: httpx2.Response) -> bool:
+    with suppress(ValueError):
+        body = decode(response.content)
+        return response.status_code == 400 and isinstance(body, dict) and read_outcome(body) is not None
+    return False
+
+
+def _failed_stream(request: Request, reader: StreamReader, error: dict[str, Json]) -> Json:
+    """The body for a stream that ends in the model's outcome. Raises ProviderFault for any other error."""
+    body: dict[str, Json] = {"error": error, STREAMED_SO_FAR: None}
+    if read_outcome(body) is None:
+        raise stream_fault(request.route, error)
+    if request.wire.end_of_stream:
+        reader.add(request.wire.end_of_stream)
+        with suppress(BadReply):
+            body[STREAMED_SO_FAR] = reader.body()
+    return body
 
 
 def _key_headers(provider: Provider) -> dict[str, str | openai.Omit]:
@@ -92,6 +126,8 @@ class Transport:
             raise ProviderFault(f"no reply within the timeout of {provider.spec.timeout:g} s", transient=True) from None
         except openai.APIStatusError as error:
             response = error.response
+            if not request.side_path and _is_outcome(response):
+                return response.content
             raise status_fault(request.route, response.status_code, response.headers, response.text[:100_000]) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__
@@ -104,16 +140,19 @@ class Transport:
 
     async def _exchange(self, request: Request, on_text: Callable[[str], None] | None) -> bytes:
         streams = on_text is not None
+        content = request.body(streams)
+        if request.data is None:
+            content = request.wire.fit_to_model(content, request.route)
         response = await self._client.post(
             self._url + request.path(streams),
-            content=request.body(streams),
+            content=content,
             cast_to=httpx2.Response,
             stream=True,
             options={"headers": self._headers | request.headers},
         )
         try:
             if on_text and "event-stream" in response.headers.get("content-type", ""):
-                return await self._read_events(response, on_text)
+                return await self._read_stream(request, response, on_text)
             body = bytearray()
             async for chunk in response.aiter_bytes():
                 body += chunk
@@ -123,17 +162,34 @@ class Transport:
         finally:
             await response.aclose()
 
-    async def _read_events(self, response: httpx2.Response, on_text: Callable[[str], None]) -> bytes:
-        reader = WIRES[self._provider.spec.api].stream_reader()
+    async def _read_stream(self, request: Request, response: httpx2.Response, on_text: Callable[[str], None]) -> bytes:
         try:
-            async for event in openai.AsyncStream(cast_to=object, response=response, client=self._client):
-                if response.num_bytes_downloaded > limits.REPLY_BYTES * _STREAM_OVERHEAD:
-                    raise ProviderFault(_TOO_LARGE)
-                if text := reader.add(event):
-                    on_text(without_half_characters(text))
-            body = _encode_assembled(reader.body())
+            body = _encode_assembled(await self._assemble(request, response, on_text))
+        except BadReply:
+            raise
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise BadReply(str(error)) from None
         if len(body) > limits.REPLY_BYTES:
             raise ProviderFault(_TOO_LARGE)
         return body
+
+    async def _assemble(self, request: Request, response: httpx2.Response, on_text: Callable[[str], None]) -> Json:
+        reader = request.wire.stream_reader()
+        events = _Events(cast_to=object, response=response, client=self._client)
+        try:
+            async for event in events:
+                if response.num_bytes_downloaded > limits.REPLY_BYTES * _STREAM_OVERHEAD:
+                    raise ProviderFault(_TOO_LARGE)
+                if error := error_in(event):
+                    return _failed_stream(request, reader, error)
+                if text := reader.add(event):
+                    on_text(without_half_characters(text))
+        except openai.APIError as raised:
+            # The SDK raises this for an event with an `error`, and for a broken connection.
+            error = error_in({"error": raised.body})
+            if error is None:
+                raise
+            return _failed_stream(request, reader, error)
+        if events.is_done and request.wire.end_of_stream:
+            reader.add(request.wire.end_of_stream)
+        return reader.body()

@@ -3,13 +3,16 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
+from studio.models.live import Abandoned
 from studio.models.request import Request
 
 # Providers cache a prefix from about 1,024 tokens on, and keep it for five minutes after its last use.
 _SHORTEST_CACHED_BYTES = 4000
 _WARM_SECONDS = 270
+# By then the provider has read the prompt, or else the leader is stuck and must not hold up the run.
+_LONGEST_WAIT_SECONDS = 20
 
 _Prefix = tuple[str, str, str]
 
@@ -28,9 +31,27 @@ def _prefix_of(request: Request) -> _Prefix | None:
 
 
 class Warming:
+    """Knows which prefixes are in a provider's cache, and which request is putting one there."""
+
     def __init__(self) -> None:
         self._used_at: dict[_Prefix, float] = {}
-        self._leaders: dict[_Prefix, asyncio.Event] = {}
+        self._leaders: dict[_Prefix, asyncio.Future[bool]] = {}
+        """Each ends by telling whether its request was sent."""
+
+    def _is_cold(self, prefix: _Prefix) -> bool:
+        return time.monotonic() - self._used_at.get(prefix, float("-inf")) > _WARM_SECONDS
+
+    async def _leads(self, prefix: _Prefix) -> bool:
+        """Waits for the leader, if there is one. A leader that was never sent leaves its place to another."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
+                while self._is_cold(prefix):
+                    if prefix not in self._leaders:
+                        self._leaders[prefix] = asyncio.get_running_loop().create_future()
+                        return True
+                    if await asyncio.shield(self._leaders[prefix]):
+                        break
+        return False
 
     @asynccontextmanager
     async def turn_of(self, request: Request) -> AsyncIterator[None]:
@@ -39,15 +60,14 @@ class Warming:
         if prefix is None:
             yield
             return
-        is_cold = time.monotonic() - self._used_at.get(prefix, float("-inf")) > _WARM_SECONDS
-        is_leader = is_cold and prefix not in self._leaders
-        if is_leader:
-            self._leaders[prefix] = asyncio.Event()
-        elif is_cold:
-            await self._leaders[prefix].wait()
+        is_leader = await self._leads(prefix)
+        was_sent = True
         try:
             yield
             self._used_at[prefix] = time.monotonic()
+        except Abandoned:
+            was_sent = False
+            raise
         finally:
             if is_leader:
-                self._leaders.pop(prefix).set()
+                self._leaders.pop(prefix).set_result(was_sent)
