@@ -8,7 +8,7 @@ from studio.domain.values import Json, brief
 
 API = "messages"
 THINKING_TYPES = ("thinking", "redacted_thinking")
-_IN_PLACE_OF_NO_TEXT = "(empty)"
+IN_PLACE_OF_NO_TEXT = "(empty)"
 
 
 def text_block(text: str) -> dict[str, Json]:
@@ -112,7 +112,7 @@ def write_content(message: Message) -> list[Json]:
             blocks.append(_write_file(part))
         elif isinstance(part, Text) and part.text.strip():
             blocks.append(text_block(part.text))
-    return blocks or [text_block(_IN_PLACE_OF_NO_TEXT)]
+    return blocks or [text_block(IN_PLACE_OF_NO_TEXT)]
 
 
 def write_call(call: Call) -> dict[str, Json]:
@@ -143,6 +143,6 @@ def write_result(result: Message) -> Json:
     elif result.text.strip():
         block["content"] = result.text
     if result.is_error:
-        block.setdefault("content", _IN_PLACE_OF_NO_TEXT)
+        block.setdefault("content", IN_PLACE_OF_NO_TEXT)
         block["is_error"] = True
     return block

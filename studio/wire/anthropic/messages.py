@@ -96,7 +96,8 @@ class Messages(Wire):
         return _previous_id(body) is not None or any(map(_is_silence, body["messages"]))
 
     def self_contained(self, body: dict[str, Json], history: list[Json]) -> dict[str, Json]:
-        whole = body | {"messages": [item for item in history if not _is_silence(item)]}
+        spoken = {"role": "assistant", "content": blocks.IN_PLACE_OF_NO_TEXT}
+        whole = body | {"messages": [spoken if _is_silence(item) else item for item in history]}
         if _previous_id(body):
             whole["thread"] = {"type": "create"}
         return whole
