@@ -43,8 +43,7 @@ def test_a_conversation_runs_with_its_thinking_sent_back_and_then_replays(projec
 
 
 def test_an_overload_after_the_status_200_is_tried_again(project, claude):
-    error = {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}
-    claude.queue.append(Raw(200, error))
+    claude.queue.append(Raw(200, {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}}))
     project.suite(agent={"model": [{"model": "lab:small", "maxRetries": 1}]})
     assert project.result()["verdict"] == "passed"
     assert len(claude.take()) == 3
@@ -93,7 +92,7 @@ def test_an_option_that_cannot_be_sent_is_refused(project, claude, own, settings
 
 @pytest.mark.parametrize(("model", "binds"), [("claude-opus-5-5", True), ("claude-opus-5-20260901", False)])
 def test_newer_models_may_drop_thinking_that_was_signed_under_other_tools(project, claude, model, binds):
-    configure(project, {"thinking": {"type": "adaptive"}}, model)
+    configure(project, model=model, reasoning="high")
     project.result()
     first = claude.take()[0]
     assert ("block_binding" in first.body["thinking"], "anthropic-beta" in first.headers) == (binds, binds)

@@ -84,7 +84,8 @@ def test_only_the_agents_own_calls_are_calls_and_every_block_goes_back():
     [
         ("reply", ["end_turn", "stop_sequence", "tool_use"]),
         ("filtered", ["refusal"]),
-        ("truncated", ["max_tokens", "model_context_window_exceeded", "pause_turn", "compaction", "brand_new", None]),
+        ("truncated", ["max_tokens", "model_context_window_exceeded"]),
+        ("unfinished", ["pause_turn", "compaction", "brand_new", None]),
     ],
 )
 def test_only_known_good_reasons_are_a_whole_reply(finish, reasons):

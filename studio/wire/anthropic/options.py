@@ -41,6 +41,7 @@ _REFUSED = {
 }
 _CHOICES = {"auto": "auto", "none": "none", "required": "any", "any": "any"}
 _TIERS = {"default": "standard_only", "standard": "standard_only", "priority": "auto"}
+_EFFORTS = {"minimal": "low"}
 _OUTPUT_MODES = ("auto", "outputFormat", "jsonTool")
 
 
@@ -95,10 +96,14 @@ def write_option(name: str, value: Json) -> dict[str, Json] | None:
             return {"stop_sequences": [value] if isinstance(value, str) else value}
         case "service_tier":
             return {"service_tier": _TIERS.get(str(value), value)}
-        case "reasoning_effort" if value == "none":
+        case "reasoning" if value == "provider-default":
+            return {}
+        case "reasoning" if isinstance(value, str) and value != "none":
+            return {"thinking": {"type": "adaptive"}, "effort": _EFFORTS.get(value, value)}
+        case "reasoning" | "reasoning_effort" if value == "none":
             return {"thinking": {"type": "disabled"}}
         case "reasoning_effort":
-            return {"effort": "low" if value == "minimal" else value}
+            return {"effort": _EFFORTS.get(str(value), value)}
         case "presence_penalty" | "frequency_penalty" | "logprobs" if not value:
             return {}  # Some frameworks always send these, set to do nothing.
     return None

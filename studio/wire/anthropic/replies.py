@@ -16,10 +16,18 @@ _FINISHES: dict[str, Finish] = {
     "tool_use": "reply",
     "stop": "reply",
     "tool_calls": "reply",
+    "max_tokens": "truncated",
+    "model_context_window_exceeded": "truncated",
+    "length": "truncated",
     "refusal": "filtered",
     "content_filter": "filtered",
 }
-_STOP_REASONS: dict[Finish, str] = {"reply": "end_turn", "truncated": "max_tokens", "filtered": "refusal"}
+_STOP_REASONS: dict[Finish, str] = {
+    "reply": "end_turn",
+    "truncated": "max_tokens",
+    "filtered": "refusal",
+    "unfinished": "max_tokens",
+}
 _STOPS_IN_MID_BLOCK = ("max_tokens", "model_context_window_exceeded")
 _STOPS_THAT_VOID_CALLS = ("refusal", "schema_enforcement_failed")
 _STATUSES = {
@@ -89,7 +97,7 @@ def read_reply(body: Json) -> Reply:
         raise BadReply(f"it has no content: {brief(body, 200)}")
     message = read_assistant(_with_answer_as_text(blocks_of(body.get("content"))))
     _fault_unfinished_calls(message, reason)
-    reply = Reply(message, _FINISHES.get(reason, "truncated"))
+    reply = Reply(message, _FINISHES.get(reason, "unfinished"))
     _count_tokens(reply, body.get("usage") or {})
     return reply
 
