@@ -4,6 +4,7 @@ from studio.domain.events import Finish
 from studio.domain.messages import Message
 from studio.domain.values import Json, as_text, brief
 from studio.wire.anthropic.blocks import blocks_of, read_assistant, text_block, write_call
+from studio.wire.errors import error_in, status_of
 from studio.wire.values import BadReply, Reply, token_count
 
 ANSWER_TOOL = "json_final_output"
@@ -30,25 +31,12 @@ _STOP_REASONS: dict[Finish, str] = {
 }
 _STOPS_IN_MID_BLOCK = ("max_tokens", "model_context_window_exceeded")
 _STOPS_THAT_VOID_CALLS = ("refusal", "schema_enforcement_failed")
-_STATUSES = {
-    "invalid_request_error": 400,
-    "authentication_error": 401,
-    "billing_error": 402,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "request_too_large": 413,
-    "rate_limit_error": 429,
-    "api_error": 500,
-    "timeout_error": 504,
-    "overloaded_error": 529,
-}
 
 
 def failure(body: dict[str, Json]) -> BadReply:
     """An error that came after the status 200, with the status that it would have had."""
-    error = body.get("error") or body
-    status = _STATUSES.get(error.get("type", "")) if isinstance(error, dict) else None
-    return BadReply(f"it is an error: {brief(error, 300)}", status)
+    error = error_in(body) or body
+    return BadReply(f"it is an error: {brief(error, 300)}", status_of(error))
 
 
 def _with_answer_as_text(blocks: list[Json]) -> list[Json]:
