@@ -88,6 +88,8 @@ class AgentCalls:
         self._open: list[_OpenCall] = []
         self._unreported: dict[str, ToolCall] = {}
         """By id: calls that run without a word to the studio, so that only the next request shows their result."""
+        self._unreported_without_id: dict[str, list[ToolCall]] = {}
+        """By name: those to which the model gave no id."""
         self._running: list[ToolCall] = []
         """Calls whose real bodies were let run. An agent reports each outcome under its index here."""
 
@@ -126,7 +128,10 @@ class AgentCalls:
     def _open_call(self, call: Call, event: ToolCall, offered: dict[str, Tool]) -> None:
         if self._runs_unseen(call.name):
             event.passthrough = True
-            self._unreported[call.id] = event
+            if call.id:
+                self._unreported[call.id] = event
+            else:
+                self._unreported_without_id.setdefault(call.name, []).append(event)
             return
         event.blocked = True
         # Only a guess at why the agent may not run it. The framework decides what it accepts.
@@ -151,9 +156,15 @@ class AgentCalls:
     def note_results(self, messages: list[Message]) -> None:
         """Newest first, since a provider may use an id again."""
         for message in reversed(messages):
-            if message.role == "tool" and (event := self._unreported.pop(message.call_id, None)):
+            if message.role == "tool" and (event := self._take_unreported(message)):
                 event.result = message.text
                 self._conversation.script.observe(event)
+
+    def _take_unreported(self, result: Message) -> ToolCall | None:
+        if result.call_id in self._unreported:
+            return self._unreported.pop(result.call_id)
+        waiting = self._unreported_without_id.get(result.tool_name)
+        return waiting.pop() if waiting else None
 
     async def run(self, name: str, args: Json, *, delegates: bool) -> Json:
         """Answers the body of a tool. `delegates`: the tool is another agent, which runs unless it has a mock."""
