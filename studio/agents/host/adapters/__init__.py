@@ -24,6 +24,7 @@ ADAPTERS: dict[str, Adapter] = {
     "agents": Adapter("agents_sdk", "openai-agents"),
     "anthropic.lib.tools": Adapter("anthropic", "anthropic"),
     "google.adk": Adapter("adk", "google-adk"),
+    "google.genai": Adapter("google_genai", "google-genai"),
     "langchain.agents.structured_output": Adapter("langchain.outputs", "langchain"),
     "langchain_core": Adapter("langchain.core", "langchain-core"),
     "langgraph.prebuilt": Adapter("langchain.graphs", "langgraph"),
