@@ -1,9 +1,11 @@
 """Agents on Google's ADK behave under the studio as they do alone. These run only where the kit is installed."""
 
+import json
 from importlib.metadata import distributions
 
 import pytest
 
+from tests.support.gemini_server import SIGNATURE, GeminiScenarios, named, reply
 from tests.support.parity import Scenarios
 from tests.support.planned_model import calls_of, fixture, follow_the_plan, plan
 
@@ -82,3 +84,39 @@ def test_a_call_that_could_run_real_code_is_withheld(scenarios):
 
 def test_an_agent_with_a_mock_does_not_run(scenarios):
     assert [each["result"] for each in calls_of(scenarios.results["mocked_expert"])] == ["No"]
+
+
+ON_GEMINI = ("guardrail", "handled_error", "streaming", "structured", "hand_off", "expert", "passthrough", "granted")
+
+
+def gemini_follows_the_plan(seen):
+    """It gives its calls no ids, so the kit makes them up."""
+    contents = seen.body["contents"]
+    asked_at = max(
+        index for index, content in enumerate(contents) if content["role"] == "user" and named(content, "text")
+    )
+    asked = named(contents[asked_at], "text")[0]
+    done = sum(len(named(content, "functionResponse")) for content in contents[asked_at:])
+    steps = json.loads(asked) if asked.startswith("[[") else []
+    if done >= len(steps):
+        return reply({"text": f"Heard: {json.dumps(contents[-1]['parts'])}"})
+    name, args = steps[done]
+    return reply({"functionCall": {"name": name, "args": args}, "thoughtSignature": SIGNATURE})
+
+
+@pytest.fixture(scope="module")
+def on_gemini(tmp_path_factory):
+    agent = {"factory": "adk_agents:make", "passthrough": ["harmless"]}
+    fixtures = {name: PARITY[name][0] for name in ON_GEMINI}
+    fixtures = {name: each | {"metadata": each["metadata"] | {"gemini": True}} for name, each in fixtures.items()}
+    return GeminiScenarios(tmp_path_factory.mktemp("adk"), gemini_follows_the_plan, agent, fixtures)
+
+
+@pytest.mark.parametrize("name", ON_GEMINI)
+def test_an_agent_on_gemini_behaves_as_it_does_alone(on_gemini, name):
+    calls = calls_of(on_gemini.assert_parity(name))
+    assert [each["name"] for each in calls if not each["blocked"]] == PARITY[name][1]
+
+
+def test_a_second_run_on_gemini_replays(on_gemini):
+    on_gemini.assert_replays()

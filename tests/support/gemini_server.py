@@ -3,8 +3,10 @@
 import json
 
 from google.genai import types
+from pydantic.alias_generators import to_camel
 
 from tests.support.model_server import ModelServer, Raw, pieces
+from tests.support.parity import Scenarios
 
 SIGNATURE = "c2lnbmVk"
 PLACEHOLDER = "skip_thought_signature_validator"
@@ -43,7 +45,7 @@ def stream(*events):
 
 
 def named(content, kind):
-    return [part[kind] for part in content["parts"] if kind in part]
+    return [value for part in content["parts"] for key, value in part.items() if to_camel(key) == kind]
 
 
 def weather(seen):
@@ -75,7 +77,8 @@ def _check_contents(contents, needs_signatures):
 
 
 def _check(seen):
-    for name, value in seen.body.items():
+    for written, value in seen.body.items():
+        name = to_camel(written)
         if name in _PLAIN_FIELDS:
             continue
         assert name in _TYPES, f"unknown name {name}"
@@ -95,6 +98,21 @@ def _chunks(body):
     return [*events, reply({"text": ""}, finish=body["candidates"][0]["finishReason"])]
 
 
+def answer(seen, model):
+    """What `model` replies, in the form that the request asks for, unless the request is not valid."""
+    try:
+        if "generatecontent" in seen.path.lower():
+            _check(seen)
+    except (AssertionError, ValueError) as error:
+        return Raw(400, {"error": {"code": 400, "message": str(error), "status": "INVALID_ARGUMENT"}})
+    body = model(seen)
+    if isinstance(body, Raw):
+        return body
+    if "alt=sse" in seen.path:
+        return stream(*_chunks(body))
+    return Raw(200, body)
+
+
 class GeminiServer(ModelServer):
     """Answers from `replies` while they last, then by `model`."""
 
@@ -102,17 +120,28 @@ class GeminiServer(ModelServer):
         super().__init__()
         self.replies = []
         self.model = weather
-        self.behaviour = self._answer
+        self.url = self.url.replace("/v1", "/v1beta")
+        self.behaviour = lambda seen: answer(seen, self._next_reply)
 
-    def _answer(self, seen):
-        try:
-            if "generatecontent" in seen.path.lower():
-                _check(seen)
-        except (AssertionError, ValueError) as error:
-            return Raw(400, {"error": {"code": 400, "message": str(error), "status": "INVALID_ARGUMENT"}})
-        body = self.replies.pop(0) if self.replies else self.model(seen)
-        if isinstance(body, Raw):
-            return body
-        if "alt=sse" in seen.path:
-            return stream(*_chunks(body))
-        return Raw(200, body)
+    def _next_reply(self, seen):
+        return self.replies.pop(0) if self.replies else self.model(seen)
+
+
+class GeminiScenarios(Scenarios):
+    """For agents that name their scenario as the model in the address."""
+
+    def __init__(self, root, model, agent, fixtures):
+        super().__init__(root, lambda seen: answer(seen, model), agent, fixtures, api="gemini")
+
+    @staticmethod
+    def _requests(seen, name):
+        """Without the API's version, which the provider's address decides."""
+        return [(each.path.partition("/models/")[2], each.body) for each in seen if f"/{name}:" in each.path]
+
+    def assert_replays(self):
+        """Offline, a request that is not in the store is an error."""
+        again = json.loads(self.project.process("run", "--json", "-", "--concurrency", "1", "--offline").stdout)[
+            "fixtures"
+        ]
+        verdicts = {each["id"].removeprefix("s/"): each["verdict"] for each in again}
+        assert verdicts == {name: result["verdict"] for name, result in self.results.items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 from google.adk import Agent
 from google.adk.agents.run_config import RunConfig, StreamingMode
 from google.adk.integrations.openai import OpenAILlm
+from google.adk.models import Gemini
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import AgentTool, BaseTool, FunctionTool, ToolContext
 from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
@@ -106,7 +107,7 @@ def settings(scenario, model):
 
 async def make(context):
     scenario = context.metadata["scenario"]
-    model = scenario if context.metadata.get("gemini") else OpenAILlm(model=scenario)
+    model = Gemini(model=scenario) if context.metadata.get("gemini") else OpenAILlm(model=scenario)
     tools = [refund, cancel, track, harmless, Stock(name="stock", description="Counts.")]
     runner = InMemoryRunner(Agent(name="front", model=model, **{"tools": tools} | settings(scenario, model)))
     session = await runner.session_service.create_session(app_name=runner.app_name, user_id="ann")
