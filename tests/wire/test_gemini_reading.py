@@ -39,7 +39,8 @@ def written(options, prompt, model="gemini-3-flash"):
         (chunk({"text": "Hi"}), "reply"),
         ({"candidates": [{"content": {"role": "model"}, "finishReason": "MAX_TOKENS"}]}, "truncated"),
         (reply({"text": "Hi"}, finish="CONTINUATION"), "truncated"),
-        (reply({"text": "Hi"}, finish="NOT_YET_INVENTED"), "truncated"),
+        (reply({"text": "Hi"}, finish="NOT_YET_INVENTED"), "unfinished"),
+        ({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}, "unfinished"),
         ({"candidates": [{"content": {}, "finishReason": "RECITATION"}]}, "filtered"),
         ({"candidates": [{"finishReason": "MODEL_ARMOR"}]}, "filtered"),
         ({"promptFeedback": {"blockReason": "OTHER"}}, "filtered"),
@@ -118,7 +119,7 @@ async def test_a_provider_streams_at_an_address_with_a_query():
         body = await transport.send(request, heard.append)
         await transport.close()
     path, _, query = server.requests[0].path.partition("?")
-    assert path == "/v1beta/models/small:streamGenerateContent"
+    assert path == "/v1/models/small:streamGenerateContent"
     assert sorted(query.split("&")) == ["alt=sse", "team=a"]
     assert heard == ["It i", "s sn", "owin", "g."]
     assert request.read(body).message.text == "It is snowing."

@@ -25,7 +25,9 @@ def _finish(body: dict[str, Json], candidate: dict[str, Json]) -> Finish:
         return "filtered"
     if reason is None and not parts_of(candidate.get("content")):
         raise BadReply(f"it has neither content nor a finish reason: {brief(body, 200)}")
-    return "reply" if reason in ("STOP", None) else "truncated"
+    if reason in ("MAX_TOKENS", "CONTINUATION"):
+        return "truncated"
+    return "reply" if reason in ("STOP", None) else "unfinished"
 
 
 def _sum(usage: dict[str, Json], *names: str) -> int:
