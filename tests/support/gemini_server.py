@@ -120,7 +120,6 @@ class GeminiServer(ModelServer):
         super().__init__()
         self.replies = []
         self.model = weather
-        self.url = self.url.replace("/v1", "/v1beta")
         self.behaviour = lambda seen: answer(seen, self._next_reply)
 
     def _next_reply(self, seen):
@@ -144,4 +143,5 @@ class GeminiScenarios(Scenarios):
             "fixtures"
         ]
         verdicts = {each["id"].removeprefix("s/"): each["verdict"] for each in again}
+        assert "passed" in verdicts.values()
         assert verdicts == {name: result["verdict"] for name, result in self.results.items()}

@@ -26,7 +26,7 @@ def test_a_conversation_sends_signatures_back_and_replays(project, gemini):
     project.fixture(OSLO | {"input": "Weather in Oslo and Rome?", "mockTools": mocks})
     assert project.result()["verdict"] == "passed"
     first, second = gemini.take()
-    assert first.path == "/v1beta/models/small:generateContent"
+    assert first.path == "/v1/models/small:generateContent"
     assert first.headers["x-goog-api-key"] == "key-of-the-lab"
     assert "authorization" not in first.headers
     assert first.body["systemInstruction"] == {"parts": [{"text": "You are a weather agent.\n"}]}
@@ -42,7 +42,7 @@ def test_another_model_does_not_replay(project, gemini):
     project.result()
     gemini.take()
     project.result("--model", "lab:large")
-    assert [seen.path for seen in gemini.take()] == ["/v1beta/models/large:generateContent"] * 2
+    assert [seen.path for seen in gemini.take()] == ["/v1/models/large:generateContent"] * 2
 
 
 def test_a_models_own_id_goes_back_with_the_result(project, gemini):

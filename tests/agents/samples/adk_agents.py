@@ -116,7 +116,7 @@ async def make(context):
     async def send(part):
         message = types.Content(role="user", parts=[part])
         run = runner.run_async(user_id="ann", session_id=session.id, new_message=message, run_config=config)
-        return [part async for event in run if event.content for part in event.content.parts]
+        return [part async for event in run if event.content for part in event.content.parts if part.text != ""]
 
     async def respond(text):
         parts = await send(types.Part(text=text))
