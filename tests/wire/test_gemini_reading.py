@@ -97,6 +97,12 @@ def test_streamed_arguments_are_put_together():
     assert again == events
 
 
+def test_a_streams_last_count_of_tokens_holds():
+    early = chunk({"text": "Hi"}) | {"usageMetadata": {"promptTokenCount": 9, "cachedContentTokenCount": 5}}
+    read = GEMINI.read_reply(joined(early, reply(), {"usageMetadata": {"trafficType": "ON_DEMAND"}}))
+    assert (read.input_tokens, read.output_tokens, read.cached_tokens) == (1000, 100, 0)
+
+
 def test_a_blocked_prompt_ends_a_stream():
     assert GEMINI.read_reply(joined({"promptFeedback": {"blockReason": "SAFETY"}})).finish == "filtered"
 

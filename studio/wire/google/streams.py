@@ -32,7 +32,10 @@ class StreamReader:
             status = error.get("code") if isinstance(error, dict) else None
             raise BadReply(f"it is an error: {brief(error, 300)}", status)
         candidates = fields.pop("candidates", None)
-        self._usage |= fields.pop("usageMetadata", {})
+        usage = fields.pop("usageMetadata", {})
+        if "promptTokenCount" in usage:
+            self._usage = {}  # Each count of tokens is whole, and leaves out what is zero.
+        self._usage |= usage
         self._fields |= fields
         if not candidates:
             return ""
