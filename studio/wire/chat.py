@@ -15,6 +15,7 @@ from studio.wire.openai_shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
     Tools,
+    end_early,
     other_formats,
     read_content,
     read_finish,
@@ -174,11 +175,11 @@ class ChatCompletions(Wire):
         finish = read_finish(reason)
         # A reply that was stopped may have no message at all.
         raw = choice["message"] if finish == "reply" else choice.get("message") or {}
-        reply = Reply(_read_assistant(raw), finish, has_other_charges=bool(raw.get("executed_tools")))
+        reply = Reply(_read_assistant(raw), has_other_charges=bool(raw.get("executed_tools")))
         if raw.get("refusal"):
             reply.finish = "filtered"
         elif finish != "reply":
-            reply.finish_reason = str(reason)
+            end_early(reply, reason)
         return add_usage(reply, body)
 
     def stream_reader(self) -> ChatStreamReader:

@@ -8,7 +8,7 @@ from studio.wire.openai_shared import read_content, read_finish
 from studio.wire.values import BadReply
 
 END_OF_STREAM = {"object": "end of stream"}
-_REPEATED_IN_EACH_CHUNK = ("role", "id", "type", "format", "channel")
+_REPEATED_IN_EACH_CHUNK = ("role", "id", "type", "format")
 _ABOUT_ONE_CHUNK = ("choices", "object", "obfuscation", "delta", "finish_reason", "index", "text", "token_id", "usage")
 
 
@@ -90,6 +90,13 @@ def _joined_content(known: Json, more: Json) -> Json:
     return (known or "") + str(more)
 
 
+def _is_untagged_thought(delta: dict[str, Json]) -> bool:
+    """Gemini marks each chunk of its thoughts, and does not always put them between tags too."""
+    is_marked = ((delta.get("extra_content") or {}).get("google") or {}).get("thought")
+    content = delta.get("content")
+    return bool(is_marked) and isinstance(content, str) and not content.startswith(("<thought>", "<think"))
+
+
 def _lasting(fields: dict[str, Json]) -> dict[str, Json]:
     return {key: value for key, value in fields.items() if value and key not in _ABOUT_ONE_CHUNK}
 
@@ -119,6 +126,8 @@ class ChatStreamReader:
             # Usage by itself closes a reply. Beside a piece of it, it may be a running count.
             self._has_ended = self._has_begun and not says_something
         self._has_begun |= says_something
+        if not self._message["content"] and _is_untagged_thought(delta):
+            delta["reasoning_content"] = delta.pop("content")
         content = delta.pop("content", None)
         text = Message("assistant", read_content(content)).text
         self._message["content"] = _joined_content(self._message["content"], content)
@@ -147,7 +156,7 @@ class ChatStreamReader:
 
 def _without_marks(delta: dict[str, Json]) -> dict[str, Json]:
     """Less what describes the chunk and not the message."""
-    return {key: value for key, value in delta.items() if key not in ("token_id", "index")}
+    return {key: value for key, value in delta.items() if key not in ("token_id", "index", "channel")}
 
 
 def _content_chunk(body: dict[str, Json]) -> bytes:

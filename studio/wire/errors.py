@@ -18,7 +18,10 @@ _OUTCOMES: dict[str, Finish] = {
     "data_inspection_failed": "filtered",
 }
 _NAMES_BY_STATUS = {
-    400: ("invalid_request_error", "invalid_argument", "failed_precondition", "invalid_prompt", "badrequesterror"),
+    400: (
+        *("invalid_request_error", "invalid_request", "invalid_argument", "invalid_prompt", "invalid_value"),
+        *("failed_precondition", "badrequesterror"),
+    ),
     401: ("authentication_error", "unauthenticated", "invalid_api_key"),
     402: ("billing_error",),
     403: ("permission_error", "permission_denied"),

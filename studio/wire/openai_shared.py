@@ -6,7 +6,7 @@ from studio.domain.events import Finish
 from studio.domain.messages import Attachment, ForeignPart, Part, Text, Thinking
 from studio.domain.problems import Invalid
 from studio.domain.values import Json
-from studio.wire.values import OutputFormat, Prompt, ToolOffer
+from studio.wire.values import OutputFormat, Prompt, Reply, ToolOffer
 
 SHARED_OPTIONS = (
     "temperature",
@@ -52,6 +52,17 @@ def read_finish(reason: Json) -> Finish:
     if not reason:
         return "reply"
     return _FINISHES.get(str(reason).partition(":")[0].lower(), "unfinished")
+
+
+def end_early(reply: Reply, reason: Json) -> None:
+    """Marks a reply as not whole. A last call without arguments would otherwise pass for one that needs none."""
+    reply.finish_reason = str(reason)
+    reply.finish = read_finish(reason)
+    if reply.finish == "reply":
+        reply.finish = "unfinished"
+    for call in reply.message.calls[-1:]:
+        if not call.args:
+            call.fault = call.fault or f"the call is unfinished, since the reply stopped with `{reason}`"
 
 
 def text_of(content: Json) -> str:

@@ -2,7 +2,7 @@
 
 from studio.domain.messages import Call, Message, Part, Text, Thinking
 from studio.domain.values import Json
-from studio.wire.openai_shared import read_content, read_finish, text_of
+from studio.wire.openai_shared import end_early, read_content, text_of
 from studio.wire.values import Reply
 
 _BILLED_BY_THE_CALL = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
@@ -52,8 +52,5 @@ def read_output(body: dict[str, Json]) -> Reply:
     if any(map(_is_refusal, output)):
         reply.finish = "filtered"
     elif body.get("status") == "incomplete":
-        reply.finish_reason = str((body.get("incomplete_details") or {}).get("reason") or "incomplete")
-        reply.finish = read_finish(reply.finish_reason)
-        if reply.finish == "reply":
-            reply.finish = "unfinished"
+        end_early(reply, (body.get("incomplete_details") or {}).get("reason") or "incomplete")
     return reply
