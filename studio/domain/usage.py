@@ -109,7 +109,10 @@ class Usage(Struct, omit_defaults=True, gc=False):
         return f"{text}, saving {money(self.cache_saving)}"
 
     def describe_briefly(self) -> str:
-        return f"{self._describe_calls()} · spent {money(self.spent)}"
+        text = f"{self._describe_calls()} · spent {money(self.spent)}"
+        if self.cache_saving and self.cache_saving > 0:
+            text += f" · cache saved {money(self.cache_saving)}"
+        return text
 
     def describe(self) -> str:
         calls = self._describe_calls()

@@ -53,7 +53,8 @@ class StatusBar(Canvas):
         model = (result and result.model) or state.model
         pieces.append((f"  {model}" if model else "", "scored" if model == SCRIPTED else "strong"))
         usage = state.usage
-        spending = usage.describe() if width >= 120 else usage.describe_briefly()
+        has_room = width >= (170 if usage.cached_tokens or usage.cache_saving else 120)
+        spending = usage.describe() if has_room else usage.describe_briefly()
         tail = spans((f" {spending} " if usage.has_calls else "", "muted"))
         return list(self.painter.lay_out(Row(tuple(pieces), tail=tail), width, "bar"))
 
