@@ -340,7 +340,7 @@ def test_a_lasting_fault_is_told_once_and_not_tried_for_every_fixture(lab, serve
         if reply is None:
             lab.edit("studio.yaml", str(server.server_port), str(bound_but_deaf.getsockname()[1]))
         outcome = lab.cli("run")
-    assert (outcome.exit_code, outcome.stdout.count("lab:small")) == (2, 1), outcome.stdout
+    assert (outcome.exit_code, outcome.stdout.count(".yaml: lab:small")) == (2, 1), outcome.stdout
     assert "200 error" in outcome.stdout
     assert len(server.requests) <= 16
 
