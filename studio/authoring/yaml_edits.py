@@ -57,8 +57,6 @@ def _same(first: Json, second: Json) -> bool:
 
 def _list_changes(old: list[Json], new: list[Json]) -> list[tuple[range, range]]:
     """The stretches in which two lists differ, as positions in each."""
-    if len(old) == len(new):
-        return [(range(len(old)), range(len(new)))]
     old_items = [identity(plain(item)) for item in old]
     new_items = [identity(plain(item)) for item in new]
     changes = []
@@ -66,6 +64,10 @@ def _list_changes(old: list[Json], new: list[Json]) -> list[tuple[range, range]]
     for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if kind != "equal":
             changes.append((range(old_start, old_end), range(new_start, new_end)))
+    if len(old) == len(new):
+        differing = sum(before != after for before, after in zip(old_items, new_items, strict=True))
+        if differing <= sum(max(len(before), len(after)) for before, after in changes):
+            return [(range(len(old)), range(len(new)))]
     return changes
 
 
@@ -201,7 +203,7 @@ class _Patcher:
         starts = [item.start for item in span.items]
         if not span.flow:
             starts = self._dashes(span)
-            if len(old) != len(new) and not self._starts_line(starts[0]) and not _same(old[0], new[0]):
+            if not self._starts_line(starts[0]) and not _same(old[0], new[0]):
                 return False
         removed: set[int] = set()
         for before, after in _list_changes(old, new):
