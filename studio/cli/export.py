@@ -116,9 +116,11 @@ def _remove_files_of_deleted_fixtures(root: str, suites: list[str], replies: Rep
 async def _export(settings: Settings) -> int:
     export = _Export()
     async with replayed(settings) as session:
-        if not session.results:
+        if not session.results and not session.skipped:
             raise nothing_selected(settings)
         export.write(session)
+        if session.skipped:
+            _printer.say(f"Left the replies of {names(list(session.skipped))} as before, for `skip`.")
         for root in sorted({file.root for file in session.fixtures.values()}):
             replies = session.workspaces[root].replies
             suites = sorted({file.suite for file in session.fixtures.values() if file.root == root})

@@ -13,6 +13,7 @@ from studio.domain.text import clip, visible
 from studio.domain.triage import Triage
 from studio.domain.usage import total
 from studio.reports.means import lowest_first
+from studio.reports.skipped import and_skipped
 from studio.reports.summary import caveats, explain, names, tally
 from studio.reports.triage import Group, group_by_cause, triage
 
@@ -117,7 +118,10 @@ class Printer:
         for suite, parts in list(by_suite.items())[:_MOST_SUITES]:
             self.say(f"Means in {suite}: {names(parts, _MOST_MEANS)}")
 
-    def totals(self, results: list[FixtureResult], verdicts: Mapping[Verdict, int], verdict: Verdict) -> None:
+    def totals(
+        self, results: list[FixtureResult], verdicts: Mapping[Verdict, int], verdict: Verdict, skipped: int
+    ) -> None:
         for caveat in caveats(results):
             self.say(caveat)
-        self.say(f"{tally(verdicts)} · {total(result.usage for result in results).describe()}", _COLOURS[verdict])
+        counts = and_skipped(tally(verdicts), skipped)
+        self.say(f"{counts} · {total(result.usage for result in results).describe()}", _COLOURS[verdict])

@@ -33,7 +33,7 @@ def _print_unused(unused: list[ReplyOutline]) -> None:
 async def _prune(confirmed: bool) -> None:
     root = str(project_root(Path.cwd()))
     async with replayed(Settings(paths=[root])) as session:
-        if not session.results:
+        if not session.results and not session.skipped:
             raise nothing_selected(session.settings)
         if failures := [result for result in session.ordered_results() if result.errors]:
             _printer.failures(failures, dict.fromkeys(session.cases, root))
@@ -42,7 +42,9 @@ async def _prune(confirmed: bool) -> None:
         used = workspace.uses.elsewhere(session.results)
         for result in session.results.values():
             used.update(reply_keys(result))
-        unused = [reply for reply in workspace.replies.outlines() if reply.key not in used]
+        stored = workspace.replies.outlines()
+        # A skipped fixture is not replayed, so it is not known which of its replies it will need.
+        unused = [reply for reply in stored if reply.key not in used and reply.fixture not in session.skipped]
         should_delete = False
         if unused:
             _print_unused(unused)

@@ -43,6 +43,7 @@ class _FixtureRunner(Listener):
         # Its own loop, never made the current one, so that other async tests are left alone.
         self._loop = asyncio.new_event_loop()
         config.add_cleanup(self._close)
+        config.pluginmanager.register(self)
 
     def add_suite(self, suite: Path) -> None:
         if suite not in self._suites:
@@ -73,7 +74,7 @@ class _FixtureRunner(Listener):
         print(visible(text))
 
     def run(self, file: FixtureFile) -> list[FixtureResult]:
-        """Runs every case of a fixture file."""
+        """Runs every case of a fixture file. One that is skipped gives no results."""
         keys_of = self.session.case_list.keys_of
 
         async def run_one() -> None:
@@ -90,7 +91,12 @@ class _FixtureRunner(Listener):
         self.asks = not self._may_pay(file)
         self.refused_to_pay = False
         self._loop.run_until_complete(run_one())
-        return [self.session.results[key] for key in keys_of([file.id])]
+        return [self.session.results[key] for key in keys_of([file.id]) if key in self.session.results]
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """A run of nothing but skipped fixtures has proved nothing."""
+        if session.exitstatus == pytest.ExitCode.OK and 0 < session.testscollected <= len(self.session.skipped):
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
 
     def _close(self) -> None:
         self._loop.run_until_complete(self.session.close())
@@ -109,7 +115,11 @@ class FixtureItem(pytest.Item):
 
     def runtest(self) -> None:
         runner = self.config.stash[_RUNNER]
-        result = min(runner.run(self._file), key=lambda each: VERDICTS.index(each.verdict))
+        results = runner.run(self._file)
+        if not results:
+            key, *_ = runner.session.case_list.keys_of([self._file.id])
+            raise pytest.skip.Exception(visible(runner.session.skipped[key].reason), _use_item_location=True)
+        result = min(results, key=lambda each: VERDICTS.index(each.verdict))
         self.user_properties += [("verdict", result.verdict), ("model", result.model)]
         if result.verdict != "passed":
             lines = [f"{result.key}: {result.verdict}", *explain(result, self._file.root), *caveats([result])]

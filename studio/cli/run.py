@@ -17,6 +17,7 @@ from studio.domain.triage import Triage
 from studio.domain.values import encode
 from studio.loading.discovery import in_order, nothing_selected
 from studio.reports.json_report import json_report
+from studio.reports.skipped import Skipped, describe_skipped
 from studio.reports.summary import what_changed
 from studio.session.batch import Batch
 from studio.session.listener import Listener
@@ -107,29 +108,36 @@ class _RunCommand(Listener):
         session = self.session
         files = self._files
         printer = self._printer
+        skipped = session.ordered_skipped()
         if files.json == "-":
-            _write("-", encode(json_report(results, session.verdict)) + b"\n")
+            _write("-", encode(json_report(results, session.verdict, skipped)) + b"\n")
         triages = self._triages(results)
         if save:
             printer.say("\n" + what_changed(save.cause, save.results, save.before, triages))
         printer.causes(results, triages, self._roots(results))
         if not save:
             printer.means(results)
-        printer.totals(results, session.verdicts, session.verdict)
+        for line in describe_skipped(skipped):
+            printer.say(line)
+        if skipped and not session.results:
+            printer.say("Every fixture is skipped, so nothing was tested.", "magenta")
+        printer.totals(results, session.verdicts, session.verdict, len(skipped))
         if files.junit or files.markdown or files.json not in (None, "-"):
-            self._write_files(session.ordered_results())
+            self._write_files(session.ordered_results(), skipped)
 
-    def _write_files(self, results: list[FixtureResult]) -> None:
+    def _write_files(self, results: list[FixtureResult], skipped: list[Skipped]) -> None:
         """Writes the reports that cover every fixture, which is all but JSON on standard output."""
         from studio.reports.junit import junit_report
         from studio.reports.markdown import markdown_report
 
         if self._files.json and self._files.json != "-":
-            _write(self._files.json, encode(json_report(results, self.session.verdict)) + b"\n")
+            _write(self._files.json, encode(json_report(results, self.session.verdict, skipped)) + b"\n")
         if self._files.junit:
-            _write(self._files.junit, junit_report(results, self._roots(results)))
+            _write(self._files.junit, junit_report(results, self._roots(results), skipped))
         if self._files.markdown:
-            report = markdown_report(results, self._triages(results), self._roots(results), self.session.settings)
+            report = markdown_report(
+                results, self._triages(results), self._roots(results), self.session.settings, skipped
+            )
             _write(self._files.markdown, report.encode())
 
     async def _first_run(self) -> None:
@@ -139,7 +147,7 @@ class _RunCommand(Listener):
             label += f" --model {session.settings.model}"
         session.run_all(label, fresh=session.settings.fresh)
         await session.wait()
-        if not session.results:
+        if not session.results and not session.skipped:
             raise nothing_selected(session.settings)
         self._report(session.ordered_results(), None)
         self._has_reported = True

@@ -3,11 +3,11 @@
 from difflib import get_close_matches
 from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from studio.domain import limits
 from studio.domain.fields import FileSpec, Fraction, Items, Moment, Named, Positive, Spec, Text, Words
-from studio.domain.problems import Invalid
+from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import plain
 from studio.domain.script import ScriptedReply
 from studio.domain.values import Json
@@ -15,6 +15,16 @@ from studio.loading.mock_spec import WrittenMock
 from studio.scoring.registry import Gate, Scorer
 
 _FILES = "Images and PDFs that go with the input, by path from the project root."
+
+
+def _as_reason(value: Json) -> Json:
+    """`skip: false` would otherwise skip the fixture, for the reason "false"."""
+    if isinstance(plain(value), bool) or str(value).lower() in ("yes", "no"):
+        raise WrongType("expected the reason in words. To run the fixture, take `skip` out")
+    return value
+
+
+Reason = Annotated[Words, BeforeValidator(_as_reason)]
 
 
 class Checked(Spec):
@@ -68,6 +78,7 @@ class Memory(Spec):
 # A whole fixture file.
 class FixtureSpec(Evaluated):
     tags: Items[Words]
+    skip: Reason | None = Field(None, description="Why the fixture is listed but not run.")
     metadata: Metadata | None = None
     memory: Memory | None = None
     now: Moment | None = Field(None, description="The time on the clock of the agent's own code.")

@@ -1,6 +1,8 @@
 """Joins a fixture to its suite."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 
 from studio.domain.case import Case
 from studio.domain.case_ids import CaseId, FixtureFile
@@ -23,6 +25,13 @@ from studio.loading.routes import ModelChoice, route_to
 
 PLACEHOLDER = "TODO"
 NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
+
+
+@dataclass(slots=True)
+class SkippedCase(Case):
+    """A case that is validated and listed, but not run."""
+
+    reason: str = field(kw_only=True)
 
 
 def _tier_routes(tier: str, suite: LoadedSuite, choice: ModelChoice | None, document: Document) -> list[Route]:
@@ -114,7 +123,10 @@ async def load_case(
     if not routes and not spec.script:
         raise document.error("the model is `scripted`, so the fixture needs a `script`. Or pass --model", "script")
 
-    case = Case(
+    make_case: Callable[..., Case] = Case
+    if spec.skip:
+        make_case = partial(SkippedCase, reason=spec.skip)
+    case = make_case(
         id=CaseId(file.id),
         file=file,
         suite=suite,

@@ -1,5 +1,6 @@
 """The JSON report."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from studio.domain.events import SCRIPTED, ModelCall, ToolCall, Turn, turns_of
@@ -9,6 +10,7 @@ from studio.domain.usage import Usage, total
 from studio.domain.values import Json
 from studio.reports.means import Mean, means
 from studio.reports.outcomes import cause_of
+from studio.reports.skipped import Skipped
 from studio.reports.trials import pass_all, pass_at, wilson_interval
 
 VERSION = 1
@@ -148,7 +150,7 @@ def _mean(mean: Mean) -> Json:
     return row | {"name": mean.name, "label": mean.label, "mean": mean.value, "count": mean.scores}
 
 
-def json_report(results: list[FixtureResult], verdict: Verdict) -> dict[str, Json]:
+def json_report(results: list[FixtureResult], verdict: Verdict, skipped: Sequence[Skipped] = ()) -> dict[str, Json]:
     """Builds the report as plain data. docs/ci.md lists its fields."""
     return {
         "version": VERSION,
@@ -157,4 +159,5 @@ def json_report(results: list[FixtureResult], verdict: Verdict) -> dict[str, Jso
         "turnResults": [_mean(mean) for mean in means(results, by_turn=True)],
         "checkResults": [_mean(mean) for mean in means(results, by_turn=False)],
         "fixtures": [_fixture(result) for result in results],
+        "skipped": [{"id": each.key, "file": each.file, "reason": each.reason} for each in skipped],
     }

@@ -1,10 +1,11 @@
 """JUnit XML, which CI servers read. It keeps to the attributes that Jenkins's junit-10.xsd allows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from studio.domain.results import FixtureResult
 from studio.domain.text import visible
+from studio.reports.skipped import Skipped
 from studio.reports.summary import caveats, explain
 
 
@@ -12,10 +13,11 @@ def _time(results: list[FixtureResult]) -> str:
     return f"{sum(result.seconds for result in results):.3f}"
 
 
-def _counts(results: list[FixtureResult]) -> dict[str, str]:
+def _counts(results: list[FixtureResult], skipped: int) -> dict[str, str]:
     errors = sum(result.verdict == "error" for result in results)
     failures = sum(result.verdict != "passed" for result in results) - errors
-    return {"tests": str(len(results)), "failures": str(failures), "errors": str(errors), "time": _time(results)}
+    tests = len(results) + skipped
+    return {"tests": str(tests), "failures": str(failures), "errors": str(errors), "time": _time(results)}
 
 
 def _add_case(suite: Element, suite_name: str, result: FixtureResult, root: str) -> None:
@@ -32,15 +34,28 @@ def _add_case(suite: Element, suite_name: str, result: FixtureResult, root: str)
     SubElement(case, "system-out").text = visible("\n".join(notes))
 
 
-def junit_report(results: list[FixtureResult], roots: Mapping[str, str]) -> bytes:
-    """Writes one test case for each result. `roots` gives each fixture's project root."""
+def _add_skipped(suite: Element, suite_name: str, skipped: Skipped) -> None:
+    case = SubElement(suite, "testcase", classname=suite_name, name=visible(skipped.key), time=_time([]))
+    SubElement(case, "skipped", message=visible(skipped.reason))
+    SubElement(case, "system-out").text = visible(skipped.file)
+
+
+def junit_report(results: list[FixtureResult], roots: Mapping[str, str], skipped: Sequence[Skipped] = ()) -> bytes:
+    """Writes one test case for each result and each skipped case. `roots` gives each fixture's project root."""
     suites: dict[str, list[FixtureResult]] = {}
     for result in results:
         suites.setdefault(visible(result.suite), []).append(result)
-    report = Element("testsuites", _counts(results), name="studio")
+    for each in skipped:
+        suites.setdefault(visible(each.suite), [])
+    report = Element("testsuites", _counts(results, len(skipped)), name="studio")
     for name, members in suites.items():
-        suite = SubElement(report, "testsuite", _counts(members), name=name)
+        not_run = [each for each in skipped if visible(each.suite) == name]
+        suite = SubElement(report, "testsuite", _counts(members, len(not_run)), name=name)
+        if not_run:
+            suite.set("skipped", str(len(not_run)))
         for result in members:
             _add_case(suite, name, result, roots[result.key])
+        for each in not_run:
+            _add_skipped(suite, name, each)
     indent(report)
     return bytes(tostring(report, encoding="utf-8", xml_declaration=True)) + b"\n"

@@ -1,7 +1,7 @@
 """A Markdown summary, for a CI job's page or a pull request."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
@@ -9,6 +9,7 @@ from studio.domain.triage import Triage
 from studio.domain.usage import total
 from studio.reports.handoff import cause_markdown, heading, literal
 from studio.reports.means import lowest_first
+from studio.reports.skipped import Skipped, and_skipped, describe_skipped
 from studio.reports.summary import caveats, names, tally
 from studio.reports.triage import group_by_cause
 from studio.reports.trials import describe_trials
@@ -43,13 +44,19 @@ def _against_the_baseline(triages: Mapping[str, Triage]) -> list[str]:
 
 
 def markdown_report(
-    results: list[FixtureResult], triages: Mapping[str, Triage], roots: Mapping[str, str], settings: Settings
+    results: list[FixtureResult],
+    triages: Mapping[str, Triage],
+    roots: Mapping[str, str],
+    settings: Settings,
+    skipped: Sequence[Skipped] = (),
 ) -> str:
     """Writes the totals, each cause and the means. `roots` gives each fixture's project root."""
-    lines = [f"## Evals: {tally(Counter(result.verdict for result in results))}", "", *_against_the_baseline(triages)]
+    counts = and_skipped(tally(Counter(result.verdict for result in results)), len(skipped))
+    lines = [f"## Evals: {counts}", "", *_against_the_baseline(triages)]
     usage = total(result.usage for result in results)
     lines += [f"Model calls: {usage.describe().replace('<', '&lt;')}", ""]
     lines += [f"- {literal(caveat)}" for caveat in caveats(results)]
+    lines += [f"- {literal(line)}" for line in describe_skipped(skipped)]
     lines += [f"- {literal(f'{each.key}: {describe_trials(each)}')}" for each in results if each.flaky][:_MOST_CAUSES]
     by_key = {result.key: result for result in results}
     groups = group_by_cause((key, triages[key]) for key in by_key)

@@ -18,10 +18,12 @@ from studio.domain.project import ProjectSpec
 from studio.domain.results import FixtureResult, Verdict, worst
 from studio.domain.settings import Settings
 from studio.domain.triage import Triage
-from studio.loading.discovery import discover
+from studio.loading.discovery import discover, in_order
 from studio.loading.files import Dependent, FileTracker
+from studio.loading.fixtures import SkippedCase
 from studio.loading.loader import Loader
 from studio.models.spending import PaymentNeeded, RunState
+from studio.reports.skipped import Skipped
 from studio.reports.triage import triage
 from studio.session.baselines import Baseline, Baselines
 from studio.session.batch import Batch, Loaded
@@ -61,6 +63,8 @@ class Session:
         self.verdicts: Counter[Verdict] = Counter()
         self.untagged: set[str] = set()
         """Cases that --tag leaves out. They are watched still, since a save can add the tag."""
+        self.skipped: dict[str, Skipped] = {}
+        """Cases whose fixture has `skip`. They stay listed, and have no result."""
         self.stale: set[str] = set()
         """Cases whose results may no longer hold, and that nothing is running."""
         self.focus: str | None = None
@@ -114,6 +118,9 @@ class Session:
     def ordered_results(self) -> list[FixtureResult]:
         return [self.results[case.key] for case in self.case_list if case.key in self.results]
 
+    def ordered_skipped(self) -> list[Skipped]:
+        return sorted(self.skipped.values(), key=lambda each: in_order(each.key))
+
     def history_of(self, key: str) -> History | None:
         """None if the case is gone, or its store cannot be opened."""
         with suppress(StudioError, KeyError):
@@ -139,6 +146,7 @@ class Session:
         self._release(change.removed)
         for key in change.removed:
             self._set_result(key, None)
+            self.skipped.pop(key, None)
         if change.added or change.removed:
             self.listener.list_changed()
 
@@ -250,9 +258,15 @@ class Session:
             self._finish(listed, batch, self.redacted(result))
 
     async def _result_of(self, listed: ListedCase, loaded: Loaded, batch: Batch) -> FixtureResult | None:
-        """None for a case that --tag leaves out."""
+        """None for a case that --tag leaves out, or that is skipped."""
         case = loaded if isinstance(loaded, BrokenFixture) else loaded[listed.key]
+        self.skipped.pop(listed.key, None)
         if not self.is_selected(listed.key, case.tags):
+            return None
+        if isinstance(case, SkippedCase):
+            suite = listed.file.id.partition("/")[0]
+            self.skipped[listed.key] = self.redacted(Skipped(listed.key, suite, case.source.file, case.reason))
+            self.listener.list_changed()
             return None
         self.listener.started(listed.key)
         if isinstance(case, BrokenFixture):
