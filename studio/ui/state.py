@@ -14,7 +14,7 @@ from studio.ui.view import ConversationView, Showing
 from studio.worker import updates
 
 _decoder = msgspec.json.Decoder(FixtureResult)
-Activity = Literal["queued", "running", "cancelled", "stale"]
+Activity = Literal["queued", "running", "cancelled", "stale", "skipped"]
 """Why a case has no verdict at the moment."""
 
 
@@ -28,6 +28,7 @@ class CaseStatus:
     last_loaded: updates.Finished | None = None
     """The latest result that has a conversation, which is shown while the fixture does not load."""
     is_marked: bool = False
+    skip_reason: str = ""
 
     @property
     def key(self) -> str:
@@ -138,6 +139,16 @@ class State:
         if self.selected in keys and (self.view.is_running or turns_stale):
             self.show_latest(keep_place=True)
 
+    def _skip(self, reasons: dict[str, str]) -> None:
+        for key in reasons.keys() & self.cases.keys():
+            self._set_activity(key, "skipped")
+            status = self.cases[key]
+            status.skip_reason = reasons[key]
+            status.latest = None
+            status.last_loaded = None
+        if self.selected in reasons:
+            self.show_latest()
+
     def apply(self, update: updates.Update) -> None:
         match update:
             case updates.Started():
@@ -157,6 +168,8 @@ class State:
                 self._set_waiting([key for key in update.keys if self._has_result(key)], "stale")
             case updates.Outdated():
                 self._set_waiting(update.keys, "stale")
+            case updates.Skipping():
+                self._skip(update.reasons)
             case updates.Watching():
                 self.is_watching = update.is_watching
             case updates.WorkerStopped():

@@ -36,9 +36,8 @@ def _is_same_file(path: str | Path, other: str | None) -> bool:
 class BulkService:
     """Holds the last draft, and the saves that can be undone. `unsaved` is the file with unsaved text in the editor."""
 
-    def __init__(self, session: Session, on_saved: Callable[[list[str]], None]) -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
-        self._on_saved = on_saved
         self._proposals: dict[str, Proposal] = {}
         self._refusals: dict[str, str] = {}
         self._saves: list[list[Replacement]] = []
@@ -84,6 +83,8 @@ class BulkService:
     def _current_result(self, key: str, unsettled: set[str]) -> FixtureResult:
         session = self._session
         file = session.cases[key].file
+        if key in session.skipped:
+            raise StudioError("It is skipped.")
         if key not in session.results:
             raise StudioError("It has no result to accept.")
         paths = (file.path, os.path.join(file.suite, SUITE_FILE))
@@ -141,12 +142,8 @@ class BulkService:
                         self._refuse(key, error)
         return self._draft()
 
-    def _replace(self, replacements: list[Replacement]) -> None:
-        """Nothing is awaited between the first write and the rerun, so the watcher cannot split it."""
-        replace_together(replacements)
-        self._on_saved([str(each.path) for each in replacements])
-
-    def save(self, keys: list[str]) -> None:
+    def save(self, keys: list[str]) -> list[str]:
+        """Writes these edits of the last draft, and gives their paths."""
         replacements = []
         for key in keys:
             if key not in self._proposals:
@@ -156,14 +153,16 @@ class BulkService:
             if file.data is None or file.text != proposal.before:
                 raise StudioError(f"{key} has changed on disk since the draft, so no file was changed. Try again.")
             replacements.append(Replacement(file.path, file.data, file.encode(proposal.text)))
-        self._replace(replacements)
+        replace_together(replacements)
         self._saves.append(replacements)
+        return [str(each.path) for each in replacements]
 
-    def undo(self, unsaved: str | None) -> None:
+    def undo(self, unsaved: str | None) -> list[str]:
+        """Takes the last save back, and gives its paths."""
         if not self._saves:
             raise StudioError("There is no accept, tag or skip to undo.")
         for each in self._saves[-1]:
             if _is_same_file(each.path, unsaved):
                 raise StudioError(f"{each.path.name} has unsaved text in the editor, so no file was changed.")
-        self._replace([each.undone() for each in self._saves[-1]])
-        self._saves.pop()
+        replace_together([each.undone() for each in self._saves[-1]])
+        return [str(each.path) for each in self._saves.pop()]

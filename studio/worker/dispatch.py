@@ -21,6 +21,12 @@ def _response(request: requests.Request[T], value: T) -> T:
     return value
 
 
+def _rerun_once(paths: list[str], service: Service) -> None:
+    """Takes the files as one change, before the watcher can report them a few at a time."""
+    service.on_paths(set(paths))
+    service.saved(paths[0])  # While paused, that change was held, and any of its paths releases it all.
+
+
 async def _handle(request: requests.AnyRequest, service: Service, edits: EditService) -> object:
     match request:
         case requests.Focus():
@@ -72,6 +78,20 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
             return _response(request, await edits.keep_message(request.key, request.new_name))
         case requests.DraftFixture():
             return _response(request, await edits.new_fixture(request.key, request.name, request.is_copy))
+        case requests.DraftAcceptance():
+            return _response(request, await edits.bulk.accept(request.keys, request.unsaved))
+        case requests.DraftTag():
+            return _response(request, edits.bulk.tag(request.keys, request.unsaved, request.tag, request.is_removal))
+        case requests.DraftSkip():
+            return _response(request, await edits.bulk.skip(request.keys, request.unsaved, request.reason))
+        case requests.SaveEdits():
+            _rerun_once(edits.bulk.save(request.keys), service)
+        case requests.UndoEdits():
+            paths = edits.bulk.undo(request.unsaved)
+            _rerun_once(paths, service)
+            return _response(request, len(paths))
+        case requests.CreateSuite():
+            return _response(request, edits.new_suite(request.root, request.name))
         case _:
             assert_never(request)
     return None

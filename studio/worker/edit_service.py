@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from studio.authoring import fixes
+from studio.authoring.new_suite import create_suite
 from studio.authoring.new_turns import keep_turn
 from studio.authoring.starter import starter_fixture
 from studio.domain.case import BrokenFixture, Case
@@ -20,14 +21,16 @@ from studio.loading.loader import Loader
 from studio.models.spending import PaymentNeeded, RunState
 from studio.session.batch import Batch
 from studio.session.session import Session
+from studio.worker.bulk_service import BulkService
 
 
 class EditService:
-    """Handles the requests about edits. It proposes text, and writes no file."""
+    """Handles the requests about edits. It writes files only for a new suite, and through `bulk`."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._tried: list[Turn] = []
+        self.bulk = BulkService(session)
 
     async def _load(
         self, key: str, unsaved: dict[str, str] | None = None, model: str | None = None, path: str | None = None
@@ -158,3 +161,8 @@ class EditService:
                 Path(path), Path(found.root), None if isinstance(loaded, BrokenFixture) else loaded.suite
             )
         return Proposal(path, None, text, 1, 0 if is_copy else text.count("\n"), "a new fixture")
+
+    def new_suite(self, root: str, name: str) -> str:
+        """Gives the path of its fixture."""
+        *_, fixture = create_suite(Path(root), name)
+        return str(fixture)

@@ -59,6 +59,9 @@ class Relay(Listener):
         if self._must_send_list:
             self._must_send_list = False
             batch.insert(0, updates.Listed(self.session.listed_cases()))
+            if skipped := self.session.skipped:
+                settled = skipped.keys() - self.session.unsettled
+                batch.append(updates.Skipping({key: skipped[key].reason for key in settled}))
         budget = self.session.consent.budget
         batch.append(updates.Spent(budget.usage, budget.requests, budget.paid_in_flight))
         with suppress(OSError):  # The UI has gone; its closed input ends this process.

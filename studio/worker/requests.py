@@ -9,6 +9,7 @@ from studio.domain.problems import Problem
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import Json
+from studio.worker.bulk_drafts import BulkDraft
 
 T = TypeVar("T")
 
@@ -176,6 +177,49 @@ class DraftFixture(Request[Proposal]):
     is_copy: bool
 
 
+class DraftAcceptance(Request[BulkDraft]):
+    """Checks that expect what happened. Here and below, `unsaved` is the file with unsaved text in the editor."""
+
+    keys: list[str]
+    unsaved: str | None
+
+
+class DraftTag(Request[BulkDraft]):
+    """Adds a tag to fixtures, or removes it."""
+
+    keys: list[str]
+    unsaved: str | None
+    tag: str
+    is_removal: bool
+
+
+class DraftSkip(Request[BulkDraft]):
+    """Sets `skip`, or without a reason takes it away."""
+
+    keys: list[str]
+    unsaved: str | None
+    reason: str | None
+
+
+class SaveEdits(Request[None]):
+    """Saves these edits of the last bulk draft, all or none, and reruns once."""
+
+    keys: list[str]
+
+
+class UndoEdits(Request[int]):
+    """Takes the last such save back. Gives the number of its files."""
+
+    unsaved: str | None
+
+
+class CreateSuite(Request[str]):
+    """Writes a new suite in a project. Gives the path of its fixture."""
+
+    root: str
+    name: str
+
+
 AnyRequest = (
     Focus
     | Run
@@ -201,6 +245,12 @@ AnyRequest = (
     | TryMessage
     | KeepMessage
     | DraftFixture
+    | DraftAcceptance
+    | DraftTag
+    | DraftSkip
+    | SaveEdits
+    | UndoEdits
+    | CreateSuite
 )
 
 

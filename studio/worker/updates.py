@@ -43,6 +43,12 @@ class Outdated(_Update):
     keys: list[str]
 
 
+class Skipping(_Update):
+    """These cases are skipped, each for its reason."""
+
+    reasons: dict[str, str]
+
+
 class Watching(_Update):
     """The file watcher has started or stopped."""
 
@@ -145,6 +151,7 @@ Update = (
     | Started
     | Cancelled
     | Outdated
+    | Skipping
     | Watching
     | WorkerStopped
     | Progressed

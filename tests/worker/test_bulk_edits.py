@@ -45,7 +45,7 @@ async def sitting(**settings):
     session.run_all("opened")
     await session.wait()
     try:
-        yield session, BulkService(session, lambda paths: rerun_affected(session, set(paths)))
+        yield session, BulkService(session)
     finally:
         await session.close()
 
@@ -199,7 +199,7 @@ async def test_a_save_and_its_undo_keep_the_bytes_and_are_all_or_nothing(project
     original = codecs.BOM_UTF8 + text.replace("\n", "\r\n").replace("asked\r\n", "asked\n").encode()
     first = project.fixture(original)
     second = project.fixture(text, "b")
-    async with sitting() as (session, bulk):
+    async with sitting() as (_, bulk):
         await bulk.accept(["s/a", "s/b"], None)
         project.edit(second, "asked", "mine")
         with pytest.raises(StudioError, match="s/b has changed on disk"):

@@ -3,7 +3,7 @@
 from textual import events, on
 
 from studio.domain.case_ids import ListedCase
-from studio.ui.board import drafting, editing, finding, inspecting, moving, quitting, running, triaging
+from studio.ui.board import bulk_edits, drafting, editing, finding, inspecting, moving, quitting, running, triaging
 from studio.ui.board.paying import PayQuestion
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
@@ -15,7 +15,7 @@ from studio.worker.client import Client
 COMMAND_GROUPS = {
     "Moving": [*MOVES, *moving.COMMANDS],
     "Inspecting": [*inspecting.COMMANDS, *finding.COMMANDS],
-    "Triage": triaging.COMMANDS,
+    "Triage": [*triaging.COMMANDS, *bulk_edits.COMMANDS],
     "Editing": [*editing.COMMANDS, *drafting.COMMANDS, *quitting.COMMANDS],
     "Running": running.COMMANDS,
 }
@@ -29,6 +29,7 @@ class Board(
     quitting.QuitCommand,
     running.RunningCommands,
     triaging.TriagingCommands,
+    bulk_edits.BulkCommands,
 ):
     """The main screen. Textual gathers its bindings from the classes that it is made of."""
 

@@ -14,7 +14,7 @@ from studio.ui.panes.base import Location, Pane
 from studio.ui.state import CaseStatus, State
 from studio.ui.widgets.rows import Row, spans
 
-_ACTIVITY = {"queued": "·", "running": "…", "cancelled": "-", "stale": "-"}
+_ACTIVITY = {"queued": "·", "running": "…", "cancelled": "-", "stale": "-", "skipped": "-"}
 
 
 @dataclass(eq=False)
@@ -179,9 +179,9 @@ class Fixtures(Pane[CaseStatus | Folder]):
         if folder not in self._tallies:
             verdicts = [status.latest.verdict for status in folder.members if status.latest and not status.activity]
             passed = verdicts.count("passed")
-            count = len(folder.members)
+            count = sum(status.activity != "skipped" for status in folder.members)
             style = "muted"
-            if passed == count:
+            if passed and passed == count:
                 style = "passed"
             elif passed < len(verdicts):
                 style = "failed"
@@ -203,6 +203,8 @@ class Fixtures(Pane[CaseStatus | Folder]):
         tail = spans()
         if item.activity == "stale":
             tail = spans((" stale ", "scored"))
+        elif item.activity == "skipped":
+            tail = spans((" skipped ", "muted"))
         elif latest and item.activity:
             tail = spans((f" {_figure(latest.triage.now, self.order)} ", "muted"))
         elif latest:

@@ -42,6 +42,8 @@ class StatusBar(Canvas):
         pieces += [(f"  {counts[name]} {name}", name) for name in (*VERDICTS[1:-1], "error") if counts[name]]
         if broke := state.changes["broke"] + state.changes["worse"]:
             pieces.append((f"  ↓{broke} vs baseline", "failed"))
+        if counts["skipped"]:
+            pieces.append((f"  {counts['skipped']} skipped", "muted"))
         if counts["cancelled"]:
             pieces.append((f"  {counts['cancelled']} cancelled", "muted"))
         if counts["stale"]:
@@ -73,6 +75,12 @@ class DiagnosisBar(Canvas):
         status = state.selected_case
         if not status:
             return []
+        if status.activity == "skipped":
+            next_step = spans((" → ", "muted"), (f"{self._keys.shown('skip')}: stop skipping  ", "accent"))
+            return [
+                Row(spans((f"{status.key} is skipped", "strong")), spans((" - ", "muted"))),
+                Row(spans(status.skip_reason), next_step),
+            ]
         if status.activity == "stale" and view.is_last_finished:
             next_step = spans((" → ", "muted"), (f"{self._keys.shown('run')}: run  ", "accent"))
             return [

@@ -1,0 +1,105 @@
+"""Edits to all the chosen fixtures at once, and a new suite."""
+
+import os
+from pathlib import Path
+from typing import ClassVar
+
+from studio.domain.problems import StudioError
+from studio.domain.text import plural
+from studio.loading.discovery import project_root
+from studio.ui.board.base import BoardBase, flow
+from studio.ui.commands import Command, bindings
+from studio.ui.screens.dialogs import Prompt
+from studio.ui.screens.review import Review
+from studio.worker import requests
+from studio.worker.bulk_drafts import BulkDraft
+
+COMMANDS = [
+    Command("accept", "A", "accept", "Draft checks that expect what happened"),
+    Command("tag", "#", "tag", "Add or remove a tag"),
+    Command("skip", "-", "skip", "Skip with a reason, or stop skipping"),
+    Command("undo", "U", "undo", "Undo the last accept, tag or skip"),
+    Command("create_suite", "", "new suite", "Create a suite"),
+]
+
+
+class BulkCommands(BoardBase):
+    """The worker drafts and saves. Nothing is written until the user has seen the diff."""
+
+    BINDINGS: ClassVar = bindings(COMMANDS)
+
+    @property
+    def _unsaved_path(self) -> str | None:
+        editor = self.editor
+        if editor and editor.file and editor.has_unsaved_text:
+            return str(editor.file.path)
+        return None
+
+    def _chosen_keys(self) -> list[str]:
+        return [status.key for status in self.chosen_cases]
+
+    async def _review(self, verb: str, request: requests.Request[BulkDraft]) -> None:
+        self.say("Drafting…")
+        draft = await self.client.ask(request)
+        self.say("")
+        if not draft.edits and len(draft.refusals) <= 1:
+            raise StudioError(f"No edit. {next(iter(draft.refusals.values()), 'No fixture is chosen.')}")
+        taken = await self.app.push_screen_wait(Review(verb, draft))
+        if not taken:
+            self.say("Nothing was saved.")
+            return
+        await self.client.ask(requests.SaveEdits(taken))
+        for key in self.state.cases.keys() & taken:
+            self.state.cases[key].is_marked = False
+        self.state.results_version += 1
+        self.sync()
+        self.say(f"Saved {plural(len(taken), 'fixture')}. {self.keys.shown('undo')} undoes it.")
+
+    @flow
+    async def action_accept(self) -> None:
+        if not self.state.view.is_last_finished and self._chosen_keys() == [self.state.selected]:
+            raise StudioError("Edits are drafted from the latest finished run.")
+        await self._review("Accept", requests.DraftAcceptance(self._chosen_keys(), self._unsaved_path))
+
+    @flow
+    async def action_tag(self) -> None:
+        keys = self._chosen_keys()
+        known = sorted({tag for status in self.state.cases.values() if status.latest for tag in status.latest.tags})
+        question = f"Which tag for {plural(len(keys), 'fixture')}? With - before it, the tag is removed."
+        answer = await self.app.push_screen_wait(Prompt(question, "", [*known, *(f"-{tag}" for tag in known)]))
+        tag = (answer or "").removeprefix("-").strip().removeprefix("#")
+        if not answer or not tag:
+            return
+        is_removal = answer.startswith("-")
+        verb = f"Remove #{tag}" if is_removal else f"Add #{tag}"
+        await self._review(verb, requests.DraftTag(keys, self._unsaved_path, tag, is_removal))
+
+    @flow
+    async def action_skip(self) -> None:
+        keys = self._chosen_keys()
+        if keys and all(self.state.cases[key].activity == "skipped" for key in keys):
+            await self._review("Stop skipping", requests.DraftSkip(keys, self._unsaved_path, None))
+            return
+        reason = await self.app.push_screen_wait(Prompt(f"Why skip {plural(len(keys), 'fixture')}?"))
+        if reason == "":
+            raise StudioError("A skipped fixture needs a reason.")
+        if reason:
+            await self._review("Skip", requests.DraftSkip(keys, self._unsaved_path, reason))
+
+    @flow
+    async def action_undo(self) -> None:
+        count = await self.client.ask(requests.UndoEdits(self._unsaved_path))
+        self.say(f"Restored {plural(count, 'fixture')}.")
+
+    @flow
+    async def action_create_suite(self) -> None:
+        name = await self.app.push_screen_wait(Prompt("Name the new suite, as its folder: support, say."))
+        if not name:
+            return
+        root = str(project_root(Path.cwd()))
+        if self.state.selected_case:
+            root = self.state.selected_case.case.file.root
+        fixture = await self.client.ask(requests.CreateSuite(root, name))
+        self.awaited_path = fixture
+        self.say(f"Created {os.path.relpath(Path(fixture).parents[1])}.")
+        self.client.tell(requests.Saved(fixture))

@@ -1,0 +1,84 @@
+"""Accept, tag, skip and undo, through their review."""
+
+import shutil
+
+from studio.ui.messages import CommandChosen
+from tests.support.driver import studio
+from tests.support.project import REPOSITORY, SCRIPTED
+
+FAILING = SCRIPTED.replace("includes: hi", "equals: bye")
+
+
+def texts(project):
+    return {path: path.read_text() for path in (project.root / "suites").rglob("*.yaml")}
+
+
+async def test_a_folder_is_accepted_but_for_one_edit_and_undone(project):
+    shutil.copytree(REPOSITORY / "suites/town-library", project.root / "suites/town-library")
+    before = texts(project)
+    async with studio((80, 24), paths=["suites/town-library/fixtures/desk"]) as ui:
+        await ui.press("O", "A", sees="Accept: 4 of 4 edits taken")
+        await ui.sees("- ", "usedNoTools", "calledTool: ask_librarian")
+        await ui.press("escape", sees="Nothing was saved")
+        assert texts(project) == before
+        await ui.press("A", sees="4 of 4 edits")
+        await ui.press("n", "space", sees="3 of 4 edits taken")
+        await ui.press("enter")
+        await ui.until(lambda: "saved 3 files" in str(ui.board.message.message))
+        await ui.settled()
+        assert [key for key, each in ui.state.cases.items() if each.needs_attention] == [
+            "town-library/desk/donate-money"
+        ]
+        await ui.press("U")
+        await ui.until(lambda: ui.state.counts["failed"] == 4)
+        assert texts(project) == before
+        await ui.press("U", sees="There is no accept, tag or skip to undo")
+
+
+async def test_marked_fixtures_are_skipped_while_paused_brought_back_and_tagged(project):
+    first = project.fixture(FAILING)
+    project.fixture(FAILING, "b")
+    project.fixture(SCRIPTED, "c")
+    async with studio() as ui:
+        await ui.select("s/a")
+        await ui.press("p", "M", "j", "M", "-", sees="Why skip 2 fixtures?")
+        await ui.type("[b]down\n")
+        await ui.sees("Skip: 2 of 2 edits taken")
+        await ui.press("enter")
+        await ui.sees("1 passed  2 skipped", "s/b is skipped", "[b]down")
+        await ui.press("R", sees="ran 1 fixture")
+        await ui.sees("1 passed  2 skipped")
+        await ui.press("-", sees="Stop skipping: 1 of 1 edit taken")
+        await ui.press("enter", sees="1 passed  1 failed  1 skipped")
+        await ui.press("k", "#")
+        await ui.type("slow\n")
+        await ui.sees("Add #slow")
+        await ui.press("enter")
+        await ui.until(lambda: first.read_text() == f'tags: [slow]\nskip: "[b]down"\n{FAILING}')
+
+
+async def test_unsaved_text_and_a_change_on_disk_are_never_overwritten(project):
+    path = project.fixture(FAILING)
+    async with studio() as ui:
+        await ui.select("s/a")
+        await ui.press("A", sees="1 of 1 edit taken")
+        project.edit(path, "Hello", "Hullo")
+        await ui.sees("1 of 1 edit taken")
+        await ui.until(lambda: "Hullo" in str(ui.state.view.events))
+        await ui.press("enter", sees="has changed on disk since the draft")
+        await ui.edit()
+        await ui.type("#")
+        ui.board.post_message(CommandChosen("accept"))
+        await ui.sees("It has unsaved text in the editor")
+    assert path.read_text() == FAILING.replace("Hello", "Hullo")
+
+
+async def test_the_palette_creates_a_suite(project):
+    project.fixture(SCRIPTED)
+    async with studio() as ui:
+        await ui.press("ctrl+p")
+        await ui.type("Create a suite")
+        await ui.until(lambda: ui.highlighted_command.startswith("Create a suite"))
+        await ui.press("enter", sees="Name the new suite")
+        await ui.type("support\n")
+        await ui.sees("2 passed", "Order 1042 is shipped")
