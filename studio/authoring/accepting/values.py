@@ -26,6 +26,11 @@ def _phrases(text: str, length: int) -> list[str]:
     return [text[first.start() : last.end()].strip(_PUNCTUATION) for first, last in runs]
 
 
+def _best_likeness(wanted: str, sentence: str, length: int) -> float:
+    """That of its nearest phrase, so that a short sentence has no advantage."""
+    return max(_likeness(wanted, phrase) for phrase in _phrases(sentence, length) or [sentence])
+
+
 def _without_numbers(text: str) -> str:
     return _NUMBER.sub("0", text.lower())
 
@@ -38,15 +43,13 @@ def nearest_text(wanted: str, said: str) -> str:
     with_other_numbers = {phrase for phrase in phrases if _without_numbers(phrase) == _without_numbers(wanted)}
     if len(with_other_numbers) == 1:
         return with_other_numbers.pop()
-    if length > 1 and phrases:
-        phrase = max(phrases, key=lambda each: _likeness(wanted, each))
-        if _likeness(wanted, phrase) >= _LEAST_LIKENESS:
-            return phrase
-    sentence = max(_SENTENCE_END.split(said.strip()), key=lambda each: _likeness(wanted, each))
-    openings = _phrases(sentence, _MOST_WORDS)
-    if openings:
-        return openings[0]
-    return sentence.strip().rstrip(".")
+    nearest = max(phrases, key=lambda each: _likeness(wanted, each), default="")
+    if length > 1 and _likeness(wanted, nearest) >= _LEAST_LIKENESS:
+        return nearest
+    sentences = _SENTENCE_END.split(said.strip())
+    sentence = max(sentences, key=lambda each: _best_likeness(wanted, each, length))
+    opening, *_ = _phrases(sentence, _MOST_WORDS) or [sentence]
+    return opening.strip(f"{_PUNCTUATION}-# ")
 
 
 def _moved_bounds(written: dict[str, Json], actual: float) -> dict[str, Json]:
