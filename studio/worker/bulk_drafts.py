@@ -15,5 +15,6 @@ class FixtureEdit(Struct):
 class BulkDraft(Struct):
     """The edits that were drafted for several fixtures, and why the others got none."""
 
+    id: str
     edits: list[FixtureEdit]
     refusals: dict[str, str]

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
 from difflib import unified_diff
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from studio.authoring import labels
 from studio.authoring.accepting.fixture import draft_acceptance, verify_acceptance
 from studio.authoring.saving import Replacement, TextFile, replace_together
 from studio.domain.case import BrokenFixture, Case
+from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import SourceFile, StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
@@ -20,8 +22,6 @@ from studio.loading.files import FileTracker
 from studio.loading.loader import Loader
 from studio.session.session import Session
 from studio.worker.bulk_drafts import BulkDraft, FixtureEdit
-
-_UNSAVED = "It has unsaved text in the editor."
 
 
 def _diff(proposal: Proposal) -> list[str]:
@@ -33,56 +33,79 @@ def _is_same_file(path: str | Path, other: str | None) -> bool:
     return other is not None and os.path.realpath(path) == os.path.realpath(other)
 
 
+@dataclass
+class _Draft:
+    """The edits of one request. Each request has its own, since a second can begin before the first has ended."""
+
+    files: dict[str, FixtureFile] = field(default_factory=dict)
+    """Those that may be edited, each by the key of one of its cases."""
+    proposals: dict[str, Proposal] = field(default_factory=dict)
+    refusals: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def refusing(self, key: str) -> Iterator[None]:
+        """Takes an error as the reason why this fixture gets no edit."""
+        try:
+            yield
+        except (StudioError, OSError) as error:
+            self.proposals.pop(key, None)
+            self.refusals[key] = str(error)
+
+    def edit_texts(self, edit: Callable[[SourceFile, str], Proposal]) -> None:
+        for key, file in self.files.items():
+            with self.refusing(key):
+                source = SourceFile(relative(file.path, file.root), TextFile.open(Path(file.path)).text)
+                self.proposals[key] = edit(source, file.root)
+
+
+async def _load(loader: Loader, file: FixtureFile) -> list[Case]:
+    await asyncio.sleep(0)  # Other requests are served while a long draft is made.
+    loaded = await loader.load(file)
+    if isinstance(loaded, BrokenFixture):
+        raise StudioError(f"It does not load: {loaded.problems[0]}")
+    return loaded
+
+
 class BulkService:
     """Holds the last draft, and the saves that can be undone. `unsaved` is the file with unsaved text in the editor."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._proposals: dict[str, Proposal] = {}
-        self._refusals: dict[str, str] = {}
+        self._offered = _Draft()
+        self._offered_id = ""
         self._saves: list[list[Replacement]] = []
 
-    def _begin(self, keys: list[str], unsaved: str | None) -> list[str]:
-        """Drops the last draft, and gives one case of each file that may be edited."""
-        self._proposals = {}
-        self._refusals = {}
-        by_path: dict[str, str] = {}
+    def _begin(self, keys: list[str], unsaved: str | None) -> _Draft:
+        draft = _Draft()
+        key_of: dict[FixtureFile, str] = {}
         for key in keys:
             if key in self._session.cases:
-                by_path.setdefault(self._session.cases[key].file.path, key)
-        for path, key in by_path.items():
-            if _is_same_file(path, unsaved):
-                self._refusals[key] = _UNSAVED
-        return [key for key in by_path.values() if key not in self._refusals]
+                key_of.setdefault(self._session.cases[key].file, key)
+        for file, key in key_of.items():
+            if _is_same_file(file.path, unsaved):
+                draft.refusals[key] = "It has unsaved text in the editor."
+            else:
+                draft.files[key] = file
+        return draft
 
-    def _refuse(self, key: str, error: Exception) -> None:
-        self._proposals.pop(key, None)
-        self._refusals[key] = str(error)
-
-    def _draft(self) -> BulkDraft:
-        edits = [FixtureEdit(key, _diff(proposal), proposal.summary) for key, proposal in self._proposals.items()]
-        return BulkDraft(edits, self._refusals)
+    def _offer(self, draft: _Draft) -> BulkDraft:
+        self._offered = draft
+        self._offered_id = os.urandom(8).hex()
+        edits = [FixtureEdit(key, _diff(proposal), proposal.summary) for key, proposal in draft.proposals.items()]
+        return BulkDraft(self._offered_id, edits, draft.refusals)
 
     @asynccontextmanager
-    async def _loader(self) -> AsyncIterator[Loader]:
+    async def _loader(self, draft: _Draft) -> AsyncIterator[Loader]:
         """It reads the files as they are now, with the edits drafted so far."""
-        drafted = {self._session.cases[key].file.path: proposal.text for key, proposal in self._proposals.items()}
+        drafted = {draft.files[key].path: proposal.text for key, proposal in draft.proposals.items()}
         loader = Loader(FileTracker(drafted), self._session.hosting, self._session.settings.model)
         try:
             yield loader
         finally:
             await loader.close()
 
-    async def _load(self, loader: Loader, key: str) -> list[Case]:
-        await asyncio.sleep(0)  # Other requests are served while a long draft is made.
-        loaded = await loader.load(self._session.cases[key].file)
-        if isinstance(loaded, BrokenFixture):
-            raise StudioError(f"It does not load: {loaded.problems[0]}")
-        return loaded
-
-    def _current_result(self, key: str, unsettled: set[str]) -> FixtureResult:
+    def _current_result(self, key: str, file: FixtureFile, unsettled: set[str]) -> FixtureResult:
         session = self._session
-        file = session.cases[key].file
         if key in session.skipped:
             raise StudioError("It is skipped.")
         if key not in session.results:
@@ -93,62 +116,49 @@ class BulkService:
         return session.results[key]
 
     async def accept(self, keys: list[str], unsaved: str | None) -> BulkDraft:
+        draft = self._begin(keys, unsaved)
         accepted: dict[str, tuple[Case, FixtureResult]] = {}
         unsettled = self._session.unsettled
-        keys = self._begin(keys, unsaved)
-        async with self._loader() as loader:
-            for key in keys:
-                try:
-                    case, *others = await self._load(loader, key)
+        async with self._loader(draft) as loader:
+            for key, file in draft.files.items():
+                with draft.refusing(key):
+                    case, *others = await _load(loader, file)
                     if others:
                         raise StudioError("Its checks are shared with the other cases of its file.")
-                    result = self._current_result(key, unsettled)
-                    self._proposals[key] = draft_acceptance(case, result)
+                    result = self._current_result(key, file, unsettled)
+                    draft.proposals[key] = draft_acceptance(case, result)
                     accepted[key] = (case, result)
-                except StudioError as error:
-                    self._refuse(key, error)
-        async with self._loader() as loader:
+        async with self._loader(draft) as loader:
             for key, (case, result) in accepted.items():
-                try:
-                    edited, *_ = await self._load(loader, key)
+                with draft.refusing(key):
+                    edited, *_ = await _load(loader, case.file)
                     await verify_acceptance(case, edited, result)
-                except StudioError as error:
-                    self._refuse(key, error)
-        return self._draft()
-
-    def _label(self, keys: list[str], unsaved: str | None, edit: Callable[[SourceFile, str], Proposal]) -> None:
-        for key in self._begin(keys, unsaved):
-            file = self._session.cases[key].file
-            try:
-                source = SourceFile(relative(file.path, file.root), TextFile.open(Path(file.path)).text)
-                self._proposals[key] = edit(source, file.root)
-            except (StudioError, OSError) as error:
-                self._refuse(key, error)
+        return self._offer(draft)
 
     def tag(self, keys: list[str], unsaved: str | None, tag: str, is_removal: bool) -> BulkDraft:
+        draft = self._begin(keys, unsaved)
         edit = labels.remove_tag if is_removal else labels.add_tag
-        self._label(keys, unsaved, partial(edit, tag=tag))
-        return self._draft()
+        draft.edit_texts(partial(edit, tag=tag))
+        return self._offer(draft)
 
     async def skip(self, keys: list[str], unsaved: str | None, reason: str | None) -> BulkDraft:
-        self._label(keys, unsaved, partial(labels.set_skip, reason=reason))
+        draft = self._begin(keys, unsaved)
+        draft.edit_texts(partial(labels.set_skip, reason=reason))
         if reason:
             # A fixture that does not load is an error whether it is skipped or not.
-            async with self._loader() as loader:
-                for key in list(self._proposals):
-                    try:
-                        await self._load(loader, key)
-                    except StudioError as error:
-                        self._refuse(key, error)
-        return self._draft()
+            async with self._loader(draft) as loader:
+                for key in list(draft.proposals):
+                    with draft.refusing(key):
+                        await _load(loader, draft.files[key])
+        return self._offer(draft)
 
-    def save(self, keys: list[str]) -> list[str]:
+    def save(self, draft_id: str, keys: list[str]) -> list[str]:
         """Writes these edits of the last draft, and gives their paths."""
+        if draft_id != self._offered_id:
+            raise StudioError("That draft is no longer held, so no file was changed. Try again.")
         replacements = []
         for key in keys:
-            if key not in self._proposals:
-                raise StudioError("The draft was lost, so no file was changed. Try again.")
-            proposal = self._proposals[key]
+            proposal = self._offered.proposals[key]
             file = TextFile.open(Path(proposal.path))
             if file.data is None or file.text != proposal.before:
                 raise StudioError(f"{key} has changed on disk since the draft, so no file was changed. Try again.")

@@ -85,7 +85,7 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
         case requests.DraftSkip():
             return _response(request, await edits.bulk.skip(request.keys, request.unsaved, request.reason))
         case requests.SaveEdits():
-            _rerun_once(edits.bulk.save(request.keys), service)
+            _rerun_once(edits.bulk.save(request.draft_id, request.keys), service)
         case requests.UndoEdits():
             paths = edits.bulk.undo(request.unsaved)
             _rerun_once(paths, service)

@@ -204,6 +204,7 @@ class DraftSkip(Request[BulkDraft]):
 class SaveEdits(Request[None]):
     """Saves these edits of the last bulk draft, all or none, and reruns once."""
 
+    draft_id: str
     keys: list[str]
 
 

@@ -1,5 +1,6 @@
 """Accepting, tagging and skipping on a real session, without the UI."""
 
+import asyncio
 import codecs
 from contextlib import asynccontextmanager
 
@@ -113,8 +114,9 @@ async def test_an_accepted_check_expects_what_happened_and_fails_another_agent(
 ):
     path = project.fixture(fixture(check, agent))
     async with sitting() as (session, bulk):
-        assert (await bulk.accept(["s/a"], None)).refusals == {}
-        bulk.save(["s/a"])
+        draft = await bulk.accept(["s/a"], None)
+        assert draft.refusals == {}
+        bulk.save(draft.id, ["s/a"])
         further = "".join(f"  - {entry}\n" for entry in accepted[1:])
         assert path.read_text() == fixture(accepted[0], agent).replace("script:", further + "script:")
         assert await verdict_after(session, path) == "passed"
@@ -127,8 +129,8 @@ async def test_checks_of_one_tool_each_keep_a_call_of_their_own(project):
     path = project.fixture(f"turns:\n  - input: Hi\n    gates:\n{gates}{script([OSLO, ROME, BERN])}")
     expected = path.read_text().replace("Paris", "Rome").replace("Lyon", "Bern")
     async with sitting() as (_, bulk):
-        await bulk.accept(["s/a"], None)
-        bulk.save(["s/a"])
+        draft = await bulk.accept(["s/a"], None)
+        bulk.save(draft.id, ["s/a"])
     assert path.read_text() == expected
 
 
@@ -137,8 +139,8 @@ async def test_a_near_miss_moves_the_threshold(project):
         fixture("similarity: It is sunny in Oslo\n    threshold: 0.95", "It is sunny in Oslo now", "scorers")
     )
     async with sitting() as (session, bulk):
-        await bulk.accept(["s/a"], None)
-        bulk.save(["s/a"])
+        draft = await bulk.accept(["s/a"], None)
+        bulk.save(draft.id, ["s/a"])
         assert "Oslo\n    threshold: 0.9 # kept\n" in path.read_text()
         assert await verdict_after(session, path) == "passed"
 
@@ -200,13 +202,13 @@ async def test_a_save_and_its_undo_keep_the_bytes_and_are_all_or_nothing(project
     first = project.fixture(original)
     second = project.fixture(text, "b")
     async with sitting() as (_, bulk):
-        await bulk.accept(["s/a", "s/b"], None)
+        draft = await bulk.accept(["s/a", "s/b"], None)
         project.edit(second, "asked", "mine")
         with pytest.raises(StudioError, match="s/b has changed on disk"):
-            bulk.save(["s/a", "s/b"])
+            bulk.save(draft.id, ["s/a", "s/b"])
         assert first.read_bytes() == original
         project.edit(second, "mine", "asked")
-        bulk.save(["s/a", "s/b"])
+        bulk.save(draft.id, ["s/a", "s/b"])
         assert first.read_bytes() == original.replace(b"Snow.", b"Sun.")
         project.edit(second, "asked", "mine")
         with pytest.raises(StudioError, match="yaml has been edited since"):
@@ -224,10 +226,10 @@ async def test_a_file_that_cannot_be_written_takes_the_others_back(project, monk
     first = project.fixture(text)
     second = project.fixture(text, "b")
     async with sitting() as (_, bulk):
-        await bulk.accept(["s/a", "s/b"], None)
+        draft = await bulk.accept(["s/a", "s/b"], None)
         monkeypatch.setattr("os.access", lambda path, mode: path != second)  # Root may write to any file.
         with pytest.raises(StudioError, match="yaml cannot be written"):
-            bulk.save(["s/a", "s/b"])
+            bulk.save(draft.id, ["s/a", "s/b"])
     assert first.read_text() == text
 
 
@@ -236,10 +238,23 @@ async def test_a_tag_comes_and_goes_without_a_trace(project):
     first = project.fixture(text)
     second = project.fixture(f"tags:\n  - old # mine\n{text}", "b")
     async with sitting() as (_, bulk):
-        bulk.tag(["s/a", "s/b"], None, "1.10", is_removal=False)
-        bulk.save(["s/a", "s/b"])
+        draft = bulk.tag(["s/a", "s/b"], None, "1.10", is_removal=False)
+        bulk.save(draft.id, ["s/a", "s/b"])
         assert first.read_text().startswith('# header\ntags: ["1.10"]\ninput')
         assert second.read_text().startswith('tags:\n  - old # mine\n  - "1.10"\n')
-        bulk.tag(["s/a", "s/b"], None, "1.10", is_removal=True)
-        bulk.save(["s/a", "s/b"])
+        draft = bulk.tag(["s/a", "s/b"], None, "1.10", is_removal=True)
+        bulk.save(draft.id, ["s/a", "s/b"])
     assert (first.read_text(), second.read_text()) == (text, f"tags:\n  - old # mine\n{text}")
+
+
+async def test_only_the_draft_that_was_reviewed_is_saved(project):
+    text = fixture("equals: Snow.", "Sun.")
+    path = project.fixture(text)
+    async with sitting() as (_, bulk):
+        accepting = asyncio.create_task(bulk.accept(["s/a"], None))
+        await asyncio.sleep(0)
+        tagging = bulk.tag(["s/a"], None, "slow", is_removal=False)
+        await accepting
+        with pytest.raises(StudioError, match="no longer held"):
+            bulk.save(tagging.id, ["s/a"])
+    assert path.read_text() == text

@@ -39,16 +39,22 @@ class BulkCommands(BoardBase):
         return [status.key for status in self.chosen_cases]
 
     async def _review(self, verb: str, request: requests.Request[BulkDraft]) -> None:
+        was_typing = self.is_typing
+        unsaved = self._unsaved_path
         self.say("Drafting…")
         draft = await self.client.ask(request)
         self.say("")
+        # The review would take keys that were meant for something else, and Enter saves.
+        has_begun_typing = self.is_typing and not was_typing
+        if has_begun_typing or self._unsaved_path != unsaved or self.app.screen is not self:
+            raise StudioError("The draft was dropped, since you went on to something else.")
         if not draft.edits and len(draft.refusals) <= 1:
             raise StudioError(f"No edit. {next(iter(draft.refusals.values()), 'No fixture is chosen.')}")
         taken = await self.app.push_screen_wait(Review(verb, draft))
         if not taken:
             self.say("Nothing was saved.")
             return
-        await self.client.ask(requests.SaveEdits(taken))
+        await self.client.ask(requests.SaveEdits(draft.id, taken))
         for key in self.state.cases.keys() & taken:
             self.state.cases[key].is_marked = False
         self.state.results_version += 1
