@@ -123,7 +123,8 @@ def what_changed(
     since_baseline = [key for key in results if triages[key].has_broken]
     if not set(since_baseline) <= set(broke):
         name = triages[since_baseline[0]].baseline_name
-        changes.append(f"worse than the baseline ({name}): {_describe_broken(since_baseline, triages)}")
+        listed = f"{len(since_baseline):,} in all" if broke else _describe_broken(since_baseline, triages)
+        changes.append(f"worse than the baseline ({name}): {listed}")
     if not changes:
         changes = [f"ran {plural(len(results), 'fixture')}"]
         if compared:

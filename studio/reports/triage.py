@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import zip_longest
 
 from msgspec.structs import replace
@@ -24,10 +25,17 @@ _LABELS: dict[Change, str] = {
 }
 
 
-def _list_calls(calls: list[MadeCall]) -> str:
-    counts = Counter(call.name for call in calls)
+def _list_calls(counts: Counter[str]) -> str:
     names = [name if count == 1 else f"{name} ×{count}" for name, count in counts.items()]
-    return clip(", ".join(names), 200) or "no tool"
+    return clip(", ".join(names), 200)
+
+
+def _other_tools(added: Counter[str], dropped: Counter[str]) -> str:
+    if added and dropped:
+        return f"called {_list_calls(added)} in place of {_list_calls(dropped)}"
+    if added:
+        return f"also called {_list_calls(added)}"
+    return f"left out {_list_calls(dropped)}"
 
 
 def _is_same_call(old: MadeCall | None, new: MadeCall | None) -> bool:
@@ -53,7 +61,7 @@ def first_other_call(before: list[MadeCall], after: list[MadeCall]) -> Cause | N
     new_calls = [call for call in after if call.turn == turn]
     old_names = Counter(call.name for call in old_calls)
     new_names = Counter(call.name for call in new_calls)
-    detail = f"called {_list_calls(new_calls)} in place of {_list_calls(old_calls)}"
+    detail = _other_tools(new_names - old_names, old_names - new_names)
     old, new = differing
     event = new.event if new and new.turn == turn else None
     if added := next(iter(new_names - old_names), None):
@@ -62,6 +70,7 @@ def first_other_call(before: list[MadeCall], after: list[MadeCall]) -> Cause | N
         summary = f"{dropped} is called less often" if dropped in new_names else f"{dropped} is no longer called"
     elif any(_is_same_call(call, new) for call in old_calls) or old.name != new.name:
         summary = "the calls come in another order"
+        detail = f"called {new.name} {brief(new.args, 40)} where it had called {old.name} {brief(old.args, 40)}"
     else:
         summary = f"{new.name} gets other arguments"
         detail = _other_arguments(old, new)
@@ -116,7 +125,7 @@ def triage(result: FixtureResult, baseline: FixtureResult | None = None, baselin
     return compare_outcomes(before, now, baseline_name)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Group:
     """The cases to which one thing happened for one reason."""
 
@@ -132,6 +141,13 @@ class Group:
     @property
     def causes(self) -> dict[str, Cause]:
         return {key: each.cause for key, each in self.members.items() if each.cause}
+
+    @cached_property
+    def next_step(self) -> str:
+        """The sentences of advice that hold for every member, or else the first member's."""
+        steps = list(dict.fromkeys(cause.next_step for cause in self.causes.values()))
+        shared = [sentence for sentence in steps[0].split(". ") if all(sentence in step for step in steps)]
+        return ". ".join(shared) or steps[0]
 
     @property
     def heading(self) -> str:

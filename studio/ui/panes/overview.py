@@ -184,9 +184,8 @@ class Overview(Pane[OverviewItem]):
         arrow = "▾ " if _identity(group) in self._unfolded else "▹ "
         title = spans((f"{group.label}  ", _STYLES.get(group.change, "scored")), (group.summary, "strong"))
         rows = [Row(title, spans(self._mark(list(group.members)), (arrow, "muted")), lines=3)]
-        cause = group.first.cause
-        if cause and cause.next_step and (is_selected or group.first.has_broken):
-            rows.append(Row(spans((cause.next_step, "muted")), spans(("   → ", "muted")), lines=3))
+        if (is_selected or group.first.has_broken) and group.next_step:
+            rows.append(Row(spans((group.next_step, "muted")), spans(("   → ", "muted")), lines=3))
         return rows
 
     def draw(self, item: OverviewItem, is_selected: bool) -> Sequence[Row]:
