@@ -24,11 +24,17 @@ VENDORS = {
         "https://api.openai.com/v1", "responses", ("OPENAI_API_KEY",), schema_with_tools=True, other_apis=("chat",)
     ),
     "google": Vendor(
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+        "https://generativelanguage.googleapis.com/v1beta",
+        "gemini",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
+        schema_with_tools=True,
+        other_apis=("chat",),
+        chat_path="/openai",
     ),
-    "anthropic": Vendor("https://api.anthropic.com/v1", key_variables=("ANTHROPIC_API_KEY",)),
+    "anthropic": Vendor(
+        "https://api.anthropic.com/v1", "messages", ("ANTHROPIC_API_KEY",), schema_with_tools=True, other_apis=("chat",)
+    ),
     "openrouter": Vendor("https://openrouter.ai/api/v1", key_variables=("OPENROUTER_API_KEY",)),
     "ollama": Vendor("http://127.0.0.1:11434/v1", free=True),
-    "llamacpp": Vendor("http://127.0.0.1:8080/v1", free=True, other_apis=("responses",)),
+    "llamacpp": Vendor("http://127.0.0.1:8080/v1", free=True, other_apis=("responses", "messages")),
 }

@@ -187,6 +187,6 @@ def nothing_selected(settings: Settings) -> StudioError:
     if settings.keyword or settings.tags:
         return StudioError("No fixture matches these filters.")
     return StudioError(
-        "No fixtures fixture. `studio init` writes a starter project that passes without a key; "
+        "No fixtures found. `studio init` writes a starter project that passes without a key; "
         "`studio import` turns chat transcripts into a suite."
     )

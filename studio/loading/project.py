@@ -58,8 +58,9 @@ def _provider(name: str, declared: ProviderSpec | None, environment: Environment
     address = environment.get(_OPENAI_ADDRESS) if name == "openai" and "base_url" not in given else None
     if address:
         settings["base_url"] = address
-    if given.get("api") == "chat" and chat_path:
+    if given.get("api") == "chat" and settings.get("api") in ("messages", "gemini"):
         settings["base_url"] += chat_path
+        settings["schema_with_tools"] = False
     spec = ProviderSpec.model_construct(None, **settings | given)
     if not spec.base_url:
         raise Invalid(f"provider `{name}` needs a `baseUrl`")

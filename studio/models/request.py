@@ -48,10 +48,13 @@ def ask_for_format(output: OutputFormat) -> str:
 
 def withholds_schema(setup: RequestSetup, route: Route) -> bool:
     """Many servers stop calling tools once they are given an output schema, so it goes into the instructions."""
-    if not setup.prompt.output or setup.own is not None or route.provider.spec.schema_with_tools:
+    spec = route.provider.spec
+    if not setup.prompt.output or setup.own is not None:
+        return False
+    if spec.schema_with_tools and WIRES[spec.api].takes_schema_with_tools(route.name):
         return False
     # Anthropic's compatible endpoint ignores `response_format` altogether.
-    return bool(setup.prompt.tools) or route.provider.name == "anthropic"
+    return bool(setup.prompt.tools) or (route.provider.name == "anthropic" and spec.api == "chat")
 
 
 def _encode_head(setup: RequestSetup, route: Route) -> tuple[RequestPart, list[RequestPart]]:

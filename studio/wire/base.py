@@ -102,6 +102,10 @@ class Wire(ABC):
         """Such a request, with what this one model demands of it. That has no effect on the hash either."""
         return body
 
+    def takes_schema_with_tools(self, model: str) -> bool:
+        """False for a model that is known to refuse an output schema beside tools."""
+        return True
+
     def is_instruction(self, item: bytes) -> bool:
         """Whether an encoded item of a history is a system message."""
         ends = item[:40] + item[-40:]

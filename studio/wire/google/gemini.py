@@ -12,7 +12,7 @@ from studio.wire.base import Address, Wire
 from studio.wire.google import options as google_options
 from studio.wire.google import replies, requests, streams
 from studio.wire.google.call_ids import with_steady_ids
-from studio.wire.google.finishing import finish_request
+from studio.wire.google.finishing import finish_request, is_before_gemini_3
 from studio.wire.google.reading import read_contents
 from studio.wire.google.spelling import list_of, parts_of
 from studio.wire.google.writing import write_content, write_result
@@ -46,6 +46,9 @@ class GenerateContent(Wire):
 
     def write_path(self, model: str, stream: bool) -> str:
         return _path(model, f"{_STREAM}?alt=sse" if stream else self.path)
+
+    def takes_schema_with_tools(self, model: str) -> bool:
+        return not is_before_gemini_3(model)
 
     def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
         return google_options.write_fields(options, prompt), []
