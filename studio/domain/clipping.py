@@ -10,28 +10,24 @@ _VALUE_LENGTHS = (160, 80, 48, 32, 20)
 _CONTEXT = 20
 
 
-def _shortened(value: Json, length: int) -> str:
-    if isinstance(value, str):
-        return brief(value, length)
-    return gist(value, length)
-
-
 def gist(value: Json, length: int = 80, telling: Collection[str] = ()) -> str:
-    """JSON in at most `length` characters.
+    """Like `brief`, but keeps what matters in an object.
 
     An object gives up the ends of its long values first, and then its keys. Its `telling` keys move to the front.
     """
+    if not isinstance(value, dict):
+        return brief(value, length)
     whole = dumps(value)
-    if len(whole) <= length or not isinstance(value, dict):
-        return clip(whole, length)
+    if len(whole) <= length:
+        return whole
     keys = sorted(value, key=lambda key: key not in telling)[:length]
     for most in _VALUE_LENGTHS:
         if most < length:
-            fields = ", ".join(f"{dumps(key)}: {_shortened(value[key], most)}" for key in keys)
+            fields = ", ".join(f"{dumps(key)}: {gist(value[key], most)}" for key in keys)
             if len(fields) + 2 <= length:
                 return f"{{{fields}}}"
     most = max(_VALUE_LENGTHS[-1], length // max(1, len(keys)) - 4)
-    values = ", ".join(_shortened(value[key], most) for key in keys)
+    values = ", ".join(gist(value[key], most) for key in keys)
     return clip(f"{{…{values}}}", length)
 
 

@@ -9,12 +9,13 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
+from studio.domain.clipping import first_difference, from_difference, gist
 from studio.domain.fields import Data, Flag, Number, Spec, as_typed
 from studio.domain.problems import Invalid
 from studio.domain.reading import as_read, find_as_read
 from studio.domain.regexes import Regex, regex_matches
 from studio.domain.scalars import plain
-from studio.domain.values import ABSENT, Json, brief, composed, identity, is_number, lookup
+from studio.domain.values import ABSENT, Json, brief, composed, dumps, identity, is_number, lookup
 
 
 def _equal(actual: Json, wanted: Json) -> bool:
@@ -153,6 +154,7 @@ class Condition(Spec):
 
 
 Conditions = dict[str, Condition]
+_SHOWN_LENGTH = 80
 
 
 def missed(conditions: Conditions, value: Json) -> list[str]:
@@ -182,9 +184,18 @@ def describe(conditions: Conditions) -> str:
     return ", ".join(f"{path} {condition.describe()}" for path, condition in conditions.items())
 
 
+def _explain_miss(path: str, condition: Condition, got: Json) -> str:
+    """Where an `equals` is too long to show whole, it names the first place that differs."""
+    is_plain_equals = condition.__pydantic_fields_set__ == {"equals"}
+    if not is_plain_equals or len(dumps(condition.equals)) <= _SHOWN_LENGTH:
+        return f"expected {path} {condition.describe()}, got {gist(got)}"
+    inner_path, expected, got = first_difference(condition.equals, got)
+    if isinstance(expected, str) and isinstance(got, str):
+        expected, got = from_difference(expected, got, _SHOWN_LENGTH)
+    wanted = "absent" if expected is ABSENT else f"equals {gist(expected)}"
+    return f"expected {'.'.join([path, *inner_path])} {wanted}, got {gist(got)}"
+
+
 def explain_misses(conditions: Conditions, value: Json) -> str:
     """Says what was expected and what came, for each condition that does not hold. Empty if all do."""
-    return "; ".join(
-        f"expected {path} {conditions[path].describe()}, got {brief(lookup(value, path))}"
-        for path in missed(conditions, value)
-    )
+    return "; ".join(_explain_miss(path, conditions[path], lookup(value, path)) for path in missed(conditions, value))

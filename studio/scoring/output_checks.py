@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from studio.domain.checks import Check, Scope, Score, Services
+from studio.domain.clipping import from_difference
 from studio.domain.conditions import Conditions, describe, explain_misses
 from studio.domain.fields import Flag, Fraction, Text, Words
 from studio.domain.reading import as_read, find_as_read
@@ -95,7 +96,10 @@ class Equals(_TextCheck):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         output = "\n".join([turn.output.strip("\r\n") for turn in scope.turns])
-        return _against_output(self._as_read(self.text) == self._as_read(output), brief(self.text, 160), scope)
+        if self._as_read(self.text) == self._as_read(output):
+            return _against_output(True, brief(self.text, 160), scope)
+        expected, got = from_difference(self.text, scope.output, 80, self.ignore_case)
+        return Score(False, f"expected {brief(expected, 160)}; got {brief(got, 160)}", scope.output_event)
 
 
 class Matches(Check):

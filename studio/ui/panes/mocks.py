@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
+from studio.domain.clipping import gist
 from studio.domain.events import ToolCall
 from studio.domain.results import MockOutline
-from studio.domain.values import brief, lookup
+from studio.domain.values import lookup
 from studio.ui.panes.base import Location, Pane, call_location
 from studio.ui.view import ConversationView
 from studio.ui.widgets.rows import Row, spans
@@ -135,7 +136,7 @@ class Mocks(Pane[MockItem]):
         for path, expected in pattern.conditions.items():
             symbol, style = _condition_mark(path, misses)
             lead = spans((symbol, style))
-            actual = brief(lookup(call.args, path), 200)
+            actual = gist(lookup(call.args, path), 200)
             rows.append(Row(spans(f"{path} {expected}", (", got ", "muted"), (actual, style)), lead, lines=3))
         return rows
 
