@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
+from studio.domain.clipping import gist
 from studio.domain.events import GUARD_MESSAGE, ToolCall, Turn
 from studio.domain.problems import Source
+from studio.domain.text import plural
 from studio.domain.values import brief
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane
@@ -40,7 +42,7 @@ def _repeats(turn: Turn) -> Iterator[Finding]:
         if call.repeat > 1:
             steps = " ".join(dict.fromkeys(str(turn.calls[index].step + 1) for index in indexes))
             verdict = _standing(call)
-            body = spans((call.name, "tool"), f" {brief(call.args, 60)} ×{len(indexes)}, steps {steps}: ", verdict)
+            body = spans((call.name, "tool"), f" {gist(call.args, 60)} ×{len(indexes)}, steps {steps}: ", verdict)
             yield Finding(Row(body, spans(("✗ " if call.trips_guard else "~ ", verdict[1])), lines=4), indexes[-1])
 
 
@@ -62,13 +64,15 @@ class LoopGuard(Pane[Finding]):
     def _steps(self, turn: Turn, is_quiet: bool) -> Finding:
         shown = self.state.view.shown
         is_exhausted = turn.end and turn.end.stop == "maxSteps"
-        used = f"{turn.steps_used} of {shown.max_steps} steps" if shown else f"{turn.steps_used} steps"
-        note = ("", "muted")
-        if is_exhausted:
-            note = (", exhausted", "failed")
-        elif is_quiet:
-            note = (", no repeated call", "muted")
-        row = Row(spans((f"Turn {turn.index + 1} ", "strong"), used, note), lines=2)
+        if not shown:
+            standing = (f"{plural(turn.steps_used, 'step')} so far", "plain")
+        elif is_exhausted:
+            standing = (f"ran out of its {plural(shown.max_steps, 'step')}", "failed")
+        else:
+            spare = max(0, shown.max_steps - turn.steps_used)
+            standing = (f"{plural(spare, 'step')} to spare", "plain" if spare else "scored")
+        quiet = "no repeats, " if is_quiet and not is_exhausted else ""
+        row = Row(spans((f"Turn {turn.index + 1}: ", "strong"), quiet, standing), lines=2)
         return Finding(row, turn.last_event if is_exhausted else turn.first_event, True)
 
     def sync(self) -> None:
