@@ -13,7 +13,8 @@ _CONTEXT = 20
 def gist(value: Json, length: int = 80, telling: Collection[str] = ()) -> str:
     """Like `brief`, but keeps what matters in an object.
 
-    An object gives up the ends of its long values first, and then its keys. Its `telling` keys move to the front.
+    An object gives up the ends of its long values first, and then the keys of its texts.
+    Its `telling` keys move to the front.
     """
     if not isinstance(value, dict):
         return brief(value, length)
@@ -27,8 +28,12 @@ def gist(value: Json, length: int = 80, telling: Collection[str] = ()) -> str:
             if len(fields) + 2 <= length:
                 return f"{{{fields}}}"
     most = max(_VALUE_LENGTHS[-1], length // max(1, len(keys)) - 4)
-    values = ", ".join(gist(value[key], most) for key in keys)
-    return clip(f"{{…{values}}}", length)
+    values = []
+    for key in keys:
+        says_nothing_alone = isinstance(value[key], int | float | None)
+        name = f"{key}: " if says_nothing_alone else ""
+        values.append(name + gist(value[key], most))
+    return clip(f"{{…{', '.join(values)}}}", length)
 
 
 def first_difference(expected: Json, got: Json) -> tuple[list[str], Json, Json]:

@@ -1,11 +1,13 @@
 """Checks on the tools that the agent called."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from studio.domain.checks import Check, Mention, Scope, Score, Services
+from studio.domain.clipping import gist
 from studio.domain.conditions import Condition, Conditions, describe, explain_misses, missed, unlisted
 from studio.domain.events import GUARD_MESSAGE, ToolCall
 from studio.domain.fields import Count, Flag, Words, as_typed
@@ -14,6 +16,8 @@ from studio.domain.results import Miss
 from studio.domain.text import clip, plural
 from studio.domain.values import Json, brief, decode
 from studio.scoring.pairing import pair_in_any_order, pair_in_order
+
+_CALLS_LISTED_SINGLY = 3
 
 
 def list_calls(calls: Iterable[ToolCall]) -> str:
@@ -26,6 +30,9 @@ def list_calls(calls: Iterable[ToolCall]) -> str:
             names.append(f"{call.name} (blocked)")
         else:
             names.append(call.name)
+    if len(names) > _CALLS_LISTED_SINGLY:
+        runs = [(name, len(list(repeats))) for name, repeats in groupby(names)]
+        names = [f"{name} ×{count}" if count > 1 else name for name, count in runs]
     return clip(", ".join(names), 200) or "no tool call"
 
 
@@ -145,7 +152,7 @@ class CalledTool(_ToolCheck):
         elif miss == "wrongArguments" and self.times == 1:
             reason = f"{self.name}: {explain_arguments(calls[index], params)}"
         elif miss == "wrongArguments":
-            reason = f"{expected}; got {len(good)}, and one had {brief(calls[index].args)}"
+            reason = f"{expected}; got {len(good)}, and one had {gist(calls[index].args)}"
         else:
             reason = f"{expected}; got {len(good) or list_calls(scope.calls.values())}"
         return Score(0, reason, index, miss, self.name)
@@ -153,10 +160,10 @@ class CalledTool(_ToolCheck):
     def _explain_not_blocked(self, expected: str, scope: Scope) -> Score:
         for index, call in scope.calls.items():
             if call.name == self.name:
-                return Score(0, f"{expected}; the agent ran it, with {brief(call.args)}", index, "notBlocked")
+                return Score(0, f"{expected}; the agent ran it, with {gist(call.args)}", index, "notBlocked")
         for index, call in self.calls_in(scope).items():
             if not has_arguments(call, self.must_include_params, self.exact_params):
-                return Score(0, f"{expected}; one had {brief(call.args)}", index, "wrongArguments")
+                return Score(0, f"{expected}; one had {gist(call.args)}", index, "wrongArguments")
         miss: Miss = "tooFew" if scope.attempts else "noCall"
         return Score(0, f"{expected}; got {list_calls(scope.attempts.values())}", scope.output_event, miss)
 
@@ -233,7 +240,7 @@ class NoLoops(Check):
     async def score(self, scope: Scope, services: Services) -> Score:
         for index, call in scope.calls.items():
             if call.trips_guard:
-                loop = f"{call.name} {brief(call.args)} ×{call.repeat}"
+                loop = f"{call.name} {gist(call.args)} ×{call.repeat}"
                 return Score(0, f"expected no loop; {GUARD_MESSAGE}: {loop}", index)
         return Score(1, "expected no loop; the loop guard did not trip")
 

@@ -6,10 +6,10 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from studio.domain.checks import Check, Mention, Scope, Score, Services
+from studio.domain.clipping import gist
 from studio.domain.conditions import Condition, describe
 from studio.domain.events import ToolCall
 from studio.domain.fields import Flag, Named, Spec, Words
-from studio.domain.values import brief
 from studio.scoring.pairing import pair_in_any_order, pair_in_order
 from studio.scoring.tool_checks import has_arguments, list_calls, why_unpaired
 
@@ -96,5 +96,5 @@ class Trajectory(Check):
         if not extra:
             return Score(1, f"expected only listed calls; got {list_calls(actual.values())}", next(iter(actual), None))
         first = actual[extra[0]]
-        reason = f"expected only listed calls; got {len(extra)} more, first {first.name} {brief(first.args)}"
+        reason = f"expected only listed calls; got {len(extra)} more, first {first.name} {gist(first.args)}"
         return Score(len(owners) / len(actual), reason, extra[0], "rejected" if first.rejected else "extraCall")
