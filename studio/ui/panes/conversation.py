@@ -59,6 +59,10 @@ class Conversation(Pane[int]):
     """While it is zoomed, messages are whole and each call has its result under it."""
     _view: ConversationView | None = None
 
+    def set_transcript(self, is_transcript: bool) -> None:
+        self.is_transcript = is_transcript
+        self.may_leave_gap = not is_transcript
+
     def sync(self) -> None:
         view = self.state.view
         event = self.state.event
@@ -81,7 +85,8 @@ class Conversation(Pane[int]):
         turn = view.turn_at(event)
         context = None
         if turn and has_jumped:
-            context = bisect_right(view.stops, turn.first_event) - 1
+            last_call = max(turn.calls, default=turn.first_event)
+            context = range(bisect_right(view.stops, turn.first_event) - 1, bisect_right(view.stops, last_call))
         self.show(items, index, context)
         self._show_note()
 

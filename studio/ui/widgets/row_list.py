@@ -1,16 +1,13 @@
-"""A list that lays out only the rows in view, so that its length costs nothing."""
+"""A list that the user moves through, by key, by mouse or by finding a text."""
 
 import sys
-from collections.abc import Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, TypeVar
 
 from textual import events
-from textual.strip import Strip
 
 from studio.ui.commands import Command, bindings
-from studio.ui.widgets.canvas import Canvas
-from studio.ui.widgets.hits import CURRENT_HIT, Hit, Search, letters_in_style, searched_text, with_hits
-from studio.ui.widgets.rows import Row
+from studio.ui.widgets.hits import Hit, Search, searched_text
+from studio.ui.widgets.row_pages import MARGIN_ROWS, RowPages
 
 T = TypeVar("T")
 MOVES = [
@@ -22,32 +19,12 @@ MOVES = [
     Command("page_up", "pageup ctrl+u", "page", "A page up"),
 ]
 _WHEEL_ROWS = 3
-_MARGIN_ROWS = 2
 
 
-class RowList(Canvas, Generic[T], can_focus=True):
-    """Items with a cursor. A subclass says how to `draw` one."""
+class RowList(RowPages[T], can_focus=True):
+    """The base of every pane, sheet and menu."""
 
     BINDINGS: ClassVar = bindings(MOVES)
-    empty = ""
-    """What is shown when there are no items."""
-
-    def __init__(self, id: str | None = None) -> None:
-        super().__init__(id=id)
-        self.items: Sequence[T] = ()
-        self.index: int | None = None
-        self._top = 0
-        self._follows = True
-        self._index_at_line: list[int] = []
-        self.search = Search()
-        self.context: int | None = None
-        """An item that heads the page until the cursor moves. Items between the two give way if they must."""
-        self._lines_passed = 0
-        """How far the user has scrolled within a selected item that is taller than the list."""
-        self._seeks_hit = False
-
-    def draw(self, item: T, is_selected: bool) -> Sequence[Row]:
-        raise NotImplementedError
 
     def can_select(self, item: T) -> bool:
         return True
@@ -58,24 +35,6 @@ class RowList(Canvas, Generic[T], can_focus=True):
 
     def opened(self, item: T) -> None:
         """The user double-clicked `item`."""
-
-    @property
-    def current(self) -> T | None:
-        return None if self.index is None else self.items[self.index]
-
-    def show(self, items: Sequence[T], index: int | None, context: int | None = None) -> None:
-        if index != self.index or items is not self.items:
-            self._follow_cursor()
-        if context is not None:
-            self.context = context
-        self.items = items
-        self.index = index if items else None
-        self.redraw()
-
-    def _follow_cursor(self) -> None:
-        self._follows = True
-        self.context = None
-        self._lines_passed = 0
 
     def count_hits(self, text: str) -> None:
         self.search = Search(text)
@@ -102,111 +61,6 @@ class RowList(Canvas, Generic[T], can_focus=True):
             self.go_to(hit.item)
         self.redraw()
 
-    def highlight(self, row: Row, index: int, number: int, width: int) -> Row:
-        """The row with this `number` in an item, with its hits."""
-        if not self.search.hits:
-            return row
-        hit = self.search.current
-        current = None
-        if hit and index == self.index and (hit.item, hit.row) == (index, number):
-            current = hit.start
-        return with_hits(row, self.search, current, self.painter, width)
-
-    def strips_of(self, index: int, width: int) -> list[Strip]:
-        is_selected = index == self.index
-        background = "normal"
-        if is_selected:
-            background = "selected" if self.has_focus else "marked"
-        strips: list[Strip] = []
-        for number, row in enumerate(self.draw(self.items[index], is_selected)):
-            marker = ("▸" if is_selected and not strips else " ", "accent")
-            marked = self.highlight(row._replace(lead=(marker, *row.lead)), index, number, width)
-            strips += self.painter.lay_out(marked, width, background)
-        return strips
-
-    def lines_needed(self, most: int) -> int:
-        """How many lines all the items take, counting no further than `most`."""
-        lines = 0
-        for index in range(len(self.items)):
-            lines += len(self.strips_of(index, self.size.width))
-            if lines >= most:
-                return most
-        return max(1, lines)
-
-    def _first_to_show(self, last: int, width: int, height: int) -> int:
-        """The first row of a page that ends with `last`."""
-        first = last
-        room = height - len(self.strips_of(last, width))
-        while first:
-            room -= len(self.strips_of(first - 1, width))
-            if room < 0:
-                break
-            first -= 1
-        return first
-
-    def _page(self, width: int, height: int) -> list[Strip]:
-        strips: list[Strip] = []
-        self._index_at_line = []
-        for index in range(self._top, len(self.items)):
-            if len(strips) > height:
-                break
-            lines = self.strips_of(index, width)
-            strips += lines
-            self._index_at_line += [index] * len(lines)
-        return strips
-
-    def _page_within(self, index: int, strips: list[Strip], height: int) -> list[Strip]:
-        """A part of one item that is taller than the list."""
-        if self._seeks_hit:
-            line = next((y for y, strip in enumerate(strips) if letters_in_style(strip, CURRENT_HIT)), 0)
-            self._lines_passed = max(0, line - height // 2)
-            self._seeks_hit = False
-        self._top = index
-        self._lines_passed = min(self._lines_passed, len(strips) - height)
-        self._index_at_line = [index] * height
-        return strips[self._lines_passed :]
-
-    def _page_under(self, context: int, index: int, width: int, height: int) -> list[Strip]:
-        """The context, and then as many as fit of the items that lead up to the cursor."""
-        head = self.strips_of(context, width)[: max(0, height - len(self.strips_of(index, width)) - 1)]
-        room = height - len(head) - 1
-        self._top = max(context + 1, self._first_to_show(index, width, room))
-        gap = Row(((f"⋮ {self._top - context - 1} more", "muted"),), (("  ", "plain"),))
-        if head:
-            head += self.painter.lay_out(gap, width, "normal")
-        strips = head + self._page(width, room)
-        self._index_at_line[:0] = [context] * len(head)
-        return strips
-
-    def compose_strips(self, width: int, height: int) -> list[Strip]:
-        if not self.items:
-            return list(
-                self.painter.lay_out(Row(((self.empty, "muted"),), ((" ", "plain"),), lines=8), width, "normal")
-            )
-        self._top = min(self._top, len(self.items) - 1)
-        index = self.index if self._follows else None
-        if index is not None:
-            selected = self.strips_of(index, width)
-            if len(selected) > height:
-                return self._page_within(index, selected, height)
-            self._seeks_hit = False
-            if self.context is None:
-                self._top = min(self._top, max(0, index - _MARGIN_ROWS))
-            elif self._first_to_show(index, width, height) > self.context:
-                return self._page_under(self.context, index, width, height)
-            else:
-                self._top = self.context
-        strips = self._page(width, height)
-        if index is not None and self.context is None:
-            ahead = min(index + _MARGIN_ROWS, len(self.items) - 1)
-            if len(strips) > height and ahead >= self._index_at_line[height]:
-                self._top = min(index, self._first_to_show(ahead, width, height))
-                return self._page(width, height)
-        if self._top and len(strips) < height:
-            self._top = self._first_to_show(len(self.items) - 1, width, height)
-            return self._page(width, height)
-        return strips
-
     def go_to(self, index: int, direction: int = 1) -> None:
         """To the nearest row that can be selected, looking in `direction` first."""
         count = len(self.items)
@@ -225,7 +79,7 @@ class RowList(Canvas, Generic[T], can_focus=True):
         """Scrolls within a selected item that is taller than the list. Says whether there was more of it."""
         if self.index is None or not self._follows or not self.size.height:
             return False
-        hidden = len(self.strips_of(self.index, self.size.width)) - self.size.height
+        hidden = len(self.strips_of(self.index, self.size.width)) + self._heading_lines - self.size.height
         passed = max(0, min(self._lines_passed + lines, hidden))
         if passed == self._lines_passed:
             return False
@@ -244,7 +98,7 @@ class RowList(Canvas, Generic[T], can_focus=True):
 
     @property
     def _page_rows(self) -> int:
-        return max(1, len(set(self._index_at_line)) - _MARGIN_ROWS)
+        return max(1, len(set(self._index_at_line)) - MARGIN_ROWS)
 
     def action_down(self) -> None:
         self._move_by(1, _WHEEL_ROWS)
@@ -283,10 +137,13 @@ class RowList(Canvas, Generic[T], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is None or offset.y >= len(self._index_at_line) or not self.items:
+        if offset is None or not self.items:
+            return
+        line = offset.y - self._heading_lines
+        if not 0 <= line < len(self._index_at_line):
             return
         if event.chain == 1:
-            self.clicked(self._index_at_line[offset.y])
+            self.clicked(self._index_at_line[line])
         elif self.current is not None:
             self.opened(self.current)
 
