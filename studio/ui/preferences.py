@@ -1,6 +1,7 @@
 """The user's config folder, and reading its small YAML files."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_config_path
@@ -12,9 +13,26 @@ from studio.loading.files import decode_text
 from studio.loading.positions import line_of
 from studio.loading.yaml_values import parse_yaml
 
+_MOST_RECENT_MODELS = 9
+
 
 def config_folder() -> Path:
     return Path(os.environ.get("STUDIO_CONFIG") or user_config_path("eval-studio"))
+
+
+def recent_models() -> list[str]:
+    """The models that the user switched to, newest first."""
+    with suppress(OSError, ValueError):
+        return (config_folder() / "recent-models").read_text("utf-8").split()
+    return []
+
+
+def remember_model(model: str) -> None:
+    """A config folder that cannot be written does not stop a switch of model."""
+    models = list(dict.fromkeys([model, *recent_models()]))[:_MOST_RECENT_MODELS]
+    with suppress(OSError):
+        config_folder().mkdir(parents=True, exist_ok=True)
+        (config_folder() / "recent-models").write_text("\n".join(models) + "\n", "utf-8")
 
 
 class ConfigFile:

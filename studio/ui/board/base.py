@@ -13,7 +13,8 @@ from studio.ui.board.layout import BoardLayout
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
 from studio.ui.messages import CaseSelected, CommandChosen, CursorMoved, FolderSelected
-from studio.ui.screens.dialogs import Prompt
+from studio.ui.preferences import recent_models
+from studio.ui.screens.model_prompt import ModelPrompt
 from studio.ui.state import CaseStatus, State
 from studio.worker import requests
 from studio.worker.client import Client
@@ -108,8 +109,7 @@ class BoardBase(BoardLayout):
 
     async def pick_model(self, question: str, current: str) -> str | None:
         known = await self.client.ask(requests.ListModels(self.selected_case.key))
-        prompt = Prompt(f"{question}\nAs provider:name. Known: {' '.join(known)}", current, known)
-        return await self.app.push_screen_wait(prompt)
+        return await self.app.push_screen_wait(ModelPrompt(question, current, recent_models(), known))
 
     def takes_as_text(self, event: events.Key) -> bool:
         """Whether a key belongs to the editor or the filter, whatever command it has."""

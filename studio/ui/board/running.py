@@ -8,6 +8,7 @@ from studio.domain.problems import StudioError
 from studio.domain.text import plural
 from studio.ui.board.base import BoardBase, flow
 from studio.ui.commands import Command, bindings
+from studio.ui.preferences import remember_model
 from studio.ui.screens.dialogs import Prompt
 from studio.ui.state import CaseStatus
 from studio.worker import requests
@@ -84,3 +85,5 @@ class RunningCommands(BoardBase):
         await self.client.ask(requests.SwitchModel(model))
         self.state.model = model
         self.client.settings.model = model
+        if model:
+            remember_model(model)

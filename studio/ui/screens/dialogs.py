@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.screen import ModalScreen
 from textual.suggester import SuggestFromList
+from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from studio.domain.text import visible
@@ -31,12 +32,20 @@ class Overlay(ModalScreen[T | None], Generic[T], inherit_bindings=False):
         self.close()
 
 
-class _Options(RowList[tuple[str, str]]):
+class Options(RowList[tuple[str, str]]):
+    """The options of a dialog, each a key and a label."""
+
     # Without priority, so that the letter of an option wins over a move on the same key.
     BINDINGS: ClassVar = [replace(move.binding(), priority=False) for move in MOVES]
 
     class Clicked(Message):
         """The user clicked the option under the cursor."""
+
+    def __init__(self, options: list[tuple[str, str]]) -> None:
+        super().__init__()
+        self.items = options
+        self.index = 0
+        self.styles.height = min(len(options), 12)
 
     def draw(self, item: tuple[str, str], is_selected: bool) -> Sequence[Row]:
         return [Row(spans(item[1]), spans((f"{item[0]:<2}", "accent")))]
@@ -59,10 +68,7 @@ class Choice(Overlay[int]):
     def __init__(self, question: str, options: list[tuple[str, str]]) -> None:
         super().__init__()
         self._question = question
-        self._options = _Options()
-        self._options.items = options
-        self._options.index = 0
-        self._options.styles.height = min(len(options), 12)
+        self._options = Options(options)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
@@ -75,7 +81,7 @@ class Choice(Overlay[int]):
             event.stop().prevent_default()
             self.close(keys.index(event.character))
 
-    @on(_Options.Clicked)
+    @on(Options.Clicked)
     def action_choose(self) -> None:
         self.close(self._options.index)
 
@@ -94,6 +100,11 @@ class Prompt(Overlay[str]):
         with Vertical(classes="dialog"):
             yield Static(Content(visible(self._question)))
             yield self._input
+            yield from self.below()
+
+    def below(self) -> list[Widget]:
+        """What a subclass shows under the line."""
+        return []
 
     @on(Input.Submitted)
     def _submit(self, event: Input.Submitted) -> None:
