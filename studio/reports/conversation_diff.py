@@ -1,9 +1,8 @@
-"""Two conversations side by side, from the first point where they differ."""
+"""Two conversations side by side, line by line and word by word."""
 
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import zip_longest
 from os.path import commonprefix
 
 from studio.domain.events import CallFailed, ModelCall, ToolCall, TurnEnded, TurnStarted
@@ -14,6 +13,7 @@ Words = list[tuple[str, bool]]
 """Stretches of text, each with whether it changed."""
 _MOST_WORDS = 1500
 _CONTEXT = 300
+_AROUND_CHANGE = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,31 +48,31 @@ def _transcript(trial: Trial) -> list[TranscriptLine]:
     return lines
 
 
-def _count_same_at_start(before: list[TranscriptLine], after: list[TranscriptLine]) -> int:
-    for index, (left, right) in enumerate(zip_longest(before, after)):
-        if left != right:
-            return index
-    return len(after)
+Pair = tuple[TranscriptLine | None, TranscriptLine | None]
 
 
-def changed_pairs(old: Trial, new: Trial) -> tuple[int, list[tuple[TranscriptLine | None, TranscriptLine | None]]]:
-    """Returns how many lines are the same at the start, and the rest paired by turn and role."""
-    before = _transcript(old)
-    after = _transcript(new)
-    same = _count_same_at_start(before, after)
-    before = before[same:]
-    after = after[same:]
+def _pair_by_role(before: list[TranscriptLine], after: list[TranscriptLine]) -> list[Pair]:
     old_shape = [(line.turn, line.role) for line in before]
     new_shape = [(line.turn, line.role) for line in after]
     matcher = SequenceMatcher(None, old_shape, new_shape, autojunk=False)
-    pairs: list[tuple[TranscriptLine | None, TranscriptLine | None]] = []
+    pairs: list[Pair] = []
     for tag, left, left_end, right, right_end in matcher.get_opcodes():
         if tag == "equal":
             pairs += zip(before[left:left_end], after[right:right_end], strict=True)
         else:
             pairs += [(line, None) for line in before[left:left_end]]
             pairs += [(None, line) for line in after[right:right_end]]
-    return same, pairs
+    return pairs
+
+
+def paired_lines(old: Trial, new: Trial) -> list[Pair]:
+    """Pairs equal lines first, so that one call more does not shift the rest, and the others by turn and role."""
+    before = _transcript(old)
+    after = _transcript(new)
+    pairs: list[Pair] = []
+    for _, left, left_end, right, right_end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        pairs += _pair_by_role(before[left:left_end], after[right:right_end])
+    return pairs
 
 
 def _words_from(text: str, start: int) -> list[str]:
@@ -86,7 +86,7 @@ def _words_from(text: str, start: int) -> list[str]:
 
 
 def word_changes(old: str, new: str) -> tuple[Words, Words]:
-    """Marks the words that differ. Long texts are cut to the part around their first difference."""
+    """Marks the words that differ. Long texts are cut to the parts around their differences."""
     start = 0
     if max(len(old), len(new)) >= 10 * _CONTEXT:
         start = max(0, len(commonprefix([old, new])) - _CONTEXT)
@@ -96,6 +96,11 @@ def word_changes(old: str, new: str) -> tuple[Words, Words]:
     right: Words = []
     for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():
         is_changed = tag != "equal"
-        left.append(("".join(before[old_start:old_end]), is_changed))
-        right.append(("".join(after[new_start:new_end]), is_changed))
+        old_text = "".join(before[old_start:old_end])
+        new_text = "".join(after[new_start:new_end])
+        if not is_changed and len(old_text) > 3 * _AROUND_CHANGE:
+            old_text = f"{old_text[:_AROUND_CHANGE]} … {old_text[-_AROUND_CHANGE:]}"
+            new_text = old_text
+        left.append((old_text, is_changed))
+        right.append((new_text, is_changed))
     return left, right

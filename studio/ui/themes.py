@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich.color import Color as RichColor
 from rich.style import Style
 from textual.color import Color, ColorParseError
 
@@ -46,6 +47,10 @@ class Palette:
         theme.painter = Painter(self.styles())
         return theme
 
+    def _tint(self, name: str) -> RichColor:
+        """A background with enough of a colour to stand out, and little enough for text to be read on it."""
+        return self.colours["background"].blend(self.colours[name], 0.28).rich_color
+
     def styles(self) -> dict[str, Style]:
         rich = {name: colour.rich_color for name, colour in self.colours.items()}
         faint = self.colours["background"].blend(self.colours["selection"], 0.5).rich_color
@@ -53,8 +58,8 @@ class Palette:
             "plain": Style(color=rich["foreground"]),
             "strong": Style(color=rich["foreground"], bold=True),
             "unchecked": Style(color=rich["tool"]),
-            "removed": Style(color=rich["failed"], bold=True, strike=True),
-            "added": Style(color=rich["passed"], bold=True, underline=True),
+            "removed": Style(color=rich["foreground"], bgcolor=self._tint("failed"), bold=True),
+            "added": Style(color=rich["foreground"], bgcolor=self._tint("passed"), bold=True),
             HIT: Style(color=rich["scored"], reverse=True, meta={HIT: True}),
             CURRENT_HIT: Style(color=rich["accent"], reverse=True, bold=True, underline=True, meta={CURRENT_HIT: True}),
             "normal": Style(bgcolor=rich["background"]),

@@ -40,7 +40,7 @@ def one_fixture(made, work, **fixture):
         times = {"save to screen": save, "step": median(terminal.time(key, "▸") for key in ",.,.,.")}
         for name, key, text in (
             ("detail", "\r", "Arguments"),
-            ("request", "o", "Request"),
+            ("request", "o", "request and reply"),
             ("diff", "d", "previous run"),
             ("editor", "i", "save and run"),
         ):

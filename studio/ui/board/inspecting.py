@@ -11,8 +11,10 @@ from studio.ui.board.base import BoardBase, flow
 from studio.ui.commands import COPY, DIFF, HELP, OPEN, PIN, Command, bindings
 from studio.ui.messages import CommandChosen, CopyRequested, ThemeChosen
 from studio.ui.panes.conversation import about_call
+from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.dialogs import Choice, numbered
-from studio.ui.screens.sheets import ComparisonRows, FixedRows, HistorySheet, Sheet, TextSheet, when
+from studio.ui.screens.sheets import FixedRows, HistorySheet, Sheet, folding_hints, when
+from studio.ui.screens.text_sheet import TextSheet
 from studio.ui.view import ConversationView, Showing
 from studio.ui.widgets.rows import Row, spans
 from studio.worker import requests
@@ -35,9 +37,6 @@ class InspectingCommands(BoardBase):
 
     BINDINGS: ClassVar = bindings(COMMANDS)
 
-    def _show_text(self, title: str, text: str) -> None:
-        self.app.push_screen(TextSheet(title, text, max(20, self.app.size.width - 3), self.keys))
-
     def action_open(self) -> None:
         if self.active is self.overview:
             self.go_to_evidence()
@@ -47,7 +46,7 @@ class InspectingCommands(BoardBase):
             self.scores.picked(self.scores.current)
             self.activate(self.conversation)
         elif detail := self.active.detail():
-            self._show_text(*detail)
+            self.app.push_screen(TextSheet(*detail, self.keys))
 
     def action_copy(self) -> None:
         if self.state.overview is not None:
@@ -65,17 +64,19 @@ class InspectingCommands(BoardBase):
         sent, reply = await self.client.ask(requests.GetExchange(self.selected_case.key, step.request))
         about = about_call(step) if isinstance(step, ModelCall) else step.message
         if isinstance(step, ModelCall) and step.input_tokens is not None:
-            about += f"\n{step.input_tokens} tokens in, {step.output_tokens} out"
-        parts = [about]
+            about += f" · {step.input_tokens} tokens in, {step.output_tokens} out"
+        parts = []
         for name, value in (("Request", sent), ("Reply", reply)):
             parts.append(f"{name}\n{pretty(value) if value else '(not in the store)'}")
-        self._show_text(f"Turn {step.turn + 1}: request and reply", "\n\n".join(parts))
+        sheet = TextSheet(f"Turn {step.turn + 1}: request and reply", "\n\n".join(parts), self.keys, about)
+        sheet.rows.open_at_newest_message()
+        self.app.push_screen(sheet)
 
     def _compare(self, old: Trial | None, new: Trial | None, old_name: str, new_name: str) -> None:
         if not old or not new:
             raise StudioError("There is no other run of this fixture to compare with.")
         rows = ComparisonRows(old, new, (f"{old_name}: {old.verdict}", f"{new_name}: {new.verdict}"))
-        self.app.push_screen(Sheet(f"{self.selected_case.key}: {rows.summary}", rows))
+        self.app.push_screen(Sheet(f"{self.selected_case.key}: {rows.summary}", rows, folding_hints(self.keys)))
 
     @flow
     async def action_diff(self) -> None:
