@@ -76,6 +76,11 @@ class Driver:
         self.board.select(key)
         await self.pilot.pause()
 
+    async def fitted(self):
+        """Waits until the panes have the sizes that their content needs."""
+        await self.until(lambda: not self.board._rest.is_waiting)
+        await self.pilot.pause()
+
     async def settled(self):
         await self.until(lambda: not self.state.counts["queued"] and not self.state.counts["running"])
         await self.pilot.pause()

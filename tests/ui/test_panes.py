@@ -17,12 +17,15 @@ FIXTURE = "suites/s/fixtures/a.yaml"
 async def test_snapshots(bundled, snapshot, size):
     async with studio(size) as ui:
         await ui.sees("opened")
+        await ui.fitted()
         assert ui.screen == snapshot
         await ui.press("n", "n", "n", "5")
+        await ui.fitted()
         assert ui.screen == snapshot
         await ui.edit("f")
         await ui.sees("Drafted")
         await ui.validated()
+        await ui.fitted()
         assert ui.screen == snapshot
 
 
@@ -32,7 +35,7 @@ async def test_one_cursor_drives_every_pane_by_key_and_mouse(bundled):
         await ui.press("l")
         assert '✗ query contains "sprint", got absent' in ui.pane("mocks")
         assert "▸2.1 documentLookup" in ui.pane("tool-calls")
-        assert "Turn 2 2 of 10 steps" in ui.pane("loop-guard")
+        assert "Turn 2: no repeats, 8 steps to spare" in ui.pane("loop-guard")
         assert "▸✓ turn 2 calledTool" in ui.pane("scores")
         await ui.pilot.click("#tool-calls", offset=(5, 1))
         assert '▸ tool documentLookup {"query"' in ui.pane("conversation")
@@ -76,15 +79,15 @@ async def test_a_save_says_what_changed_and_diff_shows_it(lab):
     async with studio() as ui:
         lab.edit(FIXTURE, "response: snow", "response: hail")
         await ui.sees("broke s/a · 3 live, 1 replayed", "(was 1.00 at start)")
-        await ui.press("d", sees="2 rows the same before these")
+        await ui.press("d", sees="rows changed")
         marked = {
             name: {
                 segment.text
                 for strip in ui.app.screen._compositor.render_strips()
                 for segment in strip
-                if getattr(segment.style, flag, None)
+                if segment.style and segment.style.bgcolor == ui.board.message.painter.styles[name].bgcolor
             }
-            for name, flag in (("removed", "strike"), ("added", "underline"))
+            for name in ("removed", "added")
         }
         assert ("snow" in marked["removed"], "hail" in marked["added"]) == (True, True)
         assert not any("weather" in text for text in marked["added"])
@@ -146,7 +149,7 @@ async def test_trials_are_stepped_through_and_compared(lab, server):
     async with studio(trials=2) as ui:
         await ui.sees("flaky: 1/2 trials passed", "/2 failed")
         await ui.press("t", sees="/2 passed")
-        await ui.press("D", sees="1 row the same before these")
+        await ui.press("D", sees="2 rows changed")
 
 
 async def test_history_is_browsed_and_pinned(project):

@@ -13,6 +13,7 @@ from textual.widgets import Input
 
 from studio.authoring.saving import TextFile
 from studio.domain.text import visible
+from studio.ui.board.fitting import Rest, fit_column, fit_diagnosis, fit_tab
 from studio.ui.keys import Keys
 from studio.ui.panes.base import Pane
 from studio.ui.panes.conversation import Conversation
@@ -29,12 +30,15 @@ from studio.worker.client import Client
 if TYPE_CHECKING:
     from studio.ui.widgets.editor import Editor
 
-_ROOMY_WIDTH = 110
+_ROOMY_WIDTH = 140
+_OVERVIEW_BESIDE_FIXTURES = 110
 _ROOMY_HEIGHT = 30
+_AROUND_A_NAME = 16
+"""The columns of the fixtures pane that are not a name: borders, marks and the score."""
 
 
 class BoardLayout(Screen[None], inherit_bindings=False):
-    """The panes, the bars, the editor and the filter. Where there is little room, the lower panes are tabs."""
+    """The panes, the bars, the editor and the filter. Where there is little room, the side panes are tabs."""
 
     AUTO_FOCUS: ClassVar = "#fixtures"
     BINDINGS: ClassVar = [Binding(str(number), f"pane({number})") for number in range(1, 10)]
@@ -59,10 +63,13 @@ class BoardLayout(Screen[None], inherit_bindings=False):
         self._tab: Pane[Any] = self.scores
         self._filter: Input | None = None
         self._footer = Footer(keys, self._hints)
-        self._top_bars = (StatusBar(state), DiagnosisBar(state, keys))
-        self._middle = Container(self.conversation, self.tool_calls, id="middle")
-        self._right = Container(*self._tabs[1:], id="right")
-        self._results = Container(self._middle, self._right, id="results")
+        self._diagnosis = DiagnosisBar(state, keys)
+        self._top_bars = (StatusBar(state), self._diagnosis)
+        self._rest = Rest(self, self._fit_panes)
+        self._measured_list = -1
+        self._longest_name = 0
+        self._side = Container(*self._tabs, id="side")
+        self._results = Container(self.conversation, self._side, id="results")
         self._work = Container(self.fixtures, self.overview, self._results, id="work")
 
     def compose(self) -> ComposeResult:
@@ -81,6 +88,24 @@ class BoardLayout(Screen[None], inherit_bindings=False):
             pane.sync()
         for bar in (*self._top_bars, self.message, self._footer):
             bar.redraw()
+        self._rest.note_change((self.state.selected, self.state.event, self.state.check))
+
+    def _fit_panes(self) -> None:
+        if self._diagnosis.display:
+            fit_diagnosis(self._diagnosis, self.size.height)
+        tabs = [pane for pane in self._tabs if pane.display and pane.size.width]
+        if len(tabs) > 1:
+            fit_column(tabs, self._results.size.height)
+        elif tabs and self.conversation.display:
+            fit_tab(tabs[0], self._side, self._results.size.height)
+        self._fit_fixtures()
+
+    def _fit_fixtures(self) -> None:
+        if self._measured_list != self.state.list_version:
+            self._measured_list = self.state.list_version
+            self._longest_name = max((len(key.rpartition("/")[2]) for key in self.state.cases), default=0)
+        is_alone = self._work.has_class("alone")
+        self.fixtures.styles.max_width = None if is_alone else max(26, self._longest_name + _AROUND_A_NAME)
 
     def restyle(self) -> None:
         """Draws everything again, in a new theme."""
@@ -132,7 +157,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
             return [self.conversation if self.active is self.conversation else self._tab]
         if self.is_editing:
             return [self.conversation, self._tab]
-        if self.is_zoomed or (self.active is self.overview and self.app.size.width < _ROOMY_WIDTH):
+        if self.is_zoomed or (self.active is self.overview and self.app.size.width < _OVERVIEW_BESIDE_FIXTURES):
             return [self.active]
         if self.state.overview is not None:
             return [self.fixtures, self.overview]
@@ -150,14 +175,18 @@ class BoardLayout(Screen[None], inherit_bindings=False):
             pane.border_title = self._title(pane, pane in self._tabs and shown is not self.panes)
         self.overview.display = self.overview in shown
         self.overview.border_title = Content(visible(f"Overview of {self.state.overview or 'all fixtures'}"))
-        self._top_bars[1].display = self.overview not in shown
-        self._middle.display = self.conversation in shown or self.tool_calls in shown
-        self._right.display = any(pane in shown for pane in self._tabs[1:])
-        self._results.display = self._middle.display or self._right.display
+        self._diagnosis.display = self.overview not in shown
+        self._side.display = any(pane in shown for pane in self._tabs)
+        self._results.display = self.conversation in shown or self._side.display
+        if shown is self.panes or self.conversation not in shown:
+            self._side.styles.height = None
+        self.conversation.set_transcript(self.is_zoomed and shown == [self.conversation])
         if self.editor:
             self.editor.display = is_editing
         flags = {"small": is_small, "editing": is_editing, "stacked": shown is not self.panes, "alone": len(shown) == 1}
         self._work.set_classes([name for name, holds in flags.items() if holds])
+        self._fit_fixtures()
+        self.call_after_refresh(self._fit_panes)
 
     def activate(self, pane: Pane[Any]) -> None:
         if pane is self.fixtures and self.is_editing:
@@ -172,6 +201,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
         if not pane.display or pane is self.overview:
             self.place_panes()
         self.set_focus(pane)
+        self._rest.note_change(pane)
         if leaves_overview:
             self.sync()
 

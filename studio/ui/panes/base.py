@@ -23,6 +23,8 @@ class Pane(RowList[T]):
     name_on_screen: ClassVar[str]
     hints: ClassVar[tuple[str, ...]]
     """The commands that the footer offers here."""
+    stretches: ClassVar[bool] = True
+    """Whether it takes a share of the lines that no pane needs."""
 
     def __init__(self, state: State, id: str) -> None:
         super().__init__(id)

@@ -59,6 +59,7 @@ def _finalization(turn: Turn) -> Iterator[Finding]:
 class LoopGuard(Pane[Finding]):
     name_on_screen: ClassVar = "Loop guard"
     hints: ClassVar = ("fix", "edit", "next_turn", "request", "zoom")
+    stretches: ClassVar = False
     _view: ConversationView | None = None
 
     def _steps(self, turn: Turn, is_quiet: bool) -> Finding:

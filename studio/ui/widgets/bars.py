@@ -11,10 +11,12 @@ from studio.domain.results import SYMBOLS, VERDICTS
 from studio.ui.keys import Keys
 from studio.ui.messages import CommandChosen
 from studio.ui.state import State
+from studio.ui.view import Showing
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, Spans, spans
 
 _BAR_CELLS = 10
+_MOST_DIAGNOSIS_LINES = 8
 
 
 class StatusBar(Canvas):
@@ -103,8 +105,19 @@ class DiagnosisBar(Canvas):
         note = "Scripted replies: no model ran, so the instructions were not exercised." if is_scripted else ""
         return [title, Row(spans((note, "muted")), spans("   "))]
 
+    def lines_needed(self) -> int:
+        return len(self.compose_strips(self.size.width, _MOST_DIAGNOSIS_LINES))
+
     def compose_strips(self, width: int, height: int) -> list[Strip]:
-        return [strip for row in self._rows() for strip in self.painter.lay_out(row, width, "normal")]
+        """A diagnosis wraps as far as there is room, and each of its rows gets at least one line."""
+        rows = self._rows()
+        has_trouble = self._state.view.diagnosis or self._state.view.showing is Showing.STALE
+        strips: list[Strip] = []
+        for number, row in enumerate(rows, 1):
+            room = height - len(strips) - (len(rows) - number)
+            lines = max(1, room) if has_trouble else 1
+            strips += self.painter.lay_out(row._replace(lines=lines), width, "normal")
+        return strips
 
 
 class MessageBar(Canvas):
