@@ -36,7 +36,7 @@ async def test_resize_tabs_zoom_help_copy_and_palette(bundled):
         await ui.sees("3 Tool calls  4 Mocks  5 Loop guard  6 Scores", "9 passed")
         await ui.press("3", "]", sees="discover answered")
         await ui.pilot.click("#mocks", offset=(30, 0))
-        await ui.sees("2 of 10 steps")
+        await ui.sees("8 steps to spare")
         await ui.press("2", "+")
         assert ("Fixtures" in ui.screen, "say next" in ui.pane("footer")) == (False, True)
         await ui.press("y", "+", sees="Fixtures")

@@ -56,6 +56,7 @@ async def test_mocks_and_loop_guard_explain_themselves(project):
     project.fixture({"input": "Go", "mockTools": {"get_weather": mock}, "script": [ask, ask, {"text": "done"}]})
     async with studio() as ui:
         await ui.press("3", "G")
+        await ui.fitted()
         for text in (
             "call 2 of at most 3",
             "#1 once, spent in turn 1",
@@ -78,7 +79,7 @@ async def test_a_save_says_what_changed_and_diff_shows_it(lab):
     lab.fixture()
     async with studio() as ui:
         lab.edit(FIXTURE, "response: snow", "response: hail")
-        await ui.sees("broke s/a · 3 live, 1 replayed", "(was 1.00 at start)")
+        await ui.sees("broke s/a · 3 live, 1 replayed", "was 1.00 at start")
         await ui.press("d", sees="rows changed")
         marked = {
             name: {

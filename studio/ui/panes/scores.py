@@ -115,9 +115,10 @@ class Scores(Pane[ScoreItem]):
         was = self._before[item]
         mark, style = _mark(check)
         standing = "gate" if check.kind == "gate" and check.score in (0, 1) else check.standing
-        change = "" if was is None else f" (was {was:.2f} {self._baseline_name})"
         title = spans((f"turn {check.turn + 1} " if check.turn is not None else "", "muted"), check.label)
-        rows = [Row(title, spans((mark, style)), spans((f" {standing}", style), (change, "muted")))]
+        rows = [Row(title, spans((mark, style)), spans((f" {standing}", style)))]
+        if was is not None:
+            rows.append(Row(spans((f"was {was:.2f} {self._baseline_name}", "scored")), spans("  ")))
         if is_selected or not check.passed:
             rows.append(Row(spans((check.reason, "muted")), spans("  "), lines=8 if is_selected else 2))
         return rows
