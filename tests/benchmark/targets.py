@@ -192,3 +192,33 @@ def screen(scratch, promptfoo):
                 idle += key_times(terminal, ids, 20)
         high = [quantiles(times, n=20)[-1] for times in (busy, idle)]
         yield ratio_row("Key to repaint while 1,000 run, 95th percentile", *high, "the idle app", 2, unit="ms")
+
+
+def triage(scratch, promptfoo):
+    """A tenth of the fixtures fail. One search hits only the last fixture, and another hits them all."""
+    with model_server() as url:
+        root = project(scratch, 10_000, url)
+        cold(root)
+        for number in range(500, 10_000, 10):
+            path = root / f"suites/weather/fixtures/g{number // 100}/c{number}.yaml"
+            replace_in(path, "includes: City", "includes: Nowhere")()
+        with Terminal([STUDIO], root) as terminal:
+            terminal.wait_for("9050 passed")
+            terminal.drain(2)
+            key = median(key_times(terminal, [f"weather/g0/c{number}" for number in range(100)], 20))
+            times = {"The overview": [], "A search with one hit, in the last": [], "A search that hits all": []}
+            for _ in range(REPEATS):
+                times["The overview"].append(terminal.time("O", "950 still failing"))
+                terminal.send("O")
+                for work, text, hit in (
+                    ("A search with one hit, in the last", "Town9999?", "g99/c9999"),
+                    ("A search that hits all", "sunny", "g0/c10 "),
+                ):
+                    terminal.time("S", "enter go there")
+                    times[work].append(terminal.time(text, hit))
+                    terminal.send("\x15")
+                    terminal.drain(0.25)
+                    terminal.send("\x1b")
+                    terminal.drain(0.25)
+    for work, each in times.items():
+        yield ratio_row(f"{work}, 10,000 fixtures", median(each), 5 * key + 0.2, "5 keys and 200 ms", 1, unit="ms")

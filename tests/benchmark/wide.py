@@ -41,7 +41,7 @@ def one_fixture(made, work, **fixture):
         for name, key, text in (
             ("detail", "\r", "Arguments"),
             ("request", "o", "request and reply"),
-            ("diff", "d", "previous run"),
+            ("diff", "d", "this run"),
             ("editor", "i", "save and run"),
         ):
             times[name] = terminal.time(key, text)
