@@ -143,7 +143,7 @@ class Similarity(_TextCheck):
         return Score(alike >= self.threshold, f"{reason} (needs {self.threshold:g})", scope.output_event)
 
 
-def _read_json(output: str) -> Json:
+def read_json(output: str) -> Json:
     """The output as JSON, bare or inside a Markdown fence. Raises ValueError."""
     try:
         return decode(output)
@@ -170,7 +170,7 @@ class Output(Check):
     async def score(self, scope: Scope, services: Services) -> Score:
         output = scope.turns[-1].output
         try:
-            misses = explain_misses(self.conditions, _read_json(output))
+            misses = explain_misses(self.conditions, read_json(output))
         except ValueError:
             return Score(0, f"expected JSON; got {brief(output, 160)}", scope.output_event, "notJson")
         return Score(not misses, misses or f"the output has {describe(self.conditions)}", scope.output_event)

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from studio.domain.results import VERDICTS
 from studio.ui.state import CaseStatus
 
-TRAITS = (*VERDICTS[::-1], "failing", "flaky", "broke", "fixed", "changed", "marked")
+TRAITS = (*VERDICTS[::-1], "failing", "flaky", "broke", "fixed", "changed", "marked", "skipped")
 """What can follow `is:`."""
 Order = Literal["name", "verdict", "score", "cost", "latency"]
 ORDERS: tuple[Order, ...] = get_args(Order)
@@ -15,6 +15,8 @@ ORDERS: tuple[Order, ...] = get_args(Order)
 
 def _traits(status: CaseStatus) -> list[str]:
     traits = ["marked"] if status.is_marked else []
+    if status.activity == "skipped":
+        return [*traits, "skipped"]
     if not status.latest:
         return traits
     triage = status.latest.triage

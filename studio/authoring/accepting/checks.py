@@ -8,7 +8,7 @@ from studio.authoring.accepting.values import conditions_met_by, nearest_text
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
 from studio.scoring.judges import Judged
-from studio.scoring.output_checks import Equals, Excludes, Includes, Matches, Output, Similarity, _read_json
+from studio.scoring.output_checks import Equals, Excludes, Includes, Matches, Output, Similarity, read_json
 from studio.scoring.python_check import Python
 from studio.scoring.tool_checks import CalledTool, DidNotCall, MaxToolCalls, NoToolErrors, ToolOrder, UsedNoTools
 from studio.scoring.trajectory import Trajectory
@@ -48,7 +48,7 @@ def _with_threshold(failure: Failure) -> Json:
 def _output(failure: Failure, check: Output) -> list[Json]:
     if failure.result.miss == "notJson":
         raise _refusal(failure, "the output is not JSON.")
-    output = _read_json(failure.scope.turns[-1].output)
+    output = read_json(failure.scope.turns[-1].output)
     return [{check.key: conditions_met_by(output, check.conditions, failure.written, is_exact=False)}]
 
 

@@ -68,6 +68,8 @@ class Conversation(Pane[int]):
         event = self.state.event
         if view.result:
             self.empty = "It did not load."
+        elif self.state.selected_case and self.state.selected_case.activity == "skipped":
+            self.empty = "It is skipped."
         elif self.state.selected_case:
             self.empty = "Waiting to run."
         else:
