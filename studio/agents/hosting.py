@@ -216,7 +216,7 @@ class Hosting:
 
     def agent_pool(self, suite: Suite, environment: Callable[[], dict[str, str]]) -> Pool:
         """An agent's processes are apart from the others, since they must not hold providers' keys."""
-        return self._pool(suite, Dependent("agentCode", suite.folder, suite.project.root), environment)
+        return self._pool(suite, Dependent.of_suite("agentCode", suite), environment)
 
     async def call(
         self,

@@ -154,7 +154,7 @@ class Observer:
         self._interruptions: Counter[str] = Counter()
 
     def readings(self, suite: Suite) -> Readings:
-        dependent = Dependent("agentCode", suite.folder, suite.project.root)
+        dependent = Dependent.of_suite("agentCode", suite)
         return self._readings.setdefault(dependent, Readings(dependent))
 
     def forget(self, reader: Dependent) -> None:

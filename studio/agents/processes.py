@@ -114,7 +114,7 @@ class _Factory:
 
     async def _call(self, operation: str, *args: Json) -> Json:
         assert self.suite.factory
-        dependent = Dependent("suite", self.suite.folder, self.suite.project.root)
+        dependent = Dependent.of_suite("suite", self.suite)
         return await self.host.call(dependent, operation, self.suite.factory, *args)
 
     async def say(self, text: str, files: list[Json]) -> str:

@@ -65,7 +65,8 @@ class ToolSpec(Spec):
         return {} if value is None else value
 
 
-class AgentSpec(Spec):
+# What a variant may replace.
+class AgentKeys(Spec):
     instructions: Words | None = Field(None, description="The instruction file, relative to the project root.")
     model: ModelList | None = Field(None, description="provider:name, scripted, or a list with fallbacks.")
     model_config_ref: Words | None = Field(None, alias="modelConfig", description="A file, or module:name.")
@@ -81,6 +82,8 @@ class AgentSpec(Spec):
     passthrough: Items[Words]
     timeout: Seconds = Field(120, description="Seconds that the agent's own code may take between model calls.")
 
+
+class AgentSpec(AgentKeys):
     @property
     def is_own(self) -> bool:
         return bool(self.command or self.factory)

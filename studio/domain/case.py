@@ -1,6 +1,6 @@
 """A case: one conversation to run and to grade, with everything resolved and validated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.checks import Mention, PlacedCheck
@@ -69,3 +69,17 @@ class BrokenFixture:
     problems: list[Problem]
     tags: list[str] | None
     """None when even they could not be read."""
+    by_variant: "dict[str, list[Case] | BrokenFixture]" = field(default_factory=dict)
+    """What came of each variant, since some may have loaded."""
+
+
+def outcomes_by_id(
+    fixture: str, loaded: list[Case] | BrokenFixture, variant: str | None = None
+) -> dict[CaseId, Case | BrokenFixture]:
+    """Each case of a fixture, or what keeps it from loading."""
+    if not isinstance(loaded, BrokenFixture):
+        return {case.id: case for case in loaded}
+    outcomes: dict[CaseId, Case | BrokenFixture] = {}
+    for name, each in loaded.by_variant.items():
+        outcomes |= outcomes_by_id(fixture, each, name)
+    return outcomes or {CaseId(fixture, variant=variant): loaded}

@@ -37,12 +37,12 @@ def case_key(name: str, variant: str | None) -> str:
 
 
 class ListedCase(NamedTuple):
-    """A case as a session lists it. Until its file has loaded, a fixture is listed as one case."""
+    """A case as a session lists it. Until its file has loaded, a fixture is listed as one case a variant."""
 
     key: str
     id: CaseId
     file: FixtureFile
 
     @classmethod
-    def whole(cls, file: FixtureFile) -> "ListedCase":
-        return cls(file.id, CaseId(file.id), file)
+    def whole(cls, file: FixtureFile, variant: str | None = None) -> "ListedCase":
+        return cls(case_key(file.id, variant), CaseId(file.id, variant=variant), file)

@@ -8,6 +8,8 @@ class Settings(Struct):
 
     paths: list[str] = []
     model: str | None = None
+    variants: list[str] = []
+    """Each fixture runs once for each of these. Without any, it runs once, on its suite's own agent."""
     keyword: str | None = None
     tags: list[str] = []
     trials: int | None = None

@@ -38,6 +38,7 @@ class Suite:
     project: Project
     source: SourceFile
     agent: AgentSpec
+    variant: str | None = None
     instructions: str = ""
     tools: dict[str, Tool] = field(default_factory=dict)
     output_schema: Schema | None = None

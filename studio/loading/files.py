@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from studio.domain import limits
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import Problem, StudioError
+from studio.domain.suite import Suite
 from studio.loading.discovery import relative
 from studio.loading.originals import Originals
 
@@ -32,6 +33,12 @@ class Dependent(NamedTuple):
     key: str
     """The project's root, the fixture's id, or else the suite's folder."""
     root: str
+    variant: str | None = None
+    """Each variant of a suite has its own suite and its own agent's code."""
+
+    @classmethod
+    def of_suite(cls, kind: Literal["suite", "agentCode"], suite: Suite) -> "Dependent":
+        return cls(kind, suite.folder, suite.project.root, suite.variant)
 
     @classmethod
     def fixture(cls, file: FixtureFile) -> "Dependent":

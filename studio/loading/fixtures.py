@@ -12,6 +12,7 @@ from studio.domain.problems import Source
 from studio.domain.providers import Route
 from studio.domain.script import TEMPLATE_FIELD
 from studio.domain.text import suggest
+from studio.domain.variants import parts_of
 from studio.loading.attachments import load_attachment
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.documents import Document
@@ -92,7 +93,6 @@ async def load_case(
     spec: FixtureSpec,
     references: References,
     choice: ModelChoice | None,
-    model_is_forced: bool,
 ) -> Case:
     """Checks a fixture against its suite, and merges the suite's defaults into it. Raises StudioError."""
     if spec.input == PLACEHOLDER:
@@ -102,7 +102,7 @@ async def load_case(
     resource = spec.memory.resource if spec.memory else None
     warnings = metadata.likely_typos() if metadata else []
     routes = suite.routes
-    if metadata and metadata.model_tier and routes and not model_is_forced:
+    if metadata and metadata.model_tier and routes and not suite.model_is_forced:
         routes = _tier_routes(metadata.model_tier, suite, choice, document)
 
     threshold = suite.spec.passing_threshold
@@ -124,10 +124,13 @@ async def load_case(
         raise document.error("the model is `scripted`, so the fixture needs a `script`. Or pass --model", "script")
 
     make_case: Callable[..., Case] = Case
-    if spec.skip:
+    declared = parts_of(suite.variant).declared
+    if declared is not None and declared not in suite.spec.variants:
+        make_case = partial(SkippedCase, reason=f"its suite has no variant `{declared}`")
+    elif spec.skip:
         make_case = partial(SkippedCase, reason=spec.skip)
     case = make_case(
-        id=CaseId(file.id),
+        id=CaseId(file.id, variant=suite.variant),
         file=file,
         suite=suite,
         source=document,

@@ -20,6 +20,8 @@ class LoadedSuite(Suite):
     project: LoadedProject
     source: Document
     spec: SuiteSpec
+    model_is_forced: bool = False
+    """The command line or a variant has chosen the model, so a fixture's tier does not."""
     tier_routes: dict[str, list[Route]] = field(default_factory=dict)
     max_steps: int = DEFAULT_MAX_STEPS
     patcher: PythonName | None = None

@@ -1,6 +1,7 @@
 """Loads fixtures, sharing each project and suite until a file of theirs changes."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from studio.domain.case import BrokenFixture, Case
@@ -31,8 +32,9 @@ class _SuiteOutcome:
 class Loader:
     """Turns fixture files into cases. It keeps the projects and suites that it has loaded on the way."""
 
-    def __init__(self, files: FileTracker, code: UserCode, model: str | None) -> None:
+    def __init__(self, files: FileTracker, code: UserCode, model: str | None, variants: Sequence[str] = ()) -> None:
         self.files = files
+        self.variants = variants
         self._code = code
         self._model = model
         self.redactors: dict[str, Redactor] = {}
@@ -63,28 +65,47 @@ class Loader:
             self.redactors[root] = self._projects[root].redactor
         return self._projects[root]
 
-    async def _load_suite(self, fixture: FixtureFile) -> _SuiteOutcome:
+    async def _load_suite(self, suite: Dependent) -> _SuiteOutcome:
         try:
-            project = self.project(fixture.root)
-            suite, model_choice = await load_suite(fixture.suite, project, self.files, self._code, self._model)
+            project = self.project(suite.root)
+            loaded, choice = await load_suite(suite.key, project, self.files, self._code, self._model, suite.variant)
         except StudioError as error:
             return _SuiteOutcome(problems=error.problems)
-        return _SuiteOutcome(suite, model_choice)
+        return _SuiteOutcome(loaded, choice)
 
-    async def _suite_of(self, fixture: FixtureFile) -> _SuiteOutcome:
+    async def _suite_of(self, fixture: FixtureFile, variant: str | None) -> _SuiteOutcome:
         """Loads a suite once for all its fixtures. A fixture that is cancelled does not cancel that."""
-        suite = Dependent("suite", fixture.suite, fixture.root)
+        suite = Dependent("suite", fixture.suite, fixture.root, variant)
         if suite not in self._suites:
-            self._suites[suite] = asyncio.create_task(self._load_suite(fixture))
+            self._suites[suite] = asyncio.create_task(self._load_suite(suite))
         loading = self._suites[suite]
-        if loading.done():
-            return loading.result()
-        return await asyncio.shield(loading)
+        if not loading.done():
+            await asyncio.wait([loading])
+        if variant is not None and self._suites.get(suite) is not loading:
+            # A save has put this variant out of date, and the fixture's other variants still wait for the load.
+            return await self._suite_of(fixture, variant)
+        return loading.result()
 
     async def load(self, fixture: FixtureFile) -> list[Case] | BrokenFixture:
-        """The cases of a fixture file."""
+        """The cases of a fixture file, in each variant. One that its suite lacks gives a skipped case."""
+        if not self.variants:
+            return await self._load_as(fixture, None)
+        by_variant = {variant: await self._load_as(fixture, variant) for variant in self.variants}
+        cases = []
+        broken = []
+        for loaded in by_variant.values():
+            if isinstance(loaded, BrokenFixture):
+                broken.append(loaded)
+            else:
+                cases += loaded
+        if not broken:
+            return cases
+        problems = {str(problem): problem for each in broken for problem in each.problems}
+        return BrokenFixture(list(problems.values()), broken[0].tags, by_variant)
+
+    async def _load_as(self, fixture: FixtureFile, variant: str | None) -> list[Case] | BrokenFixture:
         dependent = Dependent.fixture(fixture)
-        outcome = await self._suite_of(fixture)
+        outcome = await self._suite_of(fixture, variant)
         problems = list(outcome.problems)
         tags = None
         try:
@@ -96,8 +117,7 @@ class Loader:
                 raise document.error(f"{relative(fixture.clash, fixture.root)} has the same id. Rename one")
             if outcome.suite is not None:
                 references = References(outcome.suite, self.files, self._code, dependent)
-                model_is_forced = self._model is not None
-                return [await load_case(fixture, document, spec, references, outcome.model_choice, model_is_forced)]
+                return [await load_case(fixture, document, spec, references, outcome.model_choice)]
         except StudioError as error:
             problems += error.problems
         return BrokenFixture(problems, tags)

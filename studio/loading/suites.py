@@ -2,7 +2,9 @@
 
 import os
 
+from studio.domain.events import SCRIPTED
 from studio.domain.suite import Tool
+from studio.domain.variants import parts_of
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.documents import Document
@@ -15,6 +17,7 @@ from studio.loading.project import LoadedProject
 from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
 from studio.loading.suite_spec import SuiteSpec
+from studio.loading.variants import apply_variant
 from studio.wire.options import check_strict_tool
 
 
@@ -36,15 +39,33 @@ async def _load_tools(references: References) -> None:
 
 
 async def load_suite(
-    folder: str, project: LoadedProject, files: FileTracker, code: UserCode, model: str | None
+    folder: str,
+    project: LoadedProject,
+    files: FileTracker,
+    code: UserCode,
+    model: str | None,
+    variant: str | None = None,
 ) -> tuple[LoadedSuite, ModelChoice | None]:
-    """Also gives the suite's choice of models, when a fixture's tier may replace them."""
+    """Also gives the suite's choice of models, when a fixture's tier may replace them.
+
+    A variant that the suite does not declare leaves the agent as it is.
+    """
+    declared, variant_model = parts_of(variant)
+    model = variant_model or model
     project.check_override(model)
-    dependent = Dependent("suite", folder, project.root)
+    dependent = Dependent("suite", folder, project.root, variant)
     path = os.path.join(folder, SUITE_FILE)
     document = Document(relative(path, project.root), files.read(path, dependent))
-    spec = document.validate(SuiteSpec, document.parse())
-    suite = LoadedSuite(folder=folder, project=project, source=document, agent=spec.agent, spec=spec)
+    written = document.parse()
+    spec = document.validate(SuiteSpec, written)
+    if declared in spec.variants:
+        spec.agent, declared_model, document = apply_variant(declared, written, document)
+        if declared_model not in (None, SCRIPTED):
+            with document.at("agent", "model"):
+                project.split_model(declared_model)
+        model = model or declared_model
+    suite = LoadedSuite(folder=folder, project=project, source=document, agent=spec.agent, spec=spec, variant=variant)
+    suite.model_is_forced = model is not None
     references = References(suite, files, code, dependent)
 
     choice = None

@@ -1,0 +1,41 @@
+"""The names of variants. One names what a suite declares, or a model, or both: `terse`, `lab:big`, `terse+lab:big`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from studio.domain.events import SCRIPTED
+
+DEFAULT = "default"
+"""The suite's own agent, where it stands beside variants."""
+
+
+class VariantParts(NamedTuple):
+    declared: str | None
+    """A key of the suite's `variants`. None stands for its own agent."""
+    model: str | None
+
+
+def _is_model(text: str) -> bool:
+    return ":" in text or text == SCRIPTED
+
+
+def parts_of(variant: str | None) -> VariantParts:
+    if variant is None:
+        return VariantParts(None, None)
+    declared, _, model = variant.partition("+")
+    if _is_model(declared):
+        return VariantParts(None, variant)
+    if declared == DEFAULT:
+        return VariantParts(None, model or None)
+    return VariantParts(declared, model or None)
+
+
+def combine(names: Sequence[str], models: Sequence[str]) -> tuple[str | None, list[str]]:
+    """The `model` and the `variants` of the settings, from --variant and --model. One model makes no variant."""
+    names = list(dict.fromkeys(names))
+    models = list(dict.fromkeys(models))
+    if len(models) < 2:
+        return next(iter(models), None), names
+    if not names:
+        return None, [model if _is_model(model) else f"{DEFAULT}+{model}" for model in models]
+    return None, [f"{name}+{model}" for name in names for model in models]
