@@ -13,6 +13,7 @@ from studio.domain.memory import collect_less
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import suggest, visible
+from studio.domain.variants import combine
 
 F = TypeVar("F", bound=Callable[..., Any])
 _REPORT = click.Path(dir_okay=False, allow_dash=True)
@@ -55,7 +56,18 @@ def _selection_options(function: F) -> F:
     return _options(
         click.argument("paths", nargs=-1, type=click.Path(exists=True)),
         click.option(
-            "--model", metavar="PROVIDER:NAME", help="Use this model, or `scripted`, in place of the suites'."
+            "--model",
+            "models",
+            multiple=True,
+            metavar="PROVIDER:NAME",
+            help="Use this model, or `scripted`, in place of the suites'. Repeat it to run several.",
+        ),
+        click.option(
+            "--variant",
+            "variants",
+            multiple=True,
+            metavar="NAME",
+            help="Run this variant of the suites' agents, or `default`. Repeat it to run several.",
         ),
         click.option("-k", "keyword", metavar="TEXT", help="Only fixtures whose id holds TEXT."),
         click.option("--tag", "tags", multiple=True, help="Only fixtures with this tag. Repeat it for any of several."),
@@ -78,7 +90,15 @@ def _running_options(function: F) -> F:
 def _settings(options: dict[str, Any]) -> Settings:
     if options.get("fresh") and options.get("offline"):
         raise click.UsageError("--fresh ignores stored replies and --offline needs them; pass one.")
-    return msgspec.convert(options, Settings)
+    settings = msgspec.convert(options, Settings)
+    if "models" in options:
+        settings.model, settings.variants = combine(settings.variants, options["models"])
+    if settings.variants:
+        from studio.loading.discovery import discover
+        from studio.loading.variants import refuse_unknown_variants
+
+        refuse_unknown_variants(settings.variants, discover(settings.paths, None).fixtures.values())
+    return settings
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -39,6 +39,12 @@ def _usage(usage: Usage) -> dict[str, Json]:
     }
 
 
+def _variant(variant: str | None) -> dict[str, Json]:
+    if variant is None:
+        return {}
+    return {"variant": variant}
+
+
 def _errors(problems: list[Problem]) -> list[Json]:
     return [{"file": each.file, "line": each.line, "message": each.message} for each in problems]
 
@@ -122,6 +128,7 @@ def _trials(result: FixtureResult) -> dict[str, Json]:
 def _fixture(result: FixtureResult) -> Json:
     fields: dict[str, Json] = {
         "id": result.id,
+        **_variant(result.variant),
         "file": result.file,
         "verdict": result.verdict,
         "score": result.score,

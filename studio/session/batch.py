@@ -10,8 +10,8 @@ from studio.domain.results import FixtureResult, Verdict
 from studio.models.spending import Payee, RunState
 from studio.store.history import OpenRun
 
-Loaded = dict[str, Case] | BrokenFixture
-"""What a fixture file gives: its cases by key, or its problems."""
+Loaded = dict[str, Case | BrokenFixture]
+"""What a fixture file gives: by key, each case or its problems."""
 
 
 @dataclass(eq=False)

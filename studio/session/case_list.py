@@ -1,6 +1,6 @@
 """The cases of a session, in the order of their files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from studio.domain.case_ids import CaseId, FixtureFile, ListedCase
@@ -13,9 +13,10 @@ class ListChange(NamedTuple):
 
 
 class CaseList:
-    """A fixture is listed as one case when it is found, and as its rows and variants once it has loaded."""
+    """A fixture is listed as one case for each variant when it is found, and as its rows once it has loaded."""
 
-    def __init__(self) -> None:
+    def __init__(self, variants: Sequence[str] = ()) -> None:
+        self._variants: Sequence[str | None] = variants or [None]
         self.discovery = Discovery()
         self.by_key: dict[str, ListedCase] = {}
         self._by_fixture: dict[str, list[ListedCase]] = {}
@@ -34,12 +35,19 @@ class CaseList:
         for file in discovery.fixtures.values():
             known = self._by_fixture.get(file.id)
             is_same_file = known is not None and known[0].file == file
-            by_fixture[file.id] = known if known and is_same_file else [ListedCase.whole(file)]
+            if not known or not is_same_file:
+                known = [ListedCase.whole(file, variant) for variant in self._variants]
+            by_fixture[file.id] = known
         self.discovery = discovery
         self._by_fixture = by_fixture
         self.by_key = {case.key: case for case in self}
         added = [key for key, case in self.by_key.items() if before.get(key) != case]
         return ListChange(added, [key for key in before if key not in self.by_key])
+
+    def use_variants(self, variants: Sequence[str]) -> ListChange:
+        self._variants = variants or [None]
+        self._by_fixture = {}
+        return self.use_discovery(self.discovery)
 
     def use_loaded(self, file: FixtureFile, ids: list[CaseId]) -> ListChange:
         """Lists the cases that a fixture has just loaded to."""

@@ -20,13 +20,23 @@ class Change:
     removed: list[str]
 
 
-def _fixtures_of(session: Session, readers: set[Dependent]) -> set[str]:
+def _cases_of(session: Session, readers: set[Dependent]) -> set[str]:
     fixtures = {reader.key for reader in readers if reader.kind == "fixture"}
+    keys = set(session.case_list.keys_of(fixtures))
     roots = {reader.key for reader in readers if reader.kind == "project"}
-    suites = {reader.key for reader in readers if reader.kind in ("suite", "agentCode")}
+    suites = {(reader.key, reader.variant) for reader in readers if reader.kind in ("suite", "agentCode")}
     if roots or suites:
-        fixtures.update(key for key, found in session.fixtures.items() if found.root in roots or found.suite in suites)
-    return fixtures
+        for case in session.case_list:
+            if case.file.root in roots or (case.file.suite, case.id.variant) in suites:
+                keys.add(case.key)
+    return keys
+
+
+def _expire_fixtures(session: Session, outdated: set[str]) -> None:
+    """A fixture keeps its record while any of its cases keeps a result, which rests on the files as they were read."""
+    for file in {session.cases[key].file for key in outdated}:
+        if outdated.issuperset(session.case_list.keys_of([file.id])):
+            session.files.expire(Dependent.fixture(file))
 
 
 def _replies_are_replaced(result: FixtureResult, news: dict[str, float]) -> bool:
@@ -74,13 +84,11 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         if outdated_readers := session.files.take_change(path):
             readers |= outdated_readers
             changed_files.append(relative(path, next(iter(outdated_readers)).root))
-    fixtures = _fixtures_of(session, readers) & session.fixtures.keys()
-    outdated = {*session.case_list.keys_of(fixtures), *added}
+    outdated = {*_cases_of(session, readers), *added}
     for reader in readers:
         session.loader.forget(reader)
         session.hosting.forget(reader)
-    for key in outdated:
-        session.files.expire(Dependent.fixture(session.cases[key].file))
+    _expire_fixtures(session, outdated)
     if outdated or removed:
         return Change(_describe(changed_files, len(outdated), len(removed)), sorted(outdated, key=in_order), removed)
     if outdated := _with_newer_replies(session):

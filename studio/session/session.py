@@ -10,8 +10,8 @@ from functools import partial
 from typing import TypeVar
 
 from studio.agents.hosting import Hosting
-from studio.domain.case import BrokenFixture, Case
-from studio.domain.case_ids import CaseId, FixtureFile, ListedCase
+from studio.domain.case import BrokenFixture, Case, outcomes_by_id
+from studio.domain.case_ids import FixtureFile, ListedCase
 from studio.domain.events import Event
 from studio.domain.problems import Problem, StudioError
 from studio.domain.project import ProjectSpec
@@ -53,11 +53,11 @@ class Session:
         self.listener = listener
         self.files = FileTracker()
         self.hosting = Hosting(self.files, settings.offline)
-        self.loader = Loader(self.files, self.hosting, settings.model)
+        self.loader = Loader(self.files, self.hosting, settings.model, settings.variants)
         self.runner = CaseRunner(self.hosting, lambda: self.concurrency)
         self.consent = Consent(listener, settings.max_calls, lambda: self.limits, watching)
         self.workspaces = Workspaces(self.consent.budget, lambda: self.concurrency, listener.notice)
-        self.case_list = CaseList()
+        self.case_list = CaseList(settings.variants)
         self.baselines = Baselines(settings.restarted_after)
         self.results: dict[str, FixtureResult] = {}
         self.verdicts: Counter[Verdict] = Counter()
@@ -142,6 +142,16 @@ class Session:
         self._apply(change)
         return change
 
+    def use_variants(self, variants: list[str]) -> list[str]:
+        """Lists the cases of these variants in place of the present ones. Gives those that are new, to be run."""
+        self.settings.variants = variants
+        self.loader.variants = variants
+        interrupted = list(self._scheduler.owners)
+        self.cancel()  # Their batches have loaded the former variants.
+        change = self.case_list.use_variants(variants)
+        self._apply(change)
+        return change.added + interrupted
+
     def _apply(self, change: ListChange) -> None:
         self._release(change.removed)
         for key in change.removed:
@@ -225,10 +235,10 @@ class Session:
 
     async def _load_and_list(self, file: FixtureFile, batch: Batch) -> Loaded:
         """Cases that the file has gained join the batch, and those that it has lost leave the session."""
-        loaded = await self.loader.load(file)
-        cases = [] if isinstance(loaded, BrokenFixture) else loaded
+        outcomes = outcomes_by_id(file.id, await self.loader.load(file))
+        cases = [each for each in outcomes.values() if isinstance(each, Case)]
         if not batch.remaining.isdisjoint(self.case_list.keys_of([file.id])):
-            change = self.case_list.use_loaded(file, [case.id for case in cases] or [CaseId(file.id)])
+            change = self.case_list.use_loaded(file, list(outcomes))
             self._scheduler.add(batch, change.added)
             batch.removed += [key for key in change.removed if key in self.results]
             self._apply(change)
@@ -236,7 +246,7 @@ class Session:
             batch.conversations[case.id.key] = batch.trials or self.settings.trials or case.trials
             if self._is_watching and (case.routes or case.suite.judges):
                 self.files.depend_on(str(export_path(file.root, case.id.key)), Dependent.fixture(file))
-        return loaded if isinstance(loaded, BrokenFixture) else {case.id.key: case for case in cases}
+        return {each.key: outcome for each, outcome in outcomes.items()}
 
     async def _run_case(self, batch: Batch, key: str) -> None:
         listed = self.cases[key]
@@ -244,10 +254,11 @@ class Session:
             loaded = await asyncio.shield(self._load(listed.file, batch))
             result = await self._result_of(listed, loaded, batch)
         except PaymentNeeded as needed:
-            assert not isinstance(loaded, BrokenFixture)
+            case = loaded[key]
+            assert isinstance(case, Case)
             batch.held.append(key)
             batch.needed_payees.add(needed.payee)
-            batch.likely_payees |= payees_of(loaded[key])
+            batch.likely_payees |= payees_of(case)
             self.listener.queued([key])
             return
         except StudioError as error:
@@ -259,7 +270,7 @@ class Session:
 
     async def _result_of(self, listed: ListedCase, loaded: Loaded, batch: Batch) -> FixtureResult | None:
         """None for a case that --tag leaves out, or that is skipped."""
-        case = loaded if isinstance(loaded, BrokenFixture) else loaded[listed.key]
+        case = loaded[listed.key]
         self.skipped.pop(listed.key, None)
         if not self.is_selected(listed.key, case.tags):
             return None
@@ -308,7 +319,7 @@ class Session:
         key = listed.key
         self._scheduler.finish(key)
         self.live_events.pop(key, None)
-        if listed.id.key == listed.file.id:
+        if listed.id.row is None and batch.remaining.isdisjoint(self.case_list.keys_of([listed.file.id])):
             del batch.loading[listed.file.id]  # No other case needs it, and 10,000 loaded files would add up.
         if key in self.results:
             batch.before[key] = self.results[key].verdict

@@ -14,6 +14,7 @@ from studio.domain.events import SCRIPTED, Event, ToolCall, Turn, turns_of
 from studio.domain.problems import Problem, StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
+from studio.domain.variants import parts_of
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
@@ -37,7 +38,11 @@ class EditService:
     ) -> Case | BrokenFixture:
         """From the files as they are now, whatever the session last saw. `path` stands in for the fixture's own."""
         file = self._session.cases[key].file
-        loader = Loader(FileTracker(unsaved), self._session.hosting, model or self._session.settings.model)
+        variant = self._session.cases[key].id.variant
+        if variant and model:
+            variant = parts_of(variant).declared
+        variants = [variant] if variant else []
+        loader = Loader(FileTracker(unsaved), self._session.hosting, model or self._session.settings.model, variants)
         loaded = await loader.load(file._replace(path=path or file.path))
         if isinstance(loaded, BrokenFixture):
             return loaded
@@ -53,7 +58,8 @@ class EditService:
         """The fixture, its suite, then whatever else they read."""
         found = self._session.cases[key].file
         files = self._session.files
-        readers = [Dependent("suite", found.suite, found.root), Dependent.fixture(found)]
+        variant = self._session.cases[key].id.variant
+        readers = [Dependent("suite", found.suite, found.root, variant), Dependent.fixture(found)]
         read = sorted(
             {path for reader in readers for path in files.read_by(reader)},
             key=lambda path: (not path.endswith(".md"), path),
