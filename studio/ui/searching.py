@@ -23,6 +23,8 @@ class Hit(NamedTuple):
     before: str
     found: str
     after: str
+    tool: str
+    """Empty if the text is no tool's, or names the tool itself."""
 
 
 def _texts(event: Event) -> Iterator[tuple[str, str]]:
@@ -63,4 +65,7 @@ class Search:
                     if match.start() > _BEFORE:
                         before = f"…{before}"
                     after = text[match.end() : match.end() + _AFTER]
-                    yield Hit(result.key, trial.index, index, event.turn, role, before, match[0], after)
+                    tool = ""
+                    if isinstance(event, ToolCall) and not f"{before}{match[0]}{after}".startswith(event.name):
+                        tool = event.name
+                    yield Hit(result.key, trial.index, index, event.turn, role, before, match[0], after, tool)

@@ -68,7 +68,9 @@ async def test_one_key_after_a_save_shows_the_edit_and_each_cause(cities, size):
         assert sorted(lines, key=overview.index) == lines
         assert "baseline: at start" in ui.screen
 
-        await ui.press("j", "j", "j", "j", "enter")
+        while ui.board.overview.chosen_keys != ["s/doha"]:
+            await ui.press("j")
+        await ui.press("enter")
         assert ui.state.selected == "s/doha"
         assert ui.state.view.events[ui.state.event].args == {"city": "Dohar"}
         await ui.press("escape", sees="Overview of all fixtures")

@@ -129,7 +129,7 @@ class Fixtures(Pane[CaseStatus | Folder]):
             return f"by {self.order}"
         status = self.state.selected_case
         if status and status.latest and status.latest.triage.baseline_name:
-            return f"↑↓ baseline: {status.latest.triage.baseline_name}"
+            return f"↑↓ vs {status.latest.triage.baseline_name.partition(' ')[2]}"
         return ""
 
     def in_overview(self) -> list[CaseStatus]:

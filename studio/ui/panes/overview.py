@@ -16,6 +16,7 @@ from studio.ui.state import CaseStatus, State
 from studio.ui.widgets.rows import Row, spans
 
 _PREVIEWED_MEMBERS = 3
+_ROOMY_HEIGHT = 36
 _MOST_EDITED_LINES = 2
 _LONGEST_NAME = 30
 _STYLES: dict[Change, str] = {"broke": "failed", "worse": "failed", "fixed": "passed", "changed": "accent"}
@@ -98,13 +99,18 @@ class Overview(Pane[OverviewItem]):
             return list(item.members)
         return [item.key] if isinstance(item, Member) else []
 
+    @property
+    def _previewed(self) -> int:
+        """How many members of a folded group show. On a small screen, the groups themselves need the room."""
+        return _PREVIEWED_MEMBERS if self.app.size.height >= _ROOMY_HEIGHT else 1
+
     def _group_items(self, group: Group) -> list[OverviewItem]:
         keys = list(group.members)
         shown = len(keys)
         if _identity(group) not in self._unfolded:
-            shown = _PREVIEWED_MEMBERS if group.first.has_broken else 0
+            shown = self._previewed if group.first.has_broken else 0
         items: list[OverviewItem] = [group, *(Member(group, key) for key in keys[:shown])]
-        if 0 < shown < len(keys):
+        if 1 < shown < len(keys):
             items.append(Row(spans((f"and {len(keys) - shown:,} more", "muted")), spans("      ")))
         return items
 
@@ -133,7 +139,7 @@ class Overview(Pane[OverviewItem]):
         if state.overview is None:
             return
         cases = self._in_scope()
-        source = (state.results_version, state.edits, len(self._unfolded))
+        source = (state.results_version, state.edits, len(self._unfolded), self._previewed)
         items = self.items
         index = self.index
         if source != self._built_from or cases is not self._cases:

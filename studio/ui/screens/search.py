@@ -21,6 +21,8 @@ from studio.ui.widgets.rows import Row, spans
 
 _SLICE_SECONDS = 0.015
 _LONGEST_NAME = 24
+_ROOMY_WIDTH = 110
+_NARROW_CONTEXT = 12
 
 
 @dataclass
@@ -35,7 +37,11 @@ class _Hits(RowList[Hit], can_focus=False):
     def draw(self, item: Hit, is_selected: bool) -> Sequence[Row]:
         name = item.key if len(item.key) <= _LONGEST_NAME else f"…{item.key[1 - _LONGEST_NAME :]}"
         lead = spans(f"{name:<{_LONGEST_NAME}} ", (f"{item.turn + 1:>2} {item.role:<7}", "accent"))
-        before = item.before if self.size.width > 100 else item.before[-12:]
+        before = item.before
+        if self.size.width < _ROOMY_WIDTH and len(before) > _NARROW_CONTEXT:
+            before = f"…{before[-_NARROW_CONTEXT:]}"
+        elif item.tool and self.size.width >= _ROOMY_WIDTH:
+            lead += spans((f"{item.tool} ", "tool"))
         body = spans((clip(before), "muted"), (item.found, "added"), (clip(item.after, 200), "muted"))
         return [Row(body, lead, lines=3 if is_selected else 1)]
 
