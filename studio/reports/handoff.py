@@ -76,9 +76,10 @@ def cause_markdown(group: Group, example: FixtureResult, root: str, settings: Se
     lines = [heading(group), ""]
     if len(group.members) > 1:
         lines += [f"Fixtures: {literal(names(list(group.members), _MOST_NAMES))}", ""]
-    about = f"{literal(example.key)} is {example.verdict}"
+    about = f"The verdict of {literal(example.key)}"
     if example.model:
         about += " on its script" if example.model == SCRIPTED else f" on {literal(example.model)}"
+    about += f" is {example.verdict}"
     if triaged.baseline and triaged.baseline.verdict != example.verdict:
         about += f", and was {triaged.baseline.verdict} in the baseline ({triaged.baseline_name})"
     lines += [f"{about}.", ""]

@@ -193,7 +193,7 @@ async def test_the_hand_off_holds_the_cause_the_turn_and_a_command_that_reproduc
         await ui.press("O", "Y", sees="Copied")
         text = ui.app.clipboard
     assert text.startswith("### ✗ 5 broke: ` get_weather is not called `")
-    assert "` s/bern ` is failed on ` lab:other `, and was passed in the baseline (at start)." in text
+    assert "` s/bern ` on ` lab:other ` is failed, and was passed in the baseline (at start)." in text
     assert "user    Weather in Bern?\nagent   Probably sun\n" in text
     command = shlex.split(text.split("```sh\n")[1].split("\n")[0])
     again = cities.result(*command[2:], "--offline")
