@@ -35,7 +35,7 @@ class SkippedCase(Case):
     reason: str = field(kw_only=True)
 
 
-def _tier_routes(tier: str, suite: LoadedSuite, choice: ModelChoice | None, document: Document) -> list[Route]:
+def tier_routes(tier: str, suite: LoadedSuite, choice: ModelChoice | None, document: Document) -> list[Route]:
     """The routes of a fixture that names a model tier. They take the suite's options."""
     project = suite.project
     if tier not in project.spec.tiers:
@@ -103,7 +103,7 @@ async def load_case(
     warnings = metadata.likely_typos() if metadata else []
     routes = suite.routes
     if metadata and metadata.model_tier and routes and not suite.model_is_forced:
-        routes = _tier_routes(metadata.model_tier, suite, choice, document)
+        routes = tier_routes(metadata.model_tier, suite, choice, document)
 
     threshold = suite.spec.passing_threshold
     per_turn = []

@@ -22,6 +22,8 @@ class LoadedSuite(Suite):
     spec: SuiteSpec
     model_is_forced: bool = False
     """The command line or a variant has chosen the model, so a fixture's tier does not."""
+    agent_files: set[str] = field(default_factory=set)
+    """The paths that were read, or looked for, to load its agent."""
     tier_routes: dict[str, list[Route]] = field(default_factory=dict)
     max_steps: int = DEFAULT_MAX_STEPS
     patcher: PythonName | None = None

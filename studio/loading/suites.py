@@ -4,6 +4,7 @@ import os
 
 from studio.domain.events import SCRIPTED
 from studio.domain.suite import Tool
+from studio.domain.values import Json
 from studio.domain.variants import parts_of
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.discovery import SUITE_FILE, relative
@@ -38,6 +39,13 @@ async def _load_tools(references: References) -> None:
         suite.output_schema = await references.schema(suite.agent.structured_output)
 
 
+def agent_part(written: Json) -> Json:
+    """Of a suite.yaml: without the mocks, the checks and the other defaults of its fixtures."""
+    if not isinstance(written, dict):
+        return written
+    return {key: value for key, value in written.items() if key in ("agent", "variants")}
+
+
 async def load_suite(
     folder: str,
     project: LoadedProject,
@@ -45,6 +53,8 @@ async def load_suite(
     code: UserCode,
     model: str | None,
     variant: str | None = None,
+    *,
+    agent_only: bool = False,
 ) -> tuple[LoadedSuite, ModelChoice | None]:
     """Also gives the suite's choice of models, when a fixture's tier may replace them.
 
@@ -57,6 +67,8 @@ async def load_suite(
     path = os.path.join(folder, SUITE_FILE)
     document = Document(relative(path, project.root), files.read(path, dependent))
     written = document.parse()
+    if agent_only:
+        written = agent_part(written)
     spec = document.validate(SuiteSpec, written)
     if declared in spec.variants:
         spec.agent, declared_model, document = apply_variant(declared, written, document)
@@ -79,6 +91,7 @@ async def load_suite(
         suite.routes = gateway_routes(suite, model)
     suite.max_steps = spec.max_steps or (choice and choice.max_steps) or suite.max_steps
     await _load_tools(references)
+    suite.agent_files = set(files.read_by(dependent))
     if spec.response_patcher:
         with document.at("responsePatcher"):
             suite.patcher = references.target(spec.response_patcher)

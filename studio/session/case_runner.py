@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial
+from studio.domain.suite import Suite
 from studio.domain.usage import Usage, total, usage_of
 from studio.domain.values import Json
 from studio.engine.builtin import BuiltInAgent
@@ -47,6 +48,10 @@ class Job:
     on_events: Callable[[list[Event]], None]
     streamer: Callable[[], Callable[[str], None] | None]
     unanswered: Usage = field(default_factory=Usage)
+    numbers: Sequence[int] = ()
+    """Which trials to run, if not the first ones."""
+    scoring_suite: Suite | None = None
+    """Where the scorers' code is, if the case's agent comes from another version of the project."""
 
 
 def failure(listed: ListedCase, problems: list[Problem], tags: list[str] | None = None) -> FixtureResult:
@@ -77,10 +82,11 @@ class CaseRunner:
     async def run(self, job: Job) -> FixtureResult:
         case = job.case
         started = time.perf_counter()
-        if job.trials == 1:
-            trials = [await self._trial(job, 0)]
+        numbers = job.numbers or range(job.trials)
+        if len(numbers) == 1:
+            trials = [await self._trial(job, numbers[0])]
         else:
-            tasks = [asyncio.create_task(self._trial(job, index)) for index in range(job.trials)]
+            tasks = [asyncio.create_task(self._trial(job, index)) for index in numbers]
             try:
                 trials = await asyncio.gather(*tasks)
             finally:
@@ -118,7 +124,7 @@ class CaseRunner:
                 await self._converse_with_own_agent(job, trial, conversation)
             else:
                 await converse(conversation, FixedUser(case.user_messages()), BuiltInAgent(conversation))
-            await grade(trial, conversation, partial(self._run_scorer, conversation))
+            await grade(trial, conversation, partial(self._run_scorer, job, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
         except SourceError as error:
@@ -131,12 +137,12 @@ class CaseRunner:
         return trial
 
     async def _run_scorer(
-        self, conversation: Conversation, function: str, run: Json, args: dict[str, Json]
+        self, job: Job, conversation: Conversation, function: str, run: Json, args: dict[str, Json]
     ) -> tuple[float, str]:
         case = conversation.case
         dependent = Dependent.fixture(case.file)
         score, reason = await self._hosting.call(
-            case.suite, dependent, "score", case.scorers[function], run, args, log=conversation.log
+            job.scoring_suite or case.suite, dependent, "score", case.scorers[function], run, args, log=conversation.log
         )
         return score, reason
 
