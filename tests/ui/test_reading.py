@@ -37,6 +37,8 @@ async def test_a_failure_is_readable_at_80_columns_and_whole_when_zoomed(project
         assert "word399" not in ui.screen
         await ui.press("pagedown", "pagedown", "pagedown", sees="word399")
         assert "turn 1/2" in ui.screen
+        await ui.pilot.resize_terminal(200, 55)
+        await ui.until(lambda: ui.board.query_one("#diagnosis").size.height == 2)
 
 
 async def test_panes_take_what_they_need_and_hold_still_while_it_fits(project):

@@ -80,6 +80,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
         yield self._footer
 
     def on_resize(self) -> None:
+        self._diagnosis.styles.height = None  # It wraps anew.
         self.place_panes()
 
     def sync(self) -> None:

@@ -60,7 +60,8 @@ class Painter:
         text = Text(style=base)
         for piece, name in body:
             text.append(visible(piece), self.styles[name])
-        return [Strip(Segment.apply_style(line.render(_console), base)) for line in text.wrap(_console, width)]
+        wrapped = text.wrap(_console, width)[: lines + 1]  # One more shows that it is cut.
+        return [Strip(Segment.apply_style(line.render(_console), base)) for line in wrapped]
 
     def _lay_out(self, row: Row, width: int, background: str) -> list[Strip]:
         base = self.styles["plain"] + self.styles[background]
