@@ -52,6 +52,13 @@ class Case:
             return SCRIPTED
         return self.routes[0].label.removesuffix(":")
 
+    @property
+    def checks_in_force(self) -> list[PlacedCheck]:
+        """Those that can make it count as checked."""
+        if self.routes:
+            return self.checks
+        return [placed for placed in self.checks if not placed.check.needs_model]
+
     def user_messages(self) -> list[Message]:
         return [Message("user", [Text(text), *self.input_files.get(turn, ())]) for turn, text in enumerate(self.inputs)]
 

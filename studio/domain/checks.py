@@ -79,6 +79,8 @@ class Check(Spec):
 
     key: ClassVar[str]
     """Its name in a fixture."""
+    needs_model: ClassVar[bool] = False
+    """It measures the model, so it cannot fail on a script."""
 
     @classmethod
     def expand(cls, value: Json) -> Json:

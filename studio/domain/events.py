@@ -139,6 +139,12 @@ class Turn:
     steps: dict[int, ModelCall] = field(default_factory=dict)
     calls: dict[int, ToolCall] = field(default_factory=dict)
     end: TurnEnded | None = None
+    side_calls: tuple[ModelCall, ...] = ()
+
+    @property
+    def model_calls(self) -> list[ModelCall]:
+        """All that the agent made, for its steps or on the side."""
+        return [*self.steps.values(), *self.side_calls]
 
     @property
     def output(self) -> str:
@@ -163,11 +169,15 @@ def turns_of(events: list[Event]) -> list[Turn]:
     for index, event in enumerate(events):
         if type(event) is TurnStarted:
             turns.append(Turn(event.turn, event.input, index, index, event.files))
+        elif turns and type(event) is ModelCall and event.purpose == "side":
+            turns[-1].side_calls += (event,)
+            if turns[-1].end is None:
+                turns[-1].last_event = index
         elif turns and (turn := turns[-1]).end is None:
             turn.last_event = index
             if type(event) is ToolCall:
                 turn.calls[index] = event
-            elif type(event) is ModelCall and event.purpose != "side":
+            elif type(event) is ModelCall:
                 turn.steps[index] = event
             elif type(event) is TurnEnded:
                 turn.end = event

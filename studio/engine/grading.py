@@ -55,4 +55,4 @@ async def grade(trial: Trial, conversation: Conversation, python_scorer: PythonS
     services = _Services(conversation, python_scorer)
     checks = [await run_check(check, turns, services) for check in case.checks]
     trial.checks = checks + implicit_gates(turns, len(case.inputs), conversation.output_schemas)
-    trial.verdict = trial_verdict(trial.checks, case.checks)
+    trial.verdict = trial_verdict(trial.checks, case.checks_in_force)

@@ -11,7 +11,7 @@ from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, is_number
-from studio.scoring import judges, output_checks, python_check, raises, tool_checks, trajectory
+from studio.scoring import judges, output_checks, python_check, raises, tool_checks, trajectory, usage_checks
 
 _CLASSES: tuple[type[Check], ...] = (
     output_checks.Includes,
@@ -29,6 +29,9 @@ _CLASSES: tuple[type[Check], ...] = (
     tool_checks.NoToolErrors,
     trajectory.Trajectory,
     raises.Raises,
+    usage_checks.MaxTokens,
+    usage_checks.MaxCost,
+    usage_checks.MaxLatency,
     judges.Judge,
     judges.ToolStrategy,
     judges.Faithfulness,

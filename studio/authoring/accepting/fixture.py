@@ -118,7 +118,7 @@ async def _first_miss(case: Case, edited: Case, trial: Trial) -> str | None:
 
 async def verify_acceptance(case: Case, edited: Case, result: FixtureResult) -> None:
     """Raises StudioError unless every trial passes the edited fixture, and that could still fail."""
-    if not any(placed.can_fail for placed in edited.checks):
+    if not any(placed.can_fail for placed in edited.checks_in_force):
         raise StudioError("The edit would leave no check that can fail.")
     accepted = result.telling_trial
     assert accepted
