@@ -30,7 +30,13 @@ _CHARACTERS_SEARCHED = 100_000
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("studio", "eval studio fixtures")
-    group.addoption("--studio-model", metavar="PROVIDER:NAME", help="use this model in place of the suites'")
+    group.addoption(
+        "--studio-model",
+        action="append",
+        metavar="PROVIDER:NAME",
+        help="use this model in place of the suites'; may be repeated",
+    )
+    group.addoption("--studio-variant", action="append", metavar="NAME", help="run this variant; may be repeated")
     group.addoption("--studio-trials", type=int, metavar="N", help="run each fixture N times")
     group.addoption("--studio-offline", action="store_true", help="use stored replies only")
     group.addoption("--studio-fresh", action="store_true", help="ignore stored replies")

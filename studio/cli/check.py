@@ -1,10 +1,15 @@
 """`studio check`."""
 
+from contextlib import suppress
+
 from studio.cli.printing import Printer
 from studio.domain.case import BrokenFixture
+from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import plural
+from studio.domain.variants import DEFAULT
 from studio.loading.discovery import nothing_selected
+from studio.loading.variants import declared_variants
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped
@@ -13,6 +18,11 @@ from studio.session.signals import run_until_stopped
 async def _check(session: Session) -> int:
     printer = Printer(to_stderr=False)
     session.discover()
+    if not session.settings.variants:
+        # A suite.yaml that is not valid is reported below, with its fixtures.
+        with suppress(StudioError):
+            if declared := declared_variants(session.fixtures.values()):
+                session.loader.variants = [DEFAULT, *declared]
     printed: set[str] = set()
     checked = 0
     broken = 0

@@ -11,6 +11,7 @@ from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import plural
+from studio.domain.variants import export_name, parts_of
 from studio.loading.discovery import discover, nothing_selected
 from studio.models.caller import CallPosition
 from studio.reports.summary import names
@@ -57,7 +58,7 @@ class _Export:
         _printer.failures(failures, {key: case.file.root for key, case in session.cases.items()})
         self.errors += len(failures)
         for result in results:
-            self.fixtures.add(result.key)
+            self.fixtures.add(export_name(result.id, result.variant))
             if not result.errors:
                 root = session.cases[result.key].file.root
                 self._write_fixture(result, root, session)
@@ -73,12 +74,13 @@ class _Export:
             _printer.say(f"! {result.key}: a reply holds a key or another secret, so it is not exported", "magenta")
             self.errors += 1
             return
+        name = export_name(result.id, result.variant)
         keys = {entry.key for entry in used}
         # A file of release 0.1.0 names its conversations by the model of their first reply.
         models = {result.model, used[0].model}
         kept = []
         dropped = []
-        for entry in replies.exported.entries(result.key):
+        for entry in replies.exported.entries(name):
             assert entry.sample
             if entry.sample.model not in models or entry.sample.trial > len(result.trials):
                 kept.append(entry)
@@ -86,7 +88,7 @@ class _Export:
                 dropped.append(entry)
         _save_in_store(dropped, replies)
         entries = sorted(used + kept, key=lambda entry: entry.sample or Sample("", 0))
-        replace_atomically(export_path(root, result.key), render(result.key, entries).encode())
+        replace_atomically(export_path(root, name), render(name, entries).encode())
         self.written |= {entry.key: entry.as_stored().made_at or 0 for entry in used}
         self.other_samples += len(kept)
 
@@ -107,10 +109,28 @@ def _remove_files_of_deleted_fixtures(root: str, suites: list[str], replies: Rep
     present = discover(suites).fixtures
     suite_names = {key.partition("/")[0] for key in present}
     for fixture, entries in replies.exported.every_file():
-        if fixture.partition("/")[0] in suite_names and fixture not in present:
+        is_present = fixture in present or fixture.rpartition("@")[0] in present
+        if fixture.partition("/")[0] in suite_names and not is_present:
             _save_in_store(entries, replies)
             export_path(root, fixture).unlink()
             _printer.say(f"Removed {FOLDER}/{fixture}.json, whose fixture is gone. Its replies stay in the store.")
+
+
+async def _export_neighbours(export: _Export, neighbours: list[str], paths: list[str], settings: Settings) -> None:
+    """Each is named as its file is: by its fixture, and by its variant if it has one."""
+    fixtures = discover(paths).fixtures
+    by_variant: dict[tuple[str, ...], list[str]] = {}
+    for name in neighbours:
+        variants: tuple[str, ...] = ()
+        if name not in fixtures:
+            variants = (name.rpartition("@")[2],)
+        by_variant.setdefault(variants, []).append(name)
+    models = [parts_of(variant).model or settings.model for variant in settings.variants] or [settings.model]
+    for model in dict.fromkeys(models):
+        for variants, keys in by_variant.items():
+            wider = Settings(paths=paths, model=model, variants=list(variants), trials=settings.trials)
+            async with replayed(wider, keys) as session:
+                export.write(session)
 
 
 async def _export(settings: Settings) -> int:
@@ -128,9 +148,7 @@ async def _export(settings: Settings) -> int:
                 _remove_files_of_deleted_fixtures(root, suites, replies)
             if neighbours := export.fixtures_with_older_replies(replies):
                 _printer.say(f"Also exporting {names(neighbours)}, for the replies shared with the others.")
-                everything = Settings(paths=[root, *suites], model=settings.model, trials=settings.trials)
-                async with replayed(everything, neighbours) as second:
-                    export.write(second)
+                await _export_neighbours(export, neighbours, [root, *suites], settings)
     if export.other_samples:
         _printer.say(
             f"Kept {export.other_samples:,} replies of other models or further trials. "

@@ -42,7 +42,7 @@ class _RunFinder:
     def _deleted(self) -> set[str]:
         """Fixtures whose file is gone. They never run again, so their last change would count for ever."""
         results = filter(None, map(self.history.result, self.latest.values()))
-        return {result.id for result in results if not os.path.lexists(self._root / result.file)}
+        return {result.key for result in results if not os.path.lexists(self._root / result.file)}
 
     def present(self, ids: dict[str, int]) -> dict[str, int]:
         """Leaves out the fixtures whose file has been deleted."""

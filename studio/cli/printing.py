@@ -16,6 +16,8 @@ from studio.reports.means import lowest_first
 from studio.reports.skipped import and_skipped
 from studio.reports.summary import caveats, explain, names, tally
 from studio.reports.triage import Group, group_by_cause, triage
+from studio.reports.trials import describe_suites
+from studio.reports.variants import variant_table
 
 _COLOURS: dict[Verdict, str] = {
     "error": "magenta",
@@ -114,9 +116,18 @@ class Printer:
             text = f"{clip(mean.label, 70)} {mean.value:.2f}"
             if mean.turn is not None:
                 text = f"turn {mean.turn + 1} {text}"
-            by_suite.setdefault(mean.suite, []).append(text)
+            by_suite.setdefault(mean.where, []).append(text)
         for suite, parts in list(by_suite.items())[:_MOST_SUITES]:
             self.say(f"Means in {suite}: {names(parts, _MOST_MEANS)}")
+
+    def suites_and_variants(self, results: list[FixtureResult], triages: Mapping[str, Triage]) -> None:
+        """Prints what several trials say of each suite, and the totals of each variant."""
+        for line in describe_suites(results):
+            self.say(line)
+        table = variant_table(results, triages)
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for variant, *figures in table:
+            self.say("  ".join([variant.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
 
     def totals(
         self, results: list[FixtureResult], verdicts: Mapping[Verdict, int], verdict: Verdict, skipped: int

@@ -11,6 +11,7 @@ from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.usage import age, money
 from studio.loading.discovery import nothing_selected, project_root
+from studio.loading.variants import declared_variants
 from studio.session.signals import run_until_stopped
 from studio.store.replies import ReplyOutline
 from studio.store.uses import reply_keys
@@ -30,6 +31,14 @@ def _print_unused(unused: list[ReplyOutline]) -> None:
         _printer.say(f"{len(replies):>7,} for {fixture} from {model}, cost {cost}, the newest {age(newest)}")
 
 
+async def _used_by_variants(root: str, variants: list[str]) -> set[str]:
+    """The replies that these replay now. An error is no obstacle, since many a variant has never been run."""
+    if not variants:
+        return set()
+    async with replayed(Settings(paths=[root], variants=variants)) as session:
+        return {key for result in session.results.values() for key in reply_keys(result)}
+
+
 async def _prune(confirmed: bool) -> None:
     root = str(project_root(Path.cwd()))
     async with replayed(Settings(paths=[root])) as session:
@@ -40,6 +49,7 @@ async def _prune(confirmed: bool) -> None:
             raise StudioError("Nothing was deleted: it is not known which replies the fixtures with errors use.")
         workspace = session.workspaces[root]
         used = workspace.uses.elsewhere(session.results)
+        used |= await _used_by_variants(root, declared_variants(session.fixtures.values()))
         for result in session.results.values():
             used.update(reply_keys(result))
         stored = workspace.replies.outlines()

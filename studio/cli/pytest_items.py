@@ -8,10 +8,13 @@ from typing import Any
 import pytest
 
 from studio.domain import limits
-from studio.domain.case_ids import FixtureFile
+from studio.domain.case_ids import FixtureFile, case_key
+from studio.domain.problems import StudioError
 from studio.domain.results import VERDICTS, FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import visible
+from studio.domain.variants import combine
+from studio.loading.variants import refuse_unknown_variants
 from studio.reports.summary import caveats, explain
 from studio.session.batch import Batch
 from studio.session.listener import Listener
@@ -28,8 +31,10 @@ class _FixtureRunner(Listener):
         option = config.option
         if option.studio_trials is not None and not 1 <= option.studio_trials <= limits.TRIALS:
             raise pytest.UsageError(f"--studio-trials must be from 1 to {limits.TRIALS}")
+        model, variants = combine(option.studio_variant or [], option.studio_model or [])
         settings = Settings(
-            model=option.studio_model,
+            model=model,
+            variants=variants,
             trials=option.studio_trials,
             offline=option.studio_offline,
             fresh=option.studio_fresh,
@@ -73,13 +78,16 @@ class _FixtureRunner(Listener):
     def notice(self, text: str) -> None:
         print(visible(text))
 
-    def run(self, file: FixtureFile) -> list[FixtureResult]:
-        """Runs every case of a fixture file. One that is skipped gives no results."""
-        keys_of = self.session.case_list.keys_of
+    def keys_of(self, file: FixtureFile, variant: str | None) -> list[str]:
+        keys = self.session.case_list.keys_of([file.id])
+        return [key for key in keys if self.session.cases[key].id.variant == variant]
+
+    def run(self, file: FixtureFile, variant: str | None) -> list[FixtureResult]:
+        """Runs every case of one variant of a fixture file. One that is skipped gives no results."""
 
         async def run_one() -> None:
             self._batch = self.session.run(
-                keys_of([file.id]), "pytest", fresh=self.session.settings.fresh, after=self._batch
+                self.keys_of(file, variant), "pytest", fresh=self.session.settings.fresh, after=self._batch
             )
             self._batch.run.declined = False
             if workers := getattr(self._config, "workerinput", None):
@@ -91,7 +99,13 @@ class _FixtureRunner(Listener):
         self.asks = not self._may_pay(file)
         self.refused_to_pay = False
         self._loop.run_until_complete(run_one())
-        return [self.session.results[key] for key in keys_of([file.id]) if key in self.session.results]
+        return [self.session.results[key] for key in self.keys_of(file, variant) if key in self.session.results]
+
+    def pytest_collection_modifyitems(self) -> None:
+        try:
+            refuse_unknown_variants(self.session.settings.variants, self.session.fixtures.values())
+        except StudioError as error:
+            raise pytest.UsageError(visible(f"--studio-variant: {error}")) from None
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """A run of nothing but skipped fixtures has proved nothing."""
@@ -107,20 +121,23 @@ _RUNNER = pytest.StashKey[_FixtureRunner]()
 
 
 class FixtureItem(pytest.Item):
-    """One fixture file as a test. It passes only if all of its cases pass."""
+    """One variant of a fixture file as a test. It passes only if all of its cases pass."""
 
-    def __init__(self, *, file: FixtureFile, **keywords: Any) -> None:
+    def __init__(self, *, file: FixtureFile, variant: str | None, **keywords: Any) -> None:
         super().__init__(**keywords)
         self._file = file
+        self._variant = variant
 
     def runtest(self) -> None:
         runner = self.config.stash[_RUNNER]
-        results = runner.run(self._file)
+        results = runner.run(self._file, self._variant)
         if not results:
-            key, *_ = runner.session.case_list.keys_of([self._file.id])
+            key, *_ = runner.keys_of(self._file, self._variant)
             raise pytest.skip.Exception(visible(runner.session.skipped[key].reason), _use_item_location=True)
         result = min(results, key=lambda each: VERDICTS.index(each.verdict))
         self.user_properties += [("verdict", result.verdict), ("model", result.model)]
+        if result.variant:
+            self.user_properties.append(("variant", result.variant))
         if result.verdict != "passed":
             lines = [f"{result.key}: {result.verdict}", *explain(result, self._file.root), *caveats([result])]
             if runner.refused_to_pay:
@@ -132,11 +149,14 @@ class FixtureItem(pytest.Item):
 
 
 class FixtureCollector(pytest.File):
-    """Gives pytest the one test that a fixture file holds."""
+    """Gives pytest a test for each variant of a fixture file."""
 
     def collect(self) -> Iterator[pytest.Item]:
-        file = self.config.stash[_RUNNER].by_path[str(self.path)]
-        yield FixtureItem.from_parent(self, name=visible(file.id), file=file)
+        runner = self.config.stash[_RUNNER]
+        file = runner.by_path[str(self.path)]
+        variants: list[str | None] = [*runner.session.settings.variants]
+        for variant in variants or [None]:
+            yield FixtureItem.from_parent(self, name=visible(case_key(file.id, variant)), file=file, variant=variant)
 
 
 def collect(path: Path, suite: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -117,6 +117,10 @@ class _RunCommand(Listener):
         printer.causes(results, triages, self._roots(results))
         if not save:
             printer.means(results)
+            printer.suites_and_variants(results, triages)
+        elif session.settings.variants:
+            everything = session.ordered_results()
+            printer.suites_and_variants(everything, self._triages(everything))
         for line in describe_skipped(skipped):
             printer.say(line)
         if skipped and not session.results:
@@ -143,6 +147,8 @@ class _RunCommand(Listener):
     async def _first_run(self) -> None:
         session = self.session
         label = "studio run"
+        for variant in session.settings.variants:
+            label += f" --variant {variant}"
         if session.settings.model:
             label += f" --model {session.settings.model}"
         session.run_all(label, fresh=session.settings.fresh)

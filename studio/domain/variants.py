@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from studio.domain.case_ids import case_key
 from studio.domain.events import SCRIPTED
 
 DEFAULT = "default"
@@ -39,3 +40,8 @@ def combine(names: Sequence[str], models: Sequence[str]) -> tuple[str | None, li
     if not names:
         return None, [model if _is_model(model) else f"{DEFAULT}+{model}" for model in models]
     return None, [f"{name}+{model}" for name in names for model in models]
+
+
+def export_name(name: str, variant: str | None) -> str:
+    """Of the file for a case's exported replies. One file holds those of all models."""
+    return case_key(name, parts_of(variant).declared)

@@ -11,7 +11,7 @@ from studio.domain.values import Json
 from studio.reports.means import Mean, means
 from studio.reports.outcomes import cause_of
 from studio.reports.skipped import Skipped
-from studio.reports.trials import pass_all, pass_at, wilson_interval
+from studio.reports.trials import pass_all, pass_at, trials_by_suite, wilson_interval
 
 VERSION = 1
 
@@ -151,10 +151,29 @@ def _fixture(result: FixtureResult) -> Json:
 
 
 def _mean(mean: Mean) -> Json:
-    row: dict[str, Json] = {"suite": mean.suite}
+    row: dict[str, Json] = {"suite": mean.suite, **_variant(mean.variant)}
     if mean.turn is not None:
         row["turnIndex"] = mean.turn
     return row | {"name": mean.name, "label": mean.label, "mean": mean.value, "count": mean.scores}
+
+
+def _suites(results: list[FixtureResult]) -> dict[str, Json]:
+    """Returns the field that only a run with several trials has."""
+    suites = {
+        name: {
+            "passRate": figures.pass_rate,
+            "passAtK": {str(k): chance for k, chance in figures.pass_at.items()},
+            "passHatK": {str(k): chance for k, chance in figures.pass_all.items()},
+        }
+        for name, figures in trials_by_suite(results).items()
+    }
+    if not suites:
+        return {}
+    return {"suites": suites}
+
+
+def _skipped(skipped: Skipped) -> Json:
+    return {"id": skipped.id, **_variant(skipped.variant), "file": skipped.file, "reason": skipped.reason}
 
 
 def json_report(results: list[FixtureResult], verdict: Verdict, skipped: Sequence[Skipped] = ()) -> dict[str, Json]:
@@ -165,6 +184,7 @@ def json_report(results: list[FixtureResult], verdict: Verdict, skipped: Sequenc
         **_usage(total(result.usage for result in results)),
         "turnResults": [_mean(mean) for mean in means(results, by_turn=True)],
         "checkResults": [_mean(mean) for mean in means(results, by_turn=False)],
+        **_suites(results),
         "fixtures": [_fixture(result) for result in results],
-        "skipped": [{"id": each.key, "file": each.file, "reason": each.reason} for each in skipped],
+        "skipped": [_skipped(each) for each in skipped],
     }

@@ -12,7 +12,8 @@ from studio.reports.means import lowest_first
 from studio.reports.skipped import Skipped, and_skipped, describe_skipped
 from studio.reports.summary import caveats, names, tally
 from studio.reports.triage import group_by_cause
-from studio.reports.trials import describe_trials
+from studio.reports.trials import describe_suites, describe_trials
+from studio.reports.variants import variant_table
 
 _MOST_CAUSES = 100
 _MOST_IN_FULL = 20
@@ -28,10 +29,21 @@ def _table_of_means(results: list[FixtureResult]) -> list[str]:
     means = lowest_first(results)
     for mean in means[:_MOST_MEANS]:
         turn = "all" if mean.turn is None else mean.turn + 1
-        lines.append(f"| {_cell(mean.suite)} | {_cell(mean.label)} | {turn} | {mean.value:.2f} | {mean.scores} |")
+        lines.append(f"| {_cell(mean.where)} | {_cell(mean.label)} | {turn} | {mean.value:.2f} | {mean.scores} |")
     if len(means) > _MOST_MEANS:
         lines += ["", f"{len(means) - _MOST_MEANS:,} more, none of them lower, are in the JSON report."]
     return lines
+
+
+def _table_of_variants(results: list[FixtureResult], triages: Mapping[str, Triage]) -> list[str]:
+    table = variant_table(results, triages)
+    if not table:
+        return []
+    headings, *rows = table
+    lines = [f"| {' | '.join(map(str.capitalize, headings))} |", "|---" * len(headings) + "|"]
+    for variant, *figures in rows:
+        lines.append(f"| {_cell(variant)} | {' | '.join(figures).replace('<', '&lt;')} |")
+    return [*lines, ""]
 
 
 def _against_the_baseline(triages: Mapping[str, Triage]) -> list[str]:
@@ -55,6 +67,8 @@ def markdown_report(
     lines = [f"## Evals: {counts}", "", *_against_the_baseline(triages)]
     usage = total(result.usage for result in results)
     lines += [f"Model calls: {usage.describe().replace('<', '&lt;')}", ""]
+    lines += _table_of_variants(results, triages)
+    lines += [f"- {literal(line)}" for line in describe_suites(results)]
     lines += [f"- {literal(caveat)}" for caveat in caveats(results)]
     lines += [f"- {literal(line)}" for line in describe_skipped(skipped)]
     lines += [f"- {literal(f'{each.key}: {describe_trials(each)}')}" for each in results if each.flaky][:_MOST_CAUSES]

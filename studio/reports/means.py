@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from math import fsum
 from typing import NamedTuple
 
+from studio.domain.case_ids import case_key
 from studio.domain.results import CheckResult, FixtureResult, Trial
 
 
@@ -12,12 +13,18 @@ class Mean(NamedTuple):
     """The mean score of the checks in a suite that share a label."""
 
     suite: str
+    variant: str | None
     turn: int | None
     """None for the mean over every place where the check stands."""
     name: str
     label: str
     value: float
     scores: int
+
+    @property
+    def where(self) -> str:
+        """The suite, with its variant."""
+        return case_key(self.suite, self.variant)
 
 
 def _labelled(trial: Trial) -> Iterator[tuple[str, CheckResult]]:
@@ -34,15 +41,15 @@ def _labelled(trial: Trial) -> Iterator[tuple[str, CheckResult]]:
 
 
 def means(results: list[FixtureResult], by_turn: bool) -> list[Mean]:
-    """Averages each check of each suite. With `by_turn`, only per-turn checks count, and each turn is apart."""
-    scores: defaultdict[tuple[str, int | None, str, str], list[float]] = defaultdict(list)
+    """Averages each check of each suite and variant. With `by_turn`, only per-turn checks count, each turn apart."""
+    scores: defaultdict[tuple[str, str | None, int | None, str, str], list[float]] = defaultdict(list)
     for result in results:
         for trial in result.trials:
             for label, check in _labelled(trial):
                 if not by_turn:
-                    scores[result.suite, None, check.name, label].append(check.score)
+                    scores[result.suite, result.variant, None, check.name, label].append(check.score)
                 elif check.turn is not None:
-                    scores[result.suite, check.turn, check.name, label].append(check.score)
+                    scores[result.suite, result.variant, check.turn, check.name, label].append(check.score)
     rows = [Mean(*key, round(fsum(each) / len(each), 12), len(each)) for key, each in scores.items()]
     return sorted(rows, key=lambda row: (row.suite, row.turn or 0))
 

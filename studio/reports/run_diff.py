@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from studio.domain.case_ids import case_key
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import VERDICTS, Verdict
 from studio.domain.triage import Cause, Measures, Triage
@@ -71,6 +72,11 @@ class _Fixture(msgspec.Struct):
     usage: _Usage = msgspec.field(default_factory=_Usage)
     turns: list[_Turn] = []
     cause: _Cause | None = None
+    variant: str | None = None
+
+    @property
+    def key(self) -> str:
+        return case_key(self.id, self.variant)
 
     def _cause(self) -> Cause | None:
         """A report need not have `cause`. Its first error or failed check then stands for it."""
@@ -185,8 +191,8 @@ class RunDiff:
 
     @classmethod
     def between(cls, old: Report, new: Report) -> "RunDiff":
-        before = {fixture.id: fixture for fixture in old.fixtures}
-        after = {fixture.id: fixture for fixture in new.fixtures}
+        before = {fixture.key: fixture for fixture in old.fixtures}
+        after = {fixture.key: fixture for fixture in new.fixtures}
         return cls(
             pairs=[(before[key], fixture) for key, fixture in after.items() if key in before],
             added=[fixture for key, fixture in after.items() if key not in before],
@@ -205,18 +211,18 @@ class RunDiff:
 
     def lines(self) -> Iterator[DiffLine]:
         """Tells of each fixture that changed, and then gives the totals."""
-        triages = {new.id: compare_outcomes(old.outcome(), new.outcome()) for old, new in self.pairs}
+        triages = {new.key: compare_outcomes(old.outcome(), new.outcome()) for old, new in self.pairs}
         for group in group_by_cause(triages.items()):
             yield from _group_lines(group)
         for old, new in self.pairs:
             if old.score is None or new.score is None or old.verdict != new.verdict:
                 continue
             if abs(new.score - old.score) >= _SMALLEST_SCORE_CHANGE:
-                yield DiffLine(f"score    {new.id}: {old.score:.2f} → {new.score:.2f}")
+                yield DiffLine(f"score    {new.key}: {old.score:.2f} → {new.score:.2f}")
         for fixture in self.added:
-            yield DiffLine(f"added    {fixture.id}: {fixture.verdict}")
+            yield DiffLine(f"added    {fixture.key}: {fixture.verdict}")
         if self.removed:
-            yield DiffLine(f"absent   {len(self.removed):,} of the older run's, such as {self.removed[0].id}")
+            yield DiffLine(f"absent   {len(self.removed):,} of the older run's, such as {self.removed[0].key}")
         for text in self._totals():
             yield DiffLine(text)
 

@@ -4,17 +4,23 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from studio.domain.case_ids import case_key
 from studio.domain.text import clip
 from studio.reports.summary import names
 
 
 class Skipped(Struct):
-    """A case whose fixture has `skip`."""
+    """A case whose fixture has `skip`, or whose suite lacks its variant."""
 
-    key: str
+    id: str
     suite: str
     file: str
     reason: str
+    variant: str | None = None
+
+    @property
+    def key(self) -> str:
+        return case_key(self.id, self.variant)
 
 
 def describe_skipped(skipped: Sequence[Skipped]) -> Iterator[str]:

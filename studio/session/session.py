@@ -18,6 +18,7 @@ from studio.domain.project import ProjectSpec
 from studio.domain.results import FixtureResult, Verdict, worst
 from studio.domain.settings import Settings
 from studio.domain.triage import Triage
+from studio.domain.variants import export_name
 from studio.loading.discovery import discover, in_order
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.fixtures import SkippedCase
@@ -245,7 +246,8 @@ class Session:
         for case in cases:
             batch.conversations[case.id.key] = batch.trials or self.settings.trials or case.trials
             if self._is_watching and (case.routes or case.suite.judges):
-                self.files.depend_on(str(export_path(file.root, case.id.key)), Dependent.fixture(file))
+                exported = export_path(file.root, export_name(case.id.name, case.id.variant))
+                self.files.depend_on(str(exported), Dependent.fixture(file))
         return {each.key: outcome for each, outcome in outcomes.items()}
 
     async def _run_case(self, batch: Batch, key: str) -> None:
@@ -276,7 +278,8 @@ class Session:
             return None
         if isinstance(case, SkippedCase):
             suite = listed.file.id.partition("/")[0]
-            self.skipped[listed.key] = self.redacted(Skipped(listed.key, suite, case.source.file, case.reason))
+            skipped = Skipped(case.id.name, suite, case.source.file, case.reason, case.id.variant)
+            self.skipped[listed.key] = self.redacted(skipped)
             self.listener.list_changed()
             return None
         self.listener.started(listed.key)

@@ -10,6 +10,7 @@ import msgspec
 
 from studio.domain.problems import Problem, StudioError
 from studio.domain.values import Json, decode, encode, format_version, pretty
+from studio.domain.variants import export_name
 from studio.store.stored_reply import StoredReply
 
 FOLDER = "replies"
@@ -142,7 +143,8 @@ class ExportedReplies:
         if not self._has_folder:
             return None
         if fixture not in self._by_fixture:
-            self._by_fixture[fixture] = _newest_by_key(self.entries(fixture))
+            name, _, variant = fixture.partition("@")
+            self._by_fixture[fixture] = _newest_by_key(self.entries(export_name(name, variant or None)))
         return self._by_fixture[fixture].get(key)
 
     def anywhere(self, key: str) -> StoredReply | None:

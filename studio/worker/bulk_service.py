@@ -98,7 +98,8 @@ class BulkService:
     async def _loader(self, draft: _Draft) -> AsyncIterator[Loader]:
         """It reads the files as they are now, with the edits drafted so far."""
         drafted = {draft.files[key].path: proposal.text for key, proposal in draft.proposals.items()}
-        loader = Loader(FileTracker(drafted), self._session.hosting, self._session.settings.model)
+        settings = self._session.settings
+        loader = Loader(FileTracker(drafted), self._session.hosting, settings.model, settings.variants)
         try:
             yield loader
         finally:
