@@ -77,7 +77,9 @@ def _write_call(call: Call, original: dict[str, Json]) -> Json:
 
 
 def _read_said(raw: dict[str, Json]) -> list[Part]:
-    said = raw.get("content") or raw.get("refusal") or (raw.get("audio") or {}).get("transcript")
+    said = raw.get("content")
+    if said in (None, "", []):
+        said = raw.get("refusal") or (raw.get("audio") or {}).get("transcript")
     if isinstance(said, str) and (thought := _GEMINI_THOUGHT.match(said)):
         return [Thinking(thought[1]), Text(said[thought.end() :])]
     return read_content(said)

@@ -1,7 +1,7 @@
 """Streams of the Chat Completions API."""
 
 from studio.domain.messages import Call, Message
-from studio.domain.values import Json
+from studio.domain.values import Json, as_text
 from studio.wire.base import server_sent_event
 from studio.wire.errors import STREAMED_SO_FAR, refusal_body
 from studio.wire.openai_shared import read_content, read_finish
@@ -87,7 +87,7 @@ def _joined_content(known: Json, more: Json) -> Json:
         return known
     if isinstance(known, list) or isinstance(more, list):
         return _joined_parts(_as_parts(known), _as_parts(more))
-    return (known or "") + str(more)
+    return (known or "") + as_text(more)
 
 
 def _is_untagged_thought(delta: dict[str, Json]) -> bool:

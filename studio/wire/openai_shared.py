@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from studio.domain.events import Finish
 from studio.domain.messages import Attachment, ForeignPart, Part, Text, Thinking
 from studio.domain.problems import Invalid
-from studio.domain.values import Json
+from studio.domain.values import Json, as_text
 from studio.wire.values import OutputFormat, Prompt, Reply, ToolOffer
 
 SHARED_OPTIONS = (
@@ -66,11 +66,11 @@ def end_early(reply: Reply, reason: Json) -> None:
 
 
 def text_of(content: Json) -> str:
-    """All the text in a string or a list of parts, whatever their types."""
+    """All the text in a string or a list of parts, whatever their types. Cloudflare sends JSON already parsed."""
     if content is None:
         return ""
     if not isinstance(content, list):
-        return str(content)
+        return as_text(content)
     return "".join([str(part.get("text") or part.get("refusal") or "") for part in content if isinstance(part, dict)])
 
 

@@ -134,3 +134,10 @@ def test_chunks_that_gemini_marks_as_thoughts_are_no_answer(opening, closing):
     thoughts = [chunk(content=text, extra_content=mark) for text in (f"{opening}Appr", "ove?")]
     message = streamed(*thoughts, chunk("stop", content=f"{closing}Denied.")).message
     assert (message.thinking, message.text) == ("Approve?", "Denied.")
+
+
+@pytest.mark.parametrize("content", [{"city": "Oslo", "is_cold": True}, {}, 0])
+def test_content_that_comes_already_parsed_is_json_text(content):
+    plain = WIRES["chat"].read_reply(chat_body(say(content)))
+    for reply in (plain, streamed(chunk("stop", content=content))):
+        assert json.loads(reply.message.text) == content
