@@ -171,3 +171,29 @@ def test_openais_options_are_translated(model, thinking):
     body = written(options | {"parallel_tool_calls": True}, Prompt(tools=[ToolOffer("a", "", {})]), model)
     assert body["generationConfig"] == {"stopSequences": ["END"], "maxOutputTokens": 9, "thinkingConfig": thinking}
     assert body["toolConfig"] == {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["a"]}}
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (chunk(finishReason="MALFORMED_FUNCTION_CALL", finishMessage="f("), "MALFORMED_FUNCTION_CALL: f("),
+        ({"promptFeedback": {"blockReason": "SAFETY"}}, "the prompt was blocked for SAFETY"),
+    ],
+)
+def test_a_reply_that_is_not_whole_says_why(body, reason):
+    assert WIRES["gemini"].read_reply(body).finish_reason == reason
+
+
+@pytest.mark.parametrize(
+    ("grounding", "usage", "is_dearer"),
+    [
+        ({"webSearchQueries": ["Oslo"]}, {}, True),
+        ({"groundingChunks": [{"maps": {"title": "Oslo"}}]}, {}, True),
+        ({}, {"promptTokensDetails": [{"modality": "AUDIO", "tokenCount": 9}]}, True),
+        ({}, {"candidatesTokensDetails": [{"modality": "IMAGE", "tokenCount": 9}]}, True),
+        ({"groundingChunks": [{"web": {}}]}, {"promptTokensDetails": [{"modality": "IMAGE", "tokenCount": 9}]}, False),
+    ],
+)
+def test_charges_beyond_plain_tokens_are_noted(grounding, usage, is_dearer):
+    body = chunk({"text": "Hi"}, groundingMetadata=grounding) | {"usageMetadata": usage}
+    assert WIRES["gemini"].read_reply(body).has_other_charges == is_dearer

@@ -131,3 +131,28 @@ def test_a_stream_may_start_over_or_hold_everything_in_its_opening():
     abandoned = list(events_of(message(text("Never mind"), id="msg_0")))[:4]
     assert assembled([*abandoned, *events_of(body)]) == body
     assert assembled([{"type": "message_start", "message": body}, {"type": "message_stop"}]) == body
+
+
+def test_a_reply_that_is_not_whole_says_why():
+    body = message(stop="refusal", stop_details={"type": "refusal", "explanation": "Not allowed"})
+    assert WIRES["messages"].read_reply(body).finish_reason == "refusal: Not allowed"
+
+
+@pytest.mark.parametrize(
+    ("usage", "is_dearer"),
+    [
+        ({"server_tool_use": {"web_search_requests": 1}}, True),
+        ({"speed": "fast"}, True),
+        ({"inference_geo": "us"}, True),
+        ({"iterations": [{"type": "advisor_message"}]}, True),
+        ({"server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 2}, "inference_geo": "global"}, False),
+    ],
+)
+def test_charges_beyond_plain_tokens_are_noted(usage, is_dearer):
+    assert WIRES["messages"].read_reply(message(text("Hi")) | {"usage": usage}).has_other_charges == is_dearer
+
+
+def test_an_outcome_that_came_in_a_stream_goes_on_as_an_error():
+    error = {"type": "content_filter", "message": "Not that"}
+    stream = WIRES["messages"].write_stream({"error": error, "streamedSoFar": None})
+    assert events_in(stream.decode()) == [{"type": "error", "error": error}]

@@ -2,6 +2,7 @@
 
 from studio.domain.events import Finish
 from studio.domain.messages import Message
+from studio.domain.text import clip
 from studio.domain.values import Json, as_text, brief
 from studio.wire.anthropic.blocks import blocks_of, read_assistant, text_block, write_call
 from studio.wire.errors import error_in, status_of
@@ -77,6 +78,22 @@ def _count_tokens(reply: Reply, usage: dict[str, Json]) -> None:
     reply.service_tier = usage.get("service_tier")
 
 
+def _has_other_charges(usage: dict[str, Json]) -> bool:
+    """A search has a fee, an advisor is another model, and fast mode and a fixed region raise the price."""
+    if (usage.get("server_tool_use") or {}).get("web_search_requests"):
+        return True
+    if any(each.get("type") == "advisor_message" for each in usage.get("iterations") or ()):
+        return True
+    return usage.get("speed") == "fast" or usage.get("inference_geo") == "us"
+
+
+def _describe_stop(body: dict[str, Json]) -> str:
+    reason = str(body.get("stop_reason") or "no stop reason")
+    if explanation := (body.get("stop_details") or {}).get("explanation"):
+        return f"{reason}: {clip(str(explanation), 300)}"
+    return reason
+
+
 def read_reply(body: Json) -> Reply:
     if body.get("type") == "error":
         raise failure(body)
@@ -86,7 +103,11 @@ def read_reply(body: Json) -> Reply:
     message = read_assistant(_with_answer_as_text(blocks_of(body.get("content"))))
     _fault_unfinished_calls(message, reason)
     reply = Reply(message, _FINISHES.get(reason, "unfinished"))
-    _count_tokens(reply, body.get("usage") or {})
+    if reply.finish != "reply":
+        reply.finish_reason = _describe_stop(body)
+    usage = body.get("usage") or {}
+    _count_tokens(reply, usage)
+    reply.has_other_charges = _has_other_charges(usage)
     return reply
 
 

@@ -6,6 +6,7 @@ from studio.domain.values import Json, as_text, decode
 from studio.wire.anthropic.blocks import blocks_of
 from studio.wire.anthropic.replies import failure
 from studio.wire.base import server_sent_event
+from studio.wire.errors import STREAMED_SO_FAR, refusal_body
 from studio.wire.values import BadReply
 
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -177,4 +178,6 @@ def _events(body: dict[str, Json]) -> Iterator[dict[str, Json]]:
 
 
 def write_stream(body: dict[str, Json]) -> bytes:
+    if STREAMED_SO_FAR in body:
+        return server_sent_event({"type": "error", **refusal_body(body)}, "error")
     return b"".join(server_sent_event(event, event["type"]) for event in _events(body))

@@ -1,6 +1,7 @@
 """Whole replies: why each ended, and the tokens that it took."""
 
 from studio.domain.events import Finish
+from studio.domain.text import clip
 from studio.domain.values import Json, brief, decode
 from studio.wire.google.reading import read_model_parts
 from studio.wire.google.spelling import fields_of, parts_of
@@ -30,6 +31,38 @@ def _finish(body: dict[str, Json], candidate: dict[str, Json]) -> Finish:
     return "reply" if reason in ("STOP", None) else "unfinished"
 
 
+def _describe_finish(body: dict[str, Json], candidate: dict[str, Json]) -> str:
+    if is_blocked(body):
+        feedback = fields_of(body["promptFeedback"])
+        reason = f"the prompt was blocked for {feedback['blockReason']}"
+        detail = feedback.get("blockReasonMessage")
+    else:
+        reason = str(candidate.get("finishReason"))
+        detail = candidate.get("finishMessage")
+    if detail:
+        return f"{reason}: {clip(str(detail), 300)}"
+    return reason
+
+
+def _has_searched(candidate: dict[str, Json]) -> bool:
+    """Searches of the web and of maps have a fee. Reading an address or a file has none."""
+    grounding = fields_of(candidate.get("groundingMetadata"))
+    if grounding.get("webSearchQueries") or grounding.get("imageSearchQueries"):
+        return True
+    return any(chunk.get("maps") for chunk in grounding.get("groundingChunks", ()))
+
+
+def _modalities(details: Json) -> set[Json]:
+    return {each.get("modality") for each in map(fields_of, details or ()) if each.get("tokenCount")}
+
+
+def _has_dearer_tokens(usage: dict[str, Json]) -> bool:
+    """Audio costs more than text either way, and an image does when the model makes it."""
+    taken = _modalities(usage.get("promptTokensDetails"))
+    made = _modalities(usage.get("candidatesTokensDetails"))
+    return "AUDIO" in taken or bool(made & {"AUDIO", "IMAGE", "VIDEO"})
+
+
 def _sum(usage: dict[str, Json], *names: str) -> int:
     return sum(token_count(usage.get(name)) or 0 for name in names)
 
@@ -39,7 +72,10 @@ def read_reply(body: dict[str, Json]) -> Reply:
     body = fields_of(body)
     candidate = fields_of(body["candidates"][0]) if body.get("candidates") else {}
     reply = Reply(read_model_parts(parts_of(candidate.get("content"))), _finish(body, candidate))
+    if reply.finish != "reply":
+        reply.finish_reason = _describe_finish(body, candidate)
     usage = fields_of(body.get("usageMetadata"))
+    reply.has_other_charges = _has_searched(candidate) or _has_dearer_tokens(usage)
     reply.service_tier = usage.get("serviceTier")
     if "promptTokenCount" in usage:  # Any other count is left out when it is zero.
         reply.input_tokens = _sum(usage, "promptTokenCount", "toolUsePromptTokenCount")
