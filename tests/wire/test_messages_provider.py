@@ -6,6 +6,7 @@ import pytest
 
 from studio.domain.messages import Attachment, Message, Text
 from studio.wire.registry import WIRES
+from studio.wire.values import Prompt
 from tests.support.anthropic_server import AnthropicServer, reply, text, thought, use, weather
 from tests.support.model_server import Raw, call
 from tests.support.project import ANSWER
@@ -162,3 +163,15 @@ def test_the_users_own_cache_time_covers_the_instructions(project, claude):
     body = claude.take()[-1].body
     assert body["cache_control"] == body["system"][-1]["cache_control"] == hour
     assert "cache_control" not in json.dumps(body["messages"])
+
+
+@pytest.mark.parametrize(
+    ("model", "is_sent"),
+    [
+        *[(name, True) for name in ("claude-3-5-haiku-latest", "claude-opus-4-20250514", "claude-opus-4-6", "granite")],
+        *[(name, False) for name in ("claude-opus-4-7", "us.anthropic.claude-sonnet-5", "claude-next-preview")],
+    ],
+)
+def test_sampling_options_go_only_to_models_that_take_them(model, is_sent):
+    fields, _ = WIRES["messages"].write_head({"model": model, "temperature": 0, "top_k": 3}, Prompt())
+    assert ("temperature" in fields, "top_k" in fields) == (is_sent, is_sent)

@@ -26,7 +26,25 @@ _OUTPUT_LIMITS = {
     "claude": 128_000,
 }
 _VERSION = re.compile(r"claude-[a-z]+-(\d+)[-.]?(\d{1,2}\b)?")
+_NAMED_FAMILY = re.compile(r"claude-(?!instant)[a-z]{2}")
+_FIRST_WITHOUT_SAMPLING = (4, 7)
 _FIRST_TO_BIND_THINKING = (5, 1)
+
+
+def _version_of(model: str) -> tuple[int, int] | None:
+    """None for a name that does not give one after its family, as those before Claude 4 do not."""
+    match = _VERSION.search(model)
+    if match is None:
+        return None
+    return int(match[1]), int(match[2] or 0)
+
+
+def _takes_sampling_options(model: str) -> bool:
+    """A family without a version counts as a new model."""
+    version = _version_of(model)
+    if version is None:
+        return not _NAMED_FAMILY.search(model)
+    return version < _FIRST_WITHOUT_SAMPLING
 
 
 def _write_tool(tool: ToolOffer) -> Json:
@@ -44,7 +62,7 @@ def _settle_thinking(fields: dict[str, Json]) -> None:
         fields["thinking"] = {"type": "enabled", "budget_tokens": _SMALLEST_BUDGET} | thinking
     if "claude" not in fields["model"]:
         return
-    if thinking.get("type") not in (None, "disabled"):
+    if thinking.get("type") not in (None, "disabled") or not _takes_sampling_options(fields["model"]):
         for name in ("temperature", "top_p", "top_k"):
             fields.pop(name, None)
     elif "temperature" in fields:
@@ -53,8 +71,8 @@ def _settle_thinking(fields: dict[str, Json]) -> None:
 
 def _allow_other_tools(fields: dict[str, Json]) -> None:
     """Newer models refuse thinking that was signed under other tools, as it is around a finalization."""
-    version = _VERSION.search(fields["model"])
-    if not version or (int(version[1]), int(version[2] or 0)) < _FIRST_TO_BIND_THINKING:
+    version = _version_of(fields["model"])
+    if version is None or version < _FIRST_TO_BIND_THINKING:
         return
     thinking = fields.get("thinking") or {}
     if thinking.get("type") in (None, "adaptive"):
