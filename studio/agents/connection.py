@@ -11,7 +11,7 @@ from studio.agents.calls import AgentCalls
 from studio.agents.incoming import Incoming
 from studio.agents.script_sharing import SharedScript
 from studio.domain import limits
-from studio.domain.events import GUARD_MESSAGE, ModelCall, Purpose
+from studio.domain.events import GUARD_MESSAGE, Finish, ModelCall, Purpose
 from studio.domain.messages import Message
 from studio.domain.problems import Invalid, SourceError
 from studio.domain.providers import Route
@@ -47,6 +47,7 @@ class _TurnRequests:
         self.without_tools: list[ModelCall] = []
         self.closing_text: str | None = None
         """What the agent is told once its turn has been cut short."""
+        self.failed_finish: Finish | None = None
 
 
 class AgentConnection:
@@ -70,6 +71,11 @@ class AgentConnection:
     def quiet_seconds(self) -> float:
         """How long the agent's own code has had the floor."""
         return 0 if self._serving else time.monotonic() - self._active_at
+
+    @property
+    def failed_finish(self) -> Finish | None:
+        """How the turn's latest reply ended, if it was filtered or unfinished and left the agent no call to run."""
+        return self._turn.failed_finish
 
     def start_turn(self) -> None:
         self._active_at = time.monotonic()
@@ -179,6 +185,9 @@ class AgentConnection:
         else:
             request = incoming.to(route, conversation.trial, provider_has_the_state=self._provider_has_the_state)
             answer = await conversation.send([request], purpose)
+        self._turn.failed_finish = None
+        if answer.reply.finish in ("filtered", "unfinished") and not answer.reply.message.calls:
+            self._turn.failed_finish = answer.reply.finish
         if route is None or route.provider.spec.api != incoming.wire.api:
             return answer, self._write_reply(incoming, answer.reply)
         self.replies += 1

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
-from studio.domain.values import Json, decode, encode
+from studio.domain.values import Json, brief, decode, encode
 from studio.models.request import Request, RequestSetup, build_request, relayed_request
 from studio.wire.base import Address, Wire
 from studio.wire.options import wire_options
@@ -86,12 +86,16 @@ class Incoming:
     def _translated_options(self, route: Route) -> dict[str, Json]:
         provider = route.provider
         kinds = [kind for message in self.request.messages for kind in message.foreign_kinds]
+        crossing = f"cannot go from the {self.wire.api} API to {provider.name}'s {provider.spec.api} API"
         if lost := [*self.request.hosted_tools, *self.request.untranslatable, *kinds]:
-            raise Invalid(
-                f"`{lost[0]}` cannot go from the {self.wire.api} API to {provider.name}'s {provider.spec.api} API"
-            )
+            raise Invalid(f"`{lost[0]}` {crossing}")
         steady = self.wire.read_request(self._without_what_varies(), self.history)
-        return wire_options(steady.options, provider, ())
+        try:
+            return wire_options(steady.options, provider, ())
+        except Invalid as error:
+            # Its own message is advice for a suite's file, and this option is set in the agent's code.
+            name = error.path[0]
+            raise Invalid(f"the option `{name}`, set to {brief(steady.options.get(str(name)))}, {crossing}") from None
 
     def closing_setup(self, route: Route | None, output: OutputFormat) -> RequestSetup:
         """For the call without tools that asks a turn that was cut short for its output."""

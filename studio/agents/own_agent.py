@@ -22,6 +22,7 @@ from studio.scoring.raises import expects_exception
 class _OwnAgent:
     def __init__(self, process: AgentProcess, connection: AgentConnection) -> None:
         self.has_raised = False
+        self._last_turn_crashed = False
         self._process = process
         self._connection = connection
         self._conversation = connection.conversation
@@ -29,8 +30,7 @@ class _OwnAgent:
     @property
     def can_go_on(self) -> bool:
         """A process that died of a turn that ended well is found out by the next turn, as an error."""
-        turn = self._conversation.turn
-        return self._process.is_running or not (turn.is_cut_short or turn.raised)
+        return self._process.is_running or not (self._conversation.turn.is_cut_short or self._last_turn_crashed)
 
     async def respond(self, message: Message) -> None:
         conversation = self._conversation
@@ -38,6 +38,7 @@ class _OwnAgent:
         self._connection.start_turn()
         saying = await self._say_in_time(message)
         error = saying.exception()
+        self._last_turn_crashed = error is not None
         if error is None:
             self._connection.end_turn(saying.result())
         elif turn.is_cut_short:
@@ -46,6 +47,10 @@ class _OwnAgent:
         elif isinstance(error, AgentRaised) and expects_exception(conversation.case.checks, turn.index, error.raised):
             self.has_raised = True
             conversation.end_in_exception(error.raised)
+        elif finish := self._connection.failed_finish:
+            # SDKs raise when the model is filtered or botches a call. That is the model's failure too.
+            turn.stop = finish
+            conversation.log(str(error))
         else:
             raise error
 

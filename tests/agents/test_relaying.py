@@ -59,6 +59,7 @@ def test_a_tool_without_a_type_is_a_function_and_is_guarded(project, server):
     [
         ("chat", {"tools": FINDERS}, "`tool_search` cannot go"),
         ("chat", {"text": {"format": {"type": "json_object"}}}, "`json_object` cannot go"),
+        ("messages", {"context_management": []}, "the option `context_management`, set to [], cannot go"),
         ("responses", {"input": [{"type": "additional_tools", "tools": [{"type": "shell"}]}]}, "`shell` would run"),
     ],
 )
@@ -90,3 +91,21 @@ def test_a_stream_that_is_closed_needs_no_finish_reason(project, server):
     server.queue = [event_stream(piece), event_stream(piece, "[DONE]")]
     result = send(project, server, "chat", "/chat/completions", [{"messages": [HELLO], "stream": True}])
     assert (result["verdict"], len(server.requests)) == ("passed", 2)
+
+
+@pytest.mark.parametrize(("code", "stop"), [("content_filter", "filtered"), ("tool_use_failed", "unfinished")])
+@pytest.mark.parametrize("tools", [[], [LOOKUP]])
+def test_an_agent_that_dies_of_the_models_outcome_is_graded(project, server, code, stop, tools):
+    server.queue = [Raw(400, {"error": {"code": code, "message": "Not that"}})]
+    send(project, server, "responses", "/responses", [{"input": [HELLO], "tools": tools}])
+    project.fixture({"inputs": ["Go", "Again"], "gates": ["noLoops"]})
+    result = project.result("--offline")
+    assert (result["verdict"], [turn["stop"] for turn in result["turns"]]) == ("failed", [stop])
+    assert f"{code}: Not that" in result["checks"][-1]["reason"]
+
+
+def test_an_agent_that_dies_after_a_whole_reply_is_an_error(project, server):
+    server.queue = [say("", "content_filter"), say("Hi")]
+    send(project, server, "chat", "/chat/completions", [{"messages": [HELLO]}, {"messages": [HELLO, HELLO]}])
+    project.edit("sender.py", "print(", "raise SystemExit(")
+    assert "exited with status 1" in project.error()["message"]
