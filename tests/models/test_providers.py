@@ -214,7 +214,7 @@ def test_openai_uses_responses_and_sends_reasoning_back_in_order(project, server
 def test_options_reach_their_provider(project, server, monkeypatch, provider, options, expected):
     monkeypatch.setenv("GEMINI_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    project.configure(providers={provider: {"baseUrl": server.url, "free": True}})
+    project.configure(providers={provider: {"baseUrl": server.url, "api": "chat", "free": True}})
     project.suite(agent={"model": f"{provider}:m", "defaultOptions": options})
     project.fixture(ONE_TURN)
     project.run()
@@ -229,7 +229,7 @@ def test_options_reach_their_provider(project, server, monkeypatch, provider, op
         ("ollama:m", {"temprature": 0}, "Did you mean `temperature`"),
         ("openai:m", {"seed": 1}, "does not take the option `seed`"),
         ("anthropic:m", {"presencePenalty": 1}, "`presencePenalty`"),
-        ("google:m", {"providerOptions": {"google": {"safetySettings": []}}}, "`safetySettings`"),
+        ("google:m", {"providerOptions": {"google": {"safetySetings": []}}}, "Did you mean `safetySettings`"),
         ("ollama:m", {"providerOptions": {"opnai": {}}}, "Did you mean `openai`"),
         ("ollama:m", {"providerOptions": {"ollama": {"stream": True}}}, "the studio sets it"),
     ],
