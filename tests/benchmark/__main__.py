@@ -8,13 +8,14 @@ import tempfile
 from pathlib import Path
 
 import studio
-from tests.benchmark import targets, wide
+from tests.benchmark import comparing, targets, wide
 
 PARTS = {
     part.__name__: part
     for part in (
         *(targets.saves, targets.batches, targets.latency, targets.screen, targets.triage),
         *(wide.large_fixtures, wide.editor, wide.shared_instructions, wide.commands, wide.long_history, wide.own_code),
+        comparing.comparing,
     )
 }
 
