@@ -132,6 +132,33 @@ def run(watch: bool, json_file: str | None, junit_file: str | None, markdown_fil
     return run_fixtures(_settings(options), ReportFiles(json_file, junit_file, markdown_file), watch)
 
 
+@commands.command("compare")
+@click.argument("paths", nargs=-1, type=click.Path(exists=True))
+@click.option("--base", required=True, metavar="SIDE", help="A variant's name, PROVIDER:MODEL or git:REV.")
+@click.option("--head", metavar="SIDE", help="The same. By default, the agent in the working tree.")
+@click.option("--model", metavar="PROVIDER:NAME", help="Use this model on each side that is not itself a model.")
+@click.option("-k", "keyword", metavar="TEXT", help="Only fixtures whose id holds TEXT.")
+@click.option("--tag", "tags", multiple=True, help="Only fixtures with this tag. Repeat it for any of several.")
+@click.option("--trials", type=click.IntRange(1, limits.TRIALS), help="Screen with this many trials a side, not one.")
+@click.option("--concurrency", type=click.IntRange(1), help="Conversations at once.")
+@click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests.")
+@click.option("--fresh", is_flag=True, help="Ignore stored replies.")
+@click.option("--offline", is_flag=True, help="Use stored replies only.")
+@click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
+@click.option("--markdown", "markdown_file", type=_REPORT, help="Write Markdown for a pull request.")
+def compare_agents(
+    base: str, head: str | None, json_file: str | None, markdown_file: str | None, **options: Any
+) -> int:
+    """Tell a real change between two agents from noise.
+
+    Exits 1 if a fixture broke or the suite is worse, and 2 on an error.
+    """
+    from studio.cli.compare import compare_sides
+    from studio.cli.run import ReportFiles
+
+    return compare_sides(_settings(options), base, head, ReportFiles(json_file, None, markdown_file))
+
+
 @commands.command()
 @_selection_options
 def check(**options: Any) -> int:

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import click
 
@@ -53,12 +53,16 @@ class Printer:
         click.echo(line, err=self._to_stderr)
 
     def progress(self, done: int, waiting: int, verdicts: Mapping[Verdict, int]) -> None:
+        if waiting:
+            self.show_progress(lambda: f"{done}/{done + waiting}  {tally(verdicts)}")
+
+    def show_progress(self, describe: Callable[[], str]) -> None:
         """Redraws the progress line on a terminal. A log gets a new line, and far less often."""
         interval = 0.1 if self._interactive else 10
-        if not waiting or time.monotonic() - self._progress_at < interval:
+        if time.monotonic() - self._progress_at < interval:
             return
         self._progress_at = time.monotonic()
-        line = f"{done}/{done + waiting}  {tally(verdicts)}"
+        line = describe()
         if self._interactive:
             self._progress_shown = True
             click.echo(_CLEAR_LINE + line, nl=False, err=True)

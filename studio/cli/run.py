@@ -37,8 +37,15 @@ class ReportFiles:
     def targets(self) -> list[str]:
         return [target for target in (self.json, self.junit, self.markdown) if target]
 
+    def prepare(self) -> None:
+        """A report that cannot be written should stop the run before it pays for anything."""
+        if self.targets.count("-") > 1:
+            raise click.UsageError("Only one report can go to standard output.")
+        for file in self.targets:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
 
-def _write(file: str, data: bytes) -> None:
+
+def write_report(file: str, data: bytes) -> None:
     if file == "-":
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -110,7 +117,7 @@ class _RunCommand(Listener):
         printer = self._printer
         skipped = session.ordered_skipped()
         if files.json == "-":
-            _write("-", encode(json_report(results, session.verdict, skipped)) + b"\n")
+            write_report("-", encode(json_report(results, session.verdict, skipped)) + b"\n")
         triages = self._triages(results)
         if save:
             printer.say("\n" + what_changed(save.cause, save.results, save.before, triages))
@@ -135,14 +142,14 @@ class _RunCommand(Listener):
         from studio.reports.markdown import markdown_report
 
         if self._files.json and self._files.json != "-":
-            _write(self._files.json, encode(json_report(results, self.session.verdict, skipped)) + b"\n")
+            write_report(self._files.json, encode(json_report(results, self.session.verdict, skipped)) + b"\n")
         if self._files.junit:
-            _write(self._files.junit, junit_report(results, self._roots(results), skipped))
+            write_report(self._files.junit, junit_report(results, self._roots(results), skipped))
         if self._files.markdown:
             report = markdown_report(
                 results, self._triages(results), self._roots(results), self.session.settings, skipped
             )
-            _write(self._files.markdown, report.encode())
+            write_report(self._files.markdown, report.encode())
 
     async def _first_run(self) -> None:
         session = self.session
@@ -178,9 +185,5 @@ class _RunCommand(Listener):
 
 def run_fixtures(settings: Settings, files: ReportFiles, watch: bool) -> int:
     """Carries out `studio run`, and returns its exit status."""
-    if files.targets.count("-") > 1:
-        raise click.UsageError("Only one report can go to standard output.")
-    # A report that cannot be written should stop the run before it pays for anything.
-    for file in files.targets:
-        Path(file).parent.mkdir(parents=True, exist_ok=True)
+    files.prepare()
     return run_until_stopped(_RunCommand(settings, files, watch).run())

@@ -15,6 +15,7 @@ import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from msgspec.structs import replace
@@ -27,6 +28,7 @@ from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
+from studio.domain.usage import Usage
 from studio.domain.variants import parts_of
 from studio.loading.discovery import relative
 from studio.loading.files import FileTracker
@@ -76,6 +78,12 @@ class Side:
         }
         self._loaded: dict[str, dict[CaseId, Case | BrokenFixture]] = {}
 
+    @cached_property
+    def has_other_files(self) -> bool:
+        """Whether any file differs from the working tree's, the agent's or not."""
+        versions = [others.version for others in self._others.values()]
+        return any(data != content_of(path) for each in versions for path, data in each.replacements.items())
+
     async def working_cases(self, file: FixtureFile) -> dict[CaseId, Case | BrokenFixture]:
         """What a fixture's file loads to, before the agent of other files is put in."""
         if file.id not in self._loaded:
@@ -122,7 +130,7 @@ class Side:
         job.numbers = trials
         job.scoring_suite = working.suite
         result = await self._sides.run(self._runner, job)
-        if others := self._others.get(root):
+        if self.has_other_files and (others := self._others.get(root)):
             for trial in result.trials:
                 others.check_what_ran(case, trial, root)
         if self._variant:
@@ -170,8 +178,8 @@ class Sides:
         run = RunState(offline=session.settings.offline, payees=set() if session.listener.asks else None)
         self.batch = Batch(cause, run, set())
         self.conversations = 0
-        """How many have been run so far, stored ones too."""
-        self.live_calls = 0
+        """How many have been graded so far, stored ones too."""
+        self.usage = Usage()
         self._sides: list[Side] = []
         self._used: dict[tuple[str, str], FixtureResult] = {}
         self._slots = asyncio.Semaphore(session.concurrency)
@@ -184,6 +192,10 @@ class Sides:
     ) -> Side:
         self._sides.append(Side(self, name, model, versions, variant))
         return self._sides[-1]
+
+    @property
+    def live_calls(self) -> int:
+        return self.usage.live
 
     @property
     def _roots(self) -> set[str]:
@@ -223,8 +235,8 @@ class Sides:
                     break
                 except PaymentNeeded as needed:
                     await self._ask(needed, job.case.id.key)
-        self.conversations += len(result.trials)
-        self.live_calls += result.usage.live
+        self.conversations += result.graded
+        self.usage.add(result.usage)
         assert job.scoring_suite
         spared = replace(result, id=f"{result.key} ({self.batch.cause})", variant=None, trials=[])
         self._used.setdefault((job.scoring_suite.project.root, result.key), spared).trials.extend(result.trials)

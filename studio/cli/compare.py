@@ -1,0 +1,60 @@
+"""`studio compare`."""
+
+from studio.cli.printing import Printer
+from studio.cli.run import ReportFiles, write_report
+from studio.comparing import report
+from studio.comparing.comparison import Comparer, Comparison
+from studio.comparing.sides import Sides
+from studio.domain.settings import Settings
+from studio.domain.values import encode
+from studio.loading.discovery import nothing_selected
+from studio.session.listener import Listener
+from studio.session.session import Session
+from studio.session.signals import run_until_stopped
+
+
+class _CompareCommand(Listener):
+    """Compares two sides, and shows how far it has come."""
+
+    def __init__(self, settings: Settings, printer: Printer) -> None:
+        self._session = Session(settings, self)
+        self._printer = printer
+        self._stage = "screening"
+
+    def notice(self, text: str) -> None:
+        Printer(to_stderr=True).say(text, "yellow")
+
+    def spent(self) -> None:
+        self._printer.show_progress(lambda: f"{self._stage}  {self._session.consent.budget.usage.describe_briefly()}")
+
+    def _progressed(self, stage: str, done: int, total: int) -> None:
+        self._stage = f"{stage} {done}/{total}"
+        self.spent()
+
+    async def run(self, base_name: str, head_name: str | None) -> Comparison:
+        session = self._session
+        session.discover()
+        if not session.fixtures:
+            raise nothing_selected(session.settings)
+        try:
+            async with Sides(session, "compare") as sides:
+                sides.batch.run.fresh = session.settings.fresh
+                base = await sides.named(base_name)
+                head = await sides.named(head_name) if head_name else sides.working_tree
+                return await Comparer(sides, base, head, self._progressed).run()
+        finally:
+            await session.close()
+
+
+def compare_sides(settings: Settings, base: str, head: str | None, files: ReportFiles) -> int:
+    """Carries out `studio compare`, and returns its exit status."""
+    files.prepare()
+    printer = Printer(to_stderr="-" in files.targets)
+    comparison = run_until_stopped(_CompareCommand(settings, printer).run(base, head))
+    for line, colour in report.text_lines(comparison):
+        printer.say(line, colour)
+    if files.json:
+        write_report(files.json, encode(report.json_report(comparison)) + b"\n")
+    if files.markdown:
+        write_report(files.markdown, report.markdown(comparison).encode())
+    return report.exit_status(comparison)
