@@ -119,7 +119,8 @@ class _Factory:
 
     async def say(self, text: str, files: list[Json]) -> str:
         if not self.has_started:
-            functions = {name: tool.function for name, tool in self.suite.agent.tools.items() if tool.function}
+            tools = self.suite.agent.written_tools
+            functions = {name: tool.function for name, tool in tools.items() if tool.function}
             await self._call("start_agent", self.environment, functions)
             self.has_started = True
         return str(await self._call("turn", text, files))

@@ -1,8 +1,15 @@
 """How a suite describes its agent."""
 
-from typing import Annotated, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapSerializer,
+    WrapValidator,
+    model_validator,
+)
 
 from studio.domain.events import MAX_REPEATS
 from studio.domain.fields import (
@@ -57,12 +64,27 @@ class ToolSpec(Spec):
     output_schema: Data = Field(None, description=_SCHEMA)
     function: Words | None = Field(None, description="module:name, for a tool that no known framework holds.")
     strict: Flag = Field(False, description="The provider holds the model's arguments to `inputSchema`.")
+    read_only: Flag = Field(False, description="It changes nothing, so `madeCalls` allows further calls of it.")
     max_executions: Count | None = None
     max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
 
     @classmethod
     def expand(cls, value: Json) -> Json:
         return {} if value is None else value
+
+
+def _tools_or_file(value: Json, read_tools: ValidatorFunctionWrapHandler) -> Json:
+    return value if isinstance(value, str) and value else read_tools(value)
+
+
+if TYPE_CHECKING:
+    ToolsOrFile = dict[str, ToolSpec] | str
+else:  # A union would put the name of its member into the path of each error.
+    ToolsOrFile = Annotated[
+        Named[ToolSpec],
+        WrapValidator(_tools_or_file, json_schema_input_type=dict[str, ToolSpec] | str | None),
+        WrapSerializer(_tools_or_file),
+    ]
 
 
 # What a variant may replace.
@@ -73,7 +95,7 @@ class AgentKeys(Spec):
     default_options: dict[str, Data] | None = None
     memory: Flag = Field(False, description="Whether a turn sees the turns before it.")
     structured_output: Data = Field(None, description=_SCHEMA)
-    tools: Named[ToolSpec]
+    tools: ToolsOrFile = Field(description="The tools by name, or a JSON file that lists them.")
     command: Annotated[list[Words], Field(min_length=1)] | None = None
     factory: Words | None = None
     provider: Words | None = Field(None, description="Where its requests go. By default, to each API's vendor.")
@@ -84,6 +106,11 @@ class AgentKeys(Spec):
 
 
 class AgentSpec(AgentKeys):
+    @property
+    def written_tools(self) -> dict[str, ToolSpec]:
+        """Empty where `tools` names a file."""
+        return {} if isinstance(self.tools, str) else self.tools
+
     @property
     def is_own(self) -> bool:
         return bool(self.command or self.factory)
@@ -97,7 +124,7 @@ class AgentSpec(AgentKeys):
                 key = type(self).model_fields[field].alias or field
                 why = "the agent's own code sets that" if self.is_own else "it needs `command` or `factory`"
                 raise Invalid(f"`{key}` has no effect here: {why}", key)
-        for name, tool in self.tools.items():
+        for name, tool in self.written_tools.items():
             if tool.function and not self.factory:
                 raise Invalid("`function` names the Python function of a `factory` agent", "tools", name, "function")
             if tool.strict and self.is_own:

@@ -20,6 +20,7 @@ class Tool:
     cap: int | None = None
     max_repeats: int = MAX_REPEATS
     strict: bool = False
+    read_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)

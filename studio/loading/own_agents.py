@@ -28,7 +28,7 @@ def load_own_code(references: References) -> None:
         with suite.source.at("agent", "factory"):
             suite.factory = references.target(agent.factory)
         suite.code_digests += references.depend_on(suite.factory)
-    for name, tool in agent.tools.items():
+    for name, tool in agent.written_tools.items():
         if tool.function:
             with suite.source.at("agent", "tools", name, "function"):
                 suite.code_digests += references.depend_on(references.target(tool.function))

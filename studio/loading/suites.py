@@ -18,6 +18,7 @@ from studio.loading.project import LoadedProject
 from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
 from studio.loading.suite_spec import SuiteSpec
+from studio.loading.tool_files import read_tool_file
 from studio.loading.variants import apply_variant
 from studio.wire.options import check_strict_tool
 
@@ -25,8 +26,15 @@ from studio.wire.options import check_strict_tool
 async def _load_tools(references: References) -> None:
     """Adds the agent's tools and its output schema to the suite."""
     suite = references.suite
-    for name, spec in suite.agent.tools.items():
+    if isinstance(suite.agent.tools, str):
+        with suite.source.at("agent", "tools"):
+            suite.tools = read_tool_file(references.document(suite.agent.tools))
+            if not suite.agent.is_own and any(tool.strict for tool in suite.tools.values()):
+                for route in suite.routes:
+                    check_strict_tool(route.provider)
+    for name, spec in suite.agent.written_tools.items():
         tool = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats, strict=spec.strict)
+        tool.read_only = spec.read_only
         suite.tools[name] = tool
         for route in suite.routes if spec.strict else ():
             with suite.source.at("agent", "tools", name, "strict"):
