@@ -7,11 +7,11 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from studio.domain.conditions import Condition
-from studio.domain.fields import Data, Flag, Named, Spec, Words
+from studio.domain.fields import Data, Flag, Named, Spec, Text, Words
 from studio.domain.messages import Attachment
 from studio.domain.problems import Invalid
 from studio.domain.results import MockOutline
-from studio.domain.values import Json
+from studio.domain.values import Json, as_text
 
 OUTCOME_KEYS = {"response", "responses", "error"}
 
@@ -19,11 +19,13 @@ OUTCOME_KEYS = {"response", "responses", "error"}
 # One entry of a mock's `patterns`: the calls that it matches, and what it answers.
 class Pattern(Spec):
     when: Named[Condition]
+    closest_to: Named[Text] = Field(description="Among patterns that hold, the one with the nearest text answers.")
     response: Data = None
     responses: Annotated[list[Data], Field(min_length=1)] = Field(default_factory=list)
     error: Words | None = None
     label: Words | None = None
     once: Flag = False
+    repeat_last: Flag = Field(False, description="The last of `responses` answers all later calls.")
 
     @model_validator(mode="after")
     def _one_outcome(self) -> Self:
@@ -32,6 +34,8 @@ class Pattern(Spec):
             raise Invalid("a pattern needs exactly one of `response`, `responses` and `error`")
         if self.once and len(self.responses) > 1:
             raise Invalid("`once` would leave all but the first of `responses` unused", "once")
+        if self.repeat_last and (self.once or not self.responses):
+            raise Invalid("`repeatLast` goes with `responses`, and not with `once`", "repeatLast")
         if self.label in ("default", "static", "capped"):
             raise Invalid(f"reports use `{self.label}` for something else; choose another label", "label")
         return self
@@ -41,7 +45,16 @@ class Pattern(Spec):
         """How many calls it answers before it is spent."""
         if self.once:
             return 1
+        if self.repeat_last:
+            return None
         return len(self.responses) or None
+
+
+def error_in(response: Json) -> str | None:
+    """The text of an item of `responses` that is written as `{$error: TEXT}`."""
+    if isinstance(response, dict) and response.keys() == {"$error"}:
+        return as_text(response["$error"])
+    return None
 
 
 class Mock:

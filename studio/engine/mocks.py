@@ -1,13 +1,17 @@
 """Answers tool calls from a fixture's mocks, and records why."""
 
+import re
 from collections import Counter
 from typing import Protocol
 
 from studio.domain.conditions import missed
 from studio.domain.events import ToolCall
-from studio.domain.mocks import Pattern, PlacedMock
+from studio.domain.mocks import Pattern, PlacedMock, error_in
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.text import plural
+from studio.domain.values import lookup
+
+_WORD = re.compile(r"\w+")
 
 
 class ToolAnswers(Protocol):
@@ -49,17 +53,49 @@ class Mocks:
             return False
         call.mock = pattern.label or f"#{index + 1}"
         call.error = pattern.error
-        call.result = pattern.responses[used] if pattern.responses else pattern.response
-        return bool(pattern.responses)
+        call.result = pattern.response
+        if pattern.responses:
+            response = pattern.responses[min(used, len(pattern.responses) - 1)]
+            call.error = error_in(response)
+            call.result = response if call.error is None else None
+        return used < len(pattern.responses)
+
+
+def _misses(call: ToolCall, placed: PlacedMock, index: int) -> list[str]:
+    try:
+        return missed(placed.mock.patterns[index].when, call.args)
+    except StudioError as error:
+        raise SourceError(str(error), placed.outline.source.at("patterns", index, "when")) from None
+
+
+def _closeness(call: ToolCall, pattern: Pattern) -> float:
+    """How alike the call's free text and the pattern's are, word by word."""
+    wanted = " ".join(pattern.closest_to.values())
+    given = " ".join(str(lookup(call.args, path)) for path in pattern.closest_to)
+    if given == wanted:
+        return 2
+    wanted_words = set(_WORD.findall(wanted.casefold()))
+    given_words = set(_WORD.findall(given.casefold()))
+    return len(wanted_words & given_words) / max(1, len(wanted_words | given_words))
+
+
+def _has_closer_rival(call: ToolCall, placed: PlacedMock, index: int) -> bool:
+    patterns = placed.mock.patterns
+    closeness = _closeness(call, patterns[index])
+    for later in range(index + 1, len(patterns)):
+        is_rival = patterns[later].closest_to and not _misses(call, placed, later)
+        if is_rival and _closeness(call, patterns[later]) > closeness:
+            return True
+    return False
 
 
 def _first_match(call: ToolCall, placed: PlacedMock) -> int | None:
     """Also notes in the call why each pattern before it missed."""
     for index, pattern in enumerate(placed.mock.patterns):
-        try:
-            call.misses.append(missed(pattern.when, call.args))
-        except StudioError as error:
-            raise SourceError(str(error), placed.outline.source.at("patterns", index, "when")) from None
+        misses = _misses(call, placed, index)
+        if not misses and pattern.closest_to and _has_closer_rival(call, placed, index):
+            misses = list(pattern.closest_to)
+        call.misses.append(misses)
         if not call.misses[-1]:
             return index
     return None

@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from studio.domain.checks import Mention
+from studio.domain.conditions import describe
 from studio.domain.messages import Attachment
-from studio.domain.mocks import Mock, PlacedMock, with_files
+from studio.domain.mocks import Mock, Pattern, PlacedMock, error_in, with_files
 from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.results import MockOutline, PatternOutline
 from studio.domain.skeletons import skeleton_at
 from studio.domain.suite import Tool
-from studio.domain.values import Json
+from studio.domain.values import Json, brief
 from studio.loading.attachments import load_attachment
 from studio.loading.documents import Document
 from studio.loading.references import References
 
+_PATTERNS = "${patterns}"
 _DEFAULT_PATHS: dict[str, KeyPath] = {"static": (), "capped": ("response",), "patterns": ("default",)}
 
 
@@ -23,7 +25,8 @@ def _responses(mock: Mock) -> Iterator[tuple[KeyPath, Json]]:
     """Every response that a mock can give, with its path inside the mock."""
     for index, pattern in enumerate(mock.patterns):
         for position, response in enumerate(pattern.responses):
-            yield ("patterns", index, "responses", position), response
+            if error_in(response) is None:
+                yield ("patterns", index, "responses", position), response
         if not pattern.responses and pattern.error is None:
             yield ("patterns", index, "response"), pattern.response
     yield _DEFAULT_PATHS[mock.form], mock.default
@@ -32,7 +35,7 @@ def _responses(mock: Mock) -> Iterator[tuple[KeyPath, Json]]:
 def _replace_responses(mock: Mock, take_next: Callable[[], Json]) -> None:
     """In the order of `_responses`."""
     for pattern in mock.patterns:
-        pattern.responses = [take_next() for _ in pattern.responses]
+        pattern.responses = [take_next() if error_in(each) is None else each for each in pattern.responses]
         if not pattern.responses and pattern.error is None:
             pattern.response = take_next()
     mock.default = take_next()
@@ -50,6 +53,20 @@ def _schema_problems(name: str, mock: Mock, tool: Tool, document: Document) -> I
             yield replace(document.problem(message, (*place, *violations[0].path)), missing=missing)
 
 
+def _conditions_as_text(pattern: Pattern) -> dict[str, str]:
+    conditions = {path: condition.describe() for path, condition in pattern.when.items()}
+    for path, text in pattern.closest_to.items():
+        conditions[path] = f"closestTo {brief(text)}"
+    return conditions
+
+
+def _name_patterns_in_default(mock: Mock) -> None:
+    """Fills in `${patterns}`, so that a call that matches none is told what would."""
+    if isinstance(mock.default, str) and _PATTERNS in mock.default:
+        conditions = dict.fromkeys(describe(pattern.when) for pattern in mock.patterns)
+        mock.default = mock.default.replace(_PATTERNS, "; or ".join(conditions))
+
+
 def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
     source = document.at_path("mockTools", name)
     if mock.form != "patterns":
@@ -57,7 +74,7 @@ def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
     patterns = [
         PatternOutline(
             pattern.label or f"#{number}",
-            {path: condition.describe() for path, condition in pattern.when.items()},
+            _conditions_as_text(pattern),
             pattern.uses,
             is_error=pattern.error is not None,
             equals_default=pattern.error is None and pattern.response == mock.default,
@@ -71,6 +88,8 @@ def mock_mentions(name: str, mock: Mock) -> Iterator[Mention]:
     """The tool that a mock stands in for, and the parameters that its patterns test."""
     yield Mention((), name)
     for index, pattern in enumerate(mock.patterns):
+        for parameter in pattern.closest_to:
+            yield Mention(("patterns", index, "closestTo", parameter), name, parameter)
         for parameter in pattern.when:
             yield Mention(("patterns", index, "when", parameter), name, parameter)
 
@@ -92,6 +111,8 @@ async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: 
     suite = references.suite
     problems: list[Problem] = []
     for name, mock in mocks.items():
+        if mock.patterns:
+            _name_patterns_in_default(mock)
         if suite.patcher:
             with document.at("mockTools", name):
                 patched = await references.call("patch", suite.patcher, name, [each for _, each in _responses(mock)])
