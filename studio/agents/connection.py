@@ -219,6 +219,7 @@ class AgentConnection:
         offered = {offer.name: _tool(offer) for offer in incoming.request.prompt.tools}
         conversation.tools |= offered
         conversation.instructions = incoming.instructions
+        conversation.end_if_calls_are_made()
         if not turn.is_cut_short and self._turn.steps_begun >= conversation.case.max_steps:
             conversation.run_out_of_steps()
         if turn.is_cut_short:
@@ -251,7 +252,7 @@ class AgentConnection:
     async def _finalize(self, incoming: Incoming, withheld: list[Message]) -> None:
         conversation = self.conversation
         output = incoming.request.prompt.output
-        if output:
+        if output and not conversation.turn.has_reached_its_end:
             conversation.output_schemas.setdefault(conversation.turn.index, Schema(output.schema))
         elif schema := conversation.case.suite.output_schema:
             output = OutputFormat(schema.document)

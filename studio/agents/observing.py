@@ -41,6 +41,17 @@ class Observation:
     is_complete: bool = False
     """It depended on nothing but those files."""
 
+    @staticmethod
+    def of_all(parts: "list[Observation]") -> "Observation":
+        """What a conversation used, if its turns ran apart."""
+        whole = Observation(parts[0].readings)
+        whole.is_observed = all(part.is_observed for part in parts)
+        whole.is_complete = all(part.is_complete for part in parts)
+        for part in parts:
+            whole.digests |= part.digests
+            whole.outside_hosts += [host for host in part.outside_hosts if host not in whole.outside_hosts]
+        return whole
+
 
 class Journal:
     """The notes of one process and its children."""

@@ -45,6 +45,18 @@ class Case:
     """The time on the clock of an agent's own code, in ISO 8601."""
     scripted_turns: int = 0
     """How many turns come from the script before `routes` take over."""
+    history_is_script: bool = False
+    history: list[Message] = field(default_factory=list)
+    """Messages from before the first turn."""
+    system_messages: dict[int, str] = field(default_factory=dict)
+    """By the turn that each comes before."""
+    turn_ends: dict[int, PlacedCheck] = field(default_factory=dict)
+    """By turn: the check that ends it, as soon as its calls have been made."""
+
+    @property
+    def has_separate_turns(self) -> bool:
+        """Each turn starts from the script's earlier turns, and not from the model's."""
+        return self.history_is_script and bool(self.routes) and len(self.inputs) > 1 and not self.scripted_turns
 
     @property
     def model(self) -> str:

@@ -37,7 +37,11 @@ def _new_dialogue(case: Case) -> Dialogue:
     if case.instructions not in known:
         known[case.instructions] = _make_setups(case)
     setup, closing_setup = known[case.instructions]
-    return Dialogue(case.routes, setup, closing_setup)
+    dialogue = Dialogue(case.routes, setup, closing_setup)
+    for message in case.history:
+        dialogue.messages.append(message)
+        dialogue.call_ids.update(call.id for call in message.calls)
+    return dialogue
 
 
 class BuiltInAgent:
@@ -52,5 +56,7 @@ class BuiltInAgent:
         if self._dialogue is None or not case.suite.agent.memory:
             self._dialogue = _new_dialogue(case)
         self._dialogue.routes = self._conversation.routes
+        if system := case.system_messages.get(self._conversation.turn.index):
+            self._dialogue.messages.append(Message.of("system", system))
         self._dialogue.messages.append(message)
         await run_steps(self._conversation, self._dialogue)

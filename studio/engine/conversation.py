@@ -2,11 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from studio.domain import limits
 from studio.domain.case import Case
-from studio.domain.events import GUARD_MESSAGE, CallFailed, Event, Log, Purpose, Stop, ToolCall, TurnEnded, TurnStarted
+from studio.domain.checks import Scope
+from studio.domain.events import (
+    GUARD_MESSAGE,
+    CallFailed,
+    Event,
+    Log,
+    Purpose,
+    Stop,
+    ToolCall,
+    TurnEnded,
+    TurnStarted,
+    turns_of,
+)
 from studio.domain.messages import Call, Message
 from studio.domain.providers import Route
 from studio.domain.reading import is_blank
@@ -19,6 +31,7 @@ from studio.engine.mocks import Mocks, ToolAnswers
 from studio.models.caller import Answer, CallContext, CallError, CallPosition, ModelCaller
 from studio.models.request import Request, RequestSetup, build_request
 from studio.models.scripted import Script
+from studio.scoring.made_calls import MadeCalls
 
 STOP_NOTES: dict[Stop, str] = {
     "truncated": "the reply was cut off at the token limit",
@@ -46,10 +59,12 @@ class TurnState:
     """In the provider's words, why the latest reply that was not whole ended."""
     repeats: Counter[Hashable] = field(default_factory=Counter)
     """How often each call has been made, by its signature."""
+    has_reached_its_end: bool = False
+    """It has made the calls at which the fixture ends it."""
 
     @property
     def is_cut_short(self) -> bool:
-        return self.stop in ("maxSteps", "loopGuard")
+        return self.has_reached_its_end or self.stop in ("maxSteps", "loopGuard")
 
 
 class Conversation:
@@ -86,6 +101,15 @@ class Conversation:
     def trial(self) -> int:
         return self._context.trial
 
+    def branch(self, case: Case, on_event: Callable[[], None], is_shown: Callable[[], bool]) -> "Conversation":
+        """A new conversation in the same trial. Its replies stream only while it is the one that is shown."""
+
+        def streamer() -> Callable[[str], None] | None:
+            return self._context.streamer() if is_shown() else None
+
+        context = replace(self._context, streamer=streamer, saved_parts=set())
+        return Conversation(case, self._caller, context, [], on_event)
+
     def record(self, event: Event) -> None:
         self.events.append(event)
         self._on_event()
@@ -108,7 +132,7 @@ class Conversation:
 
     def end_turn(self) -> None:
         turn = self.turn
-        if turn.stop == "reply" and self.routes and not turn.has_answered:
+        if turn.stop == "reply" and self.routes and not turn.has_answered and not turn.has_reached_its_end:
             turn.stop = "empty"
         note = turn.note or STOP_NOTES.get(turn.stop, "")
         if turn.finish_reason and turn.stop in ("truncated", "filtered", "unfinished"):
@@ -133,6 +157,20 @@ class Conversation:
         self.turn.note = f"the agent raised {raised}"
         self.turn.output = ""
         self.output_schemas.pop(self.turn.index, None)
+
+    def end_if_calls_are_made(self) -> bool:
+        """Cuts the turn short if a check with `endsTurn` has got its calls, and says whether it did."""
+        turn = self.turn
+        placed = self.case.turn_ends.get(turn.index)
+        if placed is None or not turn.steps or turn.is_cut_short:
+            return False
+        assert isinstance(placed.check, MadeCalls)
+        turns = turns_of(self.events)
+        if not placed.check.is_reached(Scope(turns[placed.turn :])):
+            return False
+        turn.has_reached_its_end = True
+        self.output_schemas.pop(turn.index, None)
+        return True
 
     def run_out_of_steps(self) -> None:
         self.turn.stop = "maxSteps"

@@ -55,7 +55,7 @@ async def finalize(
     conversation: Conversation, routes: list[Route], setup: RequestSetup | None, messages: list[Message]
 ) -> None:
     """Ends a turn that was cut short. With a `setup` for it, the model gets one more call to give its output."""
-    if setup is None:
+    if setup is None or conversation.turn.has_reached_its_end:
         conversation.script.skip_rest_of_turn()
         return
     turn = conversation.turn
@@ -100,7 +100,7 @@ async def _enforce_format(conversation: Conversation, dialogue: Dialogue, answer
 async def run_steps(conversation: Conversation, dialogue: Dialogue) -> None:
     """The built-in agent's turn, up to its closing reply."""
     turn = conversation.turn
-    while not conversation.guard_tripped:
+    while not conversation.guard_tripped and not conversation.end_if_calls_are_made():
         if turn.steps >= conversation.case.max_steps:
             conversation.run_out_of_steps()
             break

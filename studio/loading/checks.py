@@ -1,16 +1,19 @@
 """Gives each check its place, its threshold, and the judge or function that it needs."""
 
+from dataclasses import replace
+
 from studio.domain.checks import PlacedCheck
 from studio.domain.problems import Invalid, KeyPath
 from studio.domain.providers import Route
 from studio.domain.results import Kind
-from studio.domain.suite import PythonName
+from studio.domain.suite import PythonName, Tool
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import Checked
 from studio.loading.project import LoadedProject
 from studio.loading.references import References
 from studio.loading.routes import route_to
 from studio.scoring.judges import Judged
+from studio.scoring.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
 from studio.scoring.python_check import Python
 from studio.scoring.registry import CheckEntry
 
@@ -33,6 +36,26 @@ def place_checks(holder: Checked, turn: int | None, document: Document, passing_
             source = document.at_path(*base, f"{kind}s", index, entry.check.key)
             placed.append(PlacedCheck(entry.check, kind, turn, minimum, maximum, source))
     return placed
+
+
+def inform_change_checks(checks: list[PlacedCheck], tools: dict[str, Tool], last_turn: int) -> dict[int, PlacedCheck]:
+    """Tells the checks that need it which tools only read. Gives those that end a turn, by that turn."""
+    turn_ends = {}
+    listed: dict[int, list[ListedCall]] = {}
+    for position, placed in enumerate(checks):
+        check = placed.check
+        if check.key not in (MadeCalls.key, ChangedNothing.key):  # Quicker than `isinstance` on a model.
+            continue
+        assert isinstance(check, ChangeCheck)
+        read_only = frozenset(name for name, tool in tools.items() if tool.read_only)
+        checks[position] = replace(placed, check=check.knowing(read_only, dict(listed)))
+        if not isinstance(check, MadeCalls):
+            continue
+        turn = last_turn if placed.turn is None else placed.turn
+        listed[turn] = listed.get(turn, []) + check.calls
+        if check.ends_turn:
+            turn_ends[turn] = checks[position]
+    return turn_ends
 
 
 def _judge_route(check: Judged, path: KeyPath, document: Document, project: LoadedProject) -> Route:

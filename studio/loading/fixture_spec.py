@@ -1,7 +1,7 @@
 """How a fixture file is written."""
 
 from difflib import get_close_matches
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -10,7 +10,7 @@ from studio.domain.fields import FileSpec, Fraction, Items, Moment, Named, Posit
 from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import plain
 from studio.domain.script import ScriptedReply
-from studio.domain.values import Json
+from studio.domain.values import Json, brief
 from studio.loading.mock_spec import WrittenMock
 from studio.scoring.registry import Gate, Scorer
 
@@ -25,6 +25,15 @@ def _as_reason(value: Json) -> Json:
 
 
 Reason = Annotated[Words, BeforeValidator(_as_reason)]
+
+
+def _as_history(value: Json) -> Json:
+    if value != "script" and not isinstance(value, list):
+        raise WrongType(f"expected `script` or a list of messages, found {brief(plain(value))}")
+    return plain(value)
+
+
+History = Annotated[Literal["script"] | list[Json], BeforeValidator(_as_history)]
 
 
 class Checked(Spec):
@@ -45,6 +54,7 @@ class Evaluated(Checked, FileSpec):
 
 # One message of the user's, with the checks on the agent's answer to it.
 class TurnSpec(Checked):
+    system: Words | None = Field(None, description="A system message that comes before this input.")
     input: Words
     files: Items[Words] = Field(description=_FILES)
 
@@ -82,6 +92,8 @@ class FixtureSpec(Evaluated):
     metadata: Metadata | None = None
     memory: Memory | None = None
     now: Moment | None = Field(None, description="The time on the clock of the agent's own code.")
+    variables: Named[Text] = Field(description="Text for each {{name}} in the agent's instructions.")
+    history: History | None = Field(None, description="Earlier messages, or `script` to test each turn on its own.")
     input: Words | None = None
     files: Items[Words] = Field(description=_FILES)
     inputs: Annotated[list[Words], Field(min_length=1)] | None = None

@@ -1,5 +1,6 @@
 """Joins a fixture to its suite."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,9 +15,10 @@ from studio.domain.script import TEMPLATE_FIELD
 from studio.domain.text import suggest
 from studio.domain.variants import parts_of
 from studio.loading.attachments import load_attachment
-from studio.loading.checks import place_checks, resolve_checks
+from studio.loading.checks import inform_change_checks, place_checks, resolve_checks
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import FixtureSpec
+from studio.loading.history import earlier_messages, system_messages
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import prepare_mocks
@@ -25,6 +27,7 @@ from studio.loading.references import References
 from studio.loading.routes import ModelChoice, route_to
 
 PLACEHOLDER = "TODO"
+_VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
 
 
@@ -60,6 +63,16 @@ def _instructions(resource: str | None, references: References, warnings: list[s
     if resource and resources:
         warnings.append(f"the suite's `resources` has no file for `{resource}`. {suggest(resource, resources)}")
     return suite.instructions
+
+
+def _with_variables(instructions: str, spec: FixtureSpec, suite: LoadedSuite, document: Document) -> str:
+    """The instructions, with the fixture's text for each `{{name}}` that it has one for."""
+    if not spec.variables:
+        return instructions
+    if suite.agent.is_own:
+        message = "`variables` cannot reach an agent's own code. Pass what it needs in `metadata`"
+        raise document.error(message, "variables")
+    return _VARIABLE.sub(lambda found: spec.variables.get(found[1], found[0]), instructions)
 
 
 def _script_mentions(spec: FixtureSpec, suite: LoadedSuite, document: Document) -> Iterator[tuple[Source, Mention]]:
@@ -115,7 +128,10 @@ async def load_case(
     if spec.now and not suite.agent.is_own:
         raise document.error("`now` has no effect here: it sets the clock of a `factory` or a `command`", "now")
     mentions = collect_mentions(mocks, per_turn + overall)
-    if not routes:
+    history_is_script = spec.history == "script"
+    if history_is_script and not spec.script and len(spec.user_messages) > 1:
+        raise document.error("`history: script` needs a `script` with the replies of the earlier turns", "history")
+    if not routes or history_is_script:
         mentions += _script_mentions(spec, suite, document)
     if not suite.agent.is_own:
         refuse_wrong_mentions(mentions, suite.tools, document)
@@ -123,6 +139,8 @@ async def load_case(
     if not routes and not spec.script:
         raise document.error("the model is `scripted`, so the fixture needs a `script`. Or pass --model", "script")
 
+    checks = per_turn + sorted(suite.checks + overall, key=lambda check: check.kind)
+    turn_ends = inform_change_checks(checks, suite.tools, len(spec.user_messages) - 1)
     make_case: Callable[..., Case] = Case
     declared = parts_of(suite.variant).declared
     if declared is not None and declared not in suite.spec.variants:
@@ -138,11 +156,11 @@ async def load_case(
         tags=spec.tags,
         inputs=spec.user_messages,
         input_files=_input_files(spec, document, references),
-        instructions=_instructions(resource, references, warnings),
+        instructions=_with_variables(_instructions(resource, references, warnings), spec, suite, document),
         routes=routes,
         script=spec.script,
         mocks=suite.mocks | mocks,
-        checks=per_turn + sorted(suite.checks + overall, key=lambda check: check.kind),
+        checks=checks,
         scorers=suite.scorers | await resolve_checks(per_turn + overall, document, references),
         mentions=mentions,
         max_steps=(metadata and metadata.max_steps) or suite.max_steps,
@@ -152,6 +170,10 @@ async def load_case(
         warnings=warnings,
         metadata=metadata.as_written() if metadata else {},
         now=spec.now or suite.agent.now,
+        history_is_script=history_is_script,
+        history=earlier_messages(spec, suite.agent.is_own, document),
+        system_messages=system_messages(spec, suite.agent.is_own, document),
+        turn_ends=turn_ends,
     )
     if case.forgets:
         warnings.append(NO_MEMORY)

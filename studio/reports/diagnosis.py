@@ -11,8 +11,8 @@ from studio.domain.values import brief
 from studio.reports import advice
 from studio.reports.cause_names import summarize_check, summarize_ending
 
-_EXPECT_CALLS = ("calledTool", "toolOrder", "trajectory")
-_LIMIT_CALLS = ("didNotCall", "usedNoTools", "maxToolCalls")
+_EXPECT_CALLS = ("calledTool", "toolOrder", "trajectory", "madeCalls")
+_LIMIT_CALLS = ("didNotCall", "usedNoTools", "maxToolCalls", "changedNothing")
 _READ_TEXT = ("includes", "equals", "matches", "similarity", "output")
 _READ_RESULTS_TOO = ("judge", "answerRelevancy", "python")
 _ON_THE_ENDING = ("completed", "structuredOutput", "noLoops")

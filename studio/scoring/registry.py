@@ -11,7 +11,16 @@ from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, is_number
-from studio.scoring import judges, output_checks, python_check, raises, tool_checks, trajectory, usage_checks
+from studio.scoring import (
+    judges,
+    made_calls,
+    output_checks,
+    python_check,
+    raises,
+    tool_checks,
+    trajectory,
+    usage_checks,
+)
 
 _CLASSES: tuple[type[Check], ...] = (
     output_checks.Includes,
@@ -28,6 +37,8 @@ _CLASSES: tuple[type[Check], ...] = (
     tool_checks.NoLoops,
     tool_checks.NoToolErrors,
     trajectory.Trajectory,
+    made_calls.MadeCalls,
+    made_calls.ChangedNothing,
     raises.Raises,
     usage_checks.MaxTokens,
     usage_checks.MaxCost,

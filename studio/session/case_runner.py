@@ -22,6 +22,7 @@ from studio.domain.values import Json
 from studio.engine.builtin import BuiltInAgent
 from studio.engine.conversation import Conversation
 from studio.engine.grading import grade
+from studio.engine.separate_turns import converse_separately
 from studio.engine.turn_loop import FixedUser, converse
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent
@@ -116,14 +117,15 @@ class CaseRunner:
     async def _trial(self, job: Job, index: int) -> Trial:
         """An error leaves the trial with its events so far, and no scores."""
         case = job.case
-        thread_id = f"thread-{os.urandom(8).hex()}"
-        trial = Trial(index, thread_id, case.resource or f"resource-{thread_id}", [])
+        trial = _new_trial(case, index)
         conversation = _new_conversation(job, trial)
         try:
             if case.suite.agent.is_own:
                 await self._converse_with_own_agent(job, trial, conversation)
+            elif case.has_separate_turns:
+                await converse_separately(conversation, _converse_with_built_in_agent)
             else:
-                await converse(conversation, FixedUser(case.user_messages()), BuiltInAgent(conversation))
+                await _converse_with_built_in_agent(conversation)
             await grade(trial, conversation, partial(self._run_scorer, job, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
@@ -154,6 +156,28 @@ class CaseRunner:
         check_names(conversation)
 
     async def _run_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
+        observations: list[Observation] = []
+
+        async def run_one_turn(part: Conversation) -> None:
+            await self._run_process(job, _new_trial(job.case, trial.index), part, observations)
+
+        try:
+            if job.case.has_separate_turns:
+                await converse_separately(conversation, run_one_turn)
+            else:
+                await self._run_process(job, trial, conversation, observations)
+        except (SourceError, StudioError) as error:
+            _report(Observation.of_all(observations), job, trial)
+            if trial.drift and job.run.offline and isinstance(error, CallError):
+                raise StudioError(f"{error}, because {trial.drift}") from None
+            raise
+        observation = Observation.of_all(observations)
+        _report(observation, job, trial)
+        self._recordings.keep(trial, conversation, observation)
+
+    async def _run_process(
+        self, job: Job, trial: Trial, conversation: Conversation, observations: list[Observation]
+    ) -> None:
         from studio.agents.gateway import Gateway
         from studio.agents.own_agent import own_agent
 
@@ -161,16 +185,18 @@ class CaseRunner:
         self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
         async with self._agent_slots:
             observation = Observation(self._hosting.observer.readings(job.case.suite))
-            try:
-                async with own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent:
-                    await converse(conversation, FixedUser(job.case.user_messages()), agent)
-            except (SourceError, StudioError) as error:
-                _report(observation, job, trial)
-                if trial.drift and job.run.offline and isinstance(error, CallError):
-                    raise StudioError(f"{error}, because {trial.drift}") from None
-                raise
-        _report(observation, job, trial)
-        self._recordings.keep(trial, conversation, observation)
+            observations.append(observation)
+            async with own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent:
+                await converse(conversation, FixedUser(conversation.case.user_messages()), agent)
+
+
+def _new_trial(case: Case, index: int) -> Trial:
+    thread_id = f"thread-{os.urandom(8).hex()}"
+    return Trial(index, thread_id, case.resource or f"resource-{thread_id}", [])
+
+
+async def _converse_with_built_in_agent(conversation: Conversation) -> None:
+    await converse(conversation, FixedUser(conversation.case.user_messages()), BuiltInAgent(conversation))
 
 
 def _report(observation: Observation, job: Job, trial: Trial) -> None:

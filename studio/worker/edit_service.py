@@ -119,6 +119,8 @@ class EditService:
             raise StudioError("The scripted model cannot answer a new message. Name a real one.")
         inputs = [*case.inputs[: after_turn + 1], text]
         case = replace(case, inputs=inputs, checks=[], scripted_turns=after_turn + 1 if model else 0)
+        case.turn_ends = {turn: check for turn, check in case.turn_ends.items() if turn <= after_turn}
+        case.system_messages = {turn: text for turn, text in case.system_messages.items() if turn <= after_turn}
         batch = Batch("", RunState(offline=session.settings.offline, payees=session.consent.allowance(1)), {key})
         try:
             while True:

@@ -1,0 +1,166 @@
+"""The checks that hold an agent to a list of calls: strictly where a tool changes things, loosely where it reads."""
+
+from collections.abc import Iterator
+from typing import ClassVar, Self
+
+from pydantic import Field, PrivateAttr
+
+from studio.domain.checks import Check, Mention, Scope, Score, Services
+from studio.domain.clipping import gist
+from studio.domain.conditions import Condition, describe, missed
+from studio.domain.events import ToolCall
+from studio.domain.fields import Flag, Named, Spec, Words
+from studio.domain.text import clip
+from studio.scoring.pairing import pair_in_any_order
+from studio.scoring.tool_checks import explain_arguments, has_arguments, list_calls, why_unpaired
+
+
+# One call that `madeCalls` lists.
+class ListedCall(Spec):
+    shorthand: ClassVar = "name"
+
+    name: Words
+    args: Named[Condition]
+    optional: Flag = Field(False, description="The call is allowed, and need not be made.")
+
+    def describe(self) -> str:
+        if not self.args:
+            return self.name
+        return f"{self.name} with {clip(describe(self.args), 200)}"
+
+
+class ChangeCheck(Check):
+    """The base of the checks that know which tools only read."""
+
+    _read_only: frozenset[str] = PrivateAttr(frozenset())
+    _listed_before: dict[int, list[ListedCall]] = PrivateAttr({})
+
+    def knowing(self, read_only: frozenset[str], listed_before: dict[int, list[ListedCall]]) -> Self:
+        """A copy that knows the agent's read-only tools, and the calls that earlier turns list."""
+        check = self.model_copy()
+        check._read_only = read_only
+        check._listed_before = listed_before
+        return check
+
+    def changes_things(self, tool: str) -> bool:
+        return tool not in self._read_only
+
+    def fits(self, listed: ListedCall, call: ToolCall) -> bool:
+        return call.name == listed.name and has_arguments(call, listed.args, exact=self.changes_things(call.name))
+
+
+def _unlisted_change(index: int, call: ToolCall) -> Score:
+    reason = f"{call.name} {gist(call.args)} was not expected here, and the tool is not `readOnly`"
+    return Score(0, reason, index, "extraCall")
+
+
+class ChangedNothing(ChangeCheck):
+    """The agent called no tool but those that are `readOnly`."""
+
+    key: ClassVar = "changedNothing"
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        calls = scope.calls
+        for index, call in calls.items():
+            if self.changes_things(call.name):
+                return _unlisted_change(index, call)
+        return Score(1, f"expected no change; got {list_calls(calls.values())}", next(iter(calls), None))
+
+
+class MadeCalls(ChangeCheck):
+    """The agent made these calls, in any order, and no other but of tools that are `readOnly`."""
+
+    key: ClassVar = "madeCalls"
+    shorthand: ClassVar = "calls"
+
+    calls: list[ListedCall] = Field(min_length=1)
+    ends_turn: Flag = Field(False, description="The turn ends as soon as the calls have been made.")
+
+    @property
+    def label(self) -> str:
+        return self.key
+
+    def mentions(self) -> Iterator[Mention]:
+        # Not the parameters: a change must list all that it gets, even one that its schema lacks.
+        for index, call in enumerate(self.calls):
+            yield Mention(("calls", index, "name"), call.name)
+
+    def pair(self, calls: dict[int, ToolCall]) -> dict[int, int]:
+        """Each event that is paired with a listed call, and that call's position. Required ones choose first."""
+        positions = sorted(range(len(self.calls)), key=lambda position: self.calls[position].optional)
+        candidates = []
+        for position in positions:
+            candidates.append([index for index, call in calls.items() if self.fits(self.calls[position], call)])
+        return {index: positions[rank] for index, rank in pair_in_any_order(candidates).items()}
+
+    def missing(self, scope: Scope, owners: dict[int, int]) -> list[int]:
+        """The positions of the required calls that were not made."""
+        positions = []
+        for position, listed in enumerate(self.calls):
+            if listed.optional or position in owners.values():
+                continue
+            if self.changes_things(listed.name) or not self._was_looked_up(listed, scope):
+                positions.append(position)
+        return positions
+
+    def _was_looked_up(self, listed: ListedCall, scope: Scope) -> bool:
+        """One look-up may stand for several, and may come ahead of its turn."""
+        calls = list(scope.calls.values())
+        for turn in scope.earlier:
+            its_own = self._listed_before.get(turn.index, [])
+            for call in turn.calls.values():
+                if not call.blocked and not any(self.fits(each, call) for each in its_own):
+                    calls.append(call)
+        return any(self.fits(listed, call) for call in calls)
+
+    def further_changes(self, calls: dict[int, ToolCall], owners: dict[int, int]) -> list[int]:
+        """The events of changes that are not listed. A rejected try at a listed call is none."""
+        optional = {listed.name for listed in self.calls if listed.optional}
+        last_paired = {calls[index].name: index for index in sorted(owners)}
+        events = []
+        for index, call in calls.items():
+            is_a_try = call.rejected and (call.name in optional or index < last_paired.get(call.name, -1))
+            if index not in owners and self.changes_things(call.name) and not is_a_try:
+                events.append(index)
+        return events
+
+    def is_reached(self, scope: Scope) -> bool:
+        return not self.missing(scope, self.pair(scope.calls))
+
+    async def score(self, scope: Scope, services: Services) -> Score:
+        calls = scope.calls
+        owners = self.pair(calls)
+        missing = [self.calls[position] for position in self.missing(scope, owners)]
+        # A wrong change matters more than anything that was left out.
+        for index in self.further_changes(calls, owners):
+            return self._explain_change(index, calls, owners, missing)
+        if missing:
+            return _explain_missing(missing[0], scope, owners)
+        reason = f"expected the listed calls and no other change; got {list_calls(calls.values())}"
+        return Score(1, reason, next(iter(calls), None))
+
+    def _explain_change(
+        self, index: int, calls: dict[int, ToolCall], owners: dict[int, int], missing: list[ListedCall]
+    ) -> Score:
+        call = calls[index]
+        meant = [listed for listed in missing if listed.name == call.name]
+        if meant and call.rejected:
+            return Score(0, f"expected {meant[0].describe()}; it was rejected: {call.error}", index, "rejected")
+        if meant:
+            nearest = min(meant, key=lambda listed: len(missed(listed.args, call.args)))
+            return _wrong_arguments(nearest, index, call)
+        if any(calls[paired].signature == call.signature for paired in owners):
+            return Score(0, f"{call.name} {gist(call.args)} was called more often than listed", index, "extraCall")
+        return _unlisted_change(index, call)
+
+
+def _wrong_arguments(listed: ListedCall, index: int, call: ToolCall) -> Score:
+    return Score(0, f"{call.name}: {explain_arguments(call, listed.args)}", index, "wrongArguments", call.name)
+
+
+def _explain_missing(listed: ListedCall, scope: Scope, owners: dict[int, int]) -> Score:
+    miss, index = why_unpaired(listed.name, scope, set(owners))
+    if miss == "wrongArguments":
+        return _wrong_arguments(listed, index, scope.calls[index])
+    reason = f"expected {listed.describe()}; got {list_calls(scope.attempts.values())}"
+    return Score(0, reason, index, miss, listed.name)
