@@ -16,7 +16,7 @@ Mixture = frozenset[int]
 Outcome = Literal["passed", "failed", "error"]
 Ask = Callable[[list[tuple[Mixture, int]]], Awaitable[list[Outcome | None]]]
 """Runs these numbered trials of these mixtures, all at once. None stands for a mixture that does not load."""
-Ending = Literal["found", "notReproduced", "undecided", "error"]
+Ending = Literal["found", "noChanges", "notReproduced", "undecided", "error"]
 
 MOST_CONVERSATIONS = 120
 USUAL_CONVERSATIONS = 25
