@@ -244,6 +244,24 @@ def diff(old: str | None, new: str) -> int:
 
 
 @commands.command()
+@click.argument("fixture")
+@click.option("--base", required=True, metavar="git:REV", help="A revision in which the fixture passes.")
+@click.option("--model", metavar="PROVIDER:NAME", help="Use this model on both sides, in place of the suite's.")
+@click.option("--concurrency", type=click.IntRange(1), help="Conversations at once.")
+@click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests.")
+@click.option("--offline", is_flag=True, help="Use stored replies only.")
+@click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
+def blame(fixture: str, base: str, json_file: str | None, **options: Any) -> int:
+    """Find the changed lines that broke a fixture. Exits 1 if it names none.
+
+    FIXTURE is a path or an id. It usually takes about 25 conversations, and at most 120.
+    """
+    from studio.cli.blame import blame_fixture
+
+    return blame_fixture(fixture, base, _settings(options), json_file)
+
+
+@commands.command()
 @_selection_options
 def export(**options: Any) -> int:
     """Write the replies that the fixtures use to replies/, to commit."""

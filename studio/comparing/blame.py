@@ -56,7 +56,7 @@ class Blame:
             assert self._last_error
             side, problem = self._last_error
             raise StudioError(f"{self._key} ends in an error on {side.name}, so nothing can be blamed: {problem}")
-        return Blamed(sides.session.redacted(self._report(search, finding)), self._changes.reverts(finding.guilty))
+        return Blamed(sides.session.redacted(self._report(search, finding)), self._changes.reverts(finding.reverted))
 
     async def _find_changes(self) -> Changes:
         files = await self._base.changed_files(self._key)
@@ -128,10 +128,13 @@ class Blame:
         if self._search:
             self._on_progress(f"{plural(len(self._changes), 'change')}, {self._search.stage}, {done}")
 
-    def _guilty_hunk(self, hunk: Hunk) -> GuiltyHunk:
-        removed = [] if hunk.removed is None else [hunk.removed]
-        added = [] if hunk.added is None else [hunk.added]
-        return GuiltyHunk(self._changes.name_of(hunk.file), hunk.line, removed, added)
+    def _reported(self, changes: Mixture) -> list[GuiltyHunk]:
+        hunks = []
+        for hunk in self._changes.hunks(changes):
+            removed = [] if hunk.removed is None else [hunk.removed]
+            added = [] if hunk.added is None else [hunk.added]
+            hunks.append(GuiltyHunk(self._changes.name_of(hunk.file), hunk.line, removed, added))
+        return hunks
 
     def _report(self, search: Search, finding: Finding) -> BlameReport:
         return BlameReport(
@@ -141,7 +144,8 @@ class Blame:
             conversations=len(self._trials),
             changes=len(self._changes),
             guilty_changes=len(finding.guilty),
-            hunks=[self._guilty_hunk(hunk) for hunk in self._changes.hunks(finding.guilty)],
+            hunks=self._reported(finding.guilty),
+            dependent_hunks=self._reported(finding.reverted - finding.guilty),
             base=Passes.of(search.tallies[BASE]),
             head=Passes.of(search.tallies[search.head]),
             alone=Passes.of(finding.alone),

@@ -51,6 +51,8 @@ class BlameReport(Struct, rename="camel", kw_only=True):
     changes: int
     guilty_changes: int
     hunks: list[GuiltyHunk]
+    dependent_hunks: list[GuiltyHunk]
+    """They do not run without the guilty ones, so a revert must take them too."""
     base: Passes
     head: Passes
     alone: Passes
@@ -78,6 +80,10 @@ class BlameReport(Struct, rename="camel", kw_only=True):
             return f"Some trials ended in errors. The last: {self.last_error}" if self.last_error else ""
         them = "it" if self.guilty_changes == 1 else "them"
         trials = f"The base passed {self.base} trials, and {self.alone} with only {them} applied."
+        if self.dependent_hunks:
+            places = clip(", ".join(hunk.place for hunk in self.dependent_hunks), _LINE_LENGTH)
+            trials += f" A revert must take {places} too, or the agent does not run."
+            them = "them all"
         if self.revert_is_enough is None:
             return f"{trials} Cannot tell whether reverting {them} is enough."
         if self.revert_is_enough:

@@ -39,8 +39,10 @@ class Finding:
     guilty: Mixture = BASE
     alone: Tally = Tally()
     """The fresh trials of the base with only the guilty changes."""
+    reverted: Mixture = BASE
+    """The guilty changes, and any others that do not run without them."""
     is_revert_enough: bool | None = None
-    """Whether the head is sound without the guilty changes. None if that is not known."""
+    """Whether the head is sound without those. None if that is not known."""
 
 
 class _OutOfTrials(Exception):
@@ -71,8 +73,8 @@ class Search:
             for _ in range(_ATTEMPTS):
                 suspects = await self._without_passengers(await self._narrow())
                 if alone := await self._confirm(suspects):
-                    finding = Finding("found", suspects, alone)
-                    finding.is_revert_enough = await self._is_sound_without(suspects)
+                    finding = Finding("found", suspects, alone, reverted=suspects)
+                    await self._try_revert(finding)
                     break
         except _OutOfTrials:
             pass
@@ -173,9 +175,9 @@ class Search:
             await self._sample([mixture])
         return None
 
-    async def _next_smaller(self, suspects: Mixture, change: int) -> Mixture:
-        """The largest mixture that runs without `change`. Changes that only work with it go too."""
-        for smaller in _subsets_without(suspects, change):
+    async def _largest_that_runs(self, changes: Mixture) -> Mixture:
+        """All of them, unless some work only with a change that is not among them."""
+        for smaller in _subsets(changes):
             if smaller not in self._unusable and not self.tallies[smaller].trials:
                 await self._sample([smaller])
             if smaller not in self._unusable:
@@ -186,7 +188,7 @@ class Search:
         """Drops what was kept by chance, or only because the mixtures without it did not run."""
         for change in sorted(suspects):
             if change in suspects:
-                smaller = await self._next_smaller(suspects, change)
+                smaller = await self._largest_that_runs(suspects - {change})
                 if smaller != BASE and await self._is_broken(smaller, suspects):
                     suspects = smaller
         return suspects
@@ -197,7 +199,8 @@ class Search:
         The trials that picked them are left out, since bad luck there is just what would pick an innocent change.
         """
         self.stage = "confirming"
-        doubted = list(dict.fromkeys([await self._next_smaller(suspects, change) for change in sorted(suspects)]))
+        lesser = [await self._largest_that_runs(suspects - {change}) for change in sorted(suspects)]
+        doubted = list(dict.fromkeys(lesser))
         earlier = self.tallies.copy()
 
         def fresh(mixture: Mixture) -> Tally:
@@ -215,17 +218,17 @@ class Search:
                 return None
         return fresh(suspects)
 
-    async def _is_sound_without(self, guilty: Mixture) -> bool | None:
+    async def _try_revert(self, finding: Finding) -> None:
         self.stage = "trying the revert"
-        if guilty == self.head:
-            return True
-        is_broken = await self._is_broken(self.head - guilty, guilty)
-        return None if is_broken is None else not is_broken
+        rest = await self._largest_that_runs(self.head - finding.guilty)
+        finding.reverted = self.head - rest
+        is_broken = rest != BASE and await self._is_broken(rest, finding.guilty)
+        if is_broken is not None:
+            finding.is_revert_enough = not is_broken
 
 
-def _subsets_without(changes: Mixture, left_out: int) -> Iterator[Mixture]:
+def _subsets(changes: Mixture) -> Iterator[Mixture]:
     """The largest first. The empty one is not among them."""
-    others = sorted(changes - {left_out})
-    for size in range(len(others), 0, -1):
-        for subset in combinations(others, size):
+    for size in range(len(changes), 0, -1):
+        for subset in combinations(sorted(changes), size):
             yield frozenset(subset)

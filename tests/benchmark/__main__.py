@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import studio
-from tests.benchmark import comparing, targets, wide
+from tests.benchmark import blame, comparing, targets, wide
 
 PARTS = {
     part.__name__: part
@@ -16,6 +16,7 @@ PARTS = {
         *(targets.saves, targets.batches, targets.latency, targets.screen, targets.triage),
         *(wide.large_fixtures, wide.editor, wide.shared_instructions, wide.commands, wide.long_history, wide.own_code),
         comparing.comparing,
+        *(blame.blame, blame.blame_search),
     )
 }
 

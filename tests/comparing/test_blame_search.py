@@ -54,6 +54,16 @@ def test_one_stray_error_does_not_tie_an_innocent_change_to_the_culprit():
     assert search_with(8, outcome).guilty == {5}
 
 
+def test_a_revert_takes_what_cannot_run_without_the_culprit():
+    def outcome(applied, _):
+        if 6 in applied and 2 not in applied:
+            return None
+        return "failed" if 2 in applied else "passed"
+
+    finding = search_with(8, outcome)
+    assert (finding.guilty, finding.reverted, finding.is_revert_enough) == ({2}, {2, 6}, True)
+
+
 def test_it_ends_when_no_mixture_loads():
     def outcome(applied, _):
         return {0: "passed", 40: "failed"}.get(len(applied))

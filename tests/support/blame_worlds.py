@@ -2,9 +2,12 @@
 
 import asyncio
 import random
+from collections import Counter
 from dataclasses import dataclass
 
 from studio.comparing.blame_search import Search
+from tests.support.git import commit
+from tests.support.model_server import say
 
 
 @dataclass
@@ -50,3 +53,26 @@ class World:
             return [await self.search(seed) for seed in range(runs)]
 
         return asyncio.run(run_all())
+
+    def build(self, project, server, seed):
+        """Commits instructions, rewords their lines, and has the server answer by which it is sent.
+
+        Gives each set of line numbers that would be right to blame.
+        """
+        causes = self.plant(random.Random(seed))
+        asked = Counter()
+
+        def answer(seen):
+            lines = seen.history[0]["content"].splitlines()
+            applied = {number for number, line in enumerate(lines) if line.endswith("anew.")}
+            with server.lock:  # Each mixture has dice of its own, so the order of requests does not matter.
+                asked[str(lines)] += 1
+                roll = random.Random(f"{seed} {lines} {asked[str(lines)]}").random()
+            return say("right" if roll < self.pass_rate(applied, causes) else "wrong")
+
+        server.behaviour = answer
+        project.fixture({"input": "Hello", "gates": [{"includes": "right"}]})
+        project.write("agent.md", "".join(f"Follow rule {number} as ever.\n" for number in range(self.changes)))
+        commit(project.root)
+        project.edit("agent.md", "as ever.", "anew.")
+        return [{number + 1 for number in cause} for cause in causes]

@@ -1,0 +1,82 @@
+"""`studio blame`."""
+
+import os
+
+from studio.cli.printing import Printer
+from studio.cli.run import ReportFiles, write_report
+from studio.comparing.blame import Blame
+from studio.comparing.blame_report import BlameReport
+from studio.comparing.sides import Sides
+from studio.domain.problems import StudioError
+from studio.domain.settings import Settings
+from studio.domain.text import plural, suggest
+from studio.domain.values import encode
+from studio.session.listener import Listener
+from studio.session.session import Session
+from studio.session.signals import run_until_stopped
+
+
+class _BlameCommand(Listener):
+    def __init__(self, settings: Settings, json_file: str | None) -> None:
+        self._session = Session(settings, self)
+        self._json_file = json_file
+        self._printer = Printer(to_stderr=json_file == "-")
+
+    def notice(self, text: str) -> None:
+        Printer(to_stderr=True).say(text, "yellow")
+
+    def _show_progress(self, text: str) -> None:
+        self._printer.show_progress(lambda: text)
+
+    async def _key_of(self, fixture: str, sides: Sides) -> str:
+        """The key of the one case that a path, an id or a case's key names."""
+        session = self._session
+        files = list(session.fixtures.values())
+        if not session.settings.paths:
+            files = [file for file in files if fixture == file.id or fixture.startswith((file.id + "[", file.id + "@"))]
+        if not files:
+            raise StudioError(f"`{fixture}` is no fixture's path or id. {suggest(fixture, session.fixtures)}")
+        if len(files) > 1:
+            raise StudioError(f"`{fixture}` holds {len(files)} fixtures. Blame takes one, such as {files[0].id}.")
+        loaded = await sides.working_tree.working_cases(files[0])
+        session.case_list.use_loaded(files[0], list(loaded))
+        keys = [each.key for each in loaded]
+        if fixture in keys:
+            return fixture
+        if len(keys) > 1 or (fixture != files[0].id and not session.settings.paths):
+            raise StudioError(f"Name one case of {files[0].id}, such as `{keys[0]}`.")
+        return keys[0]
+
+    def _report(self, report: BlameReport) -> None:
+        if self._json_file:
+            write_report(self._json_file, encode(report) + b"\n")
+        say = self._printer.say
+        say(report.headline, "red" if report.hunks else "yellow")
+        for hunk in report.hunks:
+            for line in hunk.describe():
+                say(f"  {line}")
+        if report.evidence:
+            say(report.evidence)
+        say(f"{plural(report.conversations, 'conversation')} · {self._session.consent.budget.usage.describe()}")
+
+    async def run(self, fixture: str, base: str) -> int:
+        session = self._session
+        session.discover()
+        try:
+            async with Sides(session, "blame") as sides:
+                key = await self._key_of(fixture, sides)
+                blamed = await Blame(sides, await sides.named(base), key, self._show_progress).run()
+        finally:
+            await session.close()
+        self._report(blamed.report)
+        return 0 if blamed.report.outcome == "found" else 1
+
+
+def blame_fixture(fixture: str, base: str, settings: Settings, json_file: str | None) -> int:
+    """Carries out `studio blame`, and returns its exit status."""
+    if not base.startswith("git:"):
+        raise StudioError("--base should be a git revision, such as git:HEAD or git:main.")
+    if os.path.exists(fixture):
+        settings.paths = [fixture]
+    ReportFiles(json_file, None, None).prepare()
+    return run_until_stopped(_BlameCommand(settings, json_file).run(fixture, base))
