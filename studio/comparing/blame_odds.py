@@ -5,7 +5,7 @@ from math import exp, lgamma
 from typing import NamedTuple
 
 _LEAN = 3
-"""Before any trial, a sound agent is expected to pass this many times for each failure, and a broken one the reverse."""
+"""A sound agent is expected to pass this many times for each failure, and a broken one the reverse."""
 
 
 class Tally(NamedTuple):

@@ -5,7 +5,7 @@ Changes are numbers here, and a mixture is the base with a set of them applied. 
 
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, combinations
 from math import exp
 from typing import Literal
@@ -37,7 +37,7 @@ _ATTEMPTS = 3
 class Finding:
     ending: Ending
     guilty: Mixture = BASE
-    alone: Tally = Tally()
+    alone: Tally = field(default_factory=Tally)
     """The fresh trials of the base with only the guilty changes."""
     reverted: Mixture = BASE
     """The guilty changes, and any others that do not run without them."""
