@@ -31,6 +31,11 @@ def parts_of(variant: str | None) -> VariantParts:
     return VariantParts(declared, model or None)
 
 
+def variant_of_model(model: str) -> str:
+    """What is misspelt must not pass for a declared name, so that its error speaks of a model."""
+    return model if _is_model(model) else f"{DEFAULT}+{model}"
+
+
 def combine(names: Sequence[str], models: Sequence[str]) -> tuple[str | None, list[str]]:
     """The `model` and the `variants` of the settings, from --variant and --model. One model makes no variant."""
     names = list(dict.fromkeys(names))
@@ -38,7 +43,7 @@ def combine(names: Sequence[str], models: Sequence[str]) -> tuple[str | None, li
     if len(models) < 2:
         return next(iter(models), None), names
     if not names:
-        return None, [model if _is_model(model) else f"{DEFAULT}+{model}" for model in models]
+        return None, [variant_of_model(model) for model in models]
     return None, [f"{name}+{model}" for name in names for model in models]
 
 

@@ -1,9 +1,11 @@
 """The totals of each variant, for the terminal, the Markdown summary and the grid."""
 
+import json
 from collections.abc import Iterable, Mapping
 from statistics import median
 from typing import NamedTuple
 
+from studio.domain.events import ToolCall
 from studio.domain.results import FixtureResult
 from studio.domain.triage import Measures, Triage
 from studio.domain.usage import money
@@ -49,3 +51,11 @@ def variant_table(results: list[FixtureResult], triages: Mapping[str, Triage]) -
     if not totals:
         return []
     return [("variant", *HEADINGS), *((variant, *figures) for variant, figures in totals.items())]
+
+
+def calls_digest(result: FixtureResult) -> int:
+    """Equal, within one process, for results whose telling trials make the same tool calls."""
+    trial = result.telling_trial
+    events = trial.events if trial else []
+    calls = [(call.turn, call.name, call.args) for call in events if type(call) is ToolCall]
+    return hash(json.dumps(calls, sort_keys=True))

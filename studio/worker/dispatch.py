@@ -51,6 +51,10 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
             return _response(request, service.models(request.key))
         case requests.SwitchModel():
             service.switch_model(request.model)
+        case requests.ListVariants():
+            return _response(request, service.variants())
+        case requests.SwitchVariants():
+            service.switch_variants(request.variants)
         case requests.GetBaseline():
             return _response(request, service.baseline(request.key))
         case requests.GetHandoff():

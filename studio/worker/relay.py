@@ -13,6 +13,7 @@ from studio.domain.triage import Triage
 from studio.domain.values import encode
 from studio.loading.originals import Originals
 from studio.reports.summary import what_changed
+from studio.reports.variants import calls_digest
 from studio.session.batch import Batch
 from studio.session.edits import edits_made
 from studio.session.listener import Listener
@@ -114,6 +115,8 @@ class Relay(Listener):
         self.triages[result.key] = triage
         has_loaded = bool(result.trials)
         update = updates.Finished(result.key, triage, result.tags, result.flaky, has_loaded, Raw(encode(result)))
+        if result.variant:
+            update.calls = calls_digest(result)
         self.send(update, _ON_SCREEN_SECONDS if result.key == self.session.focus else _BACKGROUND_SECONDS)
 
     def settled(self, batch: Batch) -> None:

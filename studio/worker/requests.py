@@ -84,6 +84,16 @@ class SwitchModel(Request[None]):
     model: str | None
 
 
+class ListVariants(Request[list[str]]):
+    """The variants that the suites declare."""
+
+
+class SwitchVariants(Request[None]):
+    """Runs these variants from now on, or without any, the suites' own agents."""
+
+    variants: list[str]
+
+
 class GetBaseline(Request[tuple[FixtureResult, str] | None]):
     """What to compare the latest result with, and its name. If that is the baseline itself, it is the run before."""
 
@@ -233,6 +243,8 @@ AnyRequest = (
     | AnswerQuestion
     | ListModels
     | SwitchModel
+    | ListVariants
+    | SwitchVariants
     | GetBaseline
     | GetHandoff
     | ListPastResults

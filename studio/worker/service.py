@@ -7,6 +7,8 @@ from studio.domain.events import RequestRef
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import Json
+from studio.domain.variants import parts_of
+from studio.loading.variants import declared_variants
 from studio.reports.handoff import cause_markdown
 from studio.reports.triage import group_by_cause
 from studio.session.changes import Change, rerun, take_change
@@ -104,6 +106,17 @@ class Service:
         session.loader.use_model(model)
         keys = [case.key for case in session.case_list]
         self.run(keys, f"switched to {model or 'the models of the suites'}", False)
+
+    def variants(self) -> list[str]:
+        return declared_variants(self._session.fixtures.values())
+
+    def switch_variants(self, variants: list[str]) -> None:
+        session = self._session
+        for root in {file.root for file in session.fixtures.values()}:
+            for variant in variants:
+                session.loader.project(root).check_override(parts_of(variant).model)
+        if variants != session.settings.variants:
+            self.run(session.use_variants(variants), "switched variants", False)
 
     def _history(self, key: str) -> History:
         return self._session.workspaces[self._session.cases[key].file.root].history

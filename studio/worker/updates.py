@@ -87,6 +87,8 @@ class Finished(_Update):
     loaded: bool
     result: Raw
     """A FixtureResult, decoded only if it is looked at."""
+    calls: int = 0
+    """For a variant: a digest of its tool calls, so that the grid can filter without decoding results."""
 
     @property
     def verdict(self) -> Verdict:
