@@ -27,7 +27,8 @@ def launch(settings: Settings) -> int:
     os.environ.setdefault("TEXTUAL_FPS", "500")  # At 60, a key pressed just after a repaint waits 16 ms for its own.
     from studio.ui.app import StudioApp
 
-    app = StudioApp(settings, [ListedCase.whole(file) for file in fixtures.values()])
+    variants: list[str | None] = [*settings.variants] or [None]
+    app = StudioApp(settings, [ListedCase.whole(file, variant) for file in fixtures.values() for variant in variants])
 
     async def once_ready(pilot: object) -> None:
         collect_in_small_steps()

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from studio.domain.case_ids import ListedCase
+from studio.domain.case_ids import ListedCase, case_key
 from studio.domain.results import FixtureResult, Verdict
 from studio.domain.triage import Change, Edits, Triage
 from studio.domain.usage import Usage, total
@@ -16,6 +16,7 @@ from studio.worker import updates
 _decoder = msgspec.json.Decoder(FixtureResult)
 Activity = Literal["queued", "running", "cancelled", "stale", "skipped"]
 """Why a case has no verdict at the moment."""
+ACTIVITY_MARKS = {"queued": "·", "running": "…", "cancelled": "-", "stale": "-", "skipped": "-"}
 
 
 @dataclass(slots=True)
@@ -33,6 +34,19 @@ class CaseStatus:
     @property
     def key(self) -> str:
         return self.case.key
+
+    @property
+    def path(self) -> str:
+        """Its place in the tree, where a fixture holds its variants as a folder would."""
+        case = self.case.id
+        if case.variant is None:
+            return self.case.key
+        return f"{case.name}/{case.variant.replace('/', '∕')}"
+
+    @property
+    def short_name(self) -> str:
+        """Its key without the folders."""
+        return case_key(self.case.id.name.rpartition("/")[2], self.case.id.variant)
 
     @property
     def verdict(self) -> Verdict | None:

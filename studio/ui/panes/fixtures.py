@@ -11,10 +11,8 @@ from studio.reports.totals import seconds
 from studio.ui.filtering import Order, matches, sort_key
 from studio.ui.messages import CaseSelected, FolderSelected
 from studio.ui.panes.base import Location, Pane
-from studio.ui.state import CaseStatus, State
+from studio.ui.state import ACTIVITY_MARKS, CaseStatus, State
 from studio.ui.widgets.rows import Row, spans
-
-_ACTIVITY = {"queued": "·", "running": "…", "cancelled": "-", "stale": "-", "skipped": "-"}
 
 
 @dataclass(eq=False)
@@ -81,7 +79,7 @@ class Fixtures(Pane[CaseStatus | Folder]):
         chain: list[Folder] = []
         self._positions = {}
         for status in self.listed:
-            parent = status.key.rpartition("/")[0]
+            parent = status.path.rpartition("/")[0]
             if not chain or chain[-1].path != parent:
                 chain = [folder for folder in chain if f"{parent}/".startswith(f"{folder.path}/")]
                 parts = parent.split("/")
@@ -144,11 +142,12 @@ class Fixtures(Pane[CaseStatus | Folder]):
     def toggle_fold(self, folder: Folder | None = None) -> None:
         current = folder or self.current
         if current and self.order == "name":
-            self._folded ^= {current.path if isinstance(current, Folder) else current.key.rpartition("/")[0]}
+            self._folded ^= {current.path if isinstance(current, Folder) else current.path.rpartition("/")[0]}
             self.sync()
 
     def reveal(self, key: str) -> None:
-        self._folded = {path for path in self._folded if not key.startswith(f"{path}/")}
+        place = self.state.cases[key].path if key in self.state.cases else key
+        self._folded = {path for path in self._folded if not place.startswith(f"{path}/")}
 
     def clicked(self, index: int) -> None:
         if isinstance(item := self.items[index], Folder):
@@ -189,17 +188,18 @@ class Fixtures(Pane[CaseStatus | Folder]):
         return self._tallies[folder]
 
     def draw(self, item: CaseStatus | Folder, is_selected: bool) -> Sequence[Row]:
-        path = item.path if isinstance(item, Folder) else item.key
+        path = item.path
         indentation = " " * path.count("/")
         name = path.rpartition("/")[2]
-        if self.order != "name":
+        if self.order != "name" and isinstance(item, CaseStatus):
             indentation = " "
+            name = item.short_name
         if isinstance(item, Folder):
             arrow = "▹ " if path in self._folded else "▾ "
             return [Row(spans((name, "strong")), spans(indentation, (arrow, "muted")), (self._tally(item),))]
         latest = item.latest
         verdict = item.verdict
-        mark = (SYMBOLS[verdict], verdict) if verdict else (_ACTIVITY[item.activity or "queued"], "accent")
+        mark = (SYMBOLS[verdict], verdict) if verdict else (ACTIVITY_MARKS[item.activity or "queued"], "accent")
         tail = spans()
         if item.activity == "stale":
             tail = spans((" stale ", "scored"))

@@ -25,6 +25,7 @@ _STYLES: dict[Change, str] = {"broke": "failed", "worse": "failed", "fixed": "pa
 class Member(NamedTuple):
     group: Group
     key: str
+    name: str
 
 
 OverviewItem = Group | Member | Row
@@ -75,6 +76,19 @@ def _heading_rows(triages: list[Triage], waiting: int) -> list[Row]:
     return rows
 
 
+def _variant_rows(cases: list[CaseStatus]) -> list[Row]:
+    """The heading's figures again, for each variant apart."""
+    by_variant: dict[str, list[Triage]] = {}
+    for each in cases:
+        if each.case.id.variant and each.latest and not each.activity:
+            by_variant.setdefault(each.case.id.variant, []).append(each.latest.triage)
+    width = max(map(len, by_variant), default=0)
+    return [
+        _heading_rows(triages, 0)[0]._replace(lead=spans((f"{variant:<{width}}  ", "accent")))
+        for variant, triages in by_variant.items()
+    ]
+
+
 class Overview(Pane[OverviewItem]):
     """It takes the place of the conversation and its panes, for the cases that `in_scope` gives."""
 
@@ -109,7 +123,8 @@ class Overview(Pane[OverviewItem]):
         shown = len(keys)
         if _identity(group) not in self._unfolded:
             shown = self._previewed if group.first.has_broken else 0
-        items: list[OverviewItem] = [group, *(Member(group, key) for key in keys[:shown])]
+        items: list[OverviewItem] = [group]
+        items += [Member(group, key, self.state.cases[key].short_name) for key in keys[:shown]]
         if 1 < shown < len(keys):
             items.append(Row(spans((f"and {len(keys) - shown:,} more", "muted")), spans("      ")))
         return items
@@ -118,7 +133,11 @@ class Overview(Pane[OverviewItem]):
         current = {each.key: each.latest.triage for each in self._cases if each.latest and not each.activity}
         triages = list(current.values())
         waiting = sum(each.activity in ("queued", "running") for each in self._cases)
-        items: list[OverviewItem] = [*_heading_rows(triages, waiting), *_edits_rows(self.state.edits)]
+        items: list[OverviewItem] = [
+            *_heading_rows(triages, waiting),
+            *_variant_rows(self._cases),
+            *_edits_rows(self.state.edits),
+        ]
         if stale := sum(each.activity in ("stale", "cancelled") for each in self._cases):
             items.append(Row(spans((f"{stale:,} not run since the last change, and left out here", "scored"))))
         items.append(Row(()))
@@ -127,7 +146,7 @@ class Overview(Pane[OverviewItem]):
             items += self._group_items(group)
         if triages and not groups and not waiting:
             items.append(Row(spans(("All pass, with the calls that they made in the baseline.", "muted")), lines=2))
-        names = [item.key.rpartition("/")[2] for item in items if isinstance(item, Member)]
+        names = [item.name for item in items if isinstance(item, Member)]
         self._name_width = min(_LONGEST_NAME, max(map(len, names), default=0))
         baselines = Counter(each.baseline_name for each in triages)
         counted = ", ".join(f"{name} ({count:,})" for name, count in baselines.most_common())
@@ -202,7 +221,7 @@ class Overview(Pane[OverviewItem]):
         triage = item.group.members[item.key]
         assert triage.cause
         verdict = triage.now.verdict
-        name = item.key.rpartition("/")[2].ljust(self._name_width)
+        name = item.name.ljust(self._name_width)
         body = spans(f"{name}  ", (triage.cause.where_and_what, "muted"))
         lead = spans(self._mark([item.key]), "   ", (f"{SYMBOLS[verdict]} ", verdict))
         return [Row(body, lead, lines=3 if is_selected else 1)]
