@@ -51,6 +51,7 @@ BACK = Command(
 )
 OPEN = Command("open", "enter", "open", "The row in full; on a score, jump to its evidence")
 DIFF = Command("diff", "d", "diff", "This run beside the baseline")
+GRID = Command("grid", "V", "grid", "The variants side by side; choose variants or models to run")
 PIN = Command("pin", "b", "baseline", "Pin the current results as the baseline")
 COPY = Command("copy", "y", "copy", "Copy the row in full")
 FIND = Command("find", "ctrl+f", "find", "Find in the conversation, a sheet or the editor", works_while_typing=True)

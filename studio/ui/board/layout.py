@@ -124,6 +124,8 @@ class BoardLayout(Screen[None], inherit_bindings=False):
         names = []
         if self.state.counts["running"] or self.state.counts["queued"]:
             names.append("cancel")
+        if self.client.settings.variants:
+            names.append("grid")
         if self.is_editing:
             names += ["save", "back"]
         return FooterHints(

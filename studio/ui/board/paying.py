@@ -5,7 +5,7 @@ import time
 from textual import events
 
 from studio.ui.board.base import BoardBase
-from studio.ui.screens.dialogs import Choice
+from studio.ui.screens.dialogs import Choice, Overlay
 from studio.worker.requests import AnswerQuestion
 
 _OPTIONS = [("n", "No: use stored replies only"), ("y", "Yes, pay")]
@@ -34,11 +34,18 @@ class PayQuestion:
         if dialog:
             dialog.close()
 
+    def _can_be_read(self) -> bool:
+        board = self._board
+        screen = board.app.screen
+        if screen is board:
+            return not board.is_typing or self._has_just_saved
+        return isinstance(screen, Overlay) and screen.gives_way_to_questions
+
     def show_if_possible(self) -> None:
         board = self._board
         if self._text is None or self._dialog:
             return
-        if board.app.screen is not board or (board.is_typing and not self._has_just_saved):
+        if not self._can_be_read():
             board.say("Paid calls are waiting. You will be asked when you save or leave this.", "scored")
             return
         dialog = self._dialog = Choice(self._text, _OPTIONS)

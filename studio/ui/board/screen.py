@@ -3,7 +3,18 @@
 from textual import events, on
 
 from studio.domain.case_ids import ListedCase
-from studio.ui.board import bulk_edits, drafting, editing, finding, inspecting, moving, quitting, running, triaging
+from studio.ui.board import (
+    bulk_edits,
+    drafting,
+    editing,
+    finding,
+    inspecting,
+    moving,
+    quitting,
+    running,
+    triaging,
+    variants,
+)
 from studio.ui.board.paying import PayQuestion
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
@@ -14,7 +25,7 @@ from studio.worker.client import Client
 
 COMMAND_GROUPS = {
     "Moving": [*MOVES, *moving.COMMANDS],
-    "Inspecting": [*inspecting.COMMANDS, *finding.COMMANDS],
+    "Inspecting": [*inspecting.COMMANDS, *finding.COMMANDS, *variants.COMMANDS],
     "Triage": [*triaging.COMMANDS, *bulk_edits.COMMANDS],
     "Editing": [*editing.COMMANDS, *drafting.COMMANDS, *quitting.COMMANDS],
     "Running": running.COMMANDS,
@@ -30,6 +41,7 @@ class Board(
     running.RunningCommands,
     triaging.TriagingCommands,
     bulk_edits.BulkCommands,
+    variants.VariantCommands,
 ):
     """The main screen. Textual gathers its bindings from the classes that it is made of."""
 

@@ -24,6 +24,9 @@ T = TypeVar("T")
 class Overlay(ModalScreen[T | None], Generic[T], inherit_bindings=False):
     """A screen over the board. It gives a `T`, or None if the user leaves it."""
 
+    gives_way_to_questions: ClassVar[bool] = False
+    """Whether the question about paying may come up over it."""
+
     def close(self, result: T | None = None) -> None:
         if self.is_active:
             self.dismiss(result)
