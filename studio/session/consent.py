@@ -51,11 +51,12 @@ class Consent:
         `beside` is the number of conversations that other batches are paying for without a question.
         """
         conversations = batch.count_conversations(held)
+        fixtures = len({key.partition("@")[0] for key in held})  # The variants of a fixture count as one.
         async with self._asking:
             allowed = self.allowance(conversations + beside) or set()
             if not allowed.issuperset(batch.needed_payees):
                 allowed = batch.needed_payees | batch.likely_payees
-                batch.is_approved = await self._listener.approve(self._question(len(held), conversations, allowed))
+                batch.is_approved = await self._listener.approve(self._question(fixtures, conversations, allowed))
                 if not batch.is_approved:
                     batch.run.declined = True
                     return
