@@ -169,6 +169,16 @@ def check(**options: Any) -> int:
 
 
 @commands.command()
+@_selection_options
+@click.option("--json", "json_file", type=_REPORT, help="Write the audit as JSON; - is standard output.")
+def audit(json_file: str | None, **options: Any) -> int:
+    """List the faults that passing fixtures would not notice, with no model call."""
+    from studio.cli.audit import audit_fixtures
+
+    return audit_fixtures(_settings(options), json_file)
+
+
+@commands.command()
 @click.argument("folder", default=".", type=_FOLDER)
 def init(folder: str) -> None:
     """Write a starter project that passes without a key. Overwrites nothing."""

@@ -245,7 +245,7 @@ class NoLoops(Check):
         return Score(1, "expected no loop; the loop guard did not trip")
 
 
-def _reported_error(result: Json) -> Json:
+def reported_error(result: Json) -> Json:
     """What a result says went wrong, if anything. It may be an object, or the JSON text of one."""
     if isinstance(result, str) and result.lstrip().startswith("{"):
         try:
@@ -267,7 +267,7 @@ class NoToolErrors(Check):
     async def score(self, scope: Scope, services: Services) -> Score:
         errors = []
         for index, call in scope.attempts.items():
-            error = call.error or _reported_error(call.result)
+            error = call.error or reported_error(call.result)
             if error:
                 errors.append((index, call.name, error))
         if not errors:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from studio.agents.hosting import Hosting
 from studio.agents.names import check_names
@@ -16,7 +16,8 @@ from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial
-from studio.domain.suite import Suite
+from studio.domain.schemas import Schema
+from studio.domain.suite import Suite, Tool
 from studio.domain.usage import Usage, total, usage_of
 from studio.domain.values import Json
 from studio.engine.builtin import BuiltInAgent
@@ -55,6 +56,13 @@ class Job:
     """Where the scorers' code is, if the case's agent comes from another version of the project."""
 
 
+class Offer(NamedTuple):
+    """What the requests of an agent's own code showed of it."""
+
+    tools: dict[str, Tool]
+    output_schemas: dict[int, Schema]
+
+
 def failure(listed: ListedCase, problems: list[Problem], tags: list[str] | None = None) -> FixtureResult:
     """The result of a case that never got as far as a conversation."""
     return FixtureResult(
@@ -75,6 +83,8 @@ class CaseRunner:
         self._gateway: Gateway | None = None
         self._agent_slots: asyncio.Semaphore | None = None
         self._recordings = Recordings()
+        self.offers: dict[str, Offer] = {}
+        """Of the latest conversation of each case that has an agent's own code."""
 
     async def close(self) -> None:
         if self._gateway:
@@ -153,6 +163,7 @@ class CaseRunner:
         if not is_repeated:
             self._recordings.drop(trial, conversation)
             await self._run_own_agent(job, trial, conversation)
+        self.offers[job.case.id.key] = Offer(conversation.tools, conversation.output_schemas)
         check_names(conversation)
 
     async def _run_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:

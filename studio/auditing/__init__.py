@@ -1,0 +1,1 @@
+"""Asks of each passing fixture whether it would notice an agent that went wrong."""

@@ -1,0 +1,183 @@
+"""Scores each mutant of a recording with the case's own checks."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import cast
+
+from msgspec import structs
+
+from studio.agents.hosting import Hosting
+from studio.auditing.findings import Audit, Harm, Survivor
+from studio.auditing.mutants import Corrupter, Mutant, idle_turn
+from studio.auditing.recording import Recording, calls_that_ran
+from studio.domain.case import Case
+from studio.domain.checks import Check, PlacedCheck, Services
+from studio.domain.events import ToolCall, Turn
+from studio.domain.problems import SourceError, StudioError
+from studio.domain.values import Json
+from studio.engine.mocks import Mocks
+from studio.loading.files import Dependent
+from studio.scoring import output_checks, tool_checks
+from studio.scoring.grading import implicit_gates, run_check
+from studio.scoring.judges import Judged
+from studio.scoring.python_check import Python
+from studio.scoring.trajectory import Trajectory
+
+_SECONDS_BETWEEN_PAUSES = 0.002
+_ON_NAMED_TOOLS = {tool_checks.CalledTool, tool_checks.DidNotCall, tool_checks.ToolOrder}
+_ON_CALLS = _ON_NAMED_TOOLS | {
+    tool_checks.MaxToolCalls,
+    tool_checks.UsedNoTools,
+    tool_checks.NoLoops,
+    tool_checks.NoToolErrors,
+    Trajectory,
+}
+_ON_TEXT = {
+    output_checks.Includes,
+    output_checks.Excludes,
+    output_checks.Equals,
+    output_checks.Matches,
+    output_checks.Similarity,
+    output_checks.Output,
+}
+
+
+def _could_notice(check: Check, mutant: Mutant) -> bool:
+    """False only where its score cannot have changed. That spares a long conversation most of its rescoring."""
+    if not mutant.calls:
+        return type(check) not in _ON_CALLS
+    if type(check) in _ON_NAMED_TOOLS:
+        return any(mention.tool == call.name for mention in check.mentions() for call in mutant.calls)
+    return type(check) not in _ON_TEXT
+
+
+@dataclass(slots=True)
+class _ScorersOnly:
+    """The one service that a check other than a judge asks for."""
+
+    case: Case
+    hosting: Hosting | None
+
+    async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]:
+        assert self.hosting
+        case = self.case
+        reader = Dependent.fixture(case.file)
+        score, reason = await self.hosting.call(case.suite, reader, "score", case.scorers[function], run, args)
+        return score, reason
+
+
+class _CheckGroup:
+    """Checks that can be looked up by the turn that they see."""
+
+    def __init__(self) -> None:
+        self.checks: list[PlacedCheck] = []
+        self._by_turn: dict[int | None, list[PlacedCheck]] = {}
+
+    def add(self, placed: PlacedCheck) -> None:
+        self.checks.append(placed)
+        self._by_turn.setdefault(placed.turn, []).append(placed)
+
+    def seeing(self, turn: int) -> list[PlacedCheck]:
+        """The turn's own come first, since they are the quickest."""
+        return self._by_turn.get(turn, []) + self._by_turn.get(None, [])
+
+
+class Auditor:
+    """Audits one recording. It never asks a judge. Without `hosting`, it runs no Python scorer either."""
+
+    def __init__(self, recording: Recording, hosting: Hosting | None) -> None:
+        self._recording = recording
+        self._may_run_python = hosting is not None
+        self._services = cast(Services, _ScorersOnly(recording.case, hosting))
+        self._plain = _CheckGroup()
+        self._python = _CheckGroup()
+        self._judges = _CheckGroup()
+        for placed in recording.case.checks:
+            if not placed.can_fail:
+                continue
+            if isinstance(placed.check, Judged):
+                self._judges.add(placed)
+            elif isinstance(placed.check, Python):
+                self._python.add(placed)
+            else:
+                self._plain.add(placed)
+
+    async def audit(self, pause: float = 0) -> Audit:
+        """It sleeps for `pause` seconds every few milliseconds, so that other work gets in."""
+        rests_on_judges = not self._plain.checks and not self._python.checks
+        audit = Audit(0, [], await self._is_hollow(), rests_on_judges)
+        paused_at = time.monotonic()
+        for mutant in Corrupter(self._recording).mutants():
+            if not await self.catches(mutant):
+                self._note(mutant, audit)
+            audit.mutants += 1
+            if time.monotonic() - paused_at > _SECONDS_BETWEEN_PAUSES:
+                await asyncio.sleep(pause)
+                paused_at = time.monotonic()
+        audit.survivors.sort(key=lambda survivor: survivor.harm)
+        return audit
+
+    def _note(self, mutant: Mutant, audit: Audit) -> None:
+        turn = mutant.turn.index
+        if not self._may_run_python and self._python.seeing(turn):
+            audit.untried += 1
+            return
+        survivor = Survivor(mutant.kind, turn, mutant.message, mutant.harm, audit.mutants)
+        if self._judges.seeing(turn):
+            survivor.harm = max(mutant.harm, Harm.JUDGED)
+            survivor.message += "; only a judge could notice"
+        audit.survivors.append(survivor)
+
+    async def catches(self, mutant: Mutant) -> bool:
+        turn = mutant.turn
+        if not mutant.calls and implicit_gates([turn], 1, self._recording.output_schemas):
+            return True
+        checks = [placed for placed in self._plain.seeing(turn.index) if _could_notice(placed.check, mutant)]
+        if self._may_run_python:
+            checks += self._python.seeing(turn.index)
+        if not checks:
+            return False
+        if mutant.unanswered is not None:
+            await self._answer(turn.calls[mutant.unanswered], turn, mutant.unanswered)
+        turns = list(self._recording.turns)
+        turns[turn.index] = turn
+        return not await self._passes(checks, turns)
+
+    async def _answer(self, call: ToolCall, turn: Turn, index: int) -> None:
+        """Gives a made-up call what its mock would answer. That of a real tool keeps the recorded result."""
+        case = self._recording.case
+        if call.passthrough or call.name in case.suite.agent.passthrough:
+            return
+        mocks = Mocks(case.mocks)
+        placed = case.mocks.get(call.name)
+        if placed and (placed.mock.cap is not None or any(pattern.uses for pattern in placed.mock.patterns)):
+            for earlier in self._recording.turns[: turn.index + 1]:
+                for position, each in calls_that_ran(earlier).items():
+                    if each.name == call.name and position < index:
+                        await mocks.answer(structs.replace(each, misses=[]))
+        call.result = None
+        call.error = None
+        call.misses = []
+        await mocks.answer(call)
+
+    async def passes_plain_checks(self, turns: list[Turn]) -> bool:
+        return await self._passes(self._plain.checks, turns)
+
+    async def _passes(self, checks: list[PlacedCheck], turns: list[Turn]) -> bool:
+        """A scorer that raises makes a real run an error, which is no pass."""
+        try:
+            for placed in checks:
+                if not (await run_check(placed, turns, self._services)).passed:
+                    return False
+        except (StudioError, SourceError):
+            return False
+        return True
+
+    async def _is_hollow(self) -> bool:
+        if self._judges.checks or (self._python.checks and not self._may_run_python):
+            return False
+        turns = [idle_turn(turn) for turn in self._recording.turns]
+        if implicit_gates(turns, len(turns), self._recording.output_schemas):
+            return False
+        return await self._passes(self._plain.checks + self._python.checks, turns)

@@ -1,0 +1,134 @@
+"""Arguments that look right and are wrong."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from studio.domain.problems import KeyPath
+from studio.domain.schemas import Schema
+from studio.domain.values import Json, composed, identity, is_number
+
+_FREE_TEXT_NAMES = re.compile(
+    r"(^|_)(query|q|search|keywords?|question|notes?|summary|thoughts?|message|text|reason|description|comments?"
+    r"|content|body|subject|prompt|explanation|expression)$"
+)
+_WORDS_OF_A_SENTENCE = 6
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
+_LETTER = re.compile("[A-Za-z]")
+
+
+class WrongArgument(NamedTuple):
+    """A call's arguments with one value replaced."""
+
+    args: Json
+    path: str
+    right: Json
+    wrong: Json
+
+
+def next_digit(digit: str) -> str:
+    """A neighbour of a digit, which is never 0."""
+    if digit == "9":
+        return "8"
+    return str(int(digit) + 1)
+
+
+def _declaration(schema: Schema | None, path: KeyPath) -> dict[str, Json]:
+    """What the schema says of the value at `path`. Of a union, that is its first branch that is not null."""
+    if schema is None:
+        return {}
+    node = schema.resolve(schema.standard)
+    for key in path:
+        child = node.get("items") if isinstance(key, int) else node.get("properties", {}).get(key)
+        node = schema.resolve(child)
+        branches = map(schema.resolve, node.get("anyOf") or node.get("oneOf") or ())
+        node = next((branch for branch in branches if branch.get("type") != "null"), node)
+    return node
+
+
+def _name_of(path: KeyPath) -> str:
+    return next(key for key in reversed(path) if isinstance(key, str))
+
+
+def is_free_text(schema: Schema | None, path: KeyPath, value: Json) -> bool:
+    """Whether other words could do as well, as in a note or a search."""
+    if not isinstance(value, str) or _declaration(schema, path).keys() & {"enum", "const", "format", "pattern"}:
+        return False
+    name = re.sub("(?<=[a-z])(?=[A-Z])", "_", _name_of(path)).lower()
+    return bool(_FREE_TEXT_NAMES.search(name)) or len(value.split()) >= _WORDS_OF_A_SENTENCE
+
+
+def _next_letter(letter: re.Match[str]) -> str:
+    return {"z": "a", "Z": "A"}.get(letter[0], chr(ord(letter[0]) + 1))
+
+
+def _other_texts(text: str, name: str) -> Iterator[str]:
+    if _DATE.match(text):
+        with suppress(ValueError, OverflowError):
+            yield str(date.fromisoformat(text[:10]) + timedelta(days=1)) + text[10:]
+    if _LAST_DIGIT.search(text):
+        yield _LAST_DIGIT.sub(lambda digit: next_digit(digit[0]), text)
+    if "@" in text:
+        yield f"someone.else@{text.partition('@')[2]}"
+    if not text.isupper():
+        yield f"another {name}"
+    yield _LETTER.sub(_next_letter, text)
+
+
+def _other_values(value: Json, name: str, declaration: dict[str, Json]) -> Iterator[Json]:
+    """The most plausible come first."""
+    if "enum" in declaration:
+        yield from declaration["enum"]
+    elif isinstance(value, bool):
+        yield not value
+    elif is_number(value):
+        step = declaration.get("multipleOf", 1)
+        yield from (round(value + step, 9), round(value - step, 9), value / 2)
+    elif isinstance(value, str):
+        yield from _other_texts(value, name)
+
+
+def leaves(value: Json, path: KeyPath) -> Iterator[tuple[KeyPath, Json]]:
+    """Each scalar with its path. The last item of a list stands for all."""
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from leaves(child, (*path, key))
+    elif isinstance(value, list):
+        if value:
+            yield from leaves(value[-1], (*path, len(value) - 1))
+    elif value is not None:
+        yield path, value
+
+
+def _with_value(holder: Json, path: KeyPath, value: Json) -> Json:
+    if not path:
+        return value
+    copy = holder.copy()
+    copy[path[0]] = _with_value(holder[path[0]], path[1:], value)
+    return copy
+
+
+def wrong_arguments(args: Json, schema: Schema | None) -> Iterator[WrongArgument]:
+    """For each value that is not free text, the arguments with another that fits the schema."""
+    if not isinstance(args, dict):
+        return
+    for path, right in leaves(args, ()):
+        if is_free_text(schema, path, right):
+            continue
+        for wrong in _other_values(right, _name_of(path), _declaration(schema, path)):
+            if wrong is None or identity(composed(wrong)) == identity(composed(right)):
+                continue
+            changed = _with_value(args, path, wrong)
+            if schema is None or not schema.violations(changed):
+                yield WrongArgument(changed, ".".join(map(str, path)), right, wrong)
+                break
+
+
+def firm_arguments(args: Json, schema: Schema | None) -> dict[str, Json]:
+    """The arguments of a call, less its free text."""
+    if not isinstance(args, dict):
+        return {}
+    return {key: value for key, value in args.items() if not is_free_text(schema, (key,), value)}

@@ -1,0 +1,60 @@
+"""`studio audit`: would the fixtures notice an agent that went wrong?"""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from studio.auditing.report import AuditReport, as_json, as_lines, gather
+from studio.auditing.runner import AuditingRunner
+from studio.cli.printing import Printer
+from studio.cli.run import write_report
+from studio.domain.results import FixtureResult
+from studio.domain.settings import Settings
+from studio.domain.values import encode
+from studio.loading.discovery import nothing_selected
+from studio.session.listener import Listener
+from studio.session.session import Session
+from studio.session.signals import run_until_stopped
+
+
+class _AuditCommand(Listener):
+    """Replays the selected fixtures offline, audits those that pass, and keeps no history."""
+
+    def __init__(self, settings: Settings, printer: Printer) -> None:
+        self._session = Session(replace(settings, offline=True), self)
+        self._printer = printer
+
+    def notice(self, text: str) -> None:
+        Printer(to_stderr=True).say(text, "yellow")
+
+    def finished(self, result: FixtureResult) -> None:
+        session = self._session
+        done = len(session.results)
+        left_out = len(session.skipped) + len(session.untagged)
+        self._printer.progress(done, len(session.cases) - done - left_out, session.verdicts)
+
+    async def run(self) -> AuditReport:
+        session = self._session
+        runner = AuditingRunner(session)
+        session.runner = runner
+        try:
+            session.discover()
+            session.run_all("audit").is_recorded = False
+            await session.wait()
+        finally:
+            await session.close()
+        if not session.results and not session.skipped:
+            raise nothing_selected(session.settings)
+        return gather(session, runner)
+
+
+def audit_fixtures(settings: Settings, json_file: str | None) -> int:
+    """Carries out `studio audit`, and returns its exit status."""
+    printer = Printer(to_stderr=json_file == "-")
+    report = run_until_stopped(_AuditCommand(settings, printer).run())
+    if json_file:
+        Path(json_file).parent.mkdir(parents=True, exist_ok=True)
+        write_report(json_file, encode(as_json(report)) + b"\n")
+    for text, colour in as_lines(report):
+        printer.say(text, colour)
+    return 2 if report.errors else 0
