@@ -93,7 +93,7 @@ class Auditor:
         self._plain = _CheckGroup()
         self._python = _CheckGroup()
         self._judges = _CheckGroup()
-        for placed in recording.case.checks:
+        for placed in recording.case.checks_in_force:
             if not placed.can_fail:
                 continue
             if isinstance(placed.check, Judged):
