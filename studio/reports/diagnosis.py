@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
+from studio.domain.clipping import gist
 from studio.domain.events import SCRIPTED, ToolCall, Turn, turns_of
 from studio.domain.remedies import answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.text import clip, plural
-from studio.domain.values import brief
 from studio.reports import advice
 from studio.reports.cause_names import summarize_check, summarize_ending
 
@@ -90,7 +90,7 @@ def _of_loop(turn: Turn, index: int, result: FixtureResult) -> Diagnosis:
     trip = turn.calls[index]
     last = answered_repeats(turn, trip)[-1]
     summary = f"a loop on {trip.name}"
-    cause = f"A loop in turn {turn.index + 1}: {trip.name} {brief(trip.args, 50)} was called {trip.repeat} times"
+    cause = f"A loop in turn {turn.index + 1}: {trip.name} {gist(trip.args, 50)} was called {trip.repeat} times"
     if trouble := _trouble_with(last, result):
         cause += f", after {trouble}"
     if remedy := remedy_for_loop(turn, trip, result.mocks):

@@ -8,10 +8,11 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
+from studio.domain.clipping import first_difference, gist
 from studio.domain.results import VERDICTS, FixtureResult
 from studio.domain.text import clip
 from studio.domain.triage import CHANGES, Cause, Change, Triage
-from studio.domain.values import brief, identity
+from studio.domain.values import identity
 from studio.reports.outcomes import MadeCall, Outcome, cause_of, outcome_of
 
 _SMALLEST_CHANGE = 1e-9
@@ -45,10 +46,8 @@ def _is_same_call(old: MadeCall | None, new: MadeCall | None) -> bool:
 
 
 def _other_arguments(old: MadeCall, new: MadeCall) -> str:
-    if not isinstance(old.args, dict) or not isinstance(new.args, dict):
-        return f"{brief(old.args)} → {brief(new.args)}"
-    names = [name for name in old.args | new.args if identity(old.args.get(name)) != identity(new.args.get(name))]
-    return ", ".join(f"{name}: {brief(old.args.get(name), 40)} → {brief(new.args.get(name), 40)}" for name in names[:3])
+    path, before, after = first_difference(old.args, new.args)
+    return f"{'.'.join(path) or 'arguments'}: {gist(before, 40)} → {gist(after, 40)}"
 
 
 def first_other_call(before: list[MadeCall], after: list[MadeCall]) -> Cause | None:
@@ -70,7 +69,7 @@ def first_other_call(before: list[MadeCall], after: list[MadeCall]) -> Cause | N
         summary = f"{dropped} is called less often" if dropped in new_names else f"{dropped} is no longer called"
     elif any(_is_same_call(call, new) for call in old_calls) or old.name != new.name:
         summary = "the calls come in another order"
-        detail = f"called {new.name} {brief(new.args, 40)} where it had called {old.name} {brief(old.args, 40)}"
+        detail = f"called {new.name} {gist(new.args, 40)} where it had called {old.name} {gist(old.args, 40)}"
     else:
         summary = f"{new.name} gets other arguments"
         detail = _other_arguments(old, new)

@@ -215,7 +215,7 @@ def triage(scratch, promptfoo):
                     ("A search that hits all", "sunny", "g0/c10 "),
                 ):
                     terminal.time("S", "enter go there")
-                    times[work].append(terminal.time(text, hit))
+                    times[work].append(terminal.time(f"\x1b[200~{text}\x1b[201~", hit))  # Pasted, to count as one key.
                     terminal.send("\x15")
                     terminal.drain(0.25)
                     terminal.send("\x1b")

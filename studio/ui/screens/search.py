@@ -20,6 +20,7 @@ from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, spans
 
 _SLICE_SECONDS = 0.015
+_PAUSE_SECONDS = 0.001
 _LONGEST_NAME = 24
 _ROOMY_WIDTH = 110
 _NARROW_CONTEXT = 12
@@ -109,12 +110,14 @@ class SearchScreen(Overlay[Hit]):
         self._hits.index = None
 
     async def _read_on(self, search: Search) -> None:
-        while True:
+        shown = None
+        while self._position < len(self._cases):
+            await asyncio.sleep(_PAUSE_SECONDS)
             self._read_a_slice(search)
-            self._show()
-            if self._position == len(self._cases):
-                return
-            await asyncio.sleep(_SLICE_SECONDS / 3)
+            if len(self._found) != shown:
+                shown = len(self._found)
+                self._show()
+        self._show()
 
     @on(Input.Changed)
     def _search(self, event: Input.Changed) -> None:

@@ -8,6 +8,7 @@ from textual.strip import Strip
 
 from studio.domain.events import SCRIPTED
 from studio.domain.results import SYMBOLS, VERDICTS
+from studio.domain.usage import Usage, age, money
 from studio.ui.keys import Keys
 from studio.ui.messages import CommandChosen
 from studio.ui.state import State
@@ -17,6 +18,15 @@ from studio.ui.widgets.rows import Row, Spans, spans
 
 _BAR_CELLS = 10
 _MOST_DIAGNOSIS_LINES = 8
+
+
+def _spending(usage: Usage, room: int) -> str:
+    """The fullest account that leaves room for the verdicts and for whether the studio is watching."""
+    shortest = f"spent {money(usage.spent)}"
+    accounts = [usage.describe(), usage.describe_briefly()]
+    if usage.oldest_replay is not None:
+        accounts.append(f"replies {age(usage.oldest_replay)} · {shortest}")
+    return next((account for account in accounts if len(account) <= room), shortest)
 
 
 class StatusBar(Canvas):
@@ -56,10 +66,8 @@ class StatusBar(Canvas):
         pieces.append(self._watch_status())
         model = (result and result.model) or state.model
         pieces.append((f"  {model}" if model else "", "scored" if model == SCRIPTED else "strong"))
-        usage = state.usage
-        has_room = width >= (170 if usage.cached_tokens or usage.cache_saving else 120)
-        spending = usage.describe() if has_room else usage.describe_briefly()
-        tail = spans((f" {spending} " if usage.has_calls else "", "muted"))
+        room = min(width - sum(len(text) for text, _ in pieces), int(width * 0.6)) - 2
+        tail = spans((f" {_spending(state.usage, room)} " if state.usage.has_calls else "", "muted"))
         return list(self.painter.lay_out(Row(tuple(pieces), tail=tail), width, "bar"))
 
 
