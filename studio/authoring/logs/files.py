@@ -1,0 +1,145 @@
+"""Tells the format of each record in a file, and gathers the records into conversations."""
+
+import re
+from collections.abc import Callable
+
+from studio.authoring.logs import adk, report
+from studio.authoring.logs.entries import Log, Unreadable, first
+from studio.authoring.logs.exchanges import holds_conversation, read_conversation
+from studio.authoring.logs.joining import Conversations
+from studio.authoring.logs.messages import is_message, read_message
+from studio.authoring.logs.records import Place, Record, containers
+from studio.authoring.logs.spans import Span, spans_of
+from studio.authoring.logs.traces import read_traces
+from studio.authoring.logs.unsupported import SUPPORTED, kind_of_record, known_kind
+from studio.domain.messages import Call
+from studio.domain.values import Json, brief
+
+_THREADS = ("conversation_id", "conversationId", "session_id", "sessionId", "thread_id", "threadId")
+_CALLS = re.compile(r"tools?_?(calls|called|uses|invocations)|function_?calls|intermediate_?steps", re.IGNORECASE)
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
+
+
+def _misshapen(place: Place) -> Unreadable:
+    return Unreadable(f"it is not laid out as its format should be: {brief(place.value)}", place)
+
+
+def _attempt(read: Callable[[Place], Log], place: Place) -> Log | Unreadable:
+    try:
+        return read(place)
+    except Unreadable as error:
+        return Unreadable(str(error), error.place or place)
+    except _MISSHAPEN:
+        return _misshapen(place)
+
+
+def _refuse_stray_calls(log: Log, places: list[Place]) -> None:
+    """Raises Unreadable if the log has no calls though its records do, since its test would forbid all tools."""
+    if any(isinstance(piece, Call) for entry in log.entries for piece in entry.pieces):
+        return
+    for place in places:
+        for container in containers(place.value):
+            if not isinstance(container, dict):
+                continue
+            for key, value in container.items():
+                if value and isinstance(value, list) and _CALLS.fullmatch(key):
+                    raise Unreadable(f"it has calls under `{key}`, where they cannot be read", place.at(container))
+
+
+def _read_whole(place: Place) -> Log:
+    log = read_conversation(place)
+    _refuse_stray_calls(log, [place])
+    return log
+
+
+def _wrapped_conversations(record: dict[str, Json]) -> list[Json]:
+    """The list in a file such as `{"data": [conversation, …]}`."""
+    for value in record.values():
+        if isinstance(value, list) and value and holds_conversation(value[0]):
+            return value
+    return []
+
+
+def _read_record(place: Place) -> list[Log | Unreadable] | None:
+    """None for a record that holds no whole conversation."""
+    record = place.value
+    if known_kind(record) or is_message(record):
+        return None
+    if isinstance(record, dict) and "messages" not in record:
+        if (cases := adk.cases_of(record)) is not None:
+            return [_attempt(adk.read_case, place.at(case)) for case in cases]
+        if (fixtures := report.fixtures_of(record)) is not None:
+            return [_attempt(report.read_fixture, place.at(fixture)) for fixture in fixtures]
+        if conversations := _wrapped_conversations(record):
+            return [log for each in conversations for log in _read_record(place.at(each)) or [_refused(place.at(each))]]
+    if holds_conversation(record):
+        return [_attempt(_read_whole, place)]
+    return None
+
+
+def _refused(place: Place) -> Unreadable:
+    if place.record.fault:
+        return Unreadable(place.record.fault, place)
+    return Unreadable(f"it looks like {kind_of_record(place.value)}. {SUPPORTED}", place)
+
+
+def _is_loose_message(value: Json) -> bool:
+    try:
+        return is_message(value) or adk.is_old_turn(value)
+    except _MISSHAPEN:
+        return False
+
+
+def _read_thread(places: list[Place], name: str) -> Log | Unreadable:
+    def read(first_place: Place) -> Log:
+        log = Log(first_place, name)
+        for place in places:
+            if place.record.fault:
+                raise Unreadable(f"one of its messages is not valid JSON: {place.record.fault}", place)
+            if adk.is_old_turn(place.value):
+                log.entries += adk.read_old_turn(place)
+            else:
+                log.entries += read_message(place)
+        _refuse_stray_calls(log, places)
+        return log
+
+    return _attempt(read, places[0])
+
+
+def _read_loose(places: list[Place]) -> list[Log | Unreadable]:
+    """Records that are one message each make one conversation, or one for each thread that they name."""
+    if not any(_is_loose_message(place.value) for place in places):
+        return [_refused(place) for place in places]
+    named = [first(place.value, *_THREADS) if isinstance(place.value, dict) else None for place in places]
+    name = next(filter(None, named), "")
+    threads: dict[str, list[Place]] = {}
+    for place, own_name in zip(places, named, strict=True):
+        name = own_name or name
+        threads.setdefault(str(name), []).append(place)
+    if len(threads) == 1:
+        return [_read_thread(places, "")]
+    return [_read_thread(members, name) for name, members in threads.items()]
+
+
+def read_logs(records: list[Record]) -> list[Log | Unreadable]:
+    """Each conversation of a file, or why it cannot be read."""
+    found: list[Log | Unreadable] = []
+    spans: list[Span] = []
+    loose = []
+    for record in records:
+        place = Place(record, record.value)
+        try:
+            if (own_spans := spans_of(place)) is not None:
+                spans += own_spans
+            elif (logs := _read_record(place)) is not None:
+                found += logs
+            else:
+                loose.append(place)
+        except _MISSHAPEN:
+            found.append(_misshapen(place))
+    found += _read_loose(loose)
+    positions = {id(record): position for position, record in enumerate(records)}
+    found.sort(key=lambda log: positions[id(log.place.record)] if log.place else 0)
+    found += read_traces(spans)
+    conversations = Conversations()
+    return [log for log in found if isinstance(log, Unreadable) or not conversations.join(log)]
