@@ -16,11 +16,46 @@ _implicit_tag: Any = yaml.resolver.Resolver().resolve
 _ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
 
 
+class Anchored(dict[str, Json]):
+    """A mapping that is written out where it first stands, and as an alias wherever it stands again."""
+
+    def __init__(self, name: str, value: dict[str, Json]) -> None:
+        super().__init__(value)
+        self.node = _node(value, flow=None)
+        vars(self.node)["anchor"] = name
+
+
+class _LineMapping(dict[str, Json]):
+    """A mapping that is written on one line, however long."""
+
+
+class _LineList(list[Json]):
+    """A list that is written on one line, however long."""
+
+
+def _on_one_line(value: Json) -> Json:
+    if isinstance(value, dict):
+        return _LineMapping(value)
+    return _LineList(value) if isinstance(value, list) else value
+
+
+def one_line_for_each_item(value: Json) -> Json:
+    """The same value, marked so that `to_yaml` gives bulky data few lines."""
+    if isinstance(value, dict):
+        return {key: _on_one_line(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_on_one_line(child) for child in value]
+    return value
+
+
 class _Dumper(yaml.SafeDumper):
     """Indents lists under their key, and prefers blocks and double quotes for text."""
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
+
+    def generate_anchor(self, node: Any) -> str:
+        return str(node.anchor)
 
     def choose_scalar_style(self) -> str:
         event: Any = self.event
@@ -56,13 +91,17 @@ def _node(value: Json, flow: bool | None) -> yaml.Node:
     """Makes the node of a value: on one line for `flow` True, as a block for False, and by its length for None."""
     if not isinstance(value, dict | list):
         return _scalar(value)
+    if isinstance(value, Anchored):
+        return value.node
+    if isinstance(value, _LineMapping | _LineList):
+        flow = True
     if flow is None:
         text = dumps(plain(value))
         flow = len(text) <= _ONE_LINE and "\\n" not in text
     if isinstance(value, list):
         items = [_child_node(item, flow, _is_block_item(item)) for item in value]
         return yaml.SequenceNode("tag:yaml.org,2002:seq", items, flow_style=flow)
-    pairs = [(_scalar(key), _child_node(child, flow, key in _ALWAYS_BLOCK)) for key, child in value.items()]
+    pairs = [(_scalar(key), _child_node(child, flow, _is_block_entry(key, child))) for key, child in value.items()]
     return yaml.MappingNode("tag:yaml.org,2002:map", pairs, flow_style=flow)
 
 
@@ -72,6 +111,13 @@ def _child_node(value: Json, is_inside_flow: bool, prefers_block: bool) -> yaml.
     if prefers_block:
         return _node(value, flow=False)
     return _node(value, flow=None)
+
+
+def _is_block_entry(key: str, value: Json) -> bool:
+    """Says whether a key's value reads best as a block. The commonest gate of an imported turn does not."""
+    if key == "gates" and value == ["changedNothing"]:
+        return False
+    return key in _ALWAYS_BLOCK and bool(value)
 
 
 def _is_block_item(item: Json) -> bool:

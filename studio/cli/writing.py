@@ -61,7 +61,7 @@ def write_javascript(file: str | None, force: bool) -> None:
 
 def import_file(file: str, suite: str) -> int:
     """Imports the good transcripts of a file, names the bad ones, and returns the exit status."""
-    from studio.authoring.importing import import_transcripts
+    from studio.authoring.importing.suites import import_transcripts
     from studio.authoring.transcripts import Transcript, read_transcripts
 
     records = list(read_transcripts(decode_text(Path(file).read_bytes(), file), file))
@@ -73,9 +73,13 @@ def import_file(file: str, suite: str) -> int:
     problems += imported.problems
     for problem in sorted(problems, key=lambda problem: problem.line or 0):
         Printer(to_stderr=True).say(str(problem), "red")
+    for transcript in transcripts:
+        for remark in transcript.notes:
+            _printer.say(str(remark), "yellow")
     for note in imported.notes:
         _printer.say(note, "yellow")
-    summary = f"Imported {plural(imported.fixtures, 'fixture')} into {suite}"
+    counts = [f"{plural(count, 'fixture')} into {folder}" for folder, count in imported.fixtures.items()]
+    summary = f"Imported {', '.join(counts)}"
     if problems:
         _printer.say(f"{summary}; skipped {len(problems)}")
         return 2

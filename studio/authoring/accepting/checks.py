@@ -2,12 +2,13 @@
 
 import math
 
-from studio.authoring.accepting import calls
+from studio.authoring.accepting import calls, changes
 from studio.authoring.accepting.failure import Failure
 from studio.authoring.accepting.values import conditions_met_by, nearest_text
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
 from studio.scoring.judges import Judged
+from studio.scoring.made_calls import ChangedNothing, MadeCalls
 from studio.scoring.output_checks import Equals, Excludes, Includes, Matches, Output, Similarity, read_json
 from studio.scoring.python_check import Python
 from studio.scoring.tool_checks import CalledTool, DidNotCall, MaxToolCalls, NoToolErrors, ToolOrder, UsedNoTools
@@ -68,6 +69,10 @@ def _rewritten(failure: Failure) -> list[Json]:
             return calls.tool_order(failure, check)
         case Trajectory():
             return calls.trajectory(failure, check)
+        case MadeCalls():
+            return changes.made_calls(failure, check)
+        case ChangedNothing():
+            return changes.changed_nothing(failure, check)
         case UsedNoTools():
             return calls.used_no_tools(failure)
         case MaxToolCalls():

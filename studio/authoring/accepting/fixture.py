@@ -53,7 +53,7 @@ def _at(data: Json, path: KeyPath) -> Json:
 def _scope(placed: PlacedCheck, turns: list[Turn]) -> Scope:
     if placed.turn is None:
         return Scope(turns)
-    return Scope([turns[placed.turn]])
+    return Scope([turns[placed.turn]], turns[: placed.turn])
 
 
 def _replace_entries(entries: list[Json], replacements: dict[int, list[Json]]) -> None:

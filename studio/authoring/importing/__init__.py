@@ -1,0 +1,1 @@
+"""Writes recorded conversations as suites whose checks hold an agent to what was recorded."""
