@@ -1,6 +1,8 @@
 """YAML as a person would write it: short things on one line, prose as blocks, lists indented."""
 
 import re
+from functools import lru_cache
+from io import StringIO
 from typing import Any
 
 import yaml
@@ -14,6 +16,7 @@ _ALWAYS_BLOCK = {"turns", "inputs", "script", "patterns", "mockTools", "tools", 
 _KEYS_OF_BLOCK_ITEMS = {"input", "when", "response", "responses", "text", "toolCalls"}
 _implicit_tag: Any = yaml.resolver.Resolver().resolve
 _ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
+_analyze_short_scalar = lru_cache(maxsize=4096)(yaml.SafeDumper(StringIO(), allow_unicode=True).analyze_scalar)
 
 
 class Anchored(dict[str, Json]):
@@ -53,6 +56,12 @@ class _Dumper(yaml.SafeDumper):
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
+
+    def analyze_scalar(self, scalar: str) -> Any:
+        # It goes through the text a character at a time, and an import has the same keys a million times.
+        if len(scalar) > _ONE_LINE:
+            return super().analyze_scalar(scalar)
+        return _analyze_short_scalar(scalar)
 
     def generate_anchor(self, node: Any) -> str:
         return str(node.anchor)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from studio.domain.values import as_text
 from tests.support.model_server import tool_call
 from tests.support.project import verdicts
 
@@ -54,11 +55,16 @@ def test_every_result_comes_back_as_recorded_to_a_script_and_to_a_model(lab, ser
         ("Book: both\n\n  please ", ""),
     ]
 
-    server.queue = [{"message": message} for message in (*MESSAGES, agent("Done")) if message["role"] == "assistant"]
-    assert lab.result("--model", "lab:new")["verdict"] == "passed"
-    history = server.requests[-1].history
+    def replay(seen):
+        return {"message": MESSAGES[len(seen.history)]}
+
+    server.behaviour = replay
+    outcome = lab.result("--model", "lab:new")
+    assert outcome["verdict"] == "passed"
+    history = max((seen.history for seen in server.requests), key=len)
     assert history[0] == SYSTEM
-    assert [item["content"] for item in history if item["role"] == "tool"] == RESULTS
+    assert [item["content"] for item in history if item["role"] == "tool"] == RESULTS[:3]
+    assert [as_text(each["result"]) for each in outcome["turns"][1]["toolCalls"]] == RESULTS[3:]
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,11 @@ def city(condition):
     ("check", "agent", "accepted", "wrong_agent"),
     [
         (city("Oslo"), [ROME], [city("Rome")], [OSLO]),
+        (f"madeCalls: [{OSLO}]", [ROME], [f"madeCalls: [{ROME}]"], [OSLO]),
+        (f"madeCalls: [{OSLO}]", [MONDAY], [f"madeCalls: [{MONDAY}]"], [OSLO]),
+        (f"madeCalls: [{OSLO}]", [OSLO, ROME], [f"madeCalls: [{OSLO}, {ROME}]"], [OSLO]),
+        (f"madeCalls: [{OSLO}]", [], ["changedNothing"], [OSLO]),
+        ("changedNothing", [OSLO], [f"madeCalls: [{OSLO}]"], [ROME]),
         (city("{oneOf: [Oslo]}"), [ROME], [city("{oneOf: [Oslo, Rome]}")], [BERN]),
         (city("{contains: osl}"), [ROME], [city("{contains: Rome}")], [OSLO]),
         (weather("times: 3"), [OSLO, ROME], [weather("times: 2")], [OSLO]),

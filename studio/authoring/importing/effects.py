@@ -18,6 +18,7 @@ _CHANGING_VERBS = word_set(
     "sync tell transfer unlock update upload upsert write"
 )
 _NEVER_NOUNS = word_set("add append cancel clear create delete insert modify remove rename replace save send upsert")
+_OFTEN_NOUNS = word_set("book charge issue log order post record refund schedule store transfer")
 _JOINING = word_set("and or then")
 _NAMESPACE = re.compile(r".*(?:__|[./:])")
 _WRITING_ARGUMENT = re.compile(
@@ -38,6 +39,8 @@ def _is_named_for_reading(name: str) -> bool:
         return False
     if words[0] in _READING_VERBS:
         return True
+    if words[-1] in ("get", "lookup", "search"):
+        return _CHANGING_VERBS.intersection(words) <= _OFTEN_NOUNS
     if has_changing_verb(name):
         return False
     return "list" in words[:-1] or not (_READING_ANYWHERE | THINKING).isdisjoint(words)

@@ -1,0 +1,61 @@
+import pytest
+
+from studio.authoring.importing.effects import seems_read_only
+from studio.authoring.importing.free_text import FreeText
+from studio.authoring.importing.tools import Sightings, describe_tool
+from studio.authoring.transcripts import RecordedCall
+from studio.domain.messages import Call
+from studio.domain.schemas import Schema
+
+READING = "get_order listInvoices web_search mcp__github__get_issue github_list_issues order_lookup calculator"
+CHANGING = "get_or_create_user check_in list_add save_search mark_read shopping_list frobnicate send_weather 天気"
+
+
+def test_only_a_name_that_plainly_reads_is_taken_for_read_only():
+    assert [name for name in f"{READING} {CHANGING}".split() if seems_read_only(name, [])] == READING.split()
+    assert not seems_read_only("query_db", [Call.read("", "query_db", {"sql": "DELETE FROM users"})])
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_free"),
+    [
+        ("summary", "User wants a refund for A1.", True),
+        ("summary", "用户想要退还这个订单的款项", True),
+        ("query", "refund policy", True),
+        ("anything", "please tell them that we are all very sorry about this", True),
+        ("query", "Ann Lee", False),
+        ("query", "select name from users where id = 1", False),
+        ("reason", "no longer needed", False),
+        ("message", "ORD-1234", False),
+        ("shipping_address", "flat 2, the old mill by the river, near the church in town", False),
+        ("expression", "152 + 103", False),
+        ("departure", "next friday at noon", False),
+    ],
+)
+def test_free_text_is_told_from_values(name, value, is_free):
+    free_text = FreeText([Call.read("", "tool", {name: value})], None)
+    assert free_text.is_at((name,), value) == is_free
+
+
+def test_a_choice_is_no_free_text_however_it_reads():
+    call = Call.read("", "tool", {"comment": "left at the door"})
+    schema = Schema({"properties": {"comment": {"anyOf": [{"enum": ["left at the door"]}, {"type": "null"}]}}})
+    assert FreeText([call], None).places
+    assert not FreeText([call], schema).places
+    assert not FreeText([call] * 3, None).places
+
+
+@pytest.mark.parametrize(
+    ("name", "annotations", "is_read_only", "is_required"),
+    [
+        ("think", {}, True, False),
+        ("ponder", {}, False, False),
+        ("send_note", {}, False, True),
+        ("frobnicate", {"readOnlyHint": True}, True, False),
+        ("get_ticket", {"readOnlyHint": False}, False, True),
+    ],
+)
+def test_a_tool_that_returns_nothing(name, annotations, is_read_only, is_required):
+    call = RecordedCall(Call.read("", name, {"text": "this one looks odd"}), "")
+    recorded = describe_tool(name, Sightings([call], [{"annotations": annotations}]), [])
+    assert (recorded.tool.read_only, not recorded.is_scratchpad) == (is_read_only, is_required)
