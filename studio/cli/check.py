@@ -1,10 +1,7 @@
 """`studio check`."""
 
-from contextlib import suppress
-
 from studio.cli.printing import Printer
 from studio.domain.case import BrokenFixture
-from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.domain.variants import DEFAULT
@@ -19,10 +16,9 @@ async def _check(session: Session) -> int:
     printer = Printer(to_stderr=False)
     session.discover()
     if not session.settings.variants:
-        # A suite.yaml that is not valid is reported below, with its fixtures.
-        with suppress(StudioError):
-            if declared := declared_variants(session.fixtures.values()):
-                session.loader.variants = [DEFAULT, *declared]
+        declared = declared_variants(session.fixtures.values())
+        if declared:
+            session.loader.variants = [DEFAULT, *declared]
     printed: set[str] = set()
     checked = 0
     broken = 0

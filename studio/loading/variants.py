@@ -62,14 +62,23 @@ def apply_variant(name: str, written: Json, document: Document) -> tuple[AgentSp
     return source.validate(AgentSpec, merged, "agent"), model, source
 
 
-def declared_variants(fixtures: Iterable[FixtureFile]) -> list[str]:
-    """The names that the suites of these fixtures declare. Raises StudioError for a suite.yaml that is not valid."""
+def _read_variants(fixtures: Iterable[FixtureFile]) -> tuple[list[str], list[Problem]]:
+    """The names that the suites of these fixtures declare, and the problems of those that are not valid."""
     names: list[str] = []
+    problems: list[Problem] = []
     for folder, root in dict.fromkeys((file.suite, file.root) for file in fixtures):
         path = os.path.join(folder, SUITE_FILE)
-        document = Document(relative(path, root), FileTracker().read(path, Dependent("suite", folder, root)))
-        names += document.validate(SuiteSpec, document.parse()).variants
-    return list(dict.fromkeys(names))
+        try:
+            document = Document(relative(path, root), FileTracker().read(path, Dependent("suite", folder, root)))
+            names += document.validate(SuiteSpec, document.parse()).variants
+        except StudioError as error:
+            problems += error.problems
+    return list(dict.fromkeys(names)), problems
+
+
+def declared_variants(fixtures: Iterable[FixtureFile]) -> list[str]:
+    """A suite that is not valid declares none. Its fixtures report why."""
+    return _read_variants(fixtures)[0]
 
 
 def refuse_unknown_variants(variants: Iterable[str], fixtures: Iterable[FixtureFile]) -> None:
@@ -77,7 +86,9 @@ def refuse_unknown_variants(variants: Iterable[str], fixtures: Iterable[FixtureF
     wanted = [name for variant in variants if (name := parts_of(variant).declared) is not None]
     if not wanted:
         return
-    declared = declared_variants(fixtures)
-    for name in wanted:
-        if name not in declared:
-            raise StudioError(f"no suite has a variant `{name}`. {suggest(name, [DEFAULT, *declared])}")
+    declared, problems = _read_variants(fixtures)
+    unknown = [name for name in wanted if name not in declared]
+    if unknown and problems:
+        raise StudioError(*problems)
+    if unknown:
+        raise StudioError(f"no suite has a variant `{unknown[0]}`. {suggest(unknown[0], [DEFAULT, *declared])}")

@@ -1,8 +1,11 @@
 """Loading a suite as its variants, and keeping each of them up to date."""
 
+import asyncio
+
 import pytest
 
 from studio.domain.settings import Settings
+from studio.loading.files import Dependent
 from studio.session.changes import rerun_affected
 from studio.session.listener import Listener
 from studio.session.session import Session
@@ -96,3 +99,23 @@ async def test_a_save_reruns_only_the_variants_that_read_the_file(lab):
         assert changed == {"s/c0000@default": "failed", "s/c0000@terse": "failed"}
     finally:
         await session.close()
+
+
+def test_a_broken_suite_stops_only_its_own_fixtures(lab):
+    lab.write("suites/other/suite.yaml", "agent: [")
+    lab.fixture(suite="other")
+    assert [each["verdict"] for each in lab.run("--variant", "terse")["fixtures"]] == ["error", "passed"]
+    assert "suites/other/suite.yaml" in lab.cli("run", "--variant", "its-own").output
+
+
+async def test_a_variant_that_is_saved_while_it_loads_does_not_hold_up_the_others(lab):
+    session = Session(Settings(variants=["default", "terse"]), Listener())
+    session.discover()
+    file = session.fixtures["s/c0000"]
+    terse = Dependent("suite", file.suite, file.root, "terse")
+    loading = asyncio.create_task(session.loader.load(file))
+    while terse not in session.loader._suites:
+        await asyncio.sleep(0)
+    session.loader.forget(terse)
+    assert [case.id.variant for case in await loading] == ["default", "terse"]
+    await session.close()
