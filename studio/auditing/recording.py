@@ -38,7 +38,7 @@ class Recording:
         return cls(case, turns, tools, schemas)
 
     def is_read_only(self, name: str) -> bool:
-        return getattr(self.tools[name], "read_only", False)
+        return self.tools[name].read_only
 
     def can_run(self, name: str) -> bool:
         """An agent's own code runs no tool that is neither mocked nor in `passthrough`."""

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from studio.domain.results import VERDICTS
 from studio.ui.state import CaseStatus
 
-TRAITS = (*VERDICTS[::-1], "failing", "flaky", "broke", "fixed", "changed", "marked", "skipped")
+TRAITS = (*VERDICTS[::-1], "failing", "flaky", "broke", "fixed", "changed", "hollow", "marked", "skipped")
 """What can follow `is:`."""
 Order = Literal["name", "verdict", "score", "cost", "latency"]
 ORDERS: tuple[Order, ...] = get_args(Order)
@@ -25,6 +25,8 @@ def _traits(status: CaseStatus) -> list[str]:
         traits.append("failing")
     if status.latest.flaky:
         traits.append("flaky")
+    if status.is_hollow:
+        traits.append("hollow")
     if triage.has_broken:
         traits.append("broke")
     if triage.change == "fixed":

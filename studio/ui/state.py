@@ -30,6 +30,8 @@ class CaseStatus:
     """The latest result that has a conversation, which is shown while the fixture does not load."""
     is_marked: bool = False
     skip_reason: str = ""
+    audited: updates.Audited | None = None
+    """It is dropped as soon as the result may be out of date."""
 
     @property
     def key(self) -> str:
@@ -60,6 +62,10 @@ class CaseStatus:
     @property
     def change(self) -> Change | None:
         return self.latest.triage.change if self.latest and not self.activity else None
+
+    @property
+    def is_hollow(self) -> bool:
+        return self.audited is not None and self.audited.is_hollow
 
     @property
     def needs_attention(self) -> bool:
@@ -135,6 +141,7 @@ class State:
             self.counts[status.standing] -= 1
             self.changes[status.change] -= 1
             status.activity = activity
+            status.audited = None
             if finished:
                 status.latest = finished
                 if finished.loaded:
@@ -142,6 +149,13 @@ class State:
             self.counts[status.standing] += 1
             self.changes[status.change] += 1
             self.results_version += 1
+
+    def _take_audit(self, update: updates.Audited) -> None:
+        status = self.cases.get(update.key)
+        if status and status.verdict == "passed":
+            status.audited = update
+            if update.is_hollow:
+                self.results_version += 1
 
     def _has_result(self, key: str) -> bool:
         return key in self.cases and self.cases[key].latest is not None
@@ -171,6 +185,8 @@ class State:
                 self._set_activity(update.key, None, update)
                 if update.key == self.selected:
                     self.show_latest(keep_place=True)
+            case updates.Audited():
+                self._take_audit(update)
             case updates.Rebased():
                 self._rebase(update.triages)
             case updates.Edited():

@@ -45,6 +45,7 @@ async def _work(settings: Settings) -> None:
                 serving.add(task)
                 task.add_done_callback(serving.discard)
     finally:
+        relay.audits.stop()
         for task in serving:
             task.cancel()
         await asyncio.gather(*serving, return_exceptions=True)

@@ -17,11 +17,13 @@ from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import SourceFile, StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
-from studio.loading.discovery import SUITE_FILE, relative
+from studio.loading.discovery import relative
 from studio.loading.files import FileTracker
 from studio.loading.loader import Loader
+from studio.session.changes import has_changed
 from studio.session.session import Session
 from studio.worker.bulk_drafts import BulkDraft, FixtureEdit
+from studio.worker.mock_keeping import draft_mocks, load_first
 
 
 def _diff(proposal: Proposal) -> list[str]:
@@ -41,6 +43,8 @@ class _Draft:
     """Those that may be edited, each by the key of one of its cases."""
     proposals: dict[str, Proposal] = field(default_factory=dict)
     refusals: dict[str, str] = field(default_factory=dict)
+    is_indivisible: bool = False
+    """Its edits work only if all are saved."""
 
     @contextmanager
     def refusing(self, key: str) -> Iterator[None]:
@@ -97,7 +101,7 @@ class BulkService:
     @asynccontextmanager
     async def _loader(self, draft: _Draft) -> AsyncIterator[Loader]:
         """It reads the files as they are now, with the edits drafted so far."""
-        drafted = {draft.files[key].path: proposal.text for key, proposal in draft.proposals.items()}
+        drafted = {proposal.path: proposal.text for proposal in draft.proposals.values()}
         settings = self._session.settings
         loader = Loader(FileTracker(drafted), self._session.hosting, settings.model, settings.variants)
         try:
@@ -111,8 +115,7 @@ class BulkService:
             raise StudioError("It is skipped.")
         if key not in session.results:
             raise StudioError("It has no result to accept.")
-        paths = (file.path, os.path.join(file.suite, SUITE_FILE))
-        if key in unsettled or any(session.files.outdated_readers(path) for path in paths):
+        if key in unsettled or has_changed(session, file):
             raise StudioError("Its result is stale. Run it again first.")
         return session.results[key]
 
@@ -153,10 +156,26 @@ class BulkService:
                         await _load(loader, draft.files[key])
         return self._offer(draft)
 
+    async def keep_mocks(self, key: str, unsaved: str | None) -> BulkDraft:
+        draft = _Draft(is_indivisible=True)
+        async with self._loader(draft) as loader:
+            fixtures, suite = await draft_mocks(self._session, key, loader)
+        draft.proposals[relative(suite.path, self._session.cases[key].file.root)] = suite
+        draft.proposals |= {file.id: proposal for file, proposal in fixtures.items()}
+        for name, proposal in draft.proposals.items():
+            if _is_same_file(proposal.path, unsaved):
+                raise StudioError(f"{name} has unsaved text in the editor.")
+        async with self._loader(draft) as loader:
+            for file in fixtures:
+                await load_first(loader, file)
+        return self._offer(draft)
+
     def save(self, draft_id: str, keys: list[str]) -> list[str]:
         """Writes these edits of the last draft, and gives their paths."""
         if draft_id != self._offered_id:
             raise StudioError("That draft is no longer held, so no file was changed. Try again.")
+        if self._offered.is_indivisible and len(keys) < len(self._offered.proposals):
+            raise StudioError("These edits work only together, so no file was changed. Take them all.")
         replacements = []
         for key in keys:
             proposal = self._offered.proposals[key]

@@ -75,6 +75,8 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
             return _response(request, await edits.fix(request.key, request.trial, request.event))
         case requests.DraftGate():
             return _response(request, await edits.gate(request.key, request.trial, request.event))
+        case requests.DraftCheck():
+            return _response(request, await edits.check(request.key, request.survivor))
         case requests.TryMessage():
             result = await edits.try_message(request.key, request.after_turn, request.text, request.model)
             return _response(request, result)
@@ -88,6 +90,8 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
             return _response(request, edits.bulk.tag(request.keys, request.unsaved, request.tag, request.is_removal))
         case requests.DraftSkip():
             return _response(request, await edits.bulk.skip(request.keys, request.unsaved, request.reason))
+        case requests.DraftMocks():
+            return _response(request, await edits.bulk.keep_mocks(request.key, request.unsaved))
         case requests.SaveEdits():
             _rerun_once(edits.bulk.save(request.draft_id, request.keys), service)
         case requests.UndoEdits():

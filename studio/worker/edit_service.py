@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from studio.auditing.findings import Survivor
 from studio.authoring import fixes
 from studio.authoring.new_suite import create_suite
 from studio.authoring.new_turns import keep_turn
@@ -21,6 +22,7 @@ from studio.loading.files import Dependent, FileTracker
 from studio.loading.loader import Loader
 from studio.models.spending import PaymentNeeded, RunState
 from studio.session.batch import Batch
+from studio.session.changes import has_changed
 from studio.session.session import Session
 from studio.worker.bulk_service import BulkService
 
@@ -97,10 +99,7 @@ class EditService:
     def _current_events(self, case: Case, trial: int) -> list[Event]:
         key = case.id.key
         events = self._events(key, trial)
-        files = self._session.files
-        if not events or any(
-            files.outdated_readers(path) for path in (case.file.path, os.path.join(case.file.suite, SUITE_FILE))
-        ):
+        if not events or has_changed(self._session, case.file):
             raise StudioError("The files changed since this run. Run the fixture again first.")
         return events
 
@@ -110,6 +109,17 @@ class EditService:
         if not isinstance(call, ToolCall):
             raise StudioError("Select a tool call to make a gate of.")
         return fixes.add_gate(case, call)
+
+    async def check(self, key: str, survivor: Survivor) -> Proposal:
+        from studio.auditing.missing_checks import draft_check
+        from studio.auditing.recording import Recording
+
+        case = await self._case(key)
+        self._current_events(case, 0)
+        result = self._session.results[key]
+        assert result.telling_trial
+        recording = Recording.of(case, result.telling_trial, self._session.runner)
+        return await draft_check(survivor, recording, result, lambda edit: self._load(key, {edit.path: edit.text}))
 
     async def try_message(self, key: str, after_turn: int, text: str, model: str | None) -> FixtureResult:
         """With a `model`, the earlier turns still come from the script, and cost nothing."""

@@ -19,6 +19,7 @@ from studio.session.edits import edits_made
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.worker import updates
+from studio.worker.idle_audits import IdleAudits
 
 _ON_SCREEN_SECONDS = 0.025
 _BACKGROUND_SECONDS = 0.15
@@ -33,6 +34,7 @@ class Relay(Listener):
         self.session = Session(settings, self, watching=True)
         self.session.files.originals = Originals()
         self.triages: dict[str, Triage] = {}
+        self.audits = IdleAudits(self.session, self.send)
         self.answer: asyncio.Future[bool] | None = None
         self._output = os.fdopen(descriptor, "wb")
         self._unsent: list[updates.Update] = []
@@ -74,6 +76,7 @@ class Relay(Listener):
         self.send(None, _ON_SCREEN_SECONDS)
 
     def queued(self, keys: list[str]) -> None:
+        self.audits.stop()
         self.send(updates.Queued(keys), _ON_SCREEN_SECONDS)
 
     def started(self, key: str) -> None:
@@ -113,6 +116,7 @@ class Relay(Listener):
     def finished(self, result: FixtureResult) -> None:
         triage = self.session.triage(result)
         self.triages[result.key] = triage
+        self.audits.note(result)
         has_loaded = bool(result.trials)
         update = updates.Finished(result.key, triage, result.tags, result.flaky, has_loaded, Raw(encode(result)))
         if result.variant:
@@ -120,6 +124,7 @@ class Relay(Listener):
         self.send(update, _ON_SCREEN_SECONDS if result.key == self.session.focus else _BACKGROUND_SECONDS)
 
     def settled(self, batch: Batch) -> None:
+        self.audits.resume()
         if batch.results or batch.removed:
             self.send(updates.Settled(what_changed(batch.cause, batch.results, batch.before, self.triages)))
             self._flush()

@@ -4,6 +4,7 @@ from typing import Any, Generic, TypeVar, get_args
 
 from msgspec import Struct
 
+from studio.auditing.findings import Survivor
 from studio.domain.events import RequestRef
 from studio.domain.problems import Problem
 from studio.domain.proposals import Proposal
@@ -163,6 +164,13 @@ class DraftGate(Request[Proposal]):
     event: int | None
 
 
+class DraftCheck(Request[Proposal]):
+    """The gate that catches a survivor of the case's audit."""
+
+    key: str
+    survivor: Survivor
+
+
 class TryMessage(Request[FixtureResult]):
     """Runs the case with a further user message, and keeps nothing."""
 
@@ -211,6 +219,13 @@ class DraftSkip(Request[BulkDraft]):
     reason: str | None
 
 
+class DraftMocks(Request[BulkDraft]):
+    """Mocks in place of the `passthrough` tools that the case called, in all fixtures of its suite."""
+
+    key: str
+    unsaved: str | None
+
+
 class SaveEdits(Request[None]):
     """Saves these edits of the last bulk draft, all or none, and reruns once."""
 
@@ -255,12 +270,14 @@ AnyRequest = (
     | FindProblems
     | DraftFix
     | DraftGate
+    | DraftCheck
     | TryMessage
     | KeepMessage
     | DraftFixture
     | DraftAcceptance
     | DraftTag
     | DraftSkip
+    | DraftMocks
     | SaveEdits
     | UndoEdits
     | CreateSuite

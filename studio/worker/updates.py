@@ -99,6 +99,15 @@ class Finished(_Update):
         return self.triage.now.score
 
 
+class Audited(_Update):
+    """The audit of a case's latest result."""
+
+    key: str
+    is_hollow: bool
+    audit: Raw
+    """An Audit, decoded only if it is looked at."""
+
+
 class Rebased(_Update):
     """The baseline has moved, and this is how the cases stand now."""
 
@@ -159,6 +168,7 @@ Update = (
     | Progressed
     | Streamed
     | Finished
+    | Audited
     | Rebased
     | Edited
     | Settled

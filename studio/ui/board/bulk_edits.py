@@ -18,6 +18,7 @@ COMMANDS = [
     Command("accept", "A", "accept", "Draft checks that expect what happened"),
     Command("tag", "#", "tag", "Add or remove a tag"),
     Command("skip", "-", "skip", "Skip with a reason, or stop skipping"),
+    Command("keep_mocks", "P", "keep mocks", "Keep what passthrough tools did as mocks"),
     Command("undo", "U", "undo", "Undo the last accept, tag or skip"),
     Command("create_suite", "", "new suite", "Create a suite"),
 ]
@@ -38,7 +39,7 @@ class BulkCommands(BoardBase):
     def _chosen_keys(self) -> list[str]:
         return [status.key for status in self.chosen_cases]
 
-    async def _review(self, verb: str, request: requests.Request[BulkDraft]) -> None:
+    async def _review(self, verb: str, request: requests.Request[BulkDraft], noun: str = "fixture") -> None:
         was_typing = self.is_typing
         unsaved = self._unsaved_path
         self.say("Drafting…")
@@ -59,7 +60,7 @@ class BulkCommands(BoardBase):
             self.state.cases[key].is_marked = False
         self.state.results_version += 1
         self.sync()
-        self.say(f"Saved {plural(len(taken), 'fixture')}. {self.keys.shown('undo')} undoes it.")
+        self.say(f"Saved {plural(len(taken), noun)}. {self.keys.shown('undo')} undoes it.")
 
     @flow
     async def action_accept(self) -> None:
@@ -91,6 +92,10 @@ class BulkCommands(BoardBase):
             raise StudioError("A skipped fixture needs a reason.")
         if reason:
             await self._review("Skip", requests.DraftSkip(keys, self._unsaved_path, reason))
+
+    @flow
+    async def action_keep_mocks(self) -> None:
+        await self._review("Keep as mocks", requests.DraftMocks(self.selected_case.key, self._unsaved_path), "file")
 
     @flow
     async def action_undo(self) -> None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import ClassVar
 
+from studio.auditing.findings import Survivor
 from studio.authoring.saving import TextFile
 from studio.domain.events import SCRIPTED, turns_of
 from studio.domain.problems import StudioError
@@ -57,10 +58,21 @@ class DraftingCommands(EditingCommands):
         question = "Name the new fixture, as a path under the suite's fixtures/."
         return await self.app.push_screen_wait(Prompt(question, name + suffix))
 
+    def _survivor_to_fix(self) -> Survivor | None:
+        """The selected one, or else the worst, unless the user is in a pane that has other things to fix."""
+        if self.active is self.scores and isinstance(self.scores.current, Survivor):
+            return self.scores.current
+        if self.active not in (self.fixtures, self.scores) or self.state.view.diagnosis:
+            return None
+        return next((item for item in self.scores.items if isinstance(item, Survivor)), None)
+
     @flow
     async def action_fix(self) -> None:
         view = self.state.view
         event = self.state.event
+        if survivor := self._survivor_to_fix():
+            await self._draft(requests.DraftCheck(self.selected_case.key, survivor))
+            return
         if self.active in (self.tool_calls, self.mocks):
             event = view.call_at(event)
         elif self.active in (self.fixtures, self.scores) and view.diagnosis:

@@ -264,7 +264,7 @@ class BoardLayout(Screen[None], inherit_bindings=False):
 
     async def ask_for_filter(self) -> None:
         if self._filter is None:
-            hint = "text in the id, #tag, is:failing, is:broke, is:fixed, is:changed, is:flaky"
+            hint = "text in the id, #tag, is:failing, is:broke, is:fixed, is:changed, is:flaky, is:hollow"
             self._filter = Input(self.fixtures.query_text, hint, compact=True, select_on_focus=False, id="filter")
             await self.mount(self._filter, before=self.message)
         self.set_focus(self._filter)

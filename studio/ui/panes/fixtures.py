@@ -211,6 +211,8 @@ class Fixtures(Pane[CaseStatus | Folder]):
             tail = spans((f" {_figure(latest.triage.now, self.order)}", "muted"), _trend(latest.triage))
             if latest.flaky:
                 tail = spans((" flaky", "scored"), *tail)
+            elif item.is_hollow:
+                tail = spans((" hollow ", "scored"))
         lead = spans(indentation, mark, " ")
         if item.is_marked:
             lead = spans(indentation[1:], ("●", "accent"), mark, " ")

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from studio.auditing.findings import Survivor
 from studio.domain.problems import Problem
 from studio.domain.results import CheckResult, check_keys
 from studio.domain.text import plural
 from studio.reports.trials import describe_trials
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane
+from studio.ui.panes.survivors import audit_items, draw_survivor, event_of
 from studio.ui.view import ConversationView, Showing
 from studio.ui.widgets.rows import Row, spans
+from studio.worker.updates import Audited
 
-ScoreItem = int | Problem | Row
-"""The index of a check, an error, or a note that cannot be selected."""
+ScoreItem = int | Problem | Survivor | Row
+"""The index of a check, an error, a survivor of the audit, or a note that cannot be selected."""
 
 
 def _mark(check: CheckResult) -> tuple[str, str]:
@@ -26,8 +29,9 @@ def _mark(check: CheckResult) -> tuple[str, str]:
 
 class Scores(Pane[ScoreItem]):
     name_on_screen: ClassVar = "Scores"
-    hints: ClassVar = ("open", "edit", "diff", "history", "next_trial", "copy", "zoom")
+    hints: ClassVar = ("open", "edit", "fix", "diff", "history", "next_trial", "copy", "zoom")
     _view: ConversationView | None = None
+    _audited: Audited | None = None
     _baseline_name = ""
 
     @property
@@ -50,6 +54,8 @@ class Scores(Pane[ScoreItem]):
             items.append(Row(spans((trials, "scored" if shown.flaky else "muted")), lines=3))
         items += range(len(self._checks))
         items += [Row(spans((warning, "scored")), spans(("! ", "scored")), lines=3) for warning in shown.warnings]
+        if self._audited:
+            items += audit_items(self._audited)
         if shown.usage.has_calls:
             items.append(Row(spans((shown.usage.describe(), "muted")), lines=2))
         return items
@@ -58,9 +64,11 @@ class Scores(Pane[ScoreItem]):
         state = self.state
         view = self.state.view
         items = self.items
-        index = self.index if isinstance(self.current, Problem) else None
-        if view is not self._view:
+        index = self.index if isinstance(self.current, Problem | Survivor) else None
+        audited = state.selected_case.audited if state.selected_case and view.showing is Showing.LATEST else None
+        if view is not self._view or audited is not self._audited:
             self._view = view
+            self._audited = audited
             items = self._build(view)
             index = 0 if view.result and view.result.errors else None
         turn = view.turn_at(state.event)
@@ -85,6 +93,8 @@ class Scores(Pane[ScoreItem]):
     def picked(self, item: ScoreItem) -> None:
         if isinstance(item, int):
             self.screen.post_message(CursorMoved(self.state.view, self._checks[item].evidence, item))
+        elif isinstance(item, Survivor):
+            self.screen.post_message(CursorMoved(self.state.view, event_of(item, self.state.view)))
         else:
             self.screen.post_message(CursorMoved(self.state.view, None))
 
@@ -98,11 +108,15 @@ class Scores(Pane[ScoreItem]):
         item = self.current
         if isinstance(item, int):
             return self._checks[item].title, self._checks[item].reason
+        if isinstance(item, Survivor):
+            return f"Unnoticed in turn {item.turn + 1}", item.message
         return ("Error", str(item)) if isinstance(item, Problem) else None
 
     def draw(self, item: ScoreItem, is_selected: bool) -> Sequence[Row]:
         if isinstance(item, Row):
             return [item]
+        if isinstance(item, Survivor):
+            return draw_survivor(item, is_selected, self.state.view)
         if isinstance(item, Problem):
             return [
                 Row(
