@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import cast
 
@@ -14,6 +15,7 @@ from studio.auditing.recording import Recording, calls_that_ran
 from studio.domain.case import Case
 from studio.domain.checks import Check, PlacedCheck, Services
 from studio.domain.events import ToolCall, Turn
+from studio.domain.mocks import Mock
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.values import Json
 from studio.engine.mocks import Mocks
@@ -21,6 +23,7 @@ from studio.loading.files import Dependent
 from studio.scoring import output_checks, tool_checks
 from studio.scoring.grading import implicit_gates, run_check
 from studio.scoring.judges import Judged
+from studio.scoring.made_calls import ChangedNothing, MadeCalls
 from studio.scoring.python_check import Python
 from studio.scoring.trajectory import Trajectory
 
@@ -32,7 +35,10 @@ _ON_CALLS = _ON_NAMED_TOOLS | {
     tool_checks.NoLoops,
     tool_checks.NoToolErrors,
     Trajectory,
+    MadeCalls,
+    ChangedNothing,
 }
+_BLIND_TO_RESULTS = _ON_CALLS - {tool_checks.NoToolErrors}
 _ON_TEXT = {
     output_checks.Includes,
     output_checks.Excludes,
@@ -50,6 +56,11 @@ def _could_notice(check: Check, mutant: Mutant) -> bool:
     if type(check) in _ON_NAMED_TOOLS:
         return any(mention.tool == call.name for mention in check.mentions() for call in mutant.calls)
     return type(check) not in _ON_TEXT
+
+
+def _counts_calls(mock: Mock) -> bool:
+    """Whether its answer can depend on the calls before."""
+    return mock.cap is not None or any(pattern.once or pattern.responses for pattern in mock.patterns)
 
 
 @dataclass(slots=True)
@@ -102,6 +113,12 @@ class Auditor:
                 self._python.add(placed)
             else:
                 self._plain.add(placed)
+        self._listing: dict[str, list[tuple[int, PlacedCheck]]] = {}
+        """By tool, the `madeCalls` that list it, each with its turn."""
+        for placed in self._plain.checks:
+            if isinstance(placed.check, MadeCalls) and placed.turn:
+                for name in {listed.name for listed in placed.check.calls}:
+                    self._listing.setdefault(name, []).append((placed.turn, placed))
 
     async def audit(self, pause: float = 0) -> Audit:
         """It sleeps for `pause` seconds every few milliseconds, so that other work gets in."""
@@ -134,15 +151,24 @@ class Auditor:
         if not mutant.calls and implicit_gates([turn], 1, self._recording.output_schemas):
             return True
         checks = [placed for placed in self._plain.seeing(turn.index) if _could_notice(placed.check, mutant)]
-        if self._may_run_python:
-            checks += self._python.seeing(turn.index)
-        if not checks:
-            return False
-        if mutant.unanswered is not None:
-            await self._answer(turn.calls[mutant.unanswered], turn, mutant.unanswered)
         turns = list(self._recording.turns)
         turns[turn.index] = turn
-        return not await self._passes(checks, turns)
+        on_results = [placed for placed in checks if type(placed.check) not in _BLIND_TO_RESULTS]
+        if not await self._passes((placed for placed in checks if type(placed.check) in _BLIND_TO_RESULTS), turns):
+            return True
+        if not await self._passes(self._looking_back_at(mutant), turns):
+            return True
+        if self._may_run_python:
+            on_results += self._python.seeing(turn.index)
+        if on_results and mutant.unanswered is not None:
+            await self._answer(turn.calls[mutant.unanswered], turn, mutant.unanswered)
+        return not await self._passes(on_results, turns)
+
+    def _looking_back_at(self, mutant: Mutant) -> Iterator[PlacedCheck]:
+        """The `madeCalls` of later turns, which a look-up that came ahead of its turn may have satisfied."""
+        for name in {call.name for call in mutant.calls if not call.rejected}:
+            if self._recording.is_read_only(name):
+                yield from (placed for turn, placed in self._listing.get(name, ()) if turn > mutant.turn.index)
 
     async def _answer(self, call: ToolCall, turn: Turn, index: int) -> None:
         """Gives a made-up call what its mock would answer. That of a real tool keeps the recorded result."""
@@ -151,7 +177,7 @@ class Auditor:
             return
         mocks = Mocks(case.mocks)
         placed = case.mocks.get(call.name)
-        if placed and (placed.mock.cap is not None or any(pattern.uses for pattern in placed.mock.patterns)):
+        if placed and _counts_calls(placed.mock):
             for earlier in self._recording.turns[: turn.index + 1]:
                 for position, each in calls_that_ran(earlier).items():
                     if each.name == call.name and position < index:
@@ -164,7 +190,7 @@ class Auditor:
     async def passes_plain_checks(self, turns: list[Turn]) -> bool:
         return await self._passes(self._plain.checks, turns)
 
-    async def _passes(self, checks: list[PlacedCheck], turns: list[Turn]) -> bool:
+    async def _passes(self, checks: Iterable[PlacedCheck], turns: list[Turn]) -> bool:
         """A scorer that raises makes a real run an error, which is no pass."""
         try:
             for placed in checks:

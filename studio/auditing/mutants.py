@@ -79,7 +79,8 @@ class Corrupter:
             yield from self._lost_calls(turn, calls)
             yield from self._wrong_arguments(turn, calls)
             yield from self._extra_calls(turn, calls)
-            yield from _wrong_answers(turn, numbers)
+            if turn.index not in self._recording.case.turn_ends:  # Such a turn stops before its answer.
+                yield from _wrong_answers(turn, numbers)
 
     def _changes_things(self, name: str) -> bool:
         return not self._recording.is_read_only(name)

@@ -143,6 +143,16 @@ def batches(scratch, promptfoo):
         yield ratio_row("10,000 conversations, nothing stored", big, (small_before + small_after) / 2, "1,000", 11)
 
 
+def audit(scratch, promptfoo):
+    with model_server() as url:
+        root = project(scratch, 1000, url)
+        cold(root)
+        before = requests_seen(url)
+        rounds = [(seconds([STUDIO, "audit"], root), seconds([STUDIO, "run"], root)) for _ in range(REPEATS)]
+        assert requests_seen(url) == before
+    yield ratio_row("Auditing 1,000 fixtures", *map(median, zip(*rounds, strict=True)), "their replay", 3)
+
+
 def latency(scratch, promptfoo):
     with model_server(200) as url:
         for count in (200, 1000):
