@@ -5,6 +5,7 @@ agent:
   tools:
     documentLookup:
       description: Search documents by query, or read one by id.
+      readOnly: true
       inputSchema:
         type: object
         properties:

@@ -4,6 +4,7 @@ agent:
   tools:
     get_payment:
       description: The payment for an order.
+      readOnly: true
       inputSchema: suites.refunds.app:PaymentQuery
       outputSchema: suites.refunds.app:Payment
 responsePatcher: suites.refunds.patching:add_defaults

@@ -10,9 +10,11 @@ agent:
   tools:
     search_catalogue:
       description: Finds books by title or subject.
+      readOnly: true
       inputSchema: {type: object, required: [query], properties: {query: {type: string}}}
     get_member:
       description: A member's standing and fine in euros, by card number.
+      readOnly: true
       inputSchema: &card {type: object, required: [card], properties: {card: {type: integer}}}
     renew_loan:
       description: Renews a member's loan of a book.
@@ -28,6 +30,7 @@ agent:
       inputSchema: *card
     opening_hours:
       description: When the library opens and closes on a day of the week.
+      readOnly: true
       inputSchema: {type: object, required: [day], properties: {day: {type: string}}}
     ask_librarian:
       description: Leaves a note for a librarian, who answers within a day.

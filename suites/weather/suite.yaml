@@ -5,6 +5,7 @@ agent:
   tools:
     get_weather:
       description: The weather in a city, today or tomorrow.
+      readOnly: true
       inputSchema:
         type: object
         required: [city]
