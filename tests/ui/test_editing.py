@@ -52,7 +52,7 @@ async def test_the_editor_opens_at_the_line_of_what_is_selected(bundled):
             (["2", "l"], "- input: When do they say we release?"),
             (["3", "G"], "- when: {id: doc-17}"),
             (["4", "G"], "default: {documents: [], totalCount: 0}"),
-            (["6", "g", "j"], "- output: {found: true}"),
+            (["6", "g", "j"], "- output: {found: true, answer: {contains: Sprint 9}, sources: [doc-17]}"),
             (["G"], "gates: [noLoops, noToolErrors]"),
         ]:
             await ui.press(*keys)
