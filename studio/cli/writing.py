@@ -73,9 +73,6 @@ def import_file(file: str, suite: str) -> int:
     problems += imported.problems
     for problem in sorted(problems, key=lambda problem: problem.line or 0):
         Printer(to_stderr=True).say(str(problem), "red")
-    for transcript in transcripts:
-        for remark in transcript.notes:
-            _printer.say(str(remark), "yellow")
     for note in imported.notes:
         _printer.say(note, "yellow")
     counts = [f"{plural(count, 'fixture')} into {folder}" for folder, count in imported.fixtures.items()]

@@ -115,6 +115,19 @@ def test_repeated_calls_pass_on_their_script_in_a_new_suite_and_in_a_kept_one(pr
     assert verdicts(project.run()) == {"t/a": "passed", "t/b": "passed"}
 
 
+def test_thoughts_that_are_reworded_alike_are_no_loop(lab, server):
+    thoughts = [("think", {"thought": f"Step {number} is done."}) for number in range(3)]
+    import_logs(lab, [user("Go"), agent(None, *thoughts), *[result("")] * 3, agent("Done")])
+    follow(server, {"Go": [THINK] * 3})
+    assert lab.result("--model", "lab:new")["verdict"] == "passed"
+
+
+def test_a_note_that_many_records_share_is_given_once_with_their_lines(project):
+    said = import_logs(project, *[[user("Hi"), agent("Hello"), user("Bye")]] * 7)
+    assert "log.jsonl:1: left out the last user message" in said
+    assert "also on lines 2, 3, 4, 5, 6, 7\n" in said
+
+
 def test_searches_that_differ_in_free_text_get_the_nearest_result(lab, server):
     queries = {"how do returns work": "30 days", "cost of shipping abroad": "9 euros"}
     searches = [agent(None, *[("search", {"query": query}) for query in queries]), *map(result, queries.values())]

@@ -1,5 +1,6 @@
 """What an import tells the user of its guesses, and of what it left out."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,7 +8,23 @@ from studio.authoring.importing.fixture import ONLY_FILES
 from studio.authoring.importing.prompts import PromptGroup
 from studio.authoring.importing.target import Target
 from studio.authoring.transcripts import Transcript
+from studio.domain.problems import Problem
 from studio.domain.text import plural
+
+_NOTES_GIVEN_SINGLY = 5
+
+
+def on_records(transcripts: list[Transcript]) -> Iterator[str]:
+    """What reading them left out. A note that many records share is given once, with all their lines."""
+    by_message: defaultdict[str, list[Problem]] = defaultdict(list)
+    for transcript in transcripts:
+        for note in transcript.notes:
+            by_message[note.message].append(note)
+    for first, *others in by_message.values():
+        if len(others) < _NOTES_GIVEN_SINGLY:
+            yield from map(str, [first, *others])
+        else:
+            yield f"{first}; also on lines {', '.join(str(note.line) for note in others)}"
 
 
 def on_guessed_effects(target: Target, suite_file: Path) -> Iterator[str]:

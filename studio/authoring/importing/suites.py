@@ -134,7 +134,7 @@ def _groups_for(transcripts: list[Transcript], folder: Path) -> list[PromptGroup
 
 def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -> ImportOutcome:
     """Writes a suite in `folder`, and one beside it for each further system prompt. It overwrites nothing."""
-    outcome = ImportOutcome()
+    outcome = ImportOutcome(notes=list(notes.on_records(transcripts)))
     first, *others = _groups_for(transcripts, folder)
     if others:
         outcome.notes.append(f"The logs have {len(others) + 1} different system prompts, so each gets its own suite.")

@@ -29,6 +29,8 @@ class Sightings:
     declarations: list[Json] = field(default_factory=list)
     most_repeats: int = 0
     """The most equal calls in one turn."""
+    most_calls: int = 0
+    """The most calls in one turn, whatever their arguments."""
 
     @property
     def readable_calls(self) -> list[Call]:
@@ -68,6 +70,9 @@ def sight_tools(transcripts: list[Transcript]) -> dict[str, Sightings]:
             sightings[recorded.call.name].calls.append(recorded)
         for name, count in most_repeats(transcript).items():
             sightings[name].most_repeats = max(sightings[name].most_repeats, count)
+        for turn in transcript.turns:
+            for name, count in Counter(each.call.name for step in turn.steps for each in step.calls).items():
+                sightings[name].most_calls = max(sightings[name].most_calls, count)
     return dict(sorted(sightings.items()))
 
 
@@ -154,8 +159,11 @@ def describe_tool(name: str, seen: Sightings, notes: list[str]) -> RecordedTool:
     tool = Tool(name, str(descriptions[0]) if descriptions else "", schema)
     recorded = RecordedTool(tool, seen)
     tool.read_only = recorded.seems_read_only
-    # One to spare, so that a further look-up is no loop.
-    tool.max_repeats = max(MAX_REPEATS, seen.most_repeats + 1 if tool.read_only else seen.most_repeats)
+    # Calls that differed only in their free text may be equal once they are reworded.
+    repeats = seen.most_calls if recorded.free_text.places else seen.most_repeats
+    if tool.read_only:
+        repeats += 1  # So that a further look-up is no loop.
+    tool.max_repeats = max(MAX_REPEATS, repeats)
     return recorded
 
 
