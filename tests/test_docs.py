@@ -53,6 +53,8 @@ def test_every_yaml_example_loads(project, text):
     project.fixture("input: Hello")
     for name in ("agents/weather.md", "agents/user-42.md", "schemas/weather.json"):
         project.write(name, "{}")
+    project.write("pictures/sky.png", b"\x89PNG")
+    project.write("reports/oslo.pdf", b"%PDF")
     project.write("myapp/weather.py", APP)
     project.write("suites/s/scorers/mine.py", blocks("python.md", "python")[0])
     if "blocked: true" in text:
