@@ -188,7 +188,7 @@ class AgentConnection:
         self._turn.failed_finish = None
         if answer.reply.finish in ("filtered", "unfinished") and not answer.reply.message.calls:
             self._turn.failed_finish = answer.reply.finish
-        if route is None or route.provider.spec.api != incoming.wire.api:
+        if route is None or not answer.body or route.provider.spec.api != incoming.wire.api:
             return answer, self._write_reply(incoming, answer.reply)
         self.replies += 1
         self._provider_has_the_state &= not answer.event.replayed

@@ -112,7 +112,7 @@ def _own_mock(case: Case, data: Json, name: str) -> Json:
     return mocks[name]
 
 
-def _pattern_mock(case: Case, data: Json, name: str) -> dict[str, Json]:
+def pattern_mock(case: Case, data: Json, name: str) -> dict[str, Json]:
     """Returns the fixture's mock of a tool, after rewriting it in the form that has patterns."""
     written = _own_mock(case, data, name)
     mock: dict[str, Json]
@@ -138,7 +138,7 @@ def add_pattern(case: Case, call: ToolCall) -> Proposal:
     """Proposes a response for a call that no pattern answered."""
 
     def change(data: Json) -> None:
-        patterns = _pattern_mock(case, data, call.name)["patterns"]
+        patterns = pattern_mock(case, data, call.name)["patterns"]
         response = _next_response(case, call.name)
         if call.matched_pattern is None:
             patterns.append(_pattern_for(case, call, response))
@@ -153,7 +153,7 @@ def add_once(case: Case, call: ToolCall) -> Proposal:
     """Proposes `once` on the pattern that took a call."""
 
     def change(data: Json) -> None:
-        _pattern_mock(case, data, call.name)["patterns"][call.matched_pattern]["once"] = True
+        pattern_mock(case, data, call.name)["patterns"][call.matched_pattern]["once"] = True
 
     return propose(case.source, case.file.root, "`once`, so that a repeat gets `default`", change)
 
@@ -162,7 +162,7 @@ def add_responses(case: Case, call: ToolCall) -> Proposal:
     """Lists the answer that the call got, and a second one for its repeat."""
 
     def change(data: Json) -> None:
-        mock = _pattern_mock(case, data, call.name)
+        mock = pattern_mock(case, data, call.name)
         if call.matched_pattern is None:
             pattern = _pattern_for(case, call, unshared(mock["default"]))
             mock["patterns"].append(pattern)

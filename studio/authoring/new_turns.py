@@ -17,7 +17,7 @@ def script_entry(text: str | None, calls: list[Json]) -> dict[str, Json]:
     return entry
 
 
-def _script_of(turn: Turn) -> list[Json]:
+def script_of(turn: Turn) -> list[Json]:
     """Writes a turn's replies as a script that ends in a closing reply."""
     script: list[Json] = []
     for step in turn.steps.values():
@@ -64,6 +64,6 @@ def keep_turn(case: Case, turns: list[Turn], drop_later: bool) -> Proposal:
         else:
             insert(data["inputs"], position, [tried.input])
         if case.script:
-            insert(ensure(data, "script", []), _script_end(case, earlier), _script_of(tried))
+            insert(ensure(data, "script", []), _script_end(case, earlier), script_of(tried))
 
     return propose(case.source, case.file.root, f"turn {position + 1}", change)

@@ -45,6 +45,8 @@ class Case:
     """The time on the clock of an agent's own code, in ISO 8601."""
     scripted_turns: int = 0
     """How many turns come from the script before `routes` take over."""
+    scripted_steps: int = 0
+    """How many steps of the next turn do too."""
     history_is_script: bool = False
     history: list[Message] = field(default_factory=list)
     """Messages from before the first turn."""

@@ -55,7 +55,6 @@ class BuiltInAgent:
         case = self._conversation.case
         if self._dialogue is None or not case.suite.agent.memory:
             self._dialogue = _new_dialogue(case)
-        self._dialogue.routes = self._conversation.routes
         if system := case.system_messages.get(self._conversation.turn.index):
             self._dialogue.messages.append(Message.of("system", system))
         self._dialogue.messages.append(message)

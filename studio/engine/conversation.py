@@ -28,6 +28,7 @@ from studio.domain.suite import Tool
 from studio.domain.text import plural
 from studio.domain.values import Json
 from studio.engine.mocks import Mocks, ToolAnswers
+from studio.engine.steering import Steering
 from studio.models.caller import Answer, CallContext, CallError, CallPosition, ModelCaller
 from studio.models.request import Request, RequestSetup, build_request
 from studio.models.scripted import Script
@@ -88,12 +89,19 @@ class Conversation:
         self._context = context
         self._on_event = on_event
         self._answers: ToolAnswers = Mocks(case.mocks)
+        self._steering: Steering | None = None
         self._log_room = limits.LOG_CHARACTERS
+
+    def steer(self, steering: Steering | None) -> None:
+        """Lets the user's edits into it."""
+        if steering:
+            self._steering = steering
+            self._answers = steering.answers(self._answers)
 
     @property
     def routes(self) -> list[Route]:
-        """The models that answer this turn. Empty if the script does."""
-        if self.turn.index < self.case.scripted_turns:
+        """The models that answer this step. Empty if the script does."""
+        if (self.turn.index, self.turn.steps) < (self.case.scripted_turns, self.case.scripted_steps):
             return []
         return self.case.routes
 
@@ -108,7 +116,9 @@ class Conversation:
             return self._context.streamer() if is_shown() else None
 
         context = replace(self._context, streamer=streamer, saved_parts=set())
-        return Conversation(case, self._caller, context, [], on_event)
+        branch = Conversation(case, self._caller, context, [], on_event)
+        branch.steer(self._steering)
+        return branch
 
     def record(self, event: Event) -> None:
         self.events.append(event)
@@ -203,6 +213,8 @@ class Conversation:
         inline = split_reasoning(message.text)
         answer.event.text = inline.answer
         answer.event.reasoning = join_reasoning(message.thinking, inline.reasoning)
+        if self._steering:
+            self._steering.edit_reply(answer)
         if answer.reply.finish != "reply":
             self.turn.finish_reason = answer.reply.finish_reason
         self.record(answer.event)

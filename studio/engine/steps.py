@@ -101,6 +101,7 @@ async def run_steps(conversation: Conversation, dialogue: Dialogue) -> None:
     """The built-in agent's turn, up to its closing reply."""
     turn = conversation.turn
     while not conversation.guard_tripped and not conversation.end_if_calls_are_made():
+        dialogue.routes = conversation.routes
         if turn.steps >= conversation.case.max_steps:
             conversation.run_out_of_steps()
             break

@@ -85,7 +85,7 @@ class Answer:
     event: ModelCall
     route: Route | None = None
     body: bytes = b""
-    """As the provider sent it."""
+    """As the provider sent it. Empty for a reply that was scripted or edited."""
 
 
 class _Outcome(NamedTuple):

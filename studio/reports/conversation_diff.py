@@ -1,7 +1,7 @@
 """Two conversations side by side, line by line and word by word."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from os.path import commonprefix
 
@@ -23,21 +23,23 @@ class TranscriptLine:
     turn: int | None
     role: str
     text: str
+    event: int | None = field(default=None, compare=False)
+    """The index of the message, reply or call that it shows."""
 
 
 def _transcript(trial: Trial) -> list[TranscriptLine]:
     """Lists the events of a trial that are worth comparing, and then its checks."""
     lines = []
-    for event in trial.events:
+    for index, event in enumerate(trial.events):
         match event:
             case TurnStarted():
-                lines.append(TranscriptLine(event.turn, "user", event.input))
+                lines.append(TranscriptLine(event.turn, "user", event.input, index))
             case ModelCall(purpose="step" | "finalization" | "format") if event.text:
-                lines.append(TranscriptLine(event.turn, "agent", event.text))
+                lines.append(TranscriptLine(event.turn, "agent", event.text, index))
             case ToolCall():
-                lines.append(TranscriptLine(event.turn, "call", f"{event.name} {dumps(event.args)}"))
+                lines.append(TranscriptLine(event.turn, "call", f"{event.name} {dumps(event.args)}", index))
                 result = "(blocked)" if event.blocked else as_text(event.result)
-                lines.append(TranscriptLine(event.turn, "result", event.error or result))
+                lines.append(TranscriptLine(event.turn, "result", event.error or result, index))
             case TurnEnded() if event.note:
                 lines.append(TranscriptLine(event.turn, "stop", event.note))
             case CallFailed():

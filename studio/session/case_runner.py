@@ -24,7 +24,8 @@ from studio.engine.builtin import BuiltInAgent
 from studio.engine.conversation import Conversation
 from studio.engine.grading import grade
 from studio.engine.separate_turns import converse_separately
-from studio.engine.turn_loop import FixedUser, converse
+from studio.engine.steering import Steering
+from studio.engine.turn_loop import FixedUser, User, converse
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent
 from studio.loading.locating import locate
@@ -54,6 +55,10 @@ class Job:
     """Which trials to run, if not the first ones."""
     scoring_suite: Suite | None = None
     """Where the scorers' code is, if the case's agent comes from another version of the project."""
+    steering: Steering | None = None
+    """With this, the run is not the fixture's own: it leaves nothing behind but replies."""
+    user: User | None = None
+    """In place of the fixture's messages."""
 
 
 class Offer(NamedTuple):
@@ -133,9 +138,9 @@ class CaseRunner:
             if case.suite.agent.is_own:
                 await self._converse_with_own_agent(job, trial, conversation)
             elif case.has_separate_turns:
-                await converse_separately(conversation, _converse_with_built_in_agent)
+                await converse_separately(conversation, partial(_converse_with_built_in_agent, job))
             else:
-                await _converse_with_built_in_agent(conversation)
+                await _converse_with_built_in_agent(job, conversation)
             await grade(trial, conversation, partial(self._run_scorer, job, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
@@ -159,6 +164,9 @@ class CaseRunner:
         return score, reason
 
     async def _converse_with_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
+        if job.steering:
+            await self._run_own_agent(job, trial, conversation)
+            return
         is_repeated = job.may_rescore and self._recordings.repeat(trial, conversation, job.workspace.caller)
         if not is_repeated:
             self._recordings.drop(trial, conversation)
@@ -184,7 +192,8 @@ class CaseRunner:
             raise
         observation = Observation.of_all(observations)
         _report(observation, job, trial)
-        self._recordings.keep(trial, conversation, observation)
+        if not job.steering:
+            self._recordings.keep(trial, conversation, observation)
 
     async def _run_process(
         self, job: Job, trial: Trial, conversation: Conversation, observations: list[Observation]
@@ -198,7 +207,7 @@ class CaseRunner:
             observation = Observation(self._hosting.observer.readings(job.case.suite))
             observations.append(observation)
             async with own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent:
-                await converse(conversation, FixedUser(conversation.case.user_messages()), agent)
+                await converse(conversation, _user(job, conversation), agent)
 
 
 def _new_trial(case: Case, index: int) -> Trial:
@@ -206,8 +215,12 @@ def _new_trial(case: Case, index: int) -> Trial:
     return Trial(index, thread_id, case.resource or f"resource-{thread_id}", [])
 
 
-async def _converse_with_built_in_agent(conversation: Conversation) -> None:
-    await converse(conversation, FixedUser(conversation.case.user_messages()), BuiltInAgent(conversation))
+def _user(job: Job, conversation: Conversation) -> User:
+    return job.user or FixedUser(conversation.case.user_messages())
+
+
+async def _converse_with_built_in_agent(job: Job, conversation: Conversation) -> None:
+    await converse(conversation, _user(job, conversation), BuiltInAgent(conversation))
 
 
 def _report(observation: Observation, job: Job, trial: Trial) -> None:
@@ -218,7 +231,7 @@ def _report(observation: Observation, job: Job, trial: Trial) -> None:
         message = f"offline, so the agent's connection to {', '.join(hosts)} was refused. Mock whatever makes it"
         raise SourceError(message, case.suite.source.at_path("agent"))
     trial.warnings = [f"the agent connected to {host} without going through the gateway" for host in hosts]
-    if observation.is_observed:
+    if observation.is_observed and not job.steering:
         trial.origin = origin_of(case, observation.digests)
         if not job.run.fresh:
             trial.drift = find_drift(case, trial, job.workspace)
@@ -237,4 +250,6 @@ def _new_conversation(job: Job, trial: Trial) -> Conversation:
     streamer = job.streamer if is_shown else lambda: None
     on_event = partial(job.on_events, trial.events) if is_shown else lambda: None
     context = CallContext(job.case.id.key, trial.index, job.run, streamer, job.unanswered)
-    return Conversation(job.case, job.workspace.caller, context, trial.events, on_event)
+    conversation = Conversation(job.case, job.workspace.caller, context, trial.events, on_event)
+    conversation.steer(job.steering)
+    return conversation
