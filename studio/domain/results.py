@@ -141,6 +141,8 @@ class FixtureResult(Struct, omit_defaults=True):
     seconds: float = 0.0
     """How long its trials took to run and to score."""
     variant: str | None = None
+    agent: str | None = None
+    """The id under which the store keeps this version of its agent."""
 
     @property
     def key(self) -> str:

@@ -244,6 +244,11 @@ class FileTracker:
     def read_by(self, dependent: Dependent) -> set[str]:
         return self._read_by.get(dependent, set())
 
+    def seen_by(self, dependent: Dependent) -> dict[str, int | None]:
+        """The digest of each file, as `dependent` read it."""
+        paths = self.read_by(dependent)
+        return {path: self._digests[path][dependent] for path in paths if dependent in self._digests.get(path, ())}
+
     def knows(self, path: str) -> bool:
         return path in self._digests
 

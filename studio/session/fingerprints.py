@@ -11,7 +11,7 @@ from studio.loading.files import digest_of
 from studio.scoring.raises import Raises
 
 
-def _digest(value: Json) -> str:
+def digest_value(value: Json) -> str:
     return blake2b(encode(value), digest_size=12).hexdigest()
 
 
@@ -22,7 +22,7 @@ def _as_written(mock: Mock) -> Json:
 def fingerprint(case: Case) -> str:
     """Of the case as it was loaded, without the checks that only grade it."""
     suite = case.suite
-    return _digest(
+    return digest_value(
         {
             "agent": suite.agent.model_dump(exclude_unset=True),
             "code": [suite.code_files, suite.code_digests],
@@ -51,7 +51,7 @@ def origin_of(case: Case, digests: dict[str, int | None]) -> Origin:
     settings = {root + name: digest_of(root + name) for name in (".env", "studio.yaml")}
     by_path = dict(sorted((settings | digests).items()))
     files = [path.removeprefix(root) for path in by_path]
-    return Origin(_digest([fingerprint(case), list(by_path.values())]), files)
+    return Origin(digest_value([fingerprint(case), list(by_path.values())]), files)
 
 
 def still_holds(origin: Origin, case: Case) -> bool:

@@ -12,6 +12,7 @@ import msgspec
 from studio.domain.events import turns_of
 from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import encode
+from studio.store.agents import KeptAgents, drop_unused_agents
 from studio.store.database import Database
 
 _decode = msgspec.json.Decoder(FixtureResult).decode
@@ -80,14 +81,15 @@ def _compress(data: bytes) -> bytes:
     return compressor.compress(data) + compressor.flush()
 
 
-def _insert(connection: sqlite3.Connection, run: int | None, results: list[FixtureResult]) -> None:
+def _insert(connection: sqlite3.Connection, run: int | None, results: list[FixtureResult], agents: KeptAgents) -> None:
     """Adds results and their scores to a run, and counts their size towards it."""
+    agents.insert(connection, [result.agent for result in results])
     scores: list[tuple[object, ...]] = []
     size = 0
     for result in results:
         body = _compress(encode(result))
-        values = (run, result.key, result.verdict, result.score, result.model, body)
-        inserted = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
+        values = (run, result.key, result.verdict, result.score, result.model, body, result.agent)
+        inserted = connection.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)
         scores += _score_rows(inserted.lastrowid, result)
         size += len(body) + _ROW_BYTES
     connection.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", scores)
@@ -110,13 +112,14 @@ class History:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.agents = KeptAgents(database)
 
     def save(self, run: OpenRun) -> None:
         """Writes the run's pending results."""
 
         def insert(connection: sqlite3.Connection) -> None:
             run.id = _find_or_add_run(connection, run)
-            _insert(connection, run.id, run.pending)
+            _insert(connection, run.id, run.pending, self.agents)
 
         if run.pending:
             self._database.write(insert)
@@ -207,7 +210,7 @@ class History:
         def pin(connection: sqlite3.Connection) -> None:
             new = "INSERT INTO runs (started, label, is_snapshot) VALUES (?, 'pinned in the studio', 1)"
             run = connection.execute(new, (time.time(),)).lastrowid
-            _insert(connection, run, results)
+            _insert(connection, run, results, self.agents)
             connection.execute(f"{_PIN} WHERE run = ?", (run,))
 
         if not results:
@@ -235,3 +238,4 @@ def _prune(connection: sqlite3.Connection, limit: float) -> None:
         size -= result_size
         last_run = run
     connection.execute("DELETE FROM runs WHERE NOT EXISTS (SELECT 1 FROM results WHERE run = runs.id)")
+    drop_unused_agents(connection)

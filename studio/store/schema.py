@@ -20,6 +20,26 @@ CREATE TABLE IF NOT EXISTS uses (
     PRIMARY KEY (root, branch, fixture)
 )"""
 
+_AGENTS = """
+-- Each version of an agent that a result came from.
+CREATE TABLE IF NOT EXISTS agents (
+    id TEXT PRIMARY KEY,
+    model TEXT,                -- the one in use in place of the suite's
+    spec TEXT NOT NULL         -- a digest of what suite.yaml said of it
+)"""
+
+_AGENT_FILES = """
+CREATE TABLE IF NOT EXISTS agent_files (
+    agent TEXT NOT NULL,
+    name TEXT NOT NULL,        -- from the project's root
+    digest INTEGER,            -- null for a file that was missing
+    PRIMARY KEY (agent, name)
+) WITHOUT ROWID"""
+
+_CONTENTS = """
+-- What those files held, under zlib, unless they were large or might hold a secret.
+CREATE TABLE IF NOT EXISTS contents (digest INTEGER PRIMARY KEY, body BLOB NOT NULL)"""
+
 TABLES = f"""
 -- Pieces of requests. A request is a head (all but its messages) and a chain of messages, each part's id being the
 -- hash of its parent's id and its body. Requests that share a start share rows, so size grows linearly.
@@ -53,7 +73,8 @@ CREATE TABLE IF NOT EXISTS results (
     verdict TEXT NOT NULL,
     score REAL,
     model TEXT,
-    body BLOB NOT NULL         -- the FixtureResult with every trial's events, as JSON under zlib
+    body BLOB NOT NULL,        -- the FixtureResult with every trial's events, as JSON under zlib
+    agent TEXT                 -- null in version 1, and for a fixture that did not load
 );
 CREATE INDEX IF NOT EXISTS results_by_run ON results (run);
 CREATE INDEX IF NOT EXISTS results_by_fixture ON results (fixture, id);
@@ -73,6 +94,9 @@ CREATE TABLE IF NOT EXISTS scores (
 CREATE INDEX IF NOT EXISTS scores_by_result ON scores (result);
 {_PINS};
 {_USES};
+{_AGENTS};
+{_AGENT_FILES};
+{_CONTENTS};
 """
 
 MIGRATIONS = {
@@ -80,6 +104,10 @@ MIGRATIONS = {
         "ALTER TABLE replies ADD COLUMN recorded_at REAL",
         "ALTER TABLE replies ADD COLUMN fixture TEXT",
         "ALTER TABLE replies ADD COLUMN stood_in_for TEXT",
+        "ALTER TABLE results ADD COLUMN agent TEXT",
+        _AGENTS,
+        _AGENT_FILES,
+        _CONTENTS,
         _USES,
         _PINS,
         "INSERT INTO pins SELECT fixture, max(results.id) FROM results JOIN runs ON runs.id = run "
