@@ -66,7 +66,7 @@ def _at_listed_price(route: Route, reply: Reply) -> float | None:
     return float(found.total_price)
 
 
-def _cost_of_tokens(route: Route, reply: Reply) -> float | None:
+def cost_of_tokens(route: Route, reply: Reply) -> float | None:
     if route.price:
         return _at_stated_price(route, route.price, reply)
     if route.provider.spec.free:
@@ -96,8 +96,8 @@ def cache_saving(route: Route, reply: Reply) -> float | None:
     """What the provider's prompt cache took off the price. It is below 0 for a reply that only filled the cache."""
     if not reply.cached_tokens and not reply.cache_write_tokens:
         return 0.0
-    cost = _cost_of_tokens(route, reply)
-    uncached = _cost_of_tokens(route, replace(reply, cached_tokens=0, cache_write_tokens=0, long_cache_write_tokens=0))
+    cost = cost_of_tokens(route, reply)
+    uncached = cost_of_tokens(route, replace(reply, cached_tokens=0, cache_write_tokens=0, long_cache_write_tokens=0))
     if cost is None or uncached is None:
         return None
     return uncached - cost

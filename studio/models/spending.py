@@ -73,6 +73,8 @@ class Budget:
         self._on_exhausted = on_exhausted
         self._on_spent = on_spent
         self.requests = 0
+        self.priced_replies = 0
+        """How many replies have cost money."""
         self.paid_in_flight = 0
         self.no_paid_call_in_flight = asyncio.Event()
         self.no_paid_call_in_flight.set()
@@ -82,6 +84,8 @@ class Budget:
     def note(self, call: ModelCall) -> None:
         self.usage.add_call(call)
         if not call.replayed:
+            if call.cost:
+                self.priced_replies += 1
             self._on_spent()
 
     async def admit(self, route: Route, run: RunState) -> None:

@@ -39,6 +39,10 @@ class Batch:
     """Its row in the history of each project."""
     is_approved: bool = False
     """The user agreed to pay for this very batch."""
+    always_asks: bool = False
+    """It pays nothing without a question of its own."""
+    may_stop_early: bool = False
+    """`conversations` holds the most that each case may take."""
     trials: int | None = None
     """In place of what the fixtures and the command line say."""
     is_opening: bool = False

@@ -1,7 +1,7 @@
 """When the user is asked about paid calls."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from studio.domain.case import Case
 from studio.domain.project import ProjectSpec
@@ -10,6 +10,7 @@ from studio.domain.usage import money
 from studio.models.spending import Budget, Payee, payee_of
 from studio.scoring.judges import Judged
 from studio.session.batch import Batch
+from studio.session.estimates import LastRun, estimate
 from studio.session.listener import Listener
 
 
@@ -23,13 +24,19 @@ class Consent:
     """The user agrees to each paid model once, and to each run of more than `confirmAbove` conversations."""
 
     def __init__(
-        self, listener: Listener, max_calls: int | None, limits: Callable[[], ProjectSpec], watching: bool
+        self,
+        listener: Listener,
+        max_calls: int | None,
+        limits: Callable[[], ProjectSpec],
+        watching: bool,
+        last_run: Callable[[str], LastRun | None],
     ) -> None:
         self.budget = Budget(
             max_calls, lambda: limits().watch_budget if watching else None, self._on_budget_spent, listener.spent
         )
         self._listener = listener
         self._limits = limits
+        self._last_run = last_run
         self._approved: set[Payee] = set()
         self._asking = asyncio.Lock()
         self._said_it_stopped = False
@@ -51,28 +58,40 @@ class Consent:
         `beside` is the number of conversations that other batches are paying for without a question.
         """
         conversations = batch.count_conversations(held)
-        fixtures = len({key.partition("@")[0] for key in held})  # The variants of a fixture count as one.
         async with self._asking:
             allowed = self.allowance(conversations + beside) or set()
-            if not allowed.issuperset(batch.needed_payees):
+            if batch.always_asks or not allowed.issuperset(batch.needed_payees):
                 allowed = batch.needed_payees | batch.likely_payees
-                batch.is_approved = await self._listener.approve(self._question(fixtures, conversations, allowed))
+                batch.is_approved = await self._listener.approve(self._question(batch, held, allowed))
                 if not batch.is_approved:
                     batch.run.declined = True
                     return
                 self._approved |= allowed
         batch.run.payees = allowed | (batch.run.payees or set())
 
-    def _question(self, fixtures: int, conversations: int, payees: Iterable[Payee]) -> str:
+    def _question(self, batch: Batch, held: list[str], payees: set[Payee]) -> str:
         models = clip(", ".join(sorted({payee.model for payee in payees})), 200)
+        fixtures = len({key.partition("@")[0] for key in held})  # The variants of a fixture count as one.
         size = plural(fixtures, "fixture")
+        conversations = batch.count_conversations(held)
         if conversations != fixtures:
             size = f"{plural(conversations, 'conversation')} of {size}"
-        question = f"Make paid calls to {models} for {size}?"
+        if batch.may_stop_early:
+            size = f"up to {size}"
+        by_case = {key: batch.count_conversations([key]) for key in held}
+        cost = estimate(by_case, {payee.model for payee in batch.needed_payees}, self._last_run)
+        question = f"Make paid calls to {models} for {size}? {cost}"
         if self._approved.issuperset(payees):
             return question
         limit = plural(self._limits().confirm_above, "conversation")
         return f"{question} After this, a run of up to {limit} pays for the same without asking."
+
+    def _next_stretch(self, calls: int) -> str:
+        usage = self.budget.usage
+        until = f"You will be asked again after {plural(max(1, calls), 'call')}"
+        if not usage.spent or not self.budget.priced_replies:
+            return f"{until}. There is no estimate of their cost."
+        return f"{until}, or about {money(usage.spent / self.budget.priced_replies * calls)}."
 
     async def _on_budget_spent(self, calls: int) -> bool:
         spent = (
@@ -80,7 +99,7 @@ class Consent:
         )
         if self._listener.asks:
             async with self._asking:
-                return await self._listener.approve(f"Go on paying? {spent}")
+                return await self._listener.approve(f"Go on paying? {spent} {self._next_stretch(calls)}")
         if not self._said_it_stopped:
             self._said_it_stopped = True
             self._listener.notice(f"{spent} Stopped paying; stored replies still replay. Restart to pay again.")

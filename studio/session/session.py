@@ -26,11 +26,13 @@ from studio.loading.loader import Loader
 from studio.models.spending import PaymentNeeded, RunState
 from studio.reports.skipped import Skipped
 from studio.reports.triage import triage
+from studio.session.agent_keeper import AgentKeeper
 from studio.session.baselines import Baseline, Baselines
 from studio.session.batch import Batch, Loaded
 from studio.session.case_list import CaseList, ListChange
 from studio.session.case_runner import CaseRunner, Job, failure
 from studio.session.consent import Consent, payees_of
+from studio.session.estimates import LastRun
 from studio.session.listener import Listener
 from studio.session.scheduler import Scheduler
 from studio.session.workspace import Workspaces
@@ -56,7 +58,7 @@ class Session:
         self.hosting = Hosting(self.files, settings.offline)
         self.loader = Loader(self.files, self.hosting, settings.model, settings.variants)
         self.runner = CaseRunner(self.hosting, lambda: self.concurrency)
-        self.consent = Consent(listener, settings.max_calls, lambda: self.limits, watching)
+        self.consent = Consent(listener, settings.max_calls, lambda: self.limits, watching, self._last_run)
         self.workspaces = Workspaces(self.consent.budget, lambda: self.concurrency, listener.notice)
         self.case_list = CaseList(settings.variants)
         self.baselines = Baselines(settings.restarted_after)
@@ -73,6 +75,7 @@ class Session:
         self.live_events: dict[str, list[Event]] = {}
         self.on_idle: Callable[[], None] = lambda: None
         self._is_watching = watching
+        self._keeper = AgentKeeper(self.files, self.hosting.observer, self.redacted)
         self._scheduler = Scheduler(self._settle)
 
     @property
@@ -126,6 +129,16 @@ class Session:
         """None if the case is gone, or its store cannot be opened."""
         with suppress(StudioError, KeyError):
             return self.workspaces[self.cases[key].file.root].history
+        return None
+
+    def _last_run(self, key: str) -> LastRun | None:
+        result = self.results.get(key)
+        with suppress(StudioError, KeyError):
+            root = self.cases[key].file.root
+            if result is None or result.verdict == "error":
+                result = self.workspaces[root].history.last_graded(key)
+            if result:
+                return LastRun(result, self.loader.project(root))
         return None
 
     def baseline_of(self, key: str) -> Baseline | None:
@@ -285,7 +298,12 @@ class Session:
         self.listener.started(listed.key)
         if isinstance(case, BrokenFixture):
             return failure(listed, case.problems, case.tags)
-        return await self.runner.run(self.job(case, batch))
+        job = self.job(case, batch)
+        result = await self.runner.run(job)
+        agent = self._keeper.agent_of(case.suite, self.settings.model)
+        job.workspace.history.agents.note(agent)
+        result.agent = agent.id
+        return result
 
     def is_selected(self, key: str, tags: list[str] | None) -> bool:
         # A fixture whose tags cannot be read may be one of those asked for, so its error shows.
