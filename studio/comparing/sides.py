@@ -176,7 +176,7 @@ class Sides:
         """`cause` names the work. `studio prune` spares the replies that the last work of each name used."""
         self.session = session
         run = RunState(offline=session.settings.offline, payees=set() if session.listener.asks else None)
-        self.batch = Batch(cause, run, set())
+        self.batch = Batch(cause, run, set(), may_stop_early=True)
         self.conversations = 0
         """How many have been graded so far, stored ones too."""
         self.usage = Usage()
@@ -224,7 +224,8 @@ class Sides:
     def expect(self, conversations: Mapping[str, int]) -> None:
         """Says how many conversations each case may take at most. `confirmAbove` and the question go by that."""
         self.batch.conversations = dict(conversations)
-        self.batch.run.payees = self.session.consent.allowance(sum(conversations.values()))
+        if not self.batch.always_asks:
+            self.batch.run.payees = self.session.consent.allowance(sum(conversations.values()))
 
     async def run(self, runner: CaseRunner, job: Job) -> FixtureResult:
         """Runs a side's job, asking for consent if it comes to a paid call."""

@@ -6,10 +6,34 @@ from msgspec import Struct
 
 from studio.domain.results import Verdict
 
-Change = Literal["broke", "worse", "fixed", "failing", "changed", "same"]
-"""`worse`: its verdict is no worse, but a check that passed now fails. `changed`: it still passes, with other calls."""
+Change = Literal["broke", "worse", "fixed", "flaky", "failing", "changed", "same"]
+"""`worse`: its verdict is no worse, but a check that passed now fails. `flaky`: it flipped, and does so on both sides.
+`changed`: it still passes, with other calls."""
 CHANGES: tuple[Change, ...] = get_args(Change)
 """The most urgent first."""
+
+
+ConfirmationState = Literal["confirmed", "unconfirmed", "unclear", "unconfirmable", "explained", "flaky"]
+CONFIRMATION_WORDS: dict[ConfirmationState, str] = {
+    "confirmed": "confirmed",
+    "unconfirmed": "unconfirmed",
+    "unclear": "cannot tell",
+    "unconfirmable": "cannot be confirmed",
+    "explained": "the baseline's agent now does the same",
+    "flaky": "flaky on both sides",
+}
+
+
+class Confirmation(Struct, array_like=True, frozen=True, gc=False):
+    """What is known of whether a flip on a real model is more than chance."""
+
+    state: ConfirmationState
+    note: str = ""
+    """The trials that passed, such as `0/5 against 5/5`, or why there can be none."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("unconfirmed", "unclear", "unconfirmable")
 
 
 class Cause(Struct, array_like=True, gc=False):
@@ -55,6 +79,8 @@ class Triage(Struct, array_like=True, gc=False):
     """Such as `as pinned` or `at start`."""
     baseline_checks: dict[str, float] = {}
     """The scores that differ from the baseline's, as they were there, by `check_keys`."""
+    confirmation: Confirmation | None = None
+    """Only the UI has one, for a flip that chance could explain."""
 
     @property
     def has_broken(self) -> bool:

@@ -76,6 +76,8 @@ def cause_markdown(group: Group, example: FixtureResult, root: str, settings: Se
     """The lines for a group. `example` is the member whose turn is shown."""
     triaged = group.members[example.key]
     lines = [heading(group), ""]
+    if group.confirmation:
+        lines += [f"Against the baseline: {literal(group.confirmation)}", ""]
     if len(group.members) > 1:
         lines += [f"Fixtures: {literal(names(list(group.members), _MOST_NAMES))}", ""]
     about = f"The verdict of {literal(example.key)}"

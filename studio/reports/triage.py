@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from studio.domain.clipping import first_difference, gist
 from studio.domain.results import VERDICTS, FixtureResult
 from studio.domain.text import clip
-from studio.domain.triage import CHANGES, Cause, Change, Triage
+from studio.domain.triage import CHANGES, CONFIRMATION_WORDS, Cause, Change, ConfirmationState, Triage
 from studio.domain.values import identity
 from studio.reports.outcomes import MadeCall, Outcome, cause_of, outcome_of
 
@@ -20,6 +20,7 @@ _LABELS: dict[Change, str] = {
     "broke": "broke",
     "worse": "fail a further check",
     "fixed": "fixed",
+    "flaky": "flipped",
     "failing": "still failing",
     "changed": "pass with other calls",
     "same": "pass as before",
@@ -155,6 +156,17 @@ class Group:
             return f"{self.label}: {self.summary}"
         return f"{self.label} against the baseline ({self.first.baseline_name}): {self.summary}"
 
+    @cached_property
+    def confirmation(self) -> str:
+        """Such as `confirmed, 0/5 against 5/5`. The counts are there if all members have the same."""
+        first = self.first.confirmation
+        if first is None:
+            return ""
+        words = CONFIRMATION_WORDS[first.state]
+        if first.note and all(each.confirmation == first for each in self.members.values()):
+            return f"{words}, {first.note}"
+        return words
+
     @property
     def label(self) -> str:
         """Such as `26 broke`."""
@@ -168,12 +180,12 @@ class Group:
 
 def group_by_cause(triaged: Iterable[tuple[str, Triage]]) -> list[Group]:
     """The most urgent first, and then the largest. Cases that pass as before are left out."""
-    groups: dict[tuple[Change, str], Group] = {}
+    groups: dict[tuple[Change, str, ConfirmationState | None], Group] = {}
     for key, each in triaged:
         if each.cause is None:
             continue
-        name = (each.change, each.cause.summary)
+        name = (each.change, each.cause.summary, each.confirmation.state if each.confirmation else None)
         if name not in groups:
-            groups[name] = Group(*name)
+            groups[name] = Group(each.change, each.cause.summary)
         groups[name].members[key] = each
     return sorted(groups.values(), key=lambda group: (CHANGES.index(group.change), -len(group.members)))

@@ -23,7 +23,7 @@ def _traits(status: CaseStatus) -> list[str]:
     traits.append(triage.now.verdict)
     if triage.now.verdict != "passed":
         traits.append("failing")
-    if status.latest.flaky:
+    if status.latest.flaky or triage.change == "flaky":
         traits.append("flaky")
     if status.is_hollow:
         traits.append("hollow")

@@ -88,6 +88,8 @@ class State:
         self.check: int | None = None
         self.usage = Usage()
         self.paid_in_flight = 0
+        self.confirming = 0
+        """How many flips are being confirmed."""
         self.is_paused = False
         self.is_watching: bool | None = None
         """None until the worker has started."""
@@ -121,7 +123,7 @@ class State:
                 latest.triage = triage
         self._count()
         self.results_version += 1
-        if self.view.showing is Showing.LATEST:
+        if self.selected in triages and self.view.showing is Showing.LATEST:
             self.view = replace(self.view)  # Panes know a view by its identity.
 
     def _list(self, cases: list[ListedCase]) -> None:
@@ -189,6 +191,8 @@ class State:
                 self._take_audit(update)
             case updates.Rebased():
                 self._rebase(update.triages)
+            case updates.Confirming():
+                self.confirming = update.flips
             case updates.Edited():
                 self.edits = update.edits
             case updates.Queued():
@@ -205,6 +209,7 @@ class State:
             case updates.WorkerStopped():
                 self.is_watching = False
                 self.paid_in_flight = 0
+                self.confirming = 0
                 self._usage_of_earlier_workers = self.usage
                 self._set_waiting(list(self.cases), "stale")
             case updates.Listed():

@@ -49,6 +49,7 @@ async def _work(settings: Settings) -> None:
         for task in serving:
             task.cancel()
         await asyncio.gather(*serving, return_exceptions=True)
+        await relay.confirming.close()
         await session.close()
 
 

@@ -37,6 +37,8 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
             service.saved(request.path)
         case requests.Cancel():
             service.cancel()
+        case requests.Confirm():
+            service.confirm()
         case requests.Pause():
             service.pause(request.is_paused)
         case requests.StopRunning():

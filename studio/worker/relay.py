@@ -19,6 +19,7 @@ from studio.session.edits import edits_made
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.worker import updates
+from studio.worker.confirming import Confirming
 from studio.worker.idle_audits import IdleAudits
 
 _ON_SCREEN_SECONDS = 0.025
@@ -35,6 +36,7 @@ class Relay(Listener):
         self.session.files.originals = Originals()
         self.triages: dict[str, Triage] = {}
         self.audits = IdleAudits(self.session, self.send)
+        self.confirming = Confirming(self.session, self.triages, self.send)
         self.answer: asyncio.Future[bool] | None = None
         self._output = os.fdopen(descriptor, "wb")
         self._unsent: list[updates.Update] = []
@@ -77,15 +79,18 @@ class Relay(Listener):
 
     def queued(self, keys: list[str]) -> None:
         self.audits.stop()
+        self.confirming.make_way()
         self.send(updates.Queued(keys), _ON_SCREEN_SECONDS)
 
     def started(self, key: str) -> None:
         self.send(updates.Started(key))
 
     def cancelled(self, keys: list[str]) -> None:
+        self.confirming.stop()
         self.send(updates.Cancelled(keys), 0)
 
     def outdated(self, keys: list[str]) -> None:
+        self.confirming.stop()
         self.send(updates.Outdated(keys), 0)
 
     def watching_changed(self, is_watching: bool) -> None:
@@ -106,15 +111,18 @@ class Relay(Listener):
 
     def rebase(self) -> None:
         """Compares every result with its baseline again."""
-        self.triages = {key: self.session.triage(result) for key, result in self.session.results.items()}
+        self.confirming.make_way()
+        self.triages.clear()
+        self.triages |= {key: self.confirming.triage(result) for key, result in self.session.results.items()}
         self.send(updates.Rebased(self.triages), 0)
+        self.confirming.start_if_free()
         self.send_edits()
 
     def send_edits(self) -> None:
         self.send(updates.Edited(edits_made(self.session)), _ON_SCREEN_SECONDS)
 
     def finished(self, result: FixtureResult) -> None:
-        triage = self.session.triage(result)
+        triage = self.confirming.triage(result)
         self.triages[result.key] = triage
         self.audits.note(result)
         has_loaded = bool(result.trials)
@@ -128,6 +136,7 @@ class Relay(Listener):
         if batch.results or batch.removed:
             self.send(updates.Settled(what_changed(batch.cause, batch.results, batch.before, self.triages)))
             self._flush()
+        self.confirming.start_if_free()
 
     def spent(self) -> None:
         # Should this process die, the next one must know exactly how much of --max-calls is left.

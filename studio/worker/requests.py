@@ -49,6 +49,10 @@ class Cancel(Request[None]):
     """Cancels what is running."""
 
 
+class Confirm(Request[None]):
+    """Starts confirming every flip against the baseline."""
+
+
 class Pause(Request[None]):
     """Pauses or resumes watching."""
 
@@ -251,6 +255,7 @@ AnyRequest = (
     | Run
     | Saved
     | Cancel
+    | Confirm
     | Pause
     | StopRunning
     | FinishPaidCalls

@@ -70,6 +70,9 @@ class Service:
     def cancel(self) -> None:
         self._session.cancel()
 
+    def confirm(self) -> None:
+        self._relay.confirming.start()
+
     def pause(self, is_paused: bool) -> None:
         self._is_paused = is_paused
         if not is_paused:

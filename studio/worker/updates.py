@@ -109,9 +109,15 @@ class Audited(_Update):
 
 
 class Rebased(_Update):
-    """The baseline has moved, and this is how the cases stand now."""
+    """The baseline has moved, or flips have been confirmed, and this is how these cases stand now."""
 
     triages: dict[str, Triage]
+
+
+class Confirming(_Update):
+    """This many flips are being confirmed, or wait for that."""
+
+    flips: int
 
 
 class Edited(_Update):
@@ -170,6 +176,7 @@ Update = (
     | Finished
     | Audited
     | Rebased
+    | Confirming
     | Edited
     | Settled
     | Spent

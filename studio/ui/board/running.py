@@ -17,6 +17,7 @@ _TRIALS_STEP = 5
 COMMANDS = [
     Command("run", "r", "run", "Run the fixture, or those that are marked"),
     Command("more_trials", "K", "trials", "Run the same with more trials"),
+    Command("confirm", "Z", "confirm", "Confirm the flips against the baseline with further trials"),
     Command("run_all", "R", "run all", "Run every listed fixture"),
     Command("run_failed", "F", "run failed", "Run those that did not pass"),
     Command("run_fresh", "ctrl+r", "fresh", "Run the fixture, ignoring stored replies", works_while_typing=True),
@@ -53,6 +54,9 @@ class RunningCommands(BoardBase):
         if not re.fullmatch("[0-9]{1,9}", answer) or not 1 <= int(answer) <= limits.TRIALS:
             raise StudioError(f"The number of trials should be from 1 to {limits.TRIALS:,}.")
         self._run_cases(cases, plural(int(answer), "trial"), trials=int(answer))
+
+    def action_confirm(self) -> None:
+        self.client.tell(requests.Confirm())
 
     def action_run_fresh(self) -> None:
         self._run_cases(self.chosen_cases, "fresh run", fresh=True)

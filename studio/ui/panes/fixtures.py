@@ -25,6 +25,10 @@ class Folder:
 
 def _trend(triage: Triage) -> tuple[str, str]:
     """Against the baseline. A check that newly fails points down, whatever the mean does."""
+    if triage.change == "flaky":
+        return " ", "plain"
+    if triage.confirmation and triage.confirmation.is_open:
+        return "↓?" if triage.has_broken else "↑?", "scored"
     if triage.has_broken:
         return "↓", "failed"
     if triage.change == "fixed":
@@ -209,7 +213,7 @@ class Fixtures(Pane[CaseStatus | Folder]):
             tail = spans((f" {_figure(latest.triage.now, self.order)} ", "muted"))
         elif latest:
             tail = spans((f" {_figure(latest.triage.now, self.order)}", "muted"), _trend(latest.triage))
-            if latest.flaky:
+            if latest.flaky or latest.triage.change == "flaky":
                 tail = spans((" flaky", "scored"), *tail)
             elif item.is_hollow:
                 tail = spans((" hollow ", "scored"))

@@ -35,7 +35,8 @@ OverviewItem = Group | Member | Row
 def _identity(item: OverviewItem | None) -> Hashable:
     """What finds the same row after the groups have been made anew."""
     if isinstance(item, Group):
-        return item.change, item.summary
+        confirmation = item.first.confirmation
+        return item.change, item.summary, confirmation and confirmation.state
     if isinstance(item, Member):
         return item.key
     return None
@@ -93,7 +94,19 @@ class Overview(Pane[OverviewItem]):
     """It takes the place of the conversation and its panes, for the cases that `in_scope` gives."""
 
     name_on_screen: ClassVar = "Overview"
-    hints: ClassVar = ("open", "fold", "mark", "accept", "hand_off", "more_trials", "diff", "run", "search", "back")
+    hints: ClassVar = (
+        "open",
+        "confirm",
+        "fold",
+        "mark",
+        "accept",
+        "hand_off",
+        "more_trials",
+        "diff",
+        "run",
+        "search",
+        "back",
+    )
 
     def __init__(self, state: State, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
         super().__init__(state, id)
@@ -208,6 +221,8 @@ class Overview(Pane[OverviewItem]):
     def _draw_group(self, group: Group, is_selected: bool) -> list[Row]:
         arrow = "▾ " if _identity(group) in self._unfolded else "▹ "
         title = spans((f"{group.label}  ", _STYLES.get(group.change, "scored")), (group.summary, "strong"))
+        if confirmation := group.first.confirmation:
+            title += spans((f"  {group.confirmation}", "scored" if confirmation.is_open else "accent"))
         rows = [Row(title, spans(self._mark(list(group.members)), (arrow, "muted")), lines=3)]
         if (is_selected or group.first.has_broken) and group.next_step:
             rows.append(Row(spans((group.next_step, "muted")), spans(("   → ", "muted")), lines=3))
@@ -223,5 +238,7 @@ class Overview(Pane[OverviewItem]):
         verdict = triage.now.verdict
         name = item.name.ljust(self._name_width)
         body = spans(f"{name}  ", (triage.cause.where_and_what, "muted"))
+        if triage.confirmation and triage.confirmation.note not in item.group.confirmation:
+            body += spans((f"  {triage.confirmation.note}", "accent"))
         lead = spans(self._mark([item.key]), "   ", (f"{SYMBOLS[verdict]} ", verdict))
         return [Row(body, lead, lines=3 if is_selected else 1)]

@@ -63,6 +63,8 @@ class StatusBar(Canvas):
         if waiting := counts["queued"] + counts["running"]:
             done = _BAR_CELLS * (len(state.cases) - waiting) // len(state.cases)
             pieces.append((f"  {'█' * done}{'░' * (_BAR_CELLS - done)} {waiting} to run", "accent"))
+        if state.confirming:
+            pieces.append((f"  {state.confirming} to confirm", "accent"))
         pieces.append(self._watch_status())
         model = (result and result.model) or state.model
         pieces.append((f"  {model}" if model else "", "scored" if model == SCRIPTED else "strong"))
