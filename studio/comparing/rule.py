@@ -15,7 +15,8 @@ MOST_TRIALS = 10
 """Further trials of a suspect, on each side."""
 _LOOKS = (5, 7, MOST_TRIALS)
 """Each look is another chance of a false alarm, so there are few."""
-_LEVEL = 0.05
+_LEVEL = 0.025
+"""For each of the two directions."""
 _NO_SIGN_OF_A_GAP = 0.2
 _MOST_SUMS = 2_000_000
 
@@ -129,6 +130,6 @@ def suite_change(screened: Iterable[tuple[str, Tally, Tally]]) -> SuiteChange:
         if base.trials and head.trials:
             by_fixture[fixture].append(head.rate - base.rate)
     differences = [sum(rows, Fraction()) / len(rows) for rows in by_fixture.values() if sum(rows)]
-    if not differences or _sign_flip(differences) > _LEVEL / 2:
+    if not differences or _sign_flip(differences) > _LEVEL:
         return "unclear"
     return "better" if sum(differences) > 0 else "worse"
