@@ -178,7 +178,7 @@ async def test_search_finds_what_was_said_called_and_returned(cities):
 
 
 async def test_marks_run_a_group_with_more_trials(cities, server):
-    async with studio() as ui:
+    async with studio(max_calls=1000) as ui:  # With a limit, flips are not confirmed unasked.
         await be_brief(ui, cities)
         await ui.press("O", "M", sees="5 fixtures marked")
         before = len(server.requests)
