@@ -110,11 +110,28 @@ def test_a_call_that_the_provider_ran_is_kept(items):
         [HI, said("assistant", '<tool_call>{"name": "find", </tool_call>')],
         [HI, said("assistant", "<tool_call>find(city='Oslo')</tool_call>")],
         {"input": "Hi", "output": "Hello", "intermediate_steps": [["find", "found"]]},
+        {"span_id": "s", "input": "Hi", "output": "Hello"},
     ],
 )
 def test_a_call_that_cannot_be_read_refuses_its_conversation(log):
     (problem,) = read(log)
     assert "call" in problem.message
+
+
+def test_messages_that_were_cut_short_are_not_taken_for_words():
+    (problem,) = read({"input": json.dumps([HI, FIND])[:50], "output": "Hello"})
+    assert "cut short" in problem.message
+
+
+def test_chunks_of_a_stream_are_joined_as_they_are_and_replies_as_paragraphs():
+    chunks = [{"role": "model", "parts": [{"text": text}]} for text in ("Hel", "lo")]
+    assert outline(only([HI, *chunks, HI, HELLO, HELLO])) == [("Hi", ["Hello"]), ("Hi", ["Hello\n\nHello"])]
+
+
+def test_stored_parts_in_a_string_keep_their_calls():
+    invocation = {"state": "result", "toolName": "find", "args": {}, "result": "found"}
+    stored = json.dumps({"format": 2, "parts": [{"type": "tool-invocation", "toolInvocation": invocation}]})
+    assert outline(only([HI, said("assistant", stored), HELLO])) == [("Hi", [[("find", {}, "found")], "Hello"])]
 
 
 def test_words_about_a_tag_are_no_call():

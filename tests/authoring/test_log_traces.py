@@ -127,6 +127,15 @@ def test_a_failed_span_marks_its_result():
     assert recorded.is_error
 
 
+def test_a_tool_span_may_hold_its_call_in_events():
+    events = [
+        {"name": "gen_ai.tool.message", "attributes": wrapped({"content": {"q": 1}})},
+        {"name": "gen_ai.choice", "attributes": wrapped({"message": [{"text": "found"}]})},
+    ]
+    log = export(span(1, chat([HI], HELLO), end=3), span(2, {"gen_ai.tool.name": "find"}, parent=1, events=events))
+    assert outline(only(log)) == FOUND_THEN_HELLO
+
+
 def test_a_trace_without_content_says_what_to_turn_on():
     (problem,) = read(export(span(1, {"gen_ai.operation.name": "chat"})))
     assert "capture of message content" in problem.message

@@ -5,7 +5,7 @@ from studio.authoring.logs.messages import read_instructions, read_messages
 from studio.authoring.logs.records import Place
 from studio.authoring.logs.tools import read_tools
 from studio.domain.messages import Text
-from studio.domain.values import Json
+from studio.domain.values import Json, as_text
 from studio.wire.google.spelling import fields_of
 
 
@@ -32,20 +32,20 @@ def read_old_turn(place: Place) -> list[Entry]:
         pieces.append(read_call({"name": use.get("tool_name"), "args": use.get("tool_input")}))
         if "mock_tool_output" in use:
             pieces += read_result(use, use["mock_tool_output"])
-    pieces += [StepStart(), Text(turn.get("reference") or "")]
-    return [Entry("user", [Text(turn["query"])], place), Entry("assistant", pieces, place)]
+    pieces += [StepStart(), Text(as_text(turn.get("reference") or ""))]
+    return [Entry("user", [Text(as_text(turn["query"] or ""))], place), Entry("assistant", pieces, place)]
 
 
 def _read_invocation(place: Place) -> list[Entry]:
     invocation = fields_of(place.value)
     between = fields_of(invocation.get("intermediateData"))
     contents = [invocation["userContent"]]
-    contents += [{"role": "model", "parts": parts} for _, parts in between.get("intermediateResponses", ())]
+    contents += [{"role": "assistant", "parts": parts} for _, parts in between.get("intermediateResponses", ())]
     contents += [{"role": "model", "parts": [{"functionCall": use}]} for use in between.get("toolUses", ())]
     contents += [{"parts": [{"functionResponse": response}]} for response in between.get("toolResponses", ())]
     contents += [event for event in between.get("invocationEvents", ()) if event.get("content")]
     if "finalResponse" in invocation:
-        contents.append({**invocation["finalResponse"], "role": "model"})
+        contents.append({**invocation["finalResponse"], "role": "assistant"})
     return read_messages(place, contents)
 
 

@@ -51,6 +51,8 @@ class Entry:
     role: Role
     pieces: list[Piece]
     place: Place
+    is_chunk: bool = False
+    """It goes on from the reply before it. Google's SDK keeps each chunk of a stream as a message."""
     is_inferred: bool = False
     """It was pieced together from beside the messages, so later requests do not repeat it."""
 

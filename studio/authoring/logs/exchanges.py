@@ -1,6 +1,8 @@
 """Reads a record that holds a conversation, or a request with its response."""
 
-from studio.authoring.logs.entries import Entry, Log, Remark, first, unpacked
+import re
+
+from studio.authoring.logs.entries import Entry, Log, Remark, Unreadable, first, unpacked
 from studio.authoring.logs.joining import fingerprints
 from studio.authoring.logs.messages import is_message, read_instructions, read_messages
 from studio.authoring.logs.records import Place
@@ -19,7 +21,15 @@ _RESPONSES = (
     *("generatedItems", "generated_items", "new_items", "newItems", "responseMessages"),
 )
 _INSTRUCTIONS = ("system", "instructions", "system_prompt", "systemPrompt", "systemInstruction", "system_instruction")
-_SETTINGS = ("config", "toolConfig")
+_SETTINGS = ("config", "toolConfig", "model_parameters", "optional_params")
+_SPAN_KEYS = {"span_id", "spanId", "traceId"}
+_LIKE_MESSAGES = re.compile(r"""\s*\[?\s*\{.{0,200}?["'](role|parts|messages)["']\s*:""", re.DOTALL)
+
+
+def _refuse_broken_messages(value: Json) -> None:
+    """Tracers cut long values short, and what is left must not pass for someone's words."""
+    if isinstance(value, str) and _LIKE_MESSAGES.match(value) and isinstance(unpacked(value), str):
+        raise Unreadable(f"its messages are cut short, or are not JSON: {brief(value)}")
 
 
 def _history(request: dict[str, Json]) -> Json:
@@ -81,6 +91,7 @@ def _replies(response: Json) -> list[Json] | None:
 
 
 def read_response(place: Place, response: Json) -> list[Entry]:
+    _refuse_broken_messages(response)
     replies = _replies(response)
     if replies is not None:
         return read_messages(place, replies)
@@ -114,7 +125,10 @@ def read_request(place: Place, request: dict[str, Json]) -> Log:
         if isinstance(instructions, str | list | dict):
             log.entries += read_instructions(place, instructions)
         log.tools |= read_tools(holder.get("tools")) | read_tools(holder.get("functions"))
-    log.entries += read_messages(place, _history(request))
+    history = _history(request) or []
+    for item in history:
+        _refuse_broken_messages(item)
+    log.entries += read_messages(place, history)
     log.previous_response_id = str(request.get("previous_response_id") or "")
     return log
 
@@ -134,6 +148,8 @@ def read_conversation(place: Place) -> Log:
     response = first(record, *_RESPONSES)
     if "choices" in record or "candidates" in record:
         response = record
+    if record.keys() & _SPAN_KEYS and isinstance(unpacked(response), str) and len(log.entries) == 1:
+        raise Unreadable("it is a span with only a question and an answer, which hides any calls between them")
     if response is not None:
         _add_response(log, response)
     for holder in (record, response):

@@ -77,7 +77,7 @@ def _add_listed_calls(pieces: list[Piece], message: dict[str, Json]) -> None:
 
 def _read_assistant(message: dict[str, Json], content: Json) -> list[Piece]:
     if isinstance(content, dict) and "type" not in content and not LIKE_A_CALL.search(" ".join(content)):
-        content = content.get("text") or as_text(content)  # A structured answer.
+        content = as_text(content.get("text") or content)  # A structured answer.
     pieces: list[Piece] = []
     for piece in read_parts(content or message.get("refusal") or (message.get("audio") or {}).get("transcript")):
         if isinstance(piece, Text):
@@ -97,7 +97,7 @@ def _read_assistant(message: dict[str, Json], content: Json) -> list[Piece]:
 
 
 def _read_spoken(message: dict[str, Json], place: Place) -> Entry:
-    speaker = str(first(message, *_SPEAKERS) or "user").lower().replace("-", "_")
+    speaker = str(first(message, *_SPEAKERS) or "user").strip().lower().replace("-", "_")
     role = _ROLES.get(speaker)
     if role is None:
         raise Unreadable(f"it has the unknown role {brief(speaker)}")
@@ -108,7 +108,8 @@ def _read_spoken(message: dict[str, Json], place: Place) -> Entry:
         return Entry(role, _read_tool_message(message, content), place)
     content = unpacked_parts(content)
     if role == "assistant":
-        return Entry(role, _read_assistant(message, content), place)
+        is_chunk = speaker == "model" and message is place.value
+        return Entry(role, _read_assistant(message, content), place, is_chunk=is_chunk)
     if isinstance(content, str) and (results := sharegpt.read_results(content)):
         return Entry(role, results, place)
     if isinstance(content, dict) and "type" not in content:
@@ -164,6 +165,8 @@ def _read_item(place: Place) -> list[Entry]:
         return [Entry("user", [Text(item)], place)]
     if isinstance(item, list) and len(item) == 2 and isinstance(item[0], str) and item[0] in _ROLES:
         item = {"role": item[0], "content": item[1]}
+    if item.get("partial") and "author" in item:
+        return []  # ADK follows its chunks with the whole reply.
     if pydantic_ai.is_message(item):
         return pydantic_ai.read_message(place)
     message = _unwrapped(item)

@@ -35,6 +35,8 @@ def _read_part(part: Json) -> list[Piece]:
     if not isinstance(part, dict):
         return [Text(as_text(part))]
     kind = str(first(part, "type", "block_type") or "")
+    if isinstance(part.get("text"), dict):
+        raise Unreadable("it looks like a thread of the Assistants API, whose messages leave out its calls")
     for reader in _READERS:
         pieces = reader(part, kind)
         if pieces is not None:

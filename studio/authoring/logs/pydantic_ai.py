@@ -17,7 +17,7 @@ def _read_content(content: Json) -> list[Piece]:
         if isinstance(each, str):
             pieces.append(Text(each))
         elif each.get("kind") == "text-content":
-            pieces.append(Text(each["content"]))
+            pieces.append(Text(as_text(each["content"])))
         elif each.get("kind") != "cache-point":
             pieces.append(read_file(each))
     return pieces
@@ -52,5 +52,5 @@ def read_message(place: Place) -> list[Entry]:
         entries.append(Entry(role, _read_part(part), place.at(part)))
     if message.get("instructions"):
         position = sum(entry.role == "system" for entry in entries)
-        entries.insert(position, Entry("system", [Text(message["instructions"])], place))
+        entries.insert(position, Entry("system", [Text(as_text(message["instructions"]))], place))
     return entries

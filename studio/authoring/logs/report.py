@@ -3,7 +3,7 @@
 from studio.authoring.logs.entries import Entry, Log, Piece, Remark, StepStart, read_call, read_result
 from studio.authoring.logs.records import Place
 from studio.domain.messages import Text, Thinking
-from studio.domain.values import Json
+from studio.domain.values import Json, as_text
 
 
 def fixtures_of(record: dict[str, Json]) -> list[Json] | None:
@@ -24,14 +24,14 @@ def _read_replies(turn: dict[str, Json]) -> list[Piece]:
             pieces += read_result(call, call["result"])
         else:
             pieces += read_result(call, call["error"], is_error=True)
-    return [*pieces, Text(turn["output"] or "")]
+    return [*pieces, Text(as_text(turn["output"] or ""))]
 
 
 def read_fixture(place: Place) -> Log:
     fixture = place.value
     log = Log(place, fixture["id"].rpartition("/")[2])
     for turn in fixture["turns"]:
-        asked: list[Piece] = [Text(turn["input"])]
+        asked: list[Piece] = [Text(as_text(turn["input"] or ""))]
         if turn.get("files"):
             asked.append(Remark("left out the turn's files, of which a report has only the names"))
         log.entries.append(Entry("user", asked, place.at(turn)))

@@ -1,7 +1,7 @@
 """The items of the Responses API and of the OpenAI Agents SDK, in Python's spelling and in JavaScript's."""
 
 from studio.authoring.logs.entries import Piece, call_id_of, first, provider_call, read_call, read_file, read_result
-from studio.domain.messages import Call, Thinking
+from studio.domain.messages import Call, ForeignPart, Thinking
 from studio.domain.values import Json
 
 _OWN_CALLS = ("function_call", "custom_tool_call")
@@ -31,6 +31,8 @@ def read_part(item: dict[str, Json], kind: str) -> list[Piece] | None:
         return [read_call(item)]
     if kind in ("input_image", "input_file") and first(item, "image", "file"):
         return [read_file(item)]
+    if kind in ("mcp_approval_request", "mcp_approval_response"):
+        return [ForeignPart(kind)]  # A call that was approved is an item of its own.
     if kind == "reasoning":
         return [Thinking("")]
     if kind.endswith(("_call_output", "_call_result")) or kind == "function_result":

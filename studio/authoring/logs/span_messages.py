@@ -116,8 +116,15 @@ def is_tool_span(span: Span) -> bool:
 def read_tool_span(span: Span) -> tuple[Call, Result | None]:
     attributes = span.attributes
     name = first(attributes, *_TOOL_NAMES)
-    call = Call.read(first(attributes, *_TOOL_IDS), name, first(attributes, *_TOOL_ARGUMENTS))
+    arguments = first(attributes, *_TOOL_ARGUMENTS)
     output = first(attributes, *_TOOL_RESULTS)
+    events = dict(span.events)
+    if {"gen_ai.tool.message", "gen_ai.choice"} <= events.keys():  # As Strands records a call.
+        arguments = events["gen_ai.tool.message"].get("content")
+        output = unpacked_parts(events["gen_ai.choice"].get("message"))
+    if isinstance(output, list) and all(isinstance(part, dict) and list(part) == ["text"] for part in output):
+        output = [{"type": "text", **part} for part in output]
+    call = Call.read(first(attributes, *_TOOL_IDS), name, arguments)
     if output is None:
         output = span.error
     if output is None:

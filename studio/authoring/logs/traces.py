@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from studio.authoring.logs.entries import Entry, Log, Piece, StepStart, Unreadable, first
+from studio.authoring.logs.entries import Entry, Log, Piece, Remark, StepStart, Unreadable, first
 from studio.authoring.logs.span_messages import is_tool_span, read_exchange, read_tool_span
 from studio.authoring.logs.spans import Span
 from studio.domain.messages import Call
@@ -73,6 +73,8 @@ class Trace:
                     siblings[0][1].spare_results.append(result)
                 continue
             pieces: list[Piece] = [StepStart(), call]
+            if not call.args:
+                pieces.append(Remark(f"the span of `{call.name}` has no arguments, which may not have been captured"))
             if result:
                 pieces.append(result)
             _insert(Entry("assistant", pieces, span.place, is_inferred=True), span, siblings)

@@ -147,7 +147,7 @@ class _Arranger:
         for piece in entry.pieces:
             if isinstance(piece, StepStart) or (has_results and isinstance(piece, Text) and piece.text):
                 if reply:
-                    self._add_reply(reply, entry.place)
+                    self._add_reply(reply, entry)
                 reply = []
                 has_results = False
             if isinstance(piece, Text | Call | Result):
@@ -155,15 +155,15 @@ class _Arranger:
             if isinstance(piece, Result):
                 has_results = True
         if reply or not entry.pieces:
-            self._add_reply(reply, entry.place)
+            self._add_reply(reply, entry)
 
-    def _add_reply(self, pieces: list[Piece], place: Place) -> None:
+    def _add_reply(self, pieces: list[Piece], entry: Entry) -> None:
         text = "".join([piece.text for piece in pieces if isinstance(piece, Text)])
         calls = [RecordedCall(piece) for piece in pieces if isinstance(piece, Call)]
         results = [piece for piece in pieces if isinstance(piece, Result)]
         if not self._turns:
             if calls:
-                raise Unreadable("the assistant calls a tool before the first user message", place)
+                raise Unreadable("the assistant calls a tool before the first user message", entry.place)
             self._transcript.greeting += text
             return
         if not self._turns[-1].input and not self._turns[-1].files:
@@ -171,17 +171,18 @@ class _Arranger:
         if self._held_system:
             self._is_held_within_turn = True
         if text or calls or not results:
-            self._add_step(text, calls)
+            self._add_step(text, calls, entry.is_chunk)
         for result in results:
-            self._add_result(result, place)
+            self._add_result(result, entry.place)
 
-    def _add_step(self, text: str, calls: list[RecordedCall]) -> None:
+    def _add_step(self, text: str, calls: list[RecordedCall], is_chunk: bool) -> None:
         steps = self._turns[-1].steps
         if calls and not text and steps and steps[-1].calls and len(steps[-1].waiting) == len(steps[-1].calls):
             steps[-1].calls += calls  # One batch, logged a call at a time.
             return
         if steps and not steps[-1].calls:  # Only a reply with calls can be followed by another.
-            text = _joined(steps.pop().text, text)
+            before = steps.pop().text
+            text = before + text if is_chunk else _joined(before, text)
         steps.append(Step(text, calls))
         if calls:
             self._open_steps.append(steps[-1])
