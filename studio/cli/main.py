@@ -259,6 +259,7 @@ def diff(old: str | None, new: str) -> int:
 @click.option("--model", metavar="PROVIDER:NAME", help="Use this model on both sides, in place of the suite's.")
 @click.option("--concurrency", type=click.IntRange(1), help="Conversations at once.")
 @click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests.")
+@click.option("--fresh", is_flag=True, help="Ignore stored replies.")
 @click.option("--offline", is_flag=True, help="Use stored replies only.")
 @click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
 def blame(fixture: str, base: str, json_file: str | None, **options: Any) -> int:
