@@ -19,7 +19,6 @@ Ask = Callable[[list[tuple[Mixture, int]]], Awaitable[list[Outcome | None]]]
 Ending = Literal["found", "noChanges", "notReproduced", "undecided", "error"]
 
 MOST_CONVERSATIONS = 120
-USUAL_CONVERSATIONS = 25
 BASE: Mixture = frozenset()
 _MOST_UNUSABLE = 200
 _MOST_TRIALS = 16

@@ -39,6 +39,8 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
             service.cancel()
         case requests.Confirm():
             service.confirm()
+        case requests.Blame():
+            await service.blaming.run(request.key)
         case requests.Pause():
             service.pause(request.is_paused)
         case requests.StopRunning():

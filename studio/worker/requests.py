@@ -53,6 +53,12 @@ class Confirm(Request[None]):
     """Starts confirming every flip against the baseline."""
 
 
+class Blame(Request[None]):
+    """Looks for the changes since the baseline that broke the case. Updates tell what comes of it."""
+
+    key: str
+
+
 class Pause(Request[None]):
     """Pauses or resumes watching."""
 
@@ -256,6 +262,7 @@ AnyRequest = (
     | Saved
     | Cancel
     | Confirm
+    | Blame
     | Pause
     | StopRunning
     | FinishPaidCalls

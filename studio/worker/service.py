@@ -13,6 +13,7 @@ from studio.reports.handoff import cause_markdown
 from studio.reports.triage import group_by_cause
 from studio.session.changes import Change, rerun, take_change
 from studio.store.history import History
+from studio.worker.blaming import Blaming
 from studio.worker.relay import Relay
 
 _AFTER_THE_VERDICT_SECONDS = 0.05
@@ -24,6 +25,7 @@ class Service:
     def __init__(self, relay: Relay) -> None:
         self._relay = relay
         self._session = relay.session
+        self.blaming = Blaming(relay.session, relay.send)
         self._is_paused = False
         self._held: dict[str, set[str]] = {}
         """Fixtures that went out of date while paused, each with the paths that may have caused it."""
@@ -33,6 +35,7 @@ class Service:
         change = take_change(self._session, paths)
         if change is None:
             return
+        self.blaming.stop()
         asyncio.get_running_loop().call_later(_AFTER_THE_VERDICT_SECONDS, self._relay.send_edits)
         if not self._is_paused:
             rerun(self._session, change)
@@ -68,6 +71,7 @@ class Service:
         self._release_held(held_by_it, f"saved {os.path.basename(path)}")
 
     def cancel(self) -> None:
+        self.blaming.stop()
         self._session.cancel()
 
     def confirm(self) -> None:
@@ -81,7 +85,7 @@ class Service:
     def stop_running(self) -> int:
         """Before quitting. Gives the number of paid calls whose replies have yet to come."""
         self._is_paused = True
-        self._session.cancel()
+        self.cancel()
         return self._session.consent.budget.paid_in_flight
 
     async def finish_paid_calls(self) -> None:
@@ -105,6 +109,7 @@ class Service:
         if session.fixtures:
             session.loader.project(next(iter(session.fixtures.values())).root).check_override(model)
         session.settings.model = model
+        self.blaming.stop()
         session.consent.withdraw()
         session.loader.use_model(model)
         keys = [case.key for case in session.case_list]

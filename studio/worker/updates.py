@@ -2,8 +2,10 @@
 
 from msgspec import Raw, Struct
 
+from studio.comparing.blame_report import BlameReport
 from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
+from studio.domain.proposals import Proposal
 from studio.domain.results import Verdict
 from studio.domain.triage import Edits, Triage
 from studio.domain.usage import Usage
@@ -120,6 +122,19 @@ class Confirming(_Update):
     flips: int
 
 
+class Blaming(_Update):
+    """How far blame has come."""
+
+    text: str
+
+
+class Blamed(_Update):
+    """What blame came to, with the revert for each file."""
+
+    report: BlameReport
+    reverts: list[Proposal]
+
+
 class Edited(_Update):
     """The files that differ from the baseline's are now these."""
 
@@ -177,6 +192,8 @@ Update = (
     | Audited
     | Rebased
     | Confirming
+    | Blaming
+    | Blamed
     | Edited
     | Settled
     | Spent

@@ -4,6 +4,7 @@ from textual import events, on
 
 from studio.domain.case_ids import ListedCase
 from studio.ui.board import (
+    blaming,
     bulk_edits,
     drafting,
     editing,
@@ -26,7 +27,7 @@ from studio.worker.client import Client
 COMMAND_GROUPS = {
     "Moving": [*MOVES, *moving.COMMANDS],
     "Inspecting": [*inspecting.COMMANDS, *finding.COMMANDS, *variants.COMMANDS],
-    "Triage": [*triaging.COMMANDS, *bulk_edits.COMMANDS],
+    "Triage": [*triaging.COMMANDS, *blaming.COMMANDS, *bulk_edits.COMMANDS],
     "Editing": [*editing.COMMANDS, *drafting.COMMANDS, *quitting.COMMANDS],
     "Running": running.COMMANDS,
 }
@@ -37,6 +38,7 @@ class Board(
     moving.MovingCommands,
     inspecting.InspectingCommands,
     drafting.DraftingCommands,
+    blaming.BlamingCommands,
     quitting.QuitCommand,
     running.RunningCommands,
     triaging.TriagingCommands,
@@ -73,6 +75,8 @@ class Board(
                     self._prepare_next_worker(update.reason)
                 case updates.Question():
                     self.pay_question.ask(update.text)
+                case updates.Blaming() | updates.Blamed():
+                    self.take_blame(update)
                 case updates.Listed():
                     self._follow_edited_fixture(selected_before, update.cases)
         if self.state.selected_case is not selected_before:

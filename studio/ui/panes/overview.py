@@ -97,6 +97,7 @@ class Overview(Pane[OverviewItem]):
     hints: ClassVar = (
         "open",
         "confirm",
+        "blame",
         "fold",
         "mark",
         "accept",

@@ -49,6 +49,8 @@ class Editor(Vertical):
         self._draft_note = ""
         self._drafted = range(0)
         self._draft_text = ""
+        self._pointed_out: list[int] = []
+        self._pointed_text = ""
         self._is_outdated = False
         self._validation: Timer | None = None
 
@@ -69,6 +71,7 @@ class Editor(Vertical):
         self.file = file
         self.key = key
         self.problems = []
+        self._pointed_out = []
         self._draft_note = ""
         self._is_outdated = False
         self.area.load_source(self._saved_text, _LANGUAGES.get(file.path.suffix.lower()))
@@ -81,6 +84,13 @@ class Editor(Vertical):
 
     def on_resize(self) -> None:
         self._show_state()
+
+    def point_out(self, lines: list[int]) -> None:
+        """Marks these lines for as long as the text stays as it is."""
+        self._pointed_out = lines
+        self._pointed_text = self.area.source
+        self._show_state()
+        self.go_to_line(min(lines, default=1))
 
     def draft(self, text: str, lines: range, note: str) -> None:
         self.area.replace_source(text)
@@ -168,6 +178,7 @@ class Editor(Vertical):
         self.border_title = Content(title)
         is_draft = bool(self._draft_note) and text == self._draft_text
         marks = {number - 1: styles["added"] for number in self._drafted if is_draft}
+        marks |= {number - 1: styles["removed"] for number in self._pointed_out if text == self._pointed_text}
         marks |= {
             problem.line - 1: styles["failed"] + Style(underline=True) for problem in self.problems if problem.line
         }

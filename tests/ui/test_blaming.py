@@ -1,0 +1,72 @@
+from tests.support.driver import studio
+from tests.support.model_server import say
+
+BEFORE = "Be kind.\nAlways answer.\nBe brief.\n"
+AFTER = "Be very kind.\nNever answer.\nBe brief.\nSmile.\n"
+
+
+def prepare(lab, server):
+    server.behaviour = lambda seen: say("wrong" if "Never" in seen.history[0]["content"] else "right")
+    lab.fixture({"input": "Hello", "gates": [{"includes": "right"}]})
+    lab.write("agent.md", BEFORE)
+
+
+async def break_it(lab, ui):
+    await ui.until(lambda: ui.state.is_watching and ui.state.counts["passed"])
+    lab.write("agent.md", AFTER)
+    await ui.until(lambda: ui.state.counts["failed"])
+
+
+async def test_it_shows_the_guilty_line_and_drafts_only_its_revert(lab, server):
+    prepare(lab, server)
+    async with studio() as ui:
+        await break_it(lab, ui)
+        await ui.press("B", sees="Draft the revert in agent.md")
+        assert ui.cursor_line == "Never answer."
+        await ui.press("y", sees="Drafted: the revert of 1 line")
+        assert (lab.root / "agent.md").read_text() == AFTER
+        await ui.press("ctrl+s")
+        await ui.until(lambda: ui.state.counts["passed"])
+        assert (lab.root / "agent.md").read_text() == AFTER.replace("Never", "Always")
+
+
+async def test_it_can_be_stopped_waits_for_a_busy_user_and_spares_a_file_that_changed(lab, server):
+    prepare(lab, server)
+    async with studio() as ui:
+        await break_it(lab, ui)
+        server.hold()
+        server.take()
+        await ui.press("B")
+        await ui.until(lambda: server.requests)
+        await ui.press("x", sees="Blame was cancelled")
+        await ui.press("B", sees="Blaming s/a")
+        lab.write("agent.md", AFTER + "More.\n")
+        await ui.sees("Blame was cancelled")
+        server.released.set()
+        await ui.until(lambda: ui.state.counts["failed"] and not ui.state.selected_case.activity)
+        server.released.clear()
+        await ui.press("B", sees="Blaming s/a")
+        await ui.edit()
+        server.released.set()
+        await ui.sees("B shows what broke s/a: agent.md:2")
+        await ui.press("escape")
+        await ui.press("B", sees="Draft the revert")
+        lab.write("agent.md", "Something else.\n")
+        await ui.press("y", sees="agent.md has changed since the search")
+        assert not ui.board.editor.has_unsaved_text
+
+
+async def test_a_paid_model_is_asked_about_with_an_estimate(lab, server):
+    prepare(lab, server)
+    lab.use_server(server, free=False)
+    async with studio(settle=False) as ui:
+        await ui.sees("Make paid calls")
+        await ui.read_the_question()
+        await ui.press("y")
+        await break_it(lab, ui)
+        server.take()
+        await ui.press("B", sees="up to 120 conversations")
+        assert "120 calls" in " ".join(ui.screen.split())
+        await ui.read_the_question()
+        await ui.press("n", sees="declined")
+        assert not server.requests
