@@ -34,6 +34,7 @@ from studio.session.case_runner import CaseRunner, Job, failure
 from studio.session.consent import Consent, payees_of
 from studio.session.estimates import LastRun
 from studio.session.listener import Listener
+from studio.session.ranking import Ranking
 from studio.session.scheduler import Scheduler
 from studio.session.workspace import Workspaces
 from studio.store.exported import export_path
@@ -76,6 +77,7 @@ class Session:
         self.on_idle: Callable[[], None] = lambda: None
         self._is_watching = watching
         self._keeper = AgentKeeper(self.files, self.hosting.observer, self.redacted)
+        self._ranking = Ranking()
         self._scheduler = Scheduler(self._settle)
 
     @property
@@ -176,7 +178,10 @@ class Session:
 
     def run(self, keys: Iterable[str], cause: str, *, fresh: bool = False, after: Batch | None = None) -> Batch:
         """Starts a batch. It takes its cases from any older one. `after`: it goes on with that batch's run."""
-        wanted = sorted((key for key in keys if key in self.cases), key=lambda key: key != self.focus)
+        wanted = [key for key in keys if key in self.cases]
+        if self._is_watching and len(wanted) > 1 and self.results:
+            wanted = self._ranking.likeliest_first(wanted, self.results, (each.history for each in self.workspaces))
+        wanted.sort(key=lambda key: key != self.focus)
         self._release(wanted)
         self.stale.difference_update(wanted)
         batch = Batch(cause, RunState(fresh=fresh, offline=self.settings.offline), set())
@@ -351,6 +356,7 @@ class Session:
             return
         batch.results[key] = result
         if self._is_watching:
+            self._ranking.note(result)
             self.baselines.note(result, self.history_of(key), batch.is_opening)
         self.listener.finished(result)
         if batch.is_recorded:

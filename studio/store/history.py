@@ -3,6 +3,7 @@
 import sqlite3
 import time
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -145,6 +146,12 @@ class History:
     def pin_of(self, fixture: str) -> int | None:
         """The id of the fixture's pinned result."""
         return self._ids("SELECT fixture, result FROM pins WHERE fixture = ?", fixture).get(fixture)
+
+    def count_failures(self) -> Counter[str]:
+        """How many stored results of each fixture have missed a check."""
+        return Counter(
+            self._ids("SELECT fixture, count(*) FROM results WHERE verdict IN ('failed', 'scored') GROUP BY 1")
+        )
 
     def _ids(self, sql: str, *parameters: object) -> dict[str, int]:
         return dict(self._database.query(sql, parameters))

@@ -1,0 +1,33 @@
+"""The order in which a large rerun takes its cases, so that a break shows early."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from studio.domain.results import FixtureResult
+from studio.store.history import History
+
+
+class Ranking:
+    """A case that passes now, but has failed before, is the likeliest to break."""
+
+    def __init__(self) -> None:
+        self._failures: Counter[str] = Counter()
+        self._read: set[History] = set()
+
+    def note(self, result: FixtureResult) -> None:
+        if result.verdict in ("failed", "scored"):
+            self._failures[result.key] += 1
+
+    def likeliest_first(
+        self, keys: list[str], results: Mapping[str, FixtureResult], histories: Iterable[History]
+    ) -> list[str]:
+        """By the number of earlier failures, and otherwise in the order given."""
+        for history in set(histories) - self._read:
+            self._read.add(history)
+            self._failures |= history.count_failures()
+
+        def earlier_failures(key: str) -> int:
+            passes = key in results and results[key].verdict == "passed"
+            return self._failures[key] if passes else 0
+
+        return sorted(keys, key=earlier_failures, reverse=True)
