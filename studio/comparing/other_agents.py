@@ -13,6 +13,7 @@ from studio.domain.case import Case
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import Trial
 from studio.domain.values import Json
+from studio.domain.variables import filled
 from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker, decode_text, read_bytes
@@ -91,9 +92,10 @@ class OtherAgents:
         current = working.suite
         assert isinstance(current, LoadedSuite)
         suite, choice, _ = await self._agent_of(current, working.id.variant)
-        instructions = suite.instructions
-        if working.instructions != current.instructions:
-            remembered = working.instructions.removeprefix(current.instructions.rstrip())
+        instructions = filled(suite.instructions, working.variables)
+        current_instructions = filled(current.instructions, working.variables)
+        if working.instructions != current_instructions:
+            remembered = working.instructions.removeprefix(current_instructions.rstrip())
             instructions = instructions.rstrip() + remembered
         routes = suite.routes
         tier = working.metadata.get("modelTier")

@@ -47,6 +47,8 @@ class Case:
     """How many turns come from the script before `routes` take over."""
     scripted_steps: int = 0
     """How many steps of the next turn do too."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """What has been filled into `instructions`."""
     history_is_script: bool = False
     history: list[Message] = field(default_factory=list)
     """Messages from before the first turn."""

@@ -1,6 +1,5 @@
 """Joins a fixture to its suite."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +12,7 @@ from studio.domain.problems import Source
 from studio.domain.providers import Route
 from studio.domain.script import TEMPLATE_FIELD
 from studio.domain.text import suggest
+from studio.domain.variables import filled
 from studio.domain.variants import parts_of
 from studio.loading.attachments import load_attachment
 from studio.loading.checks import inform_change_checks, place_checks, resolve_checks
@@ -27,7 +27,6 @@ from studio.loading.references import References
 from studio.loading.routes import ModelChoice, route_to
 
 PLACEHOLDER = "TODO"
-_VARIABLE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
 
 
@@ -63,16 +62,6 @@ def _instructions(resource: str | None, references: References, warnings: list[s
     if resource and resources:
         warnings.append(f"the suite's `resources` has no file for `{resource}`. {suggest(resource, resources)}")
     return suite.instructions
-
-
-def _with_variables(instructions: str, spec: FixtureSpec, suite: LoadedSuite, document: Document) -> str:
-    """The instructions, with the fixture's text for each `{{name}}` that it has one for."""
-    if not spec.variables:
-        return instructions
-    if suite.agent.is_own:
-        message = "`variables` cannot reach an agent's own code. Pass what it needs in `metadata`"
-        raise document.error(message, "variables")
-    return _VARIABLE.sub(lambda found: spec.variables.get(found[1], found[0]), instructions)
 
 
 def _script_mentions(spec: FixtureSpec, suite: LoadedSuite, document: Document) -> Iterator[tuple[Source, Mention]]:
@@ -127,6 +116,9 @@ async def load_case(
     refuse_what_the_agent_cannot_do(suite.agent, mocks, per_turn + overall, document)
     if spec.now and not suite.agent.is_own:
         raise document.error("`now` has no effect here: it sets the clock of a `factory` or a `command`", "now")
+    if spec.variables and suite.agent.is_own:
+        message = "`variables` cannot reach an agent's own code. Pass what it needs in `metadata`"
+        raise document.error(message, "variables")
     mentions = collect_mentions(mocks, per_turn + overall)
     history_is_script = spec.history == "script"
     if history_is_script and not spec.script and len(spec.user_messages) > 1:
@@ -156,7 +148,8 @@ async def load_case(
         tags=spec.tags,
         inputs=spec.user_messages,
         input_files=_input_files(spec, document, references),
-        instructions=_with_variables(_instructions(resource, references, warnings), spec, suite, document),
+        instructions=filled(_instructions(resource, references, warnings), spec.variables),
+        variables=spec.variables,
         routes=routes,
         script=spec.script,
         mocks=suite.mocks | mocks,

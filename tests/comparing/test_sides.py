@@ -113,6 +113,15 @@ def test_a_mixture_runs_chosen_trials_and_stored_ones_replay(lab, server):
     assert [seen.body["model"] for seen in server.take()] == ["big"] * 3
 
 
+def test_a_revisions_instructions_get_the_fixtures_variables(lab, server):
+    server.behaviour = lambda seen: say(seen.history[0]["content"])
+    lab.write("agent.md", "old {{day}}")
+    commit(lab.root)
+    lab.write("agent.md", "new {{day}}")
+    lab.fixture({"input": "Hi", "variables": {"day": "Monday"}, "gates": [{"equals": "old Monday"}]})
+    assert ask() == (["passed", "failed"], ["agent.md"])
+
+
 def test_a_variant_is_a_side(lab, server):
     server.behaviour = lambda seen: say(seen.history[0]["content"])
     lab.write("terse.md", "old")

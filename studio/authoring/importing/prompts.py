@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from os.path import commonprefix
 
 from studio.authoring.transcripts import Transcript
+from studio.domain.variables import VARIABLE, filled
 
 MOST_SUITES = 10
 # A word that is capitalized, or that holds a digit, `@` or `_`.
 _DATUM = r"(?<![\w.@])(?:[^\W\da-z_]|[a-z.]*[\d@_])(?:\S*\w)?"
 _DATA = re.compile(rf"({_DATUM}(?:,? {_DATUM})*)")
-_VARIABLE = re.compile(r"\{\{([\w.-]+)\}\}")
 _OUR_VARIABLE = re.compile(r"\{\{value\d+\}\}")
 
 
@@ -78,7 +78,7 @@ def variables_for(template: str, prompt: str) -> dict[str, str] | None:
     """The values that make a suite's instructions into this prompt. None if no values do."""
     if template.strip() == prompt.strip():
         return {}
-    first, *rest = _VARIABLE.split(template)
+    first, *rest = VARIABLE.split(template)
     if not rest or not prompt.startswith(first):
         return None
     values: dict[str, str] = {}
@@ -91,6 +91,6 @@ def variables_for(template: str, prompt: str) -> dict[str, str] | None:
             return None
         values[rest[index]] = prompt[position:end]
         position = end + len(after)
-    if _VARIABLE.sub(lambda found: values[found[1]], template) != prompt:
+    if filled(template, values) != prompt:
         return None
     return values
