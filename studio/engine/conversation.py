@@ -15,6 +15,7 @@ from studio.domain.events import (
     Purpose,
     Stop,
     ToolCall,
+    Turn,
     TurnEnded,
     TurnStarted,
     turns_of,
@@ -85,6 +86,8 @@ class Conversation:
         self.output_schemas: dict[int, Schema] = {}
         self.unoffered_tools: dict[str, Tool] = {}
         """Those that an agent's own code has declared, whether or not a request offered them."""
+        self.scripted_pasts: dict[int, list[Turn]] = {}
+        """With `history: script`: for each turn, the earlier turns that its model saw."""
         self._caller = caller
         self._context = context
         self._on_event = on_event

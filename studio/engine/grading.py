@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from studio.domain.events import turns_of
+from studio.domain.checks import PlacedCheck
+from studio.domain.events import Turn, turns_of
 from studio.domain.messages import Message
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
@@ -11,6 +12,7 @@ from studio.domain.values import Json
 from studio.engine.conversation import Conversation
 from studio.models.request import RequestSetup
 from studio.scoring.grading import implicit_gates, run_check, trial_verdict
+from studio.scoring.judges import Judged
 from studio.wire.values import Prompt
 
 PythonScorer = Callable[[str, Json, dict[str, Json]], Awaitable[tuple[float, str]]]
@@ -48,11 +50,18 @@ class _Services:
         return await self.python_scorer(function, run, args)
 
 
+def _turns_for(placed: PlacedCheck, turns: list[Turn], conversation: Conversation) -> list[Turn]:
+    """A judge of one turn must get the past that the model had, or it would fault what rests on that."""
+    if placed.turn in conversation.scripted_pasts and isinstance(placed.check, Judged):
+        return conversation.scripted_pasts[placed.turn] + turns[placed.turn :]
+    return turns
+
+
 async def grade(trial: Trial, conversation: Conversation, python_scorer: PythonScorer) -> None:
     """Fills in the trial's checks and verdict. Raises StudioError or SourceError, and then fills in neither."""
     case = conversation.case
     turns = turns_of(trial.events)
     services = _Services(conversation, python_scorer)
-    checks = [await run_check(check, turns, services) for check in case.checks]
+    checks = [await run_check(check, _turns_for(check, turns, conversation), services) for check in case.checks]
     trial.checks = checks + implicit_gates(turns, len(case.inputs), conversation.output_schemas)
     trial.verdict = trial_verdict(trial.checks, case.checks_in_force)

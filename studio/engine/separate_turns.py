@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from studio.domain.events import TurnStarted
+from studio.domain.events import TurnStarted, turns_of
 from studio.domain.problems import SourceError
 from studio.engine.conversation import Conversation
 
@@ -52,6 +52,7 @@ class _Part:
         part = self._conversation
         if not self._has_started:
             whole.record(TurnStarted(self._index, whole.case.inputs[self._index]))
+        whole.scripted_pasts[self._index] = turns_of(part.events)[: self._index]
         whole.turn = part.turn
         whole.instructions = part.instructions
         whole.tools = whole.tools | part.tools

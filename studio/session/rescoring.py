@@ -60,6 +60,7 @@ def _copy(recording: _Recording, trial: Trial, conversation: Conversation) -> No
     conversation.output_schemas = old.output_schemas
     conversation.instructions = old.instructions
     conversation.tools = old.tools
+    conversation.scripted_pasts = old.scripted_pasts
     conversation.unoffered_tools = old.unoffered_tools
     end = max(index for index, event in enumerate(old.events) if isinstance(event, TurnEnded))
     for event in old.events[: end + 1]:

@@ -99,6 +99,16 @@ def test_a_loop_fails_only_its_own_turn(lab, server):
     assert result["cause"]["summary"] == "a loop on get_weather"
 
 
+def test_a_judge_of_one_turn_gets_the_past_that_the_model_had(lab, server):
+    verdict = say('{"score": 1, "reason": "fine"}')
+    server.behaviour = lambda seen: verdict if seen.body["model"] == "judge" else weather(seen)
+    lab.configure(judge="lab:judge")
+    lab.fixture(SEPARATE.replace("{includes: sun}", "faithfulness"))
+    assert lab.result()["verdict"] == "passed"
+    asked = server.requests[-1].last_text
+    assert ("Scripted thaw." in asked, "The weather: thaw" in asked, "The weather: sun" in asked) == (True, False, True)
+
+
 def test_the_calls_of_other_turns_still_count_after_an_error(lab, server):
     server.behaviour = lambda seen: Raw(400, {"error": "no"}) if "Again" in seen.last_text else weather(seen)
     lab.fixture(SEPARATE)
