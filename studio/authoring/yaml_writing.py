@@ -36,6 +36,26 @@ class _LineList(list[Json]):
     """A list that is written on one line, however long."""
 
 
+class _Written(str):
+    """YAML that is ready, and goes out as it is."""
+
+
+@lru_cache(maxsize=16384, typed=True)
+def _flow_scalar(value: Json) -> str:
+    return to_yaml(value, flow=True)
+
+
+def _flow_text(value: Json) -> str:
+    """What `to_yaml` gives with `flow`, but several times quicker for data that repeats its keys and values."""
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow_text, value)) + "]"
+    if not isinstance(value, dict):
+        return _flow_scalar(value) if value != 0 else dumps(value)  # The cache cannot tell 0.0 from -0.0.
+    if any(len(key) > _ONE_LINE for key in value):  # A long key needs a form of its own.
+        return to_yaml(dict(value), flow=True)
+    return "{" + ", ".join([f"{_flow_scalar(key)}: {_flow_text(child)}" for key, child in value.items()]) + "}"
+
+
 def _on_one_line(value: Json) -> Json:
     if isinstance(value, dict):
         return _LineMapping(value)
@@ -58,10 +78,21 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
     def analyze_scalar(self, scalar: str) -> Any:
+        if isinstance(scalar, _Written):
+            return _analyze_short_scalar("word")
         # It goes through the text a character at a time, and an import has the same keys a million times.
         if len(scalar) > _ONE_LINE:
             return super().analyze_scalar(scalar)
         return _analyze_short_scalar(scalar)
+
+    def process_scalar(self) -> None:
+        event: Any = self.event
+        if isinstance(event.value, _Written):
+            self.write_indicator(event.value, need_whitespace=True)
+            self.analysis = None
+            self.style = None
+        else:
+            super().process_scalar()
 
     def generate_anchor(self, node: Any) -> str:
         return str(node.anchor)
@@ -103,7 +134,7 @@ def _node(value: Json, flow: bool | None) -> yaml.Node:
     if isinstance(value, Anchored):
         return value.node
     if isinstance(value, _LineMapping | _LineList):
-        flow = True
+        return yaml.ScalarNode("tag:yaml.org,2002:str", _Written(_flow_text(value)))
     if flow is None:
         text = dumps(plain(value))
         flow = len(text) <= _ONE_LINE and "\\n" not in text

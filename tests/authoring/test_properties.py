@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from studio.authoring.fixes import unshared
 from studio.authoring.saving import TextFile
 from studio.authoring.yaml_edits import rewrite
-from studio.authoring.yaml_writing import to_yaml
+from studio.authoring.yaml_writing import one_line_for_each_item, to_yaml
 from studio.domain.values import identity
 from tests.support.properties import BUNDLED, TEXT, containers, data_of, examples, values
 
@@ -15,6 +15,7 @@ from tests.support.properties import BUNDLED, TEXT, containers, data_of, example
 @given(value=st.dictionaries(TEXT, values(TEXT), min_size=1, max_size=3))
 def test_written_yaml_reads_back_the_same(value):
     assert identity(data_of(to_yaml(value))) == identity(value)
+    assert identity(data_of(to_yaml(one_line_for_each_item(value)))) == identity(value)
 
 
 @examples(300)
