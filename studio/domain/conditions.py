@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
 from studio.domain.clipping import first_difference, from_difference, gist
-from studio.domain.fields import Data, Flag, Number, Spec, as_typed
+from studio.domain.fields import Flag, Number, Spec, as_typed
 from studio.domain.problems import Invalid
 from studio.domain.reading import as_read, find_as_read
 from studio.domain.regexes import Regex, regex_matches
-from studio.domain.scalars import plain
+from studio.domain.scalars import as_spelled, is_ambiguous, plain
 from studio.domain.values import ABSENT, Json, brief, composed, dumps, identity, is_number, lookup
 
 
@@ -41,10 +41,10 @@ class SearchTerm:
     @staticmethod
     def read(written: Json) -> "SearchTerm":
         if isinstance(written, dict | list):
-            return SearchTerm(None, plain(written))
+            return SearchTerm(None, _read_equals(written))
         if not as_typed(written):
             raise Invalid("`contains` is empty")
-        return SearchTerm(as_typed(written), plain(written))
+        return SearchTerm(as_typed(written), as_spelled(written))
 
     def is_in(self, actual: Json) -> bool:
         if isinstance(actual, list):
@@ -80,6 +80,35 @@ _TESTS: dict[str, Callable[[Json, Any], bool]] = {
 _NEED_A_VALUE = {"gt", "gte", "lt", "lte", "contains", "matches", "same_items"}
 
 
+def _read_equals(written: Json) -> Json:
+    """A CSV cell has no type, so inside a list or a mapping there is no telling what it should equal."""
+    if isinstance(written, dict):
+        return {key: _read_equals(child) for key, child in written.items()}
+    if isinstance(written, list):
+        return [_read_equals(child) for child in written]
+    if is_ambiguous(written):
+        raise Invalid(
+            f"{written.text} may be text or not. Say which, with `{{{{name | text}}}}` or `{{{{name | json}}}}`"
+        )
+    return plain(written)
+
+
+def _with_both_readings(options: Json) -> Json:
+    """A CSV cell such as 3 equals the number as well as the text."""
+    if not isinstance(options, list):
+        return options
+    readings = []
+    for option in options:
+        if is_ambiguous(option):
+            readings += [option.text, option.spelled]
+        else:
+            readings.append(option)
+    return readings
+
+
+Compared = Annotated[Any, BeforeValidator(_read_equals)]
+
+
 class Condition(Spec):
     """Tests on one value; all must hold. A bare scalar or list means `equals`."""
 
@@ -89,16 +118,24 @@ class Condition(Spec):
     is_null: Flag = False
     is_not_null: Flag = False
     contains: Annotated[Any, PlainValidator(SearchTerm.read), WithJsonSchema({})] = None
-    equals: Data = None
+    equals: Compared = None
     matches: Regex = ""
-    one_of: Annotated[list[Data], Field(min_length=1)] | None = None
-    same_items: list[Data] = Field(default_factory=list)
+    one_of: Annotated[list[Compared], Field(min_length=1), BeforeValidator(_with_both_readings)] | None = None
+    same_items: list[Compared] = Field(default_factory=list)
     gt: Number = 0
     gte: Number = 0
     lt: Number = 0
     lte: Number = 0
     negated: "Condition | None" = Field(None, alias="not")
     absent_or: "Condition | None" = None
+
+    @classmethod
+    def expand(cls, value: Json) -> Json:
+        tests = value if isinstance(value, dict) else {"equals": value}
+        if is_ambiguous(tests.get("equals")) and "oneOf" not in tests:
+            tests = dict(tests)
+            tests["oneOf"] = [tests.pop("equals")]
+        return tests
 
     @model_validator(mode="after")
     def _can_hold(self) -> Self:

@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from studio.domain.problems import Invalid, WrongType
-from studio.domain.scalars import Bare, is_null, plain
+from studio.domain.scalars import Bare, Cell, as_spelled, is_null, plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, dumps, is_number
 
@@ -28,7 +28,7 @@ def as_typed(value: Json) -> Json:
     """A scalar as the text that the user typed, so that `1.10` stays "1.10"."""
     if type(value) is str:
         return value
-    if type(value) is Bare:
+    if type(value) is Bare or type(value) is Cell:
         return value.text
     if isinstance(value, dict | list):
         raise WrongType(f"expected text, found {brief(plain(value))}. Put text that holds `: `, `[` or `{{` in quotes")
@@ -38,12 +38,12 @@ def as_typed(value: Json) -> Json:
 def _as_flag(value: Json) -> Json:
     if isinstance(value, str):
         return {"yes": True, "no": False}.get(value.lower(), value)
-    return plain(value)
+    return as_spelled(value)
 
 
 def _as_number(value: Json) -> Json:
     """A whole number stays one, since a float would round a large one."""
-    number = plain(value)
+    number = as_spelled(value)
     if not is_number(number):
         raise WrongType(f"expected a number, found {brief(number)}")
     return number
@@ -60,6 +60,7 @@ def _as_moment(text: str) -> str:
 
 _typed = BeforeValidator(as_typed)
 _plain = BeforeValidator(plain)
+_spelled = BeforeValidator(as_spelled)
 _any_scalar = WithJsonSchema({"type": ["string", "number", "boolean", "null"]})
 
 Text = Annotated[str, _typed, _any_scalar]
@@ -67,12 +68,12 @@ Words = Annotated[str, Field(min_length=1), _typed, _any_scalar]
 Flag = Annotated[
     bool, Field(strict=True), BeforeValidator(_as_flag), WithJsonSchema({"enum": [True, False, "yes", "no"]})
 ]
-Count = Annotated[int, Field(strict=True, ge=0), _plain]
-Positive = Annotated[int, Field(strict=True, ge=1), _plain]
+Count = Annotated[int, Field(strict=True, ge=0), _spelled]
+Positive = Annotated[int, Field(strict=True, ge=1), _spelled]
 Number = Annotated[float, PlainValidator(_as_number), WithJsonSchema({"type": "number"})]
-Amount = Annotated[float, Field(strict=True, ge=0), _plain]
-Seconds = Annotated[float, Field(strict=True, gt=0), _plain]
-Fraction = Annotated[float, Field(strict=True, ge=0, le=1), _plain]
+Amount = Annotated[float, Field(strict=True, ge=0), _spelled]
+Seconds = Annotated[float, Field(strict=True, gt=0), _spelled]
+Fraction = Annotated[float, Field(strict=True, ge=0, le=1), _spelled]
 Moment = Annotated[Words, AfterValidator(_as_moment)]
 Data = Annotated[Any, _plain]
 # A key whose entries are all commented out reads as null.

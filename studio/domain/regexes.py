@@ -9,12 +9,14 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from studio.domain import limits
 from studio.domain.fields import Words
 from studio.domain.problems import Invalid, StudioError
+from studio.domain.scalars import Cell
 from studio.domain.text import clip
+from studio.domain.values import Json
 
 
 @lru_cache(maxsize=4096)
@@ -31,7 +33,11 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-Regex = Annotated[Words, AfterValidator(_compiles)]
+def _with_row_escaped(value: Json) -> Json:
+    return value.in_regex if type(value) is Cell else value
+
+
+Regex = Annotated[Words, BeforeValidator(_with_row_escaped), AfterValidator(_compiles)]
 
 
 def _give_up(*_: object) -> None:

@@ -1,13 +1,30 @@
 """The replies that a fixture writes out for the scripted model."""
 
 import re
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from studio.domain.conditions import Condition
 from studio.domain.fields import Data, Items, Named, Spec, Text, Words
 from studio.domain.problems import Invalid
+from studio.domain.scalars import Cell
+from studio.domain.values import Json
+
+DOLLAR_FIELD = "$"
+"""`${$}` in a template gives a dollar sign."""
+
+
+def as_template_text(text: str) -> str:
+    """The template that gives just this text."""
+    return text.replace("$", "${$}")
+
+
+def _with_row_escaped(value: Json) -> Json:
+    return value.in_template if type(value) is Cell else value
+
+
+Template = Annotated[Text, BeforeValidator(_with_row_escaped)]
 
 
 # A tool call that the scripted model makes.
@@ -21,7 +38,7 @@ class ScriptedCall(Spec):
 # What the scripted model answers to one request.
 class ScriptedReply(Spec):
     text: Text | None = None
-    template: Text | None = Field(None, description="Text with ${tool.path} filled from that tool's latest result.")
+    template: Template | None = Field(None, description="Text with ${tool.path} filled from that tool's latest result.")
     tool_calls: Items[ScriptedCall]
     when: Named[Condition]
     audience: Words | None = Field(

@@ -10,7 +10,7 @@ from studio.domain.checks import Mention
 from studio.domain.messages import Attachment
 from studio.domain.problems import Source
 from studio.domain.providers import Route
-from studio.domain.script import TEMPLATE_FIELD
+from studio.domain.script import DOLLAR_FIELD, TEMPLATE_FIELD
 from studio.domain.text import suggest
 from studio.domain.variables import filled
 from studio.domain.variants import parts_of
@@ -77,7 +77,8 @@ def _script_mentions(spec: FixtureSpec, suite: LoadedSuite, document: Document) 
         for path in reply.when:
             yield document.at_path("script", index, "when", path), Mention((), tool_of(path))
         for path in TEMPLATE_FIELD.findall(reply.template or ""):
-            yield document.at_path("script", index, "template"), Mention((), tool_of(path.strip()))
+            if path.strip() != DOLLAR_FIELD:
+                yield document.at_path("script", index, "template"), Mention((), tool_of(path.strip()))
 
 
 def _input_files(spec: FixtureSpec, document: Document, references: References) -> dict[int, list[Attachment]]:

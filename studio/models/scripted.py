@@ -7,7 +7,7 @@ from studio.domain.conditions import missed
 from studio.domain.events import SCRIPTED, Influence, ModelCall, ToolCall
 from studio.domain.messages import Call, Message
 from studio.domain.problems import SourceError, StudioError
-from studio.domain.script import TEMPLATE_FIELD, ScriptedReply
+from studio.domain.script import DOLLAR_FIELD, TEMPLATE_FIELD, ScriptedReply
 from studio.domain.values import ABSENT, Json, as_text, brief, lookup
 from studio.models.caller import Answer, CallPosition
 from studio.wire.values import Reply
@@ -94,6 +94,8 @@ class Script:
 
     def _fill(self, field: re.Match[str], index: int) -> str:
         path = field[1].strip()
+        if path == DOLLAR_FIELD:
+            return "$"
         if (value := lookup(self._results, path)) is ABSENT:
             message = f"the template has nothing for {field[0]}: the latest results are {brief(self._results, 200)}"
             raise SourceError(message, self._source.at(index, "template"))
