@@ -94,15 +94,26 @@ class BrokenFixture:
     """None when even they could not be read."""
     by_variant: "dict[str, list[Case] | BrokenFixture]" = field(default_factory=dict)
     """What came of each variant, since some may have loaded."""
+    by_row: "dict[str, Case | BrokenFixture]" = field(default_factory=dict)
+    """What came of each row of its table, likewise."""
 
 
 def outcomes_by_id(
     fixture: str, loaded: list[Case] | BrokenFixture, variant: str | None = None
 ) -> dict[CaseId, Case | BrokenFixture]:
     """Each case of a fixture, or what keeps it from loading."""
-    if not isinstance(loaded, BrokenFixture):
-        return {case.id: case for case in loaded}
     outcomes: dict[CaseId, Case | BrokenFixture] = {}
-    for name, each in loaded.by_variant.items():
-        outcomes |= outcomes_by_id(fixture, each, name)
-    return outcomes or {CaseId(fixture, variant=variant): loaded}
+    if not isinstance(loaded, BrokenFixture):
+        outcomes = {case.id: case for case in loaded}
+    elif loaded.by_variant:
+        for name, each in loaded.by_variant.items():
+            outcomes |= outcomes_by_id(fixture, each, name)
+    elif loaded.by_row:
+        outcomes = {CaseId(fixture, row, variant): each for row, each in loaded.by_row.items()}
+    else:
+        outcomes = {CaseId(fixture, variant=variant): loaded}
+    if len(outcomes) < 2:
+        return outcomes
+    # The variants of a row stand together.
+    positions = {row: position for position, row in enumerate(dict.fromkeys(each.row for each in outcomes))}
+    return {each: outcomes[each] for each in sorted(outcomes, key=lambda each: positions[each.row])}

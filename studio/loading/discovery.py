@@ -1,10 +1,12 @@
-"""Finds suites, fixtures and project roots. Reads no file, so that the UI can list fixtures at once."""
+"""Finds suites, fixtures and project roots. Reads no file but for -k, so that the UI can list fixtures at once."""
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from studio.domain import limits
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
@@ -12,6 +14,9 @@ from studio.domain.settings import Settings
 SUITE_FILE = "suite.yaml"
 PROJECT_FILE = "studio.yaml"
 _EXTENSIONS = (".yaml", ".yml")
+_DATA_EXTENSIONS = (".csv", ".tsv", ".jsonl")
+_HAS_CASES = re.compile(rb"""^(\xef\xbb\xbf)?["']?cases["']? *:""", re.MULTILINE)
+_STARTS_AS_LIST = re.compile(rb"(?:\xef\xbb\xbf|\s|#.*|---)*+[-\[]")
 _NOT_SEARCHED = {"node_modules", "venv", "site-packages", "__pycache__", "build", "dist", "target"}
 _SEARCH_DEPTH = 4
 _NUMBER = re.compile("[0-9]+")
@@ -42,6 +47,10 @@ def is_fixture_name(name: str) -> bool:
     return name.lower().endswith(_EXTENSIONS) and not name.startswith((".", "#"))
 
 
+def _is_listed_name(name: str) -> bool:
+    return is_fixture_name(name) or name.lower().endswith(_DATA_EXTENSIONS)
+
+
 def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir()
@@ -56,7 +65,7 @@ def _listing(folder: str) -> dict[str, bool]:
             names = {entry.name: _is_folder(entry) for entry in entries if entry.name[0] != "."}
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    return {name: is_folder for name, is_folder in names.items() if is_folder or is_fixture_name(name)}
+    return {name: is_folder for name, is_folder in names.items() if is_folder or _is_listed_name(name)}
 
 
 @dataclass
@@ -65,6 +74,8 @@ class Discovery:
 
     fixtures: dict[str, FixtureFile] = field(default_factory=dict)
     listings: dict[str, dict[str, bool]] = field(default_factory=dict)
+    data_files: list[FixtureFile] = field(default_factory=list)
+    """The CSV, TSV and JSON Lines files among the fixtures."""
 
     def add(self, target: Path) -> None:
         """Adds the fixtures at or below a path, which may be a project, a suite, a folder or one file."""
@@ -94,7 +105,7 @@ class Discovery:
         listed_as_folder = self.listings[folder].get(name)
         if os.path.isdir(path):
             return not listed_as_folder
-        if is_fixture_name(name) and os.path.lexists(path):
+        if _is_listed_name(name) and os.path.lexists(path):
             return listed_as_folder is not False
         return listed_as_folder is not None
 
@@ -140,7 +151,8 @@ class Discovery:
             path = folder + os.sep + name
             if not is_folder:
                 if (path + os.sep).startswith(only):
-                    self._add_fixture(FixtureFile(f"{prefix}/{name.rpartition('.')[0]}", path, suite, root))
+                    add = self._add_fixture if is_fixture_name(name) else self.data_files.append
+                    add(FixtureFile(f"{prefix}/{name.rpartition('.')[0]}", path, suite, root))
             elif not _leads_back(path, suite):
                 self._add_folder(path, f"{prefix}/{name}", suite, root, only)
 
@@ -170,6 +182,31 @@ def _is_suite(folder: Path) -> bool:
     return (folder / SUITE_FILE).is_file() or (folder.parent.name == "suites" and (folder / "fixtures").is_dir())
 
 
+def _may_match(file: FixtureFile, keyword: str) -> bool:
+    """Whether the keyword is in a fixture's id, or could be in that of one of its rows."""
+    name = file.id.lower()
+    if keyword.lower() in name:
+        return True
+    before_row, bracket, _ = keyword.lower().partition("[")
+    if bracket and not name.endswith(before_row):
+        return False
+    return _HAS_CASES.search(_content(file)) is not None
+
+
+def may_have_rows(file: FixtureFile) -> bool:
+    """Whether it may have `cases` or be a table itself, and so load to other cases than it is first listed as."""
+    content = _content(file)
+    return b"cases" in content or _STARTS_AS_LIST.match(content) is not None
+
+
+def _content(file: FixtureFile) -> bytes:
+    with suppress(OSError):
+        if os.path.isfile(file.path):
+            with open(file.path, "rb") as opened:
+                return opened.read(limits.FILE_BYTES)
+    return b""
+
+
 def discover(paths: list[str], keyword: str | None = None) -> Discovery:
     """The fixtures under these paths, or under the working folder, whose ids hold the keyword."""
     discovery = Discovery()
@@ -178,7 +215,7 @@ def discover(paths: list[str], keyword: str | None = None) -> Discovery:
     if not paths and not discovery.fixtures:
         discovery.add(project_root(Path.cwd()))
     if keyword:
-        discovery.fixtures = {key: file for key, file in discovery.fixtures.items() if keyword.lower() in key.lower()}
+        discovery.fixtures = {key: file for key, file in discovery.fixtures.items() if _may_match(file, keyword)}
     return discovery
 
 

@@ -31,6 +31,8 @@ class Document(SourceFile):
 
     @classmethod
     def of(cls, source: SourceFile) -> "Document":
+        if isinstance(source, Document):
+            return source
         return cls(source.file, source.text)
 
     def parse(self) -> Json:
@@ -44,6 +46,10 @@ class Document(SourceFile):
             reason = getattr(error, "msg", error)
             line = getattr(error, "lineno", 1)
             raise StudioError(Problem(f"not valid JSON: {reason}", self.file, line)) from None
+
+    def may_hold(self, text: str) -> bool:
+        """False if `text` is in none of its keys and values, which is quicker to tell than by walking them."""
+        return text in self.text
 
     def data(self) -> Json:
         """The file's value as plain JSON."""

@@ -29,7 +29,7 @@ _NEVER_LISTED = (*_NEVER_SOURCE, "__pycache__", ".studio", ".DS_Store")
 class Dependent(NamedTuple):
     """Something that was made from files, and is out of date when one of them changes."""
 
-    kind: Literal["project", "suite", "fixture", "sharedCode", "agentCode"]
+    kind: Literal["project", "suite", "fixture", "table", "sharedCode", "agentCode"]
     key: str
     """The project's root, the fixture's id, or else the suite's folder."""
     root: str
@@ -43,6 +43,11 @@ class Dependent(NamedTuple):
     @classmethod
     def fixture(cls, file: FixtureFile) -> "Dependent":
         return cls("fixture", file.id, file.root)
+
+    @classmethod
+    def table(cls, file: FixtureFile) -> "Dependent":
+        """The rows of a fixture, which can be out of date one by one."""
+        return cls("table", file.id, file.root)
 
     def goes_with(self, other: "Dependent") -> bool:
         """Whether it is out of date whenever `other` is."""

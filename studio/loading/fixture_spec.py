@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from studio.domain import limits
-from studio.domain.fields import FileSpec, Fraction, Items, Moment, Named, Positive, Spec, Text, Words
+from studio.domain.fields import Data, FileSpec, Fraction, Items, Moment, Named, Positive, Spec, Text, Words
 from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import plain
 from studio.domain.script import ScriptedReply
@@ -87,6 +87,7 @@ class Memory(Spec):
 
 # A whole fixture file.
 class FixtureSpec(Evaluated):
+    cases: Words | list[dict[str, Data]] | None = Field(None, description="A table, whose rows fill each {{name}}.")
     tags: Items[Words]
     skip: Reason | None = Field(None, description="Why the fixture is listed but not run.")
     metadata: Metadata | None = None

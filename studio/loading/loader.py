@@ -1,13 +1,14 @@
 """Loads fixtures, sharing each project and suite until a file of theirs changes."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from studio.domain.case import BrokenFixture, Case
-from studio.domain.case_ids import FixtureFile
+from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.problems import Problem, StudioError
 from studio.domain.redaction import Redactor
+from studio.loading.data_files import is_table
 from studio.loading.discovery import relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
@@ -17,7 +18,10 @@ from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.project import LoadedProject, load_project
 from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice
+from studio.loading.rows import TableFixture, fixed_tags
 from studio.loading.suites import load_suite
+
+Outcomes = dict[CaseId, Case | BrokenFixture]
 
 
 @dataclass(slots=True)
@@ -39,6 +43,12 @@ class Loader:
         self._model = model
         self.redactors: dict[str, Redactor] = {}
         """Of each project that has loaded. They outlast it, since its runs may still be giving results."""
+        self.keyword: str | None = None
+        """Only rows whose ids hold it are loaded."""
+        self.tables: dict[str, TableFixture] = {}
+        """By id, each fixture that had `cases` when it was last loaded."""
+        self.yaml_tables: set[FixtureFile] = set()
+        """Files that were found as fixtures, and turned out to be tables."""
         self._projects: dict[str, LoadedProject] = {}
         self._suites: dict[Dependent, asyncio.Task[_SuiteOutcome]] = {}
 
@@ -86,11 +96,14 @@ class Loader:
             return await self._suite_of(fixture, variant)
         return loading.result()
 
-    async def load(self, fixture: FixtureFile) -> list[Case] | BrokenFixture:
-        """The cases of a fixture file, in each variant. One that its suite lacks gives a skipped case."""
+    async def load(self, fixture: FixtureFile, rows: Collection[str] | None = None) -> list[Case] | BrokenFixture:
+        """The cases of a fixture file, in each variant. One that its suite lacks gives a skipped case.
+
+        Of a table, it loads only `rows` if they are given. A file that is itself a table has no cases.
+        """
         if not self.variants:
-            return await self._load_as(fixture, None)
-        by_variant = {variant: await self._load_as(fixture, variant) for variant in self.variants}
+            return await self._load_as(fixture, None, rows)
+        by_variant = {variant: await self._load_as(fixture, variant, rows) for variant in self.variants}
         cases = []
         broken = []
         for loaded in by_variant.values():
@@ -103,7 +116,9 @@ class Loader:
         problems = {str(problem): problem for each in broken for problem in each.problems}
         return BrokenFixture(list(problems.values()), broken[0].tags, by_variant)
 
-    async def _load_as(self, fixture: FixtureFile, variant: str | None) -> list[Case] | BrokenFixture:
+    async def _load_as(
+        self, fixture: FixtureFile, variant: str | None, rows: Collection[str] | None
+    ) -> list[Case] | BrokenFixture:
         dependent = Dependent.fixture(fixture)
         outcome = await self._suite_of(fixture, variant)
         problems = list(outcome.problems)
@@ -111,13 +126,27 @@ class Loader:
         try:
             file = relative(fixture.path, fixture.root)
             document = Document(file, self.files.read(fixture.path, dependent))
-            spec = document.validate(FixtureSpec, document.parse())
-            tags = spec.tags
+            data = document.parse()
+            if isinstance(data, list) and is_table(fixture, data):
+                self.yaml_tables.add(fixture)
+                return []
+            self.yaml_tables.discard(fixture)
+            spec = None
+            if isinstance(data, dict) and "cases" in data:
+                tags = fixed_tags(data)
+            else:
+                self.tables.pop(fixture.id, None)
+                spec = document.validate(FixtureSpec, data)
+                tags = spec.tags
             if fixture.clash:
                 raise document.error(f"{relative(fixture.clash, fixture.root)} has the same id. Rename one")
             if outcome.suite is not None:
                 references = References(outcome.suite, self.files, self._code, dependent)
-                return [await load_case(fixture, document, spec, references, outcome.model_choice)]
+                if spec is not None:
+                    return [await load_case(fixture, document, spec, references, outcome.model_choice)]
+                table = TableFixture.read(fixture, document, data["cases"], references)
+                self.tables[fixture.id] = table
+                return await table.load(data, table.row_ids(self.keyword, rows), outcome.model_choice)
         except StudioError as error:
             problems += error.problems
         return BrokenFixture(problems, tags)

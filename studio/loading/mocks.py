@@ -100,7 +100,7 @@ def _load_files(name: str, mock: Mock, document: Document, references: Reference
     def load(path: str) -> None:
         files[path] = files.get(path) or load_attachment(path, references)
 
-    for path, response in _responses(mock) if "$file" in document.text or references.suite.patcher else ():
+    for path, response in _responses(mock) if document.may_hold("$file") or references.suite.patcher else ():
         with document.at("mockTools", name, *path):
             with_files(response, load)
     return files
