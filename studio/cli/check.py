@@ -1,7 +1,7 @@
 """`studio check`."""
 
 from studio.cli.printing import Printer
-from studio.domain.case import BrokenFixture
+from studio.domain.case import BrokenFixture, outcomes_by_id
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.domain.variants import DEFAULT
@@ -25,8 +25,8 @@ async def _check(session: Session) -> int:
     try:
         for file in session.fixtures.values():
             loaded = await session.loader.load(file)
-            cases = [loaded] if isinstance(loaded, BrokenFixture) else loaded
-            if not session.is_selected(file.id, cases[0].tags):
+            outcomes = outcomes_by_id(file.id, loaded)
+            if not any(session.is_selected(each.key, outcome.tags) for each, outcome in outcomes.items()):
                 continue
             checked += 1
             if isinstance(loaded, BrokenFixture):
@@ -43,6 +43,8 @@ async def _check(session: Session) -> int:
                 if line not in printed:
                     printed.add(line)
                     printer.say(line, colour)
+        for warning in session.rows.new_warnings():
+            printer.say(warning, "yellow")
     finally:
         await session.close()
     if not checked:

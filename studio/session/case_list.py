@@ -25,6 +25,9 @@ class CaseList:
         for cases in self._by_fixture.values():
             yield from cases
 
+    def of_fixture(self, fixture: str) -> list[ListedCase]:
+        return self._by_fixture.get(fixture, [])
+
     def keys_of(self, fixtures: Iterable[str]) -> list[str]:
         return [case.key for fixture in fixtures for case in self._by_fixture.get(fixture, ())]
 
@@ -48,6 +51,10 @@ class CaseList:
         self._variants = variants or [None]
         self._by_fixture = {}
         return self.use_discovery(self.discovery)
+
+    def list_unloaded(self, file: FixtureFile) -> ListChange:
+        """Lists a fixture as it is listed when it is found."""
+        return self.use_loaded(file, [CaseId(file.id, variant=variant) for variant in self._variants])
 
     def use_loaded(self, file: FixtureFile, ids: list[CaseId]) -> ListChange:
         """Lists the cases that a fixture has just loaded to."""

@@ -9,6 +9,7 @@ from studio.domain.results import FixtureResult
 from studio.domain.text import plural
 from studio.loading.discovery import SUITE_FILE, in_order, relative
 from studio.loading.files import Dependent
+from studio.session.case_list import ListChange
 from studio.session.session import Session
 
 
@@ -32,6 +33,31 @@ def _cases_of(session: Session, readers: set[Dependent]) -> set[str]:
             if case.file.root in roots or (case.file.suite, case.id.variant) in suites:
                 keys.add(case.key)
     return keys
+
+
+def _take_rows(session: Session, readers: set[Dependent]) -> ListChange:
+    """Lists the rows of saved tables anew. Its `added` are all the cases that must run, changed rows included."""
+    outdated = []
+    removed = []
+    for reader in readers:
+        file = session.fixtures.get(reader.key)
+        if file is None or reader.kind not in ("fixture", "table"):
+            continue
+        keys = session.case_list.keys_of([file.id])
+        if not keys:  # It was a table, or -k selected none of its rows.
+            listing = session.case_list.list_unloaded(file)
+        elif reader.kind == "fixture":
+            continue
+        elif change := session.rows.compare(file, session.results):
+            outdated += change.outdated
+            listing = session.case_list.use_loaded(file, change.ids)
+        else:
+            outdated += keys
+            continue
+        session.apply(listing)
+        outdated += listing.added
+        removed += listing.removed
+    return ListChange(outdated, removed)
 
 
 def _expire_fixtures(session: Session, outdated: set[str]) -> None:
@@ -86,10 +112,12 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         if outdated_readers := session.files.take_change(path):
             readers |= outdated_readers
             changed_files.append(relative(path, next(iter(outdated_readers)).root))
-    outdated = {*_cases_of(session, readers), *added}
     for reader in readers:
         session.loader.forget(reader)
         session.hosting.forget(reader)
+    rows = _take_rows(session, readers)
+    removed += rows.removed
+    outdated = {*_cases_of(session, readers), *added, *rows.added}
     _expire_fixtures(session, outdated)
     if outdated or removed:
         return Change(_describe(changed_files, len(outdated), len(removed)), sorted(outdated, key=in_order), removed)

@@ -19,7 +19,7 @@ from studio.domain.results import FixtureResult, Verdict, worst
 from studio.domain.settings import Settings
 from studio.domain.triage import Triage
 from studio.domain.variants import export_name
-from studio.loading.discovery import discover, in_order
+from studio.loading.discovery import discover, in_order, may_have_rows
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.fixtures import SkippedCase
 from studio.loading.loader import Loader
@@ -36,6 +36,7 @@ from studio.session.estimates import LastRun
 from studio.session.listener import Listener
 from studio.session.ranking import Ranking
 from studio.session.scheduler import Scheduler
+from studio.session.table_rows import TableRows
 from studio.session.workspace import Workspaces
 from studio.store.exported import export_path
 from studio.store.history import History, OpenRun
@@ -62,6 +63,8 @@ class Session:
         self.consent = Consent(listener, settings.max_calls, lambda: self.limits, watching, self._last_run)
         self.workspaces = Workspaces(self.consent.budget, lambda: self.concurrency, listener.notice)
         self.case_list = CaseList(settings.variants)
+        self.loader.keyword = settings.keyword
+        self.rows = TableRows(self.loader, self.case_list)
         self.baselines = Baselines(settings.restarted_after)
         self.results: dict[str, FixtureResult] = {}
         self.verdicts: Counter[Verdict] = Counter()
@@ -155,7 +158,7 @@ class Session:
         change = self.case_list.use_discovery(discover(self.settings.paths, self.settings.keyword))
         for fixture in before.keys() - self.fixtures.keys():
             self.files.forget(Dependent.fixture(before[fixture]))
-        self._apply(change)
+        self.apply(change)
         return change
 
     def use_variants(self, variants: list[str]) -> list[str]:
@@ -165,10 +168,16 @@ class Session:
         interrupted = list(self._scheduler.owners)
         self.cancel()  # Their batches have loaded the former variants.
         change = self.case_list.use_variants(variants)
-        self._apply(change)
+        self.apply(change)
         return change.added + interrupted
 
-    def _apply(self, change: ListChange) -> None:
+    async def list_rows(self, file: FixtureFile) -> None:
+        """Lists a fixture's rows without running them."""
+        if may_have_rows(file):
+            outcomes = outcomes_by_id(file.id, await self.loader.load(file))
+            self.apply(self.case_list.use_loaded(file, list(outcomes)))
+
+    def apply(self, change: ListChange) -> None:
         self._release(change.removed)
         for key in change.removed:
             self._set_result(key, None)
@@ -183,6 +192,7 @@ class Session:
             wanted = self._ranking.likeliest_first(wanted, self.results, (each.history for each in self.workspaces))
         wanted.sort(key=lambda key: key != self.focus)
         self._release(wanted)
+        self.rows.forget(wanted)
         self.stale.difference_update(wanted)
         batch = Batch(cause, RunState(fresh=fresh, offline=self.settings.offline), set())
         if after:
@@ -254,13 +264,16 @@ class Session:
 
     async def _load_and_list(self, file: FixtureFile, batch: Batch) -> Loaded:
         """Cases that the file has gained join the batch, and those that it has lost leave the session."""
-        outcomes = outcomes_by_id(file.id, await self.loader.load(file))
+        outcomes = await self.rows.load_some(file, batch.remaining)
+        if outcomes is None:
+            outcomes = outcomes_by_id(file.id, await self.loader.load(file))
+            if not batch.remaining.isdisjoint(self.case_list.keys_of([file.id])):
+                change = self.case_list.use_loaded(file, list(outcomes))
+                self._scheduler.add(batch, change.added)
+                batch.removed += [key for key in change.removed if key in self.results]
+                self.apply(change)
+        self.rows.note_loaded(file, (each for each in outcomes if each.key in batch.remaining))
         cases = [each for each in outcomes.values() if isinstance(each, Case)]
-        if not batch.remaining.isdisjoint(self.case_list.keys_of([file.id])):
-            change = self.case_list.use_loaded(file, list(outcomes))
-            self._scheduler.add(batch, change.added)
-            batch.removed += [key for key in change.removed if key in self.results]
-            self._apply(change)
         for case in cases:
             batch.conversations[case.id.key] = batch.trials or self.settings.trials or case.trials
             if self._is_watching and (case.routes or case.suite.judges):
@@ -369,6 +382,8 @@ class Session:
         for loading in batch.loading.values():
             loading.cancel()
         try:
+            for warning in self.rows.new_warnings():
+                self.listener.notice(warning)
             self.listener.settled(batch)
         finally:
             self.workspaces.save(batch.stored)
