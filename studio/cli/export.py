@@ -1,11 +1,12 @@
 """`studio export`. A reply that leaves an exported file goes into the store, so that none is lost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from studio.authoring.saving import replace_atomically
 from studio.cli.printing import Printer
 from studio.cli.replay import replayed
+from studio.domain.case_ids import CaseId
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
@@ -20,6 +21,7 @@ from studio.session.signals import run_until_stopped
 from studio.store.exported import FOLDER, ExportedReply, Sample, export_path, render
 from studio.store.replies import Replies
 
+_ANY_ROW = "[*]"
 _printer = Printer(to_stderr=False)
 
 
@@ -104,12 +106,27 @@ class _Export:
         return entry.key in self.written and self.written[entry.key] > (entry.as_stored().made_at or 0)
 
 
-def _remove_files_of_deleted_fixtures(root: str, suites: list[str], replies: Replies) -> None:
+def _names_in_use(fixtures: Iterable[str], session: Session) -> set[str]:
+    """The export names of these fixtures and their rows. One that was not loaded may have any row."""
+    in_use = set()
+    for fixture in fixtures:
+        if fixture in session.loader.tables:
+            rows = session.loader.tables[fixture].table.rows
+            in_use.update(export_name(CaseId(fixture, row).name, None) for row in rows)
+        else:
+            in_use.add(export_name(fixture, None))
+            if fixture not in session.fixtures:
+                in_use.add(fixture.partition("[")[0] + _ANY_ROW)
+    return in_use
+
+
+def _remove_files_of_deleted_fixtures(root: str, suites: list[str], session: Session) -> None:
     """Only within the suites that were exported: any other file may belong to a suite that was not looked at."""
-    present = discover(suites).fixtures
+    replies = session.workspaces[root].replies
+    present = _names_in_use(discover(suites).fixtures, session)
     suite_names = {key.partition("/")[0] for key in present}
     for fixture, entries in replies.exported.every_file():
-        is_present = fixture in present or fixture.rpartition("@")[0] in present
+        is_present = not present.isdisjoint([fixture, fixture.rpartition("@")[0], fixture.partition("[")[0] + _ANY_ROW])
         if fixture.partition("/")[0] in suite_names and not is_present:
             _save_in_store(entries, replies)
             export_path(root, fixture).unlink()
@@ -122,7 +139,7 @@ async def _export_neighbours(export: _Export, neighbours: list[str], paths: list
     by_variant: dict[tuple[str, ...], list[str]] = {}
     for name in neighbours:
         variants: tuple[str, ...] = ()
-        if name not in fixtures:
+        if name not in fixtures and not name.endswith("]"):
             variants = (name.rpartition("@")[2],)
         by_variant.setdefault(variants, []).append(name)
     models = [parts_of(variant).model or settings.model for variant in settings.variants] or [settings.model]
@@ -145,7 +162,7 @@ async def _export(settings: Settings) -> int:
             replies = session.workspaces[root].replies
             suites = sorted({file.suite for file in session.fixtures.values() if file.root == root})
             if not export.errors:
-                _remove_files_of_deleted_fixtures(root, suites, replies)
+                _remove_files_of_deleted_fixtures(root, suites, session)
             if neighbours := export.fixtures_with_older_replies(replies):
                 _printer.say(f"Also exporting {names(neighbours)}, for the replies shared with the others.")
                 await _export_neighbours(export, neighbours, [root, *suites], settings)

@@ -8,9 +8,9 @@ from typing import Any
 import pytest
 
 from studio.domain import limits
-from studio.domain.case_ids import FixtureFile, case_key
+from studio.domain.case_ids import FixtureFile, ListedCase
 from studio.domain.problems import StudioError
-from studio.domain.results import VERDICTS, FixtureResult
+from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import visible
 from studio.domain.variants import combine
@@ -78,17 +78,16 @@ class _FixtureRunner(Listener):
     def notice(self, text: str) -> None:
         print(visible(text))
 
-    def keys_of(self, file: FixtureFile, variant: str | None) -> list[str]:
-        keys = self.session.case_list.keys_of([file.id])
-        return [key for key in keys if self.session.cases[key].id.variant == variant]
+    def cases_of(self, file: FixtureFile) -> list[ListedCase]:
+        self._loop.run_until_complete(self.session.list_rows(file))
+        return self.session.case_list.of_fixture(file.id)
 
-    def run(self, file: FixtureFile, variant: str | None) -> list[FixtureResult]:
-        """Runs every case of one variant of a fixture file. One that is skipped gives no results."""
+    def run(self, case: ListedCase) -> FixtureResult | None:
+        """A case that is skipped gives no result, and nor does one that has left its file since collection."""
+        file = case.file
 
         async def run_one() -> None:
-            self._batch = self.session.run(
-                self.keys_of(file, variant), "pytest", fresh=self.session.settings.fresh, after=self._batch
-            )
+            self._batch = self.session.run([case.key], "pytest", fresh=self.session.settings.fresh, after=self._batch)
             self._batch.run.declined = False
             if workers := getattr(self._config, "workerinput", None):
                 self._batch.stored.setdefault(
@@ -99,7 +98,7 @@ class _FixtureRunner(Listener):
         self.asks = not self._may_pay(file)
         self.refused_to_pay = False
         self._loop.run_until_complete(run_one())
-        return [self.session.results[key] for key in self.keys_of(file, variant) if key in self.session.results]
+        return self.session.results.get(case.key)
 
     def pytest_collection_modifyitems(self) -> None:
         try:
@@ -121,25 +120,24 @@ _RUNNER = pytest.StashKey[_FixtureRunner]()
 
 
 class FixtureItem(pytest.Item):
-    """One variant of a fixture file as a test. It passes only if all of its cases pass."""
+    """One case as a test."""
 
-    def __init__(self, *, file: FixtureFile, variant: str | None, **keywords: Any) -> None:
+    def __init__(self, *, case: ListedCase, **keywords: Any) -> None:
         super().__init__(**keywords)
-        self._file = file
-        self._variant = variant
+        self._case = case
 
     def runtest(self) -> None:
         runner = self.config.stash[_RUNNER]
-        results = runner.run(self._file, self._variant)
-        if not results:
-            key, *_ = runner.keys_of(self._file, self._variant)
-            raise pytest.skip.Exception(visible(runner.session.skipped[key].reason), _use_item_location=True)
-        result = min(results, key=lambda each: VERDICTS.index(each.verdict))
+        result = runner.run(self._case)
+        if skipped := runner.session.skipped.get(self._case.key):
+            raise pytest.skip.Exception(visible(skipped.reason), _use_item_location=True)
+        if result is None:
+            pytest.fail("The fixture or its table changed after it was collected. Run pytest again.", pytrace=False)
         self.user_properties += [("verdict", result.verdict), ("model", result.model)]
         if result.variant:
             self.user_properties.append(("variant", result.variant))
         if result.verdict != "passed":
-            lines = [f"{result.key}: {result.verdict}", *explain(result, self._file.root), *caveats([result])]
+            lines = [f"{result.key}: {result.verdict}", *explain(result, self._case.file.root), *caveats([result])]
             if runner.refused_to_pay:
                 lines.append(_HOW_TO_PAY)
             pytest.fail(visible("\n".join(lines)), pytrace=False)
@@ -149,14 +147,13 @@ class FixtureItem(pytest.Item):
 
 
 class FixtureCollector(pytest.File):
-    """Gives pytest a test for each variant of a fixture file."""
+    """Gives pytest a test for each row and variant of a fixture file."""
 
     def collect(self) -> Iterator[pytest.Item]:
         runner = self.config.stash[_RUNNER]
         file = runner.by_path[str(self.path)]
-        variants: list[str | None] = [*runner.session.settings.variants]
-        for variant in variants or [None]:
-            yield FixtureItem.from_parent(self, name=visible(case_key(file.id, variant)), file=file, variant=variant)
+        for case in runner.cases_of(file):
+            yield FixtureItem.from_parent(self, name=visible(case.key), case=case)
 
 
 def collect(path: Path, suite: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -6,17 +6,28 @@ from contextlib import asynccontextmanager
 from msgspec.structs import replace
 
 from studio.domain.settings import Settings
+from studio.domain.variants import export_name
 from studio.session.listener import Listener
 from studio.session.session import Session
 
 
+async def _keys_exported_as(names: set[str], session: Session) -> list[str]:
+    with_rows = {name.partition("[")[0] for name in names if "[" in name}
+    for fixture in with_rows & session.fixtures.keys():
+        await session.list_rows(session.fixtures[fixture])
+    return [case.key for case in session.case_list if export_name(case.id.name, case.id.variant) in names]
+
+
 @asynccontextmanager
 async def replayed(settings: Settings, only: Collection[str] | None = None) -> AsyncIterator[Session]:
-    """A session that has run the selected fixtures, or `only` these of them, and kept no history."""
+    """A session that has run the selected fixtures, or `only` those with these export names, and kept no history."""
     session = Session(replace(settings, offline=True), Listener())
     try:
         session.discover()
-        batch = session.run_all("replay") if only is None else session.run(only, "replay")
+        if only is None:
+            batch = session.run_all("replay")
+        else:
+            batch = session.run(await _keys_exported_as(set(only), session), "replay")
         batch.is_recorded = False
         await session.wait()
         yield session

@@ -36,6 +36,13 @@ def case_key(name: str, variant: str | None) -> str:
     return name if variant is None else f"{name}@{variant}"
 
 
+def split_key(key: str) -> tuple[str, str | None]:
+    """The name and the variant in a key. A row's id may hold an `@` of its own."""
+    through_row, bracket, rest = key.rpartition("]")
+    name, _, variant = rest.partition("@")
+    return through_row + bracket + name, variant or None
+
+
 class ListedCase(NamedTuple):
     """A case as a session lists it. Until its file has loaded, a fixture is listed as one case a variant."""
 

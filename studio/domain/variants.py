@@ -1,5 +1,7 @@
 """The names of variants. One names what a suite declares, or a model, or both: `terse`, `lab:big`, `terse+lab:big`."""
 
+import re
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -47,6 +49,17 @@ def combine(names: Sequence[str], models: Sequence[str]) -> tuple[str | None, li
     return None, [f"{name}+{model}" for name in names for model in models]
 
 
+def _as_file_name(row: str) -> str:
+    """A row's id may hold anything, and on some systems `Oslo` and `oslo` would be one file."""
+    safe = re.sub("[^a-z0-9._-]", "_", row.lower())[:60]
+    if safe == row:
+        return row
+    return f"{safe}~{zlib.crc32(row.encode()):08x}"
+
+
 def export_name(name: str, variant: str | None) -> str:
     """Of the file for a case's exported replies. One file holds those of all models."""
+    fixture, bracket, row = name.partition("[")
+    if bracket and row.endswith("]"):
+        name = f"{fixture}[{_as_file_name(row[:-1])}]"
     return case_key(name, parts_of(variant).declared)

@@ -59,6 +59,8 @@ def _turn_lines(trial: Trial, turn: int) -> list[str]:
 def command_for(result: FixtureResult, settings: Settings) -> str:
     """What runs the fixture again, from the project's root."""
     words = ["studio", "run", f"./{result.file}" if result.file.startswith("-") else result.file]
+    if result.id.endswith("]"):
+        words += ["-k", result.id]
     if result.variant:
         words += ["--variant", result.variant]
     if settings.model:

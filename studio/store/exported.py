@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from studio.domain.case_ids import split_key
 from studio.domain.problems import Problem, StudioError
 from studio.domain.values import Json, decode, encode, format_version, pretty
 from studio.domain.variants import export_name
@@ -143,8 +144,7 @@ class ExportedReplies:
         if not self._has_folder:
             return None
         if fixture not in self._by_fixture:
-            name, _, variant = fixture.partition("@")
-            self._by_fixture[fixture] = _newest_by_key(self.entries(export_name(name, variant or None)))
+            self._by_fixture[fixture] = _newest_by_key(self.entries(export_name(*split_key(fixture))))
         return self._by_fixture[fixture].get(key)
 
     def anywhere(self, key: str) -> StoredReply | None:
