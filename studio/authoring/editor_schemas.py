@@ -60,6 +60,18 @@ def _resolve_links(value: Json) -> Json:
     return {key: _resolve_links(child) for key, child in value.items()}
 
 
+def _allow_placeholders(definitions: dict[str, Json]) -> None:
+    """Lets a `{{name}}` stand for the value of any key, such as a number or a list."""
+    for definition in definitions.values():
+        for form in definition.get("anyOf", [definition]):
+            for key, value in form.get("properties", {}).items():
+                either = {"anyOf": [value, _ref("Placeholder")]}
+                if "description" in value:
+                    either["description"] = value["description"]
+                form["properties"][key] = either
+    definitions["Placeholder"] = {"type": "string", "pattern": r"^\{\{[^{}]+\}\}$"}
+
+
 def editor_schema(name: str) -> Json:
     """Builds the schema of one kind of file: `studio`, `suite` or `fixture`."""
     root = FILES[name]
@@ -76,6 +88,8 @@ def editor_schema(name: str) -> Json:
         }
         definitions["Mock"] = {"anyOf": [_ref("PatternMock"), _ref("CappedMock"), static]}
         definitions |= {"Gate": _check({}), "Scorer": _check({"threshold": _ref("Threshold")})}
+    if root is FixtureSpec:
+        _allow_placeholders(definitions)
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", **definitions.pop(root.__name__)}
     return _resolve_links({**head, "title": name, "patternProperties": {"^x-": {}}, "$defs": definitions})
 

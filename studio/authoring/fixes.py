@@ -14,6 +14,7 @@ from studio.domain.scalars import plain
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, identity
 from studio.loading.documents import Document
+from studio.loading.rows import SHARED_BY_ROWS, RowDocument
 
 
 def unshared(value: Json) -> Json:
@@ -39,6 +40,8 @@ def _changed_lines(old_text: str, new_text: str) -> tuple[int, int]:
 
 def propose(source: SourceFile, root: str, summary: str, change: Callable[[Json], object]) -> Proposal:
     """Applies `change` to a copy of a file's data, and proposes the text that holds the result."""
+    if isinstance(source, RowDocument):
+        raise StudioError(SHARED_BY_ROWS)
     document = Document.of(source)
     data = unshared(document.parse())
     change(data)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from studio.domain.case_ids import ListedCase, case_key
+from studio.domain.case_ids import ListedCase
 from studio.domain.results import FixtureResult, Verdict
 from studio.domain.triage import Change, Edits, Triage
 from studio.domain.usage import Usage, total
@@ -39,16 +39,19 @@ class CaseStatus:
 
     @property
     def path(self) -> str:
-        """Its place in the tree, where a fixture holds its variants as a folder would."""
+        """Its place in the tree, where a fixture holds its rows and variants as a folder would."""
         case = self.case.id
-        if case.variant is None:
-            return self.case.key
-        return f"{case.name}/{case.variant.replace('/', '∕')}"
+        path = case.fixture
+        for part in (case.row, case.variant):
+            if part is not None:
+                path += "/" + part.replace("/", "∕")
+        return path
 
     @property
     def short_name(self) -> str:
         """Its key without the folders."""
-        return case_key(self.case.id.name.rpartition("/")[2], self.case.id.variant)
+        case = self.case.id
+        return case._replace(fixture=case.fixture.rpartition("/")[2]).key
 
     @property
     def verdict(self) -> Verdict | None:

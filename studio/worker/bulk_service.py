@@ -25,6 +25,8 @@ from studio.session.session import Session
 from studio.worker.bulk_drafts import BulkDraft, FixtureEdit
 from studio.worker.mock_keeping import draft_mocks, load_first
 
+_ONLY_SOME_ROWS = "All rows share this fixture, so an edit would reach the others too. Choose all, or edit the table."
+
 
 def _diff(proposal: Proposal) -> list[str]:
     before = (proposal.before or "").split("\n")
@@ -85,12 +87,21 @@ class BulkService:
         for key in keys:
             if key in self._session.cases:
                 key_of.setdefault(self._session.cases[key].file, key)
+        chosen = set(keys)
         for file, key in key_of.items():
             if _is_same_file(file.path, unsaved):
                 draft.refusals[key] = "It has unsaved text in the editor."
+            elif self._has_other_rows(file, chosen):
+                draft.refusals[key] = _ONLY_SOME_ROWS
             else:
                 draft.files[key] = file
         return draft
+
+    def _has_other_rows(self, file: FixtureFile, chosen: set[str]) -> bool:
+        """Whether an edit of the file would reach rows that were not chosen, listed or not."""
+        fixture = self._session.loader.tables.get(file.id)
+        rows = {case.id.row for case in self._session.case_list.of_fixture(file.id) if case.key in chosen}
+        return fixture is not None and None not in rows and not rows.issuperset(fixture.table.rows)
 
     def _offer(self, draft: _Draft) -> BulkDraft:
         self._offered = draft

@@ -20,6 +20,8 @@ from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.loader import Loader
+from studio.loading.positions import line_of
+from studio.loading.rows import SHARED_BY_ROWS
 from studio.models.spending import PaymentNeeded, RunState
 from studio.session.batch import Batch
 from studio.session.changes import has_changed
@@ -45,10 +47,18 @@ class EditService:
             variant = parts_of(variant).declared
         variants = [variant] if variant else []
         loader = Loader(FileTracker(unsaved), self._session.hosting, model or self._session.settings.model, variants)
-        loaded = await loader.load(file._replace(path=path or file.path))
+        wanted = self._session.cases[key].id._replace(variant=variant)
+        fixture = self._session.loader.tables.get(file.id)
+        edited = [relative(each, file.root) for each in unsaved or ()]
+        rows = None
+        if wanted.row is not None and fixture and fixture.table.file not in edited and not path:
+            rows = [wanted.row]  # All of a large table would take seconds.
+        loaded = await loader.load(file._replace(path=path or file.path), rows)
         if isinstance(loaded, BrokenFixture):
             return loaded
-        return next((case for case in loaded if case.id.key == key), loaded[0])
+        if not loaded:
+            return BrokenFixture([Problem("Its row is no longer in the table.")], None)
+        return next((case for case in loaded if case.id == wanted), loaded[0])
 
     async def _case(self, key: str, model: str | None = None) -> Case:
         loaded = await self._load(key, model=model)
@@ -61,7 +71,11 @@ class EditService:
         found = self._session.cases[key].file
         files = self._session.files
         variant = self._session.cases[key].id.variant
-        readers = [Dependent("suite", found.suite, found.root, variant), Dependent.fixture(found)]
+        readers = [
+            Dependent("suite", found.suite, found.root, variant),
+            Dependent.fixture(found),
+            Dependent.table(found),
+        ]
         read = sorted(
             {path for reader in readers for path in files.read_by(reader)},
             key=lambda path: (not path.endswith(".md"), path),
@@ -76,7 +90,10 @@ class EditService:
         if not isinstance(loaded, BrokenFixture):
             return []
         file = relative(path, found.root)
-        return [problem for problem in loaded.problems if problem.file == file]
+        own = [problem for problem in loaded.problems if problem.file == file]
+        if own or path != found.path or not loaded.by_row:
+            return own
+        return [Problem(str(problem), file, line_of(text, ("cases",))) for problem in loaded.problems]
 
     def _events(self, key: str, trial: int) -> list[Event]:
         result = self._session.results.get(key)
@@ -88,6 +105,8 @@ class EditService:
         found = self._session.cases[key].file
         loaded = await self._load(key)
         if isinstance(loaded, BrokenFixture):
+            if self._session.cases[key].id.row is not None:
+                raise StudioError(SHARED_BY_ROWS)
             file = next((problem.file for problem in loaded.problems if problem.missing), None)
             if not file:
                 raise StudioError("This error has no ready fix. Edit the file.")

@@ -82,6 +82,12 @@ class EditingCommands(BoardBase):
     def _selected_place(self) -> tuple[Path, int]:
         """The file and line where the selected row is written."""
         file = self.selected_case.case.file
+        row = self.selected_case.case.id.row
+        if row is not None and self.active is self.fixtures:
+            from studio.loading.locating import locate_row
+
+            if place := locate_row(file, row):
+                return Path(place[0]), place[1]
         location = self.active.location()
         if location is None:
             return Path(file.path), 1
