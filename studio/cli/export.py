@@ -108,7 +108,7 @@ class _Export:
 
 def _names_in_use(fixtures: Iterable[str], session: Session) -> set[str]:
     """The export names of these fixtures and their rows. One that was not loaded may have any row."""
-    in_use = set()
+    in_use: set[str] = set()
     for fixture in fixtures:
         if fixture in session.loader.tables:
             rows = session.loader.tables[fixture].table.rows

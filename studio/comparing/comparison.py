@@ -119,7 +119,8 @@ class Comparer:
         """As when the base is a variant that the case's suite lacks."""
         listed = self._session.cases[key]
         loaded = await self._base.working_cases(listed.file)
-        return any(isinstance(case, SkippedCase) for case_id, case in loaded.items() if case_id.name == key)
+        variant = next((case_id.variant for case_id in loaded), None)  # A side has only one.
+        return isinstance(loaded.get(listed.id._replace(variant=variant)), SkippedCase)
 
     async def _screen(self, compared: Compared, total: int) -> None:
         try:

@@ -73,6 +73,7 @@ class Side:
         self._runner = CaseRunner(self._hosting, lambda: sides.session.concurrency)
         variants = [variant] if variant else list(sides.session.loader.variants)
         self._loader = Loader(self._files, self._hosting, model, variants)
+        self._loader.keyword = sides.session.settings.keyword
         self._others = {
             root: OtherAgents(version, model, self._files, self._hosting) for root, version in (versions or {}).items()
         }
