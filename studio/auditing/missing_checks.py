@@ -9,8 +9,9 @@ from studio.auditing.findings import Survivor
 from studio.auditing.mutants import Corrupter, Mutant
 from studio.auditing.numbers import KnownNumbers
 from studio.auditing.recording import Recording, calls_that_ran
-from studio.auditing.wrong_values import firm_arguments, is_free_text, leaves
+from studio.auditing.wrong_values import firm_arguments, is_free_text
 from studio.authoring.fixes import conditions_for, ensure, known_conditions, propose
+from studio.authoring.importing.free_text import leaves
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.events import ToolCall, Turn, turns_of
 from studio.domain.problems import StudioError
@@ -29,9 +30,7 @@ def _expecting(call: ToolCall, turn: Turn, recording: Recording) -> Iterator[Jso
     firm = firm_arguments(call.args, schema)
     params = {key: value for key, value in known_conditions(recording.case, call).items() if key in firm}
     by_path = {
-        ".".join(map(str, path)): value
-        for path, value in leaves(call.args, ())
-        if not is_free_text(schema, path, value)
+        ".".join(map(str, path)): value for path, value in leaves(call.args) if not is_free_text(schema, path, value)
     }
     alike = [
         each
@@ -48,6 +47,7 @@ def _expecting(call: ToolCall, turn: Turn, recording: Recording) -> Iterator[Jso
 
 
 def _forbidding(extra: ToolCall, turn: Turn) -> Iterator[Json]:
+    yield "changedNothing"
     made = sum(call.name == extra.name and not call.blocked for call in turn.calls.values())
     if made:
         yield {"calledTool": {"name": extra.name, "atMost": made}}
@@ -58,7 +58,7 @@ def _forbidding(extra: ToolCall, turn: Turn) -> Iterator[Json]:
 def _facts(turn: Turn) -> Iterator[str]:
     """Parts of the answer. What a tool said comes first, since any wording would keep it."""
     for call in turn.calls.values():
-        for _, value in leaves(call.result, ()):
+        for _, value in leaves(call.result):
             if isinstance(value, str) and 2 < len(value) <= _LONGEST_FACT and value in turn.output:
                 yield value
     numbers = KnownNumbers()

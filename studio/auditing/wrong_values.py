@@ -6,15 +6,15 @@ from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from studio.authoring.importing.free_text import FreeText
+from studio.authoring.importing.names import words_in
+from studio.domain.messages import Call
 from studio.domain.problems import KeyPath
 from studio.domain.schemas import Schema
 from studio.domain.values import Json, composed, identity, is_number
 
-_FREE_TEXT_NAMES = re.compile(
-    r"(^|_)(query|q|search|keywords?|question|notes?|summary|thoughts?|message|text|reason|description|comments?"
-    r"|content|body|subject|prompt|explanation|expression)$"
-)
-_WORDS_OF_A_SENTENCE = 6
+_WORDED_ANEW = {"query", "q", "search", "keywords", "note", "notes", "summary", "comment", "message", "text"}
+"""Names under which even one word is free text."""
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 _LETTER = re.compile("[A-Za-z]")
@@ -57,8 +57,10 @@ def is_free_text(schema: Schema | None, path: KeyPath, value: Json) -> bool:
     """Whether other words could do as well, as in a note or a search."""
     if not isinstance(value, str) or _declaration(schema, path).keys() & {"enum", "const", "format", "pattern"}:
         return False
-    name = re.sub("(?<=[a-z])(?=[A-Z])", "_", _name_of(path)).lower()
-    return bool(_FREE_TEXT_NAMES.search(name)) or len(value.split()) >= _WORDS_OF_A_SENTENCE
+    name = _name_of(path)
+    if not _WORDED_ANEW.isdisjoint(words_in(name)[-1:]):
+        return True
+    return FreeText([Call("", "", "", {name: value})], None).is_at((name,), value)
 
 
 def _next_letter(letter: re.Match[str]) -> str:
@@ -91,14 +93,14 @@ def _other_values(value: Json, name: str, declaration: dict[str, Json]) -> Itera
         yield from _other_texts(value, name)
 
 
-def leaves(value: Json, path: KeyPath) -> Iterator[tuple[KeyPath, Json]]:
+def _sample_leaves(value: Json, path: KeyPath) -> Iterator[tuple[KeyPath, Json]]:
     """Each scalar with its path. The last item of a list stands for all."""
     if isinstance(value, dict):
         for key, child in value.items():
-            yield from leaves(child, (*path, key))
+            yield from _sample_leaves(child, (*path, key))
     elif isinstance(value, list):
         if value:
-            yield from leaves(value[-1], (*path, len(value) - 1))
+            yield from _sample_leaves(value[-1], (*path, len(value) - 1))
     elif value is not None:
         yield path, value
 
@@ -115,7 +117,7 @@ def wrong_arguments(args: Json, schema: Schema | None) -> Iterator[WrongArgument
     """For each value that is not free text, the arguments with another that fits the schema."""
     if not isinstance(args, dict):
         return
-    for path, right in leaves(args, ()):
+    for path, right in _sample_leaves(args, ()):
         if is_free_text(schema, path, right):
             continue
         for wrong in _other_values(right, _name_of(path), _declaration(schema, path)):

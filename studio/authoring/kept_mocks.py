@@ -11,7 +11,7 @@ from studio.domain.skeletons import skeleton_at
 from studio.domain.suite import Suite, Tool
 from studio.domain.values import Json
 
-_NOT_RECORDED = "No result was recorded for these arguments."
+_NOT_RECORDED = "Error: no result was recorded for these arguments, only for: ${patterns}"
 
 
 def real_calls(trial: Trial, names: Collection[str]) -> list[ToolCall]:

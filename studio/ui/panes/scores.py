@@ -60,11 +60,19 @@ class Scores(Pane[ScoreItem]):
             items.append(Row(spans((shown.usage.describe(), "muted")), lines=2))
         return items
 
+    def _keeps_its_place(self) -> bool:
+        """An error stays selected. So does a survivor, until another pane takes the cursor out of its turn."""
+        item = self.current
+        if not isinstance(item, Survivor):
+            return isinstance(item, Problem)
+        turn = self.state.view.turn_at(self.state.event)
+        return self.has_focus or (turn is not None and turn.index == item.turn)
+
     def sync(self) -> None:
         state = self.state
         view = self.state.view
         items = self.items
-        index = self.index if isinstance(self.current, Problem | Survivor) else None
+        index = self.index if self._keeps_its_place() else None
         audited = state.selected_case.audited if state.selected_case and view.showing is Showing.LATEST else None
         if view is not self._view or audited is not self._audited:
             self._view = view
@@ -85,6 +93,8 @@ class Scores(Pane[ScoreItem]):
         if self._checks and view.shown:
             passed = sum(check.passed for check in self._checks)
             notes.append(f"{passed} of {plural(len(self._checks), 'check')} passed")
+        if survivors := sum(isinstance(item, Survivor) for item in items):
+            notes.append(f"{survivors} unnoticed")
         self.set_note(" · ".join(notes))
 
     def can_select(self, item: ScoreItem) -> bool:
