@@ -17,6 +17,7 @@ FIXTURE = "suites/s/fixtures/a.yaml"
 async def test_snapshots(bundled, snapshot, size):
     async with studio(size) as ui:
         await ui.sees("opened")
+        await ui.until(lambda: all(each.audited for each in ui.state.cases.values() if each.verdict == "passed"))
         await ui.fitted()
         assert ui.screen == snapshot
         await ui.press("n", "n", "n", "5")
