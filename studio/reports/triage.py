@@ -173,6 +173,8 @@ class Group:
         words = _LABELS[self.change]
         if self.change == "failing" and self.first.baseline is None:
             words = "did not pass"
+        if self.first.confirmation and self.first.confirmation.state == "unclear":
+            words = _LABELS["flaky"]
         if len(self.members) == 1:
             words = words.replace("fail a", "fails a").replace("pass with", "passes with")
         return f"{len(self.members):,} {words}"

@@ -1,5 +1,6 @@
 """Each fixture has its own latest, previous and pinned result."""
 
+import zlib
 from contextlib import closing
 
 import pytest
@@ -134,3 +135,14 @@ def test_pruning_takes_previous_results_last_and_never_the_latest_or_pinned(hist
     history.prune(0)
     assert (history.baseline(), history.latest()) == needed[:2]
     assert [(run.id, run.is_trimmed) for run in history.runs(99)] == [(53, False), (3, True), (1, False)]
+
+
+def test_an_agent_is_pruned_with_its_last_result(project):
+    project.configure(historyMegabytes=0)
+    project.fixture(SCRIPTED)
+    for version in ("first", "second", "third"):
+        project.write("agent.md", version)
+        project.cli("run")
+    with closing(Database(str(project.root), print)) as database:
+        kept = {zlib.decompress(body) for (body,) in database.query("SELECT body FROM contents")}
+    assert kept & {b"first", b"second", b"third"} == {b"third"}
