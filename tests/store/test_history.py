@@ -31,7 +31,7 @@ def history(project):
 
 def broken(project, *args):
     outcome = project.cli("diff", *args)
-    names = [line.split()[1].rstrip(":") for line in outcome.stdout.splitlines() if line.startswith("broke")]
+    names = [line.split()[1].rstrip(":") for line in outcome.stdout.splitlines() if line.startswith("  broke")]
     assert outcome.exit_code == (1 if names else 0), outcome.output
     return names
 
