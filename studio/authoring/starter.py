@@ -66,6 +66,11 @@ def starter_fixture(path: Path, root: Path, suite: Suite | None) -> str:
         if suite and suite.output_schema:
             answer = dumps(skeleton_at(suite.output_schema))
         fixture["script"] = [{"text": answer}]
+    return new_fixture_text(fixture, path, root)
+
+
+def new_fixture_text(fixture: dict[str, Json], path: Path, root: Path) -> str:
+    """Names the editor's schema too, where the project has one."""
     if (root / FOLDER / "fixture.schema.json").exists():
         return schema_header("fixture", path, root) + to_yaml(fixture)
     return to_yaml(fixture)

@@ -17,6 +17,7 @@ from studio.worker.edit_service import EditService
 from studio.worker.relay import Relay
 from studio.worker.requests import Envelope
 from studio.worker.service import Service
+from studio.worker.steered import SteeredServices
 
 
 def _read_requests(loop: asyncio.AbstractEventLoop, requests: asyncio.Queue[Envelope | None]) -> None:
@@ -32,6 +33,7 @@ async def _work(settings: Settings) -> None:
     session = relay.session
     service = Service(relay)
     edits = EditService(session)
+    steered = SteeredServices(session, edits)
     requests: asyncio.Queue[Envelope | None] = asyncio.Queue()
     threading.Thread(target=_read_requests, args=(asyncio.get_running_loop(), requests), daemon=True).start()
     serving: set[asyncio.Task[None]] = set()
@@ -41,11 +43,12 @@ async def _work(settings: Settings) -> None:
     try:
         async with watching(session, service.on_paths):
             while envelope := await requests.get():
-                task = asyncio.create_task(serve(envelope, service, edits, relay))
+                task = asyncio.create_task(serve(envelope, service, edits, steered, relay))
                 serving.add(task)
                 task.add_done_callback(serving.discard)
     finally:
         relay.audits.stop()
+        steered.close()
         for task in serving:
             task.cancel()
         await asyncio.gather(*serving, return_exceptions=True)

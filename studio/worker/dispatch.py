@@ -11,6 +11,7 @@ from studio.worker import requests
 from studio.worker.edit_service import EditService
 from studio.worker.relay import Relay
 from studio.worker.service import Service
+from studio.worker.steered import SteeredServices
 from studio.worker.updates import Response
 
 T = TypeVar("T")
@@ -27,7 +28,9 @@ def _rerun_once(paths: list[str], service: Service) -> None:
     service.saved(paths[0])  # While paused, that change was held, and any of its paths releases it all.
 
 
-async def _handle(request: requests.AnyRequest, service: Service, edits: EditService) -> object:
+async def _handle(
+    request: requests.AnyRequest, service: Service, edits: EditService, steered: SteeredServices
+) -> object:
     match request:
         case requests.Focus():
             service.focus(request.key)
@@ -86,6 +89,26 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
             return _response(request, result)
         case requests.KeepMessage():
             return _response(request, await edits.keep_message(request.key, request.new_name))
+        case requests.CheckResult():
+            await steered.forks.check_result(request.key, request.name, request.result)
+        case requests.RunFork():
+            return _response(request, await steered.forks.run(request.fork, request.group, request.size))
+        case requests.StopForks():
+            steered.forks.stop(request.group)
+        case requests.KeepFork():
+            return _response(request, await steered.forks.keep(request.fork, request.trial, request.new_name))
+        case requests.NeedsModel():
+            return _response(request, await steered.talks.needs_model(request.key))
+        case requests.StartTalk():
+            steered.talks.start(request.talk)
+        case requests.ContinueTalk():
+            steered.talks.go_on(request.talk)
+        case requests.WatchTalk():
+            return _response(request, await steered.talks.watch(request.version))
+        case requests.StopTalk():
+            steered.talks.stop()
+        case requests.KeepTalk():
+            return _response(request, await steered.talks.keep(request.key, request.events, request.name))
         case requests.DraftFixture():
             return _response(request, await edits.new_fixture(request.key, request.name, request.is_copy))
         case requests.DraftAcceptance():
@@ -109,12 +132,14 @@ async def _handle(request: requests.AnyRequest, service: Service, edits: EditSer
     return None
 
 
-async def serve(envelope: requests.Envelope, service: Service, edits: EditService, relay: Relay) -> None:
+async def serve(
+    envelope: requests.Envelope, service: Service, edits: EditService, steered: SteeredServices, relay: Relay
+) -> None:
     """Carries out one request. If it fails and nobody waits for it, the error goes out as a notice."""
     value = None
     error = None
     try:
-        value = await _handle(envelope.request, service, edits)
+        value = await _handle(envelope.request, service, edits, steered)
     except (StudioError, Invalid, OSError) as refusal:
         error = str(refusal)
     except Exception as bug:

@@ -37,7 +37,7 @@ class EditService:
         self._tried: list[Turn] = []
         self.bulk = BulkService(session)
 
-    async def _load(
+    async def load(
         self, key: str, unsaved: dict[str, str] | None = None, model: str | None = None, path: str | None = None
     ) -> Case | BrokenFixture:
         """From the files as they are now, whatever the session last saw. `path` stands in for the fixture's own."""
@@ -60,8 +60,8 @@ class EditService:
             return BrokenFixture([Problem("Its row is no longer in the table.")], None)
         return next((case for case in loaded if case.id == wanted), loaded[0])
 
-    async def _case(self, key: str, model: str | None = None) -> Case:
-        loaded = await self._load(key, model=model)
+    async def case(self, key: str, model: str | None = None) -> Case:
+        loaded = await self.load(key, model=model)
         if isinstance(loaded, BrokenFixture):
             raise StudioError(*loaded.problems)
         return loaded
@@ -86,7 +86,7 @@ class EditService:
     async def problems(self, key: str, path: str, text: str) -> list[Problem]:
         """What would be wrong in the file if `text` were saved."""
         found = self._session.cases[key].file
-        loaded = await self._load(key, {path: text}, path=None if os.path.exists(path) else path)
+        loaded = await self.load(key, {path: text}, path=None if os.path.exists(path) else path)
         if not isinstance(loaded, BrokenFixture):
             return []
         file = relative(path, found.root)
@@ -103,7 +103,7 @@ class EditService:
 
     async def fix(self, key: str, trial: int, event: int | None) -> Proposal:
         found = self._session.cases[key].file
-        loaded = await self._load(key)
+        loaded = await self.load(key)
         if isinstance(loaded, BrokenFixture):
             if self._session.cases[key].id.row is not None:
                 raise StudioError(SHARED_BY_ROWS)
@@ -123,7 +123,7 @@ class EditService:
         return events
 
     async def gate(self, key: str, trial: int, event: int | None) -> Proposal:
-        case = await self._case(key)
+        case = await self.case(key)
         call = self._current_events(case, trial)[event or 0]
         if not isinstance(call, ToolCall):
             raise StudioError("Select a tool call to make a gate of.")
@@ -133,17 +133,17 @@ class EditService:
         from studio.auditing.missing_checks import draft_check
         from studio.auditing.recording import Recording
 
-        case = await self._case(key)
+        case = await self.case(key)
         self._current_events(case, 0)
         result = self._session.results[key]
         assert result.telling_trial
         recording = Recording.of(case, result.telling_trial, self._session.runner)
-        return await draft_check(survivor, recording, result, lambda edit: self._load(key, {edit.path: edit.text}))
+        return await draft_check(survivor, recording, result, lambda edit: self.load(key, {edit.path: edit.text}))
 
     async def try_message(self, key: str, after_turn: int, text: str, model: str | None) -> FixtureResult:
         """With a `model`, the earlier turns still come from the script, and cost nothing."""
         session = self._session
-        case = await self._case(key, model)
+        case = await self.case(key, model)
         if case.model == SCRIPTED:
             raise StudioError("The scripted model cannot answer a new message. Name a real one.")
         inputs = [*case.inputs[: after_turn + 1], text]
@@ -168,7 +168,7 @@ class EditService:
             raise StudioError("The loop guard stops the conversation before this message.")
         return result
 
-    def _new_path(self, found: FixtureFile, name: str) -> str:
+    def new_path(self, found: FixtureFile, name: str) -> str:
         folder = Path(found.suite, "fixtures")
         path = Path(os.path.normpath(folder / f"{name.strip().removesuffix('.yaml')}.yaml"))
         if not path.is_relative_to(folder) or any(
@@ -180,20 +180,20 @@ class EditService:
         return str(path)
 
     async def keep_message(self, key: str, new_name: str | None) -> Proposal:
-        case = await self._case(key)
+        case = await self.case(key)
         proposal = keep_turn(case, self._tried, drop_later=new_name is not None)
         if new_name is not None:
-            proposal.path = self._new_path(case.file, new_name)
+            proposal.path = self.new_path(case.file, new_name)
             proposal.before = None
         return proposal
 
     async def new_fixture(self, key: str, name: str, is_copy: bool) -> Proposal:
         found = self._session.cases[key].file
-        path = self._new_path(found, name)
+        path = self.new_path(found, name)
         if is_copy:
             text = FileTracker().read(found.path, Dependent.fixture(found))
         else:
-            loaded = await self._load(key)
+            loaded = await self.load(key)
             text = starter_fixture(
                 Path(path), Path(found.root), None if isinstance(loaded, BrokenFixture) else loaded.suite
             )

@@ -5,10 +5,11 @@ from typing import Any, Generic, TypeVar, get_args
 from msgspec import Struct
 
 from studio.auditing.findings import Survivor
-from studio.domain.events import RequestRef
+from studio.domain.events import Event, RequestRef
+from studio.domain.forks import Fork, Talk, TalkProgress
 from studio.domain.problems import Problem
 from studio.domain.proposals import Proposal
-from studio.domain.results import FixtureResult, PastResult
+from studio.domain.results import FixtureResult, PastResult, Trial
 from studio.domain.values import Json
 from studio.worker.bulk_drafts import BulkDraft
 
@@ -197,6 +198,72 @@ class KeepMessage(Request[Proposal]):
     new_name: str | None
 
 
+class CheckResult(Request[None]):
+    """Fails if the result breaks the schema of this tool."""
+
+    key: str
+    name: str
+    result: Json
+
+
+class RunFork(Request[Trial]):
+    """Runs and grades a fork. The `size` forks of a group share one question about paying."""
+
+    fork: Fork
+    group: str
+    size: int
+
+
+class StopForks(Request[None]):
+    """Cancels those of a group that are still running."""
+
+    group: str
+
+
+class KeepFork(Request[Proposal]):
+    """The fork, which gave this trial, as a change to its fixture or as a new one."""
+
+    fork: Fork
+    trial: Trial
+    new_name: str | None
+
+
+class NeedsModel(Request[bool]):
+    """Whether the case's suite runs on scripts."""
+
+    key: str
+
+
+class StartTalk(Request[None]):
+    """Starts a conversation with the user, in place of any other."""
+
+    talk: Talk
+
+
+class ContinueTalk(Request[None]):
+    """The user has added a message or a result."""
+
+    talk: Talk
+
+
+class WatchTalk(Request[TalkProgress]):
+    """Responds once the progress has another version than this."""
+
+    version: int
+
+
+class StopTalk(Request[None]):
+    """Ends the conversation with the user."""
+
+
+class KeepTalk(Request[Proposal]):
+    """A conversation as a new fixture in the case's suite."""
+
+    key: str
+    events: list[Event]
+    name: str
+
+
 class DraftFixture(Request[Proposal]):
     """A new fixture in the case's suite."""
 
@@ -285,6 +352,16 @@ AnyRequest = (
     | DraftCheck
     | TryMessage
     | KeepMessage
+    | CheckResult
+    | RunFork
+    | StopForks
+    | KeepFork
+    | NeedsModel
+    | StartTalk
+    | ContinueTalk
+    | WatchTalk
+    | StopTalk
+    | KeepTalk
     | DraftFixture
     | DraftAcceptance
     | DraftTag

@@ -1,0 +1,154 @@
+"""A conversation that the user holds with an agent, to write a fixture from it."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from studio.auditing.suggested_checks import suggested_gates
+from studio.authoring.kept_forks import add_typed_results, whole_script
+from studio.authoring.starter import new_fixture_text
+from studio.domain.case import BrokenFixture, Case
+from studio.domain.events import SCRIPTED, Event, turns_of
+from studio.domain.forks import CallEdit, OpenCall, Talk, TalkProgress
+from studio.domain.messages import Message
+from studio.domain.problems import StudioError
+from studio.domain.proposals import Proposal
+from studio.domain.skeletons import skeleton_at
+from studio.domain.values import Json
+from studio.engine.steering import Steering
+from studio.session.case_runner import Job
+from studio.session.session import Session
+from studio.worker.edit_service import EditService
+from studio.worker.side_runs import SideRuns
+
+# It loads in any suite, and brings nothing of its own.
+_BLANK_FIXTURE = "input: Hello\nscript: [{text: Hello}]\n"
+
+
+class _LiveTalk:
+    """Plays the user's part in the turn loop, and waits wherever the user has yet to say what that is."""
+
+    def __init__(self, talk: Talk) -> None:
+        self.talk = talk
+        self.progress = TalkProgress()
+        self._case: Case | None = None
+        self._changed = asyncio.Event()
+        self._asking = asyncio.Lock()
+
+    def update(self, **changes: object) -> None:
+        self.progress = structs.replace(self.progress, version=self.progress.version + 1, **changes)
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def until_changed(self) -> None:
+        await self._changed.wait()
+
+    async def speak(self, heard: str | None) -> Message:
+        assert self._case
+        inputs = self._case.inputs
+        while len(inputs) == len(self.talk.messages):
+            await self.until_changed()
+        inputs.append(self.talk.messages[len(inputs)])
+        return Message.of("user", inputs[-1])
+
+    def _answer_to(self, call: CallEdit) -> CallEdit | None:
+        return next((answer for answer in self.talk.answers if answer.place == call.place), None)
+
+    async def _ask_user(self, call: CallEdit) -> CallEdit:
+        assert self._case
+        tool = self._case.suite.tools.get(call.name)
+        open_call = OpenCall(call, None, "")
+        if tool and tool.output_schema:
+            open_call = OpenCall(call, tool.output_schema.document, skeleton_at(tool.output_schema))
+        async with self._asking:  # An agent's own code may run several calls at once.
+            if not self._answer_to(call):
+                self.update(open_call=open_call)
+            while (answer := self._answer_to(call)) is None:
+                await self.until_changed()
+            self.update(open_call=None)
+        return answer
+
+    def _show_events(self, events: list[Event]) -> None:
+        self.update(events=events, streamed="")
+
+    def _show_text(self, text: str) -> None:
+        self.update(streamed=text)
+
+    def job(self, case: Case, runs: SideRuns) -> Job:
+        """Starts from the first message."""
+        self._case = replace(case, inputs=[], script=[], checks=[], turn_ends={})
+        job = runs.job(self._case, 0, Steering(ask_user=self._ask_user))
+        return replace(job, user=self, on_events=self._show_events, streamer=lambda: self._show_text)
+
+
+class TalkService:
+    """Handles the requests about the one such conversation. `requests.py` says what each one means."""
+
+    def __init__(self, session: Session, edits: EditService) -> None:
+        self._session = session
+        self._edits = edits
+        self._live: _LiveTalk | None = None
+        self._task: asyncio.Task[None] | None = None
+
+    async def _blank_case(self, key: str, model: str | None) -> Case:
+        path = self._session.cases[key].file.path
+        loaded = await self._edits.load(key, {path: _BLANK_FIXTURE}, model)
+        if isinstance(loaded, BrokenFixture):
+            raise StudioError(*loaded.problems)
+        return loaded
+
+    async def needs_model(self, key: str) -> bool:
+        return not (await self._blank_case(key, None)).routes
+
+    def start(self, talk: Talk) -> None:
+        self.stop()
+        self._live = _LiveTalk(talk)
+        self._task = asyncio.create_task(self._run(self._live))
+
+    async def _run(self, live: _LiveTalk) -> None:
+        error = "The conversation cannot go on after this turn."
+        try:
+            case = await self._blank_case(live.talk.key, live.talk.model)
+            if not case.routes:
+                raise StudioError("The scripted model cannot answer a new message. Name a real one.")
+            runs = SideRuns(self._session, live.talk.key, 1)
+            runs.on_question = lambda is_open: live.update(awaits_consent=is_open)
+            result = await runs.run(lambda: live.job(case, runs))
+            if result.errors:
+                error = result.errors[0].message
+        except StudioError as refusal:
+            error = str(refusal)
+        finally:
+            live.update(error=error, open_call=None, streamed="")
+
+    def go_on(self, talk: Talk) -> None:
+        if self._live:
+            self._live.talk = talk
+            self._live.update()
+
+    async def watch(self, version: int) -> TalkProgress:
+        live = self._live
+        if live is None:
+            raise StudioError("The conversation has stopped.")
+        if live.progress.version == version:
+            await live.until_changed()
+        return live.progress
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+        self._live = None
+
+    async def keep(self, key: str, events: list[Event], name: str) -> Proposal:
+        turns = [turn for turn in turns_of(events) if turn.end]
+        case = await self._blank_case(key, None)
+        path = self._edits.new_path(case.file, name)
+        written = [{"input": turn.input, "gates": suggested_gates(case, turns, turn)} for turn in turns]
+        data: dict[str, Json] = {"turns": written}
+        add_typed_results(case, data, turns)
+        if not case.routes or any(entry.model == SCRIPTED for entry in case.suite.agent.model or ()):
+            data["script"] = whole_script(turns)
+        text = new_fixture_text(data, Path(path), Path(case.file.root))
+        return Proposal(path, None, text, 1, text.count("\n"), "the conversation, with suggested gates")
