@@ -13,7 +13,7 @@ from studio.domain.text import clip
 from studio.ui.board.base import flow
 from studio.ui.board.editing import EditingCommands
 from studio.ui.commands import Command, bindings
-from studio.ui.screens.dialogs import Choice, Prompt
+from studio.ui.screens.dialogs import Choice, Prompt, name_prompt
 from studio.ui.view import ConversationView, Showing
 from studio.worker import requests
 
@@ -35,9 +35,10 @@ class DraftingCommands(EditingCommands):
     _answering_model = ""
     """The last model that answered in place of a script."""
 
-    async def _draft(self, request: requests.Request[Proposal]) -> None:
+    async def _draft(self, request: requests.Request[Proposal]) -> bool:
+        """Says whether the draft is in the editor."""
         if not await self.settle_unsaved():
-            return
+            return False
         proposal = await self.client.ask(request)
         file = TextFile.open(Path(proposal.path))
         on_disk = None if file.data is None else file.text
@@ -46,6 +47,7 @@ class DraftingCommands(EditingCommands):
         editor = await self.open_editor(file, self.selected_case.key)
         editor.draft(proposal.text, range(proposal.first_line, proposal.last_line + 1), proposal.summary)
         self.focus_editor()
+        return True
 
     def _trial_to_draft_from(self) -> int:
         view = self.state.view
@@ -55,8 +57,7 @@ class DraftingCommands(EditingCommands):
 
     async def _ask_for_name(self, suffix: str) -> str | None:
         name = self.selected_case.key.partition("/")[2]
-        question = "Name the new fixture, as a path under the suite's fixtures/."
-        return await self.app.push_screen_wait(Prompt(question, name + suffix))
+        return await self.app.push_screen_wait(name_prompt(name + suffix))
 
     def _survivor_to_fix(self) -> Survivor | None:
         """The selected one, or else the worst, unless the user is in a pane that has other things to fix."""

@@ -64,7 +64,10 @@ class PayQuestion:
         """If the user is typing on in the editor, the question steps aside and the key goes there."""
         board = self._board
         command = board.keys.command_for(event)
-        if self._dialog and board.is_typing and (event.is_printable or event.key == "backspace"):
+        is_typing = board.is_typing or any(
+            isinstance(each, Overlay) and each.takes_text for each in board.app.screen_stack
+        )
+        if self._dialog and is_typing and (event.is_printable or event.key == "backspace"):
             is_answer = event.character in dict(_OPTIONS) and time.monotonic() - self._shown_at > _READING_SECONDS
             if not is_answer:
                 self._take_down()

@@ -9,6 +9,7 @@ from studio.ui.board import (
     drafting,
     editing,
     finding,
+    forking,
     inspecting,
     moving,
     quitting,
@@ -29,6 +30,7 @@ COMMAND_GROUPS = {
     "Inspecting": [*inspecting.COMMANDS, *finding.COMMANDS, *variants.COMMANDS],
     "Triage": [*triaging.COMMANDS, *blaming.COMMANDS, *bulk_edits.COMMANDS],
     "Editing": [*editing.COMMANDS, *drafting.COMMANDS, *quitting.COMMANDS],
+    "Forking": forking.COMMANDS,
     "Running": running.COMMANDS,
 }
 """Every command that users can give keys to, as the help lists them."""
@@ -37,7 +39,7 @@ COMMAND_GROUPS = {
 class Board(
     moving.MovingCommands,
     inspecting.InspectingCommands,
-    drafting.DraftingCommands,
+    forking.ForkingCommands,
     blaming.BlamingCommands,
     quitting.QuitCommand,
     running.RunningCommands,

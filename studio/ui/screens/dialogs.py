@@ -24,8 +24,10 @@ T = TypeVar("T")
 class Overlay(ModalScreen[T | None], Generic[T], inherit_bindings=False):
     """A screen over the board. It gives a `T`, or None if the user leaves it."""
 
-    gives_way_to_questions: ClassVar[bool] = False
+    gives_way_to_questions = False
     """Whether the question about paying may come up over it."""
+    takes_text = False
+    """Whether the user may be typing in it when that happens."""
 
     def close(self, result: T | None = None) -> None:
         if self.is_active:
@@ -113,3 +115,7 @@ class Prompt(Overlay[str]):
     def _submit(self, event: Input.Submitted) -> None:
         event.stop()
         self.close(event.value.strip())
+
+
+def name_prompt(name: str) -> Prompt:
+    return Prompt("Name the new fixture, as a path under the suite's fixtures/.", name)

@@ -42,6 +42,9 @@ class Sheet(Overlay[T]):
 
     def __init__(self, title: str, rows: RowList[Any], footer: str = "") -> None:
         super().__init__()
+        self._take_rows(title, rows, footer)
+
+    def _take_rows(self, title: str, rows: RowList[Any], footer: str) -> None:
         self._rows = rows
         rows.add_class("sheet")
         rows.border_title = Content(visible(title).replace("\n", " "))
@@ -49,6 +52,13 @@ class Sheet(Overlay[T]):
 
     def compose(self) -> ComposeResult:
         yield self._rows
+
+    async def replace_rows(self, title: str, rows: RowList[Any], footer: str) -> None:
+        former = self._rows
+        self._take_rows(title, rows, footer)
+        await self.mount(rows, before=former)
+        self.set_focus(rows)
+        await former.remove()
 
     def action_find(self) -> None:
         self.app.push_screen(FindBar(self._rows))

@@ -1,0 +1,232 @@
+"""A fork beside its original, and the list of forks in which one call fails."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from studio.domain.events import turns_of
+from studio.domain.forks import CallEdit, Fork
+from studio.domain.problems import StudioError
+from studio.domain.proposals import Proposal
+from studio.domain.results import SYMBOLS, Trial
+from studio.domain.text import plural
+from studio.domain.values import dumps
+from studio.ui.commands import OPEN
+from studio.ui.keys import Keys
+from studio.ui.screens.comparison import ComparisonRows
+from studio.ui.screens.dialogs import Choice, name_prompt
+from studio.ui.screens.sheets import FixedRows, Sheet
+from studio.ui.widgets.note import Note
+from studio.ui.widgets.row_list import RowList
+from studio.ui.widgets.rows import Row, spans
+from studio.worker import requests
+from studio.worker.client import Client
+
+
+class Host(Protocol):
+    """What these screens need of the board."""
+
+    client: Client
+    keys: Keys
+
+    async def ask_what_if(self, fork: Fork, trial: Trial, event: int) -> Fork | None: ...
+
+    async def draft_beneath(self, request: requests.Request[Proposal]) -> bool: ...
+
+
+@dataclass
+class Attempt:
+    """A fork, and what came of it."""
+
+    fork: Fork
+    trial: Trial | None = None
+    error: str | None = None
+
+    @property
+    def standing(self) -> tuple[str, str]:
+        if self.trial:
+            return f"{SYMBOLS[self.trial.verdict]} {self.trial.verdict}", self.trial.verdict
+        if self.error:
+            return "! not run", "error"
+        return "… running", "muted"
+
+    @property
+    def reason(self) -> str:
+        """Why it did not pass."""
+        if not self.trial:
+            return self.error or ""
+        missed = [f"{check.title}: {check.reason}" for check in self.trial.checks if not check.passed]
+        return next(iter([*map(str, self.trial.errors), *missed]), "")
+
+
+class _RunningSheet(Sheet[bool]):
+    """Runs forks while it is open. It gives True once a draft is in the editor."""
+
+    gives_way_to_questions = True
+    BINDINGS: ClassVar = [Binding("x", "cancel", id="cancel", priority=True)]
+
+    def __init__(self, title: str, rows: RowList[Any], footer: str, original: Trial, host: Host) -> None:
+        super().__init__(title, rows, footer)
+        self._original = original
+        self._host = host
+        self._group = os.urandom(8).hex()
+        self._note = Note()
+
+    def compose(self) -> ComposeResult:
+        yield self._rows
+        yield self._note
+
+    async def _attempt(self, attempt: Attempt, size: int) -> None:
+        try:
+            attempt.trial = await self._host.client.ask(requests.RunFork(attempt.fork, self._group, size))
+        except StudioError as error:
+            attempt.error = str(error)
+
+    async def _open_fork(self, attempt: Attempt) -> None:
+        is_kept = await self.app.push_screen_wait(ForkSheet(self._original, attempt, self._host))
+        if is_kept:
+            self.close(True)
+
+    def action_cancel(self) -> None:
+        self._host.client.tell(requests.StopForks(self._group))
+
+    def on_unmount(self) -> None:
+        self.action_cancel()
+
+
+class _ForkRows(ComparisonRows):
+    """Nothing is folded at first, since any row can be forked."""
+
+    def __init__(self, original: Trial, forked: Trial) -> None:
+        super().__init__(original, forked, (f"original: {original.verdict}", f"fork: {forked.verdict}"))
+        self._folded = set()
+        self._list_rows(set(), self._cursor)
+        self.context = range((self.index or 0) + 1)
+
+    @property
+    def event(self) -> int | None:
+        """The fork's event under the cursor."""
+        line = self._pairs[self._cursor][1] if self._pairs else None
+        return line.event if line else None
+
+
+class ForkSheet(_RunningSheet):
+    """A fork of this one opens over it, so that leaving goes back one edit."""
+
+    BINDINGS: ClassVar = [
+        Binding("w", "what_if", id="what_if", priority=True),
+        Binding("ctrl+s", "keep", id="save", priority=True),
+        OPEN.binding("what_if"),
+    ]
+
+    def __init__(self, original: Trial, attempt: Attempt, host: Host) -> None:
+        edits = plural(len(attempt.fork.edits), "edit")
+        self._title = f"{attempt.fork.key}: what if, {edits}"
+        waiting = FixedRows([Row(spans(("Going on from the edit…", "muted")))])
+        super().__init__(self._title, waiting, f"{host.keys.shown('cancel')} cancel", original, host)
+        self._shown = attempt
+
+    def on_mount(self) -> None:
+        self._note.report_on(self._run())
+
+    async def _run(self) -> None:
+        attempt = self._shown
+        if not attempt.trial:
+            await self._attempt(attempt, 1)
+        keys = self._host.keys
+        rows: RowList[Any] = FixedRows([])
+        hints = ""
+        if attempt.trial:
+            rows = _ForkRows(self._original, attempt.trial)
+            hints = f"{keys.shown('what_if')} fork again · {keys.shown('save')} keep"
+        await self.replace_rows(self._title, rows, hints)
+        self._note.say(attempt.standing, f"  {attempt.reason}")
+
+    def action_what_if(self) -> None:
+        self._note.report_on(self._fork_again())
+
+    async def _fork_again(self) -> None:
+        trial = self._shown.trial
+        if not trial or not isinstance(self._rows, _ForkRows) or self._rows.event is None:
+            raise StudioError("Select a message, a reply or a tool call of the fork.")
+        fork = await self._host.ask_what_if(self._shown.fork, trial, self._rows.event)
+        if fork:
+            await self._open_fork(Attempt(fork))
+
+    def action_keep(self) -> None:
+        self._note.report_on(self._keep())
+
+    async def _keep(self) -> None:
+        fork = self._shown.fork
+        trial = self._shown.trial
+        if not trial or trial.errors:
+            raise StudioError("Only a fork that ran to its end can be kept.")
+        options = [("n", "As a new fixture"), ("p", "In this fixture: a result becomes a pattern")]
+        choice = await self.app.push_screen_wait(Choice("Keep this fork?", options))
+        if choice is None:
+            return
+        name = None
+        if choice == 0:
+            name = await self.app.push_screen_wait(name_prompt(fork.key.partition("/")[2].partition("@")[0] + "-fork"))
+            if not name:
+                return
+        if await self._host.draft_beneath(requests.KeepFork(fork, trial, name)):
+            self.close(True)
+
+
+class _FailureRows(RowList[Attempt]):
+    """Each failing call, with the agent's answer in that turn."""
+
+    def __init__(self, attempts: list[Attempt]) -> None:
+        super().__init__()
+        self.items = attempts
+        self.index = 0
+
+    def draw(self, item: Attempt, is_selected: bool) -> Sequence[Row]:
+        edit = item.fork.edits[-1]
+        assert isinstance(edit, CallEdit)
+        call = spans((edit.name, "tool"), (f" {dumps(edit.args)}", "muted"))
+        rows = [Row(call, spans((f"turn {edit.turn + 1:<3}", "strong")), spans(" ", item.standing, " "))]
+        for turn in turns_of(item.trial.events if item.trial else [])[edit.turn : edit.turn + 1]:
+            answer = spans(turn.output.strip() or ("(no answer)", "muted"))
+            rows.append(Row(answer, spans((" agent  ", "passed")), lines=8 if is_selected else 3))
+        if item.reason:
+            rows.append(Row(spans((item.reason, "muted")), spans((" why    ", "muted")), lines=2))
+        return rows
+
+
+class FailuresSheet(_RunningSheet):
+    """Runs its forks all at once."""
+
+    BINDINGS: ClassVar = [OPEN.binding()]
+
+    def __init__(self, original: Trial, forks: list[Fork], host: Host) -> None:
+        self._attempts = [Attempt(fork) for fork in forks]
+        hints = f"{host.keys.shown(OPEN.name)} show the fork · {host.keys.shown('cancel')} cancel"
+        super().__init__(f"{forks[0].key}: each call failing", _FailureRows(self._attempts), hints, original, host)
+
+    def on_mount(self) -> None:
+        self._count()
+        for attempt in self._attempts:
+            self.run_worker(self._run(attempt))
+
+    async def _run(self, attempt: Attempt) -> None:
+        await self._attempt(attempt, len(self._attempts))
+        self._rows.redraw()
+        self._count()
+
+    def _count(self) -> None:
+        done = sum(attempt.trial is not None for attempt in self._attempts)
+        self._note.say((f"{done} of {plural(len(self._attempts), 'fork')} done.", "muted"))
+
+    def action_open(self) -> None:
+        self._note.report_on(self._open())
+
+    async def _open(self) -> None:
+        attempt = self._rows.current
+        if attempt and attempt.trial:
+            await self._open_fork(attempt)
