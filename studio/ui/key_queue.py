@@ -47,6 +47,10 @@ class KeyQueue:
         self._patient_until = time.monotonic() + _PATIENCE_SECONDS
         self._app.run_worker(counted())
 
+    def renew(self) -> None:
+        """For a flow that has used the time up on an import, and is about to open its dialog."""
+        self._patient_until = time.monotonic() + _PATIENCE_SECONDS
+
     def release(self) -> None:
         """For a command that goes on waiting, and needs no key to wait with it."""
         self._patient_until = 0.0

@@ -54,6 +54,7 @@ class ForkingCommands(DraftingCommands):
         async def check(edit: CallEdit) -> None:
             await self.client.ask(requests.CheckResult(fork.key, edit.name, edit.result))
 
+        self.key_queue.renew()
         edit = await self.app.push_screen_wait(WhatIf(edit_of(trial.events, event), check))
         if edit is None:
             return None
@@ -69,6 +70,7 @@ class ForkingCommands(DraftingCommands):
         return await self._draft(request)
 
     async def _open(self, screen: Overlay[bool]) -> None:
+        self.key_queue.renew()
         if await self.app.push_screen_wait(screen):
             self.focus_editor()
 

@@ -60,7 +60,7 @@ class Entry(SourceArea):
         return len(lines) - 1, len(lines[-1])
 
     def action_send(self) -> None:
-        self.post_message(self.Sent(self))
+        self.screen.post_message(self.Sent(self))  # Straight there, so that the next key cannot overtake it.
 
     def action_new_line(self) -> None:
         self.replace("\n", *self.selection, maintain_selection_offset=False)
