@@ -41,11 +41,12 @@ class _BlameCommand(Listener):
         loaded = await sides.working_tree.working_cases(files[0])
         session.case_list.use_loaded(files[0], list(loaded))
         keys = [each.key for each in loaded]
-        if fixture in keys:
-            return fixture
-        if len(keys) > 1 or (fixture != files[0].id and not session.settings.paths):
-            raise StudioError(f"Name one case of {files[0].id}, such as `{keys[0]}`.")
-        return keys[0]
+        named = keys
+        if not session.settings.paths:
+            named = [each.key for each in loaded if fixture in (each.fixture, each.name, each.key)]
+        if len(named) != 1:
+            raise StudioError(f"Name one case of {files[0].id}, such as `{keys[0]}`. --variant chooses a variant.")
+        return named[0]
 
     def _report(self, report: BlameReport) -> None:
         if self._json_file:

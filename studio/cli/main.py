@@ -257,6 +257,7 @@ def diff(old: str | None, new: str) -> int:
 @click.argument("fixture")
 @click.option("--base", required=True, metavar="git:REV", help="A revision in which the fixture passes.")
 @click.option("--model", metavar="PROVIDER:NAME", help="Use this model on both sides, in place of the suite's.")
+@click.option("--variant", "variants", multiple=True, metavar="NAME", help="Blame this variant of the agent.")
 @click.option("--concurrency", type=click.IntRange(1), help="Conversations at once.")
 @click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests.")
 @click.option("--fresh", is_flag=True, help="Ignore stored replies.")

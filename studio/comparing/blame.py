@@ -137,10 +137,11 @@ class Blame:
         return hunks
 
     def _report(self, search: Search, finding: Finding) -> BlameReport:
+        usage = self._sides.usage
         return BlameReport(
             id=self._key,
             outcome=finding.ending,
-            model_calls=self._sides.live_calls,
+            model_calls={"live": usage.live, "replayed": usage.replayed},
             conversations=len(self._trials),
             changes=len(self._changes),
             guilty_changes=len(finding.guilty),

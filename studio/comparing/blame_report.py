@@ -46,7 +46,7 @@ class BlameReport(Struct, rename="camel", kw_only=True):
     version: int = 1
     id: str
     outcome: Ending
-    model_calls: int
+    model_calls: dict[str, int]
     conversations: int
     changes: int
     guilty_changes: int

@@ -195,10 +195,6 @@ class Sides:
         return self._sides[-1]
 
     @property
-    def live_calls(self) -> int:
-        return self.usage.live
-
-    @property
     def _roots(self) -> set[str]:
         return {file.root for file in self.session.fixtures.values()}
 

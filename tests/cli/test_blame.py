@@ -47,14 +47,24 @@ def test_it_finds_one_line_among_eight_and_asking_again_is_free(lab, server, wor
         {"file": "agent.md", "line": line, "removed": [f"{rule} as ever."], "added": [f"{rule} anew."]}
     ]
     assert f"agent.md:{line}" in text and "Reverting it is enough" in text
-    assert report["modelCalls"] == len(server.take()) <= 40
+    assert report["modelCalls"]["live"] == len(server.take()) <= 40
     again, _ = blame(lab, "--offline", fixture="suites/s/fixtures/a.yaml")
-    assert (again["hunks"], again["modelCalls"]) == (report["hunks"], 0)
+    assert (again["hunks"], again["modelCalls"]["live"]) == (report["hunks"], 0)
 
 
 def test_two_lines_that_break_it_only_together(lab, server):
     (lines,) = World(4, "together").build(lab, server, 0)
     assert {hunk["line"] for hunk in blame(lab)[0]["hunks"]} == lines
+
+
+def test_a_row_of_a_table_on_a_variant(lab, server):
+    lab.suite(variants={"mini": {"model": "lab:mini"}})
+    ((line,),) = World(2).build(lab, server, 0)
+    lab.fixture(FIXTURE | {"cases": [{"id": "x", "city": "Oslo"}, {"id": "y", "city": "Rome"}], "input": "{{city}}"})
+    assert "such as `s/a[x]`" in lab.cli("blame", "s/a", "--base", "git:HEAD").stderr
+    report, _ = blame(lab, "--variant", "mini", fixture="s/a[y]")
+    assert (report["id"], report["hunks"][0]["line"]) == ("s/a[y]@mini", line)
+    assert {(seen.body["model"], seen.last_text) for seen in server.requests} == {("mini", "Rome")}
 
 
 def test_a_fixture_that_is_not_broken_names_no_line(lab, server):
@@ -116,7 +126,7 @@ def test_a_limit_or_ctrl_c_stops_it_and_no_reply_is_lost(lab, server):
         assert process.wait(20) == 130
     interrupted = len(server.take())
     report, _ = blame(lab)
-    assert 7 + interrupted + report["modelCalls"] == report["conversations"]
+    assert 7 + interrupted + report["modelCalls"]["live"] == report["conversations"]
 
 
 def test_bad_input_and_a_side_in_error_exit_2(lab, server):
