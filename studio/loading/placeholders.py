@@ -10,7 +10,7 @@ from studio.domain.fields import as_typed
 from studio.domain.problems import Invalid, KeyPath
 from studio.domain.scalars import Cell, is_null, plain
 from studio.domain.script import as_template_text
-from studio.domain.text import clip, suggest
+from studio.domain.text import clip, did_you_mean
 from studio.domain.values import Json, brief, decode, dumps
 from studio.loading.tables import Row, Table
 from studio.loading.yaml_values import read_bare
@@ -139,6 +139,18 @@ def _fill_slot(slot: _Slot, row: Row, has_types: bool) -> Json:
     return _cell_or_text(Cell(text, None, in_regex, in_template))
 
 
+def _explain_unknown(name: str, table: Table) -> str:
+    message = f"{table.file} has no column `{name}`."
+    if near := did_you_mean(name, table.columns):
+        return f"{message} {near}"
+    columns = clip(", ".join(table.columns), 300)
+    if table.has_types:
+        message += f" It has: {columns}."
+    else:
+        message += f" Its first line must name the columns, and has: {columns}."
+    return message + " For the braces themselves, write {{{{" + name + "}}}}"
+
+
 class Template:
     """A fixture's data, with its placeholders found once for all rows."""
 
@@ -166,9 +178,7 @@ class Template:
                 if isinstance(part, str):
                     continue
                 if part.column not in table.columns:
-                    name = clip(part.column)
-                    message = f"{table.file} has no column `{name}`. {suggest(name, table.columns)}"
-                    yield Invalid(f"{message} For the braces themselves, write {{{{{{{{{name}}}}}}}}}", *slot.path)
+                    yield Invalid(_explain_unknown(clip(part.column), table), *slot.path)
                 elif part.reading and part.reading not in _READINGS:
                     yield Invalid(f"a placeholder takes `| text` or `| json`, not `| {clip(part.reading)}`", *slot.path)
 

@@ -54,9 +54,9 @@ def _error(message: str, file: str, line: int) -> StudioError:
     return StudioError(Problem(message, file, line))
 
 
-def _records(text: str, separator: str, file: str) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, separator: str, file: str, *, is_padded: bool = False) -> Iterator[tuple[int, list[str]]]:
     """The cells of each record that is not blank, with the line that it starts on."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=is_padded, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -73,6 +73,8 @@ def _refuse_other_separator(header: str, separator: str, file: str, line: int) -
     for other, name in _SEPARATORS.items():
         if other != separator and other in header:
             message = f"the columns are separated by {name}. Save the table with {_SEPARATORS[separator]}"
+            if other == "\t":
+                raise _error(f"{message}, or name it .tsv", file, line)
             raise _error(f"{message}, or put `sep={other}` on a line above the header", file, line)
 
 
@@ -100,6 +102,10 @@ def _delimited_rows(text: str, separator: str, file: str) -> Iterator[Row]:
     line, header = first
     if len(header) == 1:
         _refuse_other_separator(header[0], separator, file, line)
+    if len(header) > 1 and all(name.startswith(" ") for name in header[1:]):
+        # A space that follows every separator of the header belongs to the separator.
+        records = _records(text, separator, file, is_padded=True)
+        line, header = next(records)
     names = _header(header, file, line)
     for line, cells in records:
         values: dict[str, Json] = dict.fromkeys(names, "")

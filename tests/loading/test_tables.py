@@ -26,6 +26,7 @@ def errors(report):
         ("t.csv", CLEAN),
         ("t.csv", "\ufeff id , city,sky,,\r\noslo,Oslo,snow,,\r\n\r\nrome,Rome,sun,,\r\n,,,,\r\n"),
         ("t.csv", "sep=;\n" + CLEAN.replace(",", ";")),
+        ("t.csv", 'id, city, sky\noslo, "Oslo, Norway", snow\nrome, Rome, sun'),
         ("t.tsv", CLEAN.replace(",", "\t")),
         ("t.jsonl", '{"id":"oslo","city":"Oslo","sky":"snow"}\n\n{"id":"rome","city":"Rome","sky":"sun"}'),
         ("suites/s/fixtures/t.yaml", "- {id: oslo, city: Oslo, sky: snow}\n- {id: rome, city: Rome, sky: sun}"),
