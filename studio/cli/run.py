@@ -65,19 +65,16 @@ class _RunCommand(Listener):
         self._has_reported = False
         self._reader_left = asyncio.Event()
         self._done = 0
-        self._waiting = 0
 
     def notice(self, text: str) -> None:
         Printer(to_stderr=True).say(text, "yellow")
 
     def queued(self, ids: list[str]) -> None:
         self._done = 0
-        self._waiting = len(ids)
 
     def finished(self, result: FixtureResult) -> None:
         self._done += 1
-        self._waiting = max(0, self._waiting - 1)
-        self._printer.progress(self._done, self._waiting, self.session.verdicts)
+        self._printer.progress(self._done, self.session.waiting, self.session.verdicts)
 
     def settled(self, batch: Batch) -> None:
         if self._has_reported and (batch.results or batch.removed):

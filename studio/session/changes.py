@@ -138,6 +138,6 @@ def rerun_affected(session: Session, paths: set[str]) -> None:
 
 
 def has_changed(session: Session, file: FixtureFile) -> bool:
-    """Whether a fixture or its suite.yaml is no longer what the session ran, even if no save has been heard of."""
-    paths = (file.path, os.path.join(file.suite, SUITE_FILE))
+    """Whether a fixture, its table or its suite.yaml is not what the session ran, even if no save was heard of."""
+    paths = (file.path, os.path.join(file.suite, SUITE_FILE), *session.files.read_by(Dependent.table(file)))
     return any(session.files.outdated_readers(path) for path in paths)

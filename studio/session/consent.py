@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from studio.domain.case import Case
+from studio.domain.case_ids import split_key
 from studio.domain.project import ProjectSpec
 from studio.domain.text import clip, plural
 from studio.domain.usage import money
@@ -71,7 +72,7 @@ class Consent:
 
     def _question(self, batch: Batch, held: list[str], payees: set[Payee]) -> str:
         models = clip(", ".join(sorted({payee.model for payee in payees})), 200)
-        fixtures = len({key.partition("@")[0] for key in held})  # The variants of a fixture count as one.
+        fixtures = len({split_key(key)[0] for key in held})  # The variants of a fixture count as one.
         size = plural(fixtures, "fixture")
         conversations = batch.count_conversations(held)
         if conversations != fixtures:

@@ -111,6 +111,11 @@ class Session:
         return not self._scheduler.batches
 
     @property
+    def waiting(self) -> int:
+        """How many cases are queued or running."""
+        return len(self._scheduler.owners)
+
+    @property
     def unsettled(self) -> set[str]:
         """Cases whose results are out of date, or about to be replaced."""
         return self.stale | self._scheduler.owners.keys()

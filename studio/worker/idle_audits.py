@@ -73,7 +73,8 @@ class IdleAudits:
         listed = session.cases.get(result.key)
         if listed is None or result.telling_trial is None:
             return
-        case = outcomes_by_id(listed.file.id, await loader.load(listed.file)).get(listed.id)
+        rows = None if listed.id.row is None else [listed.id.row]
+        case = outcomes_by_id(listed.file.id, await loader.load(listed.file, rows)).get(listed.id)
         if not isinstance(case, Case) or not self._is_current(result):
             return
         recording = Recording.of(case, result.telling_trial, session.runner)

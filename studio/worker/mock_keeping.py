@@ -33,7 +33,7 @@ def _trials_by_file(session: Session, suite: str) -> dict[FixtureFile, list[Tria
         if listed.key not in session.results or listed.key in unsettled or has_changed(session, listed.file):
             raise StudioError(f"{listed.key} has no current result, and may call the same tools. Run it first.")
         trials[listed.file] += session.results[listed.key].trials
-    open_paths = {file.path for file in trials}
+    open_paths = {file.path for file in (*trials, *session.loader.yaml_tables)}
     if missing := [file.id for file in discover([suite]).fixtures.values() if file.path not in open_paths]:
         raise StudioError(f"{names(missing)} may call the same tools. Open the whole suite first.")
     return trials

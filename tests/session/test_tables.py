@@ -17,6 +17,7 @@ from studio.session.session import Session
 from studio.ui.state import CaseStatus
 from studio.worker.edit_service import EditService
 from tests.support.project import verdicts
+from tests.support.pytest_runs import run_pytest
 
 FIXTURE = """\
 cases: t.csv
@@ -165,3 +166,10 @@ def test_compare_and_audit_go_by_rows(project):
     assert [each["id"] for each in compared["fixtures"]] == ["s/a[oslo]"]
     audited = json.loads(project.cli("audit", "--json", "-").stdout)
     assert [each["id"] for each in audited["fixtures"]] == ["s/a[oslo]", ROME_ID]
+
+
+def test_pytest_has_an_item_for_each_row(project):
+    project.write("t.csv", HEADER + OSLO + ROME + BERN)
+    output = run_pytest(project, "suites").stdout
+    assert "1 failed, 2 passed" in output
+    assert "a.yaml::s/a[bern]" in output
