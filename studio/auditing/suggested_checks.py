@@ -42,7 +42,7 @@ def _facts(value: Json) -> Iterator[str]:
 def _fact_gate(fact: str, turn: Turn) -> Json:
     """None unless the answer repeats the fact. One that the user gave proves nothing."""
     if _NUMBER.fullmatch(fact):
-        regex = rf"(?<![\d.]){re.escape(fact)}(?!\d)"  # 3 must not be found in 13.
+        regex = rf"(?<![\d.-]){re.escape(fact)}(?!\.?\d)"  # 3 must not be found in 13, -3 or 3.5.
         if re.search(regex, turn.output) and not re.search(regex, turn.input):
             return {"matches": regex}
     elif fact.lower() in turn.output.lower() and fact.lower() not in turn.input.lower():

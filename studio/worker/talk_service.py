@@ -7,8 +7,10 @@ from pathlib import Path
 from msgspec import structs
 
 from studio.auditing.suggested_checks import suggested_gates
+from studio.authoring.fixes import unshared
 from studio.authoring.kept_forks import add_typed_results, whole_script
 from studio.authoring.starter import new_fixture_text
+from studio.authoring.yaml_writing import to_yaml
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.events import SCRIPTED, Event, turns_of
 from studio.domain.forks import CallEdit, OpenCall, Talk, TalkProgress
@@ -18,13 +20,15 @@ from studio.domain.proposals import Proposal
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json
 from studio.engine.steering import Steering
+from studio.loading.documents import Document
 from studio.session.case_runner import Job
 from studio.session.session import Session
 from studio.worker.edit_service import EditService
 from studio.worker.side_runs import SideRuns
 
-# It loads in any suite, and brings nothing of its own.
-_BLANK_FIXTURE = "input: Hello\nscript: [{text: Hello}]\n"
+# It loads in any suite.
+_BLANK_FIXTURE = {"input": "Hello", "script": [{"text": "Hello"}]}
+_SETTING_KEYS = ("metadata", "variables", "now")
 
 
 class _LiveTalk:
@@ -92,9 +96,18 @@ class TalkService:
         self._live: _LiveTalk | None = None
         self._task: asyncio.Task[None] | None = None
 
+    async def _setting(self, key: str) -> dict[str, Json]:
+        """What the selected fixture tells its agent beside the conversation, which the agent may need to start."""
+        loaded = await self._edits.load(key)
+        if isinstance(loaded, BrokenFixture) or loaded.id.row is not None:
+            return {}
+        data = Document.of(loaded.source).parse()
+        return {name: unshared(data[name]) for name in _SETTING_KEYS if name in data}
+
     async def _blank_case(self, key: str, model: str | None) -> Case:
         path = self._session.cases[key].file.path
-        loaded = await self._edits.load(key, {path: _BLANK_FIXTURE}, model)
+        text = to_yaml(await self._setting(key) | _BLANK_FIXTURE)
+        loaded = await self._edits.load(key, {path: text}, model)
         if isinstance(loaded, BrokenFixture):
             raise StudioError(*loaded.problems)
         return loaded
@@ -146,7 +159,7 @@ class TalkService:
         case = await self._blank_case(key, None)
         path = self._edits.new_path(case.file, name)
         written = [{"input": turn.input, "gates": suggested_gates(case, turns, turn)} for turn in turns]
-        data: dict[str, Json] = {"turns": written}
+        data = await self._setting(key) | {"turns": written}
         add_typed_results(case, data, turns)
         if not case.routes or any(entry.model == SCRIPTED for entry in case.suite.agent.model or ()):
             data["script"] = whole_script(turns)

@@ -112,7 +112,9 @@ async def test_an_own_agent_hears_an_edited_reply_which_is_kept_as_history(lab, 
         assert len(requests) == 2
         assert "No idea." in [message.get("content") for message in requests[0].history]
         await ui.press("ctrl+s", "p")
-        await ui.sees("history: script", "No idea.")
+        await save_draft(ui, "s/a")
+        assert "history: script" in (lab.root / FIXTURE).read_text()
+        assert "No idea." in [message.get("content") for message in server.requests[-1].history]
 
 
 async def test_failing_each_call_asks_once_runs_at_once_and_keeps_replies_when_cancelled(lab, server):
@@ -135,7 +137,8 @@ async def test_failing_each_call_asks_once_runs_at_once_and_keeps_replies_when_c
 
 async def test_talking_gives_a_fixture_that_passes_for_free_and_fails_a_wrong_agent(lab, server):
     lab.suite(agent={"tools": {"get_weather": {"inputSchema": CITY, "outputSchema": FORECAST}}})
-    lab.fixture("input: Hi")
+    lab.write("agent.md", "You serve {{town}}.")
+    lab.fixture("{input: Hi, variables: {town: Bergen}}")
     async with studio(size=(80, 24)) as ui:
         await ui.press("W", *"qx", "space", *"Oslo", "enter", sees="get_weather has no mock")
         await ui.press(*"true", "enter", sees="breaks the tool's outputSchema")
@@ -147,13 +150,13 @@ async def test_talking_gives_a_fixture_that_passes_for_free_and_fails_a_wrong_ag
         await ui.press("b", sees="Go on talking")
         await ui.press("enter", sees="get_weather has no mock")
         await ui.press("ctrl+t", "enter", sees="Go on talking")
-        server.take()
+        assert server.take()[-1].history[0]["content"] == "You serve Bergen."
         await ui.press("ctrl+s", "a", "enter", sees="exists already")
         await ui.press("ctrl+s", "enter")
         await save_draft(ui, "s/qx-oslo")
         assert ui.state.cases["s/qx-oslo"].verdict == "passed"
         assert server.take() == []
     right = server.behaviour
-    server.behaviour = lambda seen: say("It is 13, with sun.") if seen.follows_a_result else right(seen)
+    server.behaviour = lambda seen: say("It is 13, -3 or 3.5, with sun.") if seen.follows_a_result else right(seen)
     checks = lab.result("--fresh", "-k", "qx")["checks"]
     assert sorted(check["name"] for check in checks if not check["passed"]) == ["includes", "matches"]

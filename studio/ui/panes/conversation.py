@@ -54,7 +54,7 @@ class Conversation(Pane[int]):
     """Its items are indexes of events, and last of all any reply that is still streaming."""
 
     name_on_screen: ClassVar = "Conversation"
-    hints: ClassVar = ("next_turn", "open", "edit", "fix", "say", "zoom", "find", "request", "diff", "copy")
+    hints: ClassVar = ("next_turn", "open", "edit", "fix", "what_if", "say", "zoom", "find", "request", "diff", "copy")
     is_transcript = False
     """While it is zoomed, messages are whole and each call has its result under it."""
     _view: ConversationView | None = None

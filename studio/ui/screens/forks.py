@@ -47,6 +47,10 @@ class Attempt:
     error: str | None = None
 
     @property
+    def has_broken_off(self) -> bool:
+        return bool(self.error or (self.trial and self.trial.errors))
+
+    @property
     def standing(self) -> tuple[str, str]:
         if self.trial:
             return f"{SYMBOLS[self.trial.verdict]} {self.trial.verdict}", self.trial.verdict
@@ -114,20 +118,24 @@ class _ForkRows(ComparisonRows):
         return line.event if line else None
 
 
+def _waiting_rows() -> FixedRows:
+    return FixedRows([Row(spans(("Going on from the edit…", "muted")))])
+
+
 class ForkSheet(_RunningSheet):
     """A fork of this one opens over it, so that leaving goes back one edit."""
 
     BINDINGS: ClassVar = [
         Binding("w", "what_if", id="what_if", priority=True),
         Binding("ctrl+s", "keep", id="save", priority=True),
+        Binding("r", "run", id="run", priority=True),
         OPEN.binding("what_if"),
     ]
 
     def __init__(self, original: Trial, attempt: Attempt, host: Host) -> None:
         edits = plural(len(attempt.fork.edits), "edit")
         self._title = f"{attempt.fork.key}: what if, {edits}"
-        waiting = FixedRows([Row(spans(("Going on from the edit…", "muted")))])
-        super().__init__(self._title, waiting, f"{host.keys.shown('cancel')} cancel", original, host)
+        super().__init__(self._title, _waiting_rows(), f"{host.keys.shown('cancel')} cancel", original, host)
         self._shown = attempt
 
     def on_mount(self) -> None:
@@ -139,12 +147,24 @@ class ForkSheet(_RunningSheet):
             await self._attempt(attempt, 1)
         keys = self._host.keys
         rows: RowList[Any] = FixedRows([])
-        hints = ""
+        hints = f"{keys.shown('run')} try again"
         if attempt.trial:
             rows = _ForkRows(self._original, attempt.trial)
+        if not attempt.has_broken_off:
             hints = f"{keys.shown('what_if')} fork again · {keys.shown('save')} keep"
         await self.replace_rows(self._title, rows, hints)
         self._note.say(attempt.standing, f"  {attempt.reason}")
+
+    def action_run(self) -> None:
+        if self._shown.has_broken_off:
+            self.action_cancel()  # A refusal to pay goes with its group.
+            self._shown = Attempt(self._shown.fork)
+            self._note.report_on(self._run_again())
+
+    async def _run_again(self) -> None:
+        self._note.say()
+        await self.replace_rows(self._title, _waiting_rows(), f"{self._host.keys.shown('cancel')} cancel")
+        await self._run()
 
     def action_what_if(self) -> None:
         self._note.report_on(self._fork_again())

@@ -151,6 +151,7 @@ class TalkScreen(Overlay[bool]):
             await client.ask(requests.StartTalk(self._talk))
             version = -1
             while not self._progress.error:
+                await asyncio.sleep(_FRAME_SECONDS)
                 progress = await client.ask(requests.WatchTalk(version))
                 version = progress.version
                 if progress.error and len(progress.events) < len(self._progress.events):
@@ -158,7 +159,6 @@ class TalkScreen(Overlay[bool]):
                 if progress.events or progress.error:
                     self._progress = progress
                 self._draw()
-                await asyncio.sleep(_FRAME_SECONDS)
         except StudioError as error:
             self._progress = TalkProgress(events=self._progress.events, error=str(error))
         self._is_running_there = False

@@ -44,6 +44,8 @@ class WhatIf(Overlay[Edit]):
             assert isinstance(self._entry, ResultEntry)
             result = as_text(edit.result) if edit.error is None else ""
             self._entry.ask(f"{edit.name} {dumps(edit.args)}", result, edit.error or FAILURE)
+            if edit.error is not None:
+                self._entry.action_switch()
         else:
             speaker = "The user" if isinstance(edit, MessageEdit) else "The agent"
             self._entry.set_labels(f"{speaker} says, in turn {edit.turn + 1}", "enter go on · ctrl+j new line")
