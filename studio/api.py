@@ -1,7 +1,9 @@
 """What custom scorers and agent factories are written against."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 __all__ = ["AgentContext", "File", "Run", "Score", "ToolCall", "Turn"]
@@ -35,6 +37,15 @@ class Run:
     output: str
     """The turns' outputs, joined by newlines."""
     turns: list[Turn]
+    _state_file: str | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def state(self) -> Any:
+        """The environment's state when the last of `turns` ended. None without an environment."""
+        if self._state_file is None:
+            return None
+        with open(self._state_file, "rb") as file:
+            return json.load(file)
 
     @property
     def tool_calls(self) -> list[ToolCall]:

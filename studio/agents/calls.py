@@ -180,12 +180,16 @@ class AgentCalls:
         try:
             if is_real:
                 return self._let_run(call, args)
+            if conversation.case.is_for_environment(name):
+                call.answered.set()  # The environment takes calls in the order in which they reach it.
             await conversation.answer_call(event, self._received(call, args))
         finally:
             call.answered.set()
         conversation.script.observe(event)
         if event.error is not None:
             return {"error": event.error}
+        if name not in conversation.case.mocks or not conversation.case.mocks[name].files:
+            return {"result": event.result}
         return {"result": with_files(event.result, lambda path: conversation.case.mocks[name].files[path].url)}
 
     def _take_open_call(self, name: str, args: Json) -> _OpenCall:
@@ -202,17 +206,22 @@ class AgentCalls:
         return _OpenCall(event, None)
 
     async def _wait_for_earlier_calls(self, call: _OpenCall) -> None:
-        """Tools that run in threads arrive in any order, but a mock that is spent must answer in the model's."""
-        placed = self._conversation.case.mocks.get(call.event.name)
-        if placed is None or call not in self._open:
+        """Tools that run in threads arrive in any order, but whatever has state must answer in the model's."""
+        case = self._conversation.case
+        if call not in self._open:
             return
-        if placed.mock.cap is None and all(pattern.uses is None for pattern in placed.mock.patterns):
+        earlier = [each for each in self._open[: self._open.index(call)] if each.event.step == call.event.step]
+        placed = case.mocks.get(call.event.name)
+        if case.is_for_environment(call.event.name):
+            earlier = [each for each in earlier if case.is_for_environment(each.event.name)]
+        elif placed and (placed.mock.cap is not None or any(pattern.uses for pattern in placed.mock.patterns)):
+            earlier = [each for each in earlier if each.event.name == call.event.name]
+        else:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_FOR_EARLIER_CALLS):
-                for earlier in self._open[: self._open.index(call)]:
-                    if (earlier.event.name, earlier.event.step) == (call.event.name, call.event.step):
-                        await earlier.answered.wait()
+                for each in earlier:
+                    await each.answered.wait()
 
     @staticmethod
     def _received(call: _OpenCall, args: Json) -> Json:

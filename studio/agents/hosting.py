@@ -84,6 +84,15 @@ class Host:
             raise error
         return message["value"]
 
+    async def call_within(
+        self, seconds: float, reader: Dependent, operation: str, target: PythonName, *args: Json
+    ) -> Json:
+        try:
+            async with asyncio.timeout(seconds):
+                return await self.call(reader, operation, target, *args)
+        except TimeoutError:
+            raise await self.overdue(f"{target.name} did not finish within {seconds:g} s (pythonTimeout)") from None
+
     async def overdue(self, message: str) -> StudioError:
         """Asks the process where it is stuck."""
         self.child.send({"operation": "where"})
@@ -207,6 +216,7 @@ class Hosting:
         self.observer = Observer(files, offline)
         self._files = files
         self._pools: dict[Dependent, Pool] = {}
+        self._environment_pools: dict[Dependent, Pool] = {}
         self._retiring: set[asyncio.Task[None]] = set()
 
     def _pool(self, suite: Suite, dependent: Dependent, environment: Callable[[], dict[str, str]]) -> Pool:
@@ -217,6 +227,14 @@ class Hosting:
     def agent_pool(self, suite: Suite, environment: Callable[[], dict[str, str]]) -> Pool:
         """An agent's processes are apart from the others, since they must not hold providers' keys."""
         return self._pool(suite, Dependent.of_suite("agentCode", suite), environment)
+
+    def environment_pool(self, suite: Suite) -> Pool:
+        """A conversation holds one of these throughout, so they are apart from those that scorers wait for."""
+        shared = Dependent("sharedCode", suite.folder, suite.project.root)
+        if shared not in self._environment_pools:
+            pool = Pool(suite, shared, self._files, self.observer, lambda: suite.project.environment)
+            self._environment_pools[shared] = pool
+        return self._environment_pools[shared]
 
     async def call(
         self,
@@ -230,21 +248,18 @@ class Hosting:
         seconds = suite.project.spec.python_timeout
         shared = Dependent("sharedCode", suite.folder, suite.project.root)
         async with self._pool(suite, shared, lambda: suite.project.environment).lease(log or drop) as host:
-            try:
-                async with asyncio.timeout(seconds):
-                    return await host.call(reader, operation, target, *args)
-            except TimeoutError:
-                raise await host.overdue(f"{target.name} did not finish within {seconds:g} s (pythonTimeout)") from None
+            return await host.call_within(seconds, reader, operation, target, *args)
 
     def forget(self, reader: Dependent) -> None:
         self.observer.forget(reader)
-        for key in [key for key in self._pools if key.goes_with(reader)]:
-            self._files.forget(key)
-            task = asyncio.create_task(self._pools.pop(key).retire())
-            self._retiring.add(task)
-            task.add_done_callback(self._retiring.discard)
+        for pools in (self._pools, self._environment_pools):
+            for key in [key for key in pools if key.goes_with(reader)]:
+                self._files.forget(key)
+                task = asyncio.create_task(pools.pop(key).retire())
+                self._retiring.add(task)
+                task.add_done_callback(self._retiring.discard)
 
     async def close(self) -> None:
-        for reader in list(self._pools):
+        for reader in [*self._pools, *self._environment_pools]:
             self.forget(reader)
         await asyncio.gather(*self._retiring)

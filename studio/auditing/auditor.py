@@ -8,10 +8,12 @@ from typing import cast
 
 from msgspec import structs
 
+from studio.agents.environments import state_folder
 from studio.agents.hosting import Hosting
 from studio.auditing.findings import Audit, Harm, Survivor
 from studio.auditing.mutants import Corrupter, Mutant, idle_turn
 from studio.auditing.recording import Recording, calls_that_ran
+from studio.auditing.replaying import replayed
 from studio.domain.case import Case
 from studio.domain.checks import Check, PlacedCheck, Services
 from studio.domain.events import ToolCall, Turn
@@ -25,6 +27,7 @@ from studio.scoring.grading import implicit_gates, run_check
 from studio.scoring.judges import Judged
 from studio.scoring.made_calls import ChangedNothing, MadeCalls
 from studio.scoring.python_check import Python
+from studio.scoring.state_check import State
 from studio.scoring.trajectory import Trajectory
 
 _SECONDS_BETWEEN_PAUSES = 0.002
@@ -39,6 +42,7 @@ _ON_CALLS = _ON_NAMED_TOOLS | {
     ChangedNothing,
 }
 _BLIND_TO_RESULTS = _ON_CALLS - {tool_checks.NoToolErrors}
+_ON_ENVIRONMENT = {State, tool_checks.NoToolErrors}
 _ON_TEXT = {
     output_checks.Includes,
     output_checks.Excludes,
@@ -52,7 +56,7 @@ _ON_TEXT = {
 def _could_notice(check: Check, mutant: Mutant) -> bool:
     """False only where its score cannot have changed. That spares a long conversation most of its rescoring."""
     if not mutant.calls:
-        return type(check) not in _ON_CALLS
+        return type(check) not in _ON_CALLS and type(check) is not State
     if type(check) in _ON_NAMED_TOOLS:
         return any(mention.tool == call.name for mention in check.mentions() for call in mutant.calls)
     return type(check) not in _ON_TEXT
@@ -69,11 +73,13 @@ class _ScorersOnly:
 
     case: Case
     hosting: Hosting | None
+    state_folder: str | None = None
 
     async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]:
         assert self.hosting
         case = self.case
         reader = Dependent.fixture(case.file)
+        run["state_folder"] = self.state_folder
         score, reason = await self.hosting.call(case.suite, reader, "score", case.scorers[function], run, args)
         return score, reason
 
@@ -99,8 +105,12 @@ class Auditor:
 
     def __init__(self, recording: Recording, hosting: Hosting | None) -> None:
         self._recording = recording
+        has_environment = recording.case.environment is not None
+        if has_environment and recording.case.has_separate_turns:
+            hosting = None  # Each turn had an environment of its own, which the recording cannot rebuild.
         self._may_run_python = hosting is not None
-        self._services = cast(Services, _ScorersOnly(recording.case, hosting))
+        self._scorers = _ScorersOnly(recording.case, hosting)
+        self._services = cast(Services, self._scorers)
         self._plain = _CheckGroup()
         self._python = _CheckGroup()
         self._judges = _CheckGroup()
@@ -109,7 +119,7 @@ class Auditor:
                 continue
             if isinstance(placed.check, Judged):
                 self._judges.add(placed)
-            elif isinstance(placed.check, Python):
+            elif isinstance(placed.check, Python) or (has_environment and type(placed.check) in _ON_ENVIRONMENT):
                 self._python.add(placed)
             else:
                 self._plain.add(placed)
@@ -137,7 +147,7 @@ class Auditor:
 
     def _note(self, mutant: Mutant, audit: Audit) -> None:
         turn = mutant.turn.index
-        if not self._may_run_python and self._python.seeing(turn):
+        if not self._may_run_python and self._python_checks_on(mutant):
             audit.untried += 1
             return
         survivor = Survivor(mutant.kind, turn, mutant.message, mutant.harm, audit.mutants)
@@ -159,10 +169,30 @@ class Auditor:
         if not await self._passes(self._looking_back_at(mutant), turns):
             return True
         if self._may_run_python:
-            on_results += self._python.seeing(turn.index)
+            on_results += self._python_checks_on(mutant)
         if on_results and mutant.unanswered is not None:
             await self._answer(turn.calls[mutant.unanswered], turn, mutant.unanswered)
-        return not await self._passes(on_results, turns)
+        return not await self._passes_with_environment(on_results, turns)
+
+    def _python_checks_on(self, mutant: Mutant) -> list[PlacedCheck]:
+        checks = self._python.seeing(mutant.turn.index)
+        if self._recording.case.environment and mutant.calls:  # What a call changes shows in later turns too.
+            checks += [placed for placed in self._python.checks if (placed.turn or 0) > mutant.turn.index]
+        return [placed for placed in checks if _could_notice(placed.check, mutant)]
+
+    async def _passes_with_environment(self, checks: list[PlacedCheck], turns: list[Turn]) -> bool:
+        """Where a check needs that, the calls are first made again on a fresh environment."""
+        case = self._recording.case
+        hosting = self._scorers.hosting
+        needs_replay = any(type(placed.check) in (Python, *_ON_ENVIRONMENT) for placed in checks)
+        if not (case.environment and hosting and needs_replay):
+            return await self._passes(checks, turns)
+        with state_folder(case) as self._scorers.state_folder:
+            try:
+                turns = await replayed(turns, case, hosting, self._scorers.state_folder)
+            except (StudioError, SourceError):
+                return False
+            return await self._passes(checks, turns)
 
     def _looking_back_at(self, mutant: Mutant) -> Iterator[PlacedCheck]:
         """The `madeCalls` of later turns, which a look-up that came ahead of its turn may have satisfied."""
@@ -174,6 +204,8 @@ class Auditor:
         """Gives a made-up call what its mock would answer. That of a real tool keeps the recorded result."""
         case = self._recording.case
         if call.passthrough or call.name in case.suite.agent.passthrough:
+            return
+        if case.is_for_environment(call.name):
             return
         mocks = Mocks(case.mocks)
         placed = case.mocks.get(call.name)
@@ -206,4 +238,4 @@ class Auditor:
         turns = [idle_turn(turn) for turn in self._recording.turns]
         if implicit_gates(turns, len(turns), self._recording.output_schemas):
             return False
-        return await self._passes(self._plain.checks + self._python.checks, turns)
+        return await self._passes_with_environment(self._plain.checks + self._python.checks, turns)

@@ -43,7 +43,7 @@ class Recording:
     def can_run(self, name: str) -> bool:
         """An agent's own code runs no tool that is neither mocked nor in `passthrough`."""
         agent = self.case.suite.agent
-        return not agent.is_own or name in self.case.mocks or name in agent.passthrough
+        return not agent.is_own or name in self.case.mocks or name in agent.passthrough or bool(self.case.environment)
 
 
 def calls_that_ran(turn: Turn) -> dict[int, ToolCall]:

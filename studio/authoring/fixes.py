@@ -131,6 +131,8 @@ def pattern_mock(case: Case, data: Json, name: str) -> dict[str, Json]:
 
 
 def _append_response(pattern: dict[str, Json], response: Json) -> None:
+    if "template" in pattern:
+        raise StudioError("A pattern with a `template` cannot hold a list of responses. Edit the file.")
     if "responses" not in pattern:
         pattern["responses"] = [pattern.pop("response")]
     pattern["responses"].append(response)

@@ -10,6 +10,7 @@ from studio.domain.mocks import PlacedMock
 from studio.domain.problems import Problem, Source, SourceFile
 from studio.domain.providers import Route
 from studio.domain.script import ScriptedReply
+from studio.domain.simulation import Environment, Simulation
 from studio.domain.suite import PythonName, Suite
 from studio.domain.values import Json
 
@@ -56,6 +57,8 @@ class Case:
     """By the turn that each comes before."""
     turn_ends: dict[int, PlacedCheck] = field(default_factory=dict)
     """By turn: the check that ends it, as soon as its calls have been made."""
+    environment: Environment | None = None
+    simulation: Simulation | None = None
 
     @property
     def has_separate_turns(self) -> bool:
@@ -75,6 +78,9 @@ class Case:
             return self.checks
         return [placed for placed in self.checks if not placed.check.needs_model]
 
+    def is_for_environment(self, tool: str) -> bool:
+        return self.environment is not None and tool not in self.mocks and tool not in self.suite.agent.passthrough
+
     def user_messages(self) -> list[Message]:
         return [Message("user", [Text(text), *self.input_files.get(turn, ())]) for turn, text in enumerate(self.inputs)]
 
@@ -82,7 +88,8 @@ class Case:
     def forgets(self) -> bool:
         """It has several turns, and an agent that starts each one afresh."""
         agent = self.suite.agent
-        return len(self.inputs) > 1 and not agent.memory and not agent.is_own
+        has_several_turns = len(self.inputs) > 1 or self.simulation is not None
+        return has_several_turns and not agent.memory and not agent.is_own
 
 
 @dataclass(slots=True)

@@ -10,9 +10,10 @@ from studio.domain.values import Json, composed, identity
 
 Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered", "unfinished", "empty", "raised"]
 Finish = Literal["reply", "truncated", "filtered", "unfinished"]
-Purpose = Literal["step", "finalization", "format", "side", "judge"]
+Purpose = Literal["step", "finalization", "format", "side", "judge", "user"]
 Influence = Literal["calls", "text", "nothing"]
 SCRIPTED = "scripted"
+ENVIRONMENT = "environment"
 MAX_REPEATS = 2
 GUARD_MESSAGE = "duplicate tool call detected"
 
@@ -25,6 +26,14 @@ class RequestRef(Struct, frozen=True, array_like=True):
     tail: str
 
 
+class StateChange(Struct, frozen=True, array_like=True):
+    """One place that a call changed in the environment, with the start of its JSON. None stands for absent."""
+
+    path: str
+    before: str | None
+    after: str | None
+
+
 class _Event(Struct, tag=True, omit_defaults=True, gc=False):
     turn: int
 
@@ -33,6 +42,7 @@ class TurnStarted(_Event):
     input: str
     files: list[str] = []
     """The names of the images and documents that came with it."""
+    simulated: bool = False
 
 
 class ModelCall(_Event):
@@ -57,6 +67,11 @@ class ModelCall(_Event):
     """For a live call: the input tokens that the provider read from its prompt cache."""
     cache_saving: float | None = 0.0
     """For a live call: what that cache took off its cost, less the price of writing to it."""
+
+    @property
+    def is_the_agents(self) -> bool:
+        """False for a call of a judge or of the simulated user."""
+        return self.purpose not in ("judge", "user")
 
 
 class CallFailed(_Event):
@@ -86,6 +101,8 @@ class ToolCall(_Event):
     """The most that another result could change. A script heeds only the results that it names."""
     blocked: bool = False
     """The model made the call, and the agent's own code did not run it."""
+    changes: list[StateChange] | None = None
+    """None unless the environment ran it."""
 
     @property
     def signature(self) -> Hashable:
@@ -118,6 +135,8 @@ class TurnEnded(_Event):
     note: str = ""
     raised: str = ""
     """The type and message of the exception that ended the turn, where a check expects one."""
+    state: dict[str, Json] = {}
+    """By path: the values in the environment's state that checks read."""
 
 
 class Log(_Event):
@@ -140,6 +159,7 @@ class Turn:
     calls: dict[int, ToolCall] = field(default_factory=dict)
     end: TurnEnded | None = None
     side_calls: tuple[ModelCall, ...] = ()
+    simulated: bool = False
 
     @property
     def model_calls(self) -> list[ModelCall]:
@@ -168,7 +188,7 @@ def turns_of(events: list[Event]) -> list[Turn]:
     turns: list[Turn] = []
     for index, event in enumerate(events):
         if type(event) is TurnStarted:
-            turns.append(Turn(event.turn, event.input, index, index, event.files))
+            turns.append(Turn(event.turn, event.input, index, index, event.files, simulated=event.simulated))
         elif turns and type(event) is ModelCall and event.purpose == "side":
             turns[-1].side_calls += (event,)
             if turns[-1].end is None:

@@ -111,7 +111,7 @@ def edit_of(events: list[Event], index: int) -> Edit:
     event = events[index]
     if isinstance(event, TurnStarted):
         return MessageEdit(event.turn, event.input)
-    if isinstance(event, ModelCall) and event.purpose != "judge":
+    if isinstance(event, ModelCall) and event.is_the_agents:
         return ReplyEdit(event.turn, event.step, event.text, event.text)
     if not isinstance(event, ToolCall):
         raise StudioError("Select a message, a reply or a tool call.")

@@ -9,11 +9,12 @@ from pydantic import Field, model_validator
 from studio.domain.conditions import Condition
 from studio.domain.fields import Data, Flag, Named, Spec, Text, Words
 from studio.domain.messages import Attachment
+from studio.domain.mock_templates import arguments_in
 from studio.domain.problems import Invalid
 from studio.domain.results import MockOutline
 from studio.domain.values import Json, as_text
 
-OUTCOME_KEYS = {"response", "responses", "error"}
+OUTCOME_KEYS = {"response", "responses", "error", "template"}
 
 
 # One entry of a mock's `patterns`: the calls that it matches, and what it answers.
@@ -22,6 +23,7 @@ class Pattern(Spec):
     closest_to: Named[Text] = Field(description="Among patterns that hold, the one with the nearest text answers.")
     response: Data = None
     responses: Annotated[list[Data], Field(min_length=1)] = Field(default_factory=list)
+    template: Data = Field(None, description="A response whose strings may hold ${args.NAME}.")
     error: Words | None = None
     label: Words | None = None
     once: Flag = False
@@ -31,7 +33,11 @@ class Pattern(Spec):
     def _one_outcome(self) -> Self:
         given = OUTCOME_KEYS & self.model_fields_set
         if len(given) != 1 or (given == {"error"} and self.error is None):
-            raise Invalid("a pattern needs exactly one of `response`, `responses` and `error`")
+            raise Invalid("a pattern needs exactly one of `response`, `responses`, `template` and `error`")
+        if given == {"template"}:
+            if self.template is None:
+                raise Invalid("`template` is empty", "template")
+            list(arguments_in(self.template))
         if self.once and len(self.responses) > 1:
             raise Invalid("`once` would leave all but the first of `responses` unused", "once")
         if self.repeat_last and (self.once or not self.responses):

@@ -13,12 +13,13 @@ class ProjectSpec(FileSpec):
     providers: Named[ProviderSpec]
     tiers: Named[Words]
     judge: Words | None = None
+    simulator: Words | None = Field(None, description="The model that plays a simulated user.")
     prices: Named[Price]
     concurrency: Positive = 16
     confirm_above: Count = 20
     watch_budget: Count = 500
     history_megabytes: Amount = 100
-    python_timeout: Seconds = Field(30, description="Seconds for an import, a scorer or a patcher.")
+    python_timeout: Seconds = Field(30, description="Seconds for an import, a scorer, a patcher or an environment.")
 
 
 @dataclass(eq=False, kw_only=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from studio.domain.events import SCRIPTED, Event, ModelCall
+from studio.domain.text import plural
 
 
 def _sum(total: float | None, part: float | None) -> float | None:
@@ -34,13 +35,23 @@ class Usage(Struct, omit_defaults=True, gc=False):
     """The input tokens of live calls that providers read from their prompt caches."""
     cache_saving: float | None = 0.0
     """What those caches took off `spent`, less the price of writing to them."""
+    simulator: "Usage | None" = None
+    """The simulated user's calls. They are in the counts of calls and in `spent`, but not in the tokens or `cost`."""
 
     def add_call(self, call: ModelCall) -> None:
         if call.model == SCRIPTED:
             return
+        self._count(call)
+        if call.purpose == "user":
+            self.simulator = self.simulator or Usage()
+            self.simulator._count(call)
+            self.simulator._add_amounts(call)
+        else:
+            self._add_amounts(call)
+
+    def _count(self, call: ModelCall) -> None:
         if call.fallback:
             self.fallbacks += 1
-        self._add_amounts(call)
         if call.replayed:
             self.replayed += 1
             self._note_replay(call.recorded_at or 0)
@@ -73,6 +84,9 @@ class Usage(Struct, omit_defaults=True, gc=False):
         self.spent = _sum(self.spent, other.spent)
         self._add_caching(other)
         self._add_amounts(other)
+        if other.simulator:
+            self.simulator = self.simulator or Usage()
+            self.simulator.add(other.simulator)
 
     def _add_amounts(self, part: "Usage | ModelCall") -> None:
         # Written out, since this runs for every call of every result.
@@ -108,11 +122,17 @@ class Usage(Struct, omit_defaults=True, gc=False):
             return f"{text} · cache writes added {money(-self.cache_saving)}"
         return f"{text}, saving {money(self.cache_saving)}"
 
+    def _describe_simulator(self) -> str:
+        part = self.simulator
+        if part is None:
+            return ""
+        return f" · simulated user: {plural(part.live + part.replayed, 'call')}, cost {money(part.cost)}"
+
     def describe_briefly(self) -> str:
         text = f"{self._describe_calls()} · spent {money(self.spent)}"
         if self.cache_saving and self.cache_saving > 0:
             text += f" · cache saved {money(self.cache_saving)}"
-        return text
+        return text + self._describe_simulator()
 
     def describe(self) -> str:
         calls = self._describe_calls()
@@ -121,7 +141,7 @@ class Usage(Struct, omit_defaults=True, gc=False):
         if self.fallbacks:
             calls += f", {self.fallbacks:,} from a fallback"
         amounts = f"{tokens(self.input_tokens, self.output_tokens)} · spent {money(self.spent)}"
-        return f"{calls} · {amounts}{self._describe_caching()}"
+        return f"{calls} · {amounts}{self._describe_caching()}{self._describe_simulator()}"
 
 
 def usage_of(events: Iterable[Event]) -> Usage:

@@ -61,6 +61,8 @@ class TurnState:
     """In the provider's words, why the latest reply that was not whole ended."""
     repeats: Counter[Hashable] = field(default_factory=Counter)
     """How often each call has been made, by its signature."""
+    environment_calls: set[Hashable] = field(default_factory=set)
+    """The signatures of those that the environment has answered since its state last changed."""
     has_reached_its_end: bool = False
     """It has made the calls at which the fixture ends it."""
 
@@ -88,10 +90,16 @@ class Conversation:
         """Those that an agent's own code has declared, whether or not a request offered them."""
         self.scripted_pasts: dict[int, list[Turn]] = {}
         """With `history: script`: for each turn, the earlier turns that its model saw."""
+        self.mocks = Mocks(case.mocks)
+        self.state_folder: str | None = None
+        """Where the environment leaves its state for Python scorers."""
+        self.is_user_simulated = False
+        """The fixture's own messages have all been said, and a model writes the rest."""
+        self.ran_out_of_turns = False
         self._caller = caller
         self._context = context
         self._on_event = on_event
-        self._answers: ToolAnswers = Mocks(case.mocks)
+        self._answers: ToolAnswers = self.mocks
         self._steering: Steering | None = None
         self._log_room = limits.LOG_CHARACTERS
 
@@ -120,6 +128,7 @@ class Conversation:
 
         context = replace(self._context, streamer=streamer, saved_parts=set())
         branch = Conversation(case, self._caller, context, [], on_event)
+        branch.state_folder = self.state_folder
         branch.steer(self._steering)
         return branch
 
@@ -141,7 +150,8 @@ class Conversation:
         self.turn = TurnState(self.turn.index + 1)
         if schema := self.case.suite.output_schema:
             self.output_schemas[self.turn.index] = schema
-        self.record(TurnStarted(self.turn.index, message.text, [file.name for file in message.attachments]))
+        files = [file.name for file in message.attachments]
+        self.record(TurnStarted(self.turn.index, message.text, files, self.is_user_simulated))
 
     def end_turn(self) -> None:
         turn = self.turn
@@ -220,6 +230,7 @@ class Conversation:
             self._steering.edit_reply(answer)
         if answer.reply.finish != "reply":
             self.turn.finish_reason = answer.reply.finish_reason
+        answer.event.turn = max(answer.event.turn, 0)  # A simulated user may speak before the first turn.
         self.record(answer.event)
         return answer
 
@@ -247,3 +258,14 @@ class Conversation:
         is_expected_again = await self._answers.answer(event)
         if is_expected_again:
             self.turn.repeats[counted_as] -= 1
+        if event.changes is not None:
+            self._note_environment_call(counted_as, has_changed_state=bool(event.changes))
+
+    def _note_environment_call(self, signature: Hashable, *, has_changed_state: bool) -> None:
+        """Once the state has changed, the other calls may get new answers, so making them again is no repeat."""
+        turn = self.turn
+        if has_changed_state:
+            for other in turn.environment_calls - {signature}:
+                del turn.repeats[other]
+            turn.environment_calls.clear()
+        turn.environment_calls.add(signature)

@@ -63,5 +63,7 @@ async def grade(trial: Trial, conversation: Conversation, python_scorer: PythonS
     turns = turns_of(trial.events)
     services = _Services(conversation, python_scorer)
     checks = [await run_check(check, _turns_for(check, turns, conversation), services) for check in case.checks]
-    trial.checks = checks + implicit_gates(turns, len(case.inputs), conversation.output_schemas)
+    trial.checks = checks + implicit_gates(
+        turns, len(case.inputs), conversation.output_schemas, ran_out_of_turns=conversation.ran_out_of_turns
+    )
     trial.verdict = trial_verdict(trial.checks, case.checks_in_force)

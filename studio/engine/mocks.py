@@ -6,6 +6,7 @@ from typing import Protocol
 
 from studio.domain.conditions import missed
 from studio.domain.events import ToolCall
+from studio.domain.mock_templates import fill_template
 from studio.domain.mocks import Pattern, PlacedMock, error_in
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.text import plural
@@ -25,12 +26,16 @@ class Mocks:
     """One conversation's mocks, with what is spent of them."""
 
     def __init__(self, mocks: dict[str, PlacedMock]) -> None:
+        self.environment: ToolAnswers | None = None
+        """It answers the tools that have no mock."""
         self._mocks = mocks
         self._executions: Counter[str] = Counter()
         self._matches: Counter[tuple[str, int]] = Counter()
 
     async def answer(self, call: ToolCall) -> bool:
         placed = self._mocks.get(call.name)
+        if placed is None and self.environment:
+            return await self.environment.answer(call)
         if placed is None:
             call.error = f"{call.name} has no mock, so it cannot run"
             return False
@@ -54,6 +59,8 @@ class Mocks:
         call.mock = pattern.label or f"#{index + 1}"
         call.error = pattern.error
         call.result = pattern.response
+        if pattern.template is not None:
+            call.result = fill_template(pattern.template, call.args)
         if pattern.responses:
             response = pattern.responses[min(used, len(pattern.responses) - 1)]
             call.error = error_in(response)

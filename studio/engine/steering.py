@@ -29,7 +29,7 @@ class Steering:
     def edit_reply(self, answer: Answer) -> None:
         event = answer.event
         for edit in self.edits:
-            if not isinstance(edit, ReplyEdit) or event.purpose == "judge":
+            if not isinstance(edit, ReplyEdit) or not event.is_the_agents:
                 continue
             if (edit.turn, edit.step, edit.before) == (event.turn, event.step, event.text):
                 answer.reply = Reply(Message.of("assistant", edit.text, answer.reply.message.calls))

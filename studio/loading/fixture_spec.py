@@ -1,7 +1,7 @@
 """How a fixture file is written."""
 
 from difflib import get_close_matches
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
@@ -36,6 +36,22 @@ def _as_history(value: Json) -> Json:
 History = Annotated[Literal["script"] | list[Json], BeforeValidator(_as_history)]
 
 
+# Python that answers every tool without a mock, and keeps state.
+class EnvironmentSpec(Spec):
+    shorthand: ClassVar = "factory"
+
+    factory: Words = Field(description="module:name of what makes an object with call(name, args) and state().")
+    args: Named[Data] = Field(description="The factory's keyword arguments.")
+
+
+# A user that a model plays.
+class UserSpec(Spec):
+    goal: Words = Field(description="What the user wants, and the facts that they know.")
+    persona: Words | None = None
+    max_turns: Annotated[Positive, Field(le=limits.SIMULATED_TURNS)] = 10
+    model: Words | None = Field(None, description="By default, `simulator` in studio.yaml.")
+
+
 class Checked(Spec):
     """Anything that can hold checks: a suite, a fixture or a turn."""
 
@@ -48,6 +64,7 @@ class Evaluated(Checked, FileSpec):
 
     description: Text = ""
     mock_tools: Named[WrittenMock] = Field(description="What each tool answers. Real tools never run.")
+    environment: EnvironmentSpec | None = None
     trials: Annotated[Positive, Field(le=limits.TRIALS)] | None = None
     pass_rate: Annotated[Fraction, Field(gt=0)] | None = Field(None, description="The share of trials that must pass.")
 
@@ -99,11 +116,14 @@ class FixtureSpec(Evaluated):
     files: Items[Words] = Field(description=_FILES)
     inputs: Annotated[list[Words], Field(min_length=1)] | None = None
     turns: Annotated[list[TurnSpec], Field(min_length=1)] | None = None
+    user: UserSpec | None = None
     script: Items[ScriptedReply] = Field(description="One reply per model call. Read only by the scripted model.")
 
     @model_validator(mode="after")
     def _one_kind_of_input(self) -> Self:
         given = [key for key in ("input", "inputs", "turns") if key in self.model_fields_set]
+        if self.user and not given and not self.files:
+            return self
         if len(given) != 1:
             instead = f", not {' and '.join(given)}" if given else ""
             raise Invalid(f"a fixture needs exactly one of `input`, `inputs` and `turns`{instead}", *given[-1:])

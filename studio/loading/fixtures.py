@@ -25,6 +25,7 @@ from studio.loading.mocks import prepare_mocks
 from studio.loading.own_agents import refuse_what_the_agent_cannot_do
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice, route_to
+from studio.loading.simulation import load_environment, load_simulation, refuse_state_checks
 
 PLACEHOLDER = "TODO"
 NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
@@ -134,6 +135,9 @@ async def load_case(
 
     checks = per_turn + sorted(suite.checks + overall, key=lambda check: check.kind)
     turn_ends = inform_change_checks(checks, suite.tools, len(spec.user_messages) - 1)
+    environment = await load_environment(spec.environment, document, references) or suite.environment
+    if environment is None:
+        refuse_state_checks(checks, document)
     make_case: Callable[..., Case] = Case
     declared = parts_of(suite.variant).declared
     if declared is not None and declared not in suite.spec.variants:
@@ -168,6 +172,8 @@ async def load_case(
         history=earlier_messages(spec, suite.agent.is_own, document),
         system_messages=system_messages(spec, suite.agent.is_own, document),
         turn_ends=turn_ends,
+        environment=environment,
+        simulation=load_simulation(spec, document, suite.project, bool(turn_ends)),
     )
     if case.forgets:
         warnings.append(NO_MEMORY)

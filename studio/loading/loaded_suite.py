@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from studio.domain.checks import PlacedCheck
 from studio.domain.mocks import PlacedMock
 from studio.domain.providers import Route
+from studio.domain.simulation import Environment
 from studio.domain.suite import PythonName, Suite
 from studio.loading.documents import Document
 from studio.loading.project import LoadedProject
@@ -26,6 +27,7 @@ class LoadedSuite(Suite):
     """The paths that were read, or looked for, to load its agent."""
     tier_routes: dict[str, list[Route]] = field(default_factory=dict)
     max_steps: int = DEFAULT_MAX_STEPS
+    environment: Environment | None = None
     patcher: PythonName | None = None
     mocks: dict[str, PlacedMock] = field(default_factory=dict)
     checks: list[PlacedCheck] = field(default_factory=list)

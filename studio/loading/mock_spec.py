@@ -11,6 +11,8 @@ from studio.domain.problems import Invalid
 from studio.domain.scalars import plain
 from studio.domain.values import Json
 
+_TELLING_KEYS = OUTCOME_KEYS - {"template"}  # Plain data often has a `template`.
+
 
 # A mock that answers by the call's arguments.
 class PatternMock(Spec):
@@ -31,7 +33,7 @@ def _lists_patterns(value: Json, is_placed_as_patterns: bool) -> bool:
         return False
     for entry in value:
         if isinstance(entry, dict):
-            has_outcome = not OUTCOME_KEYS.isdisjoint(entry)
+            has_outcome = not _TELLING_KEYS.isdisjoint(entry)
             signs = ["when" in entry, has_outcome, is_placed_as_patterns]
             if signs.count(True) >= 2:
                 return True
@@ -60,7 +62,7 @@ def _refuse_near_miss(value: Json) -> None:
         near = get_close_matches("maxExecutions", value, n=1, cutoff=0.8)
         if near:
             raise Invalid(f"unknown key `{near[0]}`. Did you mean `maxExecutions`?", near[0])
-    is_lone_pattern = isinstance(value.get("when"), dict) and not OUTCOME_KEYS.isdisjoint(value)
+    is_lone_pattern = isinstance(value.get("when"), dict) and not _TELLING_KEYS.isdisjoint(value)
     has_patterns_as_mapping = isinstance(value.get("patterns"), dict) and "default" in value
     if is_lone_pattern or has_patterns_as_mapping:
         raise Invalid("patterns go in a list under `patterns`, with a `default` beside it")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from studio.domain.checks import Mention
 from studio.domain.conditions import describe
 from studio.domain.messages import Attachment
+from studio.domain.mock_templates import arguments_in
 from studio.domain.mocks import Mock, Pattern, PlacedMock, error_in, with_files
 from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.results import MockOutline, PatternOutline
@@ -27,7 +28,7 @@ def _responses(mock: Mock) -> Iterator[tuple[KeyPath, Json]]:
         for position, response in enumerate(pattern.responses):
             if error_in(response) is None:
                 yield ("patterns", index, "responses", position), response
-        if not pattern.responses and pattern.error is None:
+        if not pattern.responses and pattern.error is None and pattern.template is None:
             yield ("patterns", index, "response"), pattern.response
     yield _DEFAULT_PATHS[mock.form], mock.default
 
@@ -36,7 +37,7 @@ def _replace_responses(mock: Mock, take_next: Callable[[], Json]) -> None:
     """In the order of `_responses`."""
     for pattern in mock.patterns:
         pattern.responses = [take_next() if error_in(each) is None else each for each in pattern.responses]
-        if not pattern.responses and pattern.error is None:
+        if not pattern.responses and pattern.error is None and pattern.template is None:
             pattern.response = take_next()
     mock.default = take_next()
 
@@ -77,7 +78,7 @@ def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
             _conditions_as_text(pattern),
             pattern.uses,
             is_error=pattern.error is not None,
-            equals_default=pattern.error is None and pattern.response == mock.default,
+            equals_default=pattern.error is None and pattern.template is None and pattern.response == mock.default,
         )
         for number, pattern in enumerate(mock.patterns, 1)
     ]
@@ -92,6 +93,8 @@ def mock_mentions(name: str, mock: Mock) -> Iterator[Mention]:
             yield Mention(("patterns", index, "closestTo", parameter), name, parameter)
         for parameter in pattern.when:
             yield Mention(("patterns", index, "when", parameter), name, parameter)
+        for parameter in arguments_in(pattern.template) if pattern.template else ():
+            yield Mention(("patterns", index, "template"), name, parameter)
 
 
 def _load_files(name: str, mock: Mock, document: Document, references: References) -> dict[str, Attachment]:

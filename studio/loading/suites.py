@@ -17,6 +17,7 @@ from studio.loading.own_agents import load_own_code, refuse_what_the_agent_canno
 from studio.loading.project import LoadedProject
 from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
+from studio.loading.simulation import load_environment
 from studio.loading.suite_spec import SuiteSpec
 from studio.loading.tool_files import read_tool_file
 from studio.loading.variants import apply_variant
@@ -105,6 +106,7 @@ async def load_suite(
             suite.patcher = references.target(spec.response_patcher)
             await references.call("function", suite.patcher)
 
+    suite.environment = await load_environment(spec.environment, document, references)
     suite.mocks = await prepare_mocks(spec.mock_tools, document, references)
     suite.checks = place_checks(spec, None, document, spec.passing_threshold)
     suite.scorers = await resolve_checks(suite.checks, document, references)

@@ -72,6 +72,8 @@ class CallPosition:
     def __str__(self) -> str:
         if self.purpose == "judge":
             return "the judge"
+        if self.purpose == "user":
+            return f"the simulated user, before turn {self.turn + 2}"
         if self.purpose == "step":
             return f"turn {self.turn + 1}, step {self.step + 1}"
         return f"turn {self.turn + 1}, {self.purpose} call"
@@ -201,7 +203,7 @@ class ModelCaller:
             flight = self._flights[keys] = _Flight(waiters, task)
             task.add_done_callback(lambda done: self._land(keys, done))
         flight.waiters.size += 1
-        if position.purpose != "judge":
+        if position.purpose not in ("judge", "user"):
             flight.waiters.on_text = context.streamer() or flight.waiters.on_text
         try:
             # A cancelled run leaves its request to finish into the store, since it is paid for.

@@ -77,6 +77,10 @@ _ADVICE = {
     ),
     "similarity": _Advice("The answer is worded differently", "Show the wording that you want", "lower the threshold"),
     "output": _Advice("The JSON has other values", "Say what belongs in each field", "loosen the condition"),
+    "state": _Advice("The calls left another state", "Say in the instructions what to change", "loosen the condition"),
+    "completed": _Advice(
+        "The conversation did not end", "Have the agent finish sooner", "raise a simulated user's `maxTurns`"
+    ),
     "structuredOutput": _Advice("The answer does not fit the schema", "Ask for the JSON alone", "loosen the schema"),
     "faithfulness": _Advice("The answer says more than its sources", _KEEP_TO_RESULTS, ""),
     "hallucination": _Advice("The answer holds something invented", _KEEP_TO_RESULTS, ""),

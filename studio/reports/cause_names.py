@@ -34,6 +34,7 @@ _FAILURES = {
     "matches": "the answer does not match its expression",
     "similarity": "the answer is worded differently",
     "output": "the answer's JSON has other values",
+    "state": "the environment ends in another state",
     "structuredOutput": "the answer does not fit the schema",
     "completed": "the conversation does not reach its end",
     "python": "{label} fails",

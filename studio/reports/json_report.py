@@ -36,6 +36,7 @@ def _usage(usage: Usage) -> dict[str, Json]:
             "unansweredCalls": usage.unanswered,
             "oldestReplay": _time(usage.oldest_replay),
         },
+        **({"simulator": _usage(usage.simulator)} if usage.simulator else {}),
     }
 
 
@@ -63,6 +64,13 @@ def _step(call: ModelCall) -> Json:
     }
 
 
+def _changes(call: ToolCall) -> dict[str, Json]:
+    """Returns the field that only a call of the environment has."""
+    if call.changes is None:
+        return {}
+    return {"changes": [{"path": each.path, "before": each.before, "after": each.after} for each in call.changes]}
+
+
 def _tool_call(call: ToolCall) -> Json:
     return {
         "name": call.name,
@@ -71,6 +79,7 @@ def _tool_call(call: ToolCall) -> Json:
         "error": call.error,
         "mock": call.mock,
         "blocked": call.blocked,
+        **_changes(call),
     }
 
 
@@ -78,6 +87,7 @@ def _turn(turn: Turn) -> Json:
     return {
         "input": turn.input,
         "files": turn.files,
+        "simulated": turn.simulated,
         "output": turn.output,
         "stop": turn.end and turn.end.stop,
         "finalized": bool(turn.end and turn.end.finalized),
@@ -106,7 +116,9 @@ def _trial(trial: Trial) -> dict[str, Json]:
         ],
         "turns": [_turn(turn) for turn in turns_of(trial.events)],
         "otherCalls": [
-            _step(event) for event in trial.events if type(event) is ModelCall and event.purpose in ("side", "judge")
+            _step(event)
+            for event in trial.events
+            if type(event) is ModelCall and event.purpose in ("side", "judge", "user")
         ],
     }
 

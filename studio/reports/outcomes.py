@@ -39,7 +39,7 @@ def _latency_ms(result: FixtureResult) -> int | None:
     milliseconds = 0
     for trial in result.trials:
         for event in trial.events:
-            if type(event) is ModelCall and event.purpose != "judge":
+            if type(event) is ModelCall and event.is_the_agents:
                 if event.latency_ms is None:
                     return None
                 milliseconds += event.latency_ms

@@ -44,7 +44,9 @@ async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) 
     )
 
 
-def implicit_gates(turns: list[Turn], turn_count: int, output_schemas: dict[int, Schema]) -> list[CheckResult]:
+def implicit_gates(
+    turns: list[Turn], turn_count: int, output_schemas: dict[int, Schema], *, ran_out_of_turns: bool = False
+) -> list[CheckResult]:
     """The gates that every fixture has, listed only when they fail."""
     faults: dict[str, tuple[str, Turn]] = {}
     for turn in turns:
@@ -52,6 +54,9 @@ def implicit_gates(turns: list[Turn], turn_count: int, output_schemas: dict[int,
         name = f"turn {turn.index + 1}"
         if turn.end.stop not in ("reply", "raised") and not turn.end.finalized:
             faults.setdefault("completed", (f"expected {name} to end in a whole reply; {turn.end.note}", turn))
+    if ran_out_of_turns:
+        reason = f"expected the simulated user to stop; it was still talking after turn {len(turns)} (maxTurns)"
+        faults.setdefault("completed", (reason, turns[-1]))
     if len(turns) < turn_count:
         note = turns[-1].end and turns[-1].end.note
         reason = f"expected {turn_count} turns; the conversation stopped in turn {len(turns)}: {note}"

@@ -37,6 +37,11 @@ class Python(Check):
 
     async def score(self, scope: Scope, services: Services) -> Score:
         turns = [_turn_as_json(turn) for turn in scope.turns]
-        run = {"input": scope.turns[0].input, "output": scope.output, "turns": turns}
+        run = {
+            "input": scope.turns[0].input,
+            "output": scope.output,
+            "turns": turns,
+            "last_turn": scope.turns[-1].index,
+        }
         value, reason = await services.run_scorer(self.function, run, self.args)
         return Score(value, reason or f"{self.function} returned {value:g}", scope.output_event)

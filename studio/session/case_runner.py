@@ -3,17 +3,19 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
 from studio.agents.names import check_names
 from studio.agents.observing import Observation
 from studio.domain.case import Case
 from studio.domain.case_ids import ListedCase
-from studio.domain.events import Event
+from studio.domain.events import Event, turns_of
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.schemas import Schema
@@ -24,6 +26,7 @@ from studio.engine.builtin import BuiltInAgent
 from studio.engine.conversation import Conversation
 from studio.engine.grading import grade
 from studio.engine.separate_turns import converse_separately
+from studio.engine.simulated_user import SimulatedUser
 from studio.engine.steering import Steering
 from studio.engine.turn_loop import FixedUser, User, converse
 from studio.loading.discovery import relative
@@ -122,7 +125,7 @@ class CaseRunner:
             warnings=[*case.warnings, *_warnings_of(trials)],
             usage=total([job.unanswered, *(usage_of(trial.events) for trial in trials)]),
             mocks={name: placed.outline for name, placed in case.mocks.items()},
-            turn_count=len(case.inputs),
+            turn_count=_turn_count(case, trials),
             max_steps=case.max_steps,
             forgets=case.forgets,
             required_pass_rate=case.pass_rate,
@@ -135,13 +138,14 @@ class CaseRunner:
         trial = _new_trial(case, index)
         conversation = _new_conversation(job, trial)
         try:
-            if case.suite.agent.is_own:
-                await self._converse_with_own_agent(job, trial, conversation)
-            elif case.has_separate_turns:
-                await converse_separately(conversation, partial(_converse_with_built_in_agent, job))
-            else:
-                await _converse_with_built_in_agent(job, conversation)
-            await grade(trial, conversation, partial(self._run_scorer, job, conversation))
+            with state_folder(case) as conversation.state_folder:
+                if case.suite.agent.is_own:
+                    await self._converse_with_own_agent(job, trial, conversation)
+                elif case.has_separate_turns:
+                    await converse_separately(conversation, partial(self._converse_with_built_in_agent, job))
+                else:
+                    await self._converse_with_built_in_agent(job, conversation)
+                await grade(trial, conversation, partial(self._run_scorer, job, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
         except SourceError as error:
@@ -153,11 +157,31 @@ class CaseRunner:
             trial.checks = []
         return trial
 
+    @asynccontextmanager
+    async def _environment(self, job: Job, conversation: Conversation) -> AsyncIterator[None]:
+        """Gives the conversation the case's environment, if it has one."""
+        case = conversation.case
+        if case.environment is None:
+            yield
+            return
+        async with open_environment(case, job.scoring_suite or case.suite, self._hosting, conversation.log) as opened:
+            conversation.mocks.environment = opened
+            yield
+            turns = turns_of(conversation.events)
+            if job.case.has_separate_turns:
+                turns = turns[-1:]
+            await opened.note_states(turns, conversation.state_folder)
+
+    async def _converse_with_built_in_agent(self, job: Job, conversation: Conversation) -> None:
+        async with self._environment(job, conversation):
+            await converse(conversation, _user(job, conversation), BuiltInAgent(conversation))
+
     async def _run_scorer(
         self, job: Job, conversation: Conversation, function: str, run: Json, args: dict[str, Json]
     ) -> tuple[float, str]:
         case = conversation.case
         dependent = Dependent.fixture(case.file)
+        run["state_folder"] = conversation.state_folder
         score, reason = await self._hosting.call(
             job.scoring_suite or case.suite, dependent, "score", case.scorers[function], run, args, log=conversation.log
         )
@@ -203,7 +227,7 @@ class CaseRunner:
 
         self._gateway = self._gateway or Gateway()
         self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
-        async with self._agent_slots:
+        async with self._agent_slots, self._environment(job, conversation):
             observation = Observation(self._hosting.observer.readings(job.case.suite))
             observations.append(observation)
             async with own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent:
@@ -215,12 +239,16 @@ def _new_trial(case: Case, index: int) -> Trial:
     return Trial(index, thread_id, case.resource or f"resource-{thread_id}", [])
 
 
+def _turn_count(case: Case, trials: list[Trial]) -> int:
+    if case.simulation:
+        return max(len(turns_of(trial.events)) for trial in trials)
+    return len(case.inputs)
+
+
 def _user(job: Job, conversation: Conversation) -> User:
+    if conversation.case.simulation and not job.user:
+        return SimulatedUser(conversation, conversation.case.simulation)
     return job.user or FixedUser(conversation.case.user_messages())
-
-
-async def _converse_with_built_in_agent(job: Job, conversation: Conversation) -> None:
-    await converse(conversation, _user(job, conversation), BuiltInAgent(conversation))
 
 
 def _report(observation: Observation, job: Job, trial: Trial) -> None:

@@ -18,7 +18,10 @@ from studio.session.listener import Listener
 def payees_of(case: Case) -> set[Payee]:
     """The paid models that a fixture is known to need, so that one question can name them all."""
     judges = [case.suite.judges[each.check.model] for each in case.checks if isinstance(each.check, Judged)]
-    return {payee for route in (*case.routes, *judges) if route.name and (payee := payee_of(route))}
+    routes = [*case.routes, *judges]
+    if case.simulation:
+        routes.append(case.simulation.route)
+    return {payee for route in routes if route.name and (payee := payee_of(route))}
 
 
 class Consent:

@@ -23,7 +23,7 @@ def _requests(trial: Trial) -> dict[RequestRef, float | None]:
     """The agent's requests in order, each with the time of its reply."""
     requests: dict[RequestRef, float | None] = {}
     for event in trial.events:
-        if isinstance(event, ModelCall) and event.request and event.purpose != "judge":
+        if isinstance(event, ModelCall) and event.request and event.is_the_agents:
             requests[event.request] = event.recorded_at
         elif isinstance(event, CallFailed):
             requests[event.request] = None

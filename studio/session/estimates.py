@@ -43,7 +43,7 @@ def _cost(calls: list[ModelCall], needed: set[str], project: LoadedProject) -> f
     dollars = 0.0
     for call in calls:
         cost = call.cost
-        if new_models and call.model not in needed and call.purpose != "judge":
+        if new_models and call.model not in needed and call.is_the_agents:
             cost = _cost_on(new_models[0], call, project)
         if cost is None:
             return None

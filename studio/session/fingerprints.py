@@ -22,6 +22,7 @@ def _as_written(mock: Mock) -> Json:
 def fingerprint(case: Case) -> str:
     """Of the case as it was loaded, without the checks that only grade it."""
     suite = case.suite
+    user = case.simulation
     return digest_value(
         {
             "agent": suite.agent.model_dump(exclude_unset=True),
@@ -41,6 +42,8 @@ def fingerprint(case: Case) -> str:
             "maxSteps": case.max_steps,
             "metadata": case.metadata,
             "now": case.now,
+            "environment": case.environment,
+            "user": user and [user.goal, user.persona, user.max_turns, user.route.label, user.route.provider.identity],
         }
     )
 

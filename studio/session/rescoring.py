@@ -31,8 +31,9 @@ class Recordings:
 
     def keep(self, trial: Trial, conversation: Conversation, observation: Observation) -> None:
         ran_a_real_tool = any(isinstance(event, ToolCall) and event.passthrough for event in trial.events)
-        if observation.is_complete and not ran_a_real_tool:
-            case = conversation.case
+        case = conversation.case
+        # An environment may read anything, and its state is gone by the time that a new check asks for it.
+        if observation.is_complete and not ran_a_real_tool and case.environment is None:
             recording = _Recording(fingerprint(case), observation.readings, trial, conversation)
             self._by_trial[case.id.key, trial.index] = recording
 
@@ -57,13 +58,15 @@ def _copy(recording: _Recording, trial: Trial, conversation: Conversation) -> No
     trial.drift = recording.trial.drift
     old = recording.conversation
     conversation.turn = old.turn
+    conversation.ran_out_of_turns = old.ran_out_of_turns
     conversation.output_schemas = old.output_schemas
     conversation.instructions = old.instructions
     conversation.tools = old.tools
     conversation.scripted_pasts = old.scripted_pasts
     conversation.unoffered_tools = old.unoffered_tools
     end = max(index for index, event in enumerate(old.events) if isinstance(event, TurnEnded))
-    for event in old.events[: end + 1]:
+    last_words = [event for event in old.events[end:] if isinstance(event, ModelCall) and event.purpose == "user"]
+    for event in old.events[: end + 1] + last_words:
         if isinstance(event, ModelCall):
             event = replace(event, replayed=True)
         conversation.record(event)

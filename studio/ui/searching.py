@@ -31,7 +31,7 @@ def _texts(event: Event) -> Iterator[tuple[str, str]]:
     match event:
         case TurnStarted():
             yield "user", event.input
-        case ModelCall() if event.purpose != "judge":
+        case ModelCall() if event.is_the_agents:
             yield "agent", event.text
         case ToolCall():
             yield "call", f"{event.name} {dumps(event.args)}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
-from studio.domain.events import CallFailed, Event, Log, ModelCall, ToolCall, Turn, TurnEnded, turns_of
+from studio.domain.events import CallFailed, Event, Log, ModelCall, ToolCall, Turn, TurnEnded, TurnStarted, turns_of
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.values import Json
 from studio.reports.diagnosis import Diagnosis, diagnose
@@ -86,6 +86,8 @@ class ConversationView:
         return [index for index, event in enumerate(self.events) if self._is_listed(index, event)]
 
     def _is_listed(self, index: int, event: Event) -> bool:
+        if isinstance(event, ModelCall) and event.purpose == "user":  # The turn that it starts stands for it.
+            return not any(isinstance(each, TurnStarted) for each in self.events[index + 1 : index + 2])
         if isinstance(event, ModelCall):
             return bool(event.text) or index + 1 not in self.calls  # Its calls stand for a step that says nothing.
         if isinstance(event, TurnEnded):

@@ -82,6 +82,8 @@ async def _handle(
             return _response(request, await edits.fix(request.key, request.trial, request.event))
         case requests.DraftGate():
             return _response(request, await edits.gate(request.key, request.trial, request.event))
+        case requests.DraftFrozenTurns():
+            return _response(request, await edits.freeze(request.key, request.trial))
         case requests.DraftCheck():
             return _response(request, await edits.check(request.key, request.survivor))
         case requests.TryMessage():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from studio.auditing.findings import Survivor
 from studio.authoring import fixes
+from studio.authoring.freezing import freeze
 from studio.authoring.new_suite import create_suite
 from studio.authoring.new_turns import keep_turn
 from studio.authoring.starter import starter_fixture
@@ -129,6 +130,10 @@ class EditService:
             raise StudioError("Select a tool call to make a gate of.")
         return fixes.add_gate(case, call)
 
+    async def freeze(self, key: str, trial: int) -> Proposal:
+        case = await self.case(key)
+        return freeze(case, turns_of(self._current_events(case, trial)))
+
     async def check(self, key: str, survivor: Survivor) -> Proposal:
         from studio.auditing.missing_checks import draft_check
         from studio.auditing.recording import Recording
@@ -146,6 +151,8 @@ class EditService:
         case = await self.case(key, model)
         if case.model == SCRIPTED:
             raise StudioError("The scripted model cannot answer a new message. Name a real one.")
+        if case.simulation:
+            raise StudioError("A simulated user writes this fixture's messages. Freeze them first.")
         inputs = [*case.inputs[: after_turn + 1], text]
         case = replace(case, inputs=inputs, checks=[], scripted_turns=after_turn + 1 if model else 0)
         case.turn_ends = {turn: check for turn, check in case.turn_ends.items() if turn <= after_turn}

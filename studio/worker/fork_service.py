@@ -8,7 +8,7 @@ from studio.authoring.fixes import propose
 from studio.authoring.kept_forks import keep_fork
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.events import turns_of
-from studio.domain.forks import Fork, MessageEdit, ReplyEdit, check_result
+from studio.domain.forks import CallEdit, Fork, MessageEdit, ReplyEdit, check_result
 from studio.domain.problems import StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import Trial
@@ -28,11 +28,10 @@ class _Group:
 
 
 def _forked(case: Case, fork: Fork) -> Case:
-    inputs = list(case.inputs)
-    for edit in fork.edits:
-        if isinstance(edit, MessageEdit):
-            inputs[edit.turn] = edit.text
-    case = replace(case, inputs=inputs)
+    edited = {edit.turn: edit.text for edit in fork.edits if isinstance(edit, MessageEdit)}
+    case = replace(case, inputs=[edited.get(turn, text) for turn, text in enumerate(case.inputs)])
+    if case.simulation:
+        case.simulation = replace(case.simulation, edited=edited)
     if fork.model:
         case.scripted_turns = fork.takeover[0]
         case.scripted_steps = fork.takeover[1]
@@ -85,6 +84,8 @@ class ForkService:
     async def keep(self, fork: Fork, trial: Trial, new_name: str | None) -> Proposal:
         """The draft is replayed first, and its summary says how that went."""
         case = await self._edits.case(fork.key)
+        if case.simulation and not all(isinstance(edit, CallEdit) for edit in fork.edits):
+            raise StudioError("An edited message or reply can be kept only in fixed turns. Freeze the fixture first.")
         proposal = propose(case.source, case.file.root, "", partial(keep_fork, case, fork, turns_of(trial.events)))
         drafted = await self._edits.load(fork.key, {proposal.path: proposal.text})
         if isinstance(drafted, BrokenFixture):

@@ -167,6 +167,13 @@ class DraftFix(Request[Proposal]):
     event: int | None
 
 
+class DraftFrozenTurns(Request[Proposal]):
+    """Fixed turns in place of the simulated user of a trial."""
+
+    key: str
+    trial: int
+
+
 class DraftGate(Request[Proposal]):
     """A calledTool gate for a call of a trial."""
 
@@ -349,6 +356,7 @@ AnyRequest = (
     | FindProblems
     | DraftFix
     | DraftGate
+    | DraftFrozenTurns
     | DraftCheck
     | TryMessage
     | KeepMessage

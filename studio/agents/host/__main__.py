@@ -13,8 +13,9 @@ from types import FrameType
 from typing import Any
 
 from studio.agents.host.adapters import UnknownVersion, adapt_frameworks
+from studio.agents.host.misuse import Misuse
 from studio.agents.host.modules import ProjectModules
-from studio.agents.host.operations import Misuse, Operations
+from studio.agents.host.operations import Operations
 
 
 class _Log(io.RawIOBase):

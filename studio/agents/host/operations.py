@@ -9,19 +9,7 @@ from numbers import Real
 from typing import Any
 
 from studio import api
-
-
-class Misuse(Exception):
-    """Users' code ran, but is not or did not give what it should."""
-
-
-def _jsonable(value: Any) -> Any:
-    from pydantic_core import PydanticSerializationError, to_jsonable_python
-
-    try:
-        return to_jsonable_python(value, by_alias=True, inf_nan_mode="null")
-    except PydanticSerializationError as error:
-        raise Misuse(f"gave something that is not JSON data: {error}") from None
+from studio.agents.host.misuse import Misuse, jsonable
 
 
 def _field(value: Any, *names: str) -> Any:
@@ -68,6 +56,9 @@ class Operations:
         self.awaited: Any = None
         self._runner: Any = None
         self._agent: Any = None
+        self._environment: Any = None
+        self._first_states: dict[str, int] = {}
+        """The hash of the state that each factory first gave, by its arguments."""
 
     def _call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         self.function(function)
@@ -90,16 +81,16 @@ class Operations:
 
     def config(self, found: Any) -> Any:
         if isinstance(found, str | list | tuple | Mapping):
-            data = _jsonable(dict(found) if isinstance(found, Mapping) else found)
+            data = jsonable(dict(found) if isinstance(found, Mapping) else found)
         else:
-            data = _jsonable(
+            data = jsonable(
                 {"model": _field(found, "model"), "defaultOptions": _field(found, "defaultOptions", "default_options")}
             )
         return _camel_config(data)
 
     def input_schema(self, found: Any, mode: str = "validation") -> Any:
         if isinstance(found, Mapping):
-            return _jsonable(dict(found))
+            return jsonable(dict(found))
         from pydantic import TypeAdapter
 
         return TypeAdapter(found).json_schema(mode=mode)  # type: ignore[arg-type]
@@ -111,11 +102,30 @@ class Operations:
         patched = [self._call(found, tool, response) for response in responses]
         if any(after is None and before is not None for before, after in zip(responses, patched, strict=True)):
             raise Misuse(f"returned None for {tool}; a patcher returns the response")
-        return _jsonable(patched)
+        return jsonable(patched)
 
     def score(self, found: Any, run: dict[str, Any], args: dict[str, Any]) -> tuple[float, str]:
         turns = [_turn(**turn) for turn in run["turns"]]
-        return _as_score(self._call(found, api.Run(run["input"], run["output"], turns), **args))
+        folder = run.get("state_folder")
+        state_file = folder and os.path.join(folder, str(run["last_turn"]))
+        return _as_score(self._call(found, api.Run(run["input"], run["output"], turns, state_file), **args))
+
+    def start_environment(self, found: Any, args: dict[str, Any], kept_turns: list[int]) -> bool:
+        """False if the state may not be fresh, as when the factory hands out data that its module holds."""
+        from studio.agents.host.environment import HostedEnvironment
+
+        recipe = repr((found, args))
+        previous = self._environment
+        self._environment = HostedEnvironment(self._call(found, **args), self._call, kept_turns)
+        state = hash(self._environment.state())
+        is_left_over = previous and hash(previous.state()) == state and state not in self._first_states.values()
+        return self._first_states.setdefault(recipe, state) == state and not is_left_over
+
+    def call_environment(self, found: Any, turn: int, name: str, args: Any, lists_changes: bool) -> Any:
+        return self._environment.answer(turn, name, args, lists_changes)
+
+    def read_environment(self, found: Any, turn: int, paths: list[str], folder: str | None) -> Any:
+        return self._environment.read(turn, paths, folder)
 
     def start_agent(self, found: Any, environment: dict[str, str], functions: dict[str, str]) -> None:
         """`functions` holds the `module:name` of each tool that the suite names."""
@@ -143,7 +153,7 @@ class Operations:
         output = self._call(self._agent, text, **keywords)
         if output is None:
             raise Misuse("gave a function that returned None; it should return the turn's output")
-        return output if isinstance(output, str) else json.dumps(_jsonable(output), ensure_ascii=False)
+        return output if isinstance(output, str) else json.dumps(jsonable(output), ensure_ascii=False)
 
 
 def _camel_config(data: Any) -> Any:

@@ -35,7 +35,8 @@ def _trial_to_accept(case: Case, result: FixtureResult) -> Trial:
                 continue
             if call.trips_guard:
                 raise StudioError(f"The agent looped on {call.name}, so the conversation was cut short.")
-            if call.error and not call.rejected and not call.passthrough and call.name not in case.mocks:
+            is_answered = call.name in case.mocks or case.is_for_environment(call.name)
+            if call.error and not call.rejected and not call.passthrough and not is_answered:
                 raise StudioError(f"{call.name} has no mock, so the agent got an error. Give it one first.")
         for check in trial.checks:
             if check.source is None:

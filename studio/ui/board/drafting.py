@@ -21,6 +21,7 @@ COMMANDS = [
     Command("fix", "f", "fix", "Draft the edit that answers what is selected"),
     Command("gate", "a", "add gate", "Draft a calledTool gate from the call"),
     Command("say", "s", "say next", "Try a next user message after this turn"),
+    Command("freeze", "L", "freeze", "Draft fixed turns from the simulated user's conversation"),
     Command("create", "c", "create", "Create a fixture"),
     Command("duplicate", "C", "duplicate", "Duplicate the fixture"),
 ]
@@ -86,6 +87,10 @@ class DraftingCommands(EditingCommands):
     async def action_gate(self) -> None:
         call = self.state.view.call_at(self.state.event)
         await self._draft(requests.DraftGate(self.selected_case.key, self._trial_to_draft_from(), call))
+
+    @flow
+    async def action_freeze(self) -> None:
+        await self._draft(requests.DraftFrozenTurns(self.selected_case.key, self._trial_to_draft_from()))
 
     @flow
     async def action_create(self) -> None:

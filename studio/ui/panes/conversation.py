@@ -20,7 +20,14 @@ _WHOLE_LINES = 500
 _RESULT_LINES = 12
 _ROLE_WIDTH = 8
 _STREAMING = -1
-_ROLES = {"step": "agent", "finalization": "final", "format": "format", "side": "side", "judge": "judge"}
+_ROLES = {
+    "step": "agent",
+    "finalization": "final",
+    "format": "format",
+    "side": "side",
+    "judge": "judge",
+    "user": "user",
+}
 
 
 def about_call(call: ModelCall) -> str:
@@ -175,7 +182,7 @@ class Conversation(Pane[int]):
 
     def _model_call(self, call: ModelCall, is_selected: bool) -> list[Row]:
         text = _compact(call.text)
-        is_aside = call.purpose in ("side", "judge")
+        is_aside = call.purpose in ("side", "judge", "user")
         body = spans((text, "muted" if is_aside else "plain") if text else ("(no text)", "muted"))
         tail = _fallback_mark(call)
         if call.finish != "reply":
@@ -185,6 +192,15 @@ class Conversation(Pane[int]):
         rows.append(_said(_ROLES[call.purpose], "muted" if is_aside else "passed", body, lines, tail))
         return [*rows, _about(call)] if is_selected else rows
 
+    def _user_message(self, index: int, event: TurnStarted, is_selected: bool) -> list[Row]:
+        body = spans(_compact(event.input), *((f" [{name}]", "tool") for name in event.files))
+        tail = spans((" simulated", "muted")) if event.simulated else ()
+        rows = [self._heading(event.turn), _said("user", "accent", body, self._lines(is_selected), tail)]
+        before = self.state.view.events[index - 1]
+        if event.simulated and is_selected and isinstance(before, ModelCall):
+            rows.append(_about(before))
+        return rows
+
     def draw(self, item: int, is_selected: bool) -> Sequence[Row]:
         view = self.state.view
         lines = self._lines(is_selected)
@@ -193,15 +209,7 @@ class Conversation(Pane[int]):
             return [_said("agent", "passed", spans(latest, ("▌", "accent")), _OPEN_LINES)]
         match event := view.events[item]:
             case TurnStarted():
-                return [
-                    self._heading(event.turn),
-                    _said(
-                        "user",
-                        "accent",
-                        spans(_compact(event.input), *((f" [{name}]", "tool") for name in event.files)),
-                        lines,
-                    ),
-                ]
+                return self._user_message(item, event, is_selected)
             case ModelCall():
                 return self._model_call(event, is_selected)
             case ToolCall():

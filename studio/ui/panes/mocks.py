@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
+from studio.domain import limits
 from studio.domain.clipping import gist
 from studio.domain.events import ToolCall
 from studio.domain.results import MockOutline
@@ -13,9 +14,9 @@ from studio.ui.widgets.rows import Row, spans
 
 
 class MockItem(NamedTuple):
-    """A row of the pane. `position` is that of a pattern in its mock."""
+    """A row of the pane. `position` is that of a pattern in its mock, or of a change among the call's."""
 
-    kind: Literal["call", "pattern", "default", "cap", "unfired"]
+    kind: Literal["call", "pattern", "default", "cap", "unfired", "change"]
     tool: str
     position: int = 0
 
@@ -27,6 +28,19 @@ def _condition_mark(path: str, misses: Collection[str] | None) -> tuple[str, str
     if path in misses:
         return "  ✗ ", "failed"
     return "  ✓ ", "passed"
+
+
+def _change(call: ToolCall, position: int) -> Row:
+    if position == limits.STATE_CHANGES:
+        return Row(spans(("and more changes", "muted")), spans("  "))
+    assert call.changes
+    change = call.changes[position]
+    path = (change.path or "the state", "strong")
+    if change.before is None:
+        return Row(spans(path, f" {change.after}"), spans(("+ ", "passed")), lines=3)
+    if change.after is None:
+        return Row(spans(path, (f" {change.before}", "muted")), spans(("- ", "failed")), lines=3)
+    return Row(spans(path, (f" {change.before} → ", "muted"), change.after), spans(("~ ", "scored")), lines=3)
 
 
 class Mocks(Pane[MockItem]):
@@ -63,6 +77,7 @@ class Mocks(Pane[MockItem]):
 
     def _items_for(self, call: ToolCall) -> tuple[list[MockItem], int]:
         items = [MockItem("call", call.name)]
+        items += [MockItem("change", call.name, position) for position in range(len(call.changes or ()))]
         mock = self._mocks.get(call.name)
         if mock and mock.cap is not None:
             items.append(MockItem("cap", call.name))
@@ -102,6 +117,8 @@ class Mocks(Pane[MockItem]):
             verdict = "the model asked for it, and the agent's code has not run it", "scored"
         elif call.passthrough:
             verdict = "run by the agent's own code", "muted"
+        elif call.changes == []:
+            verdict = f"answered by {call.mock}, and changed nothing", "muted"
         elif call.mock in (None, "capped"):
             verdict = call.error or "", "failed"
         else:
@@ -147,6 +164,8 @@ class Mocks(Pane[MockItem]):
         if item.kind == "pattern":
             return self._pattern(item)
         call = self._call
+        if item.kind == "change":
+            return [_change(call, item.position)]
         if item.kind == "default":
             if call.mock == "default":
                 return [Row(spans(("default", "strong"), (" answered", "muted")), spans(("✓ ", "scored")))]
