@@ -56,6 +56,7 @@ def test_every_yaml_example_loads(project, text):
     project.write("pictures/sky.png", b"\x89PNG")
     project.write("reports/oslo.pdf", b"%PDF")
     project.write("myapp/weather.py", APP)
+    project.write("fakes.py", blocks("simulation.md", "python")[0])
     project.write("suites/s/scorers/mine.py", blocks("python.md", "python")[0])
     if "blocked: true" in text:
         project.write("suites/s/suite.yaml", {"agent": {"factory": "myapp.evals:make_agent"}})
