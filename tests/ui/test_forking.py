@@ -1,3 +1,5 @@
+from textual.events import Key
+
 from tests.support.driver import studio
 from tests.support.model_server import say
 from tests.support.project import CITY, TWO_TURNS
@@ -140,7 +142,9 @@ async def test_talking_gives_a_fixture_that_passes_for_free_and_fails_a_wrong_ag
     lab.write("agent.md", "You serve {{town}}.")
     lab.fixture("{input: Hi, variables: {town: Bergen}}")
     async with studio(size=(80, 24)) as ui:
-        await ui.press("W", *"qx", "space", *"Oslo", "enter", sees="get_weather has no mock")
+        for character in "Wqx Oslo":  # All at once, as a terminal may send them.
+            ui.app.post_message(Key(character.strip() or "space", character))
+        await ui.press("enter", sees="get_weather has no mock")
         await ui.press(*"true", "enter", sees="breaks the tool's outputSchema")
         assert '"temp":true' in ui.screen.replace(": ", ":")
         await ui.press("tab", "tab", "3", "tab", *"fog", "enter", sees="Go on talking")

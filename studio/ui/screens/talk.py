@@ -68,6 +68,7 @@ def _transcript(talk: Talk, progress: TalkProgress) -> Iterator[Row]:
 class TalkScreen(Overlay[bool]):
     """It holds all that the user typed, so any failure can be tried again. It gives True once there is a draft."""
 
+    AUTO_FOCUS = "#user-says"
     takes_text = True
     BINDINGS: ClassVar = [
         Binding("escape,ctrl+q", "ask_to_leave", priority=True),
@@ -91,13 +92,13 @@ class TalkScreen(Overlay[bool]):
         self._result = ResultEntry()
         self._result.display = False
         self._message = Entry()
+        self._message.id = "user-says"
         self._message.set_labels("The user says", "enter send · ctrl+s keep · esc stop or leave")
 
     def compose(self) -> ComposeResult:
         yield from (self._rows, self._note, self._result, self._message)
 
     def on_mount(self) -> None:
-        self._message.focus()
         self._note.say(("Type what the user says. You will be asked for the result of any call with no mock.", "muted"))
 
     def on_unmount(self) -> None:
