@@ -12,7 +12,6 @@ from studio.cli.printing import Printer
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import plural
 from studio.loading.discovery import project_root
-from studio.loading.files import decode_text
 
 _printer = Printer(to_stderr=False)
 
@@ -62,9 +61,9 @@ def write_javascript(file: str | None, force: bool) -> None:
 def import_file(file: str, suite: str) -> int:
     """Imports the good transcripts of a file, names the bad ones, and returns the exit status."""
     from studio.authoring.importing.suites import import_transcripts
-    from studio.authoring.transcripts import Transcript, read_transcripts
+    from studio.authoring.transcripts import Transcript, log_text, read_transcripts
 
-    records = list(read_transcripts(decode_text(Path(file).read_bytes(), file), file))
+    records = list(read_transcripts(log_text(Path(file).read_bytes(), file), file))
     problems = [record for record in records if isinstance(record, Problem)]
     transcripts = [record for record in records if isinstance(record, Transcript)]
     if not transcripts:

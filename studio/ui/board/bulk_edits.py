@@ -111,6 +111,10 @@ class BulkCommands(BoardBase):
         if self.state.selected_case:
             root = self.state.selected_case.case.file.root
         fixture = await self.client.ask(requests.CreateSuite(root, name))
-        self.awaited_path = fixture
+        listed = next((each for each in self.state.cases.values() if each.case.file.path == fixture), None)
+        if listed:  # The watcher was quicker than the response.
+            self.select(listed.key)
+        else:
+            self.awaited_path = fixture
         self.say(f"Created {os.path.relpath(Path(fixture).parents[1])}.")
         self.client.tell(requests.Saved(fixture))
