@@ -1,9 +1,18 @@
+import compileall
+import gc
 import os
 
 import pytest
 
 from tests.support.model_server import ModelServer
-from tests.support.project import Project
+from tests.support.project import REPOSITORY, Project
+
+
+def pytest_configure(config):
+    gc.set_threshold(20_000)  # Collecting among the modules of all tests is slow.
+    if not hasattr(config, "workerinput"):
+        # Where Python writes no bytecode, each of the many processes would compile the studio anew.
+        compileall.compile_dir(REPOSITORY / "studio", quiet=1)
 
 
 @pytest.fixture(autouse=True)

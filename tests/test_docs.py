@@ -55,6 +55,7 @@ def test_every_yaml_example_loads(project, text):
         project.write(name, "{}")
     project.write("pictures/sky.png", b"\x89PNG")
     project.write("reports/oslo.pdf", b"%PDF")
+    project.write("data/cities.csv", blocks("tables.md", "csv")[0])
     project.write("myapp/weather.py", APP)
     project.write("fakes.py", blocks("simulation.md", "python")[0])
     project.write("suites/s/scorers/mine.py", blocks("python.md", "python")[0])
@@ -65,7 +66,8 @@ def test_every_yaml_example_loads(project, text):
         "suites/s/suite.yaml" if "agent" in data else "suites/s/fixtures/a.yaml" if is_fixture else "studio.yaml", text
     )
     outcome = project.cli("check")
-    assert (outcome.exit_code, outcome.stdout) == (0, "1 fixture checked, none with errors\n")
+    assert outcome.exit_code == 0, outcome.stdout
+    assert outcome.stdout.endswith(" checked, none with errors\n")
 
 
 def test_the_tutorials_fixture_fails_as_it_says(project):

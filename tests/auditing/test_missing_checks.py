@@ -26,7 +26,7 @@ async def fix_the_worst():
         result = session.results["s/a"]
         assert result.verdict == "passed"
         edits = EditService(session)
-        recording = Recording.of(await edits._case("s/a"), result.trials[0], session.runner)
+        recording = Recording.of(await edits.case("s/a"), result.trials[0], session.runner)
         audit = await Auditor(recording, None).audit()
         if audit.survivors:
             proposal = await edits.check("s/a", audit.survivors[0])

@@ -42,14 +42,18 @@ class Driver:
         question = self.board.pay_question
         await self.until(lambda: time.monotonic() - question._shown_at > paying._READING_SECONDS)
 
-    async def until(self, holds):
+    async def until(self, holds, pause=0.005):
         deadline = time.monotonic() + 20
         while not holds():
             assert time.monotonic() < deadline, self.screen
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(pause)
 
     async def sees(self, *texts):
-        await self.until(lambda: all(text in self.screen for text in texts))
+        def shows_all():
+            screen = self.screen
+            return all(text in screen for text in texts)
+
+        await self.until(shows_all, pause=0.03)  # Reading the screen takes time from the worker.
 
     async def press(self, *keys, sees=None):
         await self.pilot.press(*keys)
