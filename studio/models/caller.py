@@ -73,7 +73,7 @@ class CallPosition:
         if self.purpose == "judge":
             return "the judge"
         if self.purpose == "user":
-            return f"the simulated user, before turn {self.turn + 2}"
+            return "the simulated user"
         if self.purpose == "step":
             return f"turn {self.turn + 1}, step {self.step + 1}"
         return f"turn {self.turn + 1}, {self.purpose} call"

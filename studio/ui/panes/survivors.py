@@ -21,7 +21,7 @@ def audit_items(audited: Audited) -> list[Survivor | Row]:
         items.append(Row(spans(("It still passes if", "strong"))))
         items += audit.survivors
     if audit.untried:
-        note = f"{plural(audit.untried, 'fault')} left to the Python scorer; `studio audit` runs it."
+        note = f"{plural(audit.untried, 'fault')} left to your Python; `studio audit` runs it."
         items.append(Row(spans((note, "muted")), lines=2))
     return items
 
