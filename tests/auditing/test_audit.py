@@ -182,4 +182,4 @@ def test_the_bundled_suites_have_no_survivor(project):
     shutil.copytree(REPOSITORY / "suites", project.root / "suites", ignore=shutil.ignore_patterns("tour-of-failures"))
     report = audit(project)
     assert [each for each in report["fixtures"] if each["survivors"] or each["hollow"]] == []
-    assert (len(report["fixtures"]), len(report["notAudited"])) == (39, 14)
+    assert (len(report["fixtures"]), len(report["notAudited"])) == (43, 14)

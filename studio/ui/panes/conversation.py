@@ -185,6 +185,8 @@ class Conversation(Pane[int]):
         is_aside = call.purpose in ("side", "judge", "user")
         body = spans((text, "muted" if is_aside else "plain") if text else ("(no text)", "muted"))
         tail = _fallback_mark(call)
+        if call.purpose == "user":
+            tail += spans((" simulated, not sent", "muted"))
         if call.finish != "reply":
             tail += spans((f" {call.finish}", "failed"))
         lines = 1 if is_aside and not is_selected else self._lines(is_selected)
