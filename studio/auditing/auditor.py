@@ -135,22 +135,23 @@ class Auditor:
         rests_on_judges = not self._plain.checks and not self._python.checks
         audit = Audit(0, [], await self._is_hollow(), rests_on_judges)
         paused_at = time.monotonic()
-        for mutant in Corrupter(self._recording).mutants():
+        for position, mutant in enumerate(Corrupter(self._recording).mutants()):
             if not await self.catches(mutant):
-                self._note(mutant, audit)
+                self._note(mutant, position, audit)
             audit.mutants += 1
             if time.monotonic() - paused_at > _SECONDS_BETWEEN_PAUSES:
                 await asyncio.sleep(pause)
                 paused_at = time.monotonic()
+        audit.mutants -= audit.untried  # They were neither caught nor missed.
         audit.survivors.sort(key=lambda survivor: survivor.harm)
         return audit
 
-    def _note(self, mutant: Mutant, audit: Audit) -> None:
+    def _note(self, mutant: Mutant, position: int, audit: Audit) -> None:
         turn = mutant.turn.index
         if not self._may_run_python and self._python_checks_on(mutant):
             audit.untried += 1
             return
-        survivor = Survivor(mutant.kind, turn, mutant.message, mutant.harm, audit.mutants)
+        survivor = Survivor(mutant.kind, turn, mutant.message, mutant.harm, position)
         if self._judges.seeing(turn):
             survivor.harm = max(mutant.harm, Harm.JUDGED)
             survivor.message += "; only a judge could notice"

@@ -47,4 +47,4 @@ class Audit(Struct, array_like=True):
     rests_on_judges: bool
     """It has no other check that can fail."""
     untried: int = 0
-    """The mutants that only a Python scorer could catch, where those were not run."""
+    """The mutants that only the user's Python could catch, where that was not run."""

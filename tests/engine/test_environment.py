@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.support.model_server import call, say
 from tests.support.project import REPOSITORY, verdicts
 
 WORLD = """
@@ -162,6 +163,16 @@ def test_the_audit_replays_mutants_on_a_fresh_environment(world):
     tight, loose = sorted(report["fixtures"], key=lambda each: each["id"])
     assert tight["survivors"] == []
     assert {each["kind"] for each in loose["survivors"]} == {"noCalls", "wrongArgument", "extraCall"}
+
+
+def test_the_audit_gives_no_credit_for_what_it_cannot_replay(world, server):
+    world.use_server(server)
+    world.suite(environment={"factory": "world:fresh"})
+    server.behaviour = lambda seen: say("OK") if seen.follows_a_result else call("add", by=5)
+    fixture = {"history": "script", "inputs": ["One", "Two"], "script": steps(add(1)) + steps(add(1))}
+    world.fixture(fixture | {"gates": [{"state": {"count": 6}}]})
+    assert world.result()["verdict"] == "passed"
+    assert json.loads(world.cli("audit", "--json", "-").stdout)["caught"] == 0
 
 
 def test_a_state_check_needs_an_environment(project):
