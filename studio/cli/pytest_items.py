@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ _HOW_TO_PAY = "To allow paid calls, name the suite (`pytest suites/`) or pass --
 
 
 class _FixtureRunner(Listener):
-    """Runs fixtures one at a time, on the session that all tests of a pytest process share."""
+    """Runs fixtures on the session that all tests of a pytest process share."""
 
     def __init__(self, config: pytest.Config) -> None:
         option = config.option
@@ -45,6 +47,9 @@ class _FixtureRunner(Listener):
         self._config = config
         self._suites: set[Path] = set()
         self._batch: Batch | None = None
+        self._started: set[str] = set()
+        """Cases that run ahead of their tests."""
+        self._progress = asyncio.Event()
         # Its own loop, never made the current one, so that other async tests are left alone.
         self._loop = asyncio.new_event_loop()
         config.add_cleanup(self._close)
@@ -58,14 +63,13 @@ class _FixtureRunner(Listener):
             case_list.use_discovery(case_list.discovery)
             self.by_path = {file.path: file for file in self.session.fixtures.values()}
 
-    def _may_pay(self, file: FixtureFile) -> bool:
+    def _may_pay(self, folder: Path) -> bool:
         """Says whether the user asked for paid calls. A bare `pytest` is not a request to spend money."""
         config = self._config
         if config.option.studio_pay:
             return True
         if config.args_source != pytest.Config.ArgsSource.ARGS:
             return False
-        folder = Path(file.suite)
         if folder.parent.name == "suites":
             folder = folder.parent
         named = [config.invocation_params.dir / argument.partition("::")[0] for argument in config.args]
@@ -82,23 +86,56 @@ class _FixtureRunner(Listener):
         self._loop.run_until_complete(self.session.list_rows(file))
         return self.session.case_list.of_fixture(file.id)
 
-    def run(self, case: ListedCase) -> FixtureResult | None:
-        """A case that is skipped gives no result, and nor does one that has left its file since collection."""
-        file = case.file
+    def finished(self, result: FixtureResult) -> None:
+        self._progress.set()
 
-        async def run_one() -> None:
-            self._batch = self.session.run([case.key], "pytest", fresh=self.session.settings.fresh, after=self._batch)
-            self._batch.run.declined = False
-            if workers := getattr(self._config, "workerinput", None):
-                self._batch.stored.setdefault(
-                    file.root, OpenRun(f"pytest {workers['testrunuid'][:12]}", is_shared=True)
-                )
+    def settled(self, batch: Batch) -> None:
+        self._progress.set()
+
+    def _sure_to_run(self, first: "FixtureItem") -> list[ListedCase]:
+        """Its case, and those of the tests straight after it. Nothing is paid for a test that pytest may not reach."""
+        option = self._config.option
+        may_stop = option.maxfail or option.usepdb or getattr(option, "stepwise", False)
+        if may_stop or hasattr(self._config, "workerinput"):
+            return [first.case]
+        items = first.session.items
+        may_pay = cache(lambda suite: self._may_pay(Path(suite)))
+        cases = [first.case]
+        for item in islice(items, items.index(first) + 1, None):
+            if not isinstance(item, FixtureItem) or any(item.iter_markers()):
+                break
+            if may_pay(item.case.file.suite) != may_pay(first.case.file.suite):
+                break
+            cases.append(item.case)
+        return cases
+
+    async def _start(self, cases: list[ListedCase]) -> None:
+        await self.session.wait()
+        file = cases[0].file
+        self.asks = not self._may_pay(Path(file.suite))
+        self.refused_to_pay = False
+        keys = [case.key for case in cases]
+        self._started.update(keys)
+        self._batch = self.session.run(keys, "pytest", fresh=self.session.settings.fresh, after=self._batch)
+        self._batch.run.declined = False
+        if workers := getattr(self._config, "workerinput", None):
+            self._batch.stored.setdefault(file.root, OpenRun(f"pytest {workers['testrunuid'][:12]}", is_shared=True))
+
+    async def _run(self, item: "FixtureItem") -> None:
+        key = item.case.key
+        if key not in self._started:
+            await self._start(self._sure_to_run(item))
+        self._started.remove(key)
+        while self._batch and key in self._batch.remaining and not self.session.is_idle:
+            self._progress.clear()
+            await self._progress.wait()
+        if not self._started:
             await self.session.wait()
 
-        self.asks = not self._may_pay(file)
-        self.refused_to_pay = False
-        self._loop.run_until_complete(run_one())
-        return self.session.results.get(case.key)
+    def run(self, item: "FixtureItem") -> FixtureResult | None:
+        """A case that is skipped gives no result, and nor does one that has left its file since collection."""
+        self._loop.run_until_complete(self._run(item))
+        return self.session.results.get(item.case.key)
 
     def pytest_collection_modifyitems(self) -> None:
         try:
@@ -124,12 +161,12 @@ class FixtureItem(pytest.Item):
 
     def __init__(self, *, case: ListedCase, **keywords: Any) -> None:
         super().__init__(**keywords)
-        self._case = case
+        self.case = case
 
     def runtest(self) -> None:
         runner = self.config.stash[_RUNNER]
-        result = runner.run(self._case)
-        if skipped := runner.session.skipped.get(self._case.key):
+        result = runner.run(self)
+        if skipped := runner.session.skipped.get(self.case.key):
             raise pytest.skip.Exception(visible(skipped.reason), _use_item_location=True)
         if result is None:
             pytest.fail("The fixture or its table changed after it was collected. Run pytest again.", pytrace=False)
@@ -137,8 +174,8 @@ class FixtureItem(pytest.Item):
         if result.variant:
             self.user_properties.append(("variant", result.variant))
         if result.verdict != "passed":
-            lines = [f"{result.key}: {result.verdict}", *explain(result, self._case.file.root), *caveats([result])]
-            if runner.refused_to_pay:
+            lines = [f"{result.key}: {result.verdict}", *explain(result, self.case.file.root), *caveats([result])]
+            if runner.refused_to_pay and result.verdict == "error":
                 lines.append(_HOW_TO_PAY)
             pytest.fail(visible("\n".join(lines)), pytrace=False)
 

@@ -13,7 +13,15 @@ from tests.benchmark import blame, comparing, targets, wide
 PARTS = {
     part.__name__: part
     for part in (
-        *(targets.saves, targets.batches, targets.audit, targets.latency, targets.screen, targets.triage),
+        *(
+            targets.saves,
+            targets.batches,
+            targets.audit,
+            targets.latency,
+            targets.screen,
+            targets.triage,
+            targets.under_pytest,
+        ),
         *(wide.large_fixtures, wide.editor, wide.shared_instructions, wide.commands, wide.long_history, wide.own_code),
         comparing.comparing,
         *(blame.blame, blame.blame_search),

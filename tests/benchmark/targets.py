@@ -232,3 +232,12 @@ def triage(scratch, promptfoo):
                     terminal.drain(0.25)
     for work, each in times.items():
         yield ratio_row(f"{work}, 10,000 fixtures", median(each), 5 * key + 0.2, "5 keys and 200 ms", 1, unit="ms")
+
+
+def under_pytest(scratch, promptfoo):
+    with model_server(200) as url:
+        root = project(scratch, 100, url)
+        alone = cold(root)
+        shutil.rmtree(root / ".studio")
+        tested = seconds([sys.executable, "-m", "pytest", "-q", "suites"], root)
+    yield ratio_row("pytest on 100 fixtures at 200 ms a call", tested, alone, "`studio run`", 1.5)

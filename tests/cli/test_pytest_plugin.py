@@ -1,5 +1,8 @@
+import threading
+
 import pytest
 
+from tests.support.model_server import weather
 from tests.support.project import SCRIPTED
 from tests.support.pytest_runs import run_pytest
 
@@ -65,3 +68,20 @@ def test_a_broken_suite_fails_by_any_sign_that_it_is_the_studios(project):
     project.write("foreign/fixtures/a.yaml", "a: 1")
     output = run_pytest(project).stdout
     assert ("3 failed" in output, "foreign" in output) == (True, False)
+
+
+def test_fixtures_run_at_once_unless_pytest_may_stop_early(lab, server):
+    lab.many(4)
+    lab.edit("suites/s/fixtures/c0000.yaml", "includes: sun", "includes: fog")
+    assert "1 failed" in run_pytest(lab, "-x", "suites").stdout
+    assert len(server.take()) == 2
+
+    all_have_begun = threading.Barrier(3, timeout=30)
+
+    def model(seen):
+        if not seen.follows_a_result:
+            all_have_begun.wait()
+        return weather(seen)
+
+    server.behaviour = model
+    assert "1 failed, 3 passed" in run_pytest(lab, "suites").stdout
