@@ -222,6 +222,8 @@ class Overview(Pane[OverviewItem]):
     def _draw_group(self, group: Group, is_selected: bool) -> list[Row]:
         arrow = "▾ " if _identity(group) in self._unfolded else "▹ "
         title = spans((f"{group.label}  ", _STYLES.get(group.change, "scored")), (group.summary, "strong"))
+        if len(group.members) == 1 and not group.first.has_broken:
+            title += spans((f"  {next(iter(group.members))}", "muted"))
         if confirmation := group.first.confirmation:
             title += spans((f"  {group.confirmation}", "scored" if confirmation.is_open else "accent"))
         rows = [Row(title, spans(self._mark(list(group.members)), (arrow, "muted")), lines=3)]
