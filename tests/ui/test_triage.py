@@ -73,6 +73,7 @@ async def test_one_key_after_a_save_shows_the_edit_and_each_cause(cities, size):
         await ui.press("enter")
         assert ui.state.selected == "s/doha"
         assert ui.state.view.events[ui.state.event].args == {"city": "Dohar"}
+        await ui.until(lambda: ui.state.cases["s/doha"].latest.triage.confirmation.state == "confirmed")
         await ui.press("escape", sees="Overview of all fixtures")
         assert ui.board.overview.chosen_keys == ["s/doha"]
 

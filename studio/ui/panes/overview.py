@@ -117,6 +117,7 @@ class Overview(Pane[OverviewItem]):
         self._cases: list[CaseStatus] = []
         self._place: Hashable = None
         """Where the user has put the cursor. Until then it stays on the most urgent group."""
+        self._case_at_place = ""
         self._name_width = 0
 
     @property
@@ -183,13 +184,13 @@ class Overview(Pane[OverviewItem]):
         self.show(items, index)
 
     def _position_in(self, items: Sequence[OverviewItem]) -> int | None:
-        """A case that has gone into a folded group is found there."""
+        """A case that has gone into a folded group is found there, and so is a group that has been confirmed."""
         first_group = None
         holder = None
         for position, item in enumerate(items):
             if self._place is not None and _identity(item) == self._place:
                 return position
-            if isinstance(item, Group) and self._place in item.members:
+            if isinstance(item, Group) and self._case_at_place in item.members:
                 holder = position
             if isinstance(item, Group) and first_group is None:
                 first_group = position
@@ -199,6 +200,7 @@ class Overview(Pane[OverviewItem]):
         item = self.current
         if isinstance(item, Group | Member):
             self._place = _identity(item.group if isinstance(item, Member) else item)
+            self._case_at_place = self.chosen_keys[0]
             self._unfolded ^= {self._place}
             self.sync()
 
@@ -212,6 +214,7 @@ class Overview(Pane[OverviewItem]):
 
     def picked(self, item: OverviewItem) -> None:
         self._place = _identity(item)
+        self._case_at_place = self.chosen_keys[0]
         self.screen.post_message(CaseSelected(self.chosen_keys[0]))
 
     def _mark(self, keys: Sequence[str]) -> tuple[str, str]:
