@@ -12,7 +12,7 @@ from studio.domain.values import Json, pretty
 from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.mock_spec import CappedMock, PatternMock
 from studio.loading.suite_spec import SuiteSpec
-from studio.scoring.output_checks import Output
+from studio.scoring.output_checks import ConditionsCheck
 from studio.scoring.registry import CHECKS, Threshold
 
 FOLDER = "schemas"
@@ -28,7 +28,7 @@ class _ShorthandSchemaGenerator(GenerateJsonSchema):
     def model_schema(self, schema: Json) -> Json:
         spec = schema["cls"]
         written = super().model_schema(schema)
-        if spec is Output:
+        if issubclass(spec, ConditionsCheck):
             return written["properties"]["conditions"] | {"description": spec.__doc__}
         if spec is ToolSpec or (spec in CHECKS.values() and not spec.shorthand):
             return {"anyOf": [written, {"type": "null"}]}

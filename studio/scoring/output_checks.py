@@ -151,10 +151,9 @@ def read_json(output: str) -> Json:
         return decode_fenced(output)
 
 
-class Output(Check):
-    """The last turn's output, read as JSON, meets these conditions."""
+class ConditionsCheck(Check):
+    """The base of the checks that are written as a mapping from paths to conditions."""
 
-    key: ClassVar = "output"
     shorthand: ClassVar = "conditions"
 
     conditions: Annotated[Conditions, Field(min_length=1)]
@@ -165,7 +164,13 @@ class Output(Check):
 
     @property
     def label(self) -> str:
-        return f"output {clip(', '.join(self.conditions), 40)}"
+        return f"{self.key} {clip(', '.join(self.conditions), 40)}"
+
+
+class Output(ConditionsCheck):
+    """The last turn's output, read as JSON, meets these conditions."""
+
+    key: ClassVar = "output"
 
     async def score(self, scope: Scope, services: Services) -> Score:
         output = scope.turns[-1].output

@@ -1,13 +1,10 @@
 """The `state` check: how the environment ended up."""
 
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
-from pydantic import Field
-
-from studio.domain.checks import Check, Scope, Score, Services
-from studio.domain.conditions import Conditions, describe, explain_misses, missed
-from studio.domain.text import clip
-from studio.domain.values import Json
+from studio.domain.checks import Scope, Score, Services
+from studio.domain.conditions import describe, explain_misses, missed
+from studio.scoring.output_checks import ConditionsCheck
 
 
 def _last_change(scope: Scope, paths: list[str]) -> int | None:
@@ -20,21 +17,10 @@ def _last_change(scope: Scope, paths: list[str]) -> int | None:
     return None
 
 
-class State(Check):
+class State(ConditionsCheck):
     """The environment's state meets these conditions when the turn, or the conversation, has ended."""
 
     key: ClassVar = "state"
-    shorthand: ClassVar = "conditions"
-
-    conditions: Annotated[Conditions, Field(min_length=1)]
-
-    @classmethod
-    def expand(cls, value: Json) -> Json:
-        return {"conditions": value}
-
-    @property
-    def label(self) -> str:
-        return f"state {clip(', '.join(self.conditions), 40)}"
 
     async def score(self, scope: Scope, services: Services) -> Score:
         end = scope.turns[-1].end
