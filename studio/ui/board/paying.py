@@ -10,6 +10,7 @@ from studio.worker.requests import AnswerQuestion
 
 _OPTIONS = [("n", "No: use stored replies only"), ("y", "Yes, pay")]
 _READING_SECONDS = 0.3
+_AFTER_RESPONSES_SECONDS = 0.01
 
 
 class PayQuestion:
@@ -26,7 +27,8 @@ class PayQuestion:
         """None withdraws the question."""
         self._take_down()
         self._text = text
-        self.show_if_possible()
+        # A command that was answered in the same batch opens its screen first, or that would cover the question.
+        self._board.app.set_timer(_AFTER_RESPONSES_SECONDS, self.show_if_possible)
 
     def _take_down(self) -> None:
         dialog = self._dialog
