@@ -40,7 +40,7 @@ class Driver:
     async def read_the_question(self):
         """Waits until the question about paying is old enough for a letter to answer it."""
         question = self.board.pay_question
-        await self.until(lambda: question._dialog and time.monotonic() - question._shown_at > paying._READING_SECONDS)
+        await self.until(lambda: time.monotonic() - question._shown_at > paying._READING_SECONDS)
 
     async def until(self, holds, pause=0.005):
         deadline = time.monotonic() + 20
