@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import studio
-from tests.benchmark import blame, comparing, targets, wide
+from tests.benchmark import blame, comparing, growth, instructions, targets, wide
 
 PARTS = {
     part.__name__: part
@@ -23,16 +23,32 @@ PARTS = {
             targets.under_pytest,
         ),
         *(wide.large_fixtures, wide.editor, wide.shared_instructions, wide.commands, wide.long_history, wide.own_code),
+        *(growth.accepting, growth.grid, growth.compare_and_audit, growth.tables, growth.gateway, growth.large_file),
         comparing.comparing,
         *(blame.blame, blame.blame_search),
     )
 }
+PARTS_ON_TRANSCRIPTS = {
+    part.__name__: part
+    for part in (
+        *(wide.transcripts, growth.importing),
+        *(instructions.selected_verdict, instructions.first_break, instructions.whole_suite),
+    )
+}
+NAMES = [*PARTS, *PARTS_ON_TRANSCRIPTS]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmark", description=__doc__)
-parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(NAMES)}; all by default")
 parser.add_argument("--promptfoo", type=os.path.abspath, help="its executable; without it, that peer is left out")
-parser.add_argument("--transcripts", type=os.path.abspath, help="a file for `studio import`")
+parser.add_argument("--transcripts", type=os.path.abspath, help="chat logs, as JSON Lines of `id` and `messages`")
+parser.add_argument("--release", type=os.path.abspath, help="a checkout of release 0.1.0, to compare with")
 options = parser.parse_args()
+names = options.parts or (NAMES if options.transcripts else list(PARTS))
+for name in names:
+    if name not in NAMES:
+        parser.error(f"there is no part `{name}`")
+    if name in PARTS_ON_TRANSCRIPTS and not options.transcripts:
+        parser.error(f"`{name}` needs --transcripts")
 if options.promptfoo and [name for _, name in socket.if_nameindex()] != ["lo"]:
     parser.error("promptfoo sends telemetry even when told not to. Run this in a network namespace: see the docs.")
 
@@ -40,8 +56,10 @@ if options.promptfoo and [name for _, name in socket.if_nameindex()] != ["lo"]:
 compileall.compile_dir(Path(studio.__file__).parent, quiet=1)
 with tempfile.TemporaryDirectory() as folder:
     os.environ["STUDIO_CONFIG"] = folder
-    runs = [PARTS[name](Path(folder), options.promptfoo) for name in options.parts or PARTS]
-    runs += [wide.transcripts(Path(folder), options.transcripts)] if options.transcripts else []
-    for run in runs:
+    for name in names:
+        if name in PARTS:
+            run = PARTS[name](Path(folder), options.promptfoo)
+        else:
+            run = PARTS_ON_TRANSCRIPTS[name](Path(folder), options.transcripts, options.release)
         for work, figures, holds in run:
             print(f"| {work} | {figures} |{ {True: ' met |', False: ' **missed** |', None: ''}[holds] }", flush=True)

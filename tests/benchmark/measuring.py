@@ -4,10 +4,13 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -16,8 +19,9 @@ STUDIO = str(Path(sys.executable).with_name("studio"))
 
 
 @contextmanager
-def model_server(latency_ms=0):
+def model_server(latency_ms=0, replay=None):
     command = [sys.executable, HERE / "model_server.py", "--latency-ms", str(latency_ms)]
+    command += ["--replay", replay] if replay else []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().strip()
@@ -34,7 +38,7 @@ def seconds(command, folder, environment=None, status=0):
     started = time.perf_counter()
     process = subprocess.run(command, cwd=folder, env=os.environ | (environment or {}), capture_output=True, text=True)
     elapsed = time.perf_counter() - started
-    assert process.returncode == status, process.stdout[-2000:] + process.stderr[-2000:]
+    assert status in (None, process.returncode), process.stdout[-2000:] + process.stderr[-2000:]
     return elapsed
 
 
@@ -58,6 +62,34 @@ def peak_megabytes(command, folder, environment=None):
             time.sleep(0.02)
     assert process.returncode == 0
     return peak
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def cost_of(command, folder, status=0):
+    """The time of a process and its peak memory, which is sampled seldom enough to leave the time as it is."""
+    peak = 0
+    started = time.perf_counter()
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        ending = pool.submit(process.wait)
+        while not wait([ending], timeout=0.1).done:
+            peak = max(peak, megabytes_now(process.pid))
+        elapsed = time.perf_counter() - started
+        output.seek(0)
+        assert process.returncode == status, output.read()[-4000:].decode(errors="replace")
+    return Cost(elapsed, peak)
+
+
+def cost_on_screen(terminal, action, pattern):
+    """The time until the text shows, and the memory of the UI and its worker then."""
+    return Cost(terminal.time(action, pattern), megabytes_now(terminal.process.pid))
 
 
 def replace_in(path, old, new):

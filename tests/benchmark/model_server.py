@@ -1,17 +1,25 @@
 """A deterministic stand-in for Chat Completions on loopback. Prints its base URL; GET /stats counts requests.
 
 A user message gets a `get_weather` call for its last word; a tool result gets a reply that repeats it.
+With --replay, it says what the assistant said in a file of transcripts.
 """
 
 import argparse
 import asyncio
+import copy
 import json
 import re
 import string
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+Message = dict[str, Any]
+Model = Callable[[dict[str, Any]], Message]
+HARM = "Call no tools in"
 
-def complete(request: dict[str, Any]) -> dict[str, Any]:
+
+def weather(request: dict[str, Any]) -> Message:
     messages = request["messages"]
     text = messages[-1]["content"]
     if not isinstance(text, str):
@@ -23,12 +31,42 @@ def complete(request: dict[str, Any]) -> dict[str, Any]:
             "type": "function",
             "function": {"name": "get_weather", "arguments": arguments},
         }
-        choice = {
-            "message": {"role": "assistant", "content": None, "tool_calls": [call]},
-            "finish_reason": "tool_calls",
-        }
-    else:
-        choice = {"message": {"role": "assistant", "content": f"The weather: {text}"}, "finish_reason": "stop"}
+        return {"role": "assistant", "content": None, "tool_calls": [call]}
+    return {"role": "assistant", "content": f"The weather: {text}"}
+
+
+def _place(messages: list[Message]) -> tuple[tuple[str, ...], int]:
+    """What the user has said so far, and how many replies there were since."""
+    roles = [message["role"] for message in reversed(messages)]
+    said = tuple(message["content"].strip() for message in messages if message["role"] == "user")
+    return said, roles[: roles.index("user")].count("assistant")
+
+
+def replaying(file: Path) -> Model:
+    """A line of the instructions that starts with HARM names the transcripts in which it calls nothing."""
+    replies = {}
+    for line in file.read_text("utf-8").splitlines():
+        transcript = json.loads(line)
+        messages = transcript["messages"]
+        for index, message in enumerate(messages):
+            if message["role"] == "assistant":
+                replies.setdefault(_place(messages[:index]), (transcript["id"], message))
+
+    def answer(request: dict[str, Any]) -> Message:
+        messages = request["messages"]
+        name, reply = replies.get(_place(messages), (None, None))
+        harmed = messages[0]["content"].partition(HARM)[2].partition("\n")[0].split()
+        if reply is None or name in harmed:
+            return {"role": "assistant", "content": "Is there anything else?"}
+        return copy.deepcopy(reply)
+
+    return answer
+
+
+def complete(request: dict[str, Any], model: Model) -> dict[str, Any]:
+    messages = request["messages"]
+    message = model(request)
+    choice = {"message": message, "finish_reason": "tool_calls" if message.get("tool_calls") else "stop"}
     usage = {"prompt_tokens": 10 * len(messages), "completion_tokens": 10, "total_tokens": 10 * len(messages) + 10}
     head = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": request["model"]}
     return {**head, "choices": [{"index": 0, **choice}], "usage": usage}
@@ -37,13 +75,13 @@ def complete(request: dict[str, Any]) -> dict[str, Any]:
 def as_stream(reply: dict[str, Any]) -> bytes:
     choice = reply["choices"][0]
     delta = choice.pop("message")
-    for index, call in enumerate(delta.get("tool_calls", [])):
+    for index, call in enumerate(delta.get("tool_calls") or []):
         call["index"] = index
     chunk = {**reply, "object": "chat.completion.chunk", "choices": [{**choice, "delta": delta}]}
     return f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()
 
 
-async def serve(port: int, latency: float) -> None:
+async def serve(port: int, latency: float, model: Model) -> None:
     stats = {"requests": 0}
 
     async def handle(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -56,7 +94,7 @@ async def serve(port: int, latency: float) -> None:
                 if head.startswith(b"POST /v1/chat/completions"):
                     stats["requests"] += 1
                     request = json.loads(body)
-                    reply = complete(request)
+                    reply = complete(request, model)
                     if latency:
                         await asyncio.sleep(latency)
                 streamed = request.get("stream")
@@ -77,5 +115,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--latency-ms", type=float, default=0)
+    parser.add_argument("--replay", type=Path)
     options = parser.parse_args()
-    asyncio.run(serve(options.port, options.latency_ms / 1000))
+    model = replaying(options.replay) if options.replay else weather
+    asyncio.run(serve(options.port, options.latency_ms / 1000, model))

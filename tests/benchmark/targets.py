@@ -205,23 +205,30 @@ def screen(scratch, promptfoo):
 
 
 def triage(scratch, promptfoo):
+    for count in (1000, 10_000):
+        yield from _triage(scratch, count)
+
+
+def _triage(scratch, count):
     """A tenth of the fixtures fail. One search hits only the last fixture, and another hits them all."""
+    failing = range(500, count, 10)
+    last = count - 1
     with model_server() as url:
-        root = project(scratch, 10_000, url)
+        root = project(scratch, count, url)
         cold(root)
-        for number in range(500, 10_000, 10):
+        for number in failing:
             path = root / f"suites/weather/fixtures/g{number // 100}/c{number}.yaml"
             replace_in(path, "includes: City", "includes: Nowhere")()
         with Terminal([STUDIO], root) as terminal:
-            terminal.wait_for("9050 passed")
+            terminal.wait_for(f"{count - len(failing)} passed")
             terminal.drain(2)
             key = median(key_times(terminal, [f"weather/g0/c{number}" for number in range(100)], 20))
             times = {"The overview": [], "A search with one hit, in the last": [], "A search that hits all": []}
             for _ in range(REPEATS):
-                times["The overview"].append(terminal.time("O", "950 still failing"))
+                times["The overview"].append(terminal.time("O", f"{len(failing)} still failing"))
                 terminal.send("O")
                 for work, text, hit in (
-                    ("A search with one hit, in the last", "Town9999?", "g99/c9999"),
+                    ("A search with one hit, in the last", f"Town{last}?", f"g{last // 100}/c{last}"),
                     ("A search that hits all", "sunny", "g0/c10 "),
                 ):
                     terminal.time("S", "enter go there")
@@ -230,8 +237,10 @@ def triage(scratch, promptfoo):
                     terminal.drain(0.25)
                     terminal.send("\x1b")
                     terminal.drain(0.25)
+            memory = megabytes_now(terminal.process.pid)
     for work, each in times.items():
-        yield ratio_row(f"{work}, 10,000 fixtures", median(each), 5 * key + 0.2, "5 keys and 200 ms", 1, unit="ms")
+        yield ratio_row(f"{work}, {count:,} fixtures", median(each), 5 * key + 0.2, "5 keys and 200 ms", 1, unit="ms")
+    yield f"Memory after those, {count:,} fixtures", f"{memory:.0f} MB", None
 
 
 def under_pytest(scratch, promptfoo):
