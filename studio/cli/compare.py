@@ -12,6 +12,8 @@ from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped
 
+_SCREENING = "screening"
+
 
 class _CompareCommand(Listener):
     """Compares two sides, and shows how far it has come."""
@@ -19,7 +21,7 @@ class _CompareCommand(Listener):
     def __init__(self, settings: Settings, printer: Printer) -> None:
         self._session = Session(settings, self)
         self._printer = printer
-        self._stage = "screening"
+        self._stage = _SCREENING
 
     def notice(self, text: str) -> None:
         Printer(to_stderr=True).say(text, "yellow")
@@ -28,6 +30,10 @@ class _CompareCommand(Listener):
         self._printer.show_progress(lambda: f"{self._stage}  {self._session.consent.budget.usage.describe_briefly()}")
 
     def _progressed(self, stage: str, done: int, total: int) -> None:
+        if stage == _SCREENING and done == total:
+            # The next report comes only once a flip is settled, which takes many trials.
+            self._stage = "confirming flips"
+            return
         self._stage = f"{stage} {done}/{total}"
         self.spent()
 

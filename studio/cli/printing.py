@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 import click
 
+from studio.cli.progress_line import progress_line
 from studio.domain.results import SYMBOLS, FixtureResult, Verdict
 from studio.domain.text import clip, visible
 from studio.domain.triage import Triage
@@ -31,7 +32,6 @@ _MOST_MEMBERS = 10
 _FEW = 3
 _MOST_SUITES = 12
 _MOST_MEANS = 5
-_CLEAR_LINE = "\r\x1b[K"
 
 
 class Printer:
@@ -41,12 +41,9 @@ class Printer:
         self._to_stderr = to_stderr
         self._interactive = sys.stderr.isatty()
         self._progress_at = time.monotonic()
-        self._progress_shown = False
 
     def say(self, text: str, colour: str | None = None) -> None:
-        if self._progress_shown:
-            self._progress_shown = False
-            click.echo(_CLEAR_LINE, nl=False, err=True)
+        progress_line.clear()
         line = visible(text)
         if colour and not os.environ.get("NO_COLOR"):
             line = click.style(line, fg=colour)
@@ -64,8 +61,7 @@ class Printer:
         self._progress_at = time.monotonic()
         line = describe()
         if self._interactive:
-            self._progress_shown = True
-            click.echo(_CLEAR_LINE + line, nl=False, err=True)
+            progress_line.draw(line)
         else:
             click.echo(line, err=True)
 

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
 
+from studio.cli.printing import Printer
 from tests.benchmark import comparing
 from tests.support.git import commit
 from tests.support.model_server import Raw, say
@@ -49,6 +51,14 @@ def test_only_a_flip_gets_further_trials_and_a_second_comparison_is_free(edited,
     assert "agent   beta <b>" in text
     assert "s/b" not in text
     assert server.take() == []
+
+
+def test_the_progress_line_leaves_screening_with_the_first_further_trial(edited, monkeypatch):
+    lines = []
+    monkeypatch.setattr(Printer, "show_progress", lambda _, describe: lines.append(describe()))
+    compare(edited)
+    stages = {line.split()[0] for line in lines if int(re.search(r"(\d+) live", line)[1]) > 4}
+    assert stages == {"confirming"}
 
 
 def test_the_head_may_be_a_revision(edited):
