@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from studio.cli.pipes import guard_output
+from studio.cli.progress_line import progress_line
 from studio.domain import limits
 from studio.domain.memory import collect_less
 from studio.domain.problems import StudioError
@@ -18,6 +19,17 @@ from studio.domain.variants import combine
 F = TypeVar("F", bound=Callable[..., Any])
 _REPORT = click.Path(dir_okay=False, allow_dash=True)
 _FOLDER = click.Path(file_okay=False)
+
+_paths = click.argument("paths", nargs=-1, type=click.Path(exists=True))
+_keyword = click.option("-k", "keyword", metavar="TEXT", help="Only fixtures whose id holds TEXT.")
+_tags = click.option(
+    "--tag", "tags", multiple=True, metavar="TAG", help="Only fixtures with this tag. Repeat it for any of several."
+)
+_concurrency = click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Run N conversations at once.")
+_max_calls = click.option("--max-calls", type=click.IntRange(0), metavar="N", help="Send at most N requests.")
+_fresh = click.option("--fresh", is_flag=True, help="Ignore stored replies.")
+_offline = click.option("--offline", is_flag=True, help="Use stored replies only.")
+_json = click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
 
 
 class _Commands(click.Group):
@@ -34,8 +46,10 @@ class _Commands(click.Group):
         try:
             ctx.exit(super().invoke(ctx) or 0)
         except KeyboardInterrupt:
+            progress_line.clear()
             ctx.exit(130)
         except (StudioError, OSError) as error:
+            progress_line.clear()
             click.echo(visible(f"Error: {error}"), err=True)
             ctx.exit(2)
 
@@ -51,10 +65,14 @@ def _options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
+def _trials(help: str) -> Callable[[F], F]:
+    return click.option("--trials", type=click.IntRange(1, limits.TRIALS), metavar="N", help=help)
+
+
 def _selection_options(function: F) -> F:
     """Adds the options that choose the fixtures, the model and the number of trials."""
     return _options(
-        click.argument("paths", nargs=-1, type=click.Path(exists=True)),
+        _paths,
         click.option(
             "--model",
             "models",
@@ -69,9 +87,9 @@ def _selection_options(function: F) -> F:
             metavar="NAME",
             help="Run this variant of the suites' agents, or `default`. Repeat it to run several.",
         ),
-        click.option("-k", "keyword", metavar="TEXT", help="Only fixtures whose id holds TEXT."),
-        click.option("--tag", "tags", multiple=True, help="Only fixtures with this tag. Repeat it for any of several."),
-        click.option("--trials", type=click.IntRange(1, limits.TRIALS), help="Run each fixture this many times."),
+        _keyword,
+        _tags,
+        _trials("Run each fixture N times."),
     )(function)
 
 
@@ -79,10 +97,10 @@ def _running_options(function: F) -> F:
     """Adds the options of the commands that may call a model."""
     return _options(
         _selection_options,
-        click.option("--concurrency", type=click.IntRange(1), help="Conversations at once."),
-        click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests."),
+        _concurrency,
+        _max_calls,
         click.option("--fresh", is_flag=True, help="Ignore stored replies; when watching, for the first run."),
-        click.option("--offline", is_flag=True, help="Use stored replies only."),
+        _offline,
         click.option("--poll", is_flag=True, help="Poll for changes, where the system gives no file events."),
     )(function)
 
@@ -104,15 +122,18 @@ def _settings(options: dict[str, Any]) -> Settings:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="eval-studio")
 def commands() -> None:
-    """Evals for tool-calling agents, rerun as you save. With no command, opens the studio."""
+    """Evals for tool-calling agents, rerun as you save.
+
+    With no command, it opens the UI, as `studio open` does. In a new project, begin with `studio init`.
+    """
 
 
 @commands.command("open")
 @_running_options
 def open_studio(**options: Any) -> int:
-    """Open the studio: run, watch and edit. The default command.
+    """Open the UI, to run, watch and edit. The default command.
 
-    A PATH is a project, a suite, a folder or a fixture.
+    Each of PATHS is a project, a suite, a folder or a fixture.
     """
     from studio.ui.launch import launch
 
@@ -122,29 +143,32 @@ def open_studio(**options: Any) -> int:
 @commands.command()
 @_running_options
 @click.option("--watch", is_flag=True, help="Run again on each save.")
-@click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
+@_json
 @click.option("--junit", "junit_file", type=_REPORT, help="Write JUnit XML.")
 @click.option("--markdown", "markdown_file", type=_REPORT, help="Write a Markdown summary.")
 def run(watch: bool, json_file: str | None, junit_file: str | None, markdown_file: str | None, **options: Any) -> int:
-    """Run without the UI. Exits 0 if all passed, 2 on any error, else 1."""
+    """Run without the UI.
+
+    Each of PATHS is a project, a suite, a folder or a fixture. Exits 0 if all passed, 2 on any error, else 1.
+    """
     from studio.cli.run import ReportFiles, run_fixtures
 
     return run_fixtures(_settings(options), ReportFiles(json_file, junit_file, markdown_file), watch)
 
 
 @commands.command("compare")
-@click.argument("paths", nargs=-1, type=click.Path(exists=True))
+@_paths
 @click.option("--base", required=True, metavar="SIDE", help="A variant's name, PROVIDER:MODEL or git:REV.")
 @click.option("--head", metavar="SIDE", help="The same. By default, the agent in the working tree.")
 @click.option("--model", metavar="PROVIDER:NAME", help="Use this model on each side that is not itself a model.")
-@click.option("-k", "keyword", metavar="TEXT", help="Only fixtures whose id holds TEXT.")
-@click.option("--tag", "tags", multiple=True, help="Only fixtures with this tag. Repeat it for any of several.")
-@click.option("--trials", type=click.IntRange(1, limits.TRIALS), help="Screen with this many trials a side, not one.")
-@click.option("--concurrency", type=click.IntRange(1), help="Conversations at once.")
-@click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests.")
-@click.option("--fresh", is_flag=True, help="Ignore stored replies.")
-@click.option("--offline", is_flag=True, help="Use stored replies only.")
-@click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
+@_keyword
+@_tags
+@_trials("Screen with N trials a side, not one.")
+@_concurrency
+@_max_calls
+@_fresh
+@_offline
+@_json
 @click.option("--markdown", "markdown_file", type=_REPORT, help="Write Markdown for a pull request.")
 def compare_agents(
     base: str, head: str | None, json_file: str | None, markdown_file: str | None, **options: Any
@@ -170,9 +194,12 @@ def check(**options: Any) -> int:
 
 @commands.command()
 @_selection_options
-@click.option("--json", "json_file", type=_REPORT, help="Write the audit as JSON; - is standard output.")
+@_json
 def audit(json_file: str | None, **options: Any) -> int:
-    """List the faults that passing fixtures would not notice, with no model call."""
+    """List the faults that passing fixtures would not notice.
+
+    It calls no model, so run the fixtures first. Exits 0 whatever it finds, and 2 on an error.
+    """
     from studio.cli.audit import audit_fixtures
 
     return audit_fixtures(_settings(options), json_file)
@@ -190,7 +217,10 @@ def init(folder: str) -> None:
 @commands.command()
 @click.argument("name")
 def new(name: str) -> None:
-    """Write a new suite, with instructions, a mocked tool and a fixture that passes."""
+    """Write a new suite. Overwrites nothing.
+
+    It has instructions, a mocked tool and a fixture that passes.
+    """
     from studio.cli.writing import write_suite
 
     write_suite(name)
@@ -199,7 +229,10 @@ def new(name: str) -> None:
 @commands.command()
 @click.argument("folder", required=False, type=_FOLDER)
 def schema(folder: str | None) -> None:
-    """Write JSON Schemas for editors, to FOLDER or the project's schemas/."""
+    """Write JSON Schemas for editors.
+
+    They go to FOLDER, or to schemas/ in the project.
+    """
     from studio.cli.writing import write_schemas
 
     write_schemas(folder)
@@ -222,7 +255,7 @@ def js_tools(file: str | None, force: bool) -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("--suite", required=True, type=_FOLDER, help="The suite's folder, such as suites/support.")
 def import_(file: str, suite: str) -> int:
-    """Turn chat transcripts into a scripted suite. Overwrites nothing."""
+    """Turn logs of conversations into a suite. Overwrites nothing."""
     from studio.cli.writing import import_file
 
     return import_file(file, suite)
@@ -231,7 +264,7 @@ def import_(file: str, suite: str) -> int:
 @commands.command()
 @click.option("--pin", metavar="RUN", help="Make this run's results, or the `latest`, the baseline of their fixtures.")
 @click.option("--unpin", is_flag=True, help="Drop the baseline of every fixture.")
-@click.option("-n", "count", default=20, type=click.IntRange(1), help="How many runs to list.")
+@click.option("-n", "count", default=20, type=click.IntRange(1), metavar="N", help="List the last N runs, not 20.")
 def history(pin: str | None, unpin: bool, count: int) -> None:
     """List earlier runs, or pin one as the baseline."""
     from studio.cli.history import show_history
@@ -243,7 +276,7 @@ def history(pin: str | None, unpin: bool, count: int) -> None:
 @click.argument("old", required=False)
 @click.argument("new", default="latest")
 def diff(old: str | None, new: str) -> int:
-    """Compare two runs. Exits 1 on a regression.
+    """List what changed between two runs. Exits 1 if any verdict got worse.
 
     Each is a JSON report, a run's number, or each fixture's `latest`, `previous` or `baseline` result. By default:
     each fixture's baseline, or else its previous result, against its latest.
@@ -258,11 +291,11 @@ def diff(old: str | None, new: str) -> int:
 @click.option("--base", required=True, metavar="git:REV", help="A revision in which the fixture passes.")
 @click.option("--model", metavar="PROVIDER:NAME", help="Use this model on both sides, in place of the suite's.")
 @click.option("--variant", "variants", multiple=True, metavar="NAME", help="Blame this variant of the agent.")
-@click.option("--concurrency", type=click.IntRange(1), help="Conversations at once.")
-@click.option("--max-calls", type=click.IntRange(0), help="Send at most this many requests.")
-@click.option("--fresh", is_flag=True, help="Ignore stored replies.")
-@click.option("--offline", is_flag=True, help="Use stored replies only.")
-@click.option("--json", "json_file", type=_REPORT, help="Write the JSON report; - is standard output.")
+@_concurrency
+@_max_calls
+@_fresh
+@_offline
+@_json
 def blame(fixture: str, base: str, json_file: str | None, **options: Any) -> int:
     """Find the changed lines that broke a fixture. Exits 1 if it names none.
 
@@ -276,7 +309,10 @@ def blame(fixture: str, base: str, json_file: str | None, **options: Any) -> int
 @commands.command()
 @_selection_options
 def export(**options: Any) -> int:
-    """Write the replies that the fixtures use to replies/, to commit."""
+    """Write the replies that the fixtures use, for you to commit.
+
+    They go to replies/, and `studio run --offline` replays them without a key.
+    """
     from studio.cli.export import export_replies
 
     return export_replies(_settings(options))

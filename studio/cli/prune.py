@@ -55,11 +55,11 @@ async def _prune(confirmed: bool) -> None:
         stored = workspace.replies.outlines()
         # A skipped fixture is not replayed, so it is not known which of its replies it will need.
         unused = [reply for reply in stored if reply.key not in used and reply.fixture not in session.skipped]
-        should_delete = False
-        if unused:
-            _print_unused(unused)
-            should_delete = confirmed or click.confirm(f"Delete these {len(unused):,} stored replies?")
-        if not should_delete:
+        if not unused:
+            _printer.say("Nothing was deleted: no stored reply is unused.")
+            return
+        _print_unused(unused)
+        if not confirmed and not click.confirm(f"Delete these {len(unused):,} stored replies?"):
             _printer.say("Nothing was deleted.")
         elif workspace.replies.delete([reply.key for reply in unused]):
             _printer.say(f"Deleted {len(unused):,} replies.")

@@ -170,3 +170,9 @@ def test_a_pass_rate_never_outvotes_an_error(lab, server):
     lab.fixture({"input": "Oslo?", "gates": [{"includes": "snow"}], "passRate": 0.5})
     server.behaviour = lambda seen: say("snow")
     assert lab.result("--trials", 4, "--max-calls", 3)["verdict"] == "error"
+
+
+def test_the_help_gives_each_commands_summary_whole(project):
+    listed = project.cli("--help").stdout.partition("Commands:")[2]
+    assert "audit" in listed
+    assert "..." not in listed
