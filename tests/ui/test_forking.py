@@ -72,7 +72,7 @@ async def test_a_fork_replays_earlier_steps_forks_again_and_is_kept_without_a_ne
         assert len(server.take()) == 3
         assert (lab.root / FIXTURE).read_text() == TWO_TURNS
         assert ui.state.selected_case.verdict == "passed"
-        await ui.press("ctrl+s", "n", "enter")
+        await ui.press("ctrl+s")
         await save_draft(ui, "s/a-fork")
         assert [turn.output for turn in ui.state.view.turns][1] == "The weather: hail"
         assert ui.state.cases["s/a-fork"].verdict == "failed"
@@ -88,10 +88,22 @@ async def test_a_model_takes_over_from_a_script_at_the_edit(lab, server):
         await ui.sees("1 of 1 fork done", "✗ failed", "unavailable")
         assert len(server.take()) == 1
         await ui.press("enter", sees="fork: failed")
-        await ui.press("ctrl+s", "p")
+        await ui.press("f")
         await save_draft(ui, "s/a")
         assert "unavailable" in ui.state.view.turns[0].output
         assert server.take() == []
+
+
+async def test_a_fork_that_is_kept_as_new_takes_a_free_name_beside_its_fixture(lab):
+    lab.fixture(name="trips/a")
+    lab.write("suites/s/fixtures/trips/a-fork.yml", TWO_TURNS)
+    async with studio() as ui:
+        await ui.select("s/trips/a")
+        await ui.press("X", sees="2 of 2 forks done")
+        await ui.press("enter", sees="keep as new")
+        await ui.press("ctrl+s")
+        await save_draft(ui, "s/trips/a-fork-2")
+    assert (lab.root / "suites/s/fixtures/trips/a.yaml").read_text() == TWO_TURNS
 
 
 async def paste_model(ui):
@@ -113,7 +125,7 @@ async def test_an_own_agent_hears_an_edited_reply_which_is_kept_as_history(lab, 
         requests = server.take()
         assert len(requests) == 2
         assert "No idea." in [message.get("content") for message in requests[0].history]
-        await ui.press("ctrl+s", "p")
+        await ui.press("f")
         await save_draft(ui, "s/a")
         assert "history: script" in (lab.root / FIXTURE).read_text()
         assert "No idea." in [message.get("content") for message in server.requests[-1].history]

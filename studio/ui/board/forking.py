@@ -1,5 +1,6 @@
 """Asking "what if" of a conversation, failing each of its calls, and writing a fixture by talking."""
 
+from pathlib import Path
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -68,6 +69,21 @@ class ForkingCommands(DraftingCommands):
     async def draft_beneath(self, request: requests.Request[Proposal]) -> bool:
         """Opens a draft under the screen that asks, which loses nothing if that fails. Says whether it did."""
         return await self._draft(request)
+
+    def name_for_fork(self, fork: Fork) -> str:
+        """Its fixture's name with `-fork`, and with a number if that is taken."""
+        status = self.state.cases.get(fork.key)
+        if not status:
+            raise StudioError(f"{fork.key} is gone, so its fork cannot be kept.")
+        file = status.case.file
+        path = Path(file.path)
+        taken = {each.stem for each in path.parent.iterdir()}
+        suffix = "-fork"
+        number = 1
+        while path.stem + suffix in taken:
+            number += 1
+            suffix = f"-fork-{number}"
+        return file.id.partition("/")[2] + suffix
 
     async def _open(self, screen: Overlay[bool]) -> None:
         self.key_queue.renew()

@@ -18,7 +18,6 @@ from studio.domain.values import dumps
 from studio.ui.commands import OPEN
 from studio.ui.keys import Keys
 from studio.ui.screens.comparison import ComparisonRows
-from studio.ui.screens.dialogs import Choice, name_prompt
 from studio.ui.screens.sheets import FixedRows, Sheet
 from studio.ui.widgets.note import Note
 from studio.ui.widgets.row_list import RowList
@@ -36,6 +35,8 @@ class Host(Protocol):
     async def ask_what_if(self, fork: Fork, trial: Trial, event: int) -> Fork | None: ...
 
     async def draft_beneath(self, request: requests.Request[Proposal]) -> bool: ...
+
+    def name_for_fork(self, fork: Fork) -> str: ...
 
 
 @dataclass
@@ -127,7 +128,8 @@ class ForkSheet(_RunningSheet):
 
     BINDINGS: ClassVar = [
         Binding("w", "what_if", id="what_if", priority=True),
-        Binding("ctrl+s", "keep", id="save", priority=True),
+        Binding("ctrl+s", "keep_as_new", id="save", priority=True),
+        Binding("f", "keep_in_fixture", id="fix", priority=True),
         Binding("r", "run", id="run", priority=True),
         OPEN.binding("what_if"),
     ]
@@ -151,7 +153,8 @@ class ForkSheet(_RunningSheet):
         if attempt.trial:
             rows = _ForkRows(self._original, attempt.trial)
         if not attempt.has_broken_off:
-            hints = f"{keys.shown('what_if')} fork again · {keys.shown('save')} keep"
+            keep = f"{keys.shown('save')} keep as new · {keys.shown('fix')} keep in this fixture"
+            hints = f"{keys.shown('what_if')} fork again · {keep}"
         await self.replace_rows(self._title, rows, hints)
         self._note.say(attempt.standing, f"  {attempt.reason}")
 
@@ -177,23 +180,18 @@ class ForkSheet(_RunningSheet):
         if fork:
             await self._open_fork(Attempt(fork))
 
-    def action_keep(self) -> None:
-        self._note.report_on(self._keep())
+    def action_keep_as_new(self) -> None:
+        self._note.report_on(self._keep(as_new=True))
 
-    async def _keep(self) -> None:
+    def action_keep_in_fixture(self) -> None:
+        self._note.report_on(self._keep(as_new=False))
+
+    async def _keep(self, as_new: bool) -> None:
         fork = self._shown.fork
         trial = self._shown.trial
         if not trial or trial.errors:
             raise StudioError("Only a fork that ran to its end can be kept.")
-        options = [("n", "As a new fixture"), ("p", "In this fixture: a result becomes a pattern")]
-        choice = await self.app.push_screen_wait(Choice("Keep this fork?", options))
-        if choice is None:
-            return
-        name = None
-        if choice == 0:
-            name = await self.app.push_screen_wait(name_prompt(fork.key.partition("/")[2].partition("@")[0] + "-fork"))
-            if not name:
-                return
+        name = self._host.name_for_fork(fork) if as_new else None
         if await self._host.draft_beneath(requests.KeepFork(fork, trial, name)):
             self.close(True)
 
