@@ -1,15 +1,13 @@
 """The app: starts the worker, feeds keys to the screens one at a time, and keeps the theme."""
 
-from collections.abc import Iterable, Mapping
-from functools import partial
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import ClassVar
 
 from textual import events, on
 from textual.actions import ActionParseResult
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding
 from textual.dom import DOMNode
-from textual.screen import Screen
 
 from studio.domain.case_ids import ListedCase
 from studio.domain.problems import StudioError
@@ -17,11 +15,11 @@ from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.ui import themes
 from studio.ui.board.screen import COMMAND_GROUPS, Board
+from studio.ui.command_palette import BoardCommands
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
-from studio.ui.messages import CommandChosen, CopyRequested, ThemeChosen
+from studio.ui.messages import CopyRequested, ThemeChosen
 from studio.ui.state import State
-from studio.ui.widgets.row_list import MOVES
 from studio.worker.client import Client
 
 _THEME_CHECK_SECONDS = 0.5
@@ -32,6 +30,7 @@ class StudioApp(App[None], inherit_bindings=False):
 
     CSS_PATH = "app.tcss"
     TITLE = "eval studio"
+    COMMANDS: ClassVar = {BoardCommands}
     BINDINGS: ClassVar = [Binding("ctrl+p", "command_palette", show=False)]
 
     def __init__(self, settings: Settings, cases: list[ListedCase]) -> None:
@@ -102,13 +101,9 @@ class StudioApp(App[None], inherit_bindings=False):
             self.board.say(str(error), "error")
             return True
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        if screen is not self.board:
-            return
-        for name, command in self.keys.commands.items():
-            if command not in MOVES:
-                keys = " ".join(self.keys.of[name]).replace("[", "\\[")
-                yield SystemCommand(command.help, keys, partial(self.board.post_message, CommandChosen(name)))
+    def action_help(self) -> None:
+        """For the sheets, which do not know the keys."""
+        self.board.action_help()
 
     @on(CopyRequested)
     def _copy(self, message: CopyRequested) -> None:

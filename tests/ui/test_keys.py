@@ -1,3 +1,5 @@
+import re
+
 from studio.ui.board.screen import COMMAND_GROUPS, Board
 from studio.ui.preferences import config_folder
 from studio.ui.widgets.row_list import MOVES, RowList
@@ -40,3 +42,20 @@ async def test_a_letter_given_to_a_command_is_still_typed_in_the_editor(bundled)
         assert ui.board.editor.has_unsaved_text
         await ui.press("f2")
         assert not ui.board.editor.has_unsaved_text
+
+
+async def test_the_palette_and_the_help_know_a_command_by_the_name_that_the_footer_gives_it(bundled):
+    async with studio((160, 100)) as ui:
+        await ui.press("?")
+        assert re.search(r"B +Find the changed lines that broke the fixture +blame", ui.screen)
+        assert re.search(r"ctrl\+p +Create a suite", ui.screen)
+        await ui.press("?", "ctrl+p", *"overview")
+        await ui.until(lambda: ui.highlighted_command.startswith("What changed since the baseline"))
+        await ui.press("enter", sees="Overview of all fixtures")
+
+
+async def test_the_key_for_help_opens_it_over_a_sheet_and_keeps_the_sheet(bundled):
+    async with studio() as ui:
+        await ui.press("H", sees=": history")
+        await ui.press("?", sees="Next row")
+        await ui.press("?", sees=": history")

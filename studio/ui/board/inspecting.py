@@ -13,10 +13,10 @@ from studio.ui.messages import CommandChosen, CopyRequested, ThemeChosen
 from studio.ui.panes.conversation import about_call
 from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.dialogs import Choice, numbered
-from studio.ui.screens.sheets import FixedRows, HistorySheet, Sheet, folding_hints, when
+from studio.ui.screens.help import HelpSheet
+from studio.ui.screens.sheets import HistorySheet, Sheet, folding_hints, when
 from studio.ui.screens.text_sheet import TextSheet
 from studio.ui.view import ConversationView, Showing
-from studio.ui.widgets.rows import Row, spans
 from studio.worker import requests
 
 COMMANDS = [
@@ -133,11 +133,4 @@ class InspectingCommands(BoardBase):
             self.post_message(ThemeChosen(names[index]))
 
     def action_help(self) -> None:
-        legend = "✓ passed  ? unchecked  ~ threshold missed  ✗ gate missed  ! error.  ctrl+p finds any command."
-        rows = [Row(spans(legend), lines=2)]
-        for group, commands in self.keys.groups.items():
-            rows += [Row(()), Row(spans((group, "strong")))]
-            for command in commands:
-                keys = " ".join(self.keys.of[command.name])
-                rows.append(Row(spans(command.help), spans((f" {keys:<17}", "accent")), lines=2))
-        self.app.push_screen(Sheet("Keys", FixedRows(rows)))
+        self.app.push_screen(HelpSheet(self.keys))

@@ -35,7 +35,8 @@ class Sheet(Overlay[T]):
     """One list that fills the screen."""
 
     BINDINGS: ClassVar = [
-        *(command.binding("leave") for command in (BACK, QUIT, OPEN, HELP)),
+        *(command.binding("leave") for command in (BACK, QUIT, OPEN)),
+        HELP.binding("app.help"),
         FIND.binding(),
         Binding("slash", "find", id="filter", priority=True),
     ]
