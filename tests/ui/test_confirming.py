@@ -130,3 +130,21 @@ async def test_an_own_agents_old_code_is_asked_again_but_its_secrets_are_not_kep
     kept = [zlib.decompress(body) for (body,) in sqlite3.connect(store).execute("SELECT body FROM contents")]
     assert b"WORD = 'old'" in kept
     assert not any(b"hunter" in each for each in kept)
+
+
+async def test_the_overviews_footer_offers_confirming_and_blame_only_for_a_flip(paid):
+    async with studio((80, 24), settle=False) as ui:
+        await agree(ui, "There is no estimate of calls or cost")
+        await ui.sees("2 passed")
+        await ui.press("O", sees="enter open  esc close  A accept")
+        paid.write("agent.md", "Be brief.")
+        await ui.sees("esc close  Z confirm  B blame")
+
+
+async def test_the_header_names_the_new_model_while_its_question_is_open(paid):
+    async with studio(settle=False) as ui:
+        await agree(ui, "There is no estimate of calls or cost")
+        await ui.sees("2 passed")
+        await ui.press("m", *"lab:big", "enter")
+        await ui.until(lambda: "lab:big" in words(ui) and ui.state.selected_case.activity)
+        await ui.until(lambda: "lab:big" in ui.pane("status"))

@@ -128,9 +128,8 @@ class BoardLayout(Screen[None], inherit_bindings=False):
             names.append("grid")
         if self.is_editing:
             names += ["save", "back"]
-        return FooterHints(
-            (*names, *(name for name in self.active.hints if name in self.keys.commands)), ("help", "quit")
-        )
+        names += filter(self.active.offers, self.active.hints)
+        return FooterHints(tuple(names), ("help", "quit"))
 
     @property
     def is_editing(self) -> bool:

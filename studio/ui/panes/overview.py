@@ -96,17 +96,17 @@ class Overview(Pane[OverviewItem]):
     name_on_screen: ClassVar = "Overview"
     hints: ClassVar = (
         "open",
+        "back",
         "confirm",
         "blame",
+        "accept",
         "fold",
         "mark",
-        "accept",
         "hand_off",
         "more_trials",
         "diff",
         "run",
         "search",
-        "back",
     )
 
     def __init__(self, state: State, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
@@ -127,6 +127,15 @@ class Overview(Pane[OverviewItem]):
         if isinstance(item, Group):
             return list(item.members)
         return [item.key] if isinstance(item, Member) else []
+
+    def offers(self, hint: str) -> bool:
+        status = self.state.selected_case
+        triage = status.latest.triage if status and status.latest else None
+        if hint == "confirm":
+            return bool(triage and triage.confirmation and triage.confirmation.state == "unconfirmed")
+        if hint == "blame":
+            return bool(triage and triage.has_broken)
+        return True
 
     @property
     def _previewed(self) -> int:

@@ -67,6 +67,8 @@ class StatusBar(Canvas):
             pieces.append((f"  {state.confirming} to confirm", "accent"))
         pieces.append(self._watch_status())
         model = (result and result.model) or state.model
+        if state.model and state.selected_case and state.selected_case.activity:
+            model = state.model  # The result on screen may be from before a switch.
         pieces.append((f"  {model}" if model else "", "scored" if model == SCRIPTED else "strong"))
         room = min(width - sum(len(text) for text, _ in pieces), int(width * 0.6)) - 2
         tail = spans((f" {_spending(state.usage, room)} " if state.usage.has_calls else "", "muted"))
