@@ -43,6 +43,26 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--studio-pay", action="store_true", help="allow paid calls, though no suite is named")
 
 
+class _SkippedFixtures:
+    """It goes by the reports, since with `-n` the process that gives the exit status runs no fixture."""
+
+    def __init__(self) -> None:
+        self._ids: set[str] = set()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.skipped and ("verdict", "skipped") in report.user_properties:
+            self._ids.add(report.nodeid)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """A run of nothing but skipped fixtures has proved nothing."""
+        if session.exitstatus == pytest.ExitCode.OK and 0 < session.testscollected <= len(self._ids):
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(_SkippedFixtures())
+
+
 def _has_marks(path: Path, marks: tuple[set[str], ...]) -> bool:
     """Says whether a file has every key of some mark. It searches the text, so a broken file counts too."""
     try:

@@ -143,11 +143,6 @@ class _FixtureRunner(Listener):
         except StudioError as error:
             raise pytest.UsageError(visible(f"--studio-variant: {error}")) from None
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """A run of nothing but skipped fixtures has proved nothing."""
-        if session.exitstatus == pytest.ExitCode.OK and 0 < session.testscollected <= len(self.session.skipped):
-            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-
     def _close(self) -> None:
         self._loop.run_until_complete(self.session.close())
         self._loop.close()
@@ -167,6 +162,7 @@ class FixtureItem(pytest.Item):
         runner = self.config.stash[_RUNNER]
         result = runner.run(self)
         if skipped := runner.session.skipped.get(self.case.key):
+            self.user_properties.append(("verdict", "skipped"))
             raise pytest.skip.Exception(visible(skipped.reason), _use_item_location=True)
         if result is None:
             pytest.fail("The fixture or its table changed after it was collected. Run pytest again.", pytrace=False)

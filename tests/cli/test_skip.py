@@ -36,6 +36,7 @@ def test_a_run_of_nothing_but_skipped_fixtures_is_not_green(project):
     assert outcome.exit_code == 2
     assert "Every fixture is skipped" in outcome.stdout
     assert run_pytest(project).returncode == 5
+    assert run_pytest(project, "-n1").returncode == 5
     project.fixture(SCRIPTED, "b")
     under_pytest = run_pytest(project, "-rs")
     assert under_pytest.returncode == 0
