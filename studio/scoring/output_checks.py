@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from itertools import pairwise
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.clipping import from_difference
 from studio.domain.conditions import Conditions, describe, explain_misses
 from studio.domain.fields import Flag, Fraction, Text, Words
+from studio.domain.problems import Invalid
 from studio.domain.reading import as_read, find_as_read
 from studio.domain.regexes import Regex, regex_matches
 from studio.domain.text import clip
@@ -161,6 +162,14 @@ class ConditionsCheck(Check):
     @classmethod
     def expand(cls, value: Json) -> Json:
         return {"conditions": value}
+
+    @model_validator(mode="after")
+    def _has_no_placeholder(self) -> Self:
+        """Such a path would be absent, which meets `not` and `isNull` whatever happens."""
+        for path in self.conditions:
+            if "{{" in path:
+                raise Invalid(f"`{path}` is a key, so it is not filled in. Put the whole mapping in a column", path)
+        return self
 
     @property
     def label(self) -> str:
