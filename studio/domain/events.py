@@ -137,6 +137,8 @@ class TurnEnded(_Event):
     """The type and message of the exception that ended the turn, where a check expects one."""
     state: dict[str, Json] = {}
     """By path: the values in the environment's state that checks read."""
+    joined_state: dict[str, Json] | None = None
+    """With `history: script`, in the last turn: the same for the state that the agent's calls of all turns lead to."""
 
 
 class Log(_Event):

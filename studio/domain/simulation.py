@@ -7,6 +7,9 @@ from studio.domain.providers import Route
 from studio.domain.suite import PythonName
 from studio.domain.values import Json
 
+JOINED = "joined"
+"""Stands in place of a turn's number for the state that the calls of separate turns lead to together."""
+
 
 @dataclass(slots=True)
 class Environment:

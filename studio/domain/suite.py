@@ -46,6 +46,7 @@ class Suite:
     routes: list[Route] = field(default_factory=list)
     """Empty for the scripted model. For an agent's own code, a route without a name leaves the model to the agent."""
     factory: PythonName | None = None
+    patcher: PythonName | None = None
     code_digests: list[int | None] = field(default_factory=list)
     """Of the files that make up an agent's own code."""
     code_files: list[str] = field(default_factory=list)

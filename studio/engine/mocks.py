@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Protocol
 
 from studio.domain.conditions import missed
-from studio.domain.events import ToolCall
+from studio.domain.events import ToolCall, Turn
 from studio.domain.mock_templates import fill_template
 from studio.domain.mocks import Pattern, PlacedMock, error_in
 from studio.domain.problems import SourceError, StudioError
@@ -22,11 +22,22 @@ class ToolAnswers(Protocol):
         """Fills in the call's result or error. True if the fixture expects this very call, so that it is no repeat."""
 
 
+class StatefulAnswers(ToolAnswers, Protocol):
+    """An environment."""
+
+    async def note_joined_state(self, turns: list[Turn], folder: str | None) -> None:
+        """Gives the last turn the state that the calls of all the turns lead to, from a fresh start."""
+
+
+def limit_error(tool: str, cap: int) -> str:
+    return f"{tool} has reached its limit of {plural(cap, 'call')}"
+
+
 class Mocks:
     """One conversation's mocks, with what is spent of them."""
 
     def __init__(self, mocks: dict[str, PlacedMock]) -> None:
-        self.environment: ToolAnswers | None = None
+        self.environment: StatefulAnswers | None = None
         """It answers the tools that have no mock."""
         self._mocks = mocks
         self._executions: Counter[str] = Counter()
@@ -43,7 +54,7 @@ class Mocks:
         self._executions[call.name] += 1
         if mock.cap is not None and self._executions[call.name] > mock.cap:
             call.mock = "capped"
-            call.error = f"{call.name} has reached its limit of {plural(mock.cap, 'call')}"
+            call.error = limit_error(call.name, mock.cap)
             return False
         call.mock = "default" if mock.form == "patterns" else "static"
         call.result = mock.default

@@ -54,6 +54,7 @@ class _Part:
             whole.record(TurnStarted(self._index, whole.case.inputs[self._index]))
         whole.scripted_pasts[self._index] = turns_of(part.events)[: self._index]
         whole.turn = part.turn
+        whole.mocks.environment = part.mocks.environment
         whole.instructions = part.instructions
         whole.tools = whole.tools | part.tools
         whole.unoffered_tools |= part.unoffered_tools
@@ -76,3 +77,6 @@ async def converse_separately(whole: Conversation, converse: Converse) -> None:
         await asyncio.gather(*tasks, return_exceptions=True)
     for task in tasks:
         task.result()
+    # The last turn's own state rests on the script's calls, and so would hide what the model did before.
+    if whole.mocks.environment:
+        await whole.mocks.environment.note_joined_state(turns_of(whole.events), whole.state_folder)

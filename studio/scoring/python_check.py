@@ -5,7 +5,9 @@ from typing import ClassVar
 from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.events import ToolCall, Turn
 from studio.domain.fields import Data, Named, Words
+from studio.domain.simulation import JOINED
 from studio.domain.values import Json
+from studio.scoring.state_check import sees_joined_state
 
 
 def _call_as_json(call: ToolCall) -> Json:
@@ -41,7 +43,7 @@ class Python(Check):
             "input": scope.turns[0].input,
             "output": scope.output,
             "turns": turns,
-            "last_turn": scope.turns[-1].index,
+            "last_turn": JOINED if sees_joined_state(scope) else scope.turns[-1].index,
         }
         value, reason = await services.run_scorer(self.function, run, self.args)
         return Score(value, reason or f"{self.function} returned {value:g}", scope.output_event)

@@ -4,10 +4,24 @@ from typing import ClassVar
 
 from studio.domain.checks import Scope, Score, Services
 from studio.domain.conditions import describe, explain_misses, missed
+from studio.domain.values import Json
 from studio.scoring.output_checks import ConditionsCheck
 
 
-def _last_change(scope: Scope, paths: list[str]) -> int | None:
+def sees_joined_state(scope: Scope) -> bool:
+    """Whether it spans turns that each had an environment of their own."""
+    end = scope.turns[-1].end
+    return len(scope.turns) > 1 and end is not None and end.joined_state is not None
+
+
+def state_at_end(scope: Scope) -> Json:
+    """By path, the values that checks read."""
+    end = scope.turns[-1].end
+    assert end
+    return end.joined_state if sees_joined_state(scope) else end.state
+
+
+def last_change(scope: Scope, paths: list[str]) -> int | None:
     """The event of the last call that changed something at, above or below one of the paths."""
     for index, call in reversed(scope.calls.items()):
         for change in call.changes or ():
@@ -23,10 +37,9 @@ class State(ConditionsCheck):
     key: ClassVar = "state"
 
     async def score(self, scope: Scope, services: Services) -> Score:
-        end = scope.turns[-1].end
-        assert end
-        misses = missed(self.conditions, end.state)
-        evidence = _last_change(scope, misses or list(self.conditions)) or scope.output_event
+        state = state_at_end(scope)
+        misses = missed(self.conditions, state)
+        evidence = last_change(scope, misses or list(self.conditions)) or scope.output_event
         if misses:
-            return Score(0, explain_misses(self.conditions, end.state), evidence)
+            return Score(0, explain_misses(self.conditions, state), evidence)
         return Score(1, f"the state has {describe(self.conditions)}", evidence)

@@ -49,6 +49,9 @@ def unreadable():
 
 def count_is(run, count):
     return run.state["count"] == count
+
+def labelled(tool, response):
+    return {tool: response}
 """
 AGENT = """
 import json, threading
@@ -170,9 +173,53 @@ def test_the_audit_gives_no_credit_for_what_it_cannot_replay(world, server):
     world.suite(environment={"factory": "world:fresh"})
     server.behaviour = lambda seen: say("OK") if seen.follows_a_result else call("add", by=5)
     fixture = {"history": "script", "inputs": ["One", "Two"], "script": steps(add(1)) + steps(add(1))}
-    world.fixture(fixture | {"gates": [{"state": {"count": 6}}]})
+    world.fixture(fixture | {"gates": [{"state": {"count": 10}}]})
     assert world.result()["verdict"] == "passed"
     assert json.loads(world.cli("audit", "--json", "-").stdout)["caught"] == 0
+
+
+def test_with_separate_turns_the_final_state_is_of_the_models_calls_and_not_the_scripts(world, server):
+    world.use_server(server)
+    world.configure(concurrency=1)
+    world.suite(environment={"factory": "world:fresh"})
+    server.behaviour = lambda seen: say("OK") if seen.follows_a_result else call("add", by=int(seen.last_text))
+    fixture = {"history": "script", "script": steps(add(1)) + steps(add(2)), "gates": count_is(3)}
+    last_turn = {"input": "2", "gates": count_is(3)}
+    world.fixture(fixture | {"turns": [{"input": "1"}, last_turn]})
+    world.fixture(fixture | {"turns": [{"input": "7"}, last_turn]}, "wrong")
+    right, wrong = world.run()["fixtures"]
+    assert right["verdict"] == "passed"
+    assert [check["passed"] for check in wrong["checks"]] == [True, True, False, False]
+
+
+def test_a_call_past_its_tools_limit_gets_an_error_and_changes_nothing(world):
+    world.agent["tools"]["add"]["maxExecutions"] = 1
+    world.suite(environment={"factory": "world:fresh"})
+    world.fixture({"input": "Go", "gates": count_is(1), "script": steps(add(1), add(2))})
+    result = world.result()
+    assert result["verdict"] == "passed"
+    assert result["turns"][0]["toolCalls"][1]["error"] == "add has reached its limit of 1 call"
+
+
+def test_an_answer_is_patched_and_must_then_fit_its_schema(world):
+    world.agent["tools"]["add"]["outputSchema"] = {"type": "object", "required": ["add"]}
+    world.suite(environment={"factory": "world:fresh"})
+    world.fixture({"input": "Go", "gates": count_is(1), "script": steps(add(-1), add(1))})
+    error = world.error()
+    assert error["file"] == "suites/s/suite.yaml"
+    assert "answer to add breaks its outputSchema" in error["message"]
+    world.suite(environment={"factory": "world:fresh"}, responsePatcher="world:labelled")
+    refused, added = world.result()["turns"][0]["toolCalls"]
+    assert (refused["error"], added["result"]) == ("only upwards", {"add": 1})
+
+
+def test_a_placeholder_in_a_path_is_an_error_and_a_row_can_hold_the_paths(world):
+    rows = [{"path": "count", "expected": '{"count": 11}'}]
+    fixture = {"cases": rows, "input": "Go", "script": steps(add(1))}
+    world.fixture(fixture | {"gates": [{"state": {"{{path}}": {"not": 11}}}]})
+    assert "is not filled in" in world.error()["message"]
+    world.fixture(fixture | {"gates": [{"state": "{{expected | json}}"}]})
+    assert world.result()["verdict"] == "passed"
 
 
 def test_a_state_check_needs_an_environment(project):

@@ -31,7 +31,7 @@ class HostedEnvironment:
         self._world = world
         self._call = call
         self._kept_turns = kept_turns
-        self._by_turn: dict[int, bytes] = {}
+        self._by_turn: dict[int | str, bytes] = {}
         self._latest: bytes | None = None
 
     def state(self) -> bytes:
@@ -65,7 +65,7 @@ class HostedEnvironment:
             answer["changes"] = list(islice(found, limits.STATE_CHANGES + 1))
         return answer
 
-    def read(self, turn: int, paths: list[str], folder: str | None) -> dict[str, Any]:
+    def read(self, turn: int | str, paths: list[str], folder: str | None) -> dict[str, Any]:
         """The values at these paths when a turn ended. With a `folder`, the whole state goes into a file there."""
         encoded = self._by_turn.get(turn) or self.state()
         if folder:
