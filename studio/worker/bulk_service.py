@@ -22,6 +22,7 @@ from studio.loading.files import FileTracker
 from studio.loading.loader import Loader
 from studio.session.changes import has_changed
 from studio.session.session import Session
+from studio.worker.bulk_causes import checks_of_cause
 from studio.worker.bulk_drafts import BulkDraft, FixtureEdit
 from studio.worker.mock_keeping import draft_mocks, load_first
 
@@ -131,8 +132,9 @@ class BulkService:
         return session.results[key]
 
     async def accept(self, keys: list[str], unsaved: str | None) -> BulkDraft:
+        """Of several fixtures, each has only its cause accepted, since that is all that the overview shows of it."""
         draft = self._begin(keys, unsaved)
-        accepted: dict[str, tuple[Case, FixtureResult]] = {}
+        accepted: dict[str, tuple[Case, FixtureResult, set[int] | None]] = {}
         unsettled = self._session.unsettled
         async with self._loader(draft) as loader:
             for key, file in draft.files.items():
@@ -141,13 +143,17 @@ class BulkService:
                     if others:
                         raise StudioError("Its checks are shared with the other cases of its file.")
                     result = self._current_result(key, file, unsettled)
-                    draft.proposals[key] = draft_acceptance(case, result)
-                    accepted[key] = (case, result)
+                    only = checks_of_cause(result, self._session.triage(result)) if len(keys) > 1 else None
+                    draft.proposals[key] = draft_acceptance(case, result, only)
+                    accepted[key] = (case, result, only)
         async with self._loader(draft) as loader:
-            for key, (case, result) in accepted.items():
+            for key, (case, result, only) in accepted.items():
                 with draft.refusing(key):
                     edited, *_ = await _load(loader, case.file)
-                    await verify_acceptance(case, edited, result)
+                    if failing := await verify_acceptance(case, edited, result, only):
+                        proposal = draft.proposals[key]
+                        cautions = [proposal.summary, f"it still fails for another cause: {failing}"]
+                        proposal.summary = "; ".join(filter(None, cautions))
         return self._offer(draft)
 
     def tag(self, keys: list[str], unsaved: str | None, tag: str, is_removal: bool) -> BulkDraft:

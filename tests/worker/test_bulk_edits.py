@@ -12,6 +12,7 @@ from studio.session.changes import rerun_affected
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.worker.bulk_service import BulkService
+from tests.engine.test_environment import WORLD
 from tests.support.model_server import say
 
 OSLO = "{name: get_weather, args: {city: Oslo}}"
@@ -137,6 +138,46 @@ async def test_checks_of_one_tool_each_keep_a_call_of_their_own(project):
         draft = await bulk.accept(["s/a"], None)
         bulk.save(draft.id, ["s/a"])
     assert path.read_text() == expected
+
+
+async def test_of_several_fixtures_only_the_cause_is_accepted(project):
+    path = project.fixture(fixture(f"{city('Oslo')}\n  - didNotCall: get_news", [ROME, NEWS]))
+    listing = project.fixture(fixture(f"madeCalls: [{OSLO}]", [ROME, NEWS]), "b")
+    expected = [each.read_text().replace("Oslo", "Rome") for each in (path, listing)]
+    async with sitting() as (session, bulk):
+        draft = await bulk.accept(["s/a", "s/b"], None)
+        assert ["still fails" in edit.caution for edit in draft.edits] == [True, True]
+        bulk.save(draft.id, ["s/a", "s/b"])
+        assert [path.read_text(), listing.read_text()] == expected
+        assert await verdict_after(session, path) == "failed"
+
+
+async def test_a_check_that_failed_before_is_not_accepted_with_what_broke(project):
+    path = project.fixture(fixture("includes: 72 degrees\n  - includes: umbrella", "It has 72 degrees."))
+    project.fixture(fixture("equals: Snow.", "Sun."), "b")
+    async with sitting() as (session, bulk):
+        session.baselines.note(session.results["s/a"], None, is_opening=True)
+        project.edit(path, "has 72", "has 68")
+        await verdict_after(session, path)
+        expected = path.read_text().replace("72", "68")
+        draft = await bulk.accept(["s/a", "s/b"], None)
+        bulk.save(draft.id, ["s/a"])
+    assert path.read_text() == expected
+
+
+async def test_a_state_is_accepted_at_the_paths_that_differ(project):
+    project.write("world.py", WORLD)
+    project.suite(agent={"tools": {"add": {}}}, environment={"factory": "world:fresh"})
+    path = project.fixture(fixture("state: {count: 1, padding: {contains: read}}", ["{name: add, args: {by: 2}}"]))
+    expected = path.read_text().replace("count: 1", "count: 2")
+    async with sitting() as (session, bulk):
+        draft = await bulk.accept(["s/a"], None)
+        bulk.save(draft.id, ["s/a"])
+        assert path.read_text() == expected
+        assert await verdict_after(session, path) == "passed"
+        project.edit(path, "count: 2", "cuont: 2")
+        await verdict_after(session, path)
+        assert "the state has no cuont" in (await bulk.accept(["s/a"], None)).refusals["s/a"]
 
 
 async def test_a_near_miss_moves_the_threshold(project):

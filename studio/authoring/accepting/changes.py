@@ -19,7 +19,9 @@ def _entry(failure: Failure, call: ToolCall) -> Json:
 
 
 def changed_nothing(failure: Failure, check: ChangeCheck) -> list[Json]:
-    changes = [call for call in failure.calls.values() if check.changes_things(call.name)]
+    changes = [
+        call for call in failure.calls.values() if check.changes_things(call.name) and failure.concerns(call.name)
+    ]
     if not changes:
         return [failure.entry]  # Only rejected calls, which no check can expect.
     return [{MadeCalls.key: [_entry(failure, call) for call in changes]}]
@@ -33,6 +35,8 @@ def made_calls(failure: Failure, check: MadeCalls) -> list[Json]:
     owners = check.pair(calls)
     for position in check.missing(failure.scope, owners):
         listed = check.calls[position]
+        if not failure.concerns(listed.name):
+            continue
         spare = [index for index, call in calls.items() if call.name == listed.name and index not in owners]
         if not spare:
             del entries[position]
@@ -43,7 +47,8 @@ def made_calls(failure: Failure, check: MadeCalls) -> list[Json]:
         is_exact = check.changes_things(listed.name)
         entry["args"] = conditions_met_by(calls[nearest].args, listed.args, entry.get("args"), is_exact)
         entries[position] = entry
-    added = [_entry(failure, calls[index]) for index in check.further_changes(calls, owners)]
+    further = [calls[index] for index in check.further_changes(calls, owners)]
+    added = [_entry(failure, call) for call in further if failure.concerns(call.name)]
     options["calls"] = [*entries.values(), *added]
     if not options["calls"]:
         return [ChangedNothing.key]

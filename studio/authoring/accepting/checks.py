@@ -5,12 +5,14 @@ import math
 from studio.authoring.accepting import calls, changes
 from studio.authoring.accepting.failure import Failure
 from studio.authoring.accepting.values import conditions_met_by, nearest_text
+from studio.domain.conditions import missed
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
 from studio.scoring.judges import Judged
 from studio.scoring.made_calls import ChangedNothing, MadeCalls
 from studio.scoring.output_checks import Equals, Excludes, Includes, Matches, Output, Similarity, read_json
 from studio.scoring.python_check import Python
+from studio.scoring.state_check import State, last_change, state_at_end
 from studio.scoring.tool_checks import CalledTool, DidNotCall, MaxToolCalls, NoToolErrors, ToolOrder, UsedNoTools
 from studio.scoring.trajectory import Trajectory
 
@@ -53,6 +55,15 @@ def _output(failure: Failure, check: Output) -> list[Json]:
     return [{check.key: conditions_met_by(output, check.conditions, failure.written, is_exact=False)}]
 
 
+def _state(failure: Failure, check: State) -> list[Json]:
+    state = state_at_end(failure.scope)
+    for path in missed(check.conditions, state):
+        # A mistyped path is absent whatever the agent does.
+        if path not in state and last_change(failure.scope, [path]) is None:
+            raise _refusal(failure, f"the state has no {path}, and no call removed it. Edit it by hand.")
+    return [{check.key: conditions_met_by(state, check.conditions, failure.written, is_exact=False)}]
+
+
 def _rewritten(failure: Failure) -> list[Json]:
     check = failure.placed.check
     scope = failure.scope
@@ -85,6 +96,8 @@ def _rewritten(failure: Failure) -> list[Json]:
             return [{Includes.key: failure.written}]
         case Output():
             return _output(failure, check)
+        case State():
+            return _state(failure, check)
         case Matches():
             raise _refusal(failure, "one answer does not say what the regular expression should be. Edit it by hand.")
         case NoToolErrors():

@@ -21,6 +21,15 @@ class Failure:
     """Its item of `gates` or `scorers`, as written."""
     taken: set[int]
     """The calls that other failing checks have been rewritten to expect. All failures of a fixture share it."""
+    is_cause_only: bool = False
+    """Where the check can fail for several tools at once, only the one that its result blames is accepted."""
+
+    def concerns(self, tool: str) -> bool:
+        if not self.is_cause_only:
+            return True
+        if self.result.tool:
+            return tool == self.result.tool
+        return any(index == self.result.evidence and call.name == tool for index, call in self.calls.items())
 
     @property
     def written(self) -> Json:

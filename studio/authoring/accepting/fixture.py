@@ -10,10 +10,11 @@ from studio.domain.checks import PlacedCheck, Scope, Services
 from studio.domain.events import ToolCall, Turn, turns_of
 from studio.domain.problems import KeyPath, StudioError
 from studio.domain.proposals import Proposal
-from studio.domain.results import FixtureResult, Trial
+from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.scalars import plain
 from studio.domain.values import Json, identity
 from studio.scoring.grading import run_check
+from studio.scoring.made_calls import ChangeCheck
 
 _NO_SERVICES = cast(Services, None)
 """Only checks that were rewritten are scored again, and those ask no model and run no code."""
@@ -81,22 +82,27 @@ def _caution(trial: Trial) -> str:
     return f"no pattern matched a call of {', '.join(names)}, so it got the mock's default"
 
 
-def draft_acceptance(case: Case, result: FixtureResult) -> Proposal:
-    """Proposes checks that expect what happened. Its summary is a caution, if any. Raises StudioError with why not."""
+def draft_acceptance(case: Case, result: FixtureResult, only: set[int] | None = None) -> Proposal:
+    """Proposes checks that expect what happened. Its summary is a caution, if any. Raises StudioError with why not.
+
+    `only` holds the positions of the checks that fail for one cause. Other failures then stay as they are.
+    """
     trial = _trial_to_accept(case, result)
     turns = turns_of(trial.events)
 
     def change(data: Json) -> None:
         by_list: dict[KeyPath, dict[int, list[Json]]] = {}
         taken: set[int] = set()
-        for placed, scored in zip(case.checks, trial.checks, strict=True):
-            if scored.passed:
+        for position, (placed, scored) in enumerate(zip(case.checks, trial.checks, strict=True)):
+            if scored.passed or (only is not None and position not in only):
                 continue
             if placed.source.file != case.source.file:
                 file = placed.source.file
                 raise StudioError(f"{scored.title}: it comes from {file}, where an edit would change other fixtures.")
             path = placed.source.path
-            failure = Failure(case, placed, scored, _scope(placed, turns), _at(data, path[:-1]), taken)
+            failure = Failure(
+                case, placed, scored, _scope(placed, turns), _at(data, path[:-1]), taken, only is not None
+            )
             by_list.setdefault(path[:-2], {})[int(path[-2])] = replacement(failure)
         for path, replacements in by_list.items():
             _replace_entries(_at(data, path), replacements)
@@ -104,27 +110,42 @@ def draft_acceptance(case: Case, result: FixtureResult) -> Proposal:
     return propose(case.source, case.file.root, _caution(trial), change)
 
 
-async def _first_miss(case: Case, edited: Case, trial: Trial) -> str | None:
+async def _misses(case: Case, edited: Case, trial: Trial) -> dict[int, CheckResult]:
     """Grades a recorded conversation by the edited checks. One that is as it was keeps its recorded score."""
     turns = turns_of(trial.events)
     recorded = list(zip(case.checks, trial.checks, strict=True))
-    for placed in edited.checks:
+    misses = {}
+    for position, placed in enumerate(edited.checks):
         scored = next((was for old, was in recorded if old.turn == placed.turn and old.check == placed.check), None)
         if scored is None:
             scored = await run_check(placed, turns, _NO_SERVICES)
         if not placed.minimum <= round(scored.score, 9) <= placed.maximum:
-            return f"{scored.title}: {scored.reason}"
-    return None
+            misses[position] = scored
+    return misses
 
 
-async def verify_acceptance(case: Case, edited: Case, result: FixtureResult) -> None:
-    """Raises StudioError unless every trial passes the edited fixture, and that could still fail."""
+def _is_left_to_fail(miss: CheckResult, placed: PlacedCheck, trial: Trial, only: set[int] | None) -> bool:
+    """Whether it fails for another cause than the accepted one."""
+    if only is None:
+        return False
+    others = [scored for position, scored in enumerate(trial.checks) if position not in only]
+    if any(miss is other for other in others):
+        return True
+    accepted = [trial.checks[position] for position in only]
+    return isinstance(placed.check, ChangeCheck) and all(miss.reason != each.reason for each in accepted)
+
+
+async def verify_acceptance(case: Case, edited: Case, result: FixtureResult, only: set[int] | None = None) -> str:
+    """Raises StudioError unless the edit mends every trial, and the fixture could still fail. Gives what fails on."""
     if not any(placed.can_fail for placed in edited.checks_in_force):
         raise StudioError("The edit would leave no check that can fail.")
     accepted = result.telling_trial
     assert accepted
-    if miss := await _first_miss(case, edited, accepted):
-        raise StudioError(f"No simple edit makes it pass. After the nearest, {miss}")
+    misses = await _misses(case, edited, accepted)
+    for position, miss in misses.items():
+        if not _is_left_to_fail(miss, edited.checks[position], accepted, only):
+            raise StudioError(f"No simple edit makes it pass. After the nearest, {miss.title}: {miss.reason}")
     for trial in result.trials:
-        if trial is not accepted and await _first_miss(case, edited, trial):
+        if trial is not accepted and (await _misses(case, edited, trial)).keys() - misses.keys():
             raise StudioError(f"Its trials disagree: what fits trial {accepted.index + 1} fails {trial.index + 1}.")
+    return ", ".join(miss.title for miss in misses.values())
