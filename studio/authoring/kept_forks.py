@@ -28,10 +28,24 @@ def _outcome(equal_calls: list[ToolCall]) -> dict[str, Json]:
     return {"response": responses[0]}
 
 
+def _calls_to_keep(case: Case, calls: list[ToolCall]) -> list[ToolCall]:
+    """A mock takes its tool away from the environment, so it must then answer that tool's other calls too."""
+    typed = [call for call in calls if call.mock == TYPED]
+    taken_away = {call.name for call in typed if case.is_for_environment(call.name)}
+    others = [call for call in calls if call.name in taken_away]
+    for call in others:
+        if call.changes:
+            raise StudioError(
+                f"{call.name} changes the environment's state, which a mock in its place would not. "
+                "Have the environment give this answer."
+            )
+    return typed + others
+
+
 def add_typed_results(case: Case, data: Json, turns: list[Turn]) -> None:
     """Gives each call that the user answered a pattern, ahead of those that its mock has."""
     calls = [call for turn in turns for call in turn.calls.values() if was_answered(call)]
-    typed = {call.signature: call for call in calls if call.mock == TYPED}
+    typed = {call.signature: call for call in _calls_to_keep(case, calls)}
     for name in dict.fromkeys(call.name for call in typed.values()):
         of_tool = [call for call in calls if call.name == name]
         patterns = []

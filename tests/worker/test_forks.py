@@ -12,6 +12,7 @@ from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.worker.edit_service import EditService
 from studio.worker.fork_service import ForkService
+from tests.engine.test_environment import READ, WORLD, add, steps
 from tests.support.model_server import call, say, weather
 from tests.support.project import SCRIPTED, TWO_TURNS
 
@@ -86,3 +87,18 @@ async def test_an_edited_reply_of_a_script_is_graded_and_kept_in_the_script(proj
         trial = await service.run(fork, "group", 1)
         assert trial.verdict == "failed"
         assert (await service.keep(fork, trial, None)).text == SCRIPTED.replace("hi there", "Go away")
+
+
+async def test_a_result_of_an_environment_is_kept_only_if_a_mock_can_stand_in(project):
+    project.write("world.py", WORLD)
+    project.suite(agent={"tools": {"add": {}, "read": {}}}, environment={"factory": "world:fresh"})
+    script = steps({"name": "read", "args": {"unit": "kg"}}, add(2), READ)
+    project.fixture({"input": "Go", "gates": [{"state": {"count": 2}}], "script": script})
+    async with forks() as (service, _):
+        fork = Fork("s/a", 0, [CallEdit(0, 0, "read", {"unit": "kg"}, 0, error="down")])
+        draft = await service.keep(fork, await service.run(fork, "reading", 1), None)
+        assert draft.summary == "the fork"
+        assert yaml.safe_load(draft.text)["mockTools"]["read"]["patterns"][1]["response"] == 2
+        fork = Fork("s/a", 0, [CallEdit(0, 1, "add", {"by": 2}, 0, result=7)])
+        with pytest.raises(StudioError, match="add changes the environment's state"):
+            await service.keep(fork, await service.run(fork, "adding", 1), None)
