@@ -12,6 +12,7 @@ from studio.domain.case import Case
 from studio.domain.case_ids import ListedCase
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
+from studio.domain.suite import Tool
 from studio.domain.usage import Usage
 from studio.domain.values import Json
 from studio.loading.discovery import nothing_selected
@@ -60,15 +61,21 @@ def tally_of(result: FixtureResult) -> Tally:
     return Tally(result.passes, result.graded)
 
 
+def _as_declared(tool: Tool) -> Json:
+    """The suite's own text does not show these where the tools come from a file."""
+    schemas = [schema and schema.document for schema in (tool.input_schema, tool.output_schema)]
+    return [tool.name, tool.description, tool.strict, schemas]
+
+
 def _agent_of(case: Case) -> Json:
     """All that the case's conversation depends on, but the files that an agent's own code reads."""
-    tools = case.suite.tools.values()
-    schemas = [schema and schema.document for tool in tools for schema in (tool.input_schema, tool.output_schema)]
-    return [fingerprint(case), case.instructions, schemas]
+    tools = [_as_declared(tool) for tool in case.suite.tools.values()]
+    return [fingerprint(case), case.instructions, tools]
 
 
 def _is_deterministic(case: Case) -> bool:
-    return not case.routes and not any(isinstance(each.check, Judged) for each in case.checks)
+    has_judge = any(isinstance(each.check, Judged) for each in case.checks)
+    return not (case.routes or case.simulation or has_judge)
 
 
 class Comparer:

@@ -133,3 +133,24 @@ def test_a_noisy_suite_raises_an_alarm_only_for_the_harmful_edit(lab, server):
     assert 200 < conversations <= 400
     status, report, _ = comparing.compare_once(lab, server, 1, "harmful")
     assert (status, comparing.names_the_victim(report)) == (1, True)
+
+
+def test_a_description_in_a_file_of_tools_is_part_of_the_agent(lab, server):
+    server.behaviour = lambda seen: say(seen.body["tools"][0]["function"]["description"])
+    lab.write("tools.json", json.dumps([{"name": "look", "description": "alpha", "parameters": {"type": "object"}}]))
+    lab.suite(agent={"tools": "tools.json"})
+    lab.fixture({"input": "One", "gates": [{"includes": "alpha"}]})
+    commit(lab.root)
+    lab.edit("tools.json", "alpha", "beta")
+    status, _, changes = compare(lab)
+    assert (status, changes) == (1, {"s/a": "broke"})
+
+
+def test_with_a_simulated_user_one_trial_of_a_script_does_not_decide(lab, server):
+    server.behaviour = lambda seen: say("Hi ###STOP###")
+    lab.suite(agent={"model": "scripted"}, variants={"other": {"tools": {"look": {}}}})
+    lab.fixture(
+        {"user": {"goal": "Greet.", "model": "lab:person"}, "script": [{"text": "hi"}], "gates": ["usedNoTools"]}
+    )
+    _, report, _ = compare(lab, "other", "--trials", "3")
+    assert report["fixtures"][0]["head"] == {"passed": 3, "trials": 3}
