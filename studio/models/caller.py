@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 from studio.domain.events import ModelCall, Purpose, RequestRef
@@ -16,6 +17,7 @@ from studio.models.live import Abandoned, LiveCalls, Waiters
 from studio.models.prices import cache_saving, stated_cost
 from studio.models.request import Request
 from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, payee_of
+from studio.models.throttle import Place
 from studio.models.warming import Warming
 from studio.store.claims import Claims
 from studio.store.replies import Replies, RequestPart
@@ -47,6 +49,12 @@ class CallContext:
     unanswered: Usage
     """Takes note of its requests that got no answer, which no event shows."""
     saved_parts: set[str] = field(default_factory=set)
+    number: int = field(default_factory=count().__next__)
+
+    @property
+    def place(self) -> Place:
+        """The newest run goes first, since the user waits for it. Within a run, the case that began first does."""
+        return -self.run.number, self.number
 
     def unsaved(self, request: Request) -> list[RequestPart]:
         """The parts of a request that this conversation has not yet given to the store."""
@@ -198,7 +206,7 @@ class ModelCaller:
         flight = self._flights.get(keys)
         if flight is None or flight.task.done():
             self._refuse_if_offline(requests, context, position)
-            waiters = Waiters(context.unanswered)
+            waiters = Waiters(context.unanswered, context.place)
             task = asyncio.create_task(self._fetch(requests, context, waiters, position))
             flight = self._flights[keys] = _Flight(waiters, task)
             task.add_done_callback(lambda done: self._land(keys, done))

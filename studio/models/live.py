@@ -16,7 +16,7 @@ from studio.models.prices import listed_cost
 from studio.models.request import Request
 from studio.models.retries import Retries
 from studio.models.spending import Budget, RunState
-from studio.models.throttle import Throttle
+from studio.models.throttle import Place, Throttle
 from studio.store.stored_reply import StoredReply
 from studio.wire.values import BadReply, Reply
 
@@ -37,6 +37,7 @@ class Waiters:
 
     usage: Usage
     """Of the fixture that asked first. It takes note of requests that get no answer."""
+    place: Place
     size: int = 0
     on_text: Callable[[str], None] | None = None
     """Gets the text so far, as it streams."""
@@ -98,7 +99,7 @@ class LiveCalls:
             if streams is None:
                 streams = waiters.on_text is not None and route.label not in self._cannot_stream
             try:
-                async with throttle:
+                async with throttle.slot(waiters.place):
                     answered = await self._attempt(transport, request, run, waiters, streams)
             except ProviderFault as error:
                 fault = error

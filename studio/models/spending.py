@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 from studio.domain.events import ModelCall
@@ -54,6 +55,8 @@ class RunState:
     """Models that are not asked again in this run."""
     failures_in_a_row: Counter[str] = field(default_factory=Counter)
     last_reply_at: dict[str, float] = field(default_factory=dict)
+    number: int = field(default_factory=count().__next__)
+    """A later run has a higher one."""
 
 
 class Budget:

@@ -1,8 +1,14 @@
 """How many requests a provider gets at once: halved under 429s, and raised again as replies come."""
 
 import asyncio
+import heapq
 import time
-from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from itertools import count
+
+Place = tuple[int, int]
+"""Of the requests that wait, the one with the lowest goes first."""
 
 
 class Throttle:
@@ -11,24 +17,35 @@ class Throttle:
         self._limit = float(ceiling)
         self._active = 0
         self._resume_at = 0.0
-        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._resuming: asyncio.TimerHandle | None = None
+        self._waiting: list[tuple[Place, int, asyncio.Future[None]]] = []
+        self._arrivals = count()
 
-    async def __aenter__(self) -> None:
-        while True:
-            if (pause := self._resume_at - time.monotonic()) > 0:
-                await asyncio.sleep(pause)
-            elif self._active >= int(self._limit):
-                self._waiting.append(asyncio.get_running_loop().create_future())
-                await self._waiting[-1]
-            else:
+    @asynccontextmanager
+    async def slot(self, place: Place) -> AsyncIterator[None]:
+        admitted = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (place, next(self._arrivals), admitted))
+        self._admit()
+        try:
+            await admitted
+            yield
+        finally:
+            if not admitted.cancelled():
+                self._active -= 1
+                # Not at once, since a 429 has yet to be told to `back_off`.
+                asyncio.get_running_loop().call_soon(self._admit)
+
+    def _admit(self) -> None:
+        if (pause := self._resume_at - time.monotonic()) > 0:
+            if self._resuming:
+                self._resuming.cancel()
+            self._resuming = asyncio.get_running_loop().call_later(pause, self._admit)
+            return
+        while self._waiting and self._active < int(self._limit):
+            _, _, admitted = heapq.heappop(self._waiting)
+            if not admitted.cancelled():
                 self._active += 1
-                return
-
-    async def __aexit__(self, *exception: object) -> None:
-        self._active -= 1
-        while self._waiting:
-            if not (waiter := self._waiting.popleft()).done():
-                waiter.set_result(None)
+                admitted.set_result(None)
 
     @property
     def is_busy(self) -> bool:

@@ -21,7 +21,7 @@ DRAWS = 5
 BROKEN = 5
 FAILED_BEFORE = 10
 MODULE = [sys.executable, "-m", "studio"]
-SETTLED = r"replayed · saved"
+ALL_REPLAYED = r" 0 live, [\d,]+ replayed · saved"
 
 
 class Imported:
@@ -71,14 +71,14 @@ def _verdict_times(suite, names):
     times = []
     with suite.open() as terminal:
         for name in names:
-            terminal.send("j" * (order.index(name) - place))
+            terminal.time("j" * (order.index(name) - place), rf"✓ air/{re.escape(name)}\s")
             place = order.index(name)
             terminal.drain(0.5)
             started = time.perf_counter()
             suite.add_line(f"Be brief, as in {name}.")
             terminal.wait_for(rf"· air/{re.escape(name)}\s", 60)
             times.append(terminal.wait_for(rf"✓ air/{re.escape(name)}\s", 60) - started)
-            terminal.time(suite.restore, SETTLED, rest=0)
+            terminal.time(suite.restore, ALL_REPLAYED, rest=0)
     return times
 
 
@@ -126,7 +126,7 @@ def whole_suite(scratch, file, release):
         suite = Imported(scratch / "edited", file, url)
         with suite.open() as terminal:
             before = requests_seen(url)
-            elapsed = terminal.time(lambda: suite.add_line("Be brief."), SETTLED)
+            elapsed = terminal.time(lambda: suite.add_line("Be brief."), "replayed · saved")
             calls = requests_seen(url) - before
     needed = calls / CONCURRENCY * LATENCY_MS / 1000
     yield ratio_row(f"The whole suite after the edit, {calls:,} calls", elapsed, needed, "the latency alone", 1.05)
