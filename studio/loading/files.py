@@ -154,6 +154,12 @@ class FileTracker:
         if self.originals and path not in self.originals.by_path:
             self.originals.note_read(path, digest, _shown_content(path, dependent, data))
 
+    def hand_over(self, path: str, reader: Dependent, heir: Dependent) -> None:
+        """From now on, a change to the file puts `heir` out of date in place of `reader`."""
+        if reader in self._digests.get(path, ()):
+            self._read_by[reader].discard(path)
+            self.record(path, heir, self._digests[path].pop(reader))
+
     def take_originals_anew(self) -> None:
         """From now on, edits count against what the files hold now."""
         assert self.originals

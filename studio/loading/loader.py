@@ -20,6 +20,7 @@ from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice
 from studio.loading.rows import TableFixture, fixed_tags
 from studio.loading.suites import load_suite
+from studio.loading.tables import parse_once
 
 Outcomes = dict[CaseId, Case | BrokenFixture]
 
@@ -126,7 +127,7 @@ class Loader:
         try:
             file = relative(fixture.path, fixture.root)
             document = Document(file, self.files.read(fixture.path, dependent))
-            data = document.parse()
+            data = parse_once(document).value if fixture.id in self.tables else document.parse()
             if isinstance(data, list) and is_table(fixture, data):
                 self.yaml_tables.add(fixture)
                 return []
@@ -144,9 +145,9 @@ class Loader:
                 references = References(outcome.suite, self.files, self._code, dependent)
                 if spec is not None:
                     return [await load_case(fixture, document, spec, references, outcome.model_choice)]
-                table = TableFixture.read(fixture, document, data["cases"], references)
+                table = TableFixture.read(fixture, document, references)
                 self.tables[fixture.id] = table
-                return await table.load(data, table.row_ids(self.keyword, rows), outcome.model_choice)
+                return await table.load(table.row_ids(self.keyword, rows), outcome.model_choice)
         except StudioError as error:
             problems += error.problems
         return BrokenFixture(problems, tags)

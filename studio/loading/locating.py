@@ -9,7 +9,7 @@ from studio.domain.problems import Problem, Source, StudioError
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.imports import import_roots
-from studio.loading.tables import listed_table, parse_table
+from studio.loading.tables import listed_table, parse_once, parse_table
 
 
 def locate(case: Case, message: str, source: Source) -> Problem:
@@ -24,9 +24,9 @@ def locate_row(file: FixtureFile, row: str) -> tuple[str, int] | None:
     reader = Dependent.table(file)
     with suppress(StudioError, LookupError, TypeError):
         document = Document(file.path, files.read(file.path, reader))
-        written = document.parse()["cases"]
+        written = parse_once(document).value["cases"]
         if not isinstance(written, str):
-            return file.path, listed_table(document, written, ("cases",)).rows[row].line
+            return file.path, listed_table(document, ("cases",)).rows[row].line
         for base in import_roots(file.root):
             path = os.path.normpath(os.path.join(base, written))
             if os.path.isfile(path):

@@ -156,6 +156,8 @@ class Template:
 
     def __init__(self, data: dict[str, Json]) -> None:
         self.data = {key: value for key, value in data.items() if key != "cases" and not key.startswith("x-")}
+        self.content = repr(self.data)
+        """Equal for two templates that give the same cases."""
         self._slots: dict[KeyPath, _Slot] = {}
         self._ways_to_slots: set[KeyPath] = set()
         self._find_slots(self.data, ())

@@ -48,14 +48,3 @@ def line_of(text: str, path: KeyPath) -> int:
             start, node = entry
             line = start.start_mark.line + 1
     return line
-
-
-def item_lines(text: str, path: KeyPath) -> list[int]:
-    """The line of each item of the list at `path`."""
-    node = compose(text)
-    for key in path:
-        entry = child(node, key) if node else None
-        node = entry[1] if entry else None
-    if not isinstance(node, SequenceNode):
-        return []
-    return [item.start_mark.line + 1 for item in node.value]

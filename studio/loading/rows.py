@@ -17,7 +17,7 @@ from studio.loading.fixtures import load_case
 from studio.loading.placeholders import Template
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice
-from studio.loading.tables import EXTENSIONS, Row, Table, listed_table, parse_table
+from studio.loading.tables import EXTENSIONS, Row, Table, listed_table, parse_once, parse_table
 
 SHARED_BY_ROWS = "All rows share this fixture, so an edit for one would change them all. Edit it or the table by hand."
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -40,7 +40,7 @@ class RowDocument(Document):
         return Problem(f"{message} (at {in_fixture.place})", self.table_file, self.row.line)
 
     def may_hold(self, text: str) -> bool:
-        return text in self.text or text in self.row.content
+        return text in self.template.content or text in self.row.content
 
 
 @dataclass(slots=True)
@@ -49,19 +49,32 @@ class TableFixture:
 
     file: FixtureFile
     document: Document
-    written: Json
-    """The value of `cases`."""
+    template: Template
     references: References
     table: Table
+    is_inline: bool
+    """The table is written in the fixture's own file."""
 
     @classmethod
-    def read(cls, file: FixtureFile, document: Document, written: Json, references: References) -> "TableFixture":
+    def read(cls, file: FixtureFile, document: Document, references: References) -> "TableFixture":
         """Raises StudioError."""
-        table = _read_table(document, written, replace(references, dependent=Dependent.table(file)))
-        return cls(file, document, written, references, table)
+        data = parse_once(document).value
+        if not isinstance(data, dict) or "cases" not in data:
+            raise document.error("the fixture has no `cases`")
+        is_inline = not isinstance(data["cases"], str)
+        if is_inline:
+            table = listed_table(document, ("cases",))
+            references.files.hand_over(file.path, Dependent.fixture(file), Dependent.table(file))
+        else:
+            table = _read_table(document, data["cases"], replace(references, dependent=Dependent.table(file)))
+        return cls(file, document, Template(data), references, table, is_inline)
 
     def read_again(self) -> "TableFixture":
-        return self.read(self.file, self.document, self.written, self.references)
+        """With the table as it is now. Raises StudioError."""
+        document = self.document
+        if self.is_inline:
+            document = Document(document.file, self.references.files.read(self.file.path, Dependent.table(self.file)))
+        return self.read(self.file, document, self.references)
 
     def row_ids(self, keyword: str | None, among: Collection[str] | None = None) -> list[str]:
         """Of the rows that -k selects."""
@@ -70,11 +83,9 @@ class TableFixture:
             return ids
         return [row for row in ids if keyword.lower() in CaseId(self.file.id, row).name.lower()]
 
-    async def load(
-        self, data: dict[str, Json], row_ids: list[str], choice: ModelChoice | None
-    ) -> list[Case] | BrokenFixture:
+    async def load(self, row_ids: list[str], choice: ModelChoice | None) -> list[Case] | BrokenFixture:
         """The cases of these rows. Raises StudioError for a mistake that no row is to blame for."""
-        template = Template(data)
+        template = self.template
         if mistakes := [self.document.problem(str(each), each.path) for each in template.mistakes(self.table)]:
             raise StudioError(*mistakes)
         cases = []
@@ -92,7 +103,9 @@ class TableFixture:
         if not problems:
             return cases
         self._refuse_shared_mistakes(template, row_ids)
-        return BrokenFixture(list({str(each): each for each in problems}.values()), fixed_tags(data), by_row=by_row)
+        return BrokenFixture(
+            list({str(each): each for each in problems}.values()), fixed_tags(template.data), by_row=by_row
+        )
 
     async def _load_row(self, template: Template, row_id: str, choice: ModelChoice | None) -> Case | BrokenFixture:
         row = self.table.rows[row_id]
@@ -137,9 +150,7 @@ def fixed_tags(data: dict[str, Json]) -> list[str] | None:
     return None
 
 
-def _read_table(document: Document, written: Json, references: References) -> Table:
-    if not isinstance(written, str):
-        return listed_table(document, written, ("cases",))
+def _read_table(document: Document, written: str, references: References) -> Table:
     if not written.lower().endswith(EXTENSIONS):
         raise document.error(f"`cases` names a .csv, .tsv, .jsonl or .yaml file. {_SAVE_AS_CSV}", "cases")
     with document.at("cases"):

@@ -16,10 +16,11 @@ from studio.domain.scalars import plain
 from studio.domain.text import clip, plural
 from studio.domain.values import Json, brief, decode
 from studio.loading.documents import Document
-from studio.loading.positions import item_lines, line_of
-from studio.loading.yaml_values import read_bare
+from studio.loading.positions import line_of
+from studio.loading.yaml_values import Located, parse_located, read_bare
 
 EXTENSIONS = (".csv", ".tsv", ".jsonl", ".yaml", ".yml")
+_NO_ROWS = "the table has no rows, so it would test nothing"
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([,;\t|])"?[,;\t]*\n', re.IGNORECASE)
 
@@ -158,8 +159,7 @@ def _id_of(row: Row, number: int) -> tuple[str, str | None]:
     return name or str(number), None
 
 
-def _table(rows: Iterable[Row], file: str, line: int, *, has_types: bool) -> Table:
-    """`line` is where the table starts."""
+def _table(rows: Iterable[Row], file: str, *, has_types: bool) -> Table:
     by_id: dict[str, Row] = {}
     columns: dict[str, Json] = {}
     for number, row in enumerate(rows, 1):
@@ -175,23 +175,31 @@ def _table(rows: Iterable[Row], file: str, line: int, *, has_types: bool) -> Tab
         by_id[name] = row
         columns |= row.values
     if not by_id:
-        raise _error("the table has no rows, so it would test nothing", file, line)
+        raise _error(_NO_ROWS, file, 1)
     if not columns:
         first = next(iter(by_id.values()))
         raise _error(first.fault or "the table has no columns", file, first.line)
     return Table(file, list(columns), by_id, has_types)
 
 
-def listed_table(document: Document, items: Json, path: KeyPath = ()) -> Table:
+@lru_cache(maxsize=4)
+def parse_once(document: Document) -> Located:
+    """For a file with a table, which is read again for each row that runs alone. Raises StudioError."""
+    return parse_located(document.text, document.file)
+
+
+@lru_cache(maxsize=4)
+def listed_table(document: Document, path: KeyPath = ()) -> Table:
     """The table that is written as a YAML list, at `path` in a document. Raises StudioError."""
+    items, item_lines = parse_once(document)
+    for key in path:
+        items = items[key]
     if not isinstance(items, list | None):
         raise document.error(f"a table is a list of mappings, not {brief(plain(items))}", *path)
-    items = items or []
-    start = line_of(document.text, path) if path else 1
-    lines = [start] * len(items)
-    if len(items) <= limits.ROWS:  # A table that will be refused is not worth parsing again for its lines.
-        lines = item_lines(document.text, path) or lines
-    return _table(map(_mapping_row, lines, items), document.file, start, has_types=True)
+    if not items:
+        raise document.error(_NO_ROWS, *path)
+    lines = item_lines.get(id(items)) or [line_of(document.text, path)] * len(items)
+    return _table(map(_mapping_row, lines, items), document.file, has_types=True)
 
 
 @lru_cache(maxsize=8)
@@ -200,9 +208,9 @@ def parse_table(document: Document) -> Table:
     file = document.file
     extension = file.lower().rpartition(".")[2]
     if extension == "csv":
-        return _table(_delimited_rows(document.text, ",", file), file, 1, has_types=False)
+        return _table(_delimited_rows(document.text, ",", file), file, has_types=False)
     if extension == "tsv":
-        return _table(_delimited_rows(document.text, "\t", file), file, 1, has_types=False)
+        return _table(_delimited_rows(document.text, "\t", file), file, has_types=False)
     if extension == "jsonl":
-        return _table(_json_rows(document.text), file, 1, has_types=True)
-    return listed_table(document, document.parse())
+        return _table(_json_rows(document.text), file, has_types=True)
+    return listed_table(document)

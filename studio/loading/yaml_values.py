@@ -6,7 +6,7 @@ and bound neither nesting nor anchors.
 
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from yaml import AliasEvent, DocumentStartEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
@@ -21,6 +21,7 @@ _WORDS |= {text: Bare(None, text) for text in ("null", "Null", "NULL", "~")}
 _WORDS |= {text: Bare(text.lower() == "true", text) for text in ("True", "TRUE", "False", "FALSE")}
 _NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,99})(\.[0-9]+)?|(\.[0-9]+))([eE][-+]?[0-9]+)?").fullmatch
 _STRING_TAGS = ("!", "tag:yaml.org,2002:str")
+_DEEPEST_TABLE = 2
 
 
 def read_bare(text: str) -> Json:
@@ -59,6 +60,7 @@ class _Builder:
         """Each anchor's value, and how many values and characters it holds. None while it is being built."""
         self._values = 0
         self._characters = 0
+        self.item_lines: dict[int, list[int]] = {}
 
     def document(self) -> Json:
         self._next()
@@ -117,8 +119,14 @@ class _Builder:
         return value
 
     def _sequence(self, depth: int) -> list[Json]:
-        items = []
+        items: list[Json] = []
+        is_located = depth <= _DEEPEST_TABLE
+        lines: list[int] = []
+        if is_located:
+            self.item_lines[id(items)] = lines
         while type(event := self._next()) is not yaml.SequenceEndEvent:
+            if is_located:
+                lines.append(event.start_mark.line + 1)
             items.append(self._value(event, depth))
         return items
 
@@ -148,10 +156,22 @@ class _Builder:
         return mapping
 
 
+class Located(NamedTuple):
+    """The value of a YAML text, and the lines of the items of each list that could be a table, by the list's `id`."""
+
+    value: Json
+    item_lines: dict[int, list[int]]
+
+
 def parse_yaml(text: str, file: str) -> Json:
     """The value of a YAML text. Raises StudioError, with `file` and a line."""
+    return parse_located(text, file).value
+
+
+def parse_located(text: str, file: str) -> Located:
     try:
-        return _Builder(text).document()
+        builder = _Builder(text)
+        return Located(builder.document(), builder.item_lines)
     except _Refusal as refusal:
         problem = Problem(str(refusal), file, refusal.line)
     except yaml.MarkedYAMLError as error:

@@ -10,6 +10,7 @@ from studio.domain.results import FixtureResult
 from studio.loading.data_files import unused_warnings
 from studio.loading.discovery import relative
 from studio.loading.loader import Loader, Outcomes
+from studio.loading.rows import TableFixture
 from studio.loading.tables import Row
 from studio.session.case_list import CaseList
 
@@ -21,13 +22,20 @@ class TableChange(NamedTuple):
     outdated: list[str]
 
 
+class _Origin(NamedTuple):
+    """What a case was loaded from: its row, and the content of its template."""
+
+    row: Row
+    template: str
+
+
 class TableRows:
     """Remembers the row that each case was last loaded from."""
 
     def __init__(self, loader: Loader, case_list: CaseList) -> None:
         self._loader = loader
         self._case_list = case_list
-        self._loaded_from: dict[str, Row] = {}
+        self._loaded_from: dict[str, _Origin] = {}
         self._looked_up: set[FixtureFile] = set()
 
     def new_warnings(self) -> list[str]:
@@ -47,7 +55,7 @@ class TableRows:
         if fixture := self._loader.tables.get(file.id):
             for each in ids:
                 if each.row in fixture.table.rows:
-                    self._loaded_from[each.key] = fixture.table.rows[each.row]
+                    self._loaded_from[each.key] = _Origin(fixture.table.rows[each.row], fixture.template.content)
 
     async def load_some(self, file: FixtureFile, keys: set[str]) -> Outcomes | None:
         """Loads just the rows among `keys`. None if the whole fixture has to be loaded, and listed anew."""
@@ -71,20 +79,21 @@ class TableRows:
             now = before.read_again()
         except StudioError:
             return None
-        if now.table.columns != before.table.columns:
+        if now.table.columns != before.table.columns or now.template.content != before.template.content:
             return None
         outdated = []
         for case in listed:
             row = now.table.rows.get(case.id.row or "")
-            if row and not self._still_holds(case.key, row, results):
+            if row and not self._still_holds(case.key, row, now, results):
                 outdated.append(case.key)
         variants = dict.fromkeys(case.id.variant for case in listed)
         ids = [CaseId(file.id, row, variant) for row in now.row_ids(self._loader.keyword) for variant in variants]
         return TableChange(ids, outdated)
 
-    def _still_holds(self, key: str, row: Row, results: dict[str, FixtureResult]) -> bool:
+    def _still_holds(self, key: str, row: Row, now: TableFixture, results: dict[str, FixtureResult]) -> bool:
         before = self._loaded_from.get(key)
-        if before is None or before.content != row.content:
+        if before is None or before.template != now.template.content or before.row.content != row.content:
             return False
-        # An error may name the row's line.
-        return before.line == row.line or (key in results and not results[key].errors)
+        # An error may name the row's line, or one of the fixture that has moved.
+        has_moved = now.is_inline or before.row.line != row.line
+        return not has_moved or (key in results and not results[key].errors)

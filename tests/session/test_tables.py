@@ -16,7 +16,7 @@ from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.ui.state import CaseStatus
 from studio.worker.edit_service import EditService
-from tests.support.project import verdicts
+from tests.support.project import SCRIPTED, verdicts
 from tests.support.pytest_runs import run_pytest
 
 FIXTURE = """\
@@ -85,6 +85,46 @@ async def test_a_saved_table_reruns_only_what_changed(project):
         assert await save(session, project.write("t.csv", text)) == rerun
     assert len(await save(session, project.fixture(FIXTURE + "tags: [x]"))) == 2
     await session.close()
+
+
+def inline(*rows, fixture=FIXTURE):
+    listed = "".join(f"\n  - {{id: {name}, city: C, sky: snow, said: {said}}}" for name, said in rows)
+    return fixture.replace(" t.csv", listed)
+
+
+async def test_a_saved_fixture_reruns_only_the_rows_of_its_own_table_that_changed(project):
+    project.fixture(inline(("x", "snow"), ("y", "snow")))
+    session = await opened()
+    both = ["s/a[x]", "s/a[y]"]
+    steps = [
+        (inline(("x", "rain"), ("y", "snow")), ["s/a[x]"]),
+        (inline(("z", '""'), ("x", "rain"), ("y", "snow")), ["s/a[z]"]),
+        (inline(("z", '""'), ("y", "snow")), ["s/a[z]"]),  # Its error names a line that has moved.
+        (inline(("x", "rain"), ("y", "snow")), ["s/a[x]"]),
+        (inline(("x", "rain"), ("y", "snow"), fixture=FIXTURE.replace("includes", "excludes")), both),
+        ("cases: [", ["s/a"]),
+        (inline(("x", "rain"), ("y", "snow")), both),
+        (FIXTURE, [ROME_ID, "s/a[oslo]"]),
+        (inline(("x", "rain"), ("y", "snow")), both),
+        (SCRIPTED, ["s/a"]),
+        (SCRIPTED.replace("hi there", "bye"), ["s/a"]),
+    ]
+    for text, rerun in steps:
+        assert await save(session, project.fixture(text)) == rerun
+    await session.close()
+
+
+async def test_an_unheard_change_beside_an_inline_table_is_not_lost(project):
+    text = inline(("x", "snow"), ("y", "snow"))
+    changed = text.replace('"{{said}}"', "fog")
+    for saved in (text, changed):
+        project.fixture(text)
+        session = await opened()
+        project.fixture(changed)
+        session.run(["s/a[x]"], "again")
+        await session.wait()
+        assert await save(session, project.fixture(saved))
+        await session.close()
 
 
 async def test_a_row_that_ran_on_an_unheard_save_runs_again_when_that_is_undone(project):
