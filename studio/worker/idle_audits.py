@@ -3,21 +3,24 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 
 from msgspec import Raw
 
-from studio.domain.case import Case, outcomes_by_id
+from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.values import encode
 from studio.loading.files import FileTracker
 from studio.loading.loader import Loader
+from studio.session.batch import Loaded
 from studio.session.changes import has_changed
 from studio.session.session import Session
 from studio.worker import updates
 
 _QUIET_SECONDS = 0.4
 _PAUSE_SECONDS = 0.001
+_MOST_IN_ONE_LOAD = 50
 
 
 class IdleAudits:
@@ -51,31 +54,50 @@ class IdleAudits:
         loader = Loader(FileTracker(), session.hosting, session.settings.model, session.settings.variants)
         try:
             while self._waiting:
-                key = session.focus if session.focus in self._waiting else next(iter(self._waiting))
-                with suppress(StudioError, OSError):
-                    await self._audit(self._waiting[key], loader)
-                del self._waiting[key]
-                await asyncio.sleep(_PAUSE_SECONDS)
+                keys = self._next_keys()
+                results = [self._waiting[key] for key in keys]
+                cases = await self._load(keys, loader)
+                for result in results:
+                    with suppress(StudioError, OSError):
+                        await self._audit(result, cases.get(result.key))
+                    self._waiting.pop(result.key, None)
+                    await asyncio.sleep(_PAUSE_SECONDS)
+                    if session.focus in self._waiting:
+                        break
         finally:
             await loader.close()
 
-    def _is_current(self, result: FixtureResult) -> bool:
+    def _next_keys(self) -> list[str]:
+        """Cases of one file share a load, since each load reads all of a table."""
         session = self._session
-        if session.results.get(result.key) is not result or result.key in session.stale:
-            return False
-        return not has_changed(session, session.cases[result.key].file)
+        if session.focus in self._waiting:
+            return [session.focus]
+        first, *others = islice(self._waiting, _MOST_IN_ONE_LOAD)
+        if first not in session.cases:
+            return [first]
+        file = session.cases[first].file
+        return [first, *(key for key in others if key in session.cases and session.cases[key].file == file)]
 
-    async def _audit(self, result: FixtureResult, loader: Loader) -> None:
+    async def _load(self, keys: list[str], loader: Loader) -> Loaded:
+        """Gives nothing if the files are not those that the session ran."""
+        session = self._session
+        if keys[0] not in session.cases:
+            return {}
+        file = session.cases[keys[0]].file
+        rows = {row for key in keys if (row := session.cases[key].id.row) is not None}
+        with suppress(StudioError, OSError):
+            outcomes = outcomes_by_id(file.id, await loader.load(file, rows or None))
+            if not has_changed(session, file):
+                return {each.key: outcome for each, outcome in outcomes.items()}
+        return {}
+
+    async def _audit(self, result: FixtureResult, case: Case | BrokenFixture | None) -> None:
         from studio.auditing.auditor import Auditor
         from studio.auditing.recording import Recording
 
         session = self._session
-        listed = session.cases.get(result.key)
-        if listed is None or result.telling_trial is None:
-            return
-        rows = None if listed.id.row is None else [listed.id.row]
-        case = outcomes_by_id(listed.file.id, await loader.load(listed.file, rows)).get(listed.id)
-        if not isinstance(case, Case) or not self._is_current(result):
+        is_current = session.results.get(result.key) is result and result.key not in session.stale
+        if not is_current or not isinstance(case, Case) or result.telling_trial is None:
             return
         recording = Recording.of(case, result.telling_trial, session.runner)
         audit = await Auditor(recording, None).audit(_PAUSE_SECONDS)
