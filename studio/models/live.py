@@ -1,9 +1,11 @@
 """Live calls to providers."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from studio.domain.problems import StudioError
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 # A shorter "key", such as `ollama`, is a placeholder and may well be a word of the reply.
 _REAL_KEY_LENGTH = 12
+_TRANSPORT = "studio.models.transport"
 
 
 class Abandoned(Exception):
@@ -60,6 +63,12 @@ def _without_ids(request: Request) -> Request | None:
     if plain == body:
         return None
     return replace(request, data=encode(plain))
+
+
+def load_transport_ahead() -> None:
+    """Spares the first live call the half second in which the SDK loads. In a thread, so that saves still run."""
+    if _TRANSPORT not in sys.modules:
+        asyncio.get_running_loop().run_in_executor(None, import_module, _TRANSPORT)
 
 
 class LiveCalls:

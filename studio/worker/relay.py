@@ -12,6 +12,7 @@ from studio.domain.settings import Settings
 from studio.domain.triage import Triage
 from studio.domain.values import encode
 from studio.loading.originals import Originals
+from studio.models.live import load_transport_ahead
 from studio.reports.summary import what_changed
 from studio.reports.variants import calls_digest
 from studio.session.batch import Batch
@@ -137,6 +138,9 @@ class Relay(Listener):
             self.send(updates.Settled(what_changed(batch.cause, batch.results, batch.before, self.triages)))
             self._flush()
         self.confirming.start_if_free()
+        if self.session.consent.budget.usage.replayed and not self.session.settings.offline:
+            # A model has answered here before, so the next edit is likely to call it.
+            asyncio.get_running_loop().call_later(_BACKGROUND_SECONDS, load_transport_ahead)
 
     def spent(self) -> None:
         # Should this process die, the next one must know exactly how much of --max-calls is left.
