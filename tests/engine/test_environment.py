@@ -50,6 +50,11 @@ def unreadable():
 def count_is(run, count):
     return run.state["count"] == count
 
+def partly_shared(name):
+    counter = Counter(SHARED)
+    counter.state = lambda: {"name": name, **SHARED}
+    return counter
+
 def labelled(tool, response):
     return {tool: response}
 """
@@ -117,6 +122,14 @@ def test_state_is_checked_at_each_turn_and_is_fresh_in_each_trial(world):
     assert (refused["error"], refused["changes"]) == ("only upwards", [])
     assert report["fixtures"][-1]["checks"][0]["reason"] == "expected count equals 11, got 12"
     assert not any(b"unread" in path.read_bytes() for path in world.root.glob(".studio/*") if path.is_file())
+
+
+def test_a_row_does_not_start_from_what_another_row_did_to_shared_data(world):
+    world.configure(concurrency=1)
+    environment = {"factory": "world:partly_shared", "args": {"name": "{{id}}"}}
+    fixture = {"cases": [{"id": "one"}, {"id": "two"}], "environment": environment, "input": "Go"}
+    world.fixture(fixture | {"gates": count_is(1), "script": steps(add(1))})
+    assert verdicts(world.run()) == {"s/a[one]": "passed", "s/a[two]": "passed"}
 
 
 def test_a_call_is_a_repeat_only_while_nothing_changes(world):

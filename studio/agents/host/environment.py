@@ -33,6 +33,7 @@ class HostedEnvironment:
         self._kept_turns = kept_turns
         self._by_turn: dict[int | str, bytes] = {}
         self._latest: bytes | None = None
+        self._first = self.state()
 
     def state(self) -> bytes:
         """As JSON."""
@@ -43,6 +44,12 @@ class HostedEnvironment:
             except (TypeError, ValueError, RecursionError) as error:
                 raise Misuse(f"gave a state that is not JSON data: {error}") from None
         return self._latest
+
+    def has_changes_of(self, earlier: "HostedEnvironment") -> bool:
+        """Whether it starts with something that the calls of an earlier one did, as when the two share a list."""
+        start = msgspec.Raw(earlier._first)
+        made = set(islice(changes(start, msgspec.Raw(earlier.state())), limits.STATE_CHANGES))
+        return bool(made) and not made.isdisjoint(changes(start, msgspec.Raw(self._first)))
 
     def _keep_turns_before(self, turn: int) -> None:
         for kept in self._kept_turns:

@@ -118,7 +118,7 @@ class Operations:
         previous = self._environment
         self._environment = HostedEnvironment(self._call(found, **args), self._call, kept_turns)
         state = hash(self._environment.state())
-        is_left_over = previous and hash(previous.state()) == state and state not in self._first_states.values()
+        is_left_over = previous and recipe not in self._first_states and self._environment.has_changes_of(previous)
         return self._first_states.setdefault(recipe, state) == state and not is_left_over
 
     def call_environment(self, found: Any, turn: int, name: str, args: Any, lists_changes: bool) -> Any:
