@@ -131,8 +131,7 @@ class BulkService:
             raise StudioError("Its result is stale. Run it again first.")
         return session.results[key]
 
-    async def accept(self, keys: list[str], unsaved: str | None) -> BulkDraft:
-        """Of several fixtures, each has only its cause accepted, since that is all that the overview shows of it."""
+    async def accept(self, keys: list[str], unsaved: str | None, causes_only: bool = False) -> BulkDraft:
         draft = self._begin(keys, unsaved)
         accepted: dict[str, tuple[Case, FixtureResult, set[int] | None]] = {}
         unsettled = self._session.unsettled
@@ -143,7 +142,7 @@ class BulkService:
                     if others:
                         raise StudioError("Its checks are shared with the other cases of its file.")
                     result = self._current_result(key, file, unsettled)
-                    only = checks_of_cause(result, self._session.triage(result)) if len(keys) > 1 else None
+                    only = checks_of_cause(result, self._session.triage(result)) if causes_only else None
                     draft.proposals[key] = draft_acceptance(case, result, only)
                     accepted[key] = (case, result, only)
         async with self._loader(draft) as loader:

@@ -114,7 +114,7 @@ async def _handle(
         case requests.DraftFixture():
             return _response(request, await edits.new_fixture(request.key, request.name, request.is_copy))
         case requests.DraftAcceptance():
-            return _response(request, await edits.bulk.accept(request.keys, request.unsaved))
+            return _response(request, await edits.bulk.accept(request.keys, request.unsaved, request.causes_only))
         case requests.DraftTag():
             return _response(request, edits.bulk.tag(request.keys, request.unsaved, request.tag, request.is_removal))
         case requests.DraftSkip():

@@ -284,6 +284,8 @@ class DraftAcceptance(Request[BulkDraft]):
 
     keys: list[str]
     unsaved: str | None
+    causes_only: bool = False
+    """Leaves alone the checks that fail for another cause than the one that the overview shows."""
 
 
 class DraftTag(Request[BulkDraft]):

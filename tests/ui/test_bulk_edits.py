@@ -82,3 +82,9 @@ async def test_the_palette_creates_a_suite(project):
         await ui.press("enter", sees="Name the new suite")
         await ui.type("support\n")
         await ui.sees("2 passed", "Order 1042 is shipped")
+
+
+async def test_a_group_of_one_has_only_its_cause_accepted(project):
+    project.fixture("input: Hi\ngates: [{equals: bye}, {excludes: secret}]\nscript: [{text: A secret}]\n")
+    async with studio() as ui:
+        await ui.press("O", "A", sees="it still fails for another cause")

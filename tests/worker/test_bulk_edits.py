@@ -145,7 +145,7 @@ async def test_of_several_fixtures_only_the_cause_is_accepted(project):
     listing = project.fixture(fixture(f"madeCalls: [{OSLO}]", [ROME, NEWS]), "b")
     expected = [each.read_text().replace("Oslo", "Rome") for each in (path, listing)]
     async with sitting() as (session, bulk):
-        draft = await bulk.accept(["s/a", "s/b"], None)
+        draft = await bulk.accept(["s/a", "s/b"], None, causes_only=True)
         assert ["still fails" in edit.caution for edit in draft.edits] == [True, True]
         bulk.save(draft.id, ["s/a", "s/b"])
         assert [path.read_text(), listing.read_text()] == expected
@@ -160,7 +160,7 @@ async def test_a_check_that_failed_before_is_not_accepted_with_what_broke(projec
         project.edit(path, "has 72", "has 68")
         await verdict_after(session, path)
         expected = path.read_text().replace("72", "68")
-        draft = await bulk.accept(["s/a", "s/b"], None)
+        draft = await bulk.accept(["s/a", "s/b"], None, causes_only=True)
         bulk.save(draft.id, ["s/a"])
     assert path.read_text() == expected
 

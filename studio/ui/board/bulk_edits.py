@@ -66,7 +66,10 @@ class BulkCommands(BoardBase):
     async def action_accept(self) -> None:
         if not self.state.view.is_last_finished and self._chosen_keys() == [self.state.selected]:
             raise StudioError("Edits are drafted from the latest finished run.")
-        await self._review("Accept", requests.DraftAcceptance(self._chosen_keys(), self._unsaved_path))
+        keys = self._chosen_keys()
+        # A fixture's other failures are on screen only when it is open alone.
+        causes_only = len(keys) > 1 or self.state.overview is not None
+        await self._review("Accept", requests.DraftAcceptance(keys, self._unsaved_path, causes_only))
 
     @flow
     async def action_tag(self) -> None:
