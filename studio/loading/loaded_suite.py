@@ -28,7 +28,6 @@ class LoadedSuite(Suite):
     tier_routes: dict[str, list[Route]] = field(default_factory=dict)
     max_steps: int = DEFAULT_MAX_STEPS
     environment: Environment | None = None
-    patcher: PythonName | None = None
     mocks: dict[str, PlacedMock] = field(default_factory=dict)
     checks: list[PlacedCheck] = field(default_factory=list)
     scorers: dict[str, PythonName] = field(default_factory=dict)
