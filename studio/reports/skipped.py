@@ -17,6 +17,7 @@ class Skipped(Struct):
     file: str
     reason: str
     variant: str | None = None
+    tags: Sequence[str] = ()
 
     @property
     def key(self) -> str:

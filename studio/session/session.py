@@ -224,7 +224,7 @@ class Session(SessionState):
             return None
         if isinstance(case, SkippedCase):
             suite = listed.file.id.partition("/")[0]
-            skipped = Skipped(case.id.name, suite, case.source.file, case.reason, case.id.variant)
+            skipped = Skipped(case.id.name, suite, case.source.file, case.reason, case.id.variant, case.tags)
             self.skipped[listed.key] = self.redacted(skipped)
             self.listener.list_changed()
             return None

@@ -38,11 +38,10 @@ def _traits(status: CaseStatus) -> list[str]:
 
 def matches(status: CaseStatus, query: str) -> bool:
     """Words must all hold: text in the id, `#tag`, or `is:` with the start of a trait."""
-    latest = status.latest
     for word in query.lower().split():
         if word.startswith(("#", "tag:")):
             tag = word.removeprefix("#").removeprefix("tag:")
-            holds = bool(latest and any(each.lower().startswith(tag) for each in latest.tags))
+            holds = any(each.lower().startswith(tag) for each in status.tags)
         elif word.startswith("is:"):
             holds = any(trait.startswith(word.removeprefix("is:")) for trait in _traits(status))
         else:

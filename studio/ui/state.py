@@ -1,6 +1,7 @@
 """What the UI knows: the fixtures, their results, and the one cursor that drives every pane."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -30,6 +31,8 @@ class CaseStatus:
     """The latest result that has a conversation, which is shown while the fixture does not load."""
     is_marked: bool = False
     skip_reason: str = ""
+    tags: Sequence[str] = ()
+    """As of when it last ran or was skipped."""
     audited: updates.Audited | None = None
     """It is dropped as soon as the result may be out of date."""
 
@@ -149,6 +152,7 @@ class State:
             status.audited = None
             if finished:
                 status.latest = finished
+                status.tags = finished.tags
                 if finished.loaded:
                     status.last_loaded = finished
             self.counts[status.standing] += 1
@@ -172,11 +176,13 @@ class State:
         if self.selected in keys and (self.view.is_running or turns_stale):
             self.show_latest(keep_place=True)
 
-    def _skip(self, reasons: dict[str, str]) -> None:
+    def _skip(self, update: updates.Skipping) -> None:
+        reasons = update.reasons
         for key in reasons.keys() & self.cases.keys():
             self._set_activity(key, "skipped")
             status = self.cases[key]
             status.skip_reason = reasons[key]
+            status.tags = update.tags[key]
             status.latest = None
             status.last_loaded = None
         if self.selected in reasons:
@@ -206,7 +212,7 @@ class State:
             case updates.Outdated():
                 self._set_waiting(update.keys, "stale")
             case updates.Skipping():
-                self._skip(update.reasons)
+                self._skip(update)
             case updates.Watching():
                 self.is_watching = update.is_watching
             case updates.WorkerStopped():

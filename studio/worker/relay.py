@@ -67,7 +67,8 @@ class Relay(Listener):
             batch.insert(0, updates.Listed(self.session.listed_cases()))
             if skipped := self.session.skipped:
                 settled = skipped.keys() - self.session.unsettled
-                batch.append(updates.Skipping({key: skipped[key].reason for key in settled}))
+                reasons = {key: skipped[key].reason for key in settled}
+                batch.append(updates.Skipping(reasons, {key: list(skipped[key].tags) for key in settled}))
         budget = self.session.consent.budget
         batch.append(updates.Spent(budget.usage, budget.requests, budget.paid_in_flight))
         with suppress(OSError):  # The UI has gone; its closed input ends this process.

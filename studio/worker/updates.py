@@ -49,6 +49,7 @@ class Skipping(_Update):
     """These cases are skipped, each for its reason."""
 
     reasons: dict[str, str]
+    tags: dict[str, list[str]]
 
 
 class Watching(_Update):

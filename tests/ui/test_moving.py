@@ -30,6 +30,15 @@ async def test_failures_filters_and_folds(bundled):
         await ui.press("n", sees="3-loop")
 
 
+async def test_the_filter_finds_a_skipped_fixture_by_its_tag(project):
+    project.fixture(SCRIPTED)
+    project.fixture({"input": "Hi", "tags": ["slow"], "skip": "later", "script": [{"text": "Hi"}]}, "b")
+    async with studio() as ui:
+        await ui.sees("1 passed  1 skipped")
+        await ui.type("/#slow\n")
+        assert listed(ui) == ["s/b"]
+
+
 async def test_resize_tabs_zoom_help_copy_and_palette(bundled):
     async with studio() as ui:
         await ui.pilot.resize_terminal(80, 24)
