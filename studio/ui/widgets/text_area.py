@@ -31,6 +31,7 @@ _TOKEN_STYLES = {
 }
 _LONGEST_HIGHLIGHTED = 2000
 _MOST_LINES_WRAPPED = 1000
+_LONGEST_WRAPPED = 10_000  # TextArea cuts up the whole line anew for each of its rows that it draws.
 
 
 @lru_cache(maxsize=1000)
@@ -80,7 +81,8 @@ class SourceArea(TextArea):
         self._marks = {}
         self.load_text("")
         self._lexer = get_lexer_by_name(language) if language else None
-        self.soft_wrap = text.count("\n") <= _MOST_LINES_WRAPPED
+        lines = text.split("\n")
+        self.soft_wrap = len(lines) <= _MOST_LINES_WRAPPED and max(map(len, lines)) <= _LONGEST_WRAPPED
         self.load_text(self._masked(text))
 
     def replace_source(self, text: str) -> None:
