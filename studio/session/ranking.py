@@ -21,13 +21,15 @@ class Ranking:
     def likeliest_first(
         self, keys: list[str], results: Mapping[str, FixtureResult], histories: Iterable[History]
     ) -> list[str]:
-        """By the number of earlier failures, and otherwise in the order given."""
+        """By earlier failures for each model call that a case takes, and otherwise in the order given."""
         for history in set(histories) - self._read:
             self._read.add(history)
             self._failures |= history.count_failures()
 
-        def earlier_failures(key: str) -> int:
-            passes = key in results and results[key].verdict == "passed"
-            return self._failures[key] if passes else 0
+        def failures_per_call(key: str) -> float:
+            result = results.get(key)
+            if result is None or result.verdict != "passed":
+                return 0
+            return self._failures[key] / max(1, result.usage.live + result.usage.replayed)
 
-        return sorted(keys, key=earlier_failures, reverse=True)
+        return sorted(keys, key=failures_per_call, reverse=True)

@@ -43,6 +43,7 @@ class Relay(Listener):
         self._unsent: list[updates.Update] = []
         self._timer: asyncio.TimerHandle | None = None
         self._must_send_list = False
+        self._has_sent_a_break = False
         self._live_events: list[Event] = []
         self._live_events_sent = 0
 
@@ -80,6 +81,7 @@ class Relay(Listener):
         self.send(None, _ON_SCREEN_SECONDS)
 
     def queued(self, keys: list[str]) -> None:
+        self._has_sent_a_break = False
         self.audits.stop()
         self.confirming.make_way()
         self.send(updates.Queued(keys), _ON_SCREEN_SECONDS)
@@ -125,13 +127,16 @@ class Relay(Listener):
 
     def finished(self, result: FixtureResult) -> None:
         triage = self.confirming.triage(result)
+        is_first_break = triage.change == "broke" and not self._has_sent_a_break
+        self._has_sent_a_break |= is_first_break
         self.triages[result.key] = triage
         self.audits.note(result)
         has_loaded = bool(result.trials)
         update = updates.Finished(result.key, triage, result.tags, result.flaky, has_loaded, Raw(encode(result)))
         if result.variant:
             update.calls = calls_digest(result)
-        self.send(update, _ON_SCREEN_SECONDS if result.key == self.session.focus else _BACKGROUND_SECONDS)
+        is_awaited = is_first_break or result.key == self.session.focus
+        self.send(update, _ON_SCREEN_SECONDS if is_awaited else _BACKGROUND_SECONDS)
 
     def settled(self, batch: Batch) -> None:
         self.audits.resume()
