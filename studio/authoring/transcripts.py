@@ -42,6 +42,7 @@ def read_transcripts(text: str, file: str) -> Iterator[Transcript | Problem]:
     if fault:
         yield fault
         return
+    del text  # It can be as large as all that is read from it.
     stem = Path(file).stem
     for number, log in enumerate(read_logs(records), 1):
         if isinstance(log, Unreadable):

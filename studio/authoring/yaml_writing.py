@@ -16,7 +16,17 @@ _ALWAYS_BLOCK = {"turns", "inputs", "script", "patterns", "mockTools", "tools", 
 _KEYS_OF_BLOCK_ITEMS = {"input", "when", "response", "responses", "text", "toolCalls"}
 _implicit_tag: Any = yaml.resolver.Resolver().resolve
 _ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
-_analyze_short_scalar = lru_cache(maxsize=4096)(yaml.SafeDumper(StringIO(), allow_unicode=True).analyze_scalar)
+_ESCAPED_IN_QUOTES = re.compile('["\U00010000-\U0010ffff]')
+_TEXT_TAG = "tag:yaml.org,2002:str"
+_WORDS = re.compile("[A-Za-z0-9_]+(?:[ .'/-]{1,2}[A-Za-z0-9_]+)*")
+_analyze_shape = lru_cache(maxsize=4096)(yaml.SafeDumper(StringIO(), allow_unicode=True).analyze_scalar)
+
+
+@lru_cache(maxsize=4096)
+def _analyze(text: str) -> Any:
+    """The styles that a text may have. PyYAML looks at each character, so it gets one letter for a run of words."""
+    shape = _analyze_shape(_WORDS.sub("a", text))
+    return yaml.emitter.ScalarAnalysis(**vars(shape) | {"scalar": text})
 
 
 class Anchored(dict[str, Json]):
@@ -42,6 +52,10 @@ class _Written(str):
 
 @lru_cache(maxsize=16384, typed=True)
 def _flow_scalar(value: Json) -> str:
+    node = _scalar(value)
+    is_plain = node.style is None and node.tag == _implicit_tag(yaml.ScalarNode, node.value, (True, False))
+    if is_plain and _analyze(node.value).allow_flow_plain:
+        return str(node.value)
     return to_yaml(value, flow=True)
 
 
@@ -78,12 +92,7 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
     def analyze_scalar(self, scalar: str) -> Any:
-        if isinstance(scalar, _Written):
-            return _analyze_short_scalar("word")
-        # It goes through the text a character at a time, and an import has the same keys a million times.
-        if len(scalar) > _ONE_LINE:
-            return super().analyze_scalar(scalar)
-        return _analyze_short_scalar(scalar)
+        return _analyze("word" if isinstance(scalar, _Written) else scalar)
 
     def process_scalar(self) -> None:
         event: Any = self.event
@@ -93,6 +102,14 @@ class _Dumper(yaml.SafeDumper):
             self.style = None
         else:
             super().process_scalar()
+
+    def write_plain(self, text: str, split: bool = True) -> None:
+        """In one piece, since no line is ever folded."""
+        self.write_indicator(text, need_whitespace=True)
+
+    def prepare_tag(self, tag: str) -> str:
+        """PyYAML escapes the tag of every key only to count its length, and all tags here are standard ones."""
+        return tag.replace("tag:yaml.org,2002:", "!!")
 
     def generate_anchor(self, node: Any) -> str:
         return str(node.anchor)
@@ -105,13 +122,12 @@ class _Dumper(yaml.SafeDumper):
             if event.value.replace("\n", "").isprintable():
                 return "|"
             return style
-        would_be_escaped = any(character == '"' or character > "\uffff" for character in event.value)
-        if style == "'" and ("\n" in event.value or not would_be_escaped):
+        if style == "'" and ("\n" in event.value or not _ESCAPED_IN_QUOTES.search(event.value)):
             return '"'
         return style
 
 
-def _scalar(value: Json) -> yaml.Node:
+def _scalar(value: Json) -> yaml.ScalarNode:
     """Makes the node of a scalar, quoting any text that would be read back as something else."""
     if not isinstance(value, str):
         text = value.text if isinstance(value, Bare) else dumps(value)
@@ -124,7 +140,17 @@ def _scalar(value: Json) -> yaml.Node:
         style = "|"
     elif value == "<<" or not isinstance(read_bare(value), str):
         style = '"'
-    return yaml.ScalarNode("tag:yaml.org,2002:str", value, style=style)
+    return yaml.ScalarNode(_TEXT_TAG, value, style=style)
+
+
+def _written(value: Json) -> yaml.Node:
+    return yaml.ScalarNode(_TEXT_TAG, _Written(_flow_text(value)))
+
+
+def _holds_anchor(value: Json) -> bool:
+    if isinstance(value, dict):
+        return isinstance(value, Anchored) or any(map(_holds_anchor, value.values()))
+    return isinstance(value, list) and any(map(_holds_anchor, value))
 
 
 def _node(value: Json, flow: bool | None) -> yaml.Node:
@@ -134,10 +160,12 @@ def _node(value: Json, flow: bool | None) -> yaml.Node:
     if isinstance(value, Anchored):
         return value.node
     if isinstance(value, _LineMapping | _LineList):
-        return yaml.ScalarNode("tag:yaml.org,2002:str", _Written(_flow_text(value)))
+        return _written(value)
     if flow is None:
         text = dumps(plain(value))
         flow = len(text) <= _ONE_LINE and "\\n" not in text
+        if flow and not _holds_anchor(value):
+            return _written(value)
     if isinstance(value, list):
         items = [_child_node(item, flow, _is_block_item(item)) for item in value]
         return yaml.SequenceNode("tag:yaml.org,2002:seq", items, flow_style=flow)

@@ -11,6 +11,7 @@ from studio.domain.values import Json, decode
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _STRING_OR_OPENING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{\[\n]')
 _WHOLE_LINE = re.compile(r"[\[{].*[\]}]\s*$")
+_OPENS_A_LIST = re.compile(r"[\s,]*\[")
 _DECODER = json.JSONDecoder()
 
 
@@ -33,6 +34,7 @@ class Record:
 
     line: int
     text: str
+    """Kept only if it has several lines, since a large log would be held twice."""
     value: Json = None
     fault: str = ""
     """Why the text is not JSON."""
@@ -73,9 +75,18 @@ class Place:
         return self.record.line
 
 
-def _values(text: str, start: int, stop: int) -> list[tuple[int, str]]:
-    """The line and text of each JSON value between two offsets. Raises JSONDecodeError."""
-    values: list[tuple[int, str]] = []
+def _record(line: int, text: str) -> Record:
+    record = Record(line, text if "\n" in text else "")
+    try:
+        record.value = decode(text)
+    except ValueError as error:
+        record.fault = str(error)
+    return record
+
+
+def _values(text: str, start: int, stop: int) -> list[Record]:
+    """The JSON values between two offsets. Raises JSONDecodeError."""
+    values: list[Record] = []
     line = 1
     counted = 0
     while True:
@@ -86,10 +97,11 @@ def _values(text: str, start: int, stop: int) -> list[tuple[int, str]]:
         line += text.count("\n", counted, gap.end())
         counted = gap.end()
         start = _DECODER.raw_decode(text, counted)[1]
-        values.append((line, text[counted:start]))
+        values.append(_record(line, text[counted:start]))
 
 
-def _split(text: str) -> list[tuple[int, str]]:
+def read_records(text: str) -> list[Record]:
+    """Raises ValueError or RecursionError for a file that is broken as a whole."""
     try:
         values = _values(text, 0, len(text))
     except (ValueError, RecursionError):
@@ -97,18 +109,8 @@ def _split(text: str) -> list[tuple[int, str]]:
         is_one_list = lines[0][1].strip() == "["
         if is_one_list or not any(_WHOLE_LINE.match(line) for _, line in lines):
             raise
-        return lines
-    if len(values) == 1 and values[0][1].startswith("["):
+        return [_record(number, line) for number, line in lines]
+    if len(values) == 1 and _OPENS_A_LIST.match(text):
+        values.clear()  # Its items are read anew, each with its line.
         return _values(text, text.index("[") + 1, text.rindex("]"))
     return values
-
-
-def read_records(text: str) -> list[Record]:
-    """Raises ValueError or RecursionError for a file that is broken as a whole."""
-    records = [Record(line, piece) for line, piece in _split(text)]
-    for record in records:
-        try:
-            record.value = decode(record.text)
-        except ValueError as error:
-            record.fault = str(error)
-    return records
