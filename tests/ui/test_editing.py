@@ -243,3 +243,12 @@ async def test_create_and_duplicate(project):
             await ui.press("ctrl+s", sees=outcome)
             await ui.press("escape")
     assert (project.root / "suites/s/fixtures/x/b.yaml").read_text() == SCRIPTED + "# note\n"
+
+
+@pytest.mark.parametrize(("words", "is_wrapped"), [(100, True), (5000, False)])
+async def test_only_a_line_that_is_quick_to_wrap_is_wrapped(project, words, is_wrapped):
+    project.fixture(f"{SCRIPTED}x-note: {'word ' * words}\n")
+    async with studio() as ui:
+        await ui.sees("1 passed")
+        await ui.edit()
+        assert ui.board.editor.area.soft_wrap == is_wrapped
