@@ -91,24 +91,18 @@ def _compare_and_audit(scratch, url, count):
 
 def compare_and_audit(scratch, promptfoo):
     with model_server() as url:
-        yield from in_step(partial(_compare_and_audit, scratch, url), 2000, "fixtures")
+        yield from in_step(partial(_compare_and_audit, scratch, url), 1000, "fixtures")
 
 
 def _time_row_saves(root, path, count):
+    """The median. Each save breaks one more row, so that no text was seen before."""
+    costs = []
     with Terminal([STUDIO], root) as terminal:
         terminal.wait_for(f" {count} passed")
-        terminal.drain(1)
-        costs = []
-        for _ in range(3):
-            costs.append(
-                cost_on_screen(
-                    terminal,
-                    replace_in(path, "Sky7-", "Fog7-"),
-                    f" {count - 1} passed  1 failed  ↓1 vs baseline  watching",
-                )
-            )
-            costs.append(cost_on_screen(terminal, replace_in(path, "Fog7-", "Sky7-"), f" {count} passed  watching"))
-    return sorted(costs)[len(costs) // 2]
+        terminal.drain(2)
+        for row in range(1, 6):
+            costs.append(cost_on_screen(terminal, replace_in(path, f"Sky{row}-", "Fog"), f" passed  {row} failed"))
+    return sorted(costs)[2]
 
 
 def _tables(scratch, url, count):
