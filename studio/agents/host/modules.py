@@ -11,8 +11,29 @@ from typing import Any
 
 import studio
 
-_STUDIO = os.path.dirname(studio.__file__) + os.sep
+STUDIO = os.path.dirname(studio.__file__) + os.sep
 _NOT_SOURCE = {"site-packages", "node_modules", "__pycache__"}
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+
+def is_installed(path: str) -> bool:
+    """An editable install is not: its files stay in the user's own folder."""
+    if (path + os.sep).startswith(_STANDARD_LIBRARY):
+        return True
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+
+
+def namespace_of(module: str) -> dict[str, Any]:
+    """Empty for a module that is not loaded. It does not wake a lazy one."""
+    try:
+        namespace: dict[str, Any] = object.__getattribute__(sys.modules[module], "__dict__")
+    except (AttributeError, KeyError):
+        return {}
+    return namespace
+
+
+def file_of(module: str) -> str:
+    return str(namespace_of(module).get("__file__") or "")
 
 
 class ProjectModules:
@@ -20,6 +41,8 @@ class ProjectModules:
         """An agent's host does not record reads here, since it has a journal."""
         self.root = root
         self._read: dict[str, set[str]] = {}
+        self.loaded: list[str] = []
+        """The names of the project's modules."""
         self._target = ""
         self._importing = False
         sys.path[:0] = [root, os.path.join(root, "src")]
@@ -30,13 +53,14 @@ class ProjectModules:
         # Cached bytecode is trusted on its size and second, so two quick saves could run the older code.
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             if self.is_own(loader.path):
+                self.loaded.append(name)
                 return loader.source_to_code(loader.get_data(loader.path), loader.path)
             return cached_code(loader, name)
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
 
     def is_own(self, path: str) -> bool:
-        if not path.startswith(self.root + os.sep) or path.startswith(_STUDIO):
+        if not path.startswith(self.root + os.sep) or path.startswith(STUDIO):
             return False
         return not any(part in _NOT_SOURCE or part[:1] == "." for part in path[len(self.root) :].split(os.sep))
 

@@ -9,12 +9,25 @@ from .files import FileObserver
 from .journal import Journal
 from .outside import OutsideObserver
 
+_journal = Journal("")
+
 
 def start() -> None:
     settings = json.loads(os.environ["STUDIO_OBSERVER"])
     if os.environ.get("STUDIO_NOW"):
         pin_clock(os.environ["STUDIO_NOW"])
-    journal = Journal(settings["journal"])
-    journal.note("started", json.dumps(getattr(sys, "orig_argv", [])))
-    OutsideObserver(journal, settings["offline"]).start()
-    FileObserver(journal, settings["root"], settings["system"], settings["ignored"]).start()
+    _journal.path = settings["journal"]
+    _journal.note("started", json.dumps(getattr(sys, "orig_argv", [])))
+    OutsideObserver(_journal, settings["offline"]).start()
+    FileObserver(_journal, settings["root"], settings["system"], settings["ignored"]).start()
+
+
+def move_journal(path: str) -> None:
+    """A fork goes on in a journal of its own, after its parent's notes. So do the programs that it starts."""
+    with open(_journal.path, "rb") as old:
+        notes = old.read()
+    _journal.path = path
+    with open(path, "ab") as new:
+        new.write(notes)
+    settings = json.loads(os.environ["STUDIO_OBSERVER"])
+    os.environ["STUDIO_OBSERVER"] = json.dumps({**settings, "journal": path})

@@ -47,7 +47,7 @@ class FileObserver:
         self._root = os.path.join(root, "")
         pythons = [os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)]
         self._system = (*system, *pythons)
-        self._ignored = (journal.path, *ignored, *[each for each in pythons if not self._root.startswith(each)])
+        self._ignored = (*ignored, *[each for each in pythons if not self._root.startswith(each)])
         self._noted: set[tuple[str, str]] = set()
 
     def start(self) -> None:
@@ -63,6 +63,8 @@ class FileObserver:
         try:
             path = os.path.abspath(os.fsdecode(given))
         except (OSError, TypeError):
+            return None
+        if path == self._journal.path:
             return None
         as_folder = os.path.join(path, "")
         if as_folder.startswith(self._ignored) or not _PACKAGE_FOLDERS.isdisjoint(path.split(os.sep)):

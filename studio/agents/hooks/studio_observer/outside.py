@@ -15,6 +15,7 @@ _SENDING = {"socket.connect", "socket.sendto", "socket.sendmsg"}
 _LOOKING_UP = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"}
 _STARTING = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 _ASKING_ABOUT_THE_SYSTEM = {"platform", "ctypes.util", "uuid"}
+_FORKING = "studio.agents.host.forking"
 
 
 def _is_this_machine(host: str) -> bool:
@@ -81,6 +82,8 @@ class OutsideObserver:
             self._check_host(args[0])
         elif event == "socket.getnameinfo":
             self._check_host(args[0][0])
+        elif event == "os.fork" and sys._getframe(1).f_globals.get("__name__") == _FORKING:
+            return
         elif event in _STARTING and not _is_asking_about_the_system():
             self._journal.note("spawned")
 

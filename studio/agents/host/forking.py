@@ -1,0 +1,83 @@
+"""Forks the process, and gives the fork pipes of its own to the studio. Only Linux does this."""
+
+import os
+import socket
+import sys
+from contextlib import suppress
+
+from studio.agents.host.link import Link
+from studio.agents.host.randomness import reseed_numpy
+
+
+class Forker:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._channel = int(os.environ.pop("STUDIO_CHANNEL", -1))
+        """The socket on which a fork's descriptors arrive."""
+        self._own_status = -1
+        """Open for as long as this process lives, so that the studio learns of its end even without its parent."""
+        self._status_pipes: dict[int, int] = {}
+        """By the id of each fork that is running."""
+        if self.is_available:
+            os.set_inheritable(self._channel, False)
+
+    @property
+    def is_available(self) -> bool:
+        return self._channel >= 0
+
+    def has_other_files(self) -> bool:
+        """Forks would share a file or a connection that users' code or a library keeps open."""
+        own = {0, 1, 2, self._link.incoming, self._link.outgoing, self._channel, self._own_status}
+        own.update(self._status_pipes.values())
+        others = set(map(int, os.listdir("/proc/self/fd"))) - own
+        return len(others) > 1  # The listing itself holds one.
+
+    @staticmethod
+    def count_threads() -> int:
+        return len(os.listdir("/proc/self/task"))
+
+    def has_other_threads(self) -> bool:
+        """Some libraries, such as OpenBLAS, end their threads for a fork. So this counts after one."""
+        pid = os.fork()
+        if pid == 0:
+            os._exit(0)
+        os.waitpid(pid, 0)
+        return self.count_threads() > 1
+
+    def report_exits(self, *_: object) -> None:
+        for pid in list(self._status_pipes):
+            with suppress(ChildProcessError):  # A second signal has interrupted this handler, and done the work.
+                ended, status = os.waitpid(pid, os.WNOHANG)
+                if ended:
+                    pipe = self._status_pipes.pop(pid)
+                    with suppress(BrokenPipeError):
+                        os.write(pipe, b"%d\n" % os.waitstatus_to_exitcode(status))
+                    os.close(pipe)
+
+    def fork(self, reports_exit: bool = False) -> bool:
+        """True in the new process."""
+        with socket.socket(fileno=os.dup(self._channel)) as channel:
+            channel.setblocking(True)  # Users' code may have set a default timeout.
+            journal, descriptors, _, _ = socket.recv_fds(channel, 4096, 5)
+        incoming, outgoing, errors, status, next_channel = descriptors
+        pid = os.fork()
+        if pid:
+            if reports_exit:
+                self._status_pipes[pid] = status
+                descriptors.remove(status)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            return False
+        os.setsid()
+        self._link.move_to(incoming, outgoing, errors)
+        for descriptor in {self._channel, self._own_status, *self._status_pipes.values()} - {-1}:
+            os.close(descriptor)
+        self._status_pipes.clear()
+        self._channel = next_channel
+        self._own_status = status
+        os.set_inheritable(next_channel, False)
+        os.set_inheritable(status, False)
+        sys.modules["studio_observer"].move_journal(os.fsdecode(journal))
+        reseed_numpy()
+        os.write(status, b"%d\n" % os.getpid())
+        return True

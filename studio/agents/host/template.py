@@ -1,0 +1,63 @@
+"""A template's loop. It imports libraries, and then forks hosts or becomes one. It starts no thread."""
+
+import gc
+import importlib
+import signal
+import sys
+
+from studio.agents.host.forking import Forker
+from studio.agents.host.libraries import Libraries
+from studio.agents.host.link import Link
+
+_SECONDS_TO_IMPORT = 120
+
+
+def _set_alarm(seconds: int) -> None:
+    """No thread listens for the studio's end here, so an import that hangs must end the process itself."""
+    if sys.platform != "win32":
+        signal.alarm(seconds)
+
+
+class Template:
+    def __init__(self, link: Link, libraries: Libraries, forker: Forker) -> None:
+        self._link = link
+        self._libraries = libraries
+        self._forker = forker
+        self._can_fork = forker.is_available
+
+    def _load(self, names: list[str]) -> None:
+        _set_alarm(_SECONDS_TO_IMPORT)
+        self._libraries.load(names)
+        _set_alarm(0)
+        self._link.flush_log()
+        gc.freeze()  # A collection in a fork would copy every page that it visits.
+        if self._can_fork:
+            self._can_fork = not self._forker.has_other_files() and not self._forker.has_other_threads()
+
+    def _answer_until_host(self) -> None:
+        for request in self._link.requests():
+            operation = request["operation"]
+            if operation == "load":
+                self._load(request["names"])
+            elif operation == "state":
+                state = {"isCurrent": self._libraries.are_current(), "canFork": self._can_fork}
+                self._link.send(**{request["key"]: state})
+            elif operation == "fork":
+                if self._forker.fork(reports_exit=True):
+                    return
+                self._forker.report_exits()
+            else:
+                self._link.send(becameHost=True)
+                return
+
+    def serve(self) -> None:
+        """Returns only in a process that is to be a host."""
+        self._libraries.note_files_read()
+        gc.freeze()
+        if self._forker.is_available:
+            earlier_handler = signal.signal(signal.SIGCHLD, self._forker.report_exits)
+            self._answer_until_host()
+            signal.signal(signal.SIGCHLD, earlier_handler or signal.SIG_DFL)
+        else:
+            self._answer_until_host()
+        importlib.invalidate_caches()  # The user may have made a module since its folder was listed.
