@@ -4,9 +4,9 @@ import asyncio
 import os
 import signal
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Self
+from typing import Protocol, Self
 
 from studio.domain import limits
 from studio.domain.problems import Problem, StudioError
@@ -37,8 +37,25 @@ class AgentRaised(StudioError):
         """Its type and message."""
 
 
+class _Process(Protocol):
+    """An asyncio process, or a fork of a template."""
+
+    @property
+    def pid(self) -> int: ...
+    @property
+    def returncode(self) -> int | None: ...
+    @property
+    def stdin(self) -> asyncio.StreamWriter | asyncio.WriteTransport | None: ...
+    @property
+    def stdout(self) -> asyncio.StreamReader | None: ...
+    @property
+    def stderr(self) -> asyncio.StreamReader | None: ...
+    async def wait(self) -> int: ...
+    def kill(self) -> None: ...
+
+
 class Child:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
+    def __init__(self, process: _Process) -> None:
         assert process.stdin and process.stdout and process.stderr
         self.log: Callable[[str], None] = drop
         self.last_words: deque[str] = deque(maxlen=_LAST_LINES)
@@ -48,7 +65,10 @@ class Child:
         self._relay = asyncio.create_task(self._relay_errors(process.stderr))
 
     @classmethod
-    async def start(cls, command: list[str], folder: str, environment: dict[str, str]) -> Self:
+    async def start(
+        cls, command: list[str], folder: str, environment: dict[str, str], keep: Sequence[int] = ()
+    ) -> Self:
+        """`keep`: descriptors that it inherits."""
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
             *command,
@@ -57,10 +77,15 @@ class Child:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
+            pass_fds=keep,
             limit=limits.REPLY_BYTES,
             start_new_session=True,  # It cannot reach the terminal, and its own children share its group.
         )
         return cls(process)
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     @property
     def is_running(self) -> bool:

@@ -2,15 +2,17 @@
 
 import asyncio
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from urllib.parse import urlencode
+from weakref import WeakKeyDictionary
 
 import msgspec
 from aiohttp import web
 
 from studio.agents.calls import Declaration
 from studio.agents.connection import AgentConnection
+from studio.agents.senders import holds, socket_at
 from studio.domain import limits
 from studio.domain.values import Json, decode, encode
 from studio.wire.base import Address, Wire
@@ -46,6 +48,9 @@ def _note_what_is_relayed(request: web.Request, wire: Wire, address: Address) ->
 class Gateway:
     def __init__(self) -> None:
         self._connections: dict[str, AgentConnection] = {}
+        self._forks: dict[str, dict[int, AgentConnection]] = {}
+        """For a token that forks share, the conversation of each, by its process id."""
+        self._senders: WeakKeyDictionary[asyncio.BaseTransport, int] = WeakKeyDictionary()
         self._starting = asyncio.Lock()
         application = web.Application(client_max_size=4 * limits.REPLY_BYTES)
         application.router.add_put("/tools/{token}", self._handle_tools)
@@ -76,10 +81,35 @@ class Gateway:
             del self._connections[token]
             connection.close()
 
+    @contextmanager
+    def admit_fork(self, token: str, pid: int, connection: AgentConnection) -> Iterator[None]:
+        """As `admit`, for a token that other forks may hold too."""
+        forks = self._forks.setdefault(token, {})
+        forks[pid] = connection
+        try:
+            yield
+        finally:
+            del forks[pid]
+            if not forks:
+                del self._forks[token]
+
+    def _sender(self, transport: asyncio.BaseTransport, pids: Iterable[int]) -> int:
+        """0 if it is none of them."""
+        if transport not in self._senders:
+            socket = socket_at(transport.get_extra_info("peername")[1], transport.get_extra_info("sockname")[1])
+            self._senders[transport] = next((pid for pid in pids if socket and holds(pid, socket)), 0)
+        return self._senders[transport]
+
+    def _connection_for(self, token: str, request: web.Request) -> AgentConnection | None:
+        if token in self._forks and request.transport:
+            forks = self._forks[token]
+            return forks.get(self._sender(request.transport, reversed(forks)))
+        return self._connections.get(token)
+
     def _connection_of(self, request: web.Request) -> AgentConnection | None:
         tokens = [request.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
         tokens.append(request.query.get("key", ""))
-        return next((self._connections[token] for token in tokens if token in self._connections), None)
+        return next(filter(None, (self._connection_for(token, request) for token in tokens)), None)
 
     async def _handle_model(self, request: web.Request) -> web.Response:
         data = await request.read()
@@ -106,7 +136,7 @@ class Gateway:
 
     async def _handle_tools(self, request: web.Request) -> web.Response:
         data = await request.read()
-        connection = self._connections.get(request.match_info["token"])
+        connection = self._connection_for(request.match_info["token"], request)
         if connection is None:
             return _json({"error": _NO_CONVERSATION}, 401)
         calls = connection.calls

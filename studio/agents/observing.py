@@ -61,8 +61,8 @@ class Journal:
         self._file = os.fdopen(descriptor, "rb")
         self._unfinished_line = b""
         self._files = files
-        self._readings = readings
-        self._command = command
+        self.readings = readings
+        self.command = command
         self._stamps: dict[str, str] = {}
         self._digests: dict[str, int | None] = {}
         self._unrecorded: list[tuple[str, str]] = []
@@ -76,7 +76,7 @@ class Journal:
 
     def hooked(self, environment: dict[str, str], offline: bool) -> dict[str, str]:
         """The environment in which Python and Node write to this journal."""
-        root = self._readings.dependent.root
+        root = self.readings.dependent.root
         settings = {
             "journal": self.path,
             "root": root,
@@ -111,7 +111,7 @@ class Journal:
             self._is_observed = True
             # A wrapper, such as a shell script, may have read anything before it started Python.
             arguments = json.loads(subject)[1:]
-            if arguments and arguments == self._command[1:]:
+            if arguments and arguments == self.command[1:]:
                 self._is_plain_python = True
         else:
             self._has_unseen_inputs = True
@@ -123,14 +123,14 @@ class Journal:
     def note_write(self, path: str) -> None:
         paths = {path, listing_of(path), listing_of(os.path.dirname(path))}
         self.written |= paths
-        self._readings.written |= paths
+        self.readings.written |= paths
 
     def _record(self, path: str, stamp: str) -> None:
-        if self._readings.is_outdated:
+        if self.readings.is_outdated:
             return
-        dependent = self._readings.dependent
+        dependent = self.readings.dependent
         self._digests[path] = self._files.depend_on(path, dependent)
-        if path in self._readings.written:
+        if path in self.readings.written:
             self._files.accept(path)
         elif stamp_of(path) != stamp:
             self._files.note_missed_change(path, dependent)

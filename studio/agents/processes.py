@@ -1,15 +1,17 @@
 """The process in which an agent's own code runs for one conversation: a command, or a factory in a Python host."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing
 from dataclasses import dataclass
 from typing import Protocol
 
+from studio.agents.agent_pool import AgentHost, AgentPool
 from studio.agents.child import Child, Exited
 from studio.agents.connection import AgentConnection
 from studio.agents.crashes import explain_crash
 from studio.agents.gateway import Gateway, new_token
-from studio.agents.hosting import Host, Hosting
+from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation, Observer
 from studio.domain.case import Case
 from studio.domain.problems import StudioError
@@ -101,32 +103,62 @@ async def run_command(
             await child.stop(grace)
 
 
-@dataclass
 class _Factory:
-    host: Host
-    suite: Suite
-    environment: dict[str, str]
-    has_started: bool = False
+    def __init__(
+        self, pool: AgentPool, host: AgentHost, connection: AgentConnection, environment: dict[str, str]
+    ) -> None:
+        self._pool = pool
+        self._host = host
+        self._connection = connection
+        self._suite = connection.conversation.case.suite
+        self._environment = environment
+        self._has_started = False
+        # Other conversations may wait for this import, so it does not wait for the user's first message.
+        self._importing = asyncio.create_task(self._import())
 
     @property
     def is_running(self) -> bool:
-        return self.host.child.is_running
+        return self._host.child.is_running
 
     async def _call(self, operation: str, *args: Json) -> Json:
-        assert self.suite.factory
-        dependent = Dependent.of_suite("suite", self.suite)
-        return await self.host.call(dependent, operation, self.suite.factory, *args)
+        assert self._suite.factory
+        dependent = Dependent.of_suite("suite", self._suite)
+        return await self._host.call(dependent, operation, self._suite.factory, *args)
+
+    async def _import(self) -> None:
+        await self._call("function")
+        await self._host.offer_snapshot(has_called_a_model=bool(self._connection.replies))
+
+    async def _start(self) -> None:
+        await self._importing
+        tools = self._suite.agent.written_tools
+        functions = {name: tool.function for name, tool in tools.items() if tool.function}
+        self._host.is_spoiled = True  # No later conversation may see what this one leaves behind.
+        try:
+            await self._call("start_agent", self._environment, functions)
+        finally:
+            self._pool.note_started(self._host)
+        self._has_started = True
 
     async def say(self, text: str, files: list[Json]) -> str:
-        if not self.has_started:
-            tools = self.suite.agent.written_tools
-            functions = {name: tool.function for name, tool in tools.items() if tool.function}
-            await self._call("start_agent", self.environment, functions)
-            self.has_started = True
+        if not self._has_started:
+            await self._start()
         return str(await self._call("turn", text, files))
 
     async def overdue(self, message: str) -> StudioError:
-        return await self.host.overdue(message)
+        return await self._host.overdue(message)
+
+    async def aclose(self) -> None:
+        self._importing.cancel()
+        await asyncio.gather(self._importing, return_exceptions=True)
+
+
+def _admit_host(gateway: Gateway, host: AgentHost, connection: AgentConnection) -> AbstractContextManager[None]:
+    """A client that is made at import time keeps the token that its process started with."""
+    token = host.process.environment["OPENAI_API_KEY"]
+    if host.process.channel:
+        return gateway.admit_fork(token, host.child.pid, connection)
+    return gateway.admit(token, connection)
 
 
 @asynccontextmanager
@@ -136,18 +168,18 @@ async def run_factory(
     case = connection.conversation.case
     address = await gateway.address()
     token = new_token()
-    # A client made at import time keeps the token that its process started with. So each process has one of its
-    # own, which leads to whichever conversation it is serving.
     pool = hosting.agent_pool(case.suite, lambda: _pointing_at_the_gateway(case.suite, address, new_token()))
     async with pool.lease(connection.conversation.log, case.now) as host:
-        assert host.journal
+        assert host.process.journal
         try:
             with (
-                hosting.observer.conversing(host.journal, observation),
+                hosting.observer.conversing(host.process.journal, observation),
                 gateway.admit(token, connection),
-                gateway.admit(host.environment["OPENAI_API_KEY"], connection),
+                _admit_host(gateway, host, connection),
             ):
-                yield _Factory(host, case.suite, _environment(case, trial, address, token))
+                environment = _environment(case, trial, address, token)
+                async with aclosing(_Factory(pool, host, connection, environment)) as factory:
+                    yield factory
         finally:
             if observation.outside_hosts and hosting.observer.offline:
                 host.is_spoiled = True  # It may remember the refusal, and hide it from the next fixture.

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from studio.agents.agent_pool import Contradicted
 from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
 from studio.agents.names import check_names
@@ -148,6 +149,10 @@ class CaseRunner:
                 await grade(trial, conversation, partial(self._run_scorer, job, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
+        except Contradicted as error:
+            if job.user is None:
+                return await self._trial(job, index)
+            trial.errors = [Problem(str(error), case.source.file)]
         except SourceError as error:
             trial.errors = [locate(case, str(error), error.source)]
         except StudioError as error:

@@ -1,0 +1,123 @@
+"""The hosts of a `factory` agent."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+
+from studio.agents.child import Exited
+from studio.agents.host_processes import HostProcess
+from studio.agents.hosts import Host, ImportRecord
+from studio.agents.pools import Pool
+from studio.agents.starters import AgentCode, Starter, Starters
+from studio.domain.problems import StudioError
+from studio.domain.suite import Suite
+from studio.domain.values import Json
+
+_MOST_IMPORTING = 2 * (os.cpu_count() or 1)
+
+
+class Contradicted(StudioError):
+    """The agent's code did something that should have come before the import of a library that a template had loaded.
+
+    The conversation is worth nothing. The next process imports that library itself.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("the agent changed something that a library had read on import. Run it again")
+
+
+class AgentHost(Host):
+    def __init__(
+        self, process: HostProcess, imports: ImportRecord, now: str | None, starter: Starter, code: AgentCode
+    ) -> None:
+        super().__init__(process, imports, now)
+        self.has_started = False
+        self._starter = starter
+        self._code = code
+
+    @property
+    def is_preparing(self) -> bool:
+        """A host that only waits for its user's first message is not."""
+        return not self.has_started and (self.is_busy or not self.has_imported)
+
+    async def _answer(self, request: Json) -> dict[str, Json]:
+        message = await super()._answer(request)
+        if "contradicted" in message:
+            await self._starter.stop_preloading(self._code)
+            raise Contradicted
+        self._starter.learn(self._code, message["libraries"])
+        return message
+
+    async def offer_snapshot(self, has_called_a_model: bool) -> None:
+        """Lets later conversations start from what this host has just imported."""
+        if has_called_a_model:
+            self._code.may_snapshot = False  # Each conversation must show that call.
+        if self._starter.wants_snapshot(self._code):
+            self.is_busy = True
+            with suppress(Exited, ConnectionError):  # If the host has ended, the next call says so.
+                await self._starter.take_snapshot(self._code, self.process)
+            self.is_busy = False
+
+
+class AgentPool(Pool[AgentHost]):
+    def __init__(
+        self,
+        suite: Suite,
+        imports: ImportRecord,
+        of_its_kind: "Iterable[AgentPool]",
+        starters: Starters,
+        new_environment: Callable[[], dict[str, str]],
+    ) -> None:
+        super().__init__(suite, imports, of_its_kind)
+        self._starters = starters
+        self._readings = starters.observer.readings(suite)
+        self._new_environment = new_environment
+        self._codes: dict[str | None, AgentCode] = {}
+
+    def _starter(self, now: str | None) -> Starter:
+        return self._starters.of(self._imports.owner, now)
+
+    def _code(self, now: str | None) -> AgentCode:
+        if now not in self._codes:
+            assert self._suite.factory
+            names = self._imports.names_imported_by(self._suite.factory.module)
+            clock = {"STUDIO_NOW": now or ""}
+            self._codes[now] = AgentCode(self._readings, lambda: self._new_environment() | clock, names)
+        return self._codes[now]
+
+    def _wants_another(self, now: str | None, has_waited: bool) -> bool:
+        code = self._code(now)
+        preparing = [host for host in self._hosts if host.is_preparing]
+        # The first host leaves a snapshot, and shows which libraries the factory imports.
+        if code.may_snapshot and not code.has_started and any(host.now == now for host in preparing):
+            return False
+        return self._starter(now).forks(code) or len(preparing) < _MOST_IMPORTING
+
+    async def _new_host(self, now: str | None) -> AgentHost:
+        starter = self._starter(now)
+        code = self._code(now)
+        return AgentHost(await starter.start(code), self._imports, now, starter, code)
+
+    def note_started(self, host: AgentHost) -> None:
+        """Its factory has been called, whatever came of it."""
+        host.has_started = True
+        self._code(host.now).has_started = True
+        self._changed.set()
+
+    @asynccontextmanager
+    async def lease(self, log: Callable[[str], None], now: str | None = None) -> AsyncIterator[AgentHost]:
+        starter = self._starter(now)
+        starter.hosts_in_use += 1
+        try:
+            async with super().lease(log, now) as host:
+                yield host
+        finally:
+            starter.hosts_in_use -= 1
+        if self._starters.is_watching and not starter.hosts_in_use and not self._imports.is_outdated:
+            await starter.prepare_for_a_save(self._code(now))
+        await self._starters.limit_templates(self._concurrency)
+
+    async def retire(self) -> None:
+        await super().retire()
+        for now, code in list(self._codes.items()):
+            await self._starter(now).retire(code)

@@ -1,0 +1,118 @@
+"""A host, as the studio sees it: one process that runs users' Python, one call at a time."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from studio.agents.child import AgentRaised, Child, Exited
+from studio.agents.host_processes import HostProcess
+from studio.domain.problems import Problem, StudioError
+from studio.domain.suite import PythonName
+from studio.domain.values import Json
+from studio.loading.discovery import relative
+from studio.loading.files import Dependent, FileTracker
+from studio.loading.imports import depend_on_module, imported_names
+
+
+class ImportRecord:
+    """The files of the project that a pool's processes have imported."""
+
+    def __init__(self, files: FileTracker, owner: Dependent) -> None:
+        self.is_outdated = False
+        self.owner = owner
+        self._files = files
+        self._digests: dict[str, dict[str, int | None]] = {}
+
+    def _files_of(self, module: str) -> dict[str, int | None]:
+        if module not in self._digests:
+            self._digests[module] = depend_on_module(module, self._files, self.owner)
+        return self._digests[module]
+
+    def names_imported_by(self, module: str) -> frozenset[str]:
+        """What the `import` statements name, in it and in the project's modules that it imports."""
+        return imported_names(self._files_of(module), self._files, self.owner)
+
+    def add(self, module: str, reader: Dependent, seen_at_run_time: list[str] | None = None) -> None:
+        """Has `reader` depend on them too."""
+        if self.is_outdated:
+            return
+        digests = self._files_of(module)
+        for path in seen_at_run_time or ():
+            if path not in digests:
+                digests[path] = self._files.depend_on(path, self.owner)
+        for path, digest in digests.items():
+            self._files.record(path, reader, digest)
+
+
+class Host:
+    def __init__(self, process: HostProcess, imports: ImportRecord, now: str | None = None) -> None:
+        self.process = process
+        self.now = now
+        """The time that its clock is pinned to, from its start, since an import may read the clock."""
+        self.last_used = time.monotonic()
+        self.is_busy = False
+        self.is_spoiled = False
+        self.has_imported = False
+        self._imports = imports
+        self._place: Json = None
+
+    @property
+    def child(self) -> Child:
+        return self.process.child
+
+    def problem(self, message: str) -> StudioError:
+        """At the last known place in users' code."""
+        if not self._place:
+            return StudioError(Problem(message))
+        path, line = self._place
+        return StudioError(Problem(message, relative(path, self._imports.owner.root), line))
+
+    async def _answer(self, request: Json) -> dict[str, Json]:
+        """The message that ends a call."""
+        self.child.send(request)
+        while True:
+            message = await self.child.receive(lambda keys: keys & {"files", "log", "imported", "contradicted"})
+            if "log" in message:
+                self.child.log(message["log"])
+            elif "imported" in message:
+                self.has_imported = True
+                self._place = message["imported"]
+            else:
+                return message
+
+    async def call(self, reader: Dependent, operation: str, target: PythonName, *args: Json) -> Json:
+        self._imports.add(target.module, reader)
+        self.is_busy = True
+        self._place = None
+        request = {"operation": operation, "module": target.module, "name": target.name, "args": args}
+        try:
+            message = await self._answer(request)
+        except Exited as exited:
+            raise self.problem(f"while running {target.name}, Python {exited}") from None
+        self.is_busy = False
+        self.has_imported = True
+        self._imports.add(target.module, reader, message["files"])
+        if "error" in message:
+            self._place = message["place"] or self._place
+            error = self.problem(message["error"])
+            if operation == "turn" and message["raised"]:
+                raise AgentRaised(error.problems[0], message["raised"])
+            raise error
+        return message["value"]
+
+    async def call_within(
+        self, seconds: float, reader: Dependent, operation: str, target: PythonName, *args: Json
+    ) -> Json:
+        try:
+            async with asyncio.timeout(seconds):
+                return await self.call(reader, operation, target, *args)
+        except TimeoutError:
+            raise await self.overdue(f"{target.name} did not finish within {seconds:g} s (pythonTimeout)") from None
+
+    async def overdue(self, message: str) -> StudioError:
+        """Asks the process where it is stuck."""
+        self.child.send({"operation": "where"})
+        with suppress(TimeoutError, Exited):
+            answer = await asyncio.wait_for(self.child.receive(lambda keys: "stuck" in keys), 0.5)
+            self._place = answer["stuck"] or self._place
+        return self.problem(message)

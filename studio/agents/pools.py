@@ -1,0 +1,122 @@
+"""Pools of processes that run users' Python, one call at a time each, so that any can be killed alone."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import Any, Generic, TypeVar
+
+from studio.agents.child import drop
+from studio.agents.host_processes import start_shared_process
+from studio.agents.hosts import Host, ImportRecord
+from studio.domain.suite import Suite
+
+_GROW_AFTER_SECONDS = 0.25
+HostT = TypeVar("HostT", bound=Host)
+
+
+class Pool(ABC, Generic[HostT]):
+    """Hosts of one suite."""
+
+    def __init__(self, suite: Suite, imports: ImportRecord, of_its_kind: "Iterable[Pool[Any]]") -> None:
+        """`of_its_kind` is a live view of the pools of all suites that share `concurrency`, itself included."""
+        self._suite = suite
+        self._concurrency = suite.project.spec.concurrency
+        self._imports = imports
+        self._of_its_kind = of_its_kind
+        self._hosts: set[HostT] = set()
+        self._idle: list[HostT] = []
+        self._starting = False
+        self._changed = asyncio.Event()
+
+    @abstractmethod
+    def _wants_another(self, now: str | None, has_waited: bool) -> bool:
+        """Whether to start a host, where there is room for one and none is idle."""
+
+    @abstractmethod
+    async def _new_host(self, now: str | None) -> HostT: ...
+
+    def _may_start(self, now: str | None, has_waited: bool) -> bool:
+        is_full = len(self._hosts) >= self._concurrency and not self._idle
+        return not self._starting and not is_full and self._wants_another(now, has_waited)
+
+    async def _take(self, now: str | None) -> HostT:
+        has_waited = False
+        while True:
+            for host in reversed(self._idle):
+                if host.now == now:
+                    self._idle.remove(host)
+                    return host
+            if self._may_start(now, has_waited):
+                return await self._start(now)
+            self._changed.clear()
+            try:
+                async with asyncio.timeout(_GROW_AFTER_SECONDS):
+                    await self._changed.wait()
+            except TimeoutError:
+                has_waited = True
+
+    async def _make_room(self) -> None:
+        """Ends the longest idle hosts of any suite, down to `concurrency`.
+
+        It never waits for a busy one, whose conversation may need the new host before it can end.
+        """
+        while sum(len(pool._hosts) + pool._starting for pool in self._of_its_kind) > self._concurrency:
+            with_idle = [pool for pool in self._of_its_kind if pool._idle]
+            if not with_idle:
+                return
+            oldest = min(with_idle, key=lambda pool: pool._idle[0].last_used)
+            await oldest._discard(oldest._idle[0])
+
+    async def _start(self, now: str | None) -> HostT:
+        self._starting = True
+        try:
+            await self._make_room()
+            host = await self._new_host(now)
+        finally:
+            self._starting = False
+            self._changed.set()
+        self._hosts.add(host)
+        return host
+
+    async def _discard(self, host: HostT) -> None:
+        self._hosts.discard(host)
+        if host in self._idle:
+            self._idle.remove(host)
+        await host.process.stop()
+
+    @asynccontextmanager
+    async def lease(self, log: Callable[[str], None], now: str | None = None) -> AsyncIterator[HostT]:
+        host = await self._take(now)
+        host.child.log = log
+        try:
+            yield host
+        finally:
+            host.child.log = drop
+            self._changed.set()
+            if host.is_busy or host.is_spoiled or self._imports.is_outdated or not host.child.is_running:
+                await self._discard(host)
+            else:
+                host.last_used = time.monotonic()
+                self._idle.append(host)
+
+    async def retire(self) -> None:
+        self._imports.is_outdated = True
+        idle = self._idle
+        self._idle = []
+        await asyncio.gather(*map(self._discard, idle))
+
+
+class SharedPool(Pool[Host]):
+    """For scorers, patchers, schemas and environments."""
+
+    def _wants_another(self, now: str | None, has_waited: bool) -> bool:
+        """Quick calls share one process. More start one at a time, since imports can be heavy."""
+        if not self._hosts:
+            return True
+        return has_waited and all(host.has_imported for host in self._hosts)
+
+    async def _new_host(self, now: str | None) -> Host:
+        project = self._suite.project
+        return Host(await start_shared_process(project.root, project.environment), self._imports)

@@ -1,0 +1,36 @@
+"""Which process a connection comes from. Forks share their parent's token, and Linux tells them apart by this."""
+
+import os
+from contextlib import suppress
+
+
+def socket_at(port: int, gateway_port: int) -> str | None:
+    """The name of the socket that leads from `port` to the gateway, as the owner's descriptors show it."""
+    with open("/proc/net/tcp") as table:
+        for line in table:
+            if f":{port:04X} " not in line:
+                continue
+            _, local, remote, *_, inode = line.split()[:10]
+            if local.endswith(f":{port:04X}") and remote.endswith(f":{gateway_port:04X}") and inode != "0":
+                return f"socket:[{inode}]"
+    return None
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        return [os.path.join(folder, name) for name in os.listdir(folder)]
+    except OSError:
+        return []  # The process has ended.
+
+
+def holds(pid: int, socket: str) -> bool:
+    """Whether the process has that socket open, or one that it started has."""
+    for descriptor in _entries(f"/proc/{pid}/fd"):
+        with suppress(OSError):
+            if os.readlink(descriptor) == socket:
+                return True
+    for thread in _entries(f"/proc/{pid}/task"):
+        with suppress(OSError), open(f"{thread}/children") as children:
+            if any(holds(int(child), socket) for child in children.read().split()):
+                return True
+    return False
