@@ -40,12 +40,15 @@ class AgentHost(Host):
         """A host that only waits for its user's first message is not."""
         return not self.has_started and (self.is_busy or not self.has_imported)
 
+    def _take_note(self, message: dict[str, Json]) -> None:
+        super()._take_note(message)
+        self._starter.learn(self._code, message.get("libraries", []))
+
     async def _answer(self, request: Json) -> dict[str, Json]:
         message = await super()._answer(request)
         if "contradicted" in message:
             await self._starter.stop_preloading(self._code)
             raise Contradicted
-        self._starter.learn(self._code, message["libraries"])
         return message
 
     async def offer_snapshot(self, has_called_a_model: bool) -> None:
@@ -55,7 +58,7 @@ class AgentHost(Host):
         if self._starter.wants_snapshot(self._code):
             self.is_busy = True
             with suppress(Exited, ConnectionError):  # If the host has ended, the next call says so.
-                await self._starter.take_snapshot(self._code, self.process)
+                await self._starter.keep_snapshot(self._code, self.process)
             self.is_busy = False
 
 
@@ -69,6 +72,7 @@ class AgentPool(Pool[AgentHost]):
         new_environment: Callable[[], dict[str, str]],
     ) -> None:
         super().__init__(suite, imports, of_its_kind)
+        self.is_offline = starters.observer.offline
         self._starters = starters
         self._readings = starters.observer.readings(suite)
         self._new_environment = new_environment
@@ -87,11 +91,14 @@ class AgentPool(Pool[AgentHost]):
 
     def _wants_another(self, now: str | None, has_waited: bool) -> bool:
         code = self._code(now)
+        if self._suite.agent.reuse_process and not has_waited and any(host.now == now for host in self._hosts):
+            return False
         preparing = [host for host in self._hosts if host.is_preparing]
-        # The first host leaves a snapshot, and shows which libraries the factory imports.
+        # The first host leaves a snapshot, and shows which libraries a conversation imports.
         if code.may_snapshot and not code.has_started and any(host.now == now for host in preparing):
             return False
-        return self._starter(now).forks(code) or len(preparing) < _MOST_IMPORTING
+        importing = sum(not host.has_imported for host in preparing)
+        return self._starter(now).forks(code) or importing < _MOST_IMPORTING
 
     async def _new_host(self, now: str | None) -> AgentHost:
         starter = self._starter(now)
@@ -99,7 +106,7 @@ class AgentPool(Pool[AgentHost]):
         return AgentHost(await starter.start(code), self._imports, now, starter, code)
 
     def note_started(self, host: AgentHost) -> None:
-        """Its factory has been called, whatever came of it."""
+        """It has got to its first model request, or as far as it will get."""
         host.has_started = True
         self._code(host.now).has_started = True
         self._changed.set()

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import urlencode
 from weakref import WeakKeyDictionary
@@ -12,7 +12,7 @@ from aiohttp import web
 
 from studio.agents.calls import Declaration
 from studio.agents.connection import AgentConnection
-from studio.agents.senders import holds, socket_at
+from studio.agents.senders import sender_among
 from studio.domain import limits
 from studio.domain.values import Json, decode, encode
 from studio.wire.base import Address, Wire
@@ -45,11 +45,17 @@ def _note_what_is_relayed(request: web.Request, wire: Wire, address: Address) ->
         address.query = f"?{urlencode(query)}"
 
 
+def _read_declaration(data: bytes) -> Declaration:
+    body = decode(data or b"{}")
+    return msgspec.convert({"replaced": body} if isinstance(body, list) else body, Declaration)
+
+
 class Gateway:
     def __init__(self) -> None:
         self._connections: dict[str, AgentConnection] = {}
-        self._forks: dict[str, dict[int, AgentConnection]] = {}
-        """For a token that forks share, the conversation of each, by its process id."""
+        self._reservations: dict[str, Declaration] = {}
+        self._forks: dict[str, dict[AgentConnection, Callable[[], int]]] = {}
+        """For a token that forks share, the process id of each conversation."""
         self._senders: WeakKeyDictionary[asyncio.BaseTransport, int] = WeakKeyDictionary()
         self._starting = asyncio.Lock()
         application = web.Application(client_max_size=4 * limits.REPLY_BYTES)
@@ -82,29 +88,35 @@ class Gateway:
             connection.close()
 
     @contextmanager
-    def admit_fork(self, token: str, pid: int, connection: AgentConnection) -> Iterator[None]:
-        """As `admit`, for a token that other forks may hold too."""
+    def reserve(self, token: str) -> Iterator[Declaration]:
+        """Gathers the tools that a process declares before it has a conversation. Nothing else is served to it."""
+        self._reservations[token] = Declaration()
+        try:
+            yield self._reservations[token]
+        finally:
+            del self._reservations[token]
+
+    @contextmanager
+    def admit_fork(self, token: str, pid: Callable[[], int], connection: AgentConnection) -> Iterator[None]:
+        """As `admit`, for a token that other forks may hold too. The id changes if the host leaves a snapshot."""
         forks = self._forks.setdefault(token, {})
-        forks[pid] = connection
+        forks[connection] = pid
         try:
             yield
         finally:
-            del forks[pid]
+            del forks[connection]
             if not forks:
                 del self._forks[token]
 
-    def _sender(self, transport: asyncio.BaseTransport, pids: Iterable[int]) -> int:
-        """0 if it is none of them."""
-        if transport not in self._senders:
-            socket = socket_at(transport.get_extra_info("peername")[1], transport.get_extra_info("sockname")[1])
-            self._senders[transport] = next((pid for pid in pids if socket and holds(pid, socket)), 0)
-        return self._senders[transport]
-
     def _connection_for(self, token: str, request: web.Request) -> AgentConnection | None:
-        if token in self._forks and request.transport:
-            forks = self._forks[token]
-            return forks.get(self._sender(request.transport, reversed(forks)))
-        return self._connections.get(token)
+        transport = request.transport
+        if token not in self._forks or transport is None:
+            return self._connections.get(token)
+        forks = {pid(): connection for connection, pid in self._forks[token].items()}
+        if transport not in self._senders:
+            port = transport.get_extra_info("sockname")[1]
+            self._senders[transport] = sender_among(forks, transport.get_extra_info("peername"), port)
+        return forks.get(self._senders[transport])
 
     def _connection_of(self, request: web.Request) -> AgentConnection | None:
         tokens = [request.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
@@ -136,19 +148,21 @@ class Gateway:
 
     async def _handle_tools(self, request: web.Request) -> web.Response:
         data = await request.read()
-        connection = self._connection_for(request.match_info["token"], request)
-        if connection is None:
-            return _json({"error": _NO_CONVERSATION}, 401)
-        calls = connection.calls
+        token = request.match_info["token"]
         name = request.match_info.get("name")
+        connection = self._connection_for(token, request)
         try:
-            body = decode(data or b"{}")
-            if name is None:
-                calls.declared.add(msgspec.convert({"replaced": body} if isinstance(body, list) else body, Declaration))
+            if connection is None:
+                if name is not None or token not in self._reservations:
+                    return _json({"error": _NO_CONVERSATION}, 401)
+                self._reservations[token].add(_read_declaration(data))
+            elif name is None:
+                connection.calls.declared.add(_read_declaration(data))
             elif request.method == "PUT":
-                calls.report(body)
+                connection.calls.report(decode(data or b"{}"))
             else:
-                return _json(await connection.serve(calls.run(name, body, delegates="delegates" in request.query)))
+                running = connection.calls.run(name, decode(data or b"{}"), delegates="delegates" in request.query)
+                return _json(await connection.serve(running))
         except Exception as error:
             return _json({"error": str(error)}, 400)
         return _json({})

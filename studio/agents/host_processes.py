@@ -59,16 +59,9 @@ async def start_agent_process(
     return HostProcess(child, environment, journal, channel)
 
 
-async def fork_process(
-    parent: HostProcess, operation: Literal["fork", "snapshot"], observer: Observer, readings: Readings
-) -> HostProcess:
-    """`fork` gets a host from a template, and `snapshot` a template from a host. Raises Exited or ConnectionError."""
-    assert parent.channel and parent.journal
-    journal = observer.new_journal(readings, parent.journal.command)
-    try:
-        fork = Fork(parent.channel, journal.path)
-        parent.child.send({"operation": operation})
-        return HostProcess(Child(await fork.started()), parent.environment, journal, fork.channel)
-    except BaseException:
-        journal.close()
-        raise
+async def fork_process(template: HostProcess, journal: Journal) -> HostProcess:
+    """Raises Exited or ConnectionError."""
+    assert template.channel
+    fork = Fork(template.channel, journal.path)
+    template.child.send({"operation": "fork"})
+    return HostProcess(Child(await fork.started()), template.environment, journal, fork.channel)

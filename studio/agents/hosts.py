@@ -13,6 +13,8 @@ from studio.loading.discovery import relative
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.imports import depend_on_module, imported_names
 
+_KEYS = {"files", "log", "imported", "libraries", "contradicted"}
+
 
 class ImportRecord:
     """The files of the project that a pool's processes have imported."""
@@ -67,17 +69,20 @@ class Host:
         path, line = self._place
         return StudioError(Problem(message, relative(path, self._imports.owner.root), line))
 
+    def _take_note(self, message: dict[str, Json]) -> None:
+        if "log" in message:
+            self.child.log(message["log"])
+        elif "imported" in message:
+            self.has_imported = True
+            self._place = message["imported"]
+
     async def _answer(self, request: Json) -> dict[str, Json]:
         """The message that ends a call."""
         self.child.send(request)
         while True:
-            message = await self.child.receive(lambda keys: keys & {"files", "log", "imported", "contradicted"})
-            if "log" in message:
-                self.child.log(message["log"])
-            elif "imported" in message:
-                self.has_imported = True
-                self._place = message["imported"]
-            else:
+            message = await self.child.receive(lambda keys: keys & _KEYS)
+            self._take_note(message)
+            if "files" in message or "contradicted" in message:
                 return message
 
     async def call(self, reader: Dependent, operation: str, target: PythonName, *args: Json) -> Json:

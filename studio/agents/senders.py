@@ -1,10 +1,16 @@
 """Which process a connection comes from. Forks share their parent's token, and Linux tells them apart by this."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 
 
-def socket_at(port: int, gateway_port: int) -> str | None:
+def address_of(pid: int) -> str:
+    """All of 127.0.0.0/8 is loopback on Linux, and a process id has at most 22 bits."""
+    return ".".join(map(str, (127, *(pid | 1 << 22).to_bytes(3))))
+
+
+def _socket_at(port: int, gateway_port: int) -> str | None:
     """The name of the socket that leads from `port` to the gateway, as the owner's descriptors show it."""
     with open("/proc/net/tcp") as table:
         for line in table:
@@ -23,7 +29,7 @@ def _entries(folder: str) -> list[str]:
         return []  # The process has ended.
 
 
-def holds(pid: int, socket: str) -> bool:
+def _holds(pid: int, socket: str) -> bool:
     """Whether the process has that socket open, or one that it started has."""
     for descriptor in _entries(f"/proc/{pid}/fd"):
         with suppress(OSError):
@@ -31,6 +37,16 @@ def holds(pid: int, socket: str) -> bool:
                 return True
     for thread in _entries(f"/proc/{pid}/task"):
         with suppress(OSError), open(f"{thread}/children") as children:
-            if any(holds(int(child), socket) for child in children.read().split()):
+            if any(_holds(int(child), socket) for child in children.read().split()):
                 return True
     return False
+
+
+def sender_among(pids: Collection[int], peer: tuple[str, int], gateway_port: int) -> int:
+    """0 if it is none of them. Python connects from `address_of` its id, and any other client is searched for."""
+    host, port = peer
+    for pid in pids:
+        if address_of(pid) == host:
+            return pid
+    socket = _socket_at(port, gateway_port)
+    return next((pid for pid in pids if socket and _holds(pid, socket)), 0)

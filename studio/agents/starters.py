@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 
 from studio.agents import host_processes
 from studio.agents.child import Exited
-from studio.agents.host_processes import HostProcess, fork_process, start_agent_process
+from studio.agents.host_processes import HostProcess, start_agent_process
 from studio.agents.observing import Observer, Readings
-from studio.agents.templates import Template
+from studio.agents.templates import Template, take_snapshot
 from studio.loading.files import Dependent
 
 _MOST_AT_REST = 4
@@ -29,7 +29,7 @@ class AgentCode:
     imports: frozenset[str]
     """What its `import` statements name."""
     has_started: bool = False
-    """A host has got as far as calling its factory."""
+    """A host has got as far as its first model request."""
     may_preload: bool = True
     """False once it has done something that should have come before a library's import."""
     may_snapshot: bool = field(default_factory=lambda: host_processes.CAN_FORK)
@@ -149,23 +149,14 @@ class Starter:
             process = await self._from_snapshot(code) or await self._from_library_template(code)
         return process or await start_agent_process("agent", self._observer, code.readings, code.new_environment())
 
-    async def take_snapshot(self, code: AgentCode, host: HostProcess) -> None:
-        """`host` has imported the agent's code, and has run none of it yet."""
-        assert host.journal
-        host.journal.catch_up()
-        # What its import has written or started is each conversation's own.
-        if host.journal.written or host.journal.has_spawned:
+    async def keep_snapshot(self, code: AgentCode, host: HostProcess) -> None:
+        snapshot = await take_snapshot(host, self._observer)
+        if snapshot is None:
             code.may_snapshot = False
-            return
-        process = await fork_process(host, "snapshot", self._observer, code.readings)
-        snapshot: Template | None = Template(process, self._observer)
-        try:
-            code.may_snapshot = (await host.child.receive(lambda keys: "isFit" in keys))["isFit"]
-            if code is self._code and not code.readings.is_outdated and self.wants_snapshot(code):
-                self._snapshot, snapshot = snapshot, None
-        finally:
-            if snapshot:
-                await snapshot.stop()
+        elif code is self._code and not code.readings.is_outdated and self.wants_snapshot(code):
+            self._snapshot = snapshot
+        else:
+            await snapshot.stop()
 
     async def stop_preloading(self, code: AgentCode) -> None:
         """From now on, this code imports its libraries itself."""

@@ -2,7 +2,10 @@
 
 import itertools
 from collections.abc import Collection
+from contextlib import ExitStack, closing
+from dataclasses import replace
 
+from studio.agents.child import drop
 from studio.agents.host_processes import HostProcess, fork_process
 from studio.agents.observing import Observer, Readings
 
@@ -31,7 +34,13 @@ class Template:
         return bool(state["isCurrent"])
 
     async def fork(self, readings: Readings) -> HostProcess:
-        return await fork_process(self._process, "fork", self._observer, readings)
+        assert self._process.journal
+        journal = self._observer.new_journal(readings, self._process.journal.command)
+        try:
+            return await fork_process(self._process, journal)
+        except BaseException:
+            journal.close()
+            raise
 
     async def become_host(self, readings: Readings) -> HostProcess:
         """That is its end as a template."""
@@ -48,3 +57,28 @@ class Template:
 
     async def stop(self) -> None:
         await self._process.stop()
+
+
+async def take_snapshot(host: HostProcess, observer: Observer) -> Template | None:
+    """Makes a template of a host that has imported the agent's code and run none of it. A fork takes the host's place.
+
+    None if its import has left something that forks cannot share.
+    """
+    journal = host.journal
+    assert journal
+    journal.catch_up()
+    if journal.written or journal.has_spawned:
+        return None
+    with ExitStack() as unless_kept:
+        own_journal = unless_kept.enter_context(closing(observer.new_journal(journal.readings, journal.command)))
+        host.child.send({"operation": "snapshot", "journal": own_journal.path})
+        if not (await host.child.receive(lambda keys: "isFit" in keys))["isFit"]:
+            return None
+        snapshot = replace(host, journal=own_journal)
+        fork = await fork_process(snapshot, journal)
+        unless_kept.pop_all()
+    fork.child.log = snapshot.child.log
+    snapshot.child.log = drop
+    host.child = fork.child
+    host.channel = fork.channel
+    return Template(snapshot, observer)

@@ -1,8 +1,11 @@
-"""The life of a process that runs an agent. As a template it forks hosts, and as a host it may fork a template."""
+"""The life of a process that runs an agent. As a template it gives hosts, and as a host it may become a template."""
 
-from typing import NoReturn
+import os
+import sys
+from typing import Any, NoReturn
 
 from studio.agents.host.adapters import adapt_frameworks
+from studio.agents.host.deferred_models import built_models
 from studio.agents.host.forking import Forker
 from studio.agents.host.libraries import Libraries
 from studio.agents.host.link import Link
@@ -12,37 +15,68 @@ from studio.agents.host.serving import Server
 from studio.agents.host.template import Template
 
 
-def _serve_as_host(link: Link, modules: ProjectModules, libraries: Libraries, forker: Forker) -> None:
-    """Returns only in a fork that is to be a template."""
-    server = Server(link, modules)
-    randomness = Randomness()
-    given: dict[str, str] = {}
-    for request in server.requests():
+class _AgentProcess:
+    def __init__(self, link: Link, modules: ProjectModules) -> None:
+        self._link = link
+        self._modules = modules
+        self._libraries = Libraries()
+        self._forker = Forker(link)
+        self._is_from_a_template = False
+        self._given: dict[str, str] = {}
+        """The conversation's environment, which the studio itself has set."""
+        self._pid_in_a_turn = 0
+        sys.addaudithook(self._report_libraries_early)
+
+    def _report_libraries_early(self, event: str, args: tuple[Any, ...]) -> None:
+        """Most are imported by the first model request, and the other conversations start then."""
+        if event == "socket.connect" and self._pid_in_a_turn == os.getpid() and (names := self._libraries.take_new()):
+            self._link.send(libraries=names)
+
+    def _answer(self, server: Server, request: dict[str, Any]) -> None:
         operation = request["operation"]
-        if operation == "snapshot":
-            is_fit = not randomness.is_in_use(modules.loaded) and not forker.has_other_files()
-            if forker.fork():
-                return
-            # Some libraries, such as OpenBLAS, end their threads for a fork. So they are counted after it.
-            link.send(isFit=is_fit and forker.count_threads() == 2)
-            continue
-        answer = server.answer(**request)
         if operation == "start_agent":
-            given = request["args"][0]
+            self._given = request["args"][0]
+        if operation == "turn":
+            self._pid_in_a_turn = os.getpid()
+        answer = server.answer(**request)
+        self._pid_in_a_turn = 0
+        premises = self._libraries.premises
         # Patches come as an agent starts, and looking for them after each turn would be slow.
         may_have_patched = operation == "start_agent" or "error" in answer
-        if not libraries.premises.settings_hold(given) or (may_have_patched and not libraries.premises.modules_hold()):
-            link.send(contradicted=True)
-        else:
-            link.send(**answer, libraries=libraries.take_new())
+        if not premises.settings_hold(self._given) or (may_have_patched and not premises.modules_hold()):
+            self._link.send(contradicted=True)
+            return
+        names = self._libraries.take_new()
+        if operation == "turn" and not self._is_from_a_template:
+            names += built_models()
+        self._link.send(**answer, libraries=names)
+
+    def serve_as_host(self) -> None:
+        """Returns when it is to be a template."""
+        server = Server(self._link, self._modules)
+        randomness = Randomness()
+        while True:
+            for request in server.requests():
+                if request["operation"] != "snapshot":
+                    self._answer(server, request)
+                    continue
+                is_fit = not randomness.is_in_use(self._modules.loaded) and self._forker.is_safe()
+                self._link.send(isFit=is_fit)
+                if is_fit:
+                    sys.modules["studio_observer"].move_journal(request["journal"])
+                    return
+
+    def serve_as_template(self) -> None:
+        """Returns only in a process that is to be a host."""
+        Template(self._link, self._libraries, self._forker).serve()
+        self._is_from_a_template = True
 
 
 def serve_agent(link: Link, modules: ProjectModules, is_template: bool) -> NoReturn:
     adapt_frameworks()
-    libraries = Libraries()
-    forker = Forker(link)
+    process = _AgentProcess(link, modules)
     if is_template:
-        Template(link, libraries, forker).serve()
+        process.serve_as_template()
     while True:
-        _serve_as_host(link, modules, libraries, forker)
-        Template(link, libraries, forker).serve()
+        process.serve_as_host()
+        process.serve_as_template()

@@ -4,9 +4,11 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from typing import Any
 
 from studio.agents.host.link import Link
 from studio.agents.host.randomness import reseed_numpy
+from studio.agents.senders import address_of
 
 
 class Forker:
@@ -14,35 +16,47 @@ class Forker:
         self._link = link
         self._channel = int(os.environ.pop("STUDIO_CHANNEL", -1))
         """The socket on which a fork's descriptors arrive."""
+        self._gateway = os.environ["OPENAI_BASE_URL"]
         self._own_status = -1
         """Open for as long as this process lives, so that the studio learns of its end even without its parent."""
         self._status_pipes: dict[int, int] = {}
         """By the id of each fork that is running."""
         if self.is_available:
             os.set_inheritable(self._channel, False)
+            sys.addaudithook(self._sign_connection)
+
+    def _sign_connection(self, event: str, args: tuple[Any, ...]) -> None:
+        """Connects to the gateway from this process's own loopback address, which is the quick way to be known."""
+        if event != "socket.connect" or args[0].family != socket.AF_INET:
+            return
+        if self._gateway.startswith(f"http://{args[1][0]}:{args[1][1]}/"):
+            with suppress(OSError):  # It is bound already.
+                args[0].bind((address_of(os.getpid()), 0))
 
     @property
     def is_available(self) -> bool:
         return self._channel >= 0
 
-    def has_other_files(self) -> bool:
+    def _has_other_files(self) -> bool:
         """Forks would share a file or a connection that users' code or a library keeps open."""
         own = {0, 1, 2, self._link.incoming, self._link.outgoing, self._channel, self._own_status}
-        own.update(self._status_pipes.values())
+        own.update(list(self._status_pipes.values()))
         others = set(map(int, os.listdir("/proc/self/fd"))) - own
         return len(others) > 1  # The listing itself holds one.
 
     @staticmethod
-    def count_threads() -> int:
-        return len(os.listdir("/proc/self/task"))
-
-    def has_other_threads(self) -> bool:
-        """Some libraries, such as OpenBLAS, end their threads for a fork. So this counts after one."""
+    def _has_other_threads() -> bool:
+        if len(os.listdir("/proc/self/task")) == 1:
+            return False
+        # Some libraries, such as OpenBLAS, end their threads for a fork. So this counts again after one.
         pid = os.fork()
         if pid == 0:
             os._exit(0)
         os.waitpid(pid, 0)
-        return self.count_threads() > 1
+        return len(os.listdir("/proc/self/task")) > 1
+
+    def is_safe(self) -> bool:
+        return self.is_available and not self._has_other_files() and not self._has_other_threads()
 
     def report_exits(self, *_: object) -> None:
         for pid in list(self._status_pipes):
@@ -54,7 +68,7 @@ class Forker:
                         os.write(pipe, b"%d\n" % os.waitstatus_to_exitcode(status))
                     os.close(pipe)
 
-    def fork(self, reports_exit: bool = False) -> bool:
+    def fork(self) -> bool:
         """True in the new process."""
         with socket.socket(fileno=os.dup(self._channel)) as channel:
             channel.setblocking(True)  # Users' code may have set a default timeout.
@@ -62,11 +76,10 @@ class Forker:
         incoming, outgoing, errors, status, next_channel = descriptors
         pid = os.fork()
         if pid:
-            if reports_exit:
-                self._status_pipes[pid] = status
-                descriptors.remove(status)
-            for descriptor in descriptors:
+            self._status_pipes[pid] = status
+            for descriptor in (incoming, outgoing, errors, next_channel):
                 os.close(descriptor)
+            self.report_exits()
             return False
         os.setsid()
         self._link.move_to(incoming, outgoing, errors)

@@ -6,6 +6,7 @@ import os
 import sys
 from typing import Any
 
+from studio.agents.host.deferred_models import build_model
 from studio.agents.host.modules import STUDIO, file_of, is_installed
 from studio.agents.host.premises import Premises
 
@@ -31,9 +32,8 @@ class Libraries:
 
     def take_new(self) -> list[str]:
         """The installed modules that were imported since the last time."""
-        names = [name for name in self._asked_for if is_installed(file_of(name))]
-        self._asked_for = []
-        return names
+        names, self._asked_for = self._asked_for, []
+        return [name for name in names if is_installed(file_of(name))]
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event != "exec" or not self._is_loading:
@@ -45,10 +45,14 @@ class Libraries:
             os._exit(1)  # A library imports the user's code, perhaps as a plugin, so there can be no template.
 
     def load(self, names: list[str]) -> None:
+        """Each is a module, or a model as `module:name`."""
         self._is_loading = True
         with self.premises.noting_variables():
             for name in names:
-                importlib.import_module(name)
+                if ":" in name:
+                    build_model(name)
+                else:
+                    importlib.import_module(name)
         self._is_loading = False
         self.premises.remember(self._asked_for)
         self._asked_for = []

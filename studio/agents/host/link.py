@@ -32,8 +32,7 @@ class Link:
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
-        self._readers = [os.fdopen(self.incoming, "rb", closefd=False)]
-        """Earlier ones are kept, since closing one would wait for a thread that a fork does not have."""
+        self._reader = os.fdopen(self.incoming, "rb", closefd=False)
         self._writer = os.fdopen(self.outgoing, "wb", closefd=False)
         self._sending = threading.RLock()
         self._log = io.TextIOWrapper(io.BufferedWriter(_Log(self)), "utf-8", "replace", line_buffering=True)
@@ -47,10 +46,10 @@ class Link:
         os.dup2(errors, 2)
         for pipe in (incoming, outgoing, errors):
             os.close(pipe)
-        self._readers.append(os.fdopen(self.incoming, "rb", closefd=False))
+        self._reader = os.fdopen(self.incoming, "rb", closefd=False)
 
     def requests(self) -> Iterator[dict[str, Any]]:
-        for line in self._readers[-1]:
+        for line in self._reader:
             yield json.loads(line)
         os._exit(0)  # The studio has gone, however it went.
 

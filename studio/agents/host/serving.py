@@ -68,14 +68,22 @@ class Server:
         for request in self._link.requests():
             if request["operation"] == "where":
                 self._link.send(stuck=self._current_place())
-            else:
-                requests.put(request)
+                continue
+            requests.put(request)
+            if request["operation"] == "snapshot":
+                return
 
     def requests(self) -> Iterator[dict[str, Any]]:
+        """A `snapshot` is the last, and comes once the listening thread has gone, since a template can have none."""
         requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        threading.Thread(target=self._listen, args=[requests], daemon=True).start()
-        while True:
-            yield requests.get()
+        listener = threading.Thread(target=self._listen, args=[requests], daemon=True)
+        listener.start()
+        while (request := requests.get())["operation"] != "snapshot":
+            yield request
+        listener.join()
+        while os.path.exists(f"/proc/self/task/{listener.native_id}"):
+            os.sched_yield()
+        yield request
 
     def answer(self, operation: str, module: str, name: str, args: list[Any]) -> dict[str, Any]:
         """The message that ends a call."""

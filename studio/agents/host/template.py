@@ -32,7 +32,7 @@ class Template:
         self._link.flush_log()
         gc.freeze()  # A collection in a fork would copy every page that it visits.
         if self._can_fork:
-            self._can_fork = not self._forker.has_other_files() and not self._forker.has_other_threads()
+            self._can_fork = self._forker.is_safe()
 
     def _answer_until_host(self) -> None:
         for request in self._link.requests():
@@ -43,9 +43,8 @@ class Template:
                 state = {"isCurrent": self._libraries.are_current(), "canFork": self._can_fork}
                 self._link.send(**{request["key"]: state})
             elif operation == "fork":
-                if self._forker.fork(reports_exit=True):
+                if self._forker.fork():
                     return
-                self._forker.report_exits()
             else:
                 self._link.send(becameHost=True)
                 return
