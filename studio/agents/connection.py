@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from studio.domain.messages import Message
 from studio.domain.problems import Invalid, SourceError
 from studio.domain.providers import Route
 from studio.domain.reasoning import split_reasoning
+from studio.domain.results import Trial
 from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
 from studio.domain.values import Json, decode
@@ -51,14 +52,15 @@ class _TurnRequests:
 
 
 class AgentConnection:
-    def __init__(self, conversation: Conversation, thread_id: str) -> None:
+    def __init__(self, conversation: Conversation, trial: Trial) -> None:
         self.conversation = conversation
         self.calls = AgentCalls(conversation)
         self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         """Whatever stopped the conversation from the gateway's side."""
         self.replies = 0
+        self.on_request: Callable[[], None] = lambda: None
         conversation.tools = {}
-        self._thread_id = thread_id
+        self._trial = trial
         self._script = SharedScript(conversation)
         self._turn = _TurnRequests()
         self._serving: set[asyncio.Task[Any]] = set()
@@ -108,6 +110,7 @@ class AgentConnection:
 
     async def serve(self, work: Coroutine[Any, Any, T]) -> T:
         """Does what the agent asked. Whatever that raises is also the conversation's `failure`."""
+        self.on_request()
         task = asyncio.create_task(work)
         self._serving.add(task)
         try:
@@ -156,7 +159,7 @@ class AgentConnection:
 
     async def answer(self, wire: Wire, address: Address, data: bytes) -> Json:
         """The body of the reply to a model request."""
-        incoming = Incoming.read(wire, address, data, self._earlier, self._thread_id)
+        incoming = Incoming.read(wire, address, data, self._earlier, self._trial.thread_id)
         request = incoming.request
         passthrough = self.conversation.case.suite.agent.passthrough
         for kind in request.hosted_tools:

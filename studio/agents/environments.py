@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from studio.agents.child import drop
-from studio.agents.hosting import Host, Hosting
+from studio.agents.hosting import Hosting
+from studio.agents.hosts import Host
 from studio.domain.case import Case
 from studio.domain.checks import Check
 from studio.domain.events import ENVIRONMENT, StateChange, ToolCall, Turn

@@ -6,16 +6,15 @@ from typing import Any
 
 from studio.agents.agent_pool import AgentPool
 from studio.agents.child import drop
-from studio.agents.hosts import Host, ImportRecord
+from studio.agents.hosts import ImportRecord
 from studio.agents.observing import Observer
 from studio.agents.pools import Pool, SharedPool
+from studio.agents.spares import Spares
 from studio.agents.starters import Starters
 from studio.domain.suite import PythonName, Suite
 from studio.domain.values import Json
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.references import Operation
-
-__all__ = ["Host", "Hosting"]
 
 
 class Hosting:
@@ -24,6 +23,7 @@ class Hosting:
     def __init__(self, files: FileTracker, offline: bool = False) -> None:
         self.observer = Observer(files, offline)
         self.starters = Starters(self.observer)
+        self.spares = Spares()
         self._files = files
         self._agent_pools: dict[Dependent, AgentPool] = {}
         self._environment_pools: dict[Dependent, SharedPool] = {}
@@ -82,3 +82,4 @@ class Hosting:
             self.forget(owner)
         await asyncio.gather(*self._retiring)
         await self.starters.close()
+        await self.spares.close()

@@ -69,7 +69,7 @@ class Journal:
         self._outside_hosts: list[str] = []
         self._is_observed = False
         self._is_plain_python = False
-        self._has_unseen_inputs = False
+        self.has_unseen_inputs = False
         self.has_spawned = False
         self.written: set[str] = set()
         """The files that the agent writes, and the listings of their folders."""
@@ -114,7 +114,7 @@ class Journal:
             if arguments and arguments == self.command[1:]:
                 self._is_plain_python = True
         else:
-            self._has_unseen_inputs = True
+            self.has_unseen_inputs = True
             if kind == "spawned":
                 self.has_spawned = True
             if kind == "left" and subject not in self._outside_hosts:
@@ -135,17 +135,22 @@ class Journal:
         elif stamp_of(path) != stamp:
             self._files.note_missed_change(path, dependent)
 
+    def is_current(self) -> bool:
+        """Whether every file that it has read is as it was then."""
+        self.catch_up()
+        return all(stamp_of(path) == stamp for path, stamp in self._stamps.items())
+
     def end_conversation(self, observation: Observation) -> None:
         """Fills in `observation`. What the agent has written up to now is no change."""
         self.catch_up()
         for path in self.written:
             self._files.accept(path)
             if path in self._stamps and stamp_of(path) != self._stamps[path]:
-                self._has_unseen_inputs = True  # It keeps state there, so another run would start from elsewhere.
+                self.has_unseen_inputs = True  # It keeps state there, so another run would start from elsewhere.
         observation.digests = dict(self._digests)
         observation.outside_hosts = self._outside_hosts
         observation.is_observed = self._is_observed
-        observation.is_complete = self._is_plain_python and not self._has_unseen_inputs
+        observation.is_complete = self._is_plain_python and not self.has_unseen_inputs
         self._outside_hosts = []
 
     def close(self) -> None:

@@ -6,11 +6,13 @@ from contextlib import asynccontextmanager
 
 from studio.agents.agent_pool import Contradicted
 from studio.agents.child import AgentRaised
+from studio.agents.commands import run_command
 from studio.agents.connection import AgentConnection
+from studio.agents.factories import run_factory
 from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation
-from studio.agents.processes import AgentProcess, run_command, run_factory
+from studio.agents.processes import AgentProcess
 from studio.domain.messages import Message
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import Trial
@@ -85,11 +87,11 @@ async def own_agent(
 ) -> AsyncIterator[Agent]:
     """Starts the agent's code for one conversation, and ends it afterwards."""
     suite = conversation.case.suite
-    connection = AgentConnection(conversation, trial.thread_id)
+    connection = AgentConnection(conversation, trial)
     if suite.factory:
         running = run_factory(connection, trial, gateway, hosting, observation)
     else:
-        running = run_command(connection, trial, gateway, hosting.observer, observation)
+        running = run_command(connection, trial, gateway, hosting, observation)
     try:
         async with running as process:
             agent = _OwnAgent(process, connection)

@@ -102,6 +102,7 @@ class AgentKeys(Spec):
     now: Moment | None = Field(None, description="The time on the agent's clock.")
     watch: Items[Words]
     passthrough: Items[Words]
+    reuse_process: Flag = Field(False, description="A `factory`'s process serves many conversations in turn.")
     timeout: Seconds = Field(120, description="Seconds that the agent's own code may take between model calls.")
 
 
@@ -124,6 +125,8 @@ class AgentSpec(AgentKeys):
                 key = type(self).model_fields[field].alias or field
                 why = "the agent's own code sets that" if self.is_own else "it needs `command` or `factory`"
                 raise Invalid(f"`{key}` has no effect here: {why}", key)
+        if self.reuse_process and not self.factory:
+            raise Invalid("`reuseProcess` has no effect here: it needs `factory`", "reuseProcess")
         for name, tool in self.written_tools.items():
             if tool.function and not self.factory:
                 raise Invalid("`function` names the Python function of a `factory` agent", "tools", name, "function")

@@ -81,6 +81,9 @@ class Case:
     def is_for_environment(self, tool: str) -> bool:
         return self.environment is not None and tool not in self.mocks and tool not in self.suite.agent.passthrough
 
+    def resource_id(self, thread_id: str) -> str:
+        return self.resource or f"resource-{thread_id}"
+
     def user_messages(self) -> list[Message]:
         return [Message("user", [Text(text), *self.input_files.get(turn, ())]) for turn, text in enumerate(self.inputs)]
 

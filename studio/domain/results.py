@@ -1,5 +1,6 @@
 """What running a fixture gives."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, get_args
@@ -80,6 +81,10 @@ class Origin(Struct, array_like=True, gc=False):
     fingerprint: str
     """Of the case, and of the content of `files`."""
     files: list[str]
+
+
+def new_thread_id() -> str:
+    return f"thread-{os.urandom(8).hex()}"
 
 
 class Trial(Struct, omit_defaults=True):

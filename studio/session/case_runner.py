@@ -1,7 +1,6 @@
 """Runs one loaded fixture: its trials, on the right kind of agent."""
 
 import asyncio
-import os
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -10,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from studio.agents.agent_pool import Contradicted
+from studio.agents.clouds import cloud_refusal
 from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
 from studio.agents.names import check_names
@@ -18,7 +18,7 @@ from studio.domain.case import Case
 from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event, turns_of
 from studio.domain.problems import Problem, SourceError, StudioError
-from studio.domain.results import FixtureResult, Trial
+from studio.domain.results import FixtureResult, Trial, new_thread_id
 from studio.domain.schemas import Schema
 from studio.domain.suite import Suite, Tool
 from studio.domain.usage import Usage, total, usage_of
@@ -240,8 +240,8 @@ class CaseRunner:
 
 
 def _new_trial(case: Case, index: int) -> Trial:
-    thread_id = f"thread-{os.urandom(8).hex()}"
-    return Trial(index, thread_id, case.resource or f"resource-{thread_id}", [])
+    thread_id = new_thread_id()
+    return Trial(index, thread_id, case.resource_id(thread_id), [])
 
 
 def _turn_count(case: Case, trials: list[Trial]) -> int:
@@ -263,6 +263,8 @@ def _report(observation: Observation, job: Job, trial: Trial) -> None:
     if hosts and job.run.offline:
         message = f"offline, so the agent's connection to {', '.join(hosts)} was refused. Mock whatever makes it"
         raise SourceError(message, case.suite.source.at_path("agent"))
+    if refusal := cloud_refusal(case.suite, hosts):
+        raise SourceError(refusal, case.suite.source.at_path("agent"))
     trial.warnings = [f"the agent connected to {host} without going through the gateway" for host in hosts]
     if observation.is_observed and not job.steering:
         trial.origin = origin_of(case, observation.digests)

@@ -1,13 +1,16 @@
 // Node runs this as it starts. It notes the files that an agent imports, reads, looks for and writes.
 "use strict";
 
+const childProcess = require("node:child_process");
 const fs = require("node:fs");
 const Module = require("node:module");
+const net = require("node:net");
 const { resolve, dirname, sep } = require("node:path");
 const { fileURLToPath } = require("node:url");
 
 const settings = JSON.parse(process.env.STUDIO_OBSERVER ?? "null");
 const { openSync, writeSync, closeSync, statSync, constants } = fs;
+const refusedHosts = new RegExp(`^(${process.env.STUDIO_REFUSED_HOSTS ?? ""})$`);
 const noted = new Set();
 
 function note(kind, subject = "", stamp = "") {
@@ -67,18 +70,23 @@ function opened(path, flags) {
   if (/[wa+]/.test(mode)) wrote(path);
 }
 
-/** Has `observe` see the arguments of each form of these functions, before it runs. */
+/** Has `observe` see a function's arguments, before it runs. */
+function watchCalls(owner, key, observe) {
+  if (!owner[key]) return;
+  owner[key] = new Proxy(owner[key], {
+    apply(real, self, args) {
+      observe(...args);
+      return Reflect.apply(real, self, args);
+    },
+  });
+}
+
+/** For each form of these functions of `fs`. */
 function before(names, observe) {
   for (const name of names) {
-    for (const [owner, key] of [[fs, name], [fs, `${name}Sync`], [fs.promises, name]]) {
-      if (!owner[key]) continue;
-      owner[key] = new Proxy(owner[key], {
-        apply(real, self, args) {
-          observe(...args);
-          return Reflect.apply(real, self, args);
-        },
-      });
-    }
+    watchCalls(fs, name, observe);
+    watchCalls(fs, `${name}Sync`, observe);
+    watchCalls(fs.promises, name, observe);
   }
 }
 
@@ -107,6 +115,25 @@ function observeModules() {
   });
 }
 
+/** A connection or another program may bring it anything. */
+function observeOutside() {
+  watchCalls(net.Socket.prototype, "connect", (...args) => {
+    note("connected");
+    const host = args.flat()[0]?.host ?? args[1];
+    if (typeof host === "string" && host && refusedHosts.test(host)) {
+      note("left", host);
+      throw new Error(`the studio refused a connection to ${host}, which would be paid for`);
+    }
+  });
+  watchCalls(childProcess.ChildProcess.prototype, "spawn", () => note("spawned"));
+  for (const name of ["spawnSync", "execSync", "execFileSync"]) {
+    watchCalls(childProcess, name, (program, args, options) => {
+      // `studio-tools.mjs` declares its tools through a child that runs without this hook.
+      if (options?.env?.NODE_OPTIONS !== "") note("spawned");
+    });
+  }
+}
+
 if (settings) {
   note("started", "[]");
   before(["readFile", "createReadStream", "stat", "access", "exists", "openAsBlob"], (path) => read(path));
@@ -118,6 +145,7 @@ if (settings) {
     read(from);
     wrote(to);
   });
+  observeOutside();
   Module.syncBuiltinESMExports();
   observeModules();
 }

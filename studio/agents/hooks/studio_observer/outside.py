@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import os
+import re
 import socket
 import sys
 from types import FrameType
@@ -42,6 +43,7 @@ class OutsideObserver:
         self._journal = journal
         self._offline = offline
         self._gateway = os.environ.get("OPENAI_BASE_URL", "")
+        self._refused_hosts = os.environ.get("STUDIO_REFUSED_HOSTS", "")
         self._names: dict[str, str] = {}
         """The name that each address was looked up by."""
 
@@ -99,5 +101,7 @@ class OutsideObserver:
             return
         name = os.fsdecode(host)
         self._journal.note("left", self._names.get(name, name))
+        if re.fullmatch(self._refused_hosts, name):
+            raise PermissionError(f"the studio refused a connection to {name}, which would be paid for")
         if self._offline:
             raise PermissionError(f"the studio is offline, so it refused a connection to {name}")

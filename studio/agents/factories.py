@@ -1,0 +1,115 @@
+"""The host of a `factory` agent, for one conversation."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager
+from functools import partial
+
+from studio.agents.agent_pool import AgentHost, AgentPool
+from studio.agents.clouds import cloud_refusal
+from studio.agents.connection import AgentConnection
+from studio.agents.gateway import Gateway, new_token
+from studio.agents.hosting import Hosting
+from studio.agents.observing import Observation
+from studio.agents.processes import AgentProcess, conversation_environment, pointing_at_the_gateway
+from studio.domain.problems import StudioError
+from studio.domain.results import Trial
+from studio.domain.values import Json
+from studio.loading.files import Dependent
+from studio.models.live import load_transport_ahead
+
+_SECONDS_OF_A_SLOW_IMPORT = 0.3
+
+
+class _Factory:
+    def __init__(
+        self, pool: AgentPool, host: AgentHost, connection: AgentConnection, environment: dict[str, str]
+    ) -> None:
+        self._pool = pool
+        self._host = host
+        self._connection = connection
+        self._suite = connection.conversation.case.suite
+        self._environment = environment
+        self._has_started = False
+        # Other conversations may wait for this import, so it does not wait for the user's first message.
+        self._importing = asyncio.create_task(self._import())
+
+    @property
+    def is_running(self) -> bool:
+        return self._host.child.is_running
+
+    async def _call(self, operation: str, *args: Json) -> Json:
+        assert self._suite.factory
+        dependent = Dependent.of_suite("suite", self._suite)
+        return await self._host.call(dependent, operation, self._suite.factory, *args)
+
+    def _load_own_sdk(self) -> None:
+        if self._connection.conversation.case.routes and not self._pool.is_offline:
+            load_transport_ahead()
+
+    async def _import(self) -> None:
+        # While a framework is imported there, this process has the time to import its own SDK.
+        loading = asyncio.get_running_loop().call_later(_SECONDS_OF_A_SLOW_IMPORT, self._load_own_sdk)
+        try:
+            await self._call("function")
+        finally:
+            loading.cancel()
+        await self._host.offer_snapshot(has_called_a_model=bool(self._connection.replies))
+
+    async def _start(self) -> None:
+        await self._importing
+        tools = self._suite.agent.written_tools
+        functions = {name: tool.function for name, tool in tools.items() if tool.function}
+        # No later conversation may see what this one leaves behind.
+        self._host.is_spoiled = not self._suite.agent.reuse_process
+        self._connection.on_request = partial(self._pool.note_started, self._host)
+        await self._call("start_agent", self._environment, functions)
+        self._has_started = True
+
+    async def say(self, text: str, files: list[Json]) -> str:
+        if not self._has_started:
+            await self._start()
+        output = await self._call("turn", text, files)
+        self._pool.note_started(self._host)
+        return str(output)
+
+    async def overdue(self, message: str) -> StudioError:
+        return await self._host.overdue(message)
+
+    async def aclose(self) -> None:
+        self._pool.note_started(self._host)
+        self._importing.cancel()
+        await asyncio.gather(self._importing, return_exceptions=True)
+
+
+def _admit_host(gateway: Gateway, host: AgentHost, connection: AgentConnection) -> AbstractContextManager[None]:
+    """A client that is made at import time keeps the token that its process started with."""
+    token = host.process.environment["OPENAI_API_KEY"]
+    if host.process.channel:
+        return gateway.admit_fork(token, lambda: host.child.pid, connection)
+    return gateway.admit(token, connection)
+
+
+@asynccontextmanager
+async def run_factory(
+    connection: AgentConnection, trial: Trial, gateway: Gateway, hosting: Hosting, observation: Observation
+) -> AsyncIterator[AgentProcess]:
+    case = connection.conversation.case
+    address = await gateway.address()
+    token = new_token()
+    pool = hosting.agent_pool(case.suite, lambda: pointing_at_the_gateway(case.suite, address, new_token()))
+    async with pool.lease(connection.conversation.log, case.now) as host:
+        assert host.process.journal
+        try:
+            with (
+                hosting.observer.conversing(host.process.journal, observation),
+                gateway.admit(token, connection),
+                _admit_host(gateway, host, connection),
+            ):
+                environment = conversation_environment(case, trial.thread_id, address, token)
+                async with aclosing(_Factory(pool, host, connection, environment)) as factory:
+                    yield factory
+        finally:
+            hosts = observation.outside_hosts
+            if (hosts and hosting.observer.offline) or cloud_refusal(case.suite, hosts):
+                host.is_spoiled = True  # It may remember the refusal, and hide it from the next fixture.

@@ -1,0 +1,97 @@
+"""Node `command` processes that are started before a save needs them. Each still serves one conversation."""
+
+import os
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from studio.agents.child import Child
+from studio.agents.hooks.studio_observer.files import stamp_of
+from studio.agents.observing import Journal, Readings
+from studio.domain.suite import Suite
+from studio.loading.files import Dependent
+
+if TYPE_CHECKING:
+    from studio.agents.calls import Declaration
+
+_MOST_SPARES = 4
+
+
+def package_stamps(root: str) -> list[str]:
+    """Every package manager changes `node_modules` itself when it installs."""
+    folders = [Path(root), *Path(root).parents]
+    return [stamp_of(os.path.join(folder, "node_modules", "")) for folder in folders]
+
+
+@dataclass
+class Launched:
+    """A command's process, which has yet to be given a conversation."""
+
+    suite: Suite
+    environment: dict[str, str]
+    packages: list[str]
+    journal: Journal
+    declared: "Declaration"
+    child: Child
+    log: list[str]
+    closing: ExitStack
+
+    @property
+    def has_acted(self) -> bool:
+        """It has done more than load its code and wait for input, so what it holds may have gone stale."""
+        self.journal.catch_up()
+        return bool(self.journal.written) or self.journal.has_unseen_inputs or not self.child.is_running
+
+    @property
+    def is_current(self) -> bool:
+        return self.journal.is_current() and self.packages == package_stamps(self.suite.project.root)
+
+    async def stop(self) -> None:
+        with self.closing:
+            await self.child.stop()
+
+
+class Spares:
+    """At most one for each suite, made for the fixture that ran last."""
+
+    def __init__(self) -> None:
+        self.running: Counter[Dependent] = Counter()
+        """The conversations of each agent."""
+        self._spares: dict[Dependent, Launched] = {}
+        self._unfit: dict[Dependent, Readings] = {}
+        """The version of each agent's code whose spare acted."""
+
+    def wants(self, suite: Suite, readings: Readings) -> bool:
+        """The studio sees what Node reads as it starts. It cannot know whether another program has gone stale."""
+        owner = readings.dependent
+        if not suite.agent.command or Path(suite.agent.command[0]).stem != "node":
+            return False
+        if readings.is_outdated or readings.written or self._unfit.get(owner) is readings:
+            return False
+        return not self.running[owner]
+
+    async def take(self, suite: Suite, readings: Readings) -> Launched | None:
+        spare = self._spares.pop(readings.dependent, None)
+        if spare is None:
+            return None
+        if spare.suite is suite and spare.journal.readings is readings and spare.is_current:
+            if not spare.has_acted:
+                return spare
+            self._unfit[readings.dependent] = readings
+        await spare.stop()
+        return None
+
+    async def keep(self, spare: Launched) -> None:
+        owner = spare.journal.readings.dependent
+        surplus = [self._spares.pop(owner)] if owner in self._spares else []
+        self._spares[owner] = spare
+        surplus += [self._spares.pop(oldest) for oldest in list(self._spares)[:-_MOST_SPARES]]
+        for each in surplus:
+            await each.stop()
+
+    async def close(self) -> None:
+        while self._spares:
+            _, spare = self._spares.popitem()
+            await spare.stop()
