@@ -1,4 +1,4 @@
-"""Users' own Python agents: a save of their code, many conversations, and many suites."""
+"""Users' own agents: a save of their code, many conversations, and many suites."""
 
 import os
 import subprocess
@@ -72,6 +72,22 @@ if __name__ == "__main__":
 """
 
 
+_NODE_AGENT = """
+import { createInterface } from 'node:readline'
+import { openai } from '@ai-sdk/openai'
+import { generateText, stepCountIs, tool } from 'ai'
+import { z } from 'zod'
+import { mocked } from './studio-tools.mjs'
+
+const tools = mocked({ get_weather: tool({ inputSchema: z.object({ city: z.string() }), execute: () => 'Sunny' }) })
+for await (const line of createInterface({ input: process.stdin })) {
+  const prompt = JSON.parse(line).input
+  const { text } = await generateText({ model: openai.chat('mock'), tools, stopWhen: stepCountIs(5), prompt })
+  console.log(JSON.stringify({ output: `${text} first` }))
+}
+"""
+
+
 def _project(root, agent, url, count):
     project = Project(root)
     project.configure(providers={"lab": {"baseUrl": url, "api": "chat", "free": True}}, concurrency=_CONCURRENCY)
@@ -106,14 +122,14 @@ def _peaks(command, folder, environment=None):
     return most_processes, most_bytes / 2**20
 
 
-def _time_saves(project, rest):
+def _time_saves(project, file, rest):
     times = []
     with project.watching() as watch:
         assert watch.first["verdict"] == "passed"
         for old, new, verdict in [("first", "other", "failed"), ("other", "first", "passed")] * 3:
             time.sleep(rest)
             started = time.perf_counter()
-            project.edit("weather.py", f'"{old}"', f'"{new}"')
+            project.edit(file, old, new)
             assert list(watch.verdicts().values()) == [verdict]
             times.append(time.perf_counter() - started)
     return median(times)
@@ -125,7 +141,7 @@ def agent_saves(scratch, promptfoo):
             project = _project(scratch / f"saves {name}", agent, url, 1)
             command, environment = _alone(url, 1)
             alone = seconds(command, project.root, environment)
-            ours = _time_saves(project, rest=alone / 2)
+            ours = _time_saves(project, "weather.py", rest=2 * alone)
             yield ratio_row(f"Save a {name} agent's code", ours, alone, "a new process", faster=10, unit="ms")
 
 
@@ -139,6 +155,24 @@ def agent_batches(scratch, promptfoo):
             _, alone = _peaks(command, root, environment)
             yield ratio_row(f"{work}, memory", ours, alone, "the agent alone", at_most=6, unit="MB")
             yield ratio_row(work, cold(root), seconds(command, root, environment), "the agent alone", at_most=1.25)
+
+
+def node_saves(scratch, promptfoo):
+    modules = os.environ.get("STUDIO_TEST_MASTRA")
+    if not modules:
+        return
+    with model_server() as url:
+        project = _project(scratch / "node", "", url, 1)
+        (project.root / "node_modules").symlink_to(modules)
+        project.write("weather.mjs", _NODE_AGENT)
+        project.process("js-tools", check=True)
+        times = {}
+        # The studio starts no spare of a command that it does not know to be Node.
+        for name, command in {"ahead": ["node", "weather.mjs"], "late": ["env", "node", "weather.mjs"]}.items():
+            project.suite(agent={"factory": None, "command": command})
+            times[name] = _time_saves(project, "suites/s/fixtures/c0.yaml", rest=2)
+        work = "Save a fixture of a Node agent on the AI SDK"
+        yield ratio_row(work, times["ahead"], times["late"], "a start after the save", faster=2, unit="ms")
 
 
 def many_suites(scratch, promptfoo):

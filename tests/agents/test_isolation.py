@@ -1,0 +1,105 @@
+"""No conversation of a `factory` agent sees another's, however its process is started."""
+
+import sys
+import threading
+
+import pytest
+
+from studio.agents import host_processes
+from studio.domain.events import turns_of
+from tests.session.test_observed_agents import FIXTURE, sitting, use_agent
+from tests.support.model_server import say
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
+REMEMBERS = """
+    SEEN.append(text)
+    json.count = getattr(json, "count", 0) + 1
+    said = f"{len(SEEN)} {json.count} {os.environ.get('MARK')}"
+    os.environ["MARK"] = text
+"""
+
+
+@pytest.fixture(params=[pytest.param(True, id="forks", marks=on_linux), pytest.param(False, id="new processes")])
+def can_fork(request, monkeypatch):
+    monkeypatch.setattr(host_processes, "CAN_FORK", request.param)
+
+
+def write_agent(project, on_import, body, concurrency=1, **keys):
+    use_agent(project, "factory", body, **keys)
+    project.edit("pkg/agent.py", "STARTED =", f"{on_import}\nSTARTED =")
+    project.configure(concurrency=concurrency)
+    for name in "abc":
+        project.fixture(FIXTURE | {"input": name}, name)
+
+
+def outputs(project):
+    return [fixture["turns"][0]["output"] for fixture in project.run()["fixtures"]]
+
+
+async def events_of_each():
+    async with sitting() as watch:
+        await watch.session.wait()
+        return [watch.session.results[f"s/{name}"].trials[0].events for name in "abc"]
+
+
+def test_a_conversation_finds_nothing_of_an_earlier_one(lab, can_fork):
+    write_agent(lab, "SEEN = []", REMEMBERS)
+    assert outputs(lab) == ["1 1 None"] * 3
+
+
+def test_a_process_is_reused_only_on_request(lab, can_fork):
+    write_agent(lab, "SEEN = []", REMEMBERS, reuseProcess=True)
+    assert outputs(lab) == ["1 1 None", "2 2 a", "3 3 b"]
+
+
+@on_linux
+async def test_the_agents_code_is_imported_once_and_logs_to_each_conversation(lab):
+    on_import = "import logging; logging.basicConfig(); IMPORTED_IN = os.getpid()"
+    write_agent(lab, on_import, "logging.warning('heard ' + text); said = f'{IMPORTED_IN} {os.getpid()}'")
+    trials = await events_of_each()
+    imported_in, ran_in = zip(*(turns_of(trial)[0].output.split() for trial in trials), strict=True)
+    assert (len(set(imported_in)), len(set(ran_in))) == (1, 3)
+    heard = [[name for name in "abc" if f"heard {name}" in str(trial)] for trial in trials]
+    assert heard == [["a"], ["b"], ["c"]]
+
+
+@pytest.mark.parametrize(
+    ("on_import", "body", "expected"),
+    [
+        ("FILE = open(__file__)", "said = FILE.read(7).strip()", "import"),
+        (
+            "import tempfile; FOLDER = Path(tempfile.mkdtemp(dir='.'))",
+            "(FOLDER / text).touch(); said = len(os.listdir(FOLDER))",
+            "1",
+        ),
+        (
+            "import concurrent.futures as f; POOL = f.ThreadPoolExecutor(1); POOL.submit(int).result()",
+            "said = POOL.submit(int, '7').result(5)",
+            "7",
+        ),
+        ("import random; random.seed(1)", "said = random.randrange(10**6)", "140891"),
+    ],
+    ids=["open file", "scratch folder", "thread", "seed"],
+)
+def test_an_import_that_forks_cannot_share_is_done_for_each_conversation(lab, on_import, body, expected):
+    write_agent(lab, on_import, body)
+    assert outputs(lab) == [expected] * 3
+
+
+@pytest.mark.parametrize("source", ["random", "random.Random()"])
+def test_conversations_draw_their_own_random_numbers(lab, source):
+    write_agent(lab, f"import random; SOURCE = {source}", "said = SOURCE.random()")
+    assert len(set(outputs(lab))) == 3
+
+
+@pytest.mark.parametrize("client", ["ask(text)", "subprocess.run([sys.executable, '-I', __file__, KEY, text])"])
+async def test_a_key_from_import_time_leads_to_the_right_conversation(lab, server, client):
+    write_agent(lab, "KEY = os.environ['OPENAI_API_KEY']", f"{client}; return 'done'", concurrency=3)
+    lab.edit("pkg/agent.py", '"Bearer " + os.environ["OPENAI_API_KEY"]', '"Bearer " + KEY')
+    lab.edit(
+        "pkg/agent.py", "    for line in", "    KEY = sys.argv[1]\n    sys.exit(ask(sys.argv[2]))\n    for line in"
+    )
+    together = threading.Barrier(3, timeout=20)
+    server.behaviour = lambda seen: (together.wait(), say(f"reply to {seen.last_text}"))[1]
+    trials = map(str, await events_of_each())
+    assert [[name for name in "abc" if f"reply to {name}" in trial] for trial in trials] == [["a"], ["b"], ["c"]]
