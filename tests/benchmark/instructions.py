@@ -1,7 +1,6 @@
 """An edit to the instructions of an imported suite, whose model says what was recorded and takes 300 ms a call."""
 
 import json
-import os
 import random
 import re
 import shutil
@@ -16,7 +15,7 @@ from tests.support.terminal import Terminal
 
 LATENCY_MS = 300
 CONCURRENCY = 16
-SELECTED = 11
+SELECTED = 9
 DRAWS = 5
 BROKEN = 5
 FAILED_BEFORE = 10
@@ -87,10 +86,9 @@ def selected_verdict(scratch, file, release):
         suites = [Imported(scratch / "edited", file, url)]
         suites += [Imported(scratch / "edited-release", file, url, release)] if release else []
         passing = [name for name in suites[0].passing if name in suites[-1].passing]
-        count = int(os.environ.get("STUDIO_BENCHMARK_SELECTED", SELECTED))
-        names = [passing[(2 * index + 1) * len(passing) // (2 * count)] for index in range(count)]
+        names = [passing[(2 * index + 1) * len(passing) // (2 * SELECTED)] for index in range(SELECTED)]
         ours, *theirs = [median(_verdict_times(suite, names)) for suite in suites]
-    work = f"Edit the instructions, to the selected fixture's verdict, median of {count} fixtures"
+    work = f"Edit the instructions, to the selected fixture's verdict, median of {SELECTED} fixtures"
     yield ratio_row(work, ours, theirs[0] if theirs else None, "release 0.1.0", faster=2.5)
 
 

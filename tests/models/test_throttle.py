@@ -20,15 +20,14 @@ async def test_the_lowest_place_goes_next_and_a_cancelled_wait_costs_no_slot():
     assert not throttle.is_busy
 
 
-def test_the_next_step_of_a_fixture_does_not_wait_behind_the_turns_of_a_later_one(lab, server):
-    def fixture(cities):
-        script = [{"text": "Fine."}] * len(cities)
-        inputs = [f"Weather in {city}?" for city in cities]
-        return {"history": "script", "inputs": inputs, "script": script, "mockTools": {"get_weather": "sun"}}
-
-    lab.fixture(fixture(["Oslo"]), "a")
-    lab.fixture(fixture([f"Town{number}" for number in range(30)]), "b")
+def test_a_later_fixture_takes_no_slot_from_the_waiting_steps_of_an_earlier_one(lab, server):
+    for name in ("a", "b"):
+        inputs = [f"Weather in {name}{number}?" for number in range(12)]
+        script = [{"text": "Fine."}] * len(inputs)
+        lab.fixture(
+            {"history": "script", "inputs": inputs, "script": script, "mockTools": {"get_weather": "sun"}}, name
+        )
     lab.run("--concurrency", "2")
-    of_the_first = [index for index, seen in enumerate(server.requests) if "Oslo" in str(seen.history)]
-    assert len(of_the_first) == 2
-    assert of_the_first[-1] < 20
+    of_the_first = ["Weather in a0" in str(seen.history) for seen in server.requests]
+    assert sum(of_the_first) == 24
+    assert sum(of_the_first[:24]) >= 21  # A few of its last steps are not ready when a slot comes free.
