@@ -1,8 +1,11 @@
 """No conversation of a `factory` agent sees another's, however its process is started."""
 
+import random
+import ssl
 import sys
 import threading
 
+import certifi
 import pytest
 
 from studio.agents import host_processes
@@ -77,13 +80,26 @@ async def test_the_agents_code_is_imported_once_and_logs_to_each_conversation(la
             "said = POOL.submit(int, '7').result(5)",
             "7",
         ),
-        ("import random; random.seed(1)", "said = random.randrange(10**6)", "140891"),
     ],
-    ids=["open file", "scratch folder", "thread", "seed"],
+    ids=["open file", "scratch folder", "thread"],
 )
 def test_an_import_that_forks_cannot_share_is_done_for_each_conversation(lab, on_import, body, expected):
     write_agent(lab, on_import, body)
     assert outputs(lab) == [expected] * 3
+
+
+def test_a_seed_holds_in_every_conversation(lab):
+    write_agent(lab, "import random; random.seed(1)", "said = random.randrange(10**6)")
+    assert outputs(lab) == [str(random.Random(1).randrange(10**6))] * 3
+
+
+def test_trusted_certificates_are_there_when_tls_needs_them(lab):
+    on_import = "import certifi, ssl; CONTEXT = ssl.create_default_context(cafile=certifi.where())"
+    count = "ssl._SSLContext.cert_store_stats(CONTEXT)['x509_ca']"
+    body = f"before = {count}; CONTEXT.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO()); said = before, {count}"
+    write_agent(lab, on_import, body)
+    trusted = ssl.create_default_context(cafile=certifi.where()).cert_store_stats()["x509_ca"]
+    assert outputs(lab) == [f"(0, {trusted})"] * 3
 
 
 @pytest.mark.parametrize("source", ["random", "random.Random()"])

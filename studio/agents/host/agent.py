@@ -5,12 +5,13 @@ import sys
 from typing import Any, NoReturn
 
 from studio.agents.host.adapters import adapt_frameworks
+from studio.agents.host.certificates import defer_certificates
 from studio.agents.host.deferred_models import built_models
 from studio.agents.host.forking import Forker
 from studio.agents.host.libraries import Libraries
 from studio.agents.host.link import Link
 from studio.agents.host.modules import ProjectModules
-from studio.agents.host.randomness import Randomness
+from studio.agents.host.randomness import holds_a_generator
 from studio.agents.host.serving import Server
 from studio.agents.host.template import Template
 
@@ -21,7 +22,6 @@ class _AgentProcess:
         self._modules = modules
         self._libraries = Libraries()
         self._forker = Forker(link)
-        self._is_from_a_template = False
         self._given: dict[str, str] = {}
         """The conversation's environment, which the studio itself has set."""
         self._pid_in_a_turn = 0
@@ -47,20 +47,19 @@ class _AgentProcess:
             self._link.send(contradicted=True)
             return
         names = self._libraries.take_new()
-        if operation == "turn" and not self._is_from_a_template:
+        if operation == "turn" and not self._libraries.are_preloaded:
             names += built_models()
         self._link.send(**answer, libraries=names)
 
     def serve_as_host(self) -> None:
         """Returns when it is to be a template."""
         server = Server(self._link, self._modules)
-        randomness = Randomness()
         while True:
             for request in server.requests():
                 if request["operation"] != "snapshot":
                     self._answer(server, request)
                     continue
-                is_fit = not randomness.is_in_use(self._modules.loaded) and self._forker.is_safe()
+                is_fit = not holds_a_generator(self._modules.loaded) and self._forker.is_safe()
                 self._link.send(isFit=is_fit)
                 if is_fit:
                     sys.modules["studio_observer"].move_journal(request["journal"])
@@ -69,11 +68,11 @@ class _AgentProcess:
     def serve_as_template(self) -> None:
         """Returns only in a process that is to be a host."""
         Template(self._link, self._libraries, self._forker).serve()
-        self._is_from_a_template = True
 
 
 def serve_agent(link: Link, modules: ProjectModules, is_template: bool) -> NoReturn:
     adapt_frameworks()
+    defer_certificates()
     process = _AgentProcess(link, modules)
     if is_template:
         process.serve_as_template()

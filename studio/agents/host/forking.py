@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from studio.agents.host.link import Link
-from studio.agents.host.randomness import reseed_numpy
+from studio.agents.host.randomness import Randomness
 from studio.agents.senders import address_of
 
 
@@ -17,6 +17,7 @@ class Forker:
         self._channel = int(os.environ.pop("STUDIO_CHANNEL", -1))
         """The socket on which a fork's descriptors arrive."""
         self._gateway = os.environ["OPENAI_BASE_URL"]
+        self._randomness = Randomness()
         self._own_status = -1
         """Open for as long as this process lives, so that the studio learns of its end even without its parent."""
         self._status_pipes: dict[int, int] = {}
@@ -74,6 +75,7 @@ class Forker:
             channel.setblocking(True)  # Users' code may have set a default timeout.
             journal, descriptors, _, _ = socket.recv_fds(channel, 4096, 5)
         incoming, outgoing, errors, status, next_channel = descriptors
+        self._randomness.before_a_fork()
         pid = os.fork()
         if pid:
             self._status_pipes[pid] = status
@@ -91,6 +93,6 @@ class Forker:
         os.set_inheritable(next_channel, False)
         os.set_inheritable(status, False)
         sys.modules["studio_observer"].move_journal(os.fsdecode(journal))
-        reseed_numpy()
+        self._randomness.mend_in_a_fork()
         os.write(status, b"%d\n" % os.getpid())
         return True

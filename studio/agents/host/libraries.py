@@ -18,6 +18,7 @@ def _stamp_of(path: str) -> str:
 
 class Libraries:
     def __init__(self) -> None:
+        self.are_preloaded = False
         self._asked_for: list[str] = []
         self.premises = Premises()
         self._is_loading = False
@@ -54,6 +55,7 @@ class Libraries:
                 else:
                     importlib.import_module(name)
         self._is_loading = False
+        self.are_preloaded = True
         self.premises.remember(self._asked_for)
         self._asked_for = []
         self.note_files_read()
