@@ -20,6 +20,7 @@ agent:
   tools:
     get_order:
       description: One order, by its id.
+      readOnly: true
       inputSchema:
         type: object
         required: [id]

@@ -187,7 +187,9 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> D
     if may_have_forgotten and all(turn.end and turn.end.stop == "reply" for turn in judged_turns):
         return Diagnosis(summary, cause, advice.FORGETFUL_AGENT, judged_turns[-1].first_event, has_fix=True)
     is_ungrounded = check.name in ("faithfulness", "hallucination") or (is_on_answer and check.name in _READ_TEXT)
-    if is_ungrounded and result.mocks and not is_scripted and not any(turn.calls for turn in turns):
+    forbids_tools = any(each.name == "usedNoTools" for trial in result.trials for each in trial.checks)
+    could_use_tools = bool(result.mocks) and not is_scripted and not forbids_tools
+    if is_ungrounded and could_use_tools and not any(turn.calls for turn in turns):
         return Diagnosis(
             "the agent answers without any tool", cause, advice.for_miss("ungrounded", is_scripted), check.evidence
         )

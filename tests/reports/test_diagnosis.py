@@ -27,6 +27,7 @@ def advice_of(project):
         ([IN_ROME], [call("get_weather", town="Rome")], "was rejected"),
         ([{"toolOrder": ["book", "get_weather"]}], [OSLO, call("book")], "another order"),
         ([{"includes": "sun"}], [], "no result backs its answer"),
+        (["usedNoTools", {"includes": "sun"}], [], "lacks the text"),
         ([{"includes": "sun"}], [OSLO, say("")], "closing reply was empty"),
         ([{"includes": "sun"}], [say("It is", "length")], "output tokens"),
         ([{"includes": "sun"}], [OSLO], "add a pattern"),

@@ -19,7 +19,7 @@ COMMANDS = [
     Command("tag", "#", "tag", "Add or remove a tag"),
     Command("skip", "-", "skip", "Skip with a reason, or stop skipping"),
     Command("keep_mocks", "P", "keep mocks", "Keep what passthrough tools did as mocks"),
-    Command("undo", "U", "undo", "Undo the last accept, tag or skip"),
+    Command("undo", "U", "undo", "Undo the last save of reviewed edits"),
     Command("create_suite", "", "new suite", "Create a suite"),
 ]
 
