@@ -2,8 +2,6 @@
 
 import ast
 import os
-from collections.abc import Iterable
-from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -67,15 +65,6 @@ def _candidates(folder: str, dotted: str) -> list[str]:
         if not os.path.isdir(folder):
             break
     return paths
-
-
-def imported_names(paths: Iterable[str], files: FileTracker, dependent: Dependent) -> frozenset[str]:
-    """What the absolute imports of these files name."""
-    imports: list[_Import] = []
-    for path in paths:
-        with suppress(StudioError):
-            imports += _outline(files.read(path, dependent)).imports
-    return frozenset(dotted_name for level, dotted_name in imports if not level)
 
 
 def depend_on_module(module: str, files: FileTracker, dependent: Dependent) -> dict[str, int | None]:

@@ -11,7 +11,7 @@ from studio.agents.host.forking import Forker
 from studio.agents.host.libraries import Libraries
 from studio.agents.host.link import Link
 from studio.agents.host.modules import ProjectModules
-from studio.agents.host.randomness import holds_a_generator
+from studio.agents.host.randomness import Randomness
 from studio.agents.host.serving import Server
 from studio.agents.host.template import Template
 
@@ -21,35 +21,34 @@ class _AgentProcess:
         self._link = link
         self._modules = modules
         self._libraries = Libraries()
-        self._forker = Forker(link)
-        self._given: dict[str, str] = {}
-        """The conversation's environment, which the studio itself has set."""
+        self._randomness = Randomness()
+        self._forker = Forker(link, self._randomness)
         self._pid_in_a_turn = 0
         sys.addaudithook(self._report_libraries_early)
 
     def _report_libraries_early(self, event: str, args: tuple[Any, ...]) -> None:
         """Most are imported by the first model request, and the other conversations start then."""
-        if event == "socket.connect" and self._pid_in_a_turn == os.getpid() and (names := self._libraries.take_new()):
-            self._link.send(libraries=names)
+        log = self._libraries.log
+        if event == "socket.connect" and self._pid_in_a_turn == os.getpid() and not log.is_importing:
+            self._link.send(libraries=log.take_libraries())
 
     def _answer(self, server: Server, request: dict[str, Any]) -> None:
+        libraries = self._libraries
         operation = request["operation"]
         if operation == "start_agent":
-            self._given = request["args"][0]
+            libraries.premises.note_given(request["args"][0])
         if operation == "turn":
+            libraries.log.is_in_a_turn = True
             self._pid_in_a_turn = os.getpid()
         answer = server.answer(**request)
         self._pid_in_a_turn = 0
-        premises = self._libraries.premises
-        # Patches come as an agent starts, and looking for them after each turn would be slow.
-        may_have_patched = operation == "start_agent" or "error" in answer
-        if not premises.settings_hold(self._given) or (may_have_patched and not premises.modules_hold()):
+        if not libraries.premises.hold(has_started=operation == "start_agent", has_failed="error" in answer):
             self._link.send(contradicted=True)
             return
-        names = self._libraries.take_new()
-        if operation == "turn" and not self._libraries.are_preloaded:
-            names += built_models()
-        self._link.send(**answer, libraries=names)
+        imported = libraries.log.take_libraries()
+        if operation == "turn" and not libraries.are_preloaded:
+            imported.update(dict.fromkeys(built_models(), "late"))
+        self._link.send(**answer, libraries=imported)
 
     def serve_as_host(self) -> None:
         """Returns when it is to be a template."""
@@ -59,7 +58,7 @@ class _AgentProcess:
                 if request["operation"] != "snapshot":
                     self._answer(server, request)
                     continue
-                is_fit = not holds_a_generator(self._modules.loaded) and self._forker.is_safe()
+                is_fit = not self._randomness.user_has_drawn and self._forker.is_safe()
                 self._link.send(isFit=is_fit)
                 if is_fit:
                     sys.modules["studio_observer"].move_journal(request["journal"])

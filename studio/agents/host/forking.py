@@ -12,12 +12,12 @@ from studio.agents.senders import address_of
 
 
 class Forker:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, randomness: Randomness) -> None:
         self._link = link
         self._channel = int(os.environ.pop("STUDIO_CHANNEL", -1))
         """The socket on which a fork's descriptors arrive."""
         self._gateway = os.environ["OPENAI_BASE_URL"]
-        self._randomness = Randomness()
+        self._randomness = randomness
         self._own_status = -1
         """Open for as long as this process lives, so that the studio learns of its end even without its parent."""
         self._status_pipes: dict[int, int] = {}
@@ -56,8 +56,16 @@ class Forker:
         os.waitpid(pid, 0)
         return len(os.listdir("/proc/self/task")) > 1
 
+    @staticmethod
+    def _has_shared_memory() -> bool:
+        """As a lock of `multiprocessing` has."""
+        with open("/proc/self/maps", "rb") as mappings:
+            return b" rw-s " in mappings.read()
+
     def is_safe(self) -> bool:
-        return self.is_available and not self._has_other_files() and not self._has_other_threads()
+        if not self.is_available:
+            return False
+        return not (self._has_other_files() or self._has_shared_memory() or self._has_other_threads())
 
     def report_exits(self, *_: object) -> None:
         for pid in list(self._status_pipes):
@@ -94,5 +102,5 @@ class Forker:
         os.set_inheritable(status, False)
         sys.modules["studio_observer"].move_journal(os.fsdecode(journal))
         self._randomness.mend_in_a_fork()
-        os.write(status, b"%d\n" % os.getpid())
+        os.write(status, b"pid %d\n" % os.getpid())
         return True

@@ -1,4 +1,4 @@
-"""Installed modules: which ones an agent imports, and importing them ahead of its code."""
+"""Imports installed modules ahead of an agent's code, and knows when they have changed on disk."""
 
 import importlib
 import json
@@ -7,7 +7,8 @@ import sys
 from typing import Any
 
 from studio.agents.host.deferred_models import build_model
-from studio.agents.host.modules import STUDIO, file_of, is_installed
+from studio.agents.host.imports import ImportLog, Reason
+from studio.agents.host.modules import is_installed, is_users
 from studio.agents.host.premises import Premises
 
 
@@ -18,47 +19,43 @@ def _stamp_of(path: str) -> str:
 
 class Libraries:
     def __init__(self) -> None:
-        self.are_preloaded = False
-        self._asked_for: list[str] = []
         self.premises = Premises()
+        self.log = ImportLog(self.premises.note_request)
+        self.are_preloaded = False
+        self.have_a_scratch_folder = False
         self._is_loading = False
         folders = [folder + os.sep for folder in sys.path if is_installed(folder)]
         self._stamps = {folder: _stamp_of(folder) for folder in folders}
-        sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
 
-    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
-        """As the first finder, it finds nothing, and notes the order in which modules are asked for."""
-        self._asked_for.append(name)
-
-    def take_new(self) -> list[str]:
-        """The installed modules that were imported since the last time."""
-        names, self._asked_for = self._asked_for, []
-        return [name for name in names if is_installed(file_of(name))]
-
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event != "exec" or not self._is_loading:
+        if not self._is_loading:
+            return
+        if event == "tempfile.mkdtemp":
+            self.have_a_scratch_folder = True
+        if event != "exec":
             return
         path = getattr(args[0], "co_filename", "")
         if is_installed(path):
             self._stamps.setdefault(path, _stamp_of(path))
-        elif os.path.isabs(path) and not path.startswith(STUDIO):
+        elif is_users(path):
             os._exit(1)  # A library imports the user's code, perhaps as a plugin, so there can be no template.
 
-    def load(self, names: list[str]) -> None:
+    def load(self, libraries: dict[str, Reason]) -> None:
         """Each is a module, or a model as `module:name`."""
         self._is_loading = True
-        with self.premises.noting_variables():
-            for name in names:
+        with self.premises.loading() as set_late:
+            for name, reason in libraries.items():
+                set_late(reason == "late")
                 if ":" in name:
                     build_model(name)
                 else:
                     importlib.import_module(name)
         self._is_loading = False
         self.are_preloaded = True
-        self.premises.remember(self._asked_for)
-        self._asked_for = []
         self.note_files_read()
+        asked_for = [name for name, reason in libraries.items() if reason == "asked"]
+        self.premises.remember(self.log.take_all(), asked_for)
 
     def note_files_read(self) -> None:
         with open(json.loads(os.environ["STUDIO_OBSERVER"])["journal"], "rb") as notes:

@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-from functools import reduce
+from functools import cache, reduce
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from types import CodeType, ModuleType
@@ -13,7 +13,7 @@ import studio
 
 STUDIO = os.path.dirname(studio.__file__) + os.sep
 _NOT_SOURCE = {"site-packages", "node_modules", "__pycache__"}
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_STANDARD_LIBRARY = (os.path.join(os.path.dirname(os.__file__), ""), os.path.join(sys.base_prefix, "DLLs", ""))
 
 
 def is_installed(path: str) -> bool:
@@ -21,6 +21,12 @@ def is_installed(path: str) -> bool:
     if (path + os.sep).startswith(_STANDARD_LIBRARY):
         return True
     return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+
+
+@cache
+def is_users(path: str) -> bool:
+    """Whether code is the user's, in the project or outside it."""
+    return os.path.isabs(path) and not is_installed(path) and not path.startswith(STUDIO)
 
 
 def namespace_of(module: str) -> dict[str, Any]:
@@ -41,8 +47,6 @@ class ProjectModules:
         """An agent's host does not record reads here, since it has a journal."""
         self.root = root
         self._read: dict[str, set[str]] = {}
-        self.loaded: list[str] = []
-        """The names of the project's modules."""
         self._target = ""
         self._importing = False
         sys.path[:0] = [root, os.path.join(root, "src")]
@@ -53,7 +57,6 @@ class ProjectModules:
         # Cached bytecode is trusted on its size and second, so two quick saves could run the older code.
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             if self.is_own(loader.path):
-                self.loaded.append(name)
                 return loader.source_to_code(loader.get_data(loader.path), loader.path)
             return cached_code(loader, name)
 

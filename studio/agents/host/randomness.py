@@ -1,37 +1,53 @@
 """A fork must draw random numbers as a new process would: the same ones after a seed, and otherwise its own."""
 
+import os
 import random
 import sys
-from collections.abc import Iterable
+from types import FrameType
 from typing import Any
 
-from studio.agents.host.modules import namespace_of
+from studio.agents.host.modules import is_users
 
-_GENERATORS = {("random", "Random"), ("numpy", "Generator"), ("numpy", "RandomState")}
-
-
-def _is_generator(value: object) -> bool:
-    kind = type(value)
-    return (str(kind.__module__).partition(".")[0], kind.__name__) in _GENERATORS
+_PASSED_THROUGH = {"uuid", "secrets", "random", "numpy", "studio"}
 
 
-def holds_a_generator(modules: Iterable[str]) -> bool:
-    """One of their own, which every fork would copy."""
-    return any(_is_generator(value) for module in modules for value in namespace_of(module).values())
+def _is_for_the_user() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _PASSED_THROUGH:
+        frame = frame.f_back
+    return frame is not None and is_users(frame.f_code.co_filename)
 
 
 class Randomness:
-    """The shared generators of Python and NumPy. In a fork, Python always reseeds its own, and NumPy never does."""
+    """In a fork, Python always reseeds its shared generator, and NumPy never does."""
 
     def __init__(self) -> None:
+        self.user_has_drawn = False
+        """The user's code has made an id or an unseeded generator, which every fork would copy."""
         self._is_seeded = False
         self._state = random.getstate()
-        self._seed = random.seed
-        random.seed = self._note_seed
+        self._watch()
 
-    def _note_seed(self, a: Any = None, version: int = 2) -> None:
-        self._is_seeded = a is not None
-        self._seed(a, version)
+    def _watch(self) -> None:
+        urandom = os.urandom
+        seed_shared = random.seed
+        seed = random.Random.seed
+
+        def note_and_draw(size: int, /) -> bytes:
+            self.user_has_drawn = self.user_has_drawn or _is_for_the_user()
+            return urandom(size)
+
+        def note_and_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+            self.user_has_drawn = self.user_has_drawn or (a is None and _is_for_the_user())
+            seed(generator, a, version)
+
+        def note_and_seed_shared(a: Any = None, version: int = 2) -> None:
+            self._is_seeded = a is not None
+            seed_shared(a, version)
+
+        os.urandom = random._urandom = note_and_draw  # type: ignore[attr-defined]
+        random.Random.seed = note_and_seed  # type: ignore[assignment, method-assign]
+        random.seed = note_and_seed_shared
 
     def before_a_fork(self) -> None:
         self._state = random.getstate()
@@ -40,7 +56,9 @@ class Randomness:
         if self._is_seeded:
             random.setstate(self._state)
         numpy_random = sys.modules.get("numpy.random")
-        generator = numpy_random and numpy_random.mtrand._rand._bit_generator
+        if numpy_random is None:
+            return
+        generator = numpy_random.mtrand._rand._bit_generator
         # Seeding takes its `_seed_seq` away.
-        if numpy_random and generator and getattr(generator, "_seed_seq", None):
+        if isinstance(generator, numpy_random.MT19937) and generator._seed_seq is not None:
             generator.state = numpy_random.MT19937().state

@@ -6,6 +6,7 @@ import signal
 import sys
 
 from studio.agents.host.forking import Forker
+from studio.agents.host.imports import Reason
 from studio.agents.host.libraries import Libraries
 from studio.agents.host.link import Link
 
@@ -25,27 +26,27 @@ class Template:
         self._forker = forker
         self._can_fork = forker.is_available
 
-    def _load(self, names: list[str]) -> None:
+    def _load(self, libraries: dict[str, Reason]) -> None:
         _set_alarm(_SECONDS_TO_IMPORT)
-        self._libraries.load(names)
+        self._libraries.load(libraries)
         _set_alarm(0)
         self._link.flush_log()
         gc.freeze()  # A collection in a fork would copy every page that it visits.
         if self._can_fork:
-            self._can_fork = self._forker.is_safe()
+            self._can_fork = self._forker.is_safe() and not self._libraries.have_a_scratch_folder
 
     def _answer_until_host(self) -> None:
         for request in self._link.requests():
             operation = request["operation"]
             if operation == "load":
-                self._load(request["names"])
+                self._load(request["libraries"])
             elif operation == "state":
                 state = {"isCurrent": self._libraries.are_current(), "canFork": self._can_fork}
                 self._link.send(**{request["key"]: state})
             elif operation == "fork":
                 if self._forker.fork():
                     return
-            else:
+            elif operation == "host":
                 self._link.send(becameHost=True)
                 return
 
