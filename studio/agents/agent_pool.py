@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from studio.agents.child import Exited
 from studio.agents.host_processes import HostProcess
@@ -16,14 +16,11 @@ from studio.domain.values import Json
 _MOST_IMPORTING = 2 * (os.cpu_count() or 1)
 
 
-class Contradicted(StudioError):
-    """The agent's code did something that should have come before the import of a library that a template had loaded.
-
-    The conversation is worth nothing. The next process imports that library itself.
-    """
+class MustStartAgain(StudioError):
+    """The conversation is worth nothing, since its process was not as a new one would be. The next one will be."""
 
     def __init__(self) -> None:
-        super().__init__("the agent changed something that a library had read on import. Run it again")
+        super().__init__("the agent could not use a process that was prepared for it. Run it again")
 
 
 class AgentHost(Host):
@@ -42,24 +39,30 @@ class AgentHost(Host):
 
     def _take_note(self, message: dict[str, Json]) -> None:
         super()._take_note(message)
-        self._starter.learn(self._code, message.get("libraries", []))
+        self._starter.learn(self._code, message.get("libraries", {}))
 
     async def _answer(self, request: Json) -> dict[str, Json]:
         message = await super()._answer(request)
         if "contradicted" in message:
             await self._starter.stop_preloading(self._code)
-            raise Contradicted
+            raise MustStartAgain
         return message
 
-    async def offer_snapshot(self, has_called_a_model: bool) -> None:
+    def refuse_snapshot(self) -> None:
+        """Each conversation must do this code's import for itself."""
+        self._code.may_snapshot = False
+
+    async def offer_snapshot(self) -> None:
         """Lets later conversations start from what this host has just imported."""
-        if has_called_a_model:
-            self._code.may_snapshot = False  # Each conversation must show that call.
-        if self._starter.wants_snapshot(self._code):
-            self.is_busy = True
-            with suppress(Exited, ConnectionError):  # If the host has ended, the next call says so.
-                await self._starter.keep_snapshot(self._code, self.process)
-            self.is_busy = False
+        if not self._starter.wants_snapshot(self._code):
+            return
+        self.is_busy = True
+        try:
+            await self._starter.keep_snapshot(self._code, self.process)
+        except (Exited, ConnectionError):
+            self.refuse_snapshot()
+            raise MustStartAgain from None
+        self.is_busy = False
 
 
 class AgentPool(Pool[AgentHost]):
@@ -83,10 +86,8 @@ class AgentPool(Pool[AgentHost]):
 
     def _code(self, now: str | None) -> AgentCode:
         if now not in self._codes:
-            assert self._suite.factory
-            names = self._imports.names_imported_by(self._suite.factory.module)
             clock = {"STUDIO_NOW": now or ""}
-            self._codes[now] = AgentCode(self._readings, lambda: self._new_environment() | clock, names)
+            self._codes[now] = AgentCode(self._readings, lambda: self._new_environment() | clock)
         return self._codes[now]
 
     def _wants_another(self, now: str | None, has_waited: bool) -> bool:

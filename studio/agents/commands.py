@@ -10,7 +10,7 @@ from studio.agents.crashes import explain_crash
 from studio.agents.gateway import Gateway, new_token
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation, Readings
-from studio.agents.processes import AgentProcess, conversation_environment
+from studio.agents.processes import AgentProcess, agent_environment, conversation_variables
 from studio.agents.spares import Launched, package_stamps
 from studio.domain.case import Case
 from studio.domain.problems import StudioError
@@ -52,7 +52,8 @@ class _Launcher:
 
     def _environment(self, thread_id: str, token: str) -> dict[str, str]:
         environment = {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-        return environment | conversation_environment(self._case, thread_id, self._address, token)
+        environment |= agent_environment(self._case.suite, self._address, token)
+        return environment | conversation_variables(self._case, thread_id, self._address, token)
 
     async def launch(self, thread_id: str) -> Launched:
         suite = self._case.suite

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager
 from functools import partial
 
-from studio.agents.agent_pool import AgentHost, AgentPool
+from studio.agents.agent_pool import AgentHost, AgentPool, MustStartAgain
 from studio.agents.clouds import cloud_refusal
 from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway, new_token
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation
-from studio.agents.processes import AgentProcess, conversation_environment, pointing_at_the_gateway
+from studio.agents.processes import AgentProcess, agent_environment, conversation_variables
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
 from studio.domain.values import Json
@@ -52,9 +52,17 @@ class _Factory:
         loading = asyncio.get_running_loop().call_later(_SECONDS_OF_A_SLOW_IMPORT, self._load_own_sdk)
         try:
             await self._call("function")
+        except MustStartAgain:
+            raise
+        except StudioError:
+            self._host.is_spoiled = True  # The modules that did load remember this attempt.
+            self._host.refuse_snapshot()
+            raise
         finally:
             loading.cancel()
-        await self._host.offer_snapshot(has_called_a_model=bool(self._connection.replies))
+        if self._connection.replies:
+            self._host.refuse_snapshot()
+        await self._host.offer_snapshot()
 
     async def _start(self) -> None:
         await self._importing
@@ -97,7 +105,7 @@ async def run_factory(
     case = connection.conversation.case
     address = await gateway.address()
     token = new_token()
-    pool = hosting.agent_pool(case.suite, lambda: pointing_at_the_gateway(case.suite, address, new_token()))
+    pool = hosting.agent_pool(case.suite, lambda: agent_environment(case.suite, address, new_token()))
     async with pool.lease(connection.conversation.log, case.now) as host:
         assert host.process.journal
         try:
@@ -106,7 +114,7 @@ async def run_factory(
                 gateway.admit(token, connection),
                 _admit_host(gateway, host, connection),
             ):
-                environment = conversation_environment(case, trial.thread_id, address, token)
+                environment = conversation_variables(case, trial.thread_id, address, token)
                 async with aclosing(_Factory(pool, host, connection, environment)) as factory:
                     yield factory
         finally:

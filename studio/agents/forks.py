@@ -52,10 +52,10 @@ class Fork:
             self.stdout = await self._reader(1)
             self.stderr = await self._reader(2)
             status = await self._reader(3)
-            pid = int(await status.readline() or 0)
-            if pid <= 1:  # It ended before it could give its id, so this is its status.
-                raise Exited(pid)
-            self.pid = pid
+            line = await status.readline()
+            if not line.startswith(b"pid "):  # It ended before it could give its id, so this is its status.
+                raise Exited(int(line or 1))
+            self.pid = int(line.removeprefix(b"pid "))
             self._ending = asyncio.create_task(self._read_status(status))
             self._closing.pop_all()  # From here on, each pipe closes when its far end does.
         return self

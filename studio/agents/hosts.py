@@ -11,7 +11,7 @@ from studio.domain.suite import PythonName
 from studio.domain.values import Json
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent, FileTracker
-from studio.loading.imports import depend_on_module, imported_names
+from studio.loading.imports import depend_on_module
 
 _KEYS = {"files", "log", "imported", "libraries", "contradicted"}
 
@@ -29,10 +29,6 @@ class ImportRecord:
         if module not in self._digests:
             self._digests[module] = depend_on_module(module, self._files, self.owner)
         return self._digests[module]
-
-    def names_imported_by(self, module: str) -> frozenset[str]:
-        """What the `import` statements name, in it and in the project's modules that it imports."""
-        return imported_names(self._files_of(module), self._files, self.owner)
 
     def add(self, module: str, reader: Dependent, seen_at_run_time: list[str] | None = None) -> None:
         """Has `reader` depend on them too."""

@@ -24,6 +24,8 @@ class Readings:
 
     dependent: Dependent
     is_outdated: bool = False
+    listens: bool = False
+    """It has opened a port."""
     written: set[str] = field(default_factory=set)
     """By any of its processes, which may run side by side and share a file."""
 
@@ -115,6 +117,8 @@ class Journal:
                 self._is_plain_python = True
         else:
             self.has_unseen_inputs = True
+            if kind == "listened":
+                self.readings.listens = True
             if kind == "spawned":
                 self.has_spawned = True
             if kind == "left" and subject not in self._outside_hosts:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from studio.agents.agent_pool import Contradicted
+from studio.agents.agent_pool import MustStartAgain
 from studio.agents.child import AgentRaised
 from studio.agents.commands import run_command
 from studio.agents.connection import AgentConnection
@@ -44,7 +44,7 @@ class _OwnAgent:
         self._last_turn_crashed = error is not None
         if error is None:
             self._connection.end_turn(saying.result())
-        elif isinstance(error, Contradicted):
+        elif isinstance(error, MustStartAgain):
             raise error
         elif turn.is_cut_short:
             # Frameworks raise on the empty reply of a turn that was cut short. That is a failure, not an error.
@@ -101,7 +101,7 @@ async def own_agent(
                 "the agent never called the gateway, so nothing was evaluated. Give it the studio's base URL"
             )
     except StudioError as error:
-        if isinstance(error, Contradicted) or error.problems[0].file or connection.failure.done():
+        if isinstance(error, MustStartAgain) or error.problems[0].file or connection.failure.done():
             raise
         raise SourceError(
             str(error), suite.source.at_path("agent", "factory" if suite.factory else "command")

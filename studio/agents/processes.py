@@ -22,22 +22,27 @@ class AgentProcess(Protocol):
         """The error for an agent that has taken too long, at the place where it is stuck if that is known."""
 
 
-def pointing_at_the_gateway(suite: Suite, address: str, token: str) -> dict[str, str]:
+def _gateway_variables(address: str, token: str) -> dict[str, str]:
+    variables = {"STUDIO_TOOLS_URL": f"{address}/tools/{token}"}
+    variables |= {name: token for vendor in VENDORS.values() for name in vendor.key_variables}
+    for wire in WIRES.values():
+        variables |= {name: address + path for name, path in wire.address_variables.items()}
+    return variables
+
+
+def agent_environment(suite: Suite, address: str, token: str) -> dict[str, str]:
     """An environment in which every vendor's SDK calls the gateway, and finds no real key."""
     environment = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}  # That SDK would post each conversation to OpenAI.
     environment |= suite.project.environment_without_keys
     environment.pop("ANTHROPIC_AUTH_TOKEN", None)  # That SDK takes it as a second key.
     no_proxy = ",".join(filter(None, ["127.0.0.1", environment.get("no_proxy") or environment.get("NO_PROXY")]))
-    environment |= {"NO_PROXY": no_proxy, "no_proxy": no_proxy, "STUDIO_TOOLS_URL": f"{address}/tools/{token}"}
-    environment["STUDIO_REFUSED_HOSTS"] = refused_hosts(suite)
-    environment |= {name: token for vendor in VENDORS.values() for name in vendor.key_variables}
-    for wire in WIRES.values():
-        environment |= {name: address + path for name, path in wire.address_variables.items()}
-    return environment
+    environment |= {"NO_PROXY": no_proxy, "no_proxy": no_proxy, "STUDIO_REFUSED_HOSTS": refused_hosts(suite)}
+    return environment | _gateway_variables(address, token)
 
 
-def conversation_environment(case: Case, thread_id: str, address: str, token: str) -> dict[str, str]:
-    return pointing_at_the_gateway(case.suite, address, token) | {
+def conversation_variables(case: Case, thread_id: str, address: str, token: str) -> dict[str, str]:
+    """They hold the gateway's again, since the agent's import may have loaded a `.env` over them."""
+    return _gateway_variables(address, token) | {
         "STUDIO_THREAD_ID": thread_id,
         "STUDIO_RESOURCE_ID": case.resource_id(thread_id),
         "STUDIO_METADATA": dumps(case.metadata),

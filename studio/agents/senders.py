@@ -1,6 +1,7 @@
 """Which process a connection comes from. Forks share their parent's token, and Linux tells them apart by this."""
 
 import os
+import sys
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -10,14 +11,15 @@ def address_of(pid: int) -> str:
     return ".".join(map(str, (127, *(pid | 1 << 22).to_bytes(3))))
 
 
-def _socket_at(port: int, gateway_port: int) -> str | None:
+def _socket_at(host: str, port: int, gateway_port: int) -> str | None:
     """The name of the socket that leads from `port` to the gateway, as the owner's descriptors show it."""
+    address = int.from_bytes(map(int, host.split(".")), sys.byteorder)
     with open("/proc/net/tcp") as table:
         for line in table:
             if f":{port:04X} " not in line:
                 continue
             _, local, remote, *_, inode = line.split()[:10]
-            if local.endswith(f":{port:04X}") and remote.endswith(f":{gateway_port:04X}") and inode != "0":
+            if local == f"{address:08X}:{port:04X}" and remote.endswith(f":{gateway_port:04X}") and inode != "0":
                 return f"socket:[{inode}]"
     return None
 
@@ -48,5 +50,5 @@ def sender_among(pids: Collection[int], peer: tuple[str, int], gateway_port: int
     for pid in pids:
         if address_of(pid) == host:
             return pid
-    socket = _socket_at(port, gateway_port)
+    socket = _socket_at(host, port, gateway_port)
     return next((pid for pid in pids if socket and _holds(pid, socket)), 0)

@@ -1,9 +1,10 @@
 """Node `command` processes that are started before a save needs them. Each still serves one conversation."""
 
 import os
+import time
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from studio.agents.calls import Declaration
 
 _MOST_SPARES = 4
+_SECONDS_TO_GO_STALE = 15 * 60
+"""It may have read the clock as it started."""
 
 
 def package_stamps(root: str) -> list[str]:
@@ -37,6 +40,7 @@ class Launched:
     child: Child
     log: list[str]
     closing: ExitStack
+    started_at: float = field(default_factory=time.time)
 
     @property
     def has_acted(self) -> bool:
@@ -46,6 +50,8 @@ class Launched:
 
     @property
     def is_current(self) -> bool:
+        if time.time() - self.started_at > _SECONDS_TO_GO_STALE:
+            return False
         return self.journal.is_current() and self.packages == package_stamps(self.suite.project.root)
 
     async def stop(self) -> None:
@@ -68,7 +74,7 @@ class Spares:
         owner = readings.dependent
         if not suite.agent.command or Path(suite.agent.command[0]).stem != "node":
             return False
-        if readings.is_outdated or readings.written or self._unfit.get(owner) is readings:
+        if readings.is_outdated or readings.written or readings.listens or self._unfit.get(owner) is readings:
             return False
         return not self.running[owner]
 

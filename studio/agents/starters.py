@@ -26,12 +26,13 @@ class AgentCode:
     readings: Readings
     new_environment: Callable[[], dict[str, str]]
     """Each has a token of its own."""
-    imports: frozenset[str]
-    """What its `import` statements name."""
     has_started: bool = False
     """A host has got as far as its first model request."""
-    may_preload: bool = True
+    has_used_library_template: bool = False
+    may_use_library_template: bool = True
     """False once it has done something that should have come before a library's import."""
+    may_warm_snapshot: bool = True
+    """The same, for the libraries that its factory and its turns import."""
     may_snapshot: bool = field(default_factory=lambda: host_processes.CAN_FORK)
     """False once its import has left something that forks cannot share."""
 
@@ -49,8 +50,8 @@ class Starter:
         self._observer = observer
         self._code: AgentCode | None = None
         self._environment: dict[str, str] = {}
-        self._libraries: dict[str, None] = {}
-        """In the order of their first import."""
+        self._libraries: dict[str, str] = {}
+        """Why each was imported, in the order of their first import."""
         self._library_template: Template | None = None
         self._is_library_template_unfit = False
         self._snapshot: Template | None = None
@@ -67,14 +68,17 @@ class Starter:
         """Whether the next host has its libraries already, and so is cheap."""
         if self._snapshot and code is self._code:
             return True
-        return bool(code.may_preload and self._library_template and self._library_template.can_fork)
+        template = self._library_template
+        return bool(code.may_use_library_template and template and template.can_fork)
 
-    def learn(self, code: AgentCode, libraries: list[str]) -> None:
-        if code is not self._code or not code.may_preload:
+    def learn(self, code: AgentCode, libraries: dict[str, str]) -> None:
+        if code is not self._code:
             return
-        self._libraries |= dict.fromkeys(libraries)
-        for template in filter(None, [self._snapshot, self._library_template]):
-            template.load(libraries)
+        self._libraries |= libraries
+        if self._library_template:
+            self._library_template.load(libraries)
+        if self._snapshot and code.may_warm_snapshot:
+            self._snapshot.load(libraries)
 
     async def _stop_snapshot(self) -> None:
         snapshot = self._snapshot
@@ -94,19 +98,17 @@ class Starter:
         await self._stop_library_template()
 
     async def _take_up(self, code: AgentCode) -> None:
-        earlier = self._code
-        if code is earlier:
+        if code is self._code:
             return
         await self._stop_snapshot()
         environment = _without_token(code.new_environment())
-        # A library whose `import` has been deleted must not stay loaded.
-        if environment != self._environment or (earlier and not earlier.imports <= code.imports):
+        if environment != self._environment:
             await self._forget_libraries()
         self._environment = environment
         self._code = code
 
     async def _make_library_template(self, code: AgentCode) -> None:
-        if self._library_template or self._is_library_template_unfit or not self._libraries or not code.may_preload:
+        if self._library_template or self._is_library_template_unfit or not self._libraries:
             return
         process = await start_agent_process("template", self._observer, code.readings, code.new_environment())
         self._library_template = Template(process, self._observer)
@@ -119,22 +121,25 @@ class Starter:
             if await self._snapshot.is_current():
                 if self._snapshot.can_fork:
                     return await self._snapshot.fork(code.readings)
-                code.may_preload = False  # It was fit to fork before it imported more.
+                code.may_warm_snapshot = False  # It was fit to fork before it imported more.
         except (Exited, ConnectionError):
-            code.may_preload = False
+            code.may_warm_snapshot = False
         await self._stop_snapshot()
         return None
 
     async def _from_library_template(self, code: AgentCode) -> HostProcess | None:
+        if not code.may_use_library_template:
+            return None
         if host_processes.CAN_FORK and not code.may_snapshot:
             await self._make_library_template(code)
         template = self._library_template
-        if not template or not code.may_preload:
+        if not template:
             return None
         with suppress(Exited, ConnectionError):
             if not await template.is_current():
                 await self._forget_libraries()
                 return None
+            code.has_used_library_template = True
             if template.can_fork:
                 return await template.fork(code.readings)
             self._library_template = None
@@ -159,11 +164,15 @@ class Starter:
             await snapshot.stop()
 
     async def stop_preloading(self, code: AgentCode) -> None:
-        """From now on, this code imports its libraries itself."""
+        """From now on, this code imports its libraries itself. What it imports may differ, so that is learnt anew."""
         async with self._lock:
-            code.may_preload = False
+            if code.has_used_library_template and code.may_use_library_template:
+                code.may_use_library_template = False
+            else:
+                code.may_warm_snapshot = False
             if code is self._code:
                 await self._stop_snapshot()
+                await self._forget_libraries()
 
     async def prepare_for_a_save(self, code: AgentCode) -> None:
         if not self._lock.locked() and code is self._code:

@@ -1,7 +1,6 @@
 """A template, as the studio sees it: a process that has done an agent's imports, and gives hosts."""
 
 import itertools
-from collections.abc import Collection
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -19,11 +18,11 @@ class Template:
         self._imported: set[str] = set()
         self._questions = itertools.count()
 
-    def load(self, libraries: Collection[str]) -> None:
+    def load(self, libraries: dict[str, str]) -> None:
         """Has it import those that it lacks, in the background."""
-        if names := [name for name in libraries if name not in self._imported]:
-            self._imported.update(names)
-            self._process.child.send({"operation": "load", "names": names})
+        if new := {name: reason for name, reason in libraries.items() if name not in self._imported}:
+            self._imported.update(new)
+            self._process.child.send({"operation": "load", "libraries": new})
 
     async def is_current(self) -> bool:
         """Whether all that it has read is unchanged. It waits for imports, and raises Exited if they failed."""
@@ -67,7 +66,7 @@ async def take_snapshot(host: HostProcess, observer: Observer) -> Template | Non
     journal = host.journal
     assert journal
     journal.catch_up()
-    if journal.written or journal.has_spawned:
+    if journal.written or journal.has_unseen_inputs:
         return None
     with ExitStack() as unless_kept:
         own_journal = unless_kept.enter_context(closing(observer.new_journal(journal.readings, journal.command)))

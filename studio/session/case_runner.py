@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from studio.agents.agent_pool import Contradicted
+from studio.agents.agent_pool import MustStartAgain
 from studio.agents.clouds import cloud_refusal
 from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
@@ -149,7 +149,7 @@ class CaseRunner:
                 await grade(trial, conversation, partial(self._run_scorer, job, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
-        except Contradicted as error:
+        except MustStartAgain as error:
             if job.user is None:
                 return await self._trial(job, index)
             trial.errors = [Problem(str(error), case.source.file)]

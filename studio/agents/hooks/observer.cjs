@@ -125,6 +125,7 @@ function observeOutside() {
       throw new Error(`the studio refused a connection to ${host}, which would be paid for`);
     }
   });
+  watchCalls(net.Server.prototype, "listen", () => note("listened"));
   watchCalls(childProcess.ChildProcess.prototype, "spawn", () => note("spawned"));
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {
     watchCalls(childProcess, name, (program, args, options) => {

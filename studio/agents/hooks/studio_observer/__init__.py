@@ -27,7 +27,7 @@ def move_journal(path: str) -> None:
     with open(_journal.path, "rb") as old:
         notes = old.read()
     _journal.path = path
-    with open(path, "ab") as new:
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as new:  # If it has gone, so has the conversation.
         new.write(notes)
     settings = json.loads(os.environ["STUDIO_OBSERVER"])
     os.environ["STUDIO_OBSERVER"] = json.dumps({**settings, "journal": path})

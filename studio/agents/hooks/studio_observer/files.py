@@ -37,7 +37,7 @@ def _module_of(frame: Any) -> str:
 
 
 def _is_importing(frame: Any) -> bool:
-    return _module_of(frame).startswith(("importlib", "_frozen_importlib"))
+    return _module_of(frame).startswith(("importlib", "_frozen_importlib", "studio.agents.host.imports"))
 
 
 class FileObserver:
