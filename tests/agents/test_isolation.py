@@ -80,8 +80,10 @@ async def test_the_agents_code_is_imported_once_and_logs_to_each_conversation(la
             "said = POOL.submit(int, '7').result(5)",
             "7",
         ),
+        ("HISTORY = Path(str(uuid.uuid4()))", "said = HISTORY.exists(); HISTORY.touch()", "False"),
+        ("import multiprocessing; LOCK = multiprocessing.Semaphore()", "said = LOCK.acquire(False)", "True"),
     ],
-    ids=["open file", "scratch folder", "thread"],
+    ids=["open file", "scratch folder", "thread", "id", "shared memory"],
 )
 def test_an_import_that_forks_cannot_share_is_done_for_each_conversation(lab, on_import, body, expected):
     write_agent(lab, on_import, body)
@@ -96,13 +98,14 @@ def test_a_seed_holds_in_every_conversation(lab):
 def test_trusted_certificates_are_there_when_tls_needs_them(lab):
     on_import = "import certifi, ssl; CONTEXT = ssl.create_default_context(cafile=certifi.where())"
     count = "ssl._SSLContext.cert_store_stats(CONTEXT)['x509_ca']"
-    body = f"before = {count}; CONTEXT.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO()); said = before, {count}"
+    connect = "CONTEXT.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname='a')"
+    body = f"before = {count}; {connect}; said = before, {count}"
     write_agent(lab, on_import, body)
     trusted = ssl.create_default_context(cafile=certifi.where()).cert_store_stats()["x509_ca"]
     assert outputs(lab) == [f"(0, {trusted})"] * 3
 
 
-@pytest.mark.parametrize("source", ["random", "random.Random()"])
+@pytest.mark.parametrize("source", ["random", "[random.Random()][0]"])
 def test_conversations_draw_their_own_random_numbers(lab, source):
     write_agent(lab, f"import random; SOURCE = {source}", "said = SOURCE.random()")
     assert len(set(outputs(lab))) == 3
@@ -119,3 +122,22 @@ async def test_a_key_from_import_time_leads_to_the_right_conversation(lab, serve
     server.behaviour = lambda seen: (together.wait(), say(f"reply to {seen.last_text}"))[1]
     trials = map(str, await events_of_each())
     assert [[name for name in "abc" if f"reply to {name}" in trial] for trial in trials] == [["a"], ["b"], ["c"]]
+
+
+def test_a_failed_import_leaves_nothing_behind(lab, can_fork):
+    lab.write("attempts.py", "MADE = []")
+    on_import = "import attempts; attempts.MADE.append(1); assert len(attempts.MADE) > 1"
+    write_agent(lab, on_import, "pass")
+    assert [fixture["verdict"] for fixture in lab.run()["fixtures"]] == ["error"] * 3
+
+
+def test_a_variable_that_the_import_sets_is_there_in_the_turn(lab):
+    lab.write(".env", "MODE=file\n")
+    write_agent(lab, "os.environ['MODE'] = 'code'", "said = os.environ['MODE']")
+    assert outputs(lab) == ["code"] * 3
+
+
+@on_linux
+def test_an_import_that_no_fork_survives_is_done_in_new_processes(lab):
+    write_agent(lab, "os.register_at_fork(after_in_child=lambda: os._exit(3))", "pass")
+    assert outputs(lab) == ["done"] * 3

@@ -111,3 +111,10 @@ async def test_a_spare_spends_nothing_and_is_not_used_if_it_tried_to(agent, serv
         words = await words_after(watch, "second")
         assert words[1] == "200"
         assert pid not in words
+
+
+async def test_an_agent_that_opens_a_port_gets_no_spare(agent):
+    agent.edit("agent.mjs", "// ON START", "(await import('node:net')).createServer().listen(0, '127.0.0.1').unref();")
+    async with sitting() as watch:
+        await words_after(watch, "first")
+        assert not [child for child in psutil.Process().children() if child.name().startswith(("node", "waiting"))]

@@ -108,6 +108,46 @@ async def test_a_library_whose_import_is_deleted_is_gone(lab, packages, origin):
         await watch.shows("one new plain 1")
 
 
+async def test_a_library_whose_import_no_longer_runs_is_gone(lab, packages, origin):
+    (packages / "extension.py").write_text("import library; library.MODE = 'extended'")
+    lab.edit("pkg/agent.py", "import library", "import library\nif True:\n    import extension")
+    async with sitting() as watch:
+        await watch.shows("one new extended 1")
+        lab.edit("pkg/agent.py", "if True", "if False")
+        await watch.shows("one new plain 1")
+        lab.edit("pkg/agent.py", '"one', '"two')
+        await watch.shows(f"two {origin} plain 1")
+
+
+@pytest.mark.parametrize(
+    ("reading", "setting"),
+    [
+        ("MODE = dict(os.environ).get('OTHER', 'plain')", "os.environ['OTHER'] = 'own'"),
+        ("MODE = os.environ.setdefault('OTHER', 'plain')", "os.environ.setdefault('OTHER', 'own')"),
+        ("import options; MODE = options.MODE", "import options; options.MODE = 'own'"),
+    ],
+)
+async def test_setup_counts_only_where_it_comes_before_the_import(lab, packages, origin, reading, setting):
+    (packages / "library.py").write_text(LIBRARY + reading)
+    (packages / "options.py").write_text("MODE = 'plain'")
+    async with sitting() as watch:
+        await watch.shows("one new plain 1")
+        lab.edit("pkg/agent.py", "import library", f"import library\n{setting}")
+        lab.edit("pkg/agent.py", '"one', '"two')
+        await watch.shows(f"two {origin} plain 1")
+        lab.edit("pkg/agent.py", "import library", f"{setting}\nimport library")
+        await watch.shows("two new own 1")
+
+
+def test_what_one_conversation_imports_does_not_reach_the_next(lab, packages):
+    (packages / "extension.py").write_text("import library; library.MODE = 'extended'")
+    lab.edit("pkg/agent.py", "library.calls.append(text)", "if text == 'Hi': import extension")
+    lab.fixture(FIXTURE | {"input": "Bye"}, "b")
+    lab.configure(concurrency=1)
+    outputs = [fixture["turns"][0]["output"] for fixture in lab.run()["fixtures"]]
+    assert outputs == ["one new extended 0", "one new plain 0"]
+
+
 async def test_a_new_module_of_the_project_hides_a_library(lab, packages):
     async with sitting() as watch:
         await watch.shows("one new plain 1")
