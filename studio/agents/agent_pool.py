@@ -92,14 +92,15 @@ class AgentPool(Pool[AgentHost]):
 
     def _wants_another(self, now: str | None, has_waited: bool) -> bool:
         code = self._code(now)
-        if self._suite.agent.reuse_process and not has_waited and any(host.now == now for host in self._hosts):
-            return False
         preparing = [host for host in self._hosts if host.is_preparing]
         # The first host leaves a snapshot, and shows which libraries a conversation imports.
         if code.may_snapshot and not code.has_started and any(host.now == now for host in preparing):
             return False
-        importing = sum(not host.has_imported for host in preparing)
-        return self._starter(now).forks(code) or importing < _MOST_IMPORTING
+        if self._starter(now).forks(code):
+            return True
+        if self._suite.agent.reuse_process and not has_waited and any(host.now == now for host in self._hosts):
+            return False  # Quick conversations share one process.
+        return sum(not host.has_imported for host in preparing) < _MOST_IMPORTING
 
     async def _new_host(self, now: str | None) -> AgentHost:
         starter = self._starter(now)
