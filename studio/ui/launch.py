@@ -14,6 +14,7 @@ from studio.domain.text import visible
 from studio.loading.discovery import discover, nothing_selected
 
 _SIGNALLED = 130
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 def launch(settings: Settings) -> int:
@@ -30,8 +31,14 @@ def launch(settings: Settings) -> int:
     variants: list[str | None] = [*settings.variants] or [None]
     app = StudioApp(settings, [ListedCase.whole(file, variant) for file in fixtures.values() for variant in variants])
 
+    def leave_without_a_terminal() -> None:
+        """Not every terminal that closes sends a signal, and Textual would then read it for ever at full speed."""
+        if not os.isatty(0):
+            app.exit(None, _SIGNALLED)
+
     async def once_ready(pilot: object) -> None:
         collect_in_small_steps()
+        app.set_interval(_SECONDS_BETWEEN_LOOKS, leave_without_a_terminal)
 
     async def run() -> None:
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):

@@ -50,6 +50,17 @@ def test_unsaved_text_survives_a_closed_terminal(project, signals):
     ]
 
 
+def test_the_studio_leaves_when_its_terminal_closes_without_a_signal(project):
+    path = project.fixture(SCRIPTED)
+    with Terminal(STUDIO, project.root) as terminal, open(os.devnull) as nothing:
+        terminal.wait_for("1 passed")
+        terminal.send("i\x05 there")
+        terminal.wait_for("Hello there")
+        os.dup2(nothing.fileno(), terminal.descriptor)
+        assert terminal.process.wait(20) == 130
+    assert len(list(path.parent.glob("*.unsaved"))) == 1
+
+
 def test_the_worker_leaves_when_the_ui_is_killed_and_shares_the_project_with_a_run(lab):
     lab.many(20)
     with Terminal(STUDIO, lab.root) as terminal:

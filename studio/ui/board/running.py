@@ -89,5 +89,6 @@ class RunningCommands(BoardBase):
         await self.client.ask(requests.SwitchModel(model))
         self.state.model = model
         self.client.settings.model = model
+        self.sync()
         if model:
             remember_model(model)
