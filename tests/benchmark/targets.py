@@ -104,10 +104,10 @@ def saves(scratch, promptfoo):
                 )
                 assert requests_seen(url) == before
     yield ratio_row(
-        "Save to printed result, 200 fixtures", times["printed", 200], theirs, "promptfoo", faster=40, unit="ms"
+        "Save to printed result, 200 fixtures", times["printed", 200], theirs, "promptfoo", faster=60, unit="ms"
     )
     yield ratio_row(
-        "Save to verdict on screen, 200 fixtures", times["screen", 200], theirs, "promptfoo", faster=15, unit="ms"
+        "Save to verdict on screen, 200 fixtures", times["screen", 200], theirs, "promptfoo", faster=60, unit="ms"
     )
     for name, work in (("printed", "printed result"), ("screen", "verdict on screen")):
         yield ratio_row(
@@ -127,7 +127,7 @@ def batches(scratch, promptfoo):
         yield ratio_row("1,000 conversations, all replayed", replayed, bare, "the bare SDK loop", 0.3)
         theirs = [promptfoo, *PROMPTFOO_FLAGS, "--no-cache"]
         yield ratio_row(
-            "1,000, nothing stored", live, promptfoo and seconds(theirs, root, environment), "promptfoo", faster=2.5
+            "1,000, nothing stored", live, promptfoo and seconds(theirs, root, environment), "promptfoo", faster=3
         )
         evals = seconds([sys.executable, HERE / "peers/with_pydantic_evals.py", "1000"], root, environment)
         yield ratio_row("1,000, nothing stored", live, evals, "pydantic-evals", faster=6)
