@@ -1,6 +1,6 @@
 """One conversation as it happens: its events, its model, its tools and its loop guard."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
@@ -31,7 +31,7 @@ from studio.domain.values import Json
 from studio.engine.mocks import Mocks, ToolAnswers
 from studio.engine.steering import Steering
 from studio.models.caller import Answer, CallContext, CallError, CallPosition, ModelCaller
-from studio.models.request import Request, RequestSetup, build_request
+from studio.models.request import EncodedHistory, Request, RequestSetup, build_request
 from studio.models.scripted import Script
 from studio.scoring.made_calls import MadeCalls
 
@@ -98,6 +98,7 @@ class Conversation:
         self.ran_out_of_turns = False
         self._caller = caller
         self._context = context
+        self._encoded: defaultdict[Route, EncodedHistory] = defaultdict(EncodedHistory)
         self._on_event = on_event
         self._answers: ToolAnswers = self.mocks
         self._steering: Steering | None = None
@@ -203,7 +204,8 @@ class Conversation:
         """Asks the first of `routes` that answers or, with none, the script."""
         if not routes:
             return self.read_script(purpose)
-        return await self.send([build_request(route, setup, messages, self.trial) for route in routes], purpose)
+        requests = [build_request(route, setup, messages, self.trial, self._encoded[route]) for route in routes]
+        return await self.send(requests, purpose)
 
     async def send(self, requests: list[Request], purpose: Purpose) -> Answer:
         try:

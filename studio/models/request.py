@@ -148,27 +148,58 @@ def _groups(messages: list[Message]) -> list[list[Message]]:
     return groups
 
 
-def build_request(route: Route, setup: RequestSetup, messages: list[Message], trial: int) -> Request:
+@dataclass
+class EncodedHistory:
+    """How a conversation's last request began, so that the next need not go through those messages again."""
+
+    lead: list[RequestPart] | None = None
+    messages: list[Message] = field(default_factory=list)
+    """Up to its last reply, which the results after it depend on."""
+    parts: list[RequestPart] = field(default_factory=list)
+
+    def begins(self, lead: list[RequestPart], messages: list[Message]) -> bool:
+        return self.lead is lead and messages[: len(self.messages)] == self.messages
+
+
+def _encode_group(group: list[Message], route: Route, tail: str | None) -> list[RequestPart]:
+    identity = route.provider.identity
+    last = group[-1]
+    parts: list[RequestPart] | None = last.encoded.get(identity)
+    if parts and parts[0].parent == tail:
+        return parts
+    wire = WIRES[route.provider.spec.api]
+    if last.role == "tool":
+        items = wire.write_results(group)
+    else:
+        items = wire.write_message(last, verbatim=last.origin in (identity, wire.api))
+    parts = last.encoded[identity] = _chain(tail, items)
+    return parts
+
+
+def build_request(
+    route: Route, setup: RequestSetup, messages: list[Message], trial: int, earlier: EncodedHistory | None = None
+) -> Request:
+    """`earlier` is used if it fits, and is brought up to date."""
     if route not in setup.heads:
         setup.heads[route] = _encode_head(setup, route)
     head, lead = setup.heads[route]
-    identity = route.provider.identity
-    wire = WIRES[route.provider.spec.api]
-    history = list(lead)
-    tail = lead[-1].id if lead else None
-    for group in _groups(messages):
-        last = group[-1]
-        parts = last.encoded.get(identity)
-        if not parts or parts[0].parent != tail:
-            if last.role == "tool":
-                items = wire.write_results(group)
-            else:
-                items = wire.write_message(last, verbatim=last.origin in (identity, wire.api))
-            parts = last.encoded[identity] = _chain(tail, items)
-        if parts:
-            history += parts
-            tail = parts[-1].id
-    return Request(route, _reference(route, head, history, trial), head, history, headers=wire.headers_in(head.body))
+    earlier = earlier or EncodedHistory()
+    if not earlier.begins(lead, messages):
+        earlier.lead = lead
+        earlier.messages = []
+        earlier.parts = lead
+    history = list(earlier.parts)
+    done = len(earlier.messages)
+    settled = (done, len(history))
+    for group in _groups(messages[done:]):
+        if group[0].role == "assistant":
+            settled = (done, len(history))
+        history += _encode_group(group, route, history[-1].id if history else None)
+        done += len(group)
+    earlier.messages = messages[: settled[0]]
+    earlier.parts = history[: settled[1]]
+    headers = WIRES[route.provider.spec.api].headers_in(head.body)
+    return Request(route, _reference(route, head, history, trial), head, history, headers=headers)
 
 
 def _reference(route: Route, head: RequestPart, history: list[RequestPart], trial: int) -> RequestRef:
