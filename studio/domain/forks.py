@@ -1,13 +1,16 @@
 """Changes to a conversation as it runs, which no file holds."""
 
 from collections.abc import Hashable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from studio.domain.events import Event, ModelCall, ToolCall, TurnStarted
 from studio.domain.problems import StudioError
-from studio.domain.schemas import Schema
 from studio.domain.values import Json, composed, decode, identity
+
+if TYPE_CHECKING:  # The UI starts sooner without the validator.
+    from studio.domain.schemas import Schema
 
 TYPED = "typed"
 """Stands as the mock of a call whose result or error the user gave."""
@@ -134,7 +137,7 @@ def read_result(text: str, is_text: bool) -> Json:
         return text
 
 
-def check_result(result: Json, schema: Schema | None) -> None:
+def check_result(result: Json, schema: "Schema | None") -> None:
     """Raises StudioError if the result breaks its tool's schema."""
     if schema and (why := schema.explain(result)):
         raise StudioError(f"This breaks the tool's outputSchema: {why}")

@@ -9,14 +9,16 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from studio.domain import limits
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import Problem, StudioError
-from studio.domain.suite import Suite
 from studio.loading.discovery import relative
 from studio.loading.originals import Originals
+
+if TYPE_CHECKING:  # The UI reads files too, and starts sooner without Pydantic.
+    from studio.domain.suite import Suite
 
 _NEVER_SOURCE = (".pyc", ".log", ".swp", ".tmp", "~")
 _CODE_AND_PROMPTS = (".py", ".js", ".mjs", ".ts", ".mts", ".md", ".jinja", ".j2")
@@ -37,7 +39,7 @@ class Dependent(NamedTuple):
     """Each variant of a suite has its own suite and its own agent's code."""
 
     @classmethod
-    def of_suite(cls, kind: Literal["suite", "agentCode"], suite: Suite) -> "Dependent":
+    def of_suite(cls, kind: Literal["suite", "agentCode"], suite: "Suite") -> "Dependent":
         return cls(kind, suite.folder, suite.project.root, suite.variant)
 
     @classmethod

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import termios
 
 import psutil
@@ -69,3 +71,10 @@ def test_the_worker_leaves_when_the_ui_is_killed_and_shares_the_project_with_a_r
         children = psutil.Process(terminal.process.pid).children(recursive=True)
         terminal.process.kill()
     assert psutil.wait_procs(children, timeout=10)[1] == []
+
+
+def test_the_process_that_draws_loads_none_of_the_workers_libraries():
+    code = "import sys, studio.cli.main, studio.ui.launch, studio.ui.app; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "textual" in loaded
+    assert not {"pydantic", "jsonschema_rs", "openai", "aiohttp"}.intersection(loaded)
