@@ -22,9 +22,10 @@ PARTS = {
             targets.triage,
             targets.under_pytest,
         ),
-        *(wide.large_fixtures, wide.editor, wide.shared_instructions, wide.commands, wide.long_history, wide.own_code),
+        *(wide.large_fixtures, wide.shared_instructions, wide.commands, wide.long_history, wide.own_code),
         *(growth.accepting, growth.grid, growth.compare_and_audit, growth.tables, growth.gateway, growth.large_file),
         *(own_agents.agent_saves, own_agents.agent_batches, own_agents.node_saves, own_agents.many_suites),
+        own_agents.without_forks,
         comparing.comparing,
         *(blame.blame, blame.blame_search),
     )

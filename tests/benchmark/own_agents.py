@@ -142,7 +142,7 @@ def agent_saves(scratch, promptfoo):
             command, environment = _alone(url, 1)
             alone = seconds(command, project.root, environment)
             ours = _time_saves(project, "weather.py", rest=2 * alone)
-            yield ratio_row(f"Save a {name} agent's code", ours, alone, "a new process", faster=10, unit="ms")
+            yield ratio_row(f"Save an agent's code, {name}", ours, alone, "a new process", faster=10, unit="ms")
 
 
 def agent_batches(scratch, promptfoo):
@@ -150,11 +150,26 @@ def agent_batches(scratch, promptfoo):
         for name, agent in _AGENTS.items():
             root = _project(scratch / f"batch {name}", agent, url, 100).root
             command, environment = _alone(url, 100)
-            work = f"100 conversations of a {name} agent at 200 ms"
+            work = f"100 conversations at 200 ms a call, {name}"
             _, ours = _peaks([STUDIO, "run"], root)
             _, alone = _peaks(command, root, environment)
             yield ratio_row(f"{work}, memory", ours, alone, "the agent alone", at_most=6, unit="MB")
             yield ratio_row(work, cold(root), seconds(command, root, environment), "the agent alone", at_most=1.25)
+
+
+def without_forks(scratch, promptfoo):
+    """The path of macOS and Windows."""
+    switch = "from studio.agents import host_processes; host_processes.CAN_FORK = False"
+    studio = [sys.executable, "-c", f"{switch}; from studio.cli.main import main; main()", "run", "--fresh"]
+    with model_server(200) as url:
+        project = _project(scratch / "without forks", _AGENTS["Agents SDK"], url, 100)
+        command, environment = _alone(url, 100)
+        alone = seconds(command, project.root, environment)
+        apart = seconds(studio, project.root)
+        project.suite(agent={"reuseProcess": True})
+        reused = seconds(studio, project.root)
+    figures = f"{apart:.1f} s, and {reused:.1f} s with `reuseProcess`, against {alone:.1f} s for the agent alone"
+    yield "100 conversations on the Agents SDK, without forks", figures, None
 
 
 def node_saves(scratch, promptfoo):

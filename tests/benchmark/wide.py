@@ -77,19 +77,6 @@ def large_fixtures(scratch, promptfoo):
         )
 
 
-def editor(scratch, promptfoo):
-    made = Project(scratch / "editor")
-    lines = "".join(f"  - {{id: {number}, title: Document {number}, tags: [a, b]}}\n" for number in range(2000))
-    made.fixture(f"input: Hello\nscript: [{{text: hi}}]\ngates: [{{includes: hi}}]\nx-documents:\n{lines}")
-    with Terminal([STUDIO], made.root) as terminal:
-        terminal.wait_for("1 passed")
-        opening = terminal.time("i", "Document 5")
-        terminal.send("\x05 ")
-        typing = median(terminal.time("z", "Hello " + "z" * count, rest=0.08) for count in range(1, 21))
-        saving = terminal.time(SAVE, "saved suites")
-    yield "Editor on 2,000 lines", f"open {ms(opening)}, a letter {ms(typing)}, save to verdict {ms(saving)}", None
-
-
 def shared_instructions(scratch, promptfoo):
     with model_server() as url:
         root = project(scratch, 1000, url)
