@@ -9,14 +9,13 @@ from studio.agents.host_processes import HostProcess
 from studio.agents.hosts import Host, ImportRecord
 from studio.agents.pools import Pool
 from studio.agents.starters import AgentCode, Starter, Starters
-from studio.domain.problems import StudioError
 from studio.domain.suite import Suite
 from studio.domain.values import Json
 
 _MOST_IMPORTING = 2 * (os.cpu_count() or 1)
 
 
-class MustStartAgain(StudioError):
+class MustStartAgain(Exception):
     """The conversation is worth nothing, since its process was not as a new one would be. The next one will be."""
 
     def __init__(self) -> None:

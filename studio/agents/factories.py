@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager
 from functools import partial
 
-from studio.agents.agent_pool import AgentHost, AgentPool, MustStartAgain
+from studio.agents.agent_pool import AgentHost, AgentPool
 from studio.agents.clouds import cloud_refusal
 from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway, new_token
@@ -52,8 +52,6 @@ class _Factory:
         loading = asyncio.get_running_loop().call_later(_SECONDS_OF_A_SLOW_IMPORT, self._load_own_sdk)
         try:
             await self._call("function")
-        except MustStartAgain:
-            raise
         except StudioError:
             self._host.is_spoiled = True  # The modules that did load remember this attempt.
             self._host.refuse_snapshot()

@@ -101,7 +101,7 @@ async def own_agent(
                 "the agent never called the gateway, so nothing was evaluated. Give it the studio's base URL"
             )
     except StudioError as error:
-        if isinstance(error, MustStartAgain) or error.problems[0].file or connection.failure.done():
+        if error.problems[0].file or connection.failure.done():
             raise
         raise SourceError(
             str(error), suite.source.at_path("agent", "factory" if suite.factory else "command")
