@@ -15,6 +15,11 @@ Reason = Literal["asked", "needed", "late"]
 """The user's code asked for it as the agent started, or a library needed it then, or a library needed it in a turn."""
 
 
+def _with_its_packages(module: str) -> Iterator[str]:
+    """For `a.b.c`, these are `a`, `a.b` and `a.b.c`."""
+    return accumulate(module.split("."), "{}.{}".format)
+
+
 class ImportLog:
     def __init__(self, on_request: Callable[[list[str]], None]) -> None:
         """`on_request` hears the modules that an import in the user's code may name, before it runs."""
@@ -35,7 +40,7 @@ class ImportLog:
 
     @contextmanager
     def _request(self, name: str, members: Sequence[str]) -> Iterator[None]:
-        names = [*accumulate(name.split("."), "{}.{}".format), *(f"{name}.{member}" for member in members)]
+        names = [*_with_its_packages(name), *(f"{name}.{member}" for member in members)]
         self._on_request(names)
         new_names = [each for each in names if each not in sys.modules]
         earlier = set(self._looked_for) if self.is_in_a_turn else set()
@@ -76,5 +81,5 @@ class ImportLog:
         return {
             name: reason
             for name, reason in list(self.take_all().items())
-            if is_installed(file_of(name)) and self._of_a_turn.isdisjoint(accumulate(name.split("."), "{}.{}".format))
+            if is_installed(file_of(name)) and self._of_a_turn.isdisjoint(_with_its_packages(name))
         }
