@@ -19,6 +19,7 @@ def pytest_configure(config):
 def isolated_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         is_a_setting = name.startswith("OPENAI_") or name in ("NO_COLOR", "VISUAL", "EDITOR", "STUDIO_STORE")
+        is_a_setting = is_a_setting or name in ("VIRTUAL_ENV", "CONDA_PREFIX", "STUDIO_PYTHON")
         if is_a_setting or name.endswith("_API_KEY") or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STUDIO_CONFIG", str(tmp_path_factory.mktemp("config")))

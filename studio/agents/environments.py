@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from studio.agents.child import drop
 from studio.agents.hosting import Hosting
 from studio.agents.hosts import Host
+from studio.domain import limits
 from studio.domain.case import Case
 from studio.domain.checks import Check
 from studio.domain.events import ENVIRONMENT, StateChange, ToolCall, Turn
@@ -34,14 +35,13 @@ def state_folder(case: Case) -> AbstractContextManager[str | None]:
 class OpenEnvironment:
     """The environment of one conversation. It has its host to itself, so a crash harms no other."""
 
-    def __init__(self, case: Case, suite: Suite, hosting: Hosting, host: Host, lists_changes: bool) -> None:
+    def __init__(self, case: Case, suite: Suite, hosting: Hosting, host: Host) -> None:
         assert case.environment
         self._case = case
         self._environment = case.environment
         self._suite = suite
         self._hosting = hosting
         self._host = host
-        self._lists_changes = lists_changes
         self._checks = [placed for placed in case.checks if isinstance(placed.check, State | Python)]
         self._one_at_a_time = asyncio.Lock()
         self._executions: Counter[str] = Counter()
@@ -81,7 +81,7 @@ class OpenEnvironment:
             call.error = limit_error(call.name, tool.cap)
             call.changes = []
             return False
-        answer = await self._ask("call_environment", call.turn, call.name, call.args, self._lists_changes)
+        answer = await self._ask("call_environment", call.turn, call.name, call.args, limits.STATE_CHANGES + 1)
         call.mock = ENVIRONMENT
         call.result = answer["result"]
         call.error = answer["error"]
@@ -124,7 +124,7 @@ class OpenEnvironment:
         if not checks or not end:
             return
         calls = [call for turn in turns for call in turn.calls.values() if call.changes is not None]
-        async with open_environment(self._case, self._suite, self._hosting, drop, lists_changes=False) as fresh:
+        async with open_environment(self._case, self._suite, self._hosting, drop) as fresh:
             for call in calls:
                 await fresh.answer(replace(call))
             end.joined_state = await fresh._read(JOINED, checks, folder)
@@ -132,12 +132,12 @@ class OpenEnvironment:
 
 @asynccontextmanager
 async def open_environment(
-    case: Case, suite: Suite, hosting: Hosting, log: Callable[[str], None], *, lists_changes: bool = True
+    case: Case, suite: Suite, hosting: Hosting, log: Callable[[str], None]
 ) -> AsyncIterator[OpenEnvironment]:
     """A fresh environment, from the code of `suite`."""
     while True:
         async with hosting.environment_pool(suite).lease(log) as host:
-            environment = OpenEnvironment(case, suite, hosting, host, lists_changes)
+            environment = OpenEnvironment(case, suite, hosting, host)
             if await environment.start():
                 yield environment
                 return

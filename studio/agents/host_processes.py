@@ -3,17 +3,20 @@
 import os
 import socket
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal
 
 from studio.agents.child import Child
 from studio.agents.forks import Fork
-from studio.agents.observing import Journal, Observer, Readings
+from studio.agents.observing import STARTUP, Journal, Observer, Readings
+from studio.domain.problems import StudioError
+from studio.domain.project import Project
 
 CAN_FORK = sys.platform == "linux" and os.path.exists("/proc/net/tcp")
 """On macOS, system libraries break in a fork. The gateway needs that file to tell forks apart."""
-_COMMAND = [sys.executable, "-P", "-m", "studio.agents.host"]
+_HOST = os.path.join(STARTUP, "eval_studio_host.py")
 
 
 @dataclass
@@ -34,17 +37,25 @@ class HostProcess:
         await self.child.stop()
 
 
-async def start_shared_process(root: str, environment: dict[str, str]) -> HostProcess:
-    return HostProcess(await Child.start([*_COMMAND, root, "shared"], root, environment), environment)
+async def _start(command: list[str], root: str, environment: dict[str, str], keep: Sequence[int] = ()) -> Child:
+    try:
+        return await Child.start(command, root, environment, keep)
+    except OSError as error:
+        raise StudioError(f"cannot start {command[0]}: {error.strerror}") from None
+
+
+async def start_shared_process(project: Project) -> HostProcess:
+    child = await _start([project.python, _HOST, project.root, "shared"], project.root, project.environment)
+    return HostProcess(child, project.environment)
 
 
 async def start_agent_process(
     role: Literal["agent", "template"], observer: Observer, readings: Readings, environment: dict[str, str]
 ) -> HostProcess:
     root = readings.dependent.root
-    command = [*_COMMAND, root, role]
+    command = [environment["STUDIO_PYTHON"], _HOST, root, role]
     journal = observer.new_journal(readings, command)
-    hooked = journal.hooked(environment, observer.offline)
+    hooked = journal.hooked(environment, observer.offline, adapts=True)
     channel = None
     inherited = []
     with ExitStack() as on_failure, ExitStack() as sent:
@@ -54,7 +65,7 @@ async def start_agent_process(
             on_failure.enter_context(channel)
             inherited.append(sent.enter_context(far_end).fileno())
             hooked["STUDIO_CHANNEL"] = str(far_end.fileno())
-        child = await Child.start(command, root, hooked, inherited)
+        child = await _start(command, root, hooked, inherited)
         on_failure.pop_all()
     return HostProcess(child, environment, journal, channel)
 

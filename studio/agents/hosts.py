@@ -89,7 +89,9 @@ class Host:
         try:
             message = await self._answer(request)
         except Exited as exited:
-            raise self.problem(f"while running {target.name}, Python {exited}") from None
+            message_of_python = "" if self.has_imported else f": {''.join(list(self.child.last_words)[-1:])}"
+            why = f"while running {target.name}, Python {exited}{message_of_python}"
+            raise self.problem(why.removesuffix(": ")) from None
         self.is_busy = False
         self.has_imported = True
         self._imports.add(target.module, reader, message["files"])

@@ -1,4 +1,4 @@
-"""What the studio learns of an agent's own code while it runs, from the journal that `hooks/` writes."""
+"""What the studio learns of an agent's own code while it runs, from the journal that its hook writes."""
 
 import json
 import os
@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from studio.agents.hooks.studio_observer.files import stamp_of
 from studio.domain.suite import Suite
+from studio.inside.files import stamp_of
 from studio.loading.files import Dependent, FileTracker, listing_of
 
-_HOOKS = os.path.join(os.path.dirname(__file__), "hooks")
 _STUDIO = os.path.dirname(os.path.dirname(__file__))
+STARTUP = os.path.join(_STUDIO, "inside", "startup")
 _INTERRUPTIONS_BY_A_USER = 3
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/private/etc", "/usr", "/lib", "/bin", "/sbin", "/System", "/Library")
 
@@ -76,18 +76,19 @@ class Journal:
         self.written: set[str] = set()
         """The files that the agent writes, and the listings of their folders."""
 
-    def hooked(self, environment: dict[str, str], offline: bool) -> dict[str, str]:
-        """The environment in which Python and Node write to this journal."""
+    def hooked(self, environment: dict[str, str], offline: bool, *, adapts: bool = False) -> dict[str, str]:
+        """The environment in which Python and Node write to this journal. `adapts`: frameworks get adapters."""
         root = self.readings.dependent.root
         settings = {
             "journal": self.path,
             "root": root,
             "offline": offline,
+            "adapts": adapts,
             "system": [listing_of(folder) for folder in _SYSTEM],
             "ignored": [listing_of(_STUDIO), listing_of(os.path.join(root, ".studio"))],
         }
-        python_path = filter(None, [_HOOKS, environment.get("PYTHONPATH")])
-        node_hook = json.dumps(os.path.join(_HOOKS, "observer.cjs"), ensure_ascii=False)
+        python_path = filter(None, [STARTUP, environment.get("PYTHONPATH")])
+        node_hook = json.dumps(os.path.join(_STUDIO, "inside", "observer.cjs"), ensure_ascii=False)
         return environment | {
             "STUDIO_OBSERVER": json.dumps(settings),
             "PYTHONPATH": os.pathsep.join(python_path),

@@ -118,5 +118,4 @@ class SharedPool(Pool[Host]):
         return has_waited and all(host.has_imported for host in self._hosts)
 
     async def _new_host(self, now: str | None) -> Host:
-        project = self._suite.project
-        return Host(await start_shared_process(project.root, project.environment), self._imports)
+        return Host(await start_shared_process(self._suite.project), self._imports)

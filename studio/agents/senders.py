@@ -5,10 +5,7 @@ import sys
 from collections.abc import Collection
 from contextlib import suppress
 
-
-def address_of(pid: int) -> str:
-    """All of 127.0.0.0/8 is loopback on Linux, and a process id has at most 22 bits."""
-    return ".".join(map(str, (127, *(pid | 1 << 22).to_bytes(3))))
+from studio.inside.host.forking import address_of
 
 
 def _socket_at(host: str, port: int, gateway_port: int) -> str | None:

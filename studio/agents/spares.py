@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from studio.agents.child import Child
-from studio.agents.hooks.studio_observer.files import stamp_of
 from studio.agents.observing import Journal, Readings
 from studio.domain.suite import Suite
+from studio.inside.files import stamp_of
 from studio.loading.files import Dependent
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from studio.domain.events import Turn
 async def replayed(turns: list[Turn], case: Case, hosting: Hosting, folder: str | None) -> list[Turn]:
     """Copies of the turns, with the results and the states that their calls lead to."""
     copies = []
-    async with open_environment(case, case.suite, hosting, drop, lists_changes=False) as environment:
+    async with open_environment(case, case.suite, hosting, drop) as environment:
         for turn in turns:
             calls = dict(turn.calls)
             for index, call in calls_that_ran(turn).items():

@@ -3,15 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Hashable
-from typing import Any, Final
+from typing import Any
 
 import msgspec
 
 from studio.domain import limits
 from studio.domain.text import clip, without_half_characters
+from studio.inside.values import ABSENT as ABSENT
+from studio.inside.values import lookup as lookup
 
 Json = Any
-ABSENT: Final = object()
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
@@ -132,21 +133,3 @@ def composed(value: Json) -> Json:
 
 def is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def lookup(value: Json, path: str) -> Json:
-    """Follows a dotted path through objects and lists. A key that itself holds dots wins."""
-    if isinstance(value, dict) and path in value:
-        return value[path]
-    head, dot, rest = path.partition(".")
-    if isinstance(value, list):
-        if head.isdecimal() and int(head) < len(value):
-            item = value[int(head)]
-            return lookup(item, rest) if dot else item
-    elif isinstance(value, dict) and dot:
-        for key, child in value.items():
-            if path.startswith(f"{key}."):
-                inner = lookup(child, path[len(key) + 1 :])
-                if inner is not ABSENT:
-                    return inner
-    return ABSENT

@@ -35,7 +35,7 @@ PARITY = {
 }
 RUN = """
 import asyncio, inspect, json, os, sys, types
-from studio.agents.host import adapters, tools
+from studio.inside import adapters, tools
 
 if sys.argv[1] == "adapted":
     adapters.adapt_frameworks()

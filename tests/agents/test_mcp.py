@@ -51,6 +51,6 @@ def test_a_version_that_works_otherwise_is_refused_at_import(tmp_path):
     (tmp_path / "mcp/client").mkdir(parents=True)
     (tmp_path / "mcp/__init__.py").touch()
     (tmp_path / "mcp/client/session.py").write_text("class ClientSession:\n    def call_tool(self): pass\n")
-    code = "from studio.agents.host.adapters import adapt_frameworks; adapt_frameworks(); import mcp.client.session"
+    code = "from studio.inside.adapters import adapt_frameworks; adapt_frameworks(); import mcp.client.session"
     process = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert "does not know how to replace the tools of mcp" in process.stderr

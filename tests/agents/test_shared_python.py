@@ -96,7 +96,7 @@ def test_scorers_plain_and_async(project):
         ("def bad(run):\n    return 7", 2, "a number from 0 to 1"),
         ("def bad(run):\n    pass", 2, "returned None"),
         ("def bad(run):\n    return (", 3, "SyntaxError"),
-        ("import not_installed", 2, "install the studio in your project's environment"),
+        ("import not_installed", 2, "not installed for "),
     ],
 )
 def test_code_that_misbehaves_is_an_error_at_its_own_line(project, body, line, cause):

@@ -61,7 +61,7 @@ async def test_a_save_keeps_the_libraries_and_nothing_else(lab, packages, origin
         await watch.shows("three upgraded 1")
         lab.write(".env", "LIBRARY_MODE=configured\n")
         await watch.shows("three configured 1")
-    assert not [child for child in psutil.Process().children() if "studio.agents.host" in child.cmdline()]
+    assert not [child for child in psutil.Process().children() if "eval_studio_host" in str(child.cmdline())]
 
 
 async def test_a_library_is_imported_at_the_pinned_time(lab, packages, origin):

@@ -1,0 +1,131 @@
+"""Replaces the bodies of LangChain's tools, and declares those that are bound to a model when it is asked."""
+
+import functools
+import inspect
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
+from langchain_core.tools.base import _get_runnable_config_param
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from ... import tools
+from ..bodies import Body, renaming
+from ..seams import require_use
+from . import kinds
+
+_FIELDS = ("func", "coroutine")
+_METHODS = ("_run", "_arun")
+_WAYS_TO_ASK = (
+    "_generate_with_cache",
+    "_agenerate_with_cache",
+    "_should_stream",
+    "_chat_model_stream_v3",
+    "_achat_model_stream_v3",
+)
+"""Each request of a chat model passes one of these methods, with the options that were bound."""
+_MCP_WRAPPERS = ("langchain_mcp_adapters.tools", "langchain.mcp.tools")
+
+
+class ToolError(tools.ToolError, ToolException):
+    """A mock's error, of the kind that a tool's `handle_tool_error` deals with."""
+
+
+class _Body(Body):
+    error_class = ToolError
+
+    def __init__(self, tool: Any, function: Any) -> None:
+        super().__init__(tool, function)
+        self.delegates = kinds.runs_an_agent(self.function)
+        self._has_artifact = tool.response_format == "content_and_artifact"
+
+    def without_injected(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        config = _get_runnable_config_param(self.function)
+        given = self.tool._filter_injected_args(arguments)
+        return {name: value for name, value in given.items() if name != config}
+
+    def returns(self) -> Any:
+        declared = super().returns()
+        # Any mapping would pass for an empty Command, and the model would never see it.
+        if self._has_artifact or "langgraph.types.Command" in repr(declared):
+            return Any
+        return declared
+
+    def for_the_framework(self, result: Any) -> Any:
+        if not self._has_artifact or isinstance(result, tuple):
+            return result
+        if isinstance(result, dict) and result.keys() == {"content", "artifact"}:
+            return result["content"], result["artifact"]
+        return result, None
+
+
+def _get_attribute(tool: BaseTool, name: str) -> Any:
+    """Bodies are replaced as they are read, which also holds for subclasses, copies and tools renamed later."""
+    value = object.__getattribute__(tool, name)
+    if name in _METHODS:
+        is_body = not kinds.is_the_frameworks(value)
+    else:
+        is_body = name in _FIELDS and value is not None and isinstance(tool, StructuredTool | Tool)
+    if not is_body or kinds.only_steers(tool):
+        return value
+    is_async = name in ("coroutine", "_arun")
+    if inspect.isfunction(value) and value.__code__.co_name == "call_tool" and value.__module__ in _MCP_WRAPPERS:
+        server_tool = inspect.getclosurevars(value).nonlocals["tool"]
+        return renaming(value, server_tool.name, tool, is_async=is_async)
+    return _Body(tool, value).stand_in(is_async=is_async)
+
+
+class _Definitions(list[Any]):
+    """The tools of a bound model, as its provider spells them. They carry what to declare to each request."""
+
+    names: dict[str, list[str]]
+
+
+def _remember_bound_tools(model_class: Any) -> None:
+    bind_tools = vars(model_class).get("bind_tools")
+    if bind_tools is None:
+        return
+
+    @functools.wraps(bind_tools)
+    def bind_and_remember(model: Any, tools: Any, *args: Any, **options: Any) -> Any:
+        offered = list(tools)
+        bound = bind_tools(model, offered, *args, **options)
+        if isinstance(getattr(bound, "kwargs", {}).get("tools"), list):
+            definitions = _Definitions(bound.kwargs["tools"])
+            definitions.names = kinds.sort_names(offered)
+            if "ls_structured_output_format" in options:  # From `with_structured_output`.
+                definitions.names["outputs"].append(convert_to_openai_tool(offered[0])["function"]["name"])
+            bound.kwargs["tools"] = definitions
+        return bound
+
+    model_class.bind_tools = bind_and_remember
+
+
+def _declaring(method: Any) -> Any:
+    @functools.wraps(method)
+    def declare_and_call(model: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(options.get("tools"), _Definitions):
+            # The loop may be hand-written, and might then run a tool that was not offered.
+            tools.declare(**options["tools"].names, framework=False)
+        return method(model, *args, **options)
+
+    return declare_and_call
+
+
+def install() -> None:
+    tool_class: Any = BaseTool
+    model_class: Any = BaseChatModel
+    require_use(tool_class.run, "_run", "_filter_injected_args")
+    require_use(tool_class.arun, "_arun")
+    for each in (StructuredTool, Tool):
+        require_use(each._run, "func")
+        require_use(each._arun, "coroutine")
+    for name in _WAYS_TO_ASK:
+        setattr(model_class, name, _declaring(getattr(model_class, name)))
+
+    def adapt_subclass(subclass: Any, /, **options: Any) -> None:
+        super(model_class, subclass).__init_subclass__(**options)
+        _remember_bound_tools(subclass)
+
+    tool_class.__getattribute__ = _get_attribute
+    model_class.__init_subclass__ = classmethod(adapt_subclass)

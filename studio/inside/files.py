@@ -1,0 +1,175 @@
+"""Notes the files that an agent reads, looks for and writes, and the folders that it lists."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import stat
+import sys
+from contextlib import suppress
+from functools import partial
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+from .journal import Journal
+
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
+_CHANGING = {"os.remove": 1, "os.rmdir": 1, "os.mkdir": 1, "os.truncate": 1, "os.rename": 2}
+"""For each audit event, how many of its first arguments are paths."""
+_WRITING_SQL = r"(?i)\b(insert|update|delete|replace|create|drop|alter|vacuum|journal_mode|user_version)\b"
+_real_stat = os.stat
+
+
+def stamp_of(path: str) -> str:
+    """Tells one version of a file from the next. A path that ends in a separator stands for a folder's listing."""
+    try:
+        status = _real_stat(path)
+    except (OSError, ValueError):
+        return "missing"
+    if stat.S_ISDIR(status.st_mode) and not path.endswith(os.sep):
+        return "folder"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _module_of(frame: Any) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_importing(frame: Any) -> bool:
+    return _module_of(frame).startswith(("importlib", "_frozen_importlib", f"{__package__}.host.imports"))
+
+
+class FileObserver:
+    def __init__(self, journal: Journal, root: str, system: list[str], ignored: list[str]) -> None:
+        """`system` folders count only where they hold the project. `ignored` ones never count."""
+        self._journal = journal
+        self._root = os.path.join(root, "")
+        pythons = [os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)]
+        self._system = (*system, *pythons)
+        self._ignored = (*ignored, *[each for each in pythons if not self._root.startswith(each)])
+        self._noted: set[tuple[str, str]] = set()
+
+    def start(self) -> None:
+        self._observe_databases()
+        self._observe_probes("stat")
+        self._observe_probes("access")
+        self._import_from_source()
+        sys.meta_path.append(self)
+        sys.addaudithook(self._audit)
+
+    def _own_path(self, given: Any) -> str | None:
+        """The full path, unless it is part of Python, of a package or of the system."""
+        try:
+            path = os.path.abspath(os.fsdecode(given))
+        except (OSError, TypeError):
+            return None
+        if path == self._journal.path:
+            return None
+        as_folder = os.path.join(path, "")
+        if as_folder.startswith(self._ignored) or not _PACKAGE_FOLDERS.isdisjoint(path.split(os.sep)):
+            return None
+        if as_folder.startswith(self._system) and not as_folder.startswith(self._root):
+            return None
+        return path
+
+    def _read(self, given: Any, ending: str = "") -> None:
+        path = self._own_path(given)
+        if path is None:
+            return
+        version = (path + ending, stamp_of(path + ending))
+        if version not in self._noted:
+            self._noted.add(version)
+            self._journal.note("read", *version)
+
+    def _wrote(self, given: Any) -> None:
+        if path := self._own_path(given):
+            self._journal.note("wrote", path)
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "open":
+            flags = args[2]
+            if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+                self._read(args[0])
+            if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
+                self._wrote(args[0])
+        elif event in ("os.listdir", "os.scandir") and not _is_importing(sys._getframe(1)):
+            self._read("." if args[0] is None else args[0], os.sep)
+        elif event in _CHANGING:
+            for path in args[: _CHANGING[event]]:
+                self._wrote(path)
+
+    def _observe_probes(self, name: str) -> None:
+        """Asking whether a file is there raises no audit event."""
+        real = getattr(os, name)
+
+        def probe(path: Any, *args: Any, **keywords: Any) -> Any:
+            if keywords.get("dir_fd") is None:
+                self._read(path)
+            return real(path, *args, **keywords)
+
+        # Unlike a function, a partial stays unbound in a class, where pathlib keeps it before Python 3.11.
+        replacement = partial(probe)
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            if real in able:
+                able.add(replacement)
+        setattr(os, name, replacement)
+
+    def _observe_databases(self) -> None:
+        """SQLite opens its files itself, and only a statement shows whether it writes."""
+        try:
+            sqlite: Any = importlib.import_module("_sqlite3")
+        except ImportError:
+            return
+        real = sqlite.connect
+
+        def connect(database: Any, *args: Any, **keywords: Any) -> Any:
+            path = os.fsdecode(database)
+            if path.startswith("file:"):
+                from urllib.parse import unquote, urlsplit
+
+                path = unquote(urlsplit(path).path)
+            if path in ("", ":memory:"):
+                return real(database, *args, **keywords)
+            path = os.path.abspath(path)
+
+            def trace(statement: str) -> None:
+                if re.search(_WRITING_SQL, statement):
+                    self._wrote(path)
+
+            self._read(path)
+            self._read(f"{path}-wal")
+            self._wrote(f"{path}-wal")  # Even a reader makes one.
+            if stamp_of(path) == "missing":
+                self._wrote(path)
+            connection = real(database, *args, **keywords)
+            connection.set_trace_callback(trace)
+            return connection
+
+        sqlite.connect = connect
+
+    def _import_from_source(self) -> None:
+        """Cached bytecode would hide the read, and can be older than a quick second save."""
+        cached_code = SourceFileLoader.get_code
+
+        def get_code(loader: SourceFileLoader, name: str) -> Any:
+            if self._own_path(loader.path):
+                return loader.source_to_code(loader.get_data(loader.path), loader.path)
+            return cached_code(loader, name)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
+        """As the last finder, it hears of each module that is missing. Creating one then counts as a change."""
+        importer: Any = sys._getframe(1)
+        while importer and _is_importing(importer):
+            importer = importer.f_back
+        if not importer:
+            return
+        is_from_own_code = self._own_path(importer.f_globals.get("__file__")) is not None
+        if is_from_own_code or _module_of(importer) == "runpy":
+            for folder in path or sys.path:
+                with suppress(TypeError):
+                    stem = os.path.join(folder, name.rpartition(".")[2])
+                    self._read(f"{stem}.py")
+                    self._read(stem)

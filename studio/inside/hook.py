@@ -1,0 +1,38 @@
+"""Starts in every Python process of an agent, before any of its code."""
+
+import json
+import os
+import sys
+
+from .files import FileObserver
+from .journal import Journal
+from .outside import OutsideObserver
+
+_journal = Journal("")
+
+
+def start() -> None:
+    settings = json.loads(os.environ["STUDIO_OBSERVER"])
+    if os.environ.get("STUDIO_NOW"):
+        from .clock import pin_clock
+
+        pin_clock(os.environ["STUDIO_NOW"])
+    _journal.path = settings["journal"]
+    _journal.note("started", json.dumps(getattr(sys, "orig_argv", [])))
+    OutsideObserver(_journal, settings["offline"]).start()
+    FileObserver(_journal, settings["root"], settings["system"], settings["ignored"]).start()
+    if settings["adapts"] and sys.version_info >= (3, 10):
+        from .adapters import adapt_frameworks
+
+        adapt_frameworks()
+
+
+def move_journal(path: str) -> None:
+    """A fork goes on in a journal of its own, after its parent's notes. So do the programs that it starts."""
+    with open(_journal.path, "rb") as old:
+        notes = old.read()
+    _journal.path = path
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as new:  # If it has gone, so has the conversation.
+        new.write(notes)
+    settings = json.loads(os.environ["STUDIO_OBSERVER"])
+    os.environ["STUDIO_OBSERVER"] = json.dumps({**settings, "journal": path})

@@ -1,0 +1,85 @@
+"""Which installed modules an agent imports, and on whose request."""
+
+import builtins
+import importlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from types import ModuleType
+from typing import Any, Literal
+
+from .modules import file_of, is_installed, is_users, namespace_of
+
+Reason = Literal["asked", "needed", "late"]
+"""The user's code asked for it as the agent started, or a library needed it then, or a library needed it in a turn."""
+
+
+def _with_its_packages(module: str) -> Iterator[str]:
+    """For `a.b.c`, these are `a`, `a.b` and `a.b.c`."""
+    return accumulate(module.split("."), "{}.{}".format)
+
+
+class ImportLog:
+    def __init__(self, on_request: Callable[[list[str]], None]) -> None:
+        """`on_request` hears the modules that an import in the user's code may name, before it runs."""
+        self.is_in_a_turn = False
+        self._on_request = on_request
+        self._looked_for: dict[str, Reason] = {}
+        self._of_a_turn: set[str] = set()
+        """The packages that the user's code imported in a turn. Another conversation may do without them."""
+        self._statement = builtins.__import__
+        self._function = importlib.import_module
+        builtins.__import__ = self._import_statement
+        importlib.import_module = self._import_function
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
+        """As the first finder, it finds nothing, and notes the order in which modules are looked for."""
+        self._looked_for[name] = "late" if self.is_in_a_turn else "needed"
+
+    @contextmanager
+    def _request(self, name: str, members: Sequence[str]) -> Iterator[None]:
+        names = [*_with_its_packages(name), *(f"{name}.{member}" for member in members)]
+        self._on_request(names)
+        new_names = [each for each in names if each not in sys.modules]
+        earlier = set(self._looked_for) if self.is_in_a_turn else set()
+        try:
+            yield
+        finally:
+            if self.is_in_a_turn:
+                self._of_a_turn.update(self._looked_for.keys() - earlier)
+            else:
+                self._looked_for.update(dict.fromkeys(new_names, "asked"))
+
+    def _import_statement(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> ModuleType:
+        if level or not is_users(sys._getframe(1).f_code.co_filename):
+            return self._statement(name, globals, locals, fromlist, level)
+        with self._request(name, fromlist or ()):
+            return self._statement(name, globals, locals, fromlist, level)
+
+    def _import_function(self, name: str, package: str | None = None) -> ModuleType:
+        if not is_users(sys._getframe(1).f_code.co_filename):
+            return self._function(name, package)
+        with self._request(name, ()):
+            return self._function(name, package)
+
+    @property
+    def is_importing(self) -> bool:
+        specs = [namespace_of(name).get("__spec__") for name in list(self._looked_for)]
+        return any(getattr(spec, "_initializing", False) for spec in specs)
+
+    def take_all(self) -> dict[str, Reason]:
+        """Those that were looked for since the last time, found or not."""
+        taken, self._looked_for = self._looked_for, {}
+        return taken
+
+    def take_libraries(self) -> dict[str, Reason]:
+        """Those among them that another conversation can be given."""
+        return {
+            name: reason
+            for name, reason in list(self.take_all().items())
+            if is_installed(file_of(name)) and self._of_a_turn.isdisjoint(_with_its_packages(name))
+        }

@@ -1,0 +1,121 @@
+"""Imports users' modules from source, and records which of the project's files they read."""
+
+import importlib
+import os
+import sys
+from functools import cache, reduce
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from types import CodeType, ModuleType
+from typing import Any
+
+STUDIO = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
+_NOT_SOURCE = {"site-packages", "node_modules", "__pycache__"}
+_STANDARD_LIBRARY = (os.path.join(os.path.dirname(os.__file__), ""), os.path.join(sys.base_prefix, "DLLs", ""))
+
+
+def is_installed(path: str) -> bool:
+    """An editable install is not: its files stay in the user's own folder."""
+    if (path + os.sep).startswith(_STANDARD_LIBRARY):
+        return True
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+
+
+@cache
+def is_users(path: str) -> bool:
+    """Whether code is the user's, in the project or outside it."""
+    return os.path.isabs(path) and not is_installed(path) and not path.startswith(STUDIO)
+
+
+def namespace_of(module: str) -> dict[str, Any]:
+    """Empty for a module that is not loaded. It does not wake a lazy one."""
+    try:
+        namespace: dict[str, Any] = object.__getattribute__(sys.modules[module], "__dict__")
+    except (AttributeError, KeyError):
+        return {}
+    return namespace
+
+
+def file_of(module: str) -> str:
+    return str(namespace_of(module).get("__file__") or "")
+
+
+class _Studio:
+    """As the last finder, it gives users' code `studio.api` where the studio is not installed."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        return spec_from_file_location(name, f"{STUDIO}__init__.py") if name == "studio" else None
+
+
+class ProjectModules:
+    def __init__(self, root: str, records_reads: bool) -> None:
+        """An agent's host does not record reads here, since it has a journal."""
+        self.root = root
+        self._read: dict[str, set[str]] = {}
+        self._target = ""
+        self._importing = False
+        sys.path[:0] = [root, os.path.join(root, "src")]
+        sys.meta_path.append(_Studio())
+        if records_reads:
+            sys.addaudithook(self._audit)
+        cached_code = SourceFileLoader.get_code
+
+        # Cached bytecode is trusted on its size and second, so two quick saves could run the older code.
+        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            if self.is_own(loader.path):
+                return loader.source_to_code(loader.get_data(loader.path), loader.path)
+            return cached_code(loader, name)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+
+    def is_own(self, path: str) -> bool:
+        if not path.startswith(self.root + os.sep) or path.startswith(STUDIO):
+            return False
+        return not any(part in _NOT_SOURCE or part[:1] == "." for part in path[len(self.root) :].split(os.sep))
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event != "open" or not isinstance(args[0], str | os.PathLike) or args[2] & (os.O_WRONLY | os.O_RDWR):
+            return
+        path = os.path.abspath(os.fsdecode(args[0]))
+        # Data read while running may be the code's own state, and watching that would rerun for ever.
+        if (self._importing or path.endswith(".py")) and self.is_own(path):
+            self._read.setdefault(self._target, set()).add(path)
+
+    def note_missing(self, module: str) -> None:
+        """So that creating it counts as a change."""
+        stems = [os.path.join(self.root, folder, *module.split(".")) for folder in ("", "src")]
+        paths = [stem + ending for stem in stems for ending in (".py", f"{os.sep}__init__.py")]
+        self._read.setdefault(self._target, set()).update(paths)
+
+    def files_read(self) -> list[str]:
+        return sorted(self._read.get(self._target, ()))
+
+    def resolve(self, module: str, name: str) -> Any:
+        self._target = module
+        self._importing = True
+        try:
+            loaded = self._import(module)
+        finally:
+            self._importing = False
+        return reduce(getattr, filter(None, name.split(".")), loaded)
+
+    def _import(self, module: str) -> ModuleType:
+        if os.path.isabs(module):
+            return self._import_file(module)
+        return importlib.import_module(module)
+
+    @staticmethod
+    def _import_file(path: str) -> ModuleType:
+        name = f"scorers_{os.path.basename(path).removesuffix('.py')}"
+        if name not in sys.modules:
+            spec = spec_from_file_location(name, path)
+            assert spec and spec.loader
+            sys.path.append(os.path.dirname(path))
+            sys.modules[name] = module_from_spec(spec)
+            try:
+                spec.loader.exec_module(sys.modules[name])
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]

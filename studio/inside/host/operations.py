@@ -1,0 +1,178 @@
+"""What the studio asks of users' Python."""
+
+import inspect
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from numbers import Real
+from typing import Any
+
+from ... import api
+from .misuse import Misuse, jsonable
+
+
+def _api() -> Any:
+    """The copy of the module that users' code has imported, so that its classes are the ones that it gets."""
+    imported = sys.modules.get("studio.api")
+    return imported if hasattr(imported, "AgentContext") else api
+
+
+def _field(value: Any, *names: str) -> Any:
+    fields = value if isinstance(value, Mapping) else {name: getattr(value, name, None) for name in names}
+    return next((fields[name] for name in names if fields.get(name) is not None), None)
+
+
+def _as_score(returned: Any) -> tuple[float, str]:
+    score = returned
+    reason = ""
+    if isinstance(returned, tuple) and len(returned) == 2:
+        score, reason = returned
+    elif _field(returned, "score") is not None:
+        score = _field(returned, "score")
+        reason = _field(returned, "reason")
+    if type(score).__module__ == "numpy":
+        score = score.item()
+    if not isinstance(score, Real) or not 0 <= float(score) <= 1:
+        raise Misuse(f"returned {returned!r:.100}; a scorer returns a bool, a number from 0 to 1, or a Score")
+    return float(score), str(reason or "")
+
+
+def _turn(input: str, output: str, tool_calls: list[Any], blocked_calls: list[Any]) -> Any:
+    made = [_api().ToolCall(**call) for call in tool_calls]
+    return _api().Turn(input, output, made, [_api().ToolCall(**call) for call in blocked_calls])
+
+
+def _context(environment: dict[str, str]) -> Any:
+    now = environment["STUDIO_NOW"]
+    return _api().AgentContext(
+        base_url=environment["OPENAI_BASE_URL"],
+        api_key=environment["OPENAI_API_KEY"],
+        thread_id=environment["STUDIO_THREAD_ID"],
+        resource_id=environment["STUDIO_RESOURCE_ID"],
+        tools_url=environment["STUDIO_TOOLS_URL"],
+        metadata=json.loads(environment["STUDIO_METADATA"]),
+        now=datetime.fromisoformat(now.replace("Z", "+00:00")) if now else None,
+    )
+
+
+class Operations:
+    def __init__(self, resolve: Callable[[str, str], Any]) -> None:
+        self._resolve = resolve
+        self.awaited: Any = None
+        self._loop: Any = None
+        self._agent: Any = None
+        self._environment: Any = None
+        self._first_states: dict[str, Any] = {}
+        """The state that each factory first gave, by its arguments."""
+
+    def _call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+        self.function(function)
+        returned = function(*args, **keywords)
+        if not inspect.isawaitable(returned):
+            return returned
+        import asyncio
+
+        # One loop for the process: clients made in one turn are used in the next.
+        self._loop = self._loop or asyncio.new_event_loop()
+        asyncio.set_event_loop(self._loop)
+        self.awaited = returned
+        try:
+            return self._loop.run_until_complete(returned)
+        finally:
+            self.awaited = None
+
+    def function(self, found: Any) -> None:
+        if not callable(found):
+            raise Misuse(f"is a {type(found).__name__}, not a function")
+
+    def config(self, found: Any) -> Any:
+        if isinstance(found, str | list | tuple | Mapping):
+            data = jsonable(dict(found) if isinstance(found, Mapping) else found)
+        else:
+            data = jsonable(
+                {"model": _field(found, "model"), "defaultOptions": _field(found, "defaultOptions", "default_options")}
+            )
+        return _camel_config(data)
+
+    def input_schema(self, found: Any, mode: str = "validation") -> Any:
+        if isinstance(found, Mapping):
+            return jsonable(dict(found))
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(found).json_schema(mode=mode)  # type: ignore[arg-type]
+
+    def output_schema(self, found: Any) -> Any:
+        return self.input_schema(found, "serialization")
+
+    def patch(self, found: Any, tool: str, responses: list[Any]) -> Any:
+        patched = [self._call(found, tool, response) for response in responses]
+        if any(after is None and before is not None for before, after in zip(responses, patched, strict=True)):
+            raise Misuse(f"returned None for {tool}; a patcher returns the response")
+        return jsonable(patched)
+
+    def score(self, found: Any, run: dict[str, Any], args: dict[str, Any]) -> tuple[float, str]:
+        turns = [_turn(**turn) for turn in run["turns"]]
+        folder = run.get("state_folder")
+        state_file = folder and os.path.join(folder, str(run["last_turn"]))
+        return _as_score(self._call(found, _api().Run(run["input"], run["output"], turns, state_file), **args))
+
+    def start_environment(self, found: Any, args: dict[str, Any], kept_turns: list[int]) -> bool:
+        """False if the state may not be fresh, as when the factory hands out data that its module holds."""
+        from .environment import HostedEnvironment
+
+        recipe = repr((found, args))
+        previous = self._environment
+        self._environment = HostedEnvironment(self._call(found, **args), self._call, kept_turns)
+        state = self._environment.first
+        is_left_over = previous and recipe not in self._first_states and self._environment.has_changes_of(previous)
+        return self._first_states.setdefault(recipe, state) == state and not is_left_over
+
+    def call_environment(self, found: Any, turn: int, name: str, args: Any, most_changes: int) -> Any:
+        return self._environment.answer(turn, name, args, most_changes)
+
+    def read_environment(self, found: Any, turn: int, paths: list[str], folder: str | None) -> Any:
+        return self._environment.read(turn, paths, folder)
+
+    def start_agent(self, found: Any, environment: dict[str, str], functions: dict[str, str]) -> None:
+        """`functions` holds the `module:name` of each tool that the suite names."""
+        from .. import tools
+        from ..functions import empty_caches, replace_body
+
+        os.environ.update(environment)
+        tools.start_conversation()
+        for name, reference in functions.items():
+            try:
+                function = self._resolve(*reference.split(":"))
+            except AttributeError as error:
+                raise Misuse(f"cannot start, since the `function` of the tool `{name}` is missing: {error}") from None
+            replace_body(function, name)
+        empty_caches()
+        tools.declare(replaced=functions, framework=False)
+        self._agent = self._call(found, _context(environment))
+        if not callable(self._agent):
+            raise Misuse(f"returned {self._agent!r:.100}; a factory returns a function from input to output")
+
+    def turn(self, found: Any, text: str, files: list[dict[str, str]]) -> str:
+        if files and "files" not in inspect.signature(self._agent).parameters:
+            raise Misuse("gave a function that has no `files` parameter, but this turn has files")
+        keywords = {"files": [_api().File(**file) for file in files]} if files else {}
+        output = self._call(self._agent, text, **keywords)
+        if output is None:
+            raise Misuse("gave a function that returned None; it should return the turn's output")
+        return output if isinstance(output, str) else json.dumps(jsonable(output), ensure_ascii=False)
+
+
+def _camel_config(data: Any) -> Any:
+    """Python spells the config's own keys in snake case, and leaves unset ones as None."""
+    if isinstance(data, list):
+        return [_camel_config(entry) for entry in data]
+    if not isinstance(data, dict):
+        return data
+    return {
+        re.sub("_([a-z])", lambda match: match[1].upper(), key): _camel_config(value) if key == "model" else value
+        for key, value in data.items()
+        if value is not None
+    }

@@ -1,0 +1,13 @@
+"""Starts a host. Its arguments are the project's root, and its role: `shared`, `agent` or `template`."""
+
+import importlib
+import os
+import sys
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit(f"the studio needs Python 3.10 or later for your code, and {sys.executable} is older")
+    sys.path.insert(0, os.path.dirname(__file__))
+    main = importlib.import_module("eval_studio.inside.host.main")
+    sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(sys.path[0])]
+    main.serve(*sys.argv[1:3])
