@@ -19,6 +19,7 @@ class ProjectSpec(FileSpec):
     confirm_above: Count = 20
     watch_budget: Count = 500
     history_megabytes: Amount = 100
+    python: Words | None = Field(None, description="The interpreter, or the environment, that runs your own Python.")
     python_timeout: Seconds = Field(30, description="Seconds for an import, a scorer, a patcher or an environment.")
 
 
@@ -29,6 +30,8 @@ class Project:
     root: str
     spec: ProjectSpec
     providers: dict[str, Provider]
+    python: str
+    """The interpreter for the project's own code."""
     environment: dict[str, str] = field(repr=False)
     """For the project's own code."""
     environment_without_keys: dict[str, str] = field(repr=False)

@@ -14,6 +14,7 @@ from studio.loading.discovery import PROJECT_FILE
 from studio.loading.documents import Document
 from studio.loading.environment import Environment, load_environment
 from studio.loading.files import Dependent, FileTracker
+from studio.loading.interpreter import choose_python, with_its_programs
 
 _OTHER_KEY_VARIABLES = ("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS", "AZURE_OPENAI_API_KEY")
 _OPENAI_ADDRESS = "OPENAI_BASE_URL"
@@ -89,11 +90,13 @@ def _read_project(root: str, files: FileTracker, reader: Dependent, environment:
     key_variables.update(*(vendor.key_variables for vendor in VENDORS.values()), _OTHER_KEY_VARIABLES)
     keys = {secret for provider in providers.values() for secret in provider.secrets}
     keys = set(filter(is_real_key, keys | environment.values_of(key_variables)))
-    variables = environment.merged(_USUAL_ADDRESSES)
+    python = choose_python(spec.python, document, files, reader)
+    variables = with_its_programs(environment.merged(_USUAL_ADDRESSES), python)
     return LoadedProject(
         root=root,
         spec=spec,
         providers=providers,
+        python=python,
         environment=variables,
         environment_without_keys={
             name: value for name, value in variables.items() if name not in key_variables and value.strip() not in keys
