@@ -38,6 +38,8 @@ class Observation:
     digests: dict[str, int | None] = field(default_factory=dict)
     """Of the files that its process has read."""
     outside_hosts: list[str] = field(default_factory=list)
+    refused_hosts: list[str] = field(default_factory=list)
+    """What the backstop kept it from, as `allow` would name each. Telemetry is left out."""
     is_observed: bool = False
     """Its language has a hook."""
     is_complete: bool = False

@@ -1,8 +1,10 @@
 """How a suite describes its agent."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     ValidatorFunctionWrapHandler,
@@ -31,10 +33,19 @@ from studio.domain.values import Json
 _SCHEMA = "Inline JSON Schema, a .json or .yaml file, or module:PydanticModel."
 
 
-_OWN_AGENT_KEYS = ("provider", "watch", "passthrough", "timeout", "now")
+_OWN_AGENT_KEYS = ("provider", "watch", "passthrough", "allow", "timeout", "now")
 
 
 _BUILT_IN_KEYS = ("instructions", "model", "model_config_ref", "default_options")
+
+
+_HOST = r"\*|(\*\.)?[\w-]+(\.[\w-]+)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]+|(localhost|127\.0\.0\.1):\d+"
+
+
+def _host(name: str) -> str:
+    if not re.fullmatch(_HOST, name.lower()):
+        raise Invalid("`allow` lists hosts, such as search.example.com or *.example.com, with no scheme, port or path")
+    return name
 
 
 class ModelEntry(Spec):
@@ -102,6 +113,7 @@ class AgentKeys(Spec):
     now: Moment | None = Field(None, description="The time on the agent's clock.")
     watch: Items[Words]
     passthrough: Items[Words]
+    allow: Items[Annotated[Words, AfterValidator(_host)]]
     reuse_process: Flag = Field(False, description="A `factory`'s process serves many conversations in turn.")
     timeout: Seconds = Field(120, description="Seconds that the agent's own code may take between model calls.")
 
