@@ -1,0 +1,239 @@
+"""A project's Python source, read without running it: its files, and what the names in them stand for."""
+
+import ast
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from studio.loading.imports import import_roots
+
+Def = ast.FunctionDef | ast.AsyncFunctionDef
+_NOT_SOURCE = {"node_modules", "site-packages", "__pycache__", "venv", "build", "dist", "test", "tests"}
+_LONGEST_CHAIN = 12
+
+
+def _ignored_by_git(root: str) -> set[str]:
+    command = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    with suppress(OSError):
+        listed = subprocess.run(command, cwd=root, capture_output=True).stdout
+        return {os.path.normpath(os.path.join(root, os.fsdecode(path))) for path in listed.split(b"\0") if path}
+    return set()
+
+
+def _is_test(name: str) -> bool:
+    return name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
+
+
+def source_files(root: str) -> list[str]:
+    """The project's Python files, without environments, tests, and what is hidden or ignored."""
+    ignored = _ignored_by_git(root)
+    paths = []
+    for folder, folders, names in os.walk(root):
+        if folder != root and (folder in ignored or "pyvenv.cfg" in names or "conda-meta" in folders):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_SOURCE]
+        paths += [os.path.join(folder, name) for name in names if name.endswith(".py") and not _is_test(name)]
+    return sorted(set(paths) - ignored)
+
+
+def read_source(path: str) -> bytes:
+    """Empty for what cannot be read."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            return Path(path).read_bytes()
+    return b""
+
+
+@dataclass(eq=False)
+class Scope:
+    """A module, a class or a function."""
+
+    root: str
+    path: str
+    node: ast.Module | ast.ClassDef | Def
+    parent: "Scope | None" = None
+    names: "dict[str, list[Scope | ast.expr | Imported]]" = field(default_factory=dict)
+    """What each name is bound to, in the order of the source. A parameter is bound to nothing."""
+    nodes: list[ast.AST] = field(default_factory=list)
+    """Its code, without the bodies of the scopes in it."""
+    children: "list[Scope]" = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return "" if isinstance(self.node, ast.Module) else self.node.name
+
+    @property
+    def module(self) -> str:
+        folder = next((each for each in import_roots(self.root)[::-1] if self.path.startswith(each + os.sep)), "")
+        return ".".join(Path(self.path.removeprefix(folder + os.sep)).with_suffix("").parts).removesuffix(".__init__")
+
+    @property
+    def reference(self) -> str:
+        """As a suite names it: `module:Class.method`."""
+        if self.parent is None:
+            return f"{self.module}:"
+        return self.parent.reference + ("." if self.parent.parent else "") + self.name
+
+    @property
+    def parameters(self) -> list[str]:
+        if not isinstance(self.node, Def):
+            return []
+        arguments = self.node.args
+        return [each.arg for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
+
+    def walk(self) -> "Iterator[Scope]":
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+@dataclass(frozen=True)
+class Imported:
+    """`level` counts the dots before a relative import."""
+
+    dotted: str
+    level: int = 0
+
+
+@dataclass(frozen=True)
+class Value:
+    """An expression that is no name, and the scope in which it is written."""
+
+    node: ast.expr
+    scope: Scope
+
+
+Meaning = Scope | Value | Imported
+"""What is still `Imported` is a library's, or a folder of modules."""
+
+
+def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr | Imported]]:
+    match node:
+        case ast.Import(names=aliases):
+            for alias in aliases:
+                package = alias.name.partition(".")[0]
+                yield alias.asname or package, Imported(alias.name if alias.asname else package)
+        case ast.ImportFrom(module=module, names=aliases, level=level):
+            for alias in aliases:
+                yield alias.asname or alias.name, Imported(f"{module or ''}.{alias.name}".strip(".*"), level)
+        case ast.Assign(targets=[ast.Name(id=name)], value=value):
+            yield name, value
+        case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
+            yield name, value
+
+
+def _fill(scope: Scope) -> Scope:
+    scope.names = {name: [] for name in scope.parameters}
+    pending: list[ast.AST] = list(reversed(scope.node.body))
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Def | ast.ClassDef):
+            child = _fill(Scope(scope.root, scope.path, node, scope))
+            scope.children.append(child)
+            scope.names.setdefault(node.name, []).append(child)
+            continue
+        scope.nodes.append(node)
+        for name, bound in _bindings(node):
+            scope.names.setdefault(name, []).append(bound)
+        pending += reversed(list(ast.iter_child_nodes(node)))
+    return scope
+
+
+@lru_cache(maxsize=1024)
+def _parse(source: bytes, path: str, root: str) -> Scope:
+    try:
+        return _fill(Scope(root, path, ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return Scope(root, path, ast.Module([], []))
+
+
+def module_at(path: str, root: str) -> Scope:
+    """Empty for a file that does not parse."""
+    return _parse(read_source(path), path, root)
+
+
+def _imported(name: Imported, importer: Scope, depth: int) -> list[Meaning]:
+    above = [str(folder) for folder in Path(importer.path).parents]
+    folders = [*import_roots(importer.root), *(each for each in above if each.startswith(importer.root + os.sep))]
+    if name.level:
+        folders = above[name.level - 1 : name.level]
+    parts = name.dotted.split(".")
+    for folder in folders:
+        for count in (len(parts), len(parts) - 1):
+            stem = os.path.join(folder, *parts[:count])
+            paths = [stem + ".py"] if count else []
+            if count or name.level:
+                paths.append(os.path.join(stem, "__init__.py"))
+            for path in filter(os.path.isfile, paths):
+                module = module_at(path, importer.root)
+                if count == len(parts):
+                    return [module]
+                if found := member(module, parts[-1], depth):
+                    return found
+    return [name]
+
+
+def member(owner: Meaning, name: str, depth: int = 0) -> list[Meaning]:
+    """What `owner.name` may stand for."""
+    if depth > _LONGEST_CHAIN or isinstance(owner, Imported):
+        return []
+    if isinstance(owner, Value):
+        makers = meanings(owner.node.func, owner.scope, depth + 1) if isinstance(owner.node, ast.Call) else []
+        classes = [each for each in makers if isinstance(each, Scope) and isinstance(each.node, ast.ClassDef)]
+        return [found for each in classes for found in member(each, name, depth + 1)]
+    found: list[Meaning] = []
+    for bound in owner.names.get(name, []):
+        if isinstance(bound, Scope):
+            found.append(bound)
+        elif isinstance(bound, Imported):
+            found += _imported(bound, owner, depth + 1)
+        else:
+            found += meanings(bound, owner, depth + 1)
+    if name not in owner.names:
+        starred = member(owner, "*", depth + 1) if name != "*" else []
+        found += [each for module in starred for each in member(module, name, depth + 1)]
+    return list(dict.fromkeys(found))
+
+
+def _named(name: str, scope: Scope, depth: int) -> list[Meaning]:
+    holder = scope
+    while holder.parent and (name not in holder.names or (holder is not scope and _is_class(holder))):
+        holder = holder.parent
+    if name in ("self", "cls") and holder.parent and _is_class(holder.parent):
+        return [holder.parent]
+    return member(holder, name, depth)
+
+
+def _is_class(scope: Scope) -> bool:
+    return isinstance(scope.node, ast.ClassDef)
+
+
+def meanings(node: ast.expr, scope: Scope, depth: int = 0) -> list[Meaning]:
+    """What an expression may stand for, through assignments and imports. Empty where the source does not say."""
+    if isinstance(node, ast.Name):
+        return _named(node.id, scope, depth)
+    if not isinstance(node, ast.Attribute):
+        return [Value(node, scope)]
+    found: list[Meaning] = []
+    for owner in meanings(node.value, scope, depth + 1):
+        if isinstance(owner, Imported):
+            found += _imported(Imported(f"{owner.dotted}.{node.attr}".strip("."), owner.level), scope, depth + 1)
+        elif inside := member(owner, node.attr, depth + 1):
+            found += inside
+        elif isinstance(owner, Scope) and owner.parent is None:
+            found += _imported(Imported(f"{owner.module}.{node.attr}"), scope, depth + 1)
+    return found
+
+
+def dotted_name(node: ast.expr, scope: Scope) -> str:
+    """A library's own name for what is imported from it, such as `agents.Agent`. Otherwise the name as written."""
+    if isinstance(node, ast.Subscript):
+        return dotted_name(node.value, scope)
+    if not isinstance(node, ast.Name | ast.Attribute):
+        return ""
+    return next((each.dotted for each in meanings(node, scope) if isinstance(each, Imported)), ast.unparse(node))
