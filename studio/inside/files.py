@@ -7,9 +7,11 @@ import os
 import re
 import stat
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import SourceFileLoader
+from types import CodeType
 from typing import Any
 
 from .journal import Journal
@@ -30,6 +32,29 @@ def stamp_of(path: str) -> str:
     if stat.S_ISDIR(status.st_mode) and not path.endswith(os.sep):
         return "folder"
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def is_same_file(one: str, other: str | None) -> bool:
+    try:
+        return other is not None and os.path.samestat(_real_stat(one), _real_stat(other))
+    except (OSError, ValueError):
+        return False
+
+
+def import_from_source(
+    is_own: Callable[[str], object], rewritten: Callable[[str, str], CodeType | None] = lambda path, module: None
+) -> None:
+    """The one hook on Python's loader. Cached bytecode would hide the read, and can be older than a quick save."""
+    cached_code = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if code := rewritten(loader.path, name):
+            return code
+        if is_own(loader.path):
+            return loader.source_to_code(loader.get_data(loader.path), loader.path)
+        return cached_code(loader, name)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
 
 
 def _module_of(frame: Any) -> str:
@@ -54,11 +79,10 @@ class FileObserver:
         self._observe_databases()
         self._observe_probes("stat")
         self._observe_probes("access")
-        self._import_from_source()
         sys.meta_path.append(self)
         sys.addaudithook(self._audit)
 
-    def _own_path(self, given: Any) -> str | None:
+    def own_path(self, given: Any) -> str | None:
         """The full path, unless it is part of Python, of a package or of the system."""
         try:
             path = os.path.abspath(os.fsdecode(given))
@@ -74,7 +98,7 @@ class FileObserver:
         return path
 
     def _read(self, given: Any, ending: str = "") -> None:
-        path = self._own_path(given)
+        path = self.own_path(given)
         if path is None:
             return
         version = (path + ending, stamp_of(path + ending))
@@ -83,7 +107,7 @@ class FileObserver:
             self._journal.note("read", *version)
 
     def _wrote(self, given: Any) -> None:
-        if path := self._own_path(given):
+        if path := self.own_path(given):
             self._journal.note("wrote", path)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
@@ -148,17 +172,6 @@ class FileObserver:
 
         sqlite.connect = connect
 
-    def _import_from_source(self) -> None:
-        """Cached bytecode would hide the read, and can be older than a quick second save."""
-        cached_code = SourceFileLoader.get_code
-
-        def get_code(loader: SourceFileLoader, name: str) -> Any:
-            if self._own_path(loader.path):
-                return loader.source_to_code(loader.get_data(loader.path), loader.path)
-            return cached_code(loader, name)
-
-        SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
-
     def find_spec(self, name: str, path: Any, target: Any = None) -> None:
         """As the last finder, it hears of each module that is missing. Creating one then counts as a change."""
         importer: Any = sys._getframe(1)
@@ -166,7 +179,7 @@ class FileObserver:
             importer = importer.f_back
         if not importer:
             return
-        is_from_own_code = self._own_path(importer.f_globals.get("__file__")) is not None
+        is_from_own_code = self.own_path(importer.f_globals.get("__file__")) is not None
         if is_from_own_code or _module_of(importer) == "runpy":
             for folder in path or sys.path:
                 with suppress(TypeError):

@@ -4,11 +4,14 @@ import json
 import os
 import sys
 
-from .files import FileObserver
+from .children import hook_children
+from .definitions import Definition, Definitions
+from .files import FileObserver, import_from_source
 from .journal import Journal
 from .outside import OutsideObserver
 
 _journal = Journal("")
+definitions = Definitions()
 
 
 def start() -> None:
@@ -20,7 +23,11 @@ def start() -> None:
     _journal.path = settings["journal"]
     _journal.note("started", json.dumps(getattr(sys, "orig_argv", [])))
     OutsideObserver(_journal, settings["offline"]).start()
-    FileObserver(_journal, settings["root"], settings["system"], settings["ignored"]).start()
+    files = FileObserver(_journal, settings["root"], settings["system"], settings["ignored"])
+    files.start()
+    definitions.start([Definition(*each) for each in json.loads(os.environ.get("STUDIO_FUNCTIONS", "[]"))])
+    import_from_source(files.own_path, definitions.compiled)
+    hook_children(names_functions=bool(definitions.all))
     if settings["adapts"] and sys.version_info >= (3, 10):
         from .adapters import adapt_frameworks
 

@@ -12,7 +12,7 @@ from typing import Any, Final
 
 ABSENT: Final = object()
 _WRITTEN_AS_TEXT = {"Decimal", "UUID", "PurePath", "Fraction"}
-_WRITTEN_AS_A_LIST = {"set", "frozenset", "deque", "generator"}
+_WRITTEN_AS_A_LIST = {"set", "frozenset", "deque"}
 
 
 def lookup(value: Any, path: str) -> Any:
@@ -54,7 +54,8 @@ def _simpler(value: Any) -> Any:
         return value.decode(errors="replace")
     if isinstance(value, Mapping):
         return dict(value)
-    if "pydantic_core" in sys.modules:  # Its own types, such as a URL.
+    # Its own types, such as a URL. It would use an iterator up.
+    if "pydantic_core" in sys.modules and not hasattr(value, "__next__"):
         with suppress(ValueError):
             return sys.modules["pydantic_core"].to_jsonable_python(value)
     raise TypeError(f"it holds a {type(value).__name__}")

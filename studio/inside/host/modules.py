@@ -4,10 +4,12 @@ import importlib
 import os
 import sys
 from functools import cache, reduce
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_file_location
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
+
+from ..files import import_from_source
 
 STUDIO = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _NOT_SOURCE = {"site-packages", "node_modules", "__pycache__"}
@@ -50,7 +52,7 @@ class _Studio:
 
 class ProjectModules:
     def __init__(self, root: str, records_reads: bool) -> None:
-        """An agent's host does not record reads here, since it has a journal."""
+        """An agent's host does not record reads here, since it has the hook."""
         self.root = root
         self._read: dict[str, set[str]] = {}
         self._target = ""
@@ -59,15 +61,7 @@ class ProjectModules:
         sys.meta_path.append(_Studio())
         if records_reads:
             sys.addaudithook(self._audit)
-        cached_code = SourceFileLoader.get_code
-
-        # Cached bytecode is trusted on its size and second, so two quick saves could run the older code.
-        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            if self.is_own(loader.path):
-                return loader.source_to_code(loader.get_data(loader.path), loader.path)
-            return cached_code(loader, name)
-
-        SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+            import_from_source(self.is_own)
 
     def is_own(self, path: str) -> bool:
         if not path.startswith(self.root + os.sep) or path.startswith(STUDIO):

@@ -136,21 +136,16 @@ class Operations:
     def read_environment(self, found: Any, turn: int, paths: list[str], folder: str | None) -> Any:
         return self._environment.read(turn, paths, folder)
 
-    def start_agent(self, found: Any, environment: dict[str, str], functions: dict[str, str]) -> None:
-        """`functions` holds the `module:name` of each tool that the suite names."""
+    def start_agent(self, found: Any, environment: dict[str, str], mocks: list[str]) -> None:
         from .. import tools
-        from ..functions import empty_caches, replace_body
+        from ..hook import definitions
+        from .namesakes import guard_namesakes
 
         os.environ.update(environment)
         tools.start_conversation()
-        for name, reference in functions.items():
-            try:
-                function = self._resolve(*reference.split(":"))
-            except AttributeError as error:
-                raise Misuse(f"cannot start, since the `function` of the tool `{name}` is missing: {error}") from None
-            replace_body(function, name)
-        empty_caches()
-        tools.declare(replaced=functions, framework=False)
+        named = definitions.check_all()
+        tools.declare(replaced=named, framework=False)
+        guard_namesakes(set(mocks) - set(named))
         self._agent = self._call(found, _context(environment))
         if not callable(self._agent):
             raise Misuse(f"returned {self._agent!r:.100}; a factory returns a function from input to output")
