@@ -1,21 +1,39 @@
 """The tool calls of an agent's own code: which may reach it, which it ran, and what they answered."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
 
-from studio.domain.events import ToolCall
+from studio.domain.events import ToolCall, TurnStarted
 from studio.domain.messages import Call, Message
 from studio.domain.mocks import with_files
-from studio.domain.problems import Invalid, SourceError
+from studio.domain.problems import Invalid, Problem, SourceError, StudioError
 from studio.domain.suite import Tool
 from studio.domain.values import Json, identity
 from studio.engine.conversation import Conversation
 from studio.engine.steps import rejection_of
+from studio.loading.discovery import relative
 
 _SECONDS_FOR_EARLIER_CALLS = 0.25
+
+
+class _NotRun(msgspec.Struct):
+    name: str
+    id: str = ""
+
+
+class _Refusal(msgspec.Struct):
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+
+class _Namesake(msgspec.Struct):
+    name: str
+    function: str
 
 
 class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
@@ -29,11 +47,20 @@ class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     """They only carry the agent's answer."""
     refuses_unknown: bool = False
     """The framework runs nothing for a tool that the request did not offer."""
+    attached: set[str] = set()
+    """An adapter holds them, though no request may have offered them yet."""
+    not_run: list[_NotRun] = []
+    """Calls that the framework has just refused or paused."""
+    refusal: _Refusal | None = None
+    """Why the conversation cannot go on safely."""
+    namesake: _Namesake | None = None
+    """A function that is about to run, and has the name of a mock."""
 
     def add(self, other: "Declaration") -> None:
         self.replaced |= other.replaced
         self.handled |= other.handled
         self.outputs |= other.outputs
+        self.attached |= other.attached
         self.refuses_unknown |= other.refuses_unknown
 
 
@@ -43,6 +70,7 @@ class _OpenCall:
 
     event: ToolCall
     tool: Tool | None
+    id: str = ""
     answered: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -83,6 +111,9 @@ class AgentCalls:
 
     def __init__(self, conversation: Conversation) -> None:
         self.declared = Declaration()
+        self._asked: set[str] = set()
+        """The tools whose bodies have asked for a result."""
+        self._named_in_prompts: set[str] = set()
         self._conversation = conversation
         self._passthrough = conversation.case.suite.agent.passthrough
         self._open: list[_OpenCall] = []
@@ -93,9 +124,88 @@ class AgentCalls:
         self._running: list[ToolCall] = []
         """Calls whose real bodies were let run. An agent reports each outcome under its index here."""
 
+    @property
+    def has_run_any(self) -> bool:
+        return bool(self._asked)
+
     def start_turn(self) -> None:
         """A call that was left waiting stays blocked. If the agent runs it now, that is a call of this turn."""
         self._open = []
+
+    def take(self, declaration: Declaration) -> None:
+        """Raises StudioError or SourceError for what ends the conversation."""
+        case = self._conversation.case
+        self.declared.add(declaration)
+        for call in declaration.not_run:
+            self._hold_back(call)
+        if refusal := declaration.refusal:
+            if refusal.file:
+                raise StudioError(Problem(refusal.message, relative(refusal.file, case.file.root), refusal.line))
+            raise SourceError(refusal.message, case.suite.source.at_path("agent"))
+        if (namesake := declaration.namesake) and namesake.name in case.mocks and not self.is_attached(namesake.name):
+            raise self._unattached(
+                namesake.name, "its code was about to run a function of that name", namesake.function
+            )
+
+    def _hold_back(self, reported: _NotRun) -> None:
+        """A framework may give a call an id of its own."""
+        waiting = [call for call in self._open if call.event.name == reported.name and call.event.blocked]
+        with_its_id = [call for call in waiting if call.id == reported.id]
+        is_known = bool(reported.id) and any(call.id == reported.id for call in self._open)
+        for call in with_its_id if is_known else waiting:
+            if not call.event.held_back:
+                call.event.held_back = True
+                return
+
+    def is_attached(self, name: str) -> bool:
+        declared = self.declared
+        return name in self._passthrough or name in declared.replaced | declared.attached | declared.handled
+
+    def _unattached(self, name: str, sign: str, function: str | None) -> SourceError:
+        suite = self._conversation.case.suite
+        message = f"nothing says that the body of `{name}` is replaced, and {sign}. {self._fix(name, function)}"
+        return SourceError(message, suite.source.at_path("agent"))
+
+    def _fix(self, name: str, function: str | None = None) -> str:
+        suite = self._conversation.case.suite
+        function = function or next(iter(suite.tools_in_source().get(name, ())), None)
+        written = f'"{function}"' if function else "module:name"
+        fix = f"Name its function under `tools`, as `{name}: {{function: {written}}}`"
+        if suite.agent.command:
+            fix = "Have the agent take its results from STUDIO_TOOLS_URL (for JavaScript, run `studio js-tools`)"
+        return f"{fix}, or list it in `passthrough` to let it run for real"
+
+    def admit_text(self, messages: list[Message], instructions: str, reply: str) -> None:
+        """For a request that offers no tools. Raises SourceError if its prompt and its reply name an unattached one."""
+        case = self._conversation.case
+        mentioned = [mention.tool for _, mention in (*case.mentions, *case.suite.mentions)]
+        names = dict.fromkeys([*mentioned, *case.suite.tools, *case.suite.tools_in_source()])
+        unattached = [name for name in names if not self.is_attached(name) and name not in self.declared.outputs]
+        if not unattached:
+            return
+        prompt = "\n".join([instructions, *(each.text for each in messages if each.role == "user")])
+        for said in (event.input for event in self._conversation.events if isinstance(event, TurnStarted)):
+            prompt = prompt.replace(said, "")
+        for name in unattached:
+            word = re.compile(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])")
+            if not word.search(prompt):
+                continue
+            self._named_in_prompts.add(name)
+            if word.search(reply):
+                raise self._unattached(name, "the model seems to call it through text, so its reply was withheld", None)
+
+    def unused_mocks(self) -> list[str]:
+        """A warning for each mock that is attached to nothing. Raises SourceError where text could call its tool."""
+        conversation = self._conversation
+        names = [name for name in conversation.case.mocks if not self.is_attached(name)]
+        names = [name for name in names if name not in self._asked and name not in self.declared.outputs]
+        for name in names:
+            if name in self._named_in_prompts and not conversation.tools:
+                raise self._unattached(name, "the agent's prompt names it, so its mock would be passed over", None)
+        return [
+            f"the mock of `{name}` is attached to nothing. {self._fix(name).partition(', or list')[0]}"
+            for name in names
+        ]
 
     def real_calls(self, calls: list[Call]) -> list[Call]:
         """Without the output tools, unless a check asks about one by name."""
@@ -115,6 +225,10 @@ class AgentCalls:
         unsafe = [call.name for call in calls if not self._is_safe(call.name, offered)]
         if unsafe and not conversation.guard_tripped:
             raise self._withheld(unsafe[0], offered)
+        for call in calls:
+            if call.name in conversation.case.mocks and self._runs_unseen(call.name):
+                message = f"the framework carries `{call.name}` out itself, so no mock can answer it. Remove the mock"
+                raise SourceError(message, conversation.case.mocks[call.name].outline.source)
 
     def _runs_unseen(self, name: str) -> bool:
         if name in self.declared.replaced:
@@ -139,17 +253,14 @@ class AgentCalls:
         event.rejected = event.error is not None
         if event.rejected:
             self._conversation.script.observe(event)
-        self._open.append(_OpenCall(event, offered.get(call.name)))
+        self._open.append(_OpenCall(event, offered.get(call.name), call.id))
 
     def _withheld(self, name: str, offered: dict[str, Tool]) -> SourceError:
         suite = self._conversation.case.suite
-        fix = f"Name its function under `tools`, as `{name}: {{function: module:name}}`"
-        if suite.agent.command:
-            fix = "Have the agent take its results from STUDIO_TOOLS_URL (for JavaScript, run `studio js-tools`)"
         called = f"`{name}`" if name in offered else f"`{name}`, which the request did not offer"
         message = (
             f"the model called {called}. The call was withheld, since nothing says that the tool's body is replaced. "
-            f"{fix}, or list it in `passthrough` to let it run for real"
+            f"{self._fix(name)}"
         )
         return SourceError(message, suite.source.at_path("agent", "command" if suite.agent.command else "factory"))
 
@@ -169,6 +280,7 @@ class AgentCalls:
     async def run(self, name: str, args: Json, *, delegates: bool) -> Json:
         """Answers the body of a tool. `delegates`: the tool is another agent, which runs unless it has a mock."""
         conversation = self._conversation
+        self._asked.add(name)
         call = self._take_open_call(name, args)
         event = call.event
         if conversation.guard_tripped:
@@ -176,6 +288,7 @@ class AgentCalls:
         await self._wait_for_earlier_calls(call)
         event.rejected = False
         event.error = None
+        event.held_back = False
         is_real = name in self._passthrough or (delegates and name not in conversation.case.mocks)
         try:
             if is_real:
@@ -187,7 +300,7 @@ class AgentCalls:
             call.answered.set()
         conversation.script.observe(event)
         if event.error is not None:
-            return {"error": event.error}
+            return {"error": event.error} | ({"type": event.error_type} if event.error_type else {})
         if name not in conversation.case.mocks or not conversation.case.mocks[name].files:
             return {"result": event.result}
         return {"result": with_files(event.result, lambda path: conversation.case.mocks[name].files[path].url)}
@@ -201,7 +314,14 @@ class AgentCalls:
             return call
         # The agent's code calls the tool by itself, tries it again, or was given its approval only in this turn.
         conversation = self._conversation
+        tool = conversation.tools.get(name)
+        parameters = tool and tool.input_schema and tool.input_schema.document.get("properties")
+        if parameters and isinstance(args, dict) and not parameters.keys().isdisjoint(args):
+            args = {key: value for key, value in args.items() if key in parameters}  # The rest were injected.
         event = conversation.count_call(Call.read("", name, args), max(0, conversation.turn.steps - 1))
+        event.by_code = not any(
+            isinstance(each, ToolCall) and each.blocked and each.name == name for each in conversation.events
+        )
         conversation.record(event)
         return _OpenCall(event, None)
 
@@ -245,4 +365,5 @@ class AgentCalls:
             raise Invalid("`passthrough` should be the number that the call was answered with") from None
         event.result = outcome.get("result")
         event.error = None if outcome.get("error") is None else str(outcome["error"])
+        event.error_type = outcome.get("type")
         self._conversation.script.observe(event)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from studio.agents.calls import AgentCalls
+from studio.agents.calls import AgentCalls, Declaration
 from studio.agents.incoming import Incoming
 from studio.agents.script_sharing import SharedScript
 from studio.domain import limits
 from studio.domain.events import GUARD_MESSAGE, Finish, ModelCall, Purpose
 from studio.domain.messages import Message
-from studio.domain.problems import Invalid, SourceError
+from studio.domain.problems import Invalid, SourceError, StudioError
 from studio.domain.providers import Route
 from studio.domain.reasoning import split_reasoning
 from studio.domain.results import Trial
@@ -126,6 +126,15 @@ class AgentConnection:
             self._serving.discard(task)
             self._active_at = time.monotonic()
 
+    def declare(self, declaration: Declaration) -> None:
+        """It is no request, and no sign of life."""
+        try:
+            self.calls.take(declaration)
+        except (SourceError, StudioError) as error:
+            if not self.failure.done():
+                self.failure.set_result(error)
+            raise
+
     def _named_route(self, provider_name: str | None, wire: Wire, model: str) -> Route:
         """Without a provider, each API goes to its own vendor."""
         project = self.conversation.case.suite.project
@@ -210,6 +219,7 @@ class AgentConnection:
         answer, body = await self._ask(incoming, "side")
         self._turn.without_tools.append(answer.event)
         conversation.instructions = conversation.instructions or incoming.instructions
+        self.calls.admit_text(incoming.request.messages, incoming.instructions, answer.event.text)
         if calls := answer.reply.message.calls:
             self.calls.admit(calls, {}, conversation.turn.steps)
         if calls and conversation.guard_tripped:

@@ -58,18 +58,16 @@ class _Factory:
             raise
         finally:
             loading.cancel()
-        if self._connection.replies:
+        if self._connection.replies or self._connection.calls.has_run_any:
             self._host.refuse_snapshot()
         await self._host.offer_snapshot()
 
     async def _start(self) -> None:
         await self._importing
-        tools = self._suite.agent.written_tools
-        functions = {name: tool.function for name, tool in tools.items() if tool.function}
         # No later conversation may see what this one leaves behind.
         self._host.is_spoiled = not self._suite.agent.reuse_process
         self._connection.on_request = partial(self._pool.note_started, self._host)
-        await self._call("start_agent", self._environment, functions)
+        await self._call("start_agent", self._environment, list(self._connection.conversation.case.mocks))
         self._has_started = True
 
     async def say(self, text: str, files: list[Json]) -> str:

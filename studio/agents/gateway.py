@@ -157,7 +157,7 @@ class Gateway:
                     return _json({"error": _NO_CONVERSATION}, 401)
                 self._reservations[token].add(_read_declaration(data))
             elif name is None:
-                connection.calls.declared.add(_read_declaration(data))
+                connection.declare(_read_declaration(data))
             elif request.method == "PUT":
                 connection.calls.report(decode(data or b"{}"))
             else:

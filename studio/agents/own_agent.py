@@ -106,5 +106,8 @@ async def own_agent(
         raise SourceError(
             str(error), suite.source.at_path("agent", "factory" if suite.factory else "command")
         ) from None
+    trial.warnings += connection.calls.unused_mocks()
     declared = connection.calls.declared
-    conversation.unoffered_tools = {name: Tool(name) for name in declared.replaced | declared.handled}
+    conversation.unoffered_tools = {
+        name: Tool(name) for name in declared.replaced | declared.handled | declared.attached
+    }

@@ -35,6 +35,7 @@ def agent_environment(suite: Suite, address: str, token: str) -> dict[str, str]:
     environment = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}  # That SDK would post each conversation to OpenAI.
     environment |= suite.project.environment_without_keys
     environment["STUDIO_PYTHON"] = suite.project.python
+    environment["STUDIO_FUNCTIONS"] = dumps(suite.definitions)
     environment.pop("ANTHROPIC_AUTH_TOKEN", None)  # That SDK takes it as a second key.
     no_proxy = ",".join(filter(None, ["127.0.0.1", environment.get("no_proxy") or environment.get("NO_PROXY")]))
     environment |= {"NO_PROXY": no_proxy, "no_proxy": no_proxy, "STUDIO_REFUSED_HOSTS": refused_hosts(suite)}

@@ -5,6 +5,7 @@ from studio.authoring.new_turns import script_of
 from studio.domain.case import Case
 from studio.domain.events import SCRIPTED, ToolCall, Turn
 from studio.domain.forks import TYPED, Fork, MessageEdit, ReplyEdit, was_answered
+from studio.domain.mocks import response_of
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
 
@@ -18,12 +19,12 @@ def _conditions(case: Case, call: ToolCall, others: list[ToolCall]) -> dict[str,
     return when
 
 
-def _outcome(equal_calls: list[ToolCall]) -> dict[str, Json]:
+def outcome_of(equal_calls: list[ToolCall]) -> dict[str, Json]:
     """The part of a pattern that gives these calls what they got, in order."""
-    responses = [unshared(call.result) if call.error is None else {"$error": call.error} for call in equal_calls]
+    responses = [unshared(response_of(call)) for call in equal_calls]
     if any(response != responses[0] for response in responses):
         return {"responses": responses, "repeatLast": True}
-    if equal_calls[0].error is not None:
+    if equal_calls[0].error is not None and equal_calls[0].error_type is None:
         return {"error": equal_calls[0].error}
     return {"response": responses[0]}
 
@@ -51,7 +52,7 @@ def add_typed_results(case: Case, data: Json, turns: list[Turn]) -> None:
         patterns = []
         for call in typed.values():
             if call.name == name:
-                pattern = _outcome([each for each in of_tool if each.signature == call.signature])
+                pattern = outcome_of([each for each in of_tool if each.signature == call.signature])
                 if when := _conditions(case, call, of_tool):
                     pattern = {"when": when} | pattern
                 patterns.append(pattern)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable
 
 from studio.authoring.fixes import conditions_for, ensure, propose, unshared
+from studio.authoring.kept_forks import outcome_of
 from studio.domain.case import Case
 from studio.domain.events import ToolCall
 from studio.domain.proposals import Proposal
@@ -31,24 +32,13 @@ def _repeats(trials: Iterable[Trial], name: str) -> list[list[ToolCall]]:
     return list(longest.values())
 
 
-def _response(call: ToolCall) -> Json:
-    if call.error is None:
-        return unshared(call.result)
-    return {"$error": call.error}
-
-
 def _pattern(calls: list[ToolCall], parameters: Iterable[str]) -> dict[str, Json]:
     """It also names the parameters that these calls left out, so that it takes no call of another pattern."""
     first = calls[0]
     given = {key: value for key, value in first.args.items() if value is not None}
     when = conditions_for(unshared(given)) | {key: {"isNull": True} for key in parameters if key not in given}
     pattern: dict[str, Json] = {"when": when} if when else {}
-    responses = [_response(call) for call in calls]
-    if any(response != responses[0] for response in responses):
-        return pattern | {"responses": responses, "repeatLast": True}
-    if first.error is not None:
-        return pattern | {"error": first.error}
-    return pattern | {"response": responses[0]}
+    return pattern | outcome_of(calls)
 
 
 def _mock(repeats: list[list[ToolCall]], tool: Tool | None) -> Json:
@@ -60,17 +50,14 @@ def _mock(repeats: list[list[ToolCall]], tool: Tool | None) -> Json:
 
 
 def keep_as_mocks(case: Case, trials: list[Trial], names: Collection[str]) -> Proposal:
-    """Proposes a mock for each of these tools that the trials called. Its summary is a caution, if any."""
+    """Proposes a mock for each of these tools that the trials called."""
     calls = [call for trial in trials for call in real_calls(trial, names)]
 
     def change(data: Json) -> None:
         for name in dict.fromkeys(call.name for call in calls):
             ensure(data, "mockTools", {})[name] = _mock(_repeats(trials, name), case.suite.tools.get(name))
 
-    caution = ""
-    if any(call.error is not None for call in calls):
-        caution = "a mock's error keeps the text of the real exception, but not its class"
-    return propose(case.source, case.file.root, caution, change)
+    return propose(case.source, case.file.root, "", change)
 
 
 def end_passthrough(suite: Suite, names: Collection[str], caution: str) -> Proposal:

@@ -76,6 +76,7 @@ class ToolSpec(Spec):
     function: Words | None = Field(None, description="module:name, for a tool that no known framework holds.")
     strict: Flag = Field(False, description="The provider holds the model's arguments to `inputSchema`.")
     read_only: Flag = Field(False, description="It changes nothing, so `madeCalls` allows further calls of it.")
+    gated: Flag = Field(False, description="The app may hold its calls back, so an unanswered one breaks no ban.")
     max_executions: Count | None = None
     max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
 
@@ -142,6 +143,8 @@ class AgentSpec(AgentKeys):
         for name, tool in self.written_tools.items():
             if tool.function and not self.factory:
                 raise Invalid("`function` names the Python function of a `factory` agent", "tools", name, "function")
+            if tool.gated and not self.is_own:
+                raise Invalid("`gated` has no effect here: only an agent's own code has gates", "tools", name, "gated")
             if tool.strict and self.is_own:
                 raise Invalid("`strict` has no effect here: the agent's own code sets that", "tools", name, "strict")
         if not self.is_own and not self.instructions:

@@ -109,6 +109,11 @@ class Check(Spec):
         """The tools and parameters that it names."""
         return iter(())
 
+    @property
+    def expected_tools(self) -> list[str]:
+        """Those that must run for it to pass."""
+        return []
+
     async def score(self, scope: Scope, services: Services) -> Score:
         raise NotImplementedError
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from studio.domain.values import Json, composed, identity
+from studio.domain.values import Json, as_text, composed, identity
 
 Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered", "unfinished", "empty", "raised"]
 Finish = Literal["reply", "truncated", "filtered", "unfinished"]
@@ -103,6 +103,14 @@ class ToolCall(_Event):
     """The model made the call, and the agent's own code did not run it."""
     changes: list[StateChange] | None = None
     """None unless the environment ran it."""
+    error_type: str | None = None
+    """The class of `error`, as `module:name`."""
+    held_back: bool = False
+    """It is blocked, and its framework was seen to refuse or pause it."""
+    may_have_run: bool = False
+    """It is blocked, and nothing shows that no real body took it. So it counts against bans."""
+    by_code: bool = False
+    """The agent's code made it by itself, so it is in no batch of the model's."""
 
     @property
     def signature(self) -> Hashable:
@@ -121,6 +129,13 @@ class ToolCall(_Event):
     def answering_pattern(self) -> int | None:
         """A spent pattern matches but leaves the answer to `default`."""
         return None if self.mock == "default" else self.matched_pattern
+
+    @property
+    def outcome(self) -> str:
+        """Its result as text, or why it has none."""
+        if self.blocked:
+            return "(no mock was asked)" if self.may_have_run else "(blocked)"
+        return as_text(self.result)
 
     @property
     def unanswered(self) -> bool:

@@ -1,12 +1,14 @@
 """What answers a tool call in place of the real tool."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from studio.domain.conditions import Condition
+from studio.domain.events import ToolCall
 from studio.domain.fields import Data, Flag, Named, Spec, Text, Words
 from studio.domain.messages import Attachment
 from studio.domain.mock_templates import arguments_in
@@ -15,6 +17,7 @@ from studio.domain.results import MockOutline
 from studio.domain.values import Json, as_text
 
 OUTCOME_KEYS = {"response", "responses", "error", "template"}
+_CLASS = re.compile(r"([\w.]+:)?[\w.]+")
 
 
 # One entry of a mock's `patterns`: the calls that it matches, and what it answers.
@@ -56,11 +59,34 @@ class Pattern(Spec):
         return len(self.responses) or None
 
 
-def error_in(response: Json) -> str | None:
-    """The text of an item of `responses` that is written as `{$error: TEXT}`."""
-    if isinstance(response, dict) and response.keys() == {"$error"}:
-        return as_text(response["$error"])
-    return None
+class Raised(NamedTuple):
+    message: str
+    type: str | None = None
+    """The user's own exception class, as `module:name`."""
+
+
+def error_in(response: Json) -> Raised | None:
+    """For a response that is written as `{$error: TEXT}` or `{$error: {type, message}}`. Raises Invalid."""
+    if not isinstance(response, dict) or "$error" not in response:
+        return None
+    error = response["$error"]
+    if len(response) > 1:
+        raise Invalid("`$error` stands in place of a response, so it can have no key beside it", "$error")
+    if not isinstance(error, dict) or "type" not in error:
+        return Raised(as_text(error))
+    if not error.keys() <= {"type", "message"} or not _CLASS.fullmatch(str(error["type"])):
+        raise Invalid('expected `{type: "module:Class", message: TEXT}`. Put any other data in quotes', "$error")
+    return Raised(as_text(error.get("message", "")), error["type"])
+
+
+def response_of(call: ToolCall) -> Json:
+    """What a mock would have to hold to answer as this call was answered."""
+    if call.error is None:
+        return call.result
+    if call.error_type is None:
+        return {"$error": call.error}
+    message = call.error.removeprefix(f"{re.split('[:.]', call.error_type)[-1]}: ")
+    return {"$error": {"type": call.error_type, "message": message}}
 
 
 class Mock:

@@ -1,5 +1,6 @@
 """A suite: the agent that its cases share."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from studio.domain.agent_spec import AgentSpec
@@ -9,6 +10,7 @@ from studio.domain.problems import Source, SourceFile
 from studio.domain.project import Project
 from studio.domain.providers import Route
 from studio.domain.schemas import Schema
+from studio.inside.definitions import Definition
 
 
 @dataclass(slots=True)
@@ -21,6 +23,7 @@ class Tool:
     max_repeats: int = MAX_REPEATS
     strict: bool = False
     read_only: bool = False
+    gated: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,10 @@ class Suite:
     routes: list[Route] = field(default_factory=list)
     """Empty for the scripted model. For an agent's own code, a route without a name leaves the model to the agent."""
     factory: PythonName | None = None
+    definitions: list[Definition] = field(default_factory=list)
+    """Where the functions that its tools name are defined."""
+    tools_in_source: Callable[[], Mapping[str, list[str]]] = dict
+    """Searches an agent's own Python for tools, and gives the `def`s of each."""
     patcher: PythonName | None = None
     code_digests: list[int | None] = field(default_factory=list)
     """Of the files that make up an agent's own code."""

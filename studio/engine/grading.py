@@ -11,7 +11,7 @@ from studio.domain.results import Trial
 from studio.domain.values import Json
 from studio.engine.conversation import Conversation
 from studio.models.request import RequestSetup
-from studio.scoring.grading import implicit_gates, run_check, trial_verdict
+from studio.scoring.grading import implicit_gates, mark_doubtful_calls, run_check, trial_verdict
 from studio.scoring.judges import Judged
 from studio.wire.values import Prompt
 
@@ -61,6 +61,7 @@ async def grade(trial: Trial, conversation: Conversation, python_scorer: PythonS
     """Fills in the trial's checks and verdict. Raises StudioError or SourceError, and then fills in neither."""
     case = conversation.case
     turns = turns_of(trial.events)
+    mark_doubtful_calls(turns, case.checks, case.suite.tools)
     services = _Services(conversation, python_scorer)
     checks = [await run_check(check, _turns_for(check, turns, conversation), services) for check in case.checks]
     trial.checks = checks + implicit_gates(

@@ -59,7 +59,11 @@ class Mocks:
         call.mock = "default" if mock.form == "patterns" else "static"
         call.result = mock.default
         index = _first_match(call, placed)
-        return index is not None and self._use_pattern(call, index, mock.patterns[index])
+        is_expected_again = index is not None and self._use_pattern(call, index, mock.patterns[index])
+        if raised := error_in(call.result):
+            call.result = None
+            call.error, call.error_type = raised
+        return is_expected_again
 
     def _use_pattern(self, call: ToolCall, index: int, pattern: Pattern) -> bool:
         """A spent pattern leaves the call with the default. True if a `responses` list answered."""
@@ -73,9 +77,7 @@ class Mocks:
         if pattern.template is not None:
             call.result = fill_template(pattern.template, call.args)
         if pattern.responses:
-            response = pattern.responses[min(used, len(pattern.responses) - 1)]
-            call.error = error_in(response)
-            call.result = response if call.error is None else None
+            call.result = pattern.responses[min(used, len(pattern.responses) - 1)]
         return used < len(pattern.responses)
 
 

@@ -22,24 +22,38 @@ _PATTERNS = "${patterns}"
 _DEFAULT_PATHS: dict[str, KeyPath] = {"static": (), "capped": ("response",), "patterns": ("default",)}
 
 
-def _responses(mock: Mock) -> Iterator[tuple[KeyPath, Json]]:
-    """Every response that a mock can give, with its path inside the mock."""
+def _outcomes(mock: Mock) -> Iterator[tuple[KeyPath, Json]]:
+    """Every response or `$error` that a mock can give, with its path inside the mock."""
     for index, pattern in enumerate(mock.patterns):
         for position, response in enumerate(pattern.responses):
-            if error_in(response) is None:
-                yield ("patterns", index, "responses", position), response
+            yield ("patterns", index, "responses", position), response
         if not pattern.responses and pattern.error is None and pattern.template is None:
             yield ("patterns", index, "response"), pattern.response
     yield _DEFAULT_PATHS[mock.form], mock.default
 
 
+def _responses(mock: Mock) -> Iterator[tuple[KeyPath, Json]]:
+    return ((path, response) for path, response in _outcomes(mock) if not error_in(response))
+
+
 def _replace_responses(mock: Mock, take_next: Callable[[], Json]) -> None:
     """In the order of `_responses`."""
+
+    def replaced(response: Json) -> Json:
+        return response if error_in(response) else take_next()
+
     for pattern in mock.patterns:
-        pattern.responses = [take_next() if error_in(each) is None else each for each in pattern.responses]
+        pattern.responses = [replaced(each) for each in pattern.responses]
         if not pattern.responses and pattern.error is None and pattern.template is None:
-            pattern.response = take_next()
-    mock.default = take_next()
+            pattern.response = replaced(pattern.response)
+    mock.default = replaced(mock.default)
+
+
+def _refuse_malformed_errors(name: str, mock: Mock, document: Document) -> None:
+    templates = [(("patterns", index, "template"), each.template) for index, each in enumerate(mock.patterns)]
+    for path, response in (*_outcomes(mock), *templates):
+        with document.at("mockTools", name, *path):
+            error_in(response)
 
 
 def _schema_problems(name: str, mock: Mock, tool: Tool, document: Document) -> Iterator[Problem]:
@@ -77,7 +91,7 @@ def _outline(name: str, mock: Mock, document: Document) -> MockOutline:
             pattern.label or f"#{number}",
             _conditions_as_text(pattern),
             pattern.uses,
-            is_error=pattern.error is not None,
+            is_error=pattern.error is not None or error_in(pattern.response) is not None,
             equals_default=pattern.error is None and pattern.template is None and pattern.response == mock.default,
         )
         for number, pattern in enumerate(mock.patterns, 1)
@@ -114,6 +128,8 @@ async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: 
     suite = references.suite
     problems: list[Problem] = []
     for name, mock in mocks.items():
+        if document.may_hold("$error"):
+            _refuse_malformed_errors(name, mock, document)
         if mock.patterns:
             _name_patterns_in_default(mock)
         if suite.patcher:

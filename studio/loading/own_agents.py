@@ -2,12 +2,20 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 
 from studio.domain.agent_spec import AgentSpec
 from studio.domain.checks import PlacedCheck
+from studio.domain.problems import StudioError
 from studio.domain.suite import PythonName
+from studio.loading.discovery import discover
 from studio.loading.documents import Document
+from studio.loading.files import Dependent, FileTracker, listing_of
+from studio.loading.fixture_spec import Checked, FixtureSpec
+from studio.loading.functions import definitions_of, refuse_stale_function
+from studio.loading.imports import depend_on_module
 from studio.loading.references import References
+from studio.loading.tool_search import tool_definitions
 from studio.scoring.raises import Raises
 from studio.scoring.tool_checks import CalledTool
 
@@ -16,6 +24,63 @@ def _paths_in_command(command: Iterable[str], root: str) -> list[str]:
     """Each argument that could name a file of the project, as a full path."""
     paths = [os.path.normpath(os.path.join(root, argument)) for argument in command if len(argument) < 250]
     return [path for path in paths if path.startswith(root + os.sep)]
+
+
+def _load_functions(references: References) -> None:
+    suite = references.suite
+    modules = [suite.factory.module] if suite.factory else []
+    for name, tool in suite.agent.written_tools.items():
+        if tool.function:
+            with suite.source.at("agent", "tools", name, "function"):
+                target = references.target(tool.function)
+            modules.append(target.module)
+            suite.code_digests += references.depend_on(target)
+            suite.definitions += definitions_of(name, target, references)
+
+    @cache
+    def sources() -> list[str]:
+        imported = [depend_on_module(module, references.files, references.dependent) for module in set(modules)]
+        return sorted({path for digests in imported for path in digests if os.path.isfile(path)})
+
+    suite.tools_in_source = cache(lambda: tool_definitions(sources(), suite.project.root))
+    for definition in suite.definitions:
+        if definition.is_def:
+            with suite.source.at("agent", "tools", definition.tool, "function"):
+                refuse_stale_function(definition, sources(), references)
+
+
+def _expects(holder: Checked, tool: str) -> bool:
+    return any(tool in entry.check.expected_tools for entry in (*holder.gates, *holder.scorers))
+
+
+def _proves(path: str, tool: str, files: FileTracker, reader: Dependent) -> bool:
+    """Whether a fixture expects the tool to run."""
+    try:
+        document = Document(path, files.read(path, reader))
+        if not document.may_hold(tool):
+            return False
+        spec = document.validate(FixtureSpec, document.parse())
+    except StudioError:
+        return True  # It is a table's template, or it shows an error of its own.
+    return not spec.skip and any(_expects(holder, tool) for holder in (spec, *(spec.turns or ())))
+
+
+def refuse_unproven_gates(references: References) -> None:
+    """A `gated` tool's unanswered calls break no ban, so some fixture must show that its mock is attached."""
+    suite = references.suite
+    for name in (name for name, tool in suite.tools.items() if tool.gated and not _expects(suite.spec, name)):
+        fixtures = discover([suite.folder])
+        paths = [file.path for file in fixtures.fixtures.values()]
+        # Read apart, or a save of any fixture would load the suite again.
+        proof = next((path for path in paths if _proves(path, name, FileTracker(), references.dependent)), None)
+        for path in [proof] if proof else [*paths, *map(listing_of, fixtures.listings)]:
+            references.files.depend_on(path, references.dependent)
+        if not proof:
+            message = (
+                f"`{name}` is `gated`, so the suite needs a fixture that expects it to run, as `calledTool: {name}` "
+                "does. Only that shows its mock to be attached"
+            )
+            raise suite.source.error(message, "agent", "tools", name, "gated")
 
 
 def load_own_code(references: References) -> None:
@@ -28,10 +93,7 @@ def load_own_code(references: References) -> None:
         with suite.source.at("agent", "factory"):
             suite.factory = references.target(agent.factory)
         suite.code_digests += references.depend_on(suite.factory)
-    for name, tool in agent.written_tools.items():
-        if tool.function:
-            with suite.source.at("agent", "tools", name, "function"):
-                suite.code_digests += references.depend_on(references.target(tool.function))
+    _load_functions(references)
     if suite.spec.resources:
         message = "`resources` cannot reach an agent's own code. Pass what it needs in each fixture's `metadata`"
         raise suite.source.error(message, "resources")

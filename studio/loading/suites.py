@@ -13,7 +13,7 @@ from studio.loading.files import Dependent, FileTracker
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import prepare_mocks
-from studio.loading.own_agents import load_own_code, refuse_what_the_agent_cannot_do
+from studio.loading.own_agents import load_own_code, refuse_unproven_gates, refuse_what_the_agent_cannot_do
 from studio.loading.project import LoadedProject
 from studio.loading.references import References, UserCode
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
@@ -36,6 +36,7 @@ async def _load_tools(references: References) -> None:
     for name, spec in suite.agent.written_tools.items():
         tool = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats, strict=spec.strict)
         tool.read_only = spec.read_only
+        tool.gated = spec.gated
         suite.tools[name] = tool
         for route in suite.routes if spec.strict else ():
             with suite.source.at("agent", "tools", name, "strict"):
@@ -112,6 +113,8 @@ async def load_suite(
     suite.scorers = await resolve_checks(suite.checks, document, references)
     refuse_what_the_agent_cannot_do(suite.agent, suite.mocks, suite.checks, document)
     suite.mentions = collect_mentions(suite.mocks, suite.checks)
+    if not agent_only:
+        refuse_unproven_gates(references)
     if not spec.agent.is_own:
         refuse_wrong_mentions(suite.mentions, suite.tools, document)
     return suite, choice

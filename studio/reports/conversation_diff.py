@@ -7,7 +7,7 @@ from os.path import commonprefix
 
 from studio.domain.events import CallFailed, ModelCall, ToolCall, TurnEnded, TurnStarted
 from studio.domain.results import Trial
-from studio.domain.values import as_text, dumps
+from studio.domain.values import dumps
 
 Words = list[tuple[str, bool]]
 """Stretches of text, each with whether it changed."""
@@ -38,7 +38,7 @@ def _transcript(trial: Trial) -> list[TranscriptLine]:
                 lines.append(TranscriptLine(event.turn, "agent", event.text, index))
             case ToolCall():
                 lines.append(TranscriptLine(event.turn, "call", f"{event.name} {dumps(event.args)}", index))
-                result = "(blocked)" if event.blocked else as_text(event.result)
+                result = event.outcome
                 lines.append(TranscriptLine(event.turn, "result", event.error or result, index))
             case TurnEnded() if event.note:
                 lines.append(TranscriptLine(event.turn, "stop", event.note))

@@ -7,7 +7,7 @@ from studio.domain.events import SCRIPTED, ModelCall, ToolCall, TurnEnded, TurnS
 from studio.domain.results import SYMBOLS, FixtureResult, Trial
 from studio.domain.settings import Settings
 from studio.domain.text import clip, visible
-from studio.domain.values import as_text, dumps
+from studio.domain.values import dumps
 from studio.reports.summary import explain, names
 from studio.reports.triage import Group
 
@@ -46,7 +46,7 @@ def _turn_lines(trial: Trial, turn: int) -> list[str]:
                 lines.append(f"agent   {event.text}")
             case ToolCall():
                 lines.append(f"call    {event.name} {dumps(event.args)}")
-                outcome = "(blocked)" if event.blocked else as_text(event.result)
+                outcome = event.outcome
                 lines.append(f"result  {event.error or outcome}")
             case TurnEnded() if event.note:
                 lines.append(f"stop    {event.note}")

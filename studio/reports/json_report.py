@@ -79,6 +79,7 @@ def _tool_call(call: ToolCall) -> Json:
         "error": call.error,
         "mock": call.mock,
         "blocked": call.blocked,
+        "mayHaveRun": call.may_have_run,
         **_changes(call),
     }
 

@@ -1,12 +1,62 @@
 """From a conversation's events to check results and a verdict."""
 
+import dataclasses
+
+from msgspec.structs import replace
+
 from studio.domain.checks import PlacedCheck, Scope, Score, Services
+from studio.domain.conditions import missed
 from studio.domain.events import Turn
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import CheckResult, Trial, Verdict, worst
 from studio.domain.schemas import Schema
+from studio.domain.suite import Tool
+from studio.scoring.judges import Judged
+from studio.scoring.tool_checks import CalledTool
 
 _ROUNDING = 1e-9
+
+
+def _passes(placed: PlacedCheck, score: Score) -> bool:
+    return placed.minimum - _ROUNDING <= score.value <= placed.maximum + _ROUNDING
+
+
+def _as_if_run(turn: Turn) -> Turn:
+    calls = {index: replace(call, blocked=False) if call.may_have_run else call for index, call in turn.calls.items()}
+    return dataclasses.replace(turn, calls=calls)
+
+
+async def _score(placed: PlacedCheck, scope: Scope, services: Services) -> tuple[Score, bool]:
+    """Where the studio cannot tell whether a call ran, the check must pass either way."""
+    score = await placed.check.score(scope, services)
+    doubtful = next((call for turn in scope.turns for call in turn.calls.values() if call.may_have_run), None)
+    if doubtful is None or not _passes(placed, score) or isinstance(placed.check, Judged):
+        return score, _passes(placed, score)
+    other = await placed.check.score(Scope(list(map(_as_if_run, scope.turns)), scope.earlier), services)
+    if _passes(placed, other):
+        return score, True
+    why = (
+        f"No mock answered the call of {doubtful.name}, so its real body may have run. Check its `function`, "
+        "or mark the tool `gated` if your app holds such calls back"
+    )
+    return other._replace(reason=f"{other.reason}. {why}"), False
+
+
+def mark_doubtful_calls(turns: list[Turn], checks: list[PlacedCheck], tools: dict[str, Tool]) -> None:
+    """A blocked call may have run, unless it was seen to be held back, its tool is `gated` or a check asserts it."""
+    asserted = [(each.turn, each.check) for each in checks if isinstance(each.check, CalledTool) and each.check.blocked]
+    for turn in turns:
+        for call in turn.calls.values():
+            if not call.blocked:
+                continue
+            is_gated = call.name in tools and tools[call.name].gated
+            is_asserted = any(
+                place in (None, turn.index)
+                and check.name == call.name
+                and not missed(check.must_include_params, call.args)
+                for place, check in asserted
+            )
+            call.may_have_run = not (call.held_back or is_gated or is_asserted)
 
 
 async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) -> CheckResult:
@@ -17,12 +67,11 @@ async def run_check(placed: PlacedCheck, turns: list[Turn], services: Services) 
         seen = turns[placed.turn : placed.turn + 1]
     if seen:
         try:
-            score = await check.score(Scope(seen, turns[: seen[0].index]), services)
+            score, passed = await _score(placed, Scope(seen, turns[: seen[0].index]), services)
         except StudioError as error:
             if error.problems[0].file:
                 raise
             raise SourceError(f"{check.key}: {error}", placed.source) from error
-        passed = placed.minimum - _ROUNDING <= score.value <= placed.maximum + _ROUNDING
     else:
         reason = f"not reached: the conversation stopped in turn {len(turns)}"
         score = Score(0, reason, turns[-1].last_event)

@@ -35,6 +35,8 @@ def _entries(turn: Turn) -> list[dict[str, Json]]:
         if isinstance(event, ModelCall):
             if event.text:
                 entries.append({"agent": event.text})
+        elif event.may_have_run:
+            entries.append({"toolCall": event.name, "arguments": event.args, "note": "Its result was not seen."})
         elif event.blocked:
             entries.append({"blockedToolCall": event.name, "arguments": event.args, "note": "It was never run."})
         elif event.error:

@@ -80,6 +80,10 @@ class MadeCalls(ChangeCheck):
     def label(self) -> str:
         return self.key
 
+    @property
+    def expected_tools(self) -> list[str]:
+        return [call.name for call in self.calls if not call.optional]
+
     def mentions(self) -> Iterator[Mention]:
         # Not the parameters: a change must list all that it gets, even one that its schema lacks.
         for index, call in enumerate(self.calls):

@@ -37,7 +37,7 @@ def _batches(calls: dict[int, ToolCall]) -> list[list[int]]:
     """The indexes of the calls, grouped by the model step that made them."""
     by_step: dict[tuple[int, int], list[int]] = {}
     for index, call in calls.items():
-        by_step.setdefault((call.turn, call.step), []).append(index)
+        by_step.setdefault((call.turn, -1 - index if call.by_code else call.step), []).append(index)
     return list(by_step.values())
 
 

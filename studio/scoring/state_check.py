@@ -42,4 +42,7 @@ class State(ConditionsCheck):
         evidence = last_change(scope, misses or list(self.conditions)) or scope.output_event
         if misses:
             return Score(0, explain_misses(self.conditions, state), evidence)
+        for index, call in scope.calls.items():
+            if call.may_have_run:
+                return Score(0, "the state lacks a call that never reached the environment", index)
         return Score(1, f"the state has {describe(self.conditions)}", evidence)

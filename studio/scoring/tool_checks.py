@@ -116,6 +116,10 @@ class CalledTool(_ToolCheck):
         attempts = scope.attempts.items()
         return {index: call for index, call in attempts if call.name == self.name and call.blocked == self.blocked}
 
+    @property
+    def expected_tools(self) -> list[str]:
+        return [self.name] if self.times and not self.blocked else []
+
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if self.times == 0 and (self.at_most is None or self.must_include_params or self.exact_params):
@@ -189,6 +193,10 @@ class ToolOrder(Check):
     shorthand: ClassVar = "names"
 
     names: Annotated[list[Words], Field(min_length=1)]
+
+    @property
+    def expected_tools(self) -> list[str]:
+        return self.names
 
     def mentions(self) -> Iterator[Mention]:
         return (Mention(("names", index), name) for index, name in enumerate(self.names))

@@ -55,6 +55,10 @@ class Trajectory(Check):
     def is_binary(self) -> bool:
         return False
 
+    @property
+    def expected_tools(self) -> list[str]:
+        return [] if self.mode == "subset" else [call.name for call in self.calls]
+
     def mentions(self) -> Iterator[Mention]:
         for index, call in enumerate(self.calls):
             yield Mention(("calls", index, "name"), call.name)

@@ -265,7 +265,7 @@ def _report(observation: Observation, job: Job, trial: Trial) -> None:
         raise SourceError(message, case.suite.source.at_path("agent"))
     if refusal := cloud_refusal(case.suite, hosts):
         raise SourceError(refusal, case.suite.source.at_path("agent"))
-    trial.warnings = [f"the agent connected to {host} without going through the gateway" for host in hosts]
+    trial.warnings += [f"the agent connected to {host} without going through the gateway" for host in hosts]
     if observation.is_observed and not job.steering:
         trial.origin = origin_of(case, observation.digests)
         if not job.run.fresh:

@@ -69,4 +69,6 @@ def _copy(recording: _Recording, trial: Trial, conversation: Conversation) -> No
     for event in old.events[: end + 1] + last_words:
         if isinstance(event, ModelCall):
             event = replace(event, replayed=True)
+        elif isinstance(event, ToolCall):
+            event = replace(event)  # Grading marks it, and the earlier result holds it too.
         conversation.record(event)

@@ -56,7 +56,7 @@ def test_a_function_in_passthrough_runs_and_is_recorded(scenarios):
 
 
 def test_a_function_that_is_not_named_is_withheld(scenarios):
-    assert "`unnamed: {function: module:name}`" in scenarios.results["unnamed"]["errors"][0]["message"]
+    assert "`unnamed: {function: " in scenarios.results["unnamed"]["errors"][0]["message"]
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,8 @@ class Mocks(Pane[MockItem]):
     def _summary(self, call: ToolCall) -> Row:
         if call.unanswered:
             verdict = "the loop guard stopped it before any mock", "failed"
+        elif call.may_have_run and not call.rejected:
+            verdict = "no mock was asked, so its real body may have run", "failed"
         elif call.blocked and not call.rejected:
             verdict = "the model asked for it, and the agent's code has not run it", "scored"
         elif call.passthrough:

@@ -19,6 +19,8 @@ def outcome(call: ToolCall) -> tuple[str, str]:
     """What answered the call, and a style for that."""
     if call.unanswered:
         return "loop guard", "failed"
+    if call.may_have_run and not call.rejected:
+        return "unanswered", "failed"
     if call.blocked and not call.rejected:
         return "blocked", "scored"
     if call.passthrough:
@@ -41,6 +43,8 @@ def answer(call: ToolCall) -> tuple[str, str]:
     """What the agent got back, and a style for that."""
     if call.error:
         return call.error, "failed"
+    if call.may_have_run:
+        return "no mock was asked", "failed"
     if call.unanswered or call.blocked:
         return "not run", "plain"
     return as_text(call.result), "plain"
