@@ -4,9 +4,11 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from urllib.parse import parse_qsl, urlsplit
+from importlib import import_module
+from inspect import signature
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import httpx2
 import openai
 
 from studio.domain import limits
@@ -20,6 +22,14 @@ from studio.wire.errors import STREAMED_SO_FAR, error_in, read_outcome
 from studio.wire.registry import WIRES
 from studio.wire.values import BadReply
 
+if TYPE_CHECKING:
+    import httpx2 as httpx
+else:
+    # The SDK is built on httpx up to version 2, and on httpx2 from version 3.
+    httpx = import_module(openai.DefaultAsyncHttpxClient.__base__.__module__.partition(".")[0])
+
+# Before 2.16, the SDK takes bytes as `body`.
+_BYTES_KEYWORD = "content" if "content" in signature(openai.AsyncOpenAI.post).parameters else "body"
 _CONNECT_SECONDS = 5
 _TOO_LARGE = f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**20} MB"
 # A stream spends a few hundred bytes on each token.
@@ -35,9 +45,8 @@ class _Client(openai.AsyncOpenAI):
         super().__init__(
             base_url=address._replace(query="").geturl(),
             api_key="unused",
-            default_query=dict(parse_qsl(address.query)),
             max_retries=0,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
             http_client=openai.DefaultAioHttpClient(
                 follow_redirects=False,  # A redirect would carry a custom key header to another host.
                 verify=address.scheme == "https",  # Plain HTTP has no use for certificates, which load slowly.
@@ -65,7 +74,7 @@ class _Events(openai.AsyncStream[object]):
                 yield event
 
 
-def _is_outcome(response: httpx2.Response) -> bool:
+def _is_outcome(response: httpx.Response) -> bool:
     with suppress(ValueError):
         body = decode(response.content)
         return response.status_code == 400 and isinstance(body, dict) and read_outcome(body) is not None
@@ -111,6 +120,7 @@ class Transport:
         self._client = _Client(provider)
         # In full, which spares the SDK joining it to the base for every request.
         self._url = str(self._client.base_url).rstrip("/")
+        self._query = urlencode(parse_qsl(urlsplit(provider.url).query))
         self._headers = _key_headers(provider)
 
     async def close(self) -> None:
@@ -131,11 +141,11 @@ class Transport:
             raise status_fault(request.route, response.status_code, response.headers, response.text[:100_000]) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__
-            unreachable = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
+            unreachable = isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
             raise ProviderFault(
                 f"cannot reach {provider.endpoint}: {cause or error}", True, unreachable=unreachable
             ) from None
-        except (openai.APIError, httpx2.HTTPError, OSError) as error:
+        except (openai.APIError, httpx.HTTPError, OSError) as error:
             raise ProviderFault(f"the reply broke off: {error or type(error).__name__}", transient=True) from None
 
     async def _exchange(self, request: Request, on_text: Callable[[str], None] | None) -> bytes:
@@ -143,12 +153,16 @@ class Transport:
         content = request.body(streams)
         if request.data is None:
             content = request.wire.fit_to_model(content, request.route)
+        url = self._url + request.path(streams)
+        if self._query:
+            url += ("&" if "?" in url else "?") + self._query
+        payload: dict[str, Any] = {_BYTES_KEYWORD: content}
         response = await self._client.post(
-            self._url + request.path(streams),
-            content=content,
-            cast_to=httpx2.Response,
+            url,
+            cast_to=httpx.Response,
             stream=True,
             options={"headers": self._headers | request.headers},
+            **payload,
         )
         try:
             if on_text and "event-stream" in response.headers.get("content-type", ""):
@@ -162,7 +176,7 @@ class Transport:
         finally:
             await response.aclose()
 
-    async def _read_stream(self, request: Request, response: httpx2.Response, on_text: Callable[[str], None]) -> bytes:
+    async def _read_stream(self, request: Request, response: httpx.Response, on_text: Callable[[str], None]) -> bytes:
         try:
             body = _encode_assembled(await self._assemble(request, response, on_text))
         except BadReply:
@@ -173,7 +187,7 @@ class Transport:
             raise ProviderFault(_TOO_LARGE)
         return body
 
-    async def _assemble(self, request: Request, response: httpx2.Response, on_text: Callable[[str], None]) -> Json:
+    async def _assemble(self, request: Request, response: httpx.Response, on_text: Callable[[str], None]) -> Json:
         reader = request.wire.stream_reader()
         events = _Events(cast_to=object, response=response, client=self._client)
         try:
