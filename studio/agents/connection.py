@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from studio.agents.calls import AgentCalls, Declaration
 from studio.agents.incoming import Incoming
+from studio.agents.outages import ProviderFailed
+from studio.agents.relay import Relay
 from studio.agents.script_sharing import SharedScript
 from studio.domain import limits
 from studio.domain.events import GUARD_MESSAGE, Finish, ModelCall, Purpose
@@ -55,6 +57,7 @@ class AgentConnection:
     def __init__(self, conversation: Conversation, trial: Trial) -> None:
         self.conversation = conversation
         self.calls = AgentCalls(conversation)
+        self.relay = Relay(conversation, trial.thread_id)
         self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         """Whatever stopped the conversation from the gateway's side."""
         self.replies = 0
@@ -83,6 +86,7 @@ class AgentConnection:
         self._active_at = time.monotonic()
         self._turn = _TurnRequests()
         self.calls.start_turn()
+        self.relay.start_turn()
 
     def end_turn(self, output: str) -> None:
         conversation = self.conversation
@@ -115,6 +119,8 @@ class AgentConnection:
         self._serving.add(task)
         try:
             return await task
+        except ProviderFailed:
+            raise  # The agent may have a fallback.
         except Exception as error:
             if isinstance(error, Invalid):
                 source = self.conversation.case.suite.source.at_path("agent", *error.path[:1])
@@ -135,10 +141,11 @@ class AgentConnection:
                 self.failure.set_result(error)
             raise
 
-    def _named_route(self, provider_name: str | None, wire: Wire, model: str) -> Route:
+    def _named_route(self, provider_name: str | None, wire: Wire, address: Address) -> Route:
         """Without a provider, each API goes to its own vendor."""
         project = self.conversation.case.suite.project
-        provider = project.providers[provider_name or wire.vendor].speaking(wire.api)
+        provider = project.providers[provider_name or address.vendor or wire.vendor].speaking(wire.api)
+        model = address.model
         return Route(provider, model, price=project.spec.prices.get(f"{provider.name}:{model}"))
 
     def _route(self, incoming: Incoming) -> Route | None:
@@ -148,7 +155,7 @@ class AgentConnection:
         route = self.conversation.routes[0]
         if route.name:  # --model, or a tier, replaces the agent's choice.
             return replace(route, provider=route.provider.speaking(incoming.wire.api))
-        return self._named_route(self.conversation.case.suite.agent.provider, incoming.wire, incoming.address.model)
+        return self._named_route(self.conversation.case.suite.agent.provider, incoming.wire, incoming.address)
 
     async def answer_side_path(self, wire: Wire, address: Address, data: bytes) -> Json:
         """Embeddings and the like. They go to the suite's provider whatever --model says, and are stored."""
@@ -158,7 +165,7 @@ class AgentConnection:
             raise Invalid(f"a script cannot answer {address.side_path}. Give the agent a real `provider`", "provider")
         if provider not in self.conversation.case.suite.project.providers:
             provider = self.conversation.case.routes[0].provider.name if provider else None
-        route = self._named_route(provider, wire, address.model)
+        route = self._named_route(provider, wire, address)
         assert address.side_path
         request = side_request(route, address.side_path, data)
         request.headers = address.headers
@@ -166,9 +173,10 @@ class AgentConnection:
         answer = await self.conversation.send([request], "side")
         return decode(answer.body)
 
-    async def answer(self, wire: Wire, address: Address, data: bytes) -> Json:
+    async def answer(self, wire: Wire, address: Address, data: bytes, has_hung_up: Callable[[], bool]) -> Json:
         """The body of the reply to a model request."""
         incoming = Incoming.read(wire, address, data, self._earlier, self._trial.thread_id)
+        incoming.has_hung_up = has_hung_up
         request = incoming.request
         passthrough = self.conversation.case.suite.agent.passthrough
         for kind in request.hosted_tools:
@@ -196,7 +204,7 @@ class AgentConnection:
             answer = await self._script.answer(incoming, purpose)
         else:
             request = incoming.to(route, conversation.trial, provider_has_the_state=self._provider_has_the_state)
-            answer = await conversation.send([request], purpose)
+            answer = await self.relay.send(incoming, request, purpose)
         self._turn.failed_finish = None
         if answer.reply.finish in ("filtered", "unfinished") and not answer.reply.message.calls:
             self._turn.failed_finish = answer.reply.finish
@@ -238,7 +246,11 @@ class AgentConnection:
         if turn.is_cut_short:
             return await self._cut_short(incoming, [])
         self._turn.steps_begun += 1
-        answer, body = await self._ask(incoming, "step")
+        try:
+            answer, body = await self._ask(incoming, "step")
+        except ProviderFailed:
+            self._turn.steps_begun -= 1
+            raise
         answer.event.step = turn.steps  # Steps of agents that run side by side are numbered as they end.
         turn.steps += 1
         message = answer.reply.message

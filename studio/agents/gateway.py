@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from urllib.parse import urlencode
 from weakref import WeakKeyDictionary
 
@@ -12,6 +13,7 @@ from aiohttp import web
 
 from studio.agents.calls import Declaration
 from studio.agents.connection import AgentConnection
+from studio.agents.outages import ProviderFailed
 from studio.agents.senders import sender_among
 from studio.domain import limits
 from studio.domain.values import Json, decode, encode
@@ -20,6 +22,7 @@ from studio.wire.errors import STREAMED_SO_FAR, is_refusal, refusal_body
 from studio.wire.registry import WIRES
 
 _KEY_HEADERS = ("Authorization", "x-api-key", "x-goog-api-key", "api-key")
+_OPENROUTER = "/openrouter"
 _NO_CONVERSATION = "this is not the token of a running conversation"
 
 
@@ -35,6 +38,15 @@ def _refuse(status: int, message: str) -> web.Response:
     """Every vendor's SDK finds the message here."""
     error = {"message": f"eval studio gateway: {message}", "type": "invalid_request_error", "code": status}
     return _json({"type": "error", "error": error}, status)
+
+
+def _pass_on(failed: ProviderFailed) -> web.Response:
+    failure = failed.failure
+    response = _refuse(failure.status, failure.message)
+    if failure.body is not None:
+        response = _json(failure.body, failure.status)
+    response.headers["x-should-retry"] = "false"  # The studio has retried it. Vendors' SDKs heed this.
+    return response
 
 
 def _note_what_is_relayed(request: web.Request, wire: Wire, address: Address) -> None:
@@ -130,18 +142,22 @@ class Gateway:
             return _refuse(401, f"{_NO_CONVERSATION}. Take the key from the environment, or from the context")
         try:
             for wire in WIRES.values() if request.method == "POST" else ():
-                address = wire.read_address(request.path, data)
+                address = wire.read_address(request.path.removeprefix(_OPENROUTER), data)
                 if address is None:
                     continue
+                if request.path.startswith(_OPENROUTER):
+                    address.vendor = "openrouter"
                 _note_what_is_relayed(request, wire, address)
                 if address.side_path:
                     return _json(await connection.serve(connection.answer_side_path(wire, address, data)))
-                body = await connection.serve(connection.answer(wire, address, data))
+                body = await connection.serve(connection.answer(wire, address, data, lambda: request.transport is None))
                 if is_refusal(body) and not (address.streams and STREAMED_SO_FAR in body):
                     return _json(refusal_body(body), 400)
                 if address.streams:
                     return web.Response(body=wire.write_stream(body), content_type="text/event-stream")
                 return _json(body)
+        except ProviderFailed as failed:
+            return _pass_on(failed)
         except Exception as error:
             return _refuse(400, str(error))  # A 400, so that the agent's client does not retry.
         return _refuse(404, f"{request.method} {request.path} is not served")
@@ -161,8 +177,9 @@ class Gateway:
             elif request.method == "PUT":
                 connection.calls.report(decode(data or b"{}"))
             else:
-                running = connection.calls.run(name, decode(data or b"{}"), delegates="delegates" in request.query)
-                return _json(await connection.serve(running))
+                args = decode(data or b"{}")
+                running = partial(connection.calls.run, name, args, delegates="delegates" in request.query)
+                return _json(await connection.serve(connection.relay.run_tool(name, args, running)))
         except Exception as error:
             return _json({"error": str(error)}, 400)
         return _json({})

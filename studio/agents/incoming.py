@@ -1,5 +1,6 @@
 """A model request of an agent's own code, and the request to a provider that it becomes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,6 +29,8 @@ class Incoming:
     history: list[Json]
     """With whatever it refers to by id written out."""
     thread_id: str
+    has_hung_up: Callable[[], bool] = lambda: False
+    """Whether the agent has stopped waiting for the reply."""
 
     @classmethod
     def read(

@@ -42,10 +42,11 @@ class _OwnAgent:
         saying = await self._say_in_time(message)
         error = saying.exception()
         self._last_turn_crashed = error is not None
+        if isinstance(error, MustStartAgain):
+            raise error
+        self._connection.relay.end_turn("" if error else saying.result())
         if error is None:
             self._connection.end_turn(saying.result())
-        elif isinstance(error, MustStartAgain):
-            raise error
         elif turn.is_cut_short:
             # Frameworks raise on the empty reply of a turn that was cut short. That is a failure, not an error.
             conversation.log(str(error))
@@ -76,6 +77,7 @@ class _OwnAgent:
         if connection.failure.done():
             raise connection.failure.result()
         if saying.cancelled():
+            connection.relay.outages.settle("")
             complaint = f"the agent neither answered nor called its model for {seconds:g} s (`timeout`)"
             raise await self._process.overdue(complaint)
         return saying
@@ -98,7 +100,8 @@ async def own_agent(
             yield agent
         if not connection.replies and not agent.has_raised:
             raise StudioError(
-                "the agent never called the gateway, so nothing was evaluated. Give it the studio's base URL"
+                "the agent never called the gateway, so nothing was evaluated. If a cache of its own answered, such as "
+                "DSPy's, LiteLLM's or LangChain's, turn that off for evals. Otherwise give it the studio's base URL"
             )
     except StudioError as error:
         if error.problems[0].file or connection.failure.done():

@@ -34,8 +34,9 @@ def _replies_used_by(result: FixtureResult, replies: Replies) -> Iterator[Export
             step = str(CallPosition(event.turn, event.purpose, event.step))
             if trial.index:
                 step = f"trial {trial.index + 1}, {step}"
-            if stored := replies.find(event.request.key, result.key):
-                yield ExportedReply.of(stored, step=step, model=event.model, sample=sample, key=event.request.key)
+            for key in event.stored_keys:
+                if stored := replies.find(key, result.key):
+                    yield ExportedReply.of(stored, step=step, model=event.model, sample=sample, key=key)
 
 
 def _save_in_store(entries: list[ExportedReply], replies: Replies) -> None:

@@ -166,7 +166,7 @@ class FixtureItem(pytest.Item):
             raise pytest.skip.Exception(visible(skipped.reason), _use_item_location=True)
         if result is None:
             pytest.fail("The fixture or its table changed after it was collected. Run pytest again.", pytrace=False)
-        self.user_properties += [("verdict", result.verdict), ("model", result.model)]
+        self.user_properties += [("verdict", result.verdict), ("model", result.asked_model)]
         if result.variant:
             self.user_properties.append(("variant", result.variant))
         if result.verdict != "passed":

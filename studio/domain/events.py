@@ -67,6 +67,12 @@ class ModelCall(_Event):
     """For a live call: the input tokens that the provider read from its prompt cache."""
     cache_saving: float | None = 0.0
     """For a live call: what that cache took off its cost, less the price of writing to it."""
+    notes: tuple[str, ...] = ()
+    """The keys of what else its replay needs from the store: a failure before it, or the order of its turn."""
+
+    @property
+    def stored_keys(self) -> tuple[str, ...]:
+        return (self.request.key, *self.notes) if self.request else ()
 
     @property
     def is_the_agents(self) -> bool:
@@ -77,6 +83,8 @@ class ModelCall(_Event):
 class CallFailed(_Event):
     message: str
     request: RequestRef
+    model: str | None = None
+    """The one that was asked first, if the agent asked."""
 
 
 class ToolCall(_Event):

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from studio.domain.case_ids import case_key
-from studio.domain.events import Event
+from studio.domain.events import SCRIPTED, CallFailed, Event, ModelCall
 from studio.domain.problems import Problem, Source
 from studio.domain.usage import Usage
 
@@ -152,6 +152,18 @@ class FixtureResult(Struct, omit_defaults=True):
     @property
     def key(self) -> str:
         return case_key(self.id, self.variant)
+
+    @property
+    def asked_model(self) -> str | None:
+        """`model`, unless that is only a provider because the agent's own code names the model."""
+        if self.model in (None, SCRIPTED) or ":" in str(self.model):
+            return self.model
+        events = [event for trial in self.trials for event in trial.events]
+        answered = [event for event in events if type(event) is ModelCall and event.is_the_agents]
+        answered.sort(key=lambda call: call.purpose != "step")
+        if answered and not answered[0].fallback:
+            return answered[0].model
+        return next((event.model for event in events if type(event) is CallFailed and event.model), None)
 
     @property
     def telling_trial(self) -> Trial | None:

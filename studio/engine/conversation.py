@@ -31,6 +31,7 @@ from studio.domain.values import Json
 from studio.engine.mocks import Mocks, ToolAnswers
 from studio.engine.steering import Steering
 from studio.models.caller import Answer, CallContext, CallError, CallPosition, ModelCaller
+from studio.models.notes import Notes
 from studio.models.request import EncodedHistory, Request, RequestSetup, build_request
 from studio.models.scripted import Script
 from studio.scoring.made_calls import MadeCalls
@@ -120,6 +121,11 @@ class Conversation:
     @property
     def trial(self) -> int:
         return self._context.trial
+
+    @property
+    def notes(self) -> Notes:
+        """A steered conversation is not the fixture's own, so it leaves none."""
+        return self._caller.notes(self._context, is_read_only=self._steering is not None)
 
     def branch(self, case: Case, on_event: Callable[[], None], is_shown: Callable[[], bool]) -> "Conversation":
         """A new conversation in the same trial. Its replies stream only while it is the one that is shown."""
@@ -211,7 +217,8 @@ class Conversation:
         try:
             answer = await self._caller.ask(requests, self._context, self._position(purpose))
         except CallError as error:
-            self.record(CallFailed(self.turn.index, str(error), error.request))
+            model = requests[0].route.label if purpose in ("step", "side") else None
+            self.record(CallFailed(self.turn.index, str(error), error.request, model))
             raise
         return self._record_answer(answer)
 

@@ -14,6 +14,7 @@ from studio.domain.providers import Route
 from studio.domain.usage import Usage
 from studio.models.faults import ProviderFault
 from studio.models.live import Abandoned, LiveCalls, Waiters
+from studio.models.notes import Notes
 from studio.models.prices import cache_saving, stated_cost
 from studio.models.request import Request
 from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, payee_of
@@ -31,9 +32,11 @@ _CLAIM_POLL_SECONDS = 0.02
 class CallError(StudioError):
     """No model of the list gave a reply."""
 
-    def __init__(self, message: str, request: RequestRef) -> None:
+    def __init__(self, message: str, request: RequestRef, fault: ProviderFault | None = None) -> None:
         super().__init__(message)
         self.request = request
+        self.fault = fault
+        """That of the last model that was asked, if any was."""
 
 
 @dataclass(slots=True)
@@ -175,6 +178,9 @@ class ModelCaller:
             self._budget.note(answer.event)
         return answer
 
+    def notes(self, context: CallContext, *, is_read_only: bool) -> Notes:
+        return Notes(self._replies, context.fixture, context.run, is_read_only)
+
     def still_replays(self, call: ModelCall, fixture: str) -> bool:
         """Whether no newer reply has taken the place of this one."""
         if call.request is None:
@@ -270,16 +276,18 @@ class ModelCaller:
     ) -> _Outcome:
         """Tries each model in turn."""
         failures = []
+        last_fault = None
         for rank, request in enumerate(requests):
             try:
                 async with self._claim(request, waiters):
                     return await self._fetch_from(rank, requests, context, waiters, position)
             except ProviderFault as fault:
                 failures.append(f"{request.route.label}: {fault.message}")
+                last_fault = fault
                 if not fault.transient:
                     break
         self._replies.put_request(context.unsaved(request))
-        raise CallError("; then ".join(failures), request.ref)
+        raise CallError("; then ".join(failures), request.ref, last_fault)
 
     async def _fetch_from(
         self, rank: int, requests: list[Request], context: CallContext, waiters: Waiters, position: CallPosition

@@ -44,6 +44,13 @@ class ProviderFault(Exception):
     """The request names something by id that the provider no longer keeps."""
     is_mid_reply: bool = False
     """The refusal came after the model had begun."""
+    body: str = ""
+    """What the provider refused it with."""
+
+    @property
+    def is_of_the_setup(self) -> bool:
+        """Such as a wrong key or an unknown model, which no fallback should hide."""
+        return self.lasting and not self.transient
 
     @property
     def may_be_billed(self) -> bool:
@@ -58,6 +65,7 @@ def status_fault(route: Route, status: int, headers: Mapping[str, str], body: st
         return ProviderFault(message, status=status, forgot_an_item=True)
     fault = _classify(route, status, headers, body, message)
     fault.status = status
+    fault.body = body
     fault.refuses_streaming = status in (400, 422) and bool(re.search(r"(?i)\bstream", said))
     return fault
 

@@ -46,7 +46,7 @@ class Waiters:
     """Gets the text so far, as it streams."""
 
 
-def _without_echoed_key(body: bytes, provider: Provider) -> bytes:
+def without_echoed_key(body: bytes, provider: Provider) -> bytes:
     """A reply is stored as it came, so a server that repeats its key would put that in the store."""
     for secret in provider.secrets:
         if len(secret) >= _REAL_KEY_LENGTH:
@@ -148,7 +148,7 @@ class LiveCalls:
         try:
             with self._budget.in_flight(route):
                 body = await transport.send(request, on_text if streams else None)
-            body = _without_echoed_key(body, route.provider)
+            body = without_echoed_key(body, route.provider)
             latency_ms = round((time.perf_counter() - started) * 1000)
             reply = request.read(body)
         except (ProviderFault, BadReply) as error:

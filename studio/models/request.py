@@ -1,6 +1,6 @@
 """A request as a chain of hashed parts. Its key is what the store and the calls in flight know it by."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 
 from studio.domain.events import RequestRef
@@ -8,7 +8,7 @@ from studio.domain.messages import Call, Message
 from studio.domain.providers import Route
 from studio.domain.values import Json, brief, decode, dumps, encode
 from studio.store.replies import RequestPart
-from studio.wire.base import Address, Wire
+from studio.wire.base import VERSION_HEADER, Address, Wire
 from studio.wire.errors import read_outcome
 from studio.wire.registry import WIRES
 from studio.wire.values import BadReply, OutputFormat, Prompt, Reply
@@ -29,6 +29,10 @@ class RequestSetup:
 
 def _hash(data: bytes) -> str:
     return blake2b(data, digest_size=16).hexdigest()
+
+
+def derived_key(*words: object) -> str:
+    return _hash(" ".join(map(str, words)).encode())
 
 
 def _chain(parent: str | None, items: list[Json]) -> list[RequestPart]:
@@ -100,6 +104,12 @@ class Request:
     @property
     def wire(self) -> Wire:
         return WIRES[self.route.provider.spec.api]
+
+    def repeated(self, number: int) -> "Request":
+        """As it is known when a conversation has sent it that many times before."""
+        if not number:
+            return self
+        return replace(self, ref=RequestRef(derived_key(self.ref.key, number), self.ref.head, self.ref.tail))
 
     def path(self, stream: bool) -> str:
         return (self.side_path or self.wire.write_path(self.route.name, stream)) + self.query
@@ -219,6 +229,16 @@ def relayed_request(route: Route, hashed: dict[str, Json], data: bytes, address:
     return Request(
         route, _reference(route, head, history, trial), head, history, data, address.streams, headers=address.headers
     )
+
+
+def as_known_without_version(request: Request, trial: int) -> Request:
+    """A relayed request under the key of releases up to 0.2.0, which did not pass on the version of the API."""
+    fields = decode(request.head.body)
+    del fields["headers"][VERSION_HEADER]
+    if not fields["headers"]:
+        del fields["headers"]
+    (head,) = _chain(None, [fields])
+    return replace(request, head=head, ref=_reference(request.route, head, request.history, trial))
 
 
 def side_request(route: Route, path: str, data: bytes) -> Request:

@@ -51,6 +51,8 @@ class RunState:
     declined: bool = False
     fetched: set[str] = field(default_factory=set)
     """Keys that were asked live in this run, and so count as fresh."""
+    doubted: set[str] = field(default_factory=set)
+    """Keys whose stored failure is not replayed, since the agent no longer recovers from it."""
     down: dict[str, ProviderFault] = field(default_factory=dict)
     """Models that are not asked again in this run."""
     failures_in_a_row: Counter[str] = field(default_factory=Counter)

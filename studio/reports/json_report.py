@@ -145,7 +145,7 @@ def _fixture(result: FixtureResult) -> Json:
         "file": result.file,
         "verdict": result.verdict,
         "score": result.score,
-        "model": result.model,
+        "model": result.asked_model,
         "scripted": result.model == SCRIPTED,
         "tags": result.tags,
         "warnings": result.warnings,

@@ -23,7 +23,7 @@ def _counts(results: list[FixtureResult], skipped: int) -> dict[str, str]:
 def _add_case(suite: Element, suite_name: str, result: FixtureResult, root: str) -> None:
     case = SubElement(suite, "testcase", classname=suite_name, name=visible(result.key), time=_time([result]))
     explanation = [visible(line) for line in explain(result, root)]
-    notes = [result.file, f"{result.model or 'no model'}: {result.usage.describe()}"]
+    notes = [result.file, f"{result.asked_model or 'no model'}: {result.usage.describe()}"]
     if result.verdict == "passed":
         notes += explanation
     else:

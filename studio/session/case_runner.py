@@ -232,10 +232,13 @@ class CaseRunner:
 
         self._gateway = self._gateway or Gateway()
         self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
-        async with self._agent_slots, self._environment(job, conversation):
+        async with self._agent_slots:
             observation = Observation(self._hosting.observer.readings(job.case.suite))
             observations.append(observation)
-            async with own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent:
+            async with (
+                self._environment(job, conversation),
+                own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent,
+            ):
                 await converse(conversation, _user(job, conversation), agent)
 
 

@@ -5,8 +5,10 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from studio.domain.case_ids import split_key
 from studio.domain.events import RequestRef
 from studio.domain.values import Json, decode
+from studio.domain.variants import export_name
 from studio.store.attachments import FILE_PREFIX, SMALLEST_FILE, files_in, put_back_files, take_out_files
 from studio.store.database import Database
 from studio.store.exported import ExportedReplies
@@ -117,6 +119,12 @@ class Replies:
         if stored and exported:
             return newer(stored, exported)
         return stored or exported or self.exported.anywhere(key)
+
+    def times_used(self, key: str, fixture: str) -> int:
+        """How often the fixture used this one reply when it last ran, or when it was exported."""
+        uses = self.database.query("SELECT keys FROM uses WHERE fixture = ?", (fixture,))
+        exported = self.exported.entries(export_name(*split_key(fixture)))
+        return max([sum(entry.key == key for entry in exported), *(keys.count(key) for (keys,) in uses)])
 
     def put_request(self, parts: Iterable[RequestPart]) -> asyncio.Future[None]:
         """Done once committed. What arrives together shares a transaction."""

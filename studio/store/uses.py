@@ -12,9 +12,9 @@ from studio.store.database import Database
 
 
 def reply_keys(result: FixtureResult) -> list[str]:
-    """The keys of the requests that a result's trials made."""
+    """The keys of the requests that a result's trials made, and of the notes that their replay needs."""
     events = (event for trial in result.trials for event in trial.events)
-    return [event.request.key for event in events if type(event) is ModelCall and event.request]
+    return [key for event in events if type(event) is ModelCall for key in event.stored_keys]
 
 
 def current_branch(root: str) -> str:

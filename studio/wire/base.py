@@ -11,6 +11,8 @@ from studio.domain.providers import Api, Route
 from studio.domain.values import Json, encode
 from studio.wire.values import AgentRequest, Prompt, Reply, token_count
 
+VERSION_HEADER = "anthropic-version"
+
 
 class StreamReader(Protocol):
     """Builds, from a stream's events, the body that a plain request would have got."""
@@ -34,6 +36,8 @@ class Address:
     """Its `relayed_headers`."""
     query: str = ""
     """Its `relayed_query`, from the question mark on."""
+    vendor: str | None = None
+    """The one that its path names, in place of the API's own."""
 
 
 class _Addressing(msgspec.Struct):

@@ -114,7 +114,12 @@ class ChatCompletions(Wire):
     path = "/chat/completions"
     side_paths = ("/embeddings", "/moderations", "/completions", "/rerank", "/images/generations")
     vendor = "openai"
-    address_variables: ClassVar = {"OPENAI_BASE_URL": "/v1", "OPENAI_API_BASE": "/v1"}
+    address_variables: ClassVar = {
+        "OPENAI_BASE_URL": "/v1",
+        "OPENAI_API_BASE": "/v1",
+        "OPENROUTER_BASE_URL": "/openrouter/v1",
+        "OPENROUTER_API_BASE": "/openrouter/v1",
+    }
     history_key = "messages"
     stream_fields: ClassVar = {"stream": True, "stream_options": {"include_usage": True}}
     end_of_stream: ClassVar = END_OF_STREAM

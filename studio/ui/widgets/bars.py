@@ -66,7 +66,7 @@ class StatusBar(Canvas):
         if state.confirming:
             pieces.append((f"  {state.confirming} to confirm", "accent"))
         pieces.append(self._watch_status())
-        model = (result and result.model) or state.model
+        model = (result and result.asked_model) or state.model
         if state.model and state.selected_case and state.selected_case.activity:
             model = state.model  # The result on screen may be from before a switch.
         pieces.append((f"  {model}" if model else "", "scored" if model == SCRIPTED else "strong"))

@@ -8,7 +8,7 @@ from studio.domain.values import Json, decode, encode
 from studio.wire.anthropic import blocks, head, options, replies, requests, streams
 from studio.wire.anthropic.caching import MARK, mark_for_caching
 from studio.wire.anthropic.history import mend_history
-from studio.wire.base import Wire
+from studio.wire.base import VERSION_HEADER, Wire
 from studio.wire.values import AgentRequest, Prompt, Reply
 
 _KEPT_BY_A_THREAD = ("system", "tools")
@@ -40,9 +40,9 @@ class Messages(Wire):
     path = "/messages"
     side_paths = ("/messages/count_tokens",)
     vendor = "anthropic"
-    address_variables: ClassVar = {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_URL": ""}
-    headers: ClassVar = {"anthropic-version": "2023-06-01"}
-    relayed_headers = (head.BETA_HEADER,)
+    address_variables: ClassVar = {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_URL": "", "ANTHROPIC_API_BASE": ""}
+    headers: ClassVar = {VERSION_HEADER: "2023-06-01"}
+    relayed_headers = (head.BETA_HEADER, VERSION_HEADER)
     relayed_query = ("beta",)
     marks_the_cache = True
     key_header = "x-api-key"

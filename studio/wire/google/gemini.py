@@ -38,7 +38,7 @@ class GenerateContent(Wire):
     path = ":generateContent"
     side_paths = (":countTokens", ":embedContent", ":batchEmbedContents")
     vendor = "google"
-    address_variables: ClassVar = {"GOOGLE_GEMINI_BASE_URL": ""}
+    address_variables: ClassVar = {"GOOGLE_GEMINI_BASE_URL": "", "GEMINI_API_BASE": "/v1beta"}
     key_header = "x-goog-api-key"
     history_key = "contents"
     stream_fields: ClassVar = {}
