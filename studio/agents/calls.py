@@ -16,6 +16,7 @@ from studio.domain.values import Json, identity
 from studio.engine.conversation import Conversation
 from studio.engine.steps import rejection_of
 from studio.loading.discovery import relative
+from studio.loading.tool_search import name_key
 
 _SECONDS_FOR_EARLIER_CALLS = 0.25
 
@@ -157,9 +158,12 @@ class AgentCalls:
                 call.event.held_back = True
                 return
 
+    @property
+    def _attached(self) -> set[str]:
+        return {*self._passthrough, *self.declared.replaced, *self.declared.attached, *self.declared.handled}
+
     def is_attached(self, name: str) -> bool:
-        declared = self.declared
-        return name in self._passthrough or name in declared.replaced | declared.attached | declared.handled
+        return name in self._attached
 
     def _unattached(self, name: str, sign: str, function: str | None) -> SourceError:
         suite = self._conversation.case.suite
@@ -179,15 +183,17 @@ class AgentCalls:
         """For a request that offers no tools. Raises SourceError if its prompt and its reply name an unattached one."""
         case = self._conversation.case
         mentioned = [mention.tool for _, mention in (*case.mentions, *case.suite.mentions)]
+        known = {name_key(name) for name in (*self._attached, *self.declared.outputs)}
         names = dict.fromkeys([*mentioned, *case.suite.tools, *case.suite.tools_in_source()])
-        unattached = [name for name in names if not self.is_attached(name) and name not in self.declared.outputs]
+        unattached = [name for name in names if name_key(name) not in known]
         if not unattached:
             return
         prompt = "\n".join([instructions, *(each.text for each in messages if each.role == "user")])
         for said in (event.input for event in self._conversation.events if isinstance(event, TurnStarted)):
             prompt = prompt.replace(said, "")
         for name in unattached:
-            word = re.compile(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])")
+            spelt = "[ _]".join(map(re.escape, name.split()))
+            word = re.compile(rf"(?i)(?<![\w-]){spelt}(?![\w-])")
             if not word.search(prompt):
                 continue
             self._named_in_prompts.add(name)

@@ -222,8 +222,10 @@ class AgentConnection:
         return incoming.wire.write_reply(reply, incoming.address.model, self.replies)
 
     async def _answer_without_tools(self, incoming: Incoming) -> Json:
-        self._count_other_request()
         conversation = self.conversation
+        if conversation.guard_tripped and not self._turn.steps_begun:  # Its calls are text, and it is in a loop.
+            return await self._cut_short(incoming, [])
+        self._count_other_request()
         answer, body = await self._ask(incoming, "side")
         self._turn.without_tools.append(answer.event)
         conversation.instructions = conversation.instructions or incoming.instructions

@@ -13,6 +13,7 @@ from studio.inside.definitions import Definition
 from studio.inside.scopes import DEFS, bindings_of
 from studio.loading.imports import import_roots
 from studio.loading.references import References
+from studio.loading.tool_search import propose
 
 _MOST_ALIASES = 10
 
@@ -62,31 +63,47 @@ def definitions_of(tool: str, target: PythonName, references: References, depth:
     yield from found
 
 
+def _uses(scope: ast.AST, inside: str | None = None) -> Iterator[tuple[str, str | None]]:
+    """Each name that is used, with the function that calls it. That is None where the name is passed on as a value."""
+    for node in ast.iter_child_nodes(scope):
+        name = getattr(node, "id", None) or getattr(node, "attr", None)
+        if isinstance(node, ast.alias) and node.asname:
+            yield node.name, None
+        elif name:
+            yield name, inside if isinstance(scope, ast.Call) and node is scope.func else None
+        yield from _uses(node, node.name if isinstance(node, DEFS) else inside)
+
+
+@lru_cache(maxsize=512)
+def _uses_in(source: str) -> frozenset[tuple[str, str | None]]:
+    return frozenset(_uses(_parse(source)))
+
+
+def _may_be_reached(name: str, start: str, sources: list[str]) -> bool:
+    """Whether the function `start` may come to call the function `name`."""
+    reaching = [name]
+    for each in reaching:
+        try:
+            callers = {by for source in sources if each in source for used, by in _uses_in(source) if used == each}
+        except (SyntaxError, ValueError, RecursionError):
+            return True
+        if each == start or each.startswith("__") or None in callers:
+            return True
+        reaching += [caller for caller in callers if caller and caller not in reaching]
+    return False
+
+
 def refuse_stale_function(definition: Definition, paths: list[str], references: References) -> None:
-    """Raises Invalid if the code uses the named `def` nowhere, and gives its tool's name to another."""
+    """Raises Invalid if the source gives the tool's name to another `def`, which cannot lead to the named one."""
     name = definition.name.rpartition(".")[2]
-    word = re.compile(rf"\b{re.escape(name)}\b")
-    for path in paths:
-        source = references.files.read(path, references.dependent)
-        if word.search(source) and _is_used(name, source):
-            return
-    rivals = references.suite.tools_in_source().get(definition.tool, [])
-    if rivals and not any(rival.endswith(f":{definition.name}") for rival in rivals):
+    sources = [references.files.read(path, references.dependent) for path in paths]
+    if _may_be_reached(name, "", sources):
+        return
+    rival = propose(references.dependent.root, definition.tool, "", (), paths)
+    if rival is None or rival.endswith(f":{definition.name}"):
+        return
+    rivals_name = re.split("[:.]", rival)[-1]
+    if rivals_name != name and not _may_be_reached(name, rivals_name, sources):
         raise Invalid(
-            f"nothing uses `{definition.name}`, and the tool `{definition.tool}` runs `{rivals[0]}`. Name that"
+            f"the tool `{definition.tool}` runs `{rival}`, which does not call `{definition.name}`. Name that"
         )
-
-
-@lru_cache(maxsize=256)
-def _is_used(name: str, source: str) -> bool:
-    try:
-        nodes = ast.walk(_parse(source))
-    except (SyntaxError, ValueError):
-        return True
-    return any(
-        name in (getattr(node, "id", None), getattr(node, "attr", None)) or _renames(node, name) for node in nodes
-    )
-
-
-def _renames(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.alias) and node.name == name and node.asname is not None
