@@ -1,4 +1,5 @@
 import shutil
+import venv
 
 import pytest
 
@@ -14,3 +15,11 @@ def own(lab):
     lab.fixture(TWO_TURNS + "  - calledTool: {name: get_weather, times: 2}\n")
     yield lab
     assert not (lab.root / REAL_TOOL_RAN).exists()
+
+
+@pytest.fixture(scope="session")
+def bare_python(tmp_path_factory):
+    """An interpreter with nothing installed."""
+    folder = tmp_path_factory.mktemp("bare")
+    venv.create(folder, symlinks=True)
+    return str(folder / "bin/python")
