@@ -11,6 +11,7 @@ _EXTENSIONS = (".yaml", ".yml")
 _SUITE_MARKS = (
     {"agent", "instructions"},
     {"agent", "factory"},
+    {"agent", "target"},
     {"agent", "command", "provider"},
     {"instructions", "model"},
     {"modelConfig"},

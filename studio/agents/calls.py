@@ -268,7 +268,7 @@ class AgentCalls:
             f"the model called {called}. The call was withheld, since nothing says that the tool's body is replaced. "
             f"{self._fix(name)}"
         )
-        return SourceError(message, suite.source.at_path("agent", "command" if suite.agent.command else "factory"))
+        return SourceError(message, suite.source.at_path("agent", suite.agent.code_key))
 
     def note_results(self, messages: list[Message]) -> None:
         """Newest first, since a provider may use an id again."""

@@ -1,4 +1,4 @@
-"""The host of a `factory` agent, for one conversation."""
+"""The host of a Python agent, a `factory` or a `target`, for one conversation."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -51,7 +51,7 @@ class _Factory:
         # While a framework is imported there, this process has the time to import its own SDK.
         loading = asyncio.get_running_loop().call_later(_SECONDS_OF_A_SLOW_IMPORT, self._load_own_sdk)
         try:
-            await self._call("function")
+            await self._call("load")
         except StudioError:
             self._host.is_spoiled = True  # The modules that did load remember this attempt.
             self._host.refuse_snapshot()
@@ -67,15 +67,17 @@ class _Factory:
         # No later conversation may see what this one leaves behind.
         self._host.is_spoiled = not self._suite.agent.reuse_process
         self._connection.on_request = partial(self._pool.note_started, self._host)
-        await self._call("start_agent", self._environment, list(self._connection.conversation.case.mocks))
+        mocks = list(self._connection.conversation.case.mocks)
+        await self._call("start_agent", self._environment, mocks, self._suite.agent.code_key)
         self._has_started = True
 
-    async def say(self, text: str, files: list[Json]) -> str:
+    async def say(self, text: str, files: list[Json]) -> str | None:
         if not self._has_started:
             await self._start()
-        output = await self._call("turn", text, files)
+        conversation = self._connection.conversation
+        output = await self._call("turn", text, files, conversation.case.approval_in(conversation.turn.index))
         self._pool.note_started(self._host)
-        return str(output)
+        return None if output is None else str(output)
 
     async def overdue(self, message: str) -> StudioError:
         return await self._host.overdue(message)

@@ -25,6 +25,8 @@ from studio.scoring.raises import expects_exception
 class _OwnAgent:
     def __init__(self, process: AgentProcess, connection: AgentConnection) -> None:
         self.has_raised = False
+        self.is_waiting = False
+        """The latest turn ended at a request for approval."""
         self._last_turn_crashed = False
         self._process = process
         self._connection = connection
@@ -39,14 +41,19 @@ class _OwnAgent:
         conversation = self._conversation
         turn = conversation.turn
         self._connection.start_turn()
+        was_waiting, self.is_waiting = self.is_waiting, False
+        if not message.text and not was_waiting and turn.index in conversation.case.turn_approvals:
+            turn.stop = "empty"
+            turn.note = "the turn only answers a request for approval, and the agent had made none"
+            return
         saying = await self._say_in_time(message)
         error = saying.exception()
         self._last_turn_crashed = error is not None
         if isinstance(error, MustStartAgain):
             raise error
-        self._connection.relay.end_turn("" if error else saying.result())
+        self._connection.relay.end_turn("" if error else saying.result() or "")
         if error is None:
-            self._connection.end_turn(saying.result())
+            self._end_turn(saying.result())
         elif turn.is_cut_short:
             # Frameworks raise on the empty reply of a turn that was cut short. That is a failure, not an error.
             conversation.log(str(error))
@@ -60,13 +67,20 @@ class _OwnAgent:
         else:
             raise error
 
-    async def _say_in_time(self, message: Message) -> asyncio.Task[str]:
+    def _end_turn(self, output: str | None) -> None:
+        if output is None:
+            self.is_waiting = True
+            self._conversation.end_at_a_request()
+        else:
+            self._connection.end_turn(output)
+
+    async def _say_in_time(self, message: Message) -> asyncio.Task[str | None]:
         """Gives the finished task. Raises the gateway's failure, or an error for an agent that fell silent."""
         connection = self._connection
         seconds = self._conversation.case.suite.agent.timeout
         files = [{"name": each.name, "media_type": each.media_type, "url": each.url} for each in message.attachments]
         saying = asyncio.create_task(self._process.say(message.text, files))
-        endings: list[asyncio.Future[str] | asyncio.Future[Exception]] = [saying, connection.failure]
+        endings: list[asyncio.Future[str | None] | asyncio.Future[Exception]] = [saying, connection.failure]
         try:
             while not any(ending.done() for ending in endings) and connection.quiet_seconds < seconds:
                 left = seconds - connection.quiet_seconds
@@ -98,7 +112,7 @@ async def own_agent(
         async with running as process:
             agent = _OwnAgent(process, connection)
             yield agent
-        if not connection.replies and not agent.has_raised:
+        if not connection.replies and not agent.has_raised and not agent.is_waiting:
             raise StudioError(
                 "the agent never called the gateway, so nothing was evaluated. If a cache of its own answered, such as "
                 "DSPy's, LiteLLM's or LangChain's, turn that off for evals. Otherwise give it the studio's base URL"
@@ -106,9 +120,7 @@ async def own_agent(
     except StudioError as error:
         if error.problems[0].file or connection.failure.done():
             raise
-        raise SourceError(
-            str(error), suite.source.at_path("agent", "factory" if suite.factory else "command")
-        ) from None
+        raise SourceError(str(error), suite.source.at_path("agent", suite.agent.code_key)) from None
     trial.warnings += connection.calls.unused_mocks()
     declared = connection.calls.declared
     conversation.unoffered_tools = {

@@ -15,8 +15,11 @@ class AgentProcess(Protocol):
     @property
     def is_running(self) -> bool: ...
 
-    async def say(self, text: str, files: list[Json]) -> str:
-        """The agent's output for one input. Raises StudioError, or AgentRaised if the agent's own code did."""
+    async def say(self, text: str, files: list[Json]) -> str | None:
+        """The agent's output for one input, or None if it has stopped at a request for approval.
+
+        Raises StudioError, or AgentRaised if the agent's own code did.
+        """
 
     async def overdue(self, message: str) -> StudioError:
         """The error for an agent that has taken too long, at the place where it is stuck if that is known."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from studio.agents.hosting import Hosting
 from studio.comparing.revisions import Version, surroundings
 from studio.comparing.trees import Tree, located
+from studio.domain.agent_spec import CODE_KEYS
 from studio.domain.case import Case
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import Trial
@@ -51,7 +52,7 @@ def content_of(path: str) -> bytes | None:
 def _runs_code(written: Json) -> bool:
     """Whether an agent of this suite.yaml may: it is the user's own, or it names a schema or a config in Python."""
     if isinstance(written, dict):
-        return "command" in written or "factory" in written or any(map(_runs_code, _without_models(written)))
+        return any(key in written for key in CODE_KEYS) or any(map(_runs_code, _without_models(written)))
     return isinstance(written, str) and is_python_name(written)
 
 

@@ -36,6 +36,10 @@ _SCHEMA = "Inline JSON Schema, a .json or .yaml file, or module:PydanticModel."
 _OWN_AGENT_KEYS = ("provider", "watch", "passthrough", "allow", "timeout", "now")
 
 
+CODE_KEYS = ("target", "command", "factory")
+"""Each names an agent of the user's own."""
+
+
 _BUILT_IN_KEYS = ("instructions", "model", "model_config_ref", "default_options")
 
 
@@ -108,6 +112,7 @@ class AgentKeys(Spec):
     memory: Flag = Field(False, description="Whether a turn sees the turns before it.")
     structured_output: Data = Field(None, description=_SCHEMA)
     tools: ToolsOrFile = Field(description="The tools by name, or a JSON file that lists them.")
+    target: Words | None = Field(None, description="module:name of an agent object of a known framework.")
     command: Annotated[list[Words], Field(min_length=1)] | None = None
     factory: Words | None = None
     provider: Words | None = Field(None, description="Where its requests go. By default, to each API's vendor.")
@@ -115,7 +120,7 @@ class AgentKeys(Spec):
     watch: Items[Words]
     passthrough: Items[Words]
     allow: Items[Annotated[Words, AfterValidator(_host)]]
-    reuse_process: Flag = Field(False, description="A `factory`'s process serves many conversations in turn.")
+    reuse_process: Flag = Field(False, description="A Python agent's process serves many conversations in turn.")
     timeout: Seconds = Field(120, description="Seconds that the agent's own code may take between model calls.")
 
 
@@ -126,23 +131,35 @@ class AgentSpec(AgentKeys):
         return {} if isinstance(self.tools, str) else self.tools
 
     @property
+    def code_key(self) -> str:
+        """The key that names the agent's own code. Empty for the built-in agent."""
+        return next((key for key in CODE_KEYS if getattr(self, key)), "")
+
+    @property
     def is_own(self) -> bool:
-        return bool(self.command or self.factory)
+        return bool(self.code_key)
+
+    @property
+    def python_name(self) -> str | None:
+        """The `module:name` of an agent that runs in a Python host."""
+        return self.target or self.factory
 
     @model_validator(mode="after")
     def _one_kind_of_agent(self) -> Self:
-        if self.command and self.factory:
-            raise Invalid("an agent has `command` or `factory`, not both", "factory")
+        given = [key for key in CODE_KEYS if getattr(self, key)]
+        if len(given) > 1:
+            raise Invalid(f"an agent has `{given[0]}` or `{given[1]}`, not both", given[1])
         for field in _BUILT_IN_KEYS if self.is_own else _OWN_AGENT_KEYS:
             if field in self.model_fields_set:
                 key = type(self).model_fields[field].alias or field
-                why = "the agent's own code sets that" if self.is_own else "it needs `command` or `factory`"
+                why = "the agent's own code sets that" if self.is_own else "it needs `target`, `factory` or `command`"
                 raise Invalid(f"`{key}` has no effect here: {why}", key)
-        if self.reuse_process and not self.factory:
-            raise Invalid("`reuseProcess` has no effect here: it needs `factory`", "reuseProcess")
+        if self.reuse_process and not self.python_name:
+            raise Invalid("`reuseProcess` has no effect here: it needs `target` or `factory`", "reuseProcess")
         for name, tool in self.written_tools.items():
-            if tool.function and not self.factory:
-                raise Invalid("`function` names the Python function of a `factory` agent", "tools", name, "function")
+            if tool.function and not self.python_name:
+                message = "`function` names the Python function of a `target` or `factory` agent"
+                raise Invalid(message, "tools", name, "function")
             if tool.gated and not self.is_own:
                 raise Invalid("`gated` has no effect here: only an agent's own code has gates", "tools", name, "gated")
             if tool.strict and self.is_own:

@@ -59,6 +59,10 @@ class Case:
     """By turn: the check that ends it, as soon as its calls have been made."""
     environment: Environment | None = None
     simulation: Simulation | None = None
+    approve: bool | None = None
+    """The answer to a `target`'s requests for approval. Without one, a turn ends at the request."""
+    turn_approvals: dict[int, bool] = field(default_factory=dict)
+    """By turn: an answer that replaces `approve`."""
 
     @property
     def has_separate_turns(self) -> bool:
@@ -80,6 +84,9 @@ class Case:
 
     def is_for_environment(self, tool: str) -> bool:
         return self.environment is not None and tool not in self.mocks and tool not in self.suite.agent.passthrough
+
+    def approval_in(self, turn: int) -> bool | None:
+        return self.turn_approvals.get(turn, self.approve)
 
     def resource_id(self, thread_id: str) -> str:
         return self.resource or f"resource-{thread_id}"

@@ -49,6 +49,7 @@ class Suite:
     routes: list[Route] = field(default_factory=list)
     """Empty for the scripted model. For an agent's own code, a route without a name leaves the model to the agent."""
     factory: PythonName | None = None
+    """What a Python host starts the agent from: its `factory` or its `target`."""
     definitions: list[Definition] = field(default_factory=list)
     """Where the functions that its tools name are defined."""
     tools_in_source: Callable[[], Mapping[str, list[str]]] = dict

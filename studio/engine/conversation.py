@@ -188,6 +188,13 @@ class Conversation:
         self.turn.output = ""
         self.output_schemas.pop(self.turn.index, None)
 
+    def end_at_a_request(self) -> None:
+        """The agent waits for an approval that this turn does not give, so it owes no reply."""
+        if not self.turn.is_cut_short:
+            self.turn.has_answered = True
+            self.turn.note = "the agent is waiting for approval"
+            self.output_schemas.pop(self.turn.index, None)
+
     def end_if_calls_are_made(self) -> bool:
         """Cuts the turn short if a check with `endsTurn` has got its calls, and says whether it did."""
         turn = self.turn

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from studio.domain import limits
-from studio.domain.fields import Data, FileSpec, Fraction, Items, Moment, Named, Positive, Spec, Text, Words
+from studio.domain.fields import Data, FileSpec, Flag, Fraction, Items, Moment, Named, Positive, Spec, Text, Words
 from studio.domain.problems import Invalid, WrongType
 from studio.domain.scalars import plain
 from studio.domain.script import ScriptedReply
@@ -15,6 +15,7 @@ from studio.loading.mock_spec import WrittenMock
 from studio.scoring.registry import Gate, Scorer
 
 _FILES = "Images and PDFs that go with the input, by path from the project root."
+_APPROVE = "The answer to a `target`'s requests for approval. Without it, the turn ends at the request."
 
 
 def _as_reason(value: Json) -> Json:
@@ -72,8 +73,15 @@ class Evaluated(Checked, FileSpec):
 # One message of the user's, with the checks on the agent's answer to it.
 class TurnSpec(Checked):
     system: Words | None = Field(None, description="A system message that comes before this input.")
-    input: Words
+    input: Words = ""
     files: Items[Words] = Field(description=_FILES)
+    approve: Flag | None = Field(None, description=_APPROVE)
+
+    @model_validator(mode="after")
+    def _says_or_answers(self) -> Self:
+        if not self.input and (self.approve is None or self.files):
+            raise Invalid("`input` is missing")
+        return self
 
 
 # A fixture's `metadata`, which may also hold keys of the user's own.
@@ -117,6 +125,7 @@ class FixtureSpec(Evaluated):
     inputs: Annotated[list[Words], Field(min_length=1)] | None = None
     turns: Annotated[list[TurnSpec], Field(min_length=1)] | None = None
     user: UserSpec | None = None
+    approve: Flag | None = Field(None, description=_APPROVE)
     script: Items[ScriptedReply] = Field(description="One reply per model call. Read only by the scripted model.")
 
     @model_validator(mode="after")
@@ -131,6 +140,8 @@ class FixtureSpec(Evaluated):
             raise Invalid(f"`{given[0]}` is empty", given[0])
         if self.files and not self.input:
             raise Invalid("`files` goes with `input`. With several turns, put it in one of the `turns`", "files")
+        if self.turns and not self.turns[0].input:
+            raise Invalid("the first turn needs an `input`, since there is no request to answer yet", "turns", 0)
         return self
 
     @property

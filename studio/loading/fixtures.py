@@ -22,7 +22,7 @@ from studio.loading.history import earlier_messages, system_messages
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import prepare_mocks
-from studio.loading.own_agents import refuse_what_the_agent_cannot_do
+from studio.loading.own_agents import refuse_what_the_agent_cannot_do, turn_approvals
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice, route_to
 from studio.loading.simulation import load_environment, load_simulation, refuse_state_checks
@@ -117,7 +117,7 @@ async def load_case(
     mocks = await prepare_mocks(spec.mock_tools, document, references)
     refuse_what_the_agent_cannot_do(suite.agent, mocks, per_turn + overall, document)
     if spec.now and not suite.agent.is_own:
-        raise document.error("`now` has no effect here: it sets the clock of a `factory` or a `command`", "now")
+        raise document.error("`now` has no effect here: it sets the clock of an agent's own code", "now")
     if spec.variables and suite.agent.is_own:
         message = "`variables` cannot reach an agent's own code. Pass what it needs in `metadata`"
         raise document.error(message, "variables")
@@ -174,6 +174,8 @@ async def load_case(
         turn_ends=turn_ends,
         environment=environment,
         simulation=load_simulation(spec, document, suite.project, bool(turn_ends)),
+        approve=spec.approve,
+        turn_approvals=turn_approvals(spec, suite.agent, document),
     )
     if case.forgets:
         warnings.append(NO_MEMORY)

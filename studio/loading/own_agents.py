@@ -84,14 +84,14 @@ def refuse_unproven_gates(references: References) -> None:
 
 
 def load_own_code(references: References) -> None:
-    """Records the files of a user's own agent: its factory, those in its command, and those under `watch`."""
+    """Records the files of a user's own agent: its target or factory, those in its command, and those under `watch`."""
     suite = references.suite
     files = references.files
     dependent = references.dependent
     agent = suite.agent
-    if agent.factory:
-        with suite.source.at("agent", "factory"):
-            suite.factory = references.target(agent.factory)
+    if agent.python_name:
+        with suite.source.at("agent", agent.code_key):
+            suite.factory = references.target(agent.python_name)
         suite.code_digests += references.depend_on(suite.factory)
     _load_functions(references)
     if suite.spec.resources:
@@ -107,6 +107,15 @@ def load_own_code(references: References) -> None:
     suite.code_files = [os.path.relpath(path, dependent.root) for path in paths]
 
 
+def turn_approvals(spec: FixtureSpec, agent: AgentSpec, document: Document) -> dict[int, bool]:
+    """By turn. Raises StudioError for any `approve` that no `target` would get."""
+    approvals = {index: turn.approve for index, turn in enumerate(spec.turns or ()) if turn.approve is not None}
+    if not agent.target and (approvals or spec.approve is not None):
+        message = "`approve` has no effect here: it answers the requests of an agent that is a `target`"
+        raise document.error(message, *(("turns", min(approvals)) if spec.approve is None else ()), "approve")
+    return approvals
+
+
 def refuse_what_the_agent_cannot_do(
     agent: AgentSpec, mocks: Iterable[str], checks: list[PlacedCheck], document: Document
 ) -> None:
@@ -120,5 +129,5 @@ def refuse_what_the_agent_cannot_do(
     for placed in checks:
         check = placed.check
         if isinstance(check, Raises) or (isinstance(check, CalledTool) and check.blocked):
-            message = "can never pass: only an agent's own code, a `factory` or a `command`, raises or blocks a call"
+            message = "can never pass: only an agent's own code raises or blocks a call"
             raise document.error(message, *placed.source.path)

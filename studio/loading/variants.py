@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from studio.domain.agent_spec import AgentSpec
+from studio.domain.agent_spec import CODE_KEYS, AgentSpec
 from studio.domain.case_ids import FixtureFile
 from studio.domain.fields import as_typed
 from studio.domain.problems import KeyPath, Problem, Source, StudioError
@@ -17,12 +17,11 @@ from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.suite_spec import SuiteSpec
 
-_KIND_OF_AGENT = ("command", "factory", "instructions", "model", "modelConfig", "defaultOptions")
+_KIND_OF_AGENT = (*CODE_KEYS, "instructions", "model", "modelConfig", "defaultOptions")
 _DISPLACES = {
     "model": ("modelConfig",),
     "modelConfig": ("model",),
-    "command": _KIND_OF_AGENT,
-    "factory": _KIND_OF_AGENT,
+    **dict.fromkeys(CODE_KEYS, _KIND_OF_AGENT),
 }
 """The keys of `agent` that cannot stand beside a variant's key."""
 

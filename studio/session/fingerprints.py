@@ -37,6 +37,7 @@ def fingerprint(case: Case) -> str:
             "readOnly": [name for name, tool in suite.tools.items() if tool.read_only],
             "exceptions": [(each.turn, each.check.text) for each in case.checks if isinstance(each.check, Raises)],
             "inputs": case.inputs,
+            "approvals": [case.approve, list(case.turn_approvals.items())],
             "files": [case.input_files, {name: placed.files for name, placed in case.mocks.items()}],
             "resource": case.resource,
             "maxSteps": case.max_steps,

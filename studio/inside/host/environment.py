@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
+from ..misuse import Misuse, jsonable
 from ..values import ABSENT, as_json, lookup
-from .misuse import Misuse, jsonable
 
 _SHOWN_CHARACTERS = 200
 _Change = tuple[str, str | None, str | None]

@@ -11,7 +11,7 @@ from numbers import Real
 from typing import Any
 
 from ... import api
-from .misuse import Misuse, jsonable
+from ..misuse import Misuse, jsonable
 
 
 def _api() -> Any:
@@ -64,6 +64,7 @@ class Operations:
         self.awaited: Any = None
         self._loop: Any = None
         self._agent: Any = None
+        self._driver: Any = None
         self._environment: Any = None
         self._first_states: dict[str, Any] = {}
         """The state that each factory first gave, by its arguments."""
@@ -87,6 +88,9 @@ class Operations:
     def function(self, found: Any) -> None:
         if not callable(found):
             raise Misuse(f"is a {type(found).__name__}, not a function")
+
+    def load(self, found: Any) -> None:
+        """Finding it has imported its module, and that is all."""
 
     def config(self, found: Any) -> Any:
         if isinstance(found, str | list | tuple | Mapping):
@@ -136,8 +140,9 @@ class Operations:
     def read_environment(self, found: Any, turn: int, paths: list[str], folder: str | None) -> Any:
         return self._environment.read(turn, paths, folder)
 
-    def start_agent(self, found: Any, environment: dict[str, str], mocks: list[str]) -> None:
-        from .. import tools
+    def start_agent(self, found: Any, environment: dict[str, str], mocks: list[str], key: str) -> None:
+        """`key` is `target` or `factory`."""
+        from .. import targets, tools
         from ..hook import definitions
         from .namesakes import guard_namesakes
 
@@ -146,18 +151,29 @@ class Operations:
         named = definitions.check_all()
         tools.declare(replaced=named, framework=False)
         guard_namesakes(set(mocks) - set(named))
+        if key == "target":
+            self._driver = targets.start(found, _context(environment), self._call)
+            return
         self._agent = self._call(found, _context(environment))
         if not callable(self._agent):
             raise Misuse(f"returned {self._agent!r:.100}; a factory returns a function from input to output")
 
-    def turn(self, found: Any, text: str, files: list[dict[str, str]]) -> str:
+    def turn(self, found: Any, text: str, files: list[dict[str, str]], approve: bool | None) -> str | None:
+        """None if the turn ends at a request for approval."""
+        attached = [_api().File(**file) for file in files]
+        output = self._driver.turn(text, attached, approve) if self._driver else self._respond(text, attached)
+        if output is None or isinstance(output, str):
+            return output
+        return json.dumps(jsonable(output), ensure_ascii=False)
+
+    def _respond(self, text: str, files: list[Any]) -> Any:
         if files and "files" not in inspect.signature(self._agent).parameters:
             raise Misuse("gave a function that has no `files` parameter, but this turn has files")
-        keywords = {"files": [_api().File(**file) for file in files]} if files else {}
+        keywords = {"files": files} if files else {}
         output = self._call(self._agent, text, **keywords)
         if output is None:
             raise Misuse("gave a function that returned None; it should return the turn's output")
-        return output if isinstance(output, str) else json.dumps(jsonable(output), ensure_ascii=False)
+        return output
 
 
 def _camel_config(data: Any) -> Any:

@@ -10,8 +10,8 @@ from types import FrameType
 from typing import Any
 
 from ..adapters import UnknownVersion
+from ..misuse import Misuse
 from .link import Link
-from .misuse import Misuse
 from .modules import ProjectModules
 from .operations import Operations
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..values import as_json
+from .values import as_json
 
 
 class Misuse(Exception):

@@ -1,0 +1,45 @@
+"""An agent of Pydantic AI."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_ai import BinaryContent, DeferredToolRequests, DeferredToolResults
+
+from ...api import AgentContext, File
+from ..misuse import Misuse
+from .driver import BaseDriver, content_of
+
+
+class Driver(BaseDriver):
+    def __init__(self, agent: Any, context: AgentContext, call: Callable[..., Any]) -> None:
+        super().__init__(context, call)
+        self._agent = agent
+        self._deps = self.metadata_as(agent.deps_type)
+        self._history: list[Any] = []
+        self._output: Any = None
+
+    def _run(self, prompt: Any, **options: Any) -> None:
+        result = self.call(self._agent.run, prompt, message_history=self._history, deps=self._deps, **options)
+        self._history = result.all_messages()
+        self._output = result.output
+        if self.is_waiting and self._output.calls:
+            name = self._output.calls[0].tool_name
+            raise Misuse(f"leaves the call of `{name}` to the code around it. Put that code in a `factory`")
+
+    def send(self, text: str, files: list[File]) -> None:
+        parts = [BinaryContent(content_of(file), media_type=file.media_type) for file in files]
+        self._run([text, *parts] if parts else text)
+
+    def answer(self, approve: bool) -> None:
+        approvals: dict[str, Any] = {call.tool_call_id: approve for call in self._output.approvals}
+        self._run(None, deferred_tool_results=DeferredToolResults(approvals=approvals))
+
+    @property
+    def is_waiting(self) -> bool:
+        return isinstance(self._output, DeferredToolRequests)
+
+    def held_calls(self) -> list[tuple[str, str | None]]:
+        return [(call.tool_name, call.tool_call_id) for call in self._output.approvals]
+
+    def output(self) -> Any:
+        return self._output
