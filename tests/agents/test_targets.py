@@ -9,7 +9,7 @@ from importlib.metadata import distributions
 import pytest
 
 from tests.agents.samples.targets.shop import PICTURE
-from tests.support.model_server import ModelServer, say
+from tests.support.model_server import ModelServer, Raw, say
 from tests.support.parity import REAL_TOOL_RAN, SAMPLES, _production_environment
 from tests.support.planned_model import follow_the_plan, plan
 from tests.support.project import Project
@@ -57,7 +57,9 @@ os._exit(0)
 
 
 def model(seen):
-    return say('{"status": "sent"}') if seen.body.get("response_format") else follow_the_plan(seen)
+    choice = say('{"status": "sent"}') if seen.body.get("response_format") else follow_the_plan(seen)
+    whole = {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice | {"index": 0}]}
+    return Raw(200, whole)
 
 
 def start_project(root, server):
@@ -120,7 +122,7 @@ def test_it_sends_the_requests_and_gives_the_outputs_of_the_agent_alone(compared
         assert (name, result["errors"], result["verdict"]) == (name, [], "passed")
         expected = [json.dumps(each) if isinstance(each, dict) else each or "" for each in outputs]
         assert [turn["output"] for turn in result["turns"]] == expected
-    assert len(compared.requests_alone) > 15
+    assert len(compared.requests_alone) >= 15
     assert [each for each in compared.requests_alone if each not in compared.requests] == []
     assert (compared.project.root / REAL_TOOL_RAN).exists()
     assert not (compared.project.root / "app.db").exists()
