@@ -1,13 +1,12 @@
 """A child process that exchanges JSON lines, and ends together with whatever it started."""
 
 import asyncio
-import os
-import signal
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol, Self
 
+from studio.agents import families
 from studio.domain import limits
 from studio.domain.problems import Problem, StudioError
 from studio.domain.values import Json, decode, encode
@@ -51,7 +50,6 @@ class _Process(Protocol):
     @property
     def stderr(self) -> asyncio.StreamReader | None: ...
     async def wait(self) -> int: ...
-    def kill(self) -> None: ...
 
 
 class Child:
@@ -60,6 +58,7 @@ class Child:
         self.log: Callable[[str], None] = drop
         self.last_words: deque[str] = deque(maxlen=_LAST_LINES)
         self._process = process
+        self._family = families.adopt(process.pid)
         self._stdin = process.stdin
         self._stdout = process.stdout
         self._relay = asyncio.create_task(self._relay_errors(process.stderr))
@@ -71,15 +70,17 @@ class Child:
         """`keep`: descriptors that it inherits."""
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
-            *command,
+            families.find_program(command[0], folder, environment),
+            *command[1:],
             cwd=folder,
-            env=environment,
+            env=families.marked(environment),
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
             pass_fds=keep,
             limit=limits.REPLY_BYTES,
             start_new_session=True,  # It cannot reach the terminal, and its own children share its group.
+            creationflags=families.CREATION_FLAGS,
         )
         return cls(process)
 
@@ -129,11 +130,7 @@ class Child:
                 await asyncio.wait([self._relay], timeout=grace)
         finally:
             self.log = drop
-            with suppress(ProcessLookupError, PermissionError):
-                if hasattr(os, "killpg"):
-                    os.killpg(self._process.pid, signal.SIGKILL)
-                else:
-                    self._process.kill()
+            self._family.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), 2)
         self._relay.cancel()

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import socket
 from contextlib import ExitStack
 from typing import Self
@@ -73,6 +72,3 @@ class Fork:
 
     async def wait(self) -> int:
         return await asyncio.shield(self._ending)
-
-    def kill(self) -> None:
-        os.kill(self.pid, signal.SIGKILL)
