@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -124,6 +125,14 @@ class AgentCalls:
         """By name: those to which the model gave no id."""
         self._running: list[ToolCall] = []
         """Calls whose real bodies were let run. An agent reports each outcome under its index here."""
+        self.on_real_tools: Callable[[bool], None] = lambda are_running: None
+        """Hears whether any tool in `passthrough` may be running."""
+        self._real: list[ToolCall] = []
+
+    def _set_running(self, event: ToolCall, is_running: bool) -> None:
+        if event.name in self._passthrough:
+            self._real = [each for each in self._real if each is not event] + [event] * is_running
+            self.on_real_tools(bool(self._real))
 
     @property
     def has_run_any(self) -> bool:
@@ -132,6 +141,8 @@ class AgentCalls:
     def start_turn(self) -> None:
         """A call that was left waiting stays blocked. If the agent runs it now, that is a call of this turn."""
         self._open = []
+        for event in self._real:
+            self._set_running(event, False)
 
     def take(self, declaration: Declaration) -> None:
         """Raises StudioError or SourceError for what ends the conversation."""
@@ -248,6 +259,7 @@ class AgentCalls:
     def _open_call(self, call: Call, event: ToolCall, offered: dict[str, Tool]) -> None:
         if self._runs_unseen(call.name):
             event.passthrough = True
+            self._set_running(event, True)
             if call.id:
                 self._unreported[call.id] = event
             else:
@@ -275,6 +287,7 @@ class AgentCalls:
         for message in reversed(messages):
             if message.role == "tool" and (event := self._take_unreported(message)):
                 event.result = message.text
+                self._set_running(event, False)
                 self._conversation.script.observe(event)
 
     def _take_unreported(self, result: Message) -> ToolCall | None:
@@ -359,6 +372,7 @@ class AgentCalls:
         call.event.args = self._received(call, args)
         call.event.passthrough = True
         self._running.append(call.event)
+        self._set_running(call.event, True)
         # The error is for a client that knows only results and errors.
         reason = f"{call.event.name} is in passthrough, so its real body should run"
         return {"passthrough": len(self._running) - 1, "error": reason}
@@ -369,6 +383,7 @@ class AgentCalls:
             event = self._running[outcome["passthrough"]]
         except (LookupError, TypeError):
             raise Invalid("`passthrough` should be the number that the call was answered with") from None
+        self._set_running(event, False)
         event.result = outcome.get("result")
         event.error = None if outcome.get("error") is None else str(outcome["error"])
         event.error_type = outcome.get("type")

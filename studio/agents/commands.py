@@ -103,6 +103,7 @@ async def run_command(
     trial.thread_id = launched.environment["STUDIO_THREAD_ID"]
     trial.resource_id = launched.environment["STUDIO_RESOURCE_ID"]
     connection.calls.declared.add(launched.declared)
+    connection.calls.on_real_tools = launched.journal.mark_real_tools
     launched.child.log = conversation.log
     for line in launched.log:
         conversation.log(line)

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, aclosing, asynccontextmanager
 from functools import partial
 
 from studio.agents.agent_pool import AgentHost, AgentPool
-from studio.agents.clouds import cloud_refusal
 from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway, new_token
 from studio.agents.hosting import Hosting
@@ -106,6 +105,7 @@ async def run_factory(
     pool = hosting.agent_pool(case.suite, lambda: agent_environment(case.suite, address, new_token()))
     async with pool.lease(connection.conversation.log, case.now) as host:
         assert host.process.journal
+        connection.calls.on_real_tools = host.process.journal.mark_real_tools
         try:
             with (
                 hosting.observer.conversing(host.process.journal, observation),
@@ -116,6 +116,5 @@ async def run_factory(
                 async with aclosing(_Factory(pool, host, connection, environment)) as factory:
                     yield factory
         finally:
-            hosts = observation.outside_hosts
-            if (hosts and hosting.observer.offline) or cloud_refusal(case.suite, hosts):
+            if observation.refused_hosts:
                 host.is_spoiled = True  # It may remember the refusal, and hide it from the next fixture.

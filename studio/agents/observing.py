@@ -7,8 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from studio.agents.backstop import RULES, Refusal
 from studio.domain.suite import Suite
+from studio.inside.backstop import REAL_TOOL_MARK
 from studio.inside.files import stamp_of
 from studio.loading.files import Dependent, FileTracker, listing_of
 
@@ -37,13 +40,17 @@ class Observation:
     readings: Readings
     digests: dict[str, int | None] = field(default_factory=dict)
     """Of the files that its process has read."""
-    outside_hosts: list[str] = field(default_factory=list)
-    refused_hosts: list[str] = field(default_factory=list)
-    """What the backstop kept it from, as `allow` would name each. Telemetry is left out."""
+    refusals: dict[str, Refusal] = field(default_factory=dict)
+    """The first of each host that the backstop kept it from."""
     is_observed: bool = False
     """Its language has a hook."""
     is_complete: bool = False
     """It depended on nothing but those files."""
+
+    @property
+    def refused_hosts(self) -> list[str]:
+        """As `allow` would name each. Telemetry is left out."""
+        return [host for host, refusal in self.refusals.items() if not refusal.is_telemetry]
 
     @staticmethod
     def of_all(parts: "list[Observation]") -> "Observation":
@@ -53,7 +60,7 @@ class Observation:
         whole.is_complete = all(part.is_complete for part in parts)
         for part in parts:
             whole.digests |= part.digests
-            whole.outside_hosts += [host for host in part.outside_hosts if host not in whole.outside_hosts]
+            whole.refusals = part.refusals | whole.refusals
         return whole
 
 
@@ -70,7 +77,7 @@ class Journal:
         self._stamps: dict[str, str] = {}
         self._digests: dict[str, int | None] = {}
         self._unrecorded: list[tuple[str, str]] = []
-        self._outside_hosts: list[str] = []
+        self._refusals: dict[str, Refusal] = {}
         self._is_observed = False
         self._is_plain_python = False
         self.has_unseen_inputs = False
@@ -86,6 +93,7 @@ class Journal:
             "root": root,
             "offline": offline,
             "adapts": adapts,
+            "backstop": json.loads(environment[RULES]),
             "system": [listing_of(folder) for folder in _SYSTEM],
             "ignored": [listing_of(_STUDIO), listing_of(os.path.join(root, ".studio"))],
         }
@@ -118,14 +126,23 @@ class Journal:
             arguments = json.loads(subject)[1:]
             if arguments and arguments == self.command[1:]:
                 self._is_plain_python = True
+        elif kind in ("refused", "telemetry"):
+            self._refusals.setdefault(subject, Refusal(subject, stamp, is_telemetry=kind == "telemetry"))
+            self.has_unseen_inputs |= kind == "refused"
         else:
             self.has_unseen_inputs = True
             if kind == "listened":
                 self.readings.listens = True
             if kind == "spawned":
                 self.has_spawned = True
-            if kind == "left" and subject not in self._outside_hosts:
-                self._outside_hosts.append(subject)
+
+    def mark_real_tools(self, are_running: bool) -> None:
+        """Tells each of its processes whether a `passthrough` tool may be at work."""
+        mark = Path(self.path + REAL_TOOL_MARK)
+        if are_running:
+            mark.touch()
+        else:
+            mark.unlink(missing_ok=True)
 
     def note_write(self, path: str) -> None:
         paths = {path, listing_of(path), listing_of(os.path.dirname(path))}
@@ -155,10 +172,11 @@ class Journal:
             if path in self._stamps and stamp_of(path) != self._stamps[path]:
                 self.has_unseen_inputs = True  # It keeps state there, so another run would start from elsewhere.
         observation.digests = dict(self._digests)
-        observation.outside_hosts = self._outside_hosts
+        observation.refusals = self._refusals
         observation.is_observed = self._is_observed
         observation.is_complete = self._is_plain_python and not self.has_unseen_inputs
-        self._outside_hosts = []
+        self._refusals = {}
+        self.mark_real_tools(False)
 
     def close(self) -> None:
         self._file.close()

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from studio.agents.clouds import refused_hosts
+from studio.agents.backstop import QUIET_VARIABLES, RULES, rules_for
 from studio.domain.case import Case
 from studio.domain.problems import StudioError
 from studio.domain.suite import Suite
@@ -35,18 +35,17 @@ def _gateway_variables(address: str, token: str) -> dict[str, str]:
 
 def agent_environment(suite: Suite, address: str, token: str) -> dict[str, str]:
     """An environment in which every vendor's SDK calls the gateway, and finds no real key."""
-    environment = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}  # That SDK would post each conversation to OpenAI.
-    environment |= suite.project.environment_without_keys
+    environment = QUIET_VARIABLES | suite.project.environment_without_keys
     environment["STUDIO_PYTHON"] = suite.project.python
     environment["STUDIO_FUNCTIONS"] = dumps(suite.definitions)
     environment.pop("ANTHROPIC_AUTH_TOKEN", None)  # That SDK takes it as a second key.
     no_proxy = ",".join(filter(None, ["127.0.0.1", environment.get("no_proxy") or environment.get("NO_PROXY")]))
-    environment |= {"NO_PROXY": no_proxy, "no_proxy": no_proxy, "STUDIO_REFUSED_HOSTS": refused_hosts(suite)}
-    return environment | _gateway_variables(address, token)
+    gateway = _gateway_variables(address, token)
+    return environment | gateway | {"NO_PROXY": no_proxy, "no_proxy": no_proxy, RULES: rules_for(suite, list(gateway))}
 
 
 def conversation_variables(case: Case, thread_id: str, address: str, token: str) -> dict[str, str]:
-    """They hold the gateway's again, since the agent's import may have loaded a `.env` over them."""
+    """They hold the gateway's again, with the conversation's own token."""
     return _gateway_variables(address, token) | {
         "STUDIO_THREAD_ID": thread_id,
         "STUDIO_RESOURCE_ID": case.resource_id(thread_id),

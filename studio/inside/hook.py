@@ -9,6 +9,7 @@ from .definitions import Definition, Definitions
 from .files import FileObserver, import_from_source
 from .journal import Journal
 from .outside import OutsideObserver
+from .variables import keep_variables
 
 _journal = Journal("")
 definitions = Definitions()
@@ -22,7 +23,8 @@ def start() -> None:
         pin_clock(os.environ["STUDIO_NOW"])
     _journal.path = settings["journal"]
     _journal.note("started", json.dumps(getattr(sys, "orig_argv", [])))
-    OutsideObserver(_journal, settings["offline"]).start()
+    keep_variables(settings["backstop"]["kept"])
+    OutsideObserver(_journal, settings["backstop"], settings["offline"]).start()
     files = FileObserver(_journal, settings["root"], settings["system"], settings["ignored"])
     files.start()
     definitions.start([Definition(*each) for each in json.loads(os.environ.get("STUDIO_FUNCTIONS", "[]"))])

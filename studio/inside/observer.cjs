@@ -10,7 +10,6 @@ const { fileURLToPath } = require("node:url");
 
 const settings = JSON.parse(process.env.STUDIO_OBSERVER ?? "null");
 const { openSync, writeSync, closeSync, statSync, constants } = fs;
-const refusedHosts = new RegExp(`^(${process.env.STUDIO_REFUSED_HOSTS ?? ""})$`);
 const noted = new Set();
 
 function note(kind, subject = "", stamp = "") {
@@ -117,14 +116,7 @@ function observeModules() {
 
 /** A connection or another program may bring it anything. */
 function observeOutside() {
-  watchCalls(net.Socket.prototype, "connect", (...args) => {
-    note("connected");
-    const host = args.flat()[0]?.host ?? args[1];
-    if (typeof host === "string" && host && refusedHosts.test(host)) {
-      note("left", host);
-      throw new Error(`the studio refused a connection to ${host}, which would be paid for`);
-    }
-  });
+  watchCalls(net.Socket.prototype, "connect", () => note("connected"));
   watchCalls(net.Server.prototype, "listen", () => note("listened"));
   watchCalls(childProcess.ChildProcess.prototype, "spawn", () => note("spawned"));
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {
@@ -147,6 +139,7 @@ if (settings) {
     wrote(to);
   });
   observeOutside();
+  require("./backstop.cjs").start(settings, note, ownPath);
   Module.syncBuiltinESMExports();
   observeModules();
 }

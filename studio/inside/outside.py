@@ -1,107 +1,213 @@
-"""Notes the connections that an agent makes and the programs that it starts. Offline, it keeps it on this machine."""
+"""Notes the connections that an agent makes and the programs that it starts, and shows each host to the backstop."""
 
 from __future__ import annotations
 
-import ipaddress
 import os
 import re
 import socket
 import sys
-from types import FrameType
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
+from .backstop import Backstop, is_address
 from .journal import Journal
+from .origins import follow_into_threads, stack
 
-_SENDING = {"socket.connect", "socket.sendto", "socket.sendmsg"}
-_LOOKING_UP = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"}
+_SENDING = {"socket.sendto", "socket.sendmsg"}
 _STARTING = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 _ASKING_ABOUT_THE_SYSTEM = {"platform", "ctypes.util", "uuid"}
 _FORKING = f"{__package__}.host.forking"
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.lower() in ("", "localhost")
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
+_INTERNET = (socket.AF_INET, socket.AF_INET6)
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+_ASKING_A_PROXY = rb"CONNECT (\S+)|[A-Z]+ \w+://([^/\s]+)"
 
 
 def _is_asking_about_the_system() -> bool:
     """Vendors' SDKs have the standard library run `uname`, for a header."""
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        if frame.f_globals.get("__name__") in _ASKING_ABOUT_THE_SYSTEM:
-            return True
-        frame = frame.f_back
-    return False
+    return any(frame.f_globals.get("__name__") in _ASKING_ABOUT_THE_SYSTEM for frame in stack())
+
+
+def _name(host: Any) -> str:
+    return os.fsdecode(host).lower().rstrip(".") if isinstance(host, (str, bytes)) else ""
+
+
+def _proxies() -> list[tuple[str, int, str]]:
+    """The host, port and scheme of each."""
+    found = []
+    for value in filter(None, map(os.environ.get, _PROXY_VARIABLES)):
+        with suppress(ValueError):
+            url = urlsplit(value if "://" in value else f"http://{value}")
+            found.append((url.hostname or "", url.port or 80, url.scheme))
+    return found
+
+
+def _before_each_send(connection: Any, check: Callable[[Any], None]) -> None:
+    """Sending raises no audit event, so this one socket gets a class of its own."""
+
+    def checked(method: str) -> Callable[..., Any]:
+        real = getattr(connection.__class__, method)
+
+        def send(self: Any, data: Any, *args: Any) -> Any:
+            check(data)
+            return real(self, data, *args)
+
+        return send
+
+    methods = {"__slots__": (), "send": checked("send"), "sendall": checked("sendall")}
+    try:
+        connection.__class__ = type("socket", (connection.__class__,), methods)
+    except TypeError:  # It is a bare `_socket.socket`, as gevent's are.
+        check(None)
 
 
 class OutsideObserver:
-    def __init__(self, journal: Journal, offline: bool) -> None:
+    def __init__(self, journal: Journal, rules: dict[str, Any], offline: bool) -> None:
         self._journal = journal
-        self._offline = offline
+        self._backstop = Backstop(journal, rules, offline)
         self._gateway = os.environ.get("OPENAI_BASE_URL", "")
-        self._refused_hosts = os.environ.get("STUDIO_REFUSED_HOSTS", "")
-        self._names: dict[str, str] = {}
-        """The name that each address was looked up by."""
+        self._proxy_addresses: dict[str, str] = {}
+        """The name of each proxy that has been looked up, by its address."""
 
     def start(self) -> None:
         sys.addaudithook(self._audit)
-        self._remember_names()
-        if self._offline:
-            for method in ("connect", "connect_ex", "sendto", "sendmsg"):
-                self._check_before(method)
+        follow_into_threads()
+        self._watch_look_ups()
+        for method in ("connect", "connect_ex", "sendto"):
+            self._check_before(method)
 
-    def _remember_names(self) -> None:
+    def _watch_look_ups(self) -> None:
         look_up = socket.getaddrinfo
 
         def getaddrinfo(host: Any, *args: Any, **keywords: Any) -> Any:
-            found = look_up(host, *args, **keywords)
-            for *_, address in found:
-                self._names[str(address[0])] = os.fsdecode(host or "")
-            return found
+            self._check_name(host)  # gevent's resolver raises no audit event.
+            return self._remember(host, look_up(host, *args, **keywords))
 
         socket.getaddrinfo = getaddrinfo
 
+    def _remember(self, host: Any, found: Any) -> Any:
+        name = _name(host)
+        if name:
+            self._backstop.remember(name, found)
+        if self._is_proxy(name):
+            self._proxy_addresses.update((each[4][0], name) for each in found)
+        return found
+
     def _check_before(self, method: str) -> None:
         """These methods look a name up before they raise their audit event."""
-        real = getattr(socket.socket, method, None)
+        real = getattr(socket.socket, method)
 
         def checked(connection: socket.socket, *args: Any) -> Any:
-            if args and isinstance(args[-1], tuple):
-                self._check_address(args[-1])
-            return real(connection, *args)  # type: ignore[misc]
+            if args and isinstance(args[-1], tuple) and connection.family in _INTERNET:
+                self._check_name(args[-1][0])
+            return real(connection, *args)
 
-        if real:
-            setattr(socket.socket, method, checked)
+        setattr(socket.socket, method, checked)
+
+    def _watch_uvloop(self) -> None:
+        """It connects in C. Its `Loop` is about to be defined, as a subclass of asyncio's."""
+        base: Any = sys.modules["asyncio"].AbstractEventLoop
+
+        def watch(loop_class: Any) -> None:
+            if loop_class.__module__ != "uvloop":
+                return
+            look_up = loop_class.getaddrinfo
+            connect = loop_class.create_connection
+
+            async def getaddrinfo(loop: Any, host: Any, *args: Any, **keywords: Any) -> Any:
+                self._check_name(host)
+                return self._remember(host, await look_up(loop, host, *args, **keywords))
+
+            async def create_connection(
+                loop: Any, protocol_factory: Any, host: Any = None, port: Any = None, **keywords: Any
+            ) -> Any:
+                if host is not None:
+                    self._check_connection(None, _name(host), port)
+                return await connect(loop, protocol_factory, host, port, **keywords)
+
+            loop_class.getaddrinfo = getaddrinfo
+            loop_class.create_connection = create_connection
+
+        base.__init_subclass__ = classmethod(watch)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in _SENDING and args[1] is not None:
-            self._check_address(args[1])
-        elif event in _LOOKING_UP:
-            self._check_host(args[0])
+        if event == "socket.connect" or (event in _SENDING and args[1] is not None):
+            if args[0].family not in _INTERNET:
+                self._journal.note("connected")
+            elif event == "socket.connect":
+                self._check_connection(args[0], _name(args[1][0]), args[1][1])
+            else:
+                self._check_address(_name(args[1][0]), args[1][1])
+        elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+            self._check_name(args[0])
+        elif event == "socket.gethostbyaddr":
+            self._check_reverse_look_up(args[0])
         elif event == "socket.getnameinfo":
-            self._check_host(args[0][0])
+            self._check_reverse_look_up(args[0][0])
+        elif event == "import" and args[0] == "uvloop.loop":
+            self._watch_uvloop()
         elif event == "os.fork" and sys._getframe(1).f_globals.get("__name__") == _FORKING:
             return
         elif event in _STARTING and not _is_asking_about_the_system():
             self._journal.note("spawned")
 
-    def _check_address(self, address: Any) -> None:
-        if isinstance(address, tuple):
-            self._check_host(address[0])
-            if self._gateway.startswith(f"http://{address[0]}:{address[1]}/"):
-                return
+    def _is_proxy(self, name: str) -> bool:
+        return not self._backstop.offline and any(name == host for host, _, _ in _proxies())
+
+    def _check_name(self, host: Any) -> None:
+        name = _name(host)
+        if not is_address(name) and not self._is_proxy(name):
+            self._backstop.check(name)
+
+    def _check_reverse_look_up(self, host: Any) -> None:
+        """It reaches nothing but the resolver, and `getfqdn` does without it."""
+        if self._backstop.offline and not self._backstop.is_local(_name(host)):
+            raise socket.herror(1, "the studio is offline")
+
+    def _check_address(self, host: str, port: int) -> None:
+        self._backstop.check(host, port)
         self._journal.note("connected")
 
-    def _check_host(self, host: Any) -> None:
-        if not isinstance(host, (str, bytes)) or _is_this_machine(os.fsdecode(host)):
+    def _proxy_scheme(self, host: str, port: int) -> str | None:
+        is_local = self._backstop.is_local
+        for name, proxy_port, scheme in _proxies():
+            is_remote_match = name == self._proxy_addresses.get(host, host) and not self._backstop.offline
+            if port == proxy_port and (is_remote_match or (is_local(host) and is_local(name))):
+                return scheme
+        return None
+
+    def _check_connection(self, connection: Any, host: str, port: int) -> None:
+        if self._gateway.startswith(f"http://{host}:{port}/"):
             return
-        name = os.fsdecode(host)
-        self._journal.note("left", self._names.get(name, name))
-        if re.fullmatch(self._refused_hosts, name):
-            raise PermissionError(f"the studio refused a connection to {name}, which would be paid for")
-        if self._offline:
-            raise PermissionError(f"the studio is offline, so it refused a connection to {name}")
+        if connection and connection.type == socket.SOCK_DGRAM:
+            self._check_datagrams(connection, host, port)
+        elif scheme := self._proxy_scheme(host, port):
+            self._check_proxy(connection if scheme == "http" else None)
+        else:
+            self._check_address(host, port)
+
+    def _check_datagrams(self, connection: Any, host: str, port: int) -> None:
+        """Connecting sends nothing, and is how a program learns its own address."""
+
+        def check_datagram(data: Any) -> None:
+            if data is not None:
+                self._check_address(host, port)
+
+        self._journal.note("connected")
+        _before_each_send(connection, check_datagram)
+
+    def _check_proxy(self, connection: Any) -> None:
+        """What counts is where the proxy leads. `connection` is None if that cannot be read from it."""
+
+        def check_request(data: Any) -> None:
+            if data is None:
+                self._check_address("proxy", 0)
+            elif request := re.match(_ASKING_A_PROXY, bytes(data[:2000])):
+                url = urlsplit("//" + (request[1] or request[2]).decode("latin-1"))
+                self._check_address(_name(url.hostname), url.port or 80)
+
+        if connection:
+            _before_each_send(connection, check_request)
+        else:
+            check_request(None)

@@ -7,13 +7,14 @@ import json
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import reduce
 from typing import Any, NoReturn
 from urllib.parse import quote, urlsplit
 
 from .gates import gate_in
+from .origins import in_real_tool
 from .values import as_json, as_returned
 
 _lock = threading.Lock()
@@ -110,7 +111,8 @@ def let_through(name: str | None) -> Iterator[None]:
     """Around a real body that the studio has allowed, so that an adapter further in does not ask about it again."""
     token = _let_through.set(name)
     try:
-        yield
+        with in_real_tool(name) if name else nullcontext():
+            yield
     finally:
         _let_through.reset(token)
 

@@ -9,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from studio.agents.agent_pool import MustStartAgain
-from studio.agents.clouds import cloud_refusal
 from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
 from studio.agents.names import check_names
@@ -215,7 +214,10 @@ class CaseRunner:
             else:
                 await self._run_process(job, trial, conversation, observations)
         except (SourceError, StudioError) as error:
-            _report(Observation.of_all(observations), job, trial)
+            observation = Observation.of_all(observations)
+            _report(observation, job, trial)
+            # A tracing service may also hold what the agent needs, such as its prompt.
+            trial.warnings += [str(each.problem(job.case, job.run.offline)) for each in observation.refusals.values()]
             if trial.drift and job.run.offline and isinstance(error, CallError):
                 raise StudioError(f"{error}, because {trial.drift}") from None
             raise
@@ -260,15 +262,11 @@ def _user(job: Job, conversation: Conversation) -> User:
 
 
 def _report(observation: Observation, job: Job, trial: Trial) -> None:
-    """Puts what was observed in the trial. Raises SourceError for a refused connection."""
+    """Puts what was observed in the trial. Raises StudioError for a refused connection."""
     case = job.case
-    hosts = observation.outside_hosts
-    if hosts and job.run.offline:
-        message = f"offline, so the agent's connection to {', '.join(hosts)} was refused. Mock whatever makes it"
-        raise SourceError(message, case.suite.source.at_path("agent"))
-    if refusal := cloud_refusal(case.suite, hosts):
-        raise SourceError(refusal, case.suite.source.at_path("agent"))
-    trial.warnings += [f"the agent connected to {host} without going through the gateway" for host in hosts]
+    if observation.refused_hosts:
+        refusals = [observation.refusals[host] for host in observation.refused_hosts]
+        raise StudioError(*(refusal.problem(case, job.run.offline) for refusal in refusals))
     if observation.is_observed and not job.steering:
         trial.origin = origin_of(case, observation.digests)
         if not job.run.fresh:

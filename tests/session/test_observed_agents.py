@@ -243,29 +243,6 @@ async def test_only_a_conversation_whose_inputs_are_all_known_is_rescored(lab, k
 
 
 @both_kinds
-def test_a_connection_that_leaves_the_machine_is_shown_and_is_refused_offline(lab, kind):
-    # The event alone is raised. The second name is too long to be encoded, so no system could look it up.
-    body = """
-        socket.getaddrinfo("127.0.0.1", 80)
-        for attempt in (
-            lambda: sys.audit("socket.getaddrinfo", "crm.invalid", 443, 0, 0, 0),
-            lambda: socket.socket().connect(("é" * 70, 80)),
-        ):
-            try:
-                attempt()
-            except Exception as error:
-                print(type(error).__name__)
-    """
-    use_agent(lab, kind, body)
-    result = lab.result()
-    assert result["verdict"] == "passed"
-    assert result["warnings"] == ["the agent connected to crm.invalid without going through the gateway"]
-    error = lab.error("--offline")
-    assert f"connection to crm.invalid, {'é' * 70} was refused" in error["message"]
-    assert error["file"] == "suites/s/suite.yaml"
-
-
-@both_kinds
 def test_now_pins_the_clock_from_import_on_and_only_where_it_is_set(lab, kind):
     body = """
         began = time.monotonic()

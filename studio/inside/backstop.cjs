@@ -1,0 +1,127 @@
+// Decides whether an agent in Node may reach a host, as `backstop.py` does for Python.
+"use strict";
+
+const { AsyncLocalStorage } = require("node:async_hooks");
+const dgram = require("node:dgram");
+const { existsSync } = require("node:fs");
+const net = require("node:net");
+const { hostname } = require("node:os");
+
+const LOOPBACK = /^((::ffff:)?127(\.\d+){3}|0\.0\.0\.0|::1?|(.+\.)?localhost|)$/;
+const ASKING_A_PROXY = /^(?:CONNECT (\S+)|[A-Z]+ \w+:\/\/([^/\s]+))/;
+const PROXY_VARIABLES = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+const DOING_WITHOUT = /node_modules[\\/]@opentelemetry[\\/](otlp-)?exporter-/;
+/** The stack of the call of `fetch`, which connects later. */
+const fetching = new AsyncLocalStorage();
+
+const nameOf = (host) => String(host ?? "").toLowerCase().replace(/^\[|\]$|\.$/g, "");
+const isThisMachine = (host) => LOOPBACK.test(host) || host === hostname().toLowerCase();
+
+function wholeStack() {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 100;
+  const error = new Error();
+  Error.stackTraceLimit = stackTraceLimit;
+  return error;
+}
+
+function proxyAt(host, port) {
+  for (const value of PROXY_VARIABLES.map((name) => process.env[name]).filter(Boolean)) {
+    const address = value.includes("://") ? value : `http://${value}`;
+    if (!URL.canParse(address)) continue;
+    const url = new URL(address);
+    const name = nameOf(url.hostname);
+    const isSameHost = name === host || (isThisMachine(name) && isThisMachine(host));
+    if (isSameHost && Number(url.port || 80) === Number(port)) return url;
+  }
+  return null;
+}
+
+/** A `.env` that is loaded over the gateway's variables leaves them as they are. */
+function keepVariables(names) {
+  process.env = new Proxy(process.env, {
+    set(variables, name, value) {
+      if (!names.includes(name) || !(name in variables)) variables[name] = value;
+      return true;
+    },
+  });
+}
+
+exports.start = function (settings, note, ownPath) {
+  const { backstop: rules, offline } = settings;
+  const is = (rule, host) => new RegExp(`^(${rules[rule]})$`).test(host);
+
+  function ownPlace(stack) {
+    for (const [, file, line] of stack.matchAll(/^ +at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm)) {
+      const path = ownPath(file);
+      if (path && existsSync(path)) return `${path}:${line}`;
+    }
+    return "";
+  }
+
+  /** The error, for a host that the agent may not reach. */
+  function refusal(given, port) {
+    const isLocal = isThisMachine(given);
+    const host = isLocal ? `localhost:${port}` : given;
+    const isProvider = is("providers", host);
+    if (isLocal && !isProvider) return null;
+    if (!offline && (is("allowed", host) || (is("wildcards", host) && !isProvider))) return null;
+    const stack = `${fetching.getStore()?.stack ?? ""}\n${wholeStack().stack}`;
+    // It has no `code`, so that exporters do not try again.
+    const error = new Error(`the studio refused a connection to ${host}`);
+    if (DOING_WITHOUT.test(stack)) return error;
+    if (!offline && existsSync(`${settings.journal}.passthrough`)) return null;
+    note(is("telemetry", host) && !isProvider ? "telemetry" : "refused", host, ownPlace(stack));
+    return error;
+  }
+
+  /** What counts is where the proxy leads. */
+  function checkRequests(socket) {
+    const { write } = socket;
+    socket.write = function (data, ...rest) {
+      const request = ASKING_A_PROXY.exec(String(data.slice(0, 2000)));
+      const url = request && new URL(`http://${request[1] ?? request[2]}`);
+      const error = url && refusal(nameOf(url.hostname), url.port || 80);
+      if (!error) return write.call(this, data, ...rest);
+      this.destroy(error);
+      return false;
+    };
+  }
+
+  const { connect } = net.Socket.prototype;
+  net.Socket.prototype.connect = function (...args) {
+    const [first, second] = args.flat();
+    const options = typeof first === "object" ? first : { port: first, host: typeof second === "string" ? second : "" };
+    if (!options || options.path || Number.isNaN(Number(options.port))) return connect.apply(this, args);
+    const host = nameOf(options.host);
+    const proxy = (!offline || isThisMachine(host)) && proxyAt(host, options.port);
+    if (proxy?.protocol === "http:") {
+      connect.apply(this, args);
+      checkRequests(this);
+      return this;
+    }
+    const error = refusal(proxy ? "proxy" : host, options.port);
+    if (!error) return connect.apply(this, args);
+    // As any failed connection, it ends in an event. Writes wait until then.
+    this.connecting = true;
+    setImmediate(() => this.destroy(error));
+    return this;
+  };
+
+  const { send } = dgram.Socket.prototype;
+  dgram.Socket.prototype.send = function (data, ...rest) {
+    let address = rest.find((each) => typeof each === "string");
+    try {
+      address ??= this.remoteAddress().address;
+    } catch {
+      // It is not connected, so it sends to this machine.
+    }
+    const error = refusal(nameOf(address), "udp");
+    if (!error) return send.call(this, data, ...rest);
+    process.nextTick(rest.find((each) => typeof each === "function") ?? (() => {}), error);
+  };
+
+  const { fetch } = globalThis;
+  if (fetch) globalThis.fetch = (...args) => fetching.run(wholeStack(), fetch, ...args);
+  keepVariables(rules.kept);
+};
