@@ -387,4 +387,7 @@ class AgentCalls:
         event.result = outcome.get("result")
         event.error = None if outcome.get("error") is None else str(outcome["error"])
         event.error_type = outcome.get("type")
-        self._conversation.script.observe(event)
+        if outcome.get("paused"):  # At a gate in its body. If the turn answers that, the same call goes on.
+            event.blocked = event.held_back = True
+        else:
+            self._conversation.script.observe(event)

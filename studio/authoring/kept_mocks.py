@@ -17,7 +17,8 @@ _NOT_RECORDED = "Error: no result was recorded for these arguments, only for: ${
 
 def real_calls(trial: Trial, names: Collection[str]) -> list[ToolCall]:
     """The calls of these tools whose real bodies ran."""
-    return [call for call in trial.events if isinstance(call, ToolCall) and call.passthrough and call.name in names]
+    calls = [call for call in trial.events if isinstance(call, ToolCall) and call.name in names]
+    return [call for call in calls if call.passthrough and not call.blocked]
 
 
 def _repeats(trials: Iterable[Trial], name: str) -> list[list[ToolCall]]:

@@ -23,6 +23,8 @@ _declared: set[tuple[str, str]] = set()
 _let_through: ContextVar[str | None] = ContextVar("let_through", default=None)
 _replaced_for_good: set[str] = set()
 _attached: set[str] = set()
+_PAUSES = {"GraphInterrupt", "ApprovalRequired"}
+"""What a body raises to ask for approval, in LangGraph and in Pydantic AI. It starts again once it has the answer."""
 
 
 class ToolError(RuntimeError):
@@ -187,6 +189,9 @@ class _Call:
                 yield
         except Exception as error:
             kind = type(error)
+            if _PAUSES.intersection(each.__name__ for each in kind.__mro__):
+                self.report(paused=self.allowed is not None)  # An agent that serves as a tool has already run.
+                raise
             reference = None if "<" in kind.__qualname__ else f"{kind.__module__}:{kind.__qualname__}"
             self.report(error=f"{kind.__name__}: {error}", type=reference)
             raise

@@ -138,3 +138,109 @@ def test_approvals_decide_the_verdict(compared):
         "answers_and_says": "passed",
         "moves_on": "passed",
     }
+
+
+GUARDED = plan(("guarded", {"amount": 8}))
+ANSWERS = {
+    "granted": {"input": plan(REFUND), "approve": True, "gates": [RAN]},
+    "denied": {"input": plan(REFUND), "approve": False, "gates": [DID_NOT_RUN, IS_BLOCKED]},
+    "later": {"turns": [{"input": plan(REFUND), "gates": [DID_NOT_RUN]}, {"approve": True, "gates": [RAN]}]},
+}
+ANSWERS_IN_A_TOOL = {
+    "tool_granted": {
+        "input": GUARDED,
+        "approve": True,
+        "gates": [{"calledTool": "pay"}, {"calledTool": {"name": "guarded", "times": 1}}, "noToolErrors"],
+    },
+    "tool_denied": {"input": GUARDED, "approve": False, "gates": [{"didNotCall": "pay"}, {"includes": "not paid"}]},
+    "tool_paused": {
+        "input": GUARDED,
+        "gates": [{"didNotCall": "pay"}, {"calledTool": {"name": "guarded", "blocked": True}}, "noToolErrors"],
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def graphs(tmp_path_factory):
+    with ModelServer() as server:
+        project = start_project(tmp_path_factory.mktemp("graphs"), server)
+        in_a_tool = {name: each | {"mockTools": {"pay": "paid"}} for name, each in ANSWERS_IN_A_TOOL.items()}
+        gate = {"passthrough": ["guarded"], "tools": {"pay": {"function": "graphs:pay"}}}
+        add_suite(project, "reviewing", "graphs:reviewing", ANSWERS | in_a_tool, **gate)
+        add_suite(project, "stopping", "graphs:stopping", ANSWERS)
+        talk = {"inputs": ["one", "two"], "gates": ["noLoops"]}
+        add_suite(project, "storing", "graphs:storing", {"a": talk | {"metadata": {"city": "Oslo"}}})
+        add_suite(project, "history", "graphs:with_history", {"a": talk | {"inputs": ["first", "second"]}})
+        receipt = {"input": plan(("Receipt", {"status": "sent"})), "gates": ["noLoops"]}
+        accounts = {"a": receipt | {"metadata": {"number": 7}}, "b": receipt | {"metadata": {"number": "seven"}}}
+        add_suite(project, "structured", "graphs:structured", accounts)
+        add_suite(project, "no_messages", "graphs:no_messages", {"a": talk})
+        return project, run_all(project), [each.body["messages"] for each in server.take()]
+
+
+def outputs_of(result):
+    assert result["errors"] == []
+    return [turn["output"] for turn in result["turns"]]
+
+
+@pytest.mark.parametrize(
+    "name", [*(f"reviewing/{each}" for each in ANSWERS | ANSWERS_IN_A_TOOL), *(f"stopping/{each}" for each in ANSWERS)]
+)
+def test_a_graphs_own_gates_are_answered(graphs, name):
+    result = graphs[1][name]
+    assert (result["errors"], result["verdict"]) == ([], "passed"), result
+
+
+def test_the_apps_storage_is_read_but_never_written(graphs):
+    project, results, requests = graphs
+    assert json.loads(outputs_of(results["storing/a"])[-1]) == ["Oslo", "Oslo", "likes tea", "one", "two"]
+    assert outputs_of(results["history/a"])[-1] == 'Heard: "second"'
+    heard = [[message["content"] for message in each] for each in requests]
+    assert ["one", 'Heard: "one"', "two"] in heard
+    assert ["first", 'Heard: "first"', "second"] in heard
+    assert not (project.root / "app-storage").exists()
+
+
+def test_structured_output_is_json_also_behind_async_middleware(graphs):
+    assert outputs_of(graphs[1]["structured/a"]) == ['{"status": "sent"}']
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("structured/b", "(number: Input should be a valid integer"), ("no_messages/a", "input has no `messages`")],
+)
+def test_what_the_studio_cannot_give_a_graph_is_an_error(graphs, name, words):
+    (error,) = graphs[1][name]["errors"]
+    assert words in error["message"]
+    assert "`factory`" in error["message"]
+
+
+def test_anything_but_an_agent_object_points_at_factory(project):
+    project.write("app.py", "class Agent: pass\nagent = Agent()\ndef make(context): pass\n")
+    for name in ("Agent", "agent", "make"):
+        add_suite(project, f"of_{name}_{name.islower()}", f"app:{name}", {"a": {"input": "Hi", "gates": ["noLoops"]}})
+    errors = sorted(each["errors"][0]["message"] for each in run_all(project).values())
+    assert [each.partition(",")[0] for each in errors] == [
+        "Agent is a class",
+        "agent is of the type app.Agent",
+        "make is a function",
+    ]
+    assert all("name a `factory`" in each for each in errors)
+
+
+@pytest.mark.parametrize(
+    ("agent", "fixture", "line", "words"),
+    [
+        ("factory", "input: Hi\napprove: true\n", 2, "`approve` has no effect here"),
+        ("factory", "turns:\n  - input: Hi\n    approve: false\n", 3, "`approve` has no effect here"),
+        ("target", "turns:\n  - approve: true\n", 2, "the first turn needs an `input`"),
+        ("target", "turns:\n  - input: Hi\n  - gates: [noLoops]\n", 3, "`input` is missing"),
+    ],
+)
+def test_a_misplaced_answer_is_an_error_at_its_line(project, agent, fixture, line, words):
+    project.write("app.py", "")
+    project.write("suites/s/suite.yaml", {"agent": {agent: "app:agent", "provider": "scripted"}})
+    project.fixture(fixture + "script: [{text: Hello}]\n")
+    (error,) = project.result()["errors"]
+    assert error["line"] == line
+    assert words in error["message"]

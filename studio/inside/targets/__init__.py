@@ -14,6 +14,8 @@ _DRIVERS = {
     ("pydantic_ai", "AbstractAgent"): "pydantic_ai",
     ("langgraph", "Pregel"): "langgraph",
     ("langgraph", "StateGraph"): "langgraph",
+    ("langchain_classic", "AgentExecutor"): "langchain",
+    ("langchain_core", "RunnableWithMessageHistory"): "langchain",
     ("google.adk", "BaseAgent"): "adk",
     ("google.adk", "BaseNode"): "adk",
     ("google.adk", "App"): "adk",

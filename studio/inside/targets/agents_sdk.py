@@ -3,12 +3,32 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import wraps
 from typing import Any, get_args, get_origin, get_type_hints
 
-from agents import Agent, RunContextWrapper, Runner
+from agents import Agent, RunContextWrapper, Runner, SQLiteSession
 
 from ...api import AgentContext, File
 from .driver import BaseDriver
+
+_sessions: dict[str, SQLiteSession] = {}
+"""By id: what stands in for the app's sessions in this conversation."""
+
+
+def _with_sessions_in_memory(run: Callable[..., Any]) -> Callable[..., Any]:
+    """For the runs that the agent starts itself, as `as_tool(session=...)` does."""
+
+    @wraps(run)
+    def run_in_memory(*args: Any, session: Any = None, **options: Any) -> Any:
+        if session is not None:
+            session = _sessions.setdefault(session.session_id, SQLiteSession(session.session_id))
+        return run(*args, session=session, **options)
+
+    return run_in_memory
+
+
+for _name in ("run", "run_sync", "run_streamed"):
+    setattr(Runner, _name, classmethod(_with_sessions_in_memory(getattr(Runner, _name).__func__)))
 
 
 def _context_types(agent: Any, seen: set[int]) -> Iterator[Any]:
@@ -37,6 +57,7 @@ def _part(file: File) -> dict[str, str]:
 class Driver(BaseDriver):
     def __init__(self, agent: Any, context: AgentContext, call: Callable[..., Any]) -> None:
         super().__init__(context, call)
+        _sessions.clear()
         self._agent = agent
         declared = (each for each in _context_types(agent, set()) if each not in (Any, type(None)))
         self._context = self.metadata_as(next(declared, None))

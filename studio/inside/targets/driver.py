@@ -31,21 +31,21 @@ class BaseDriver(ABC):
         """Runs the agent on a user's message, until it answers or asks for approval."""
 
     @abstractmethod
-    def answer(self, approve: bool) -> None:
-        """Answers all open requests for approval, and lets the agent go on."""
-
-    @property
-    @abstractmethod
-    def is_waiting(self) -> bool:
-        """Whether the agent has stopped at a request for approval."""
-
-    @abstractmethod
-    def held_calls(self) -> list[tuple[str, str | None]]:
-        """The name and id of each call that waits for the answer."""
-
-    @abstractmethod
     def output(self) -> Any:
         """The agent's latest answer, as text or as the object that it gave."""
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the agent has stopped at a request for approval. The next three are asked only then."""
+        return False
+
+    def held_calls(self) -> list[tuple[str, str | None]]:
+        """The name and id of each call that waits for the answer."""
+        raise NotImplementedError
+
+    def answer(self, approve: bool) -> None:
+        """Answers all open requests for approval, and lets the agent go on."""
+        raise NotImplementedError
 
     def takes(self, approve: bool) -> bool:
         """Whether the open request can be given this answer."""

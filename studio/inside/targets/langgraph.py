@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
 from langgraph.cache.memory import InMemoryCache
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import StateGraph
@@ -69,9 +70,11 @@ class Driver(BaseDriver):
         if "messages" not in inputs:
             raise Misuse("is a graph whose input has no `messages`. Make its input of the user's text in a `factory`")
         langgraph_storage.start_conversation()
+        saver = graph.checkpointer
+        if not isinstance(saver, BaseCheckpointSaver):  # Its state may then hold objects of any class.
+            saver = InMemorySaver(serde=JsonPlusSerializer(pickle_fallback=True))
         storage = {
-            # A graph that had no checkpointer may hold any object in its state.
-            "checkpointer": graph.checkpointer or InMemorySaver(serde=JsonPlusSerializer(pickle_fallback=True)),
+            "checkpointer": saver,
             "store": InMemoryStore() if graph.store is None else graph.store,
             "cache": graph.cache and InMemoryCache(),
         }

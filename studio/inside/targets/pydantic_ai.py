@@ -18,8 +18,9 @@ class Driver(BaseDriver):
         self._history: list[Any] = []
         self._output: Any = None
 
-    def _run(self, prompt: Any, **options: Any) -> None:
-        result = self.call(self._agent.run, prompt, message_history=self._history, deps=self._deps, **options)
+    def _run(self, prompt: Any, answers: DeferredToolResults | None) -> None:
+        options = {"message_history": self._history, "deps": self._deps, "deferred_tool_results": answers}
+        result = self.call(self._agent.run, prompt, **options)
         self._history = result.all_messages()
         self._output = result.output
         if self.is_waiting and self._output.calls:
@@ -28,11 +29,14 @@ class Driver(BaseDriver):
 
     def send(self, text: str, files: list[File]) -> None:
         parts = [BinaryContent(content_of(file), media_type=file.media_type) for file in files]
-        self._run([text, *parts] if parts else text)
+        # The framework takes no message while a request is open, unless that is closed with it.
+        self._run([text, *parts] if parts else text, self._answers(False) if self.is_waiting else None)
+
+    def _answers(self, approve: bool) -> DeferredToolResults:
+        return DeferredToolResults(approvals={call.tool_call_id: approve for call in self._output.approvals})
 
     def answer(self, approve: bool) -> None:
-        approvals: dict[str, Any] = {call.tool_call_id: approve for call in self._output.approvals}
-        self._run(None, deferred_tool_results=DeferredToolResults(approvals=approvals))
+        self._run(None, self._answers(approve))
 
     @property
     def is_waiting(self) -> bool:
