@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.support.anthropic_server import AnthropicServer
+from tests.support.gemini_server import GeminiServer
 from tests.support.model_server import Raw, event_stream, say
 
 SENDER = """
@@ -109,3 +111,53 @@ def test_an_agent_that_dies_after_a_whole_reply_is_an_error(project, server):
     send(project, server, "chat", "/chat/completions", [{"messages": [HELLO]}, {"messages": [HELLO, HELLO]}])
     project.edit("sender.py", "print(", "raise SystemExit(")
     assert "exited with status 1" in project.error()["message"]
+
+
+POSTER = """
+import json, os, urllib.request
+
+variable, path, headers, body = json.loads(json.loads(input())["input"])
+headers["x-api-key"] = os.environ["OPENROUTER_API_KEY"]
+urllib.request.urlopen(urllib.request.Request(os.environ[variable] + path, json.dumps(body).encode(), headers)).read()
+print(json.dumps({"output": "done"}))
+"""
+ASKING = {"model": "m", "max_tokens": 9, "messages": [HELLO]}
+
+
+def post(project, name, variable, path, body=ASKING, **headers):
+    project.write("poster.py", POSTER)
+    project.agent = {"command": [sys.executable, "poster.py"]}
+    project.suite()
+    project.fixture({"input": json.dumps([variable, path, headers, body]), "gates": ["noLoops"]}, name)
+
+
+def use_vendors(project, **servers):
+    project.configure(providers={name: {"baseUrl": each.url, "free": True} for name, each in servers.items()})
+    project.write(".env", "".join(f"{name.upper()}_API_KEY=key-of-{name}\n" for name in servers))
+
+
+def test_the_variables_of_litellm_and_crewai_lead_to_their_vendors(project, server):
+    contents = {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}]}
+    post(project, "a", "ANTHROPIC_API_BASE", "/v1/messages")
+    post(project, "b", "GEMINI_API_BASE", "/models/m:generateContent", contents)
+    post(project, "c", "OPENROUTER_API_BASE", "/chat/completions")
+    post(project, "d", "OPENROUTER_BASE_URL", "/chat/completions")
+    with AnthropicServer() as claude, GeminiServer() as gemini:
+        use_vendors(project, anthropic=claude, google=gemini, openrouter=server)
+        results = [(each["verdict"], each["model"]) for each in project.run()["fixtures"]]
+    assert results == [("passed", f"{name}:m") for name in ("anthropic", "google", "openrouter", "openrouter")]
+
+
+def test_the_version_of_anthropics_api_is_passed_on_and_older_replies_still_replay(project):
+    def versions_asked(*versions):
+        for version in versions:
+            headers = {"anthropic-version": version} if version else {}
+            post(project, "a", "ANTHROPIC_BASE_URL", "/v1/messages", **headers)
+            assert project.result()["verdict"] == "passed"
+        return [seen.headers["anthropic-version"] for seen in claude.take()]
+
+    with AnthropicServer() as claude:
+        use_vendors(project, anthropic=claude)
+        assert versions_asked("2023-06-01", "2026-10-21", "2026-10-21") == ["2023-06-01", "2026-10-21"]
+        # Without the header, a request has the key that release 0.2.0 gave it with any.
+        assert versions_asked(None, "2027-01-01") == ["2023-06-01"]

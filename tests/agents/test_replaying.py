@@ -137,6 +137,7 @@ class Tickets:
 STATEFUL = {
     "responses": {"patterns": [{"responses": [1, 2]}], "default": 0},
     "once": {"patterns": [{"response": 1, "once": True}], "default": 2},
+    "cap": {"patterns": [{"responses": [1]}], "default": 0, "maxExecutions": 1},
 }
 
 
@@ -154,7 +155,8 @@ def test_sub_agents_replay_in_the_order_that_they_ran(app, server):
     for name, mock in STATEFUL.items():
         add(app, name, "desks", {"mockTools": {"take_ticket": mock}})
     live = results(app)
-    assert set(outputs(live).values()) == {"quick=1 slow=2"}
+    second = {"cap": "refused"}
+    assert outputs(live) == {name: f"quick=1 slow={second.get(name, 2)}" for name in ("environment", *STATEFUL)}
     assert_replays_everywhere(app, server, live)
     (app.root / "suites/s/fixtures/once.yaml").rename(app.root / "suites/s/fixtures/renamed.yaml")
     assert outputs(results(app, "--offline", "-k", "renamed")) == {"renamed": "quick=1 slow=2"}
@@ -167,3 +169,35 @@ def test_an_environment_that_cannot_start_is_named(app):
     app.write("tickets.py", "def broken():\n    raise ValueError('no roll of tickets')\n")
     add(app, "a", "desks", {"environment": {"factory": "tickets:broken"}})
     assert "no roll of tickets" in app.error()["message"]
+
+
+CACHED = """
+from langchain_core.caches import BaseCache
+from langchain_core.globals import set_llm_cache
+from langchain_core.outputs import Generation
+from langchain_openai import ChatOpenAI
+
+class Warm(BaseCache):
+    def lookup(self, prompt, llm_string):
+        return [Generation(text="stale")] if "Again" in prompt else None
+
+    def update(self, prompt, llm_string, return_val):
+        open("written", "w").close()
+
+    def clear(self):
+        pass
+
+set_llm_cache(Warm())
+
+def make(context):
+    return lambda text: ChatOpenAI(model="small").invoke(text).text
+"""
+
+
+def test_a_clients_cache_answers_no_turn_and_keeps_no_reply(app, server):
+    server.behaviour = lambda seen: say("new")
+    app.write("cached.py", CACHED)
+    app.suite(agent={"factory": "cached:make"})
+    app.fixture({"inputs": ["Hello", "Again"], "gates": ["noLoops"]})
+    assert [turn["output"] for turn in app.result()["turns"]] == ["new", "new"]
+    assert not (app.root / "written").exists()

@@ -60,7 +60,11 @@ def make(context):
         threading.Event().wait(delay)
         messages = [{"role": "user", "content": name}]
         reply = ask(messages, tools=TOOLS)
-        result = {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": str(take_ticket())}
+        try:
+            ticket = str(take_ticket())
+        except RuntimeError:
+            ticket = "refused"
+        result = {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": ticket}
         return f"{name}={ask([*messages, reply, result], tools=TOOLS)['content']}"
 
     def desks(text):
