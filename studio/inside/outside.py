@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from .backstop import Backstop, is_address
 from .journal import Journal
+from .native_clients import watch_native_clients
 from .origins import follow_into_threads, stack
 
 _SENDING = {"socket.sendto", "socket.sendmsg"}
@@ -73,6 +74,7 @@ class OutsideObserver:
     def start(self) -> None:
         sys.addaudithook(self._audit)
         follow_into_threads()
+        watch_native_clients(self)
         self._watch_look_ups()
         for method in ("connect", "connect_ex", "sendto"):
             self._check_before(method)
@@ -81,12 +83,12 @@ class OutsideObserver:
         look_up = socket.getaddrinfo
 
         def getaddrinfo(host: Any, *args: Any, **keywords: Any) -> Any:
-            self._check_name(host)  # gevent's resolver raises no audit event.
-            return self._remember(host, look_up(host, *args, **keywords))
+            self.check_name(host)  # gevent's resolver raises no audit event.
+            return self.remember(host, look_up(host, *args, **keywords))
 
         socket.getaddrinfo = getaddrinfo
 
-    def _remember(self, host: Any, found: Any) -> Any:
+    def remember(self, host: Any, found: Any) -> Any:
         name = _name(host)
         if name:
             self._backstop.remember(name, found)
@@ -100,53 +102,25 @@ class OutsideObserver:
 
         def checked(connection: socket.socket, *args: Any) -> Any:
             if args and isinstance(args[-1], tuple) and connection.family in _INTERNET:
-                self._check_name(args[-1][0])
+                self.check_name(args[-1][0])
             return real(connection, *args)
 
         setattr(socket.socket, method, checked)
-
-    def _watch_uvloop(self) -> None:
-        """It connects in C. Its `Loop` is about to be defined, as a subclass of asyncio's."""
-        base: Any = sys.modules["asyncio"].AbstractEventLoop
-
-        def watch(loop_class: Any) -> None:
-            if loop_class.__module__ != "uvloop":
-                return
-            look_up = loop_class.getaddrinfo
-            connect = loop_class.create_connection
-
-            async def getaddrinfo(loop: Any, host: Any, *args: Any, **keywords: Any) -> Any:
-                self._check_name(host)
-                return self._remember(host, await look_up(loop, host, *args, **keywords))
-
-            async def create_connection(
-                loop: Any, protocol_factory: Any, host: Any = None, port: Any = None, **keywords: Any
-            ) -> Any:
-                if host is not None:
-                    self._check_connection(None, _name(host), port)
-                return await connect(loop, protocol_factory, host, port, **keywords)
-
-            loop_class.getaddrinfo = getaddrinfo
-            loop_class.create_connection = create_connection
-
-        base.__init_subclass__ = classmethod(watch)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "socket.connect" or (event in _SENDING and args[1] is not None):
             if args[0].family not in _INTERNET:
                 self._journal.note("connected")
             elif event == "socket.connect":
-                self._check_connection(args[0], _name(args[1][0]), args[1][1])
+                self.check_connection(args[0], *args[1][:2])
             else:
                 self._check_address(_name(args[1][0]), args[1][1])
         elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
-            self._check_name(args[0])
+            self.check_name(args[0])
         elif event == "socket.gethostbyaddr":
             self._check_reverse_look_up(args[0])
         elif event == "socket.getnameinfo":
             self._check_reverse_look_up(args[0][0])
-        elif event == "import" and args[0] == "uvloop.loop":
-            self._watch_uvloop()
         elif event == "os.fork" and sys._getframe(1).f_globals.get("__name__") == _FORKING:
             return
         elif event in _STARTING and not _is_asking_about_the_system():
@@ -155,7 +129,7 @@ class OutsideObserver:
     def _is_proxy(self, name: str) -> bool:
         return not self._backstop.offline and any(name == host for host, _, _ in _proxies())
 
-    def _check_name(self, host: Any) -> None:
+    def check_name(self, host: Any) -> None:
         name = _name(host)
         if not is_address(name) and not self._is_proxy(name):
             self._backstop.check(name)
@@ -177,7 +151,8 @@ class OutsideObserver:
                 return scheme
         return None
 
-    def _check_connection(self, connection: Any, host: str, port: int) -> None:
+    def check_connection(self, connection: Any, host: Any, port: int) -> None:
+        host = _name(host)
         if self._gateway.startswith(f"http://{host}:{port}/"):
             return
         if connection and connection.type == socket.SOCK_DGRAM:

@@ -102,6 +102,7 @@ def test_a_python_agent_reaches_only_what_it_may(lab, server, reached):
         "pretend_to_connect('192.0.2.1', socket.SOCK_DGRAM).send(b'x')": "192.0.2.1",
         "through_a_proxy('crm.example')": "crm.example",
         "asyncio.run(open_stream('crm.example'))": "crm.example",
+        "in_grpc()": f"localhost:{port}",
         "in_uvloop()": f"localhost:{port}",
         ("use_tools(), pool.submit(get, 'after.example').result()", "real_tool"): "after.example",
         ("bystander.start(), use_tools()", "slow_tool"): "bystander.example",

@@ -49,6 +49,12 @@ def in_uvloop():
     uvloop.run(open_stream("127.0.0.1", int(os.environ["PROVIDER_PORT"])))
 
 
+def in_grpc():
+    import grpc
+
+    grpc.insecure_channel(f"127.0.0.1:{os.environ['PROVIDER_PORT']}").unary_unary("/service/method")(b"")
+
+
 def as_an_exporter():
     scope = {"__name__": "opentelemetry.exporter.otlp", "get": get, "suppress": suppress}
     exec("for attempt in range(3):\n    with suppress(OSError): get('collector.example')\n    print('retries')", scope)
