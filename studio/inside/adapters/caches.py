@@ -16,7 +16,7 @@ async def _nothing_awaited(*args: Any, **keywords: Any) -> None:
     return None
 
 
-def _empty_langchain_cache(cache: Any, **keywords: Any) -> None:
+def _empty_langchain_cache(cache: Any, /, **keywords: Any) -> None:
     cache.lookup = cache.update = _nothing
     cache.alookup = cache.aupdate = _nothing_awaited
 
