@@ -218,5 +218,5 @@ async def test_quitting_leaves_no_process(project):
         await ui.until((project.root / "started").exists)
         children = set(psutil.Process().children(recursive=True)) - before
         await ui.press("q")
-    assert len(children) == 2
+    assert len(children) == 3  # The worker, its host and its reaper.
     assert psutil.wait_procs(children, timeout=5)[1] == []
