@@ -300,7 +300,7 @@ class AgentCalls:
         """Answers the body of a tool. `delegates`: the tool is another agent, which runs unless it has a mock."""
         conversation = self._conversation
         self._asked.add(name)
-        call = self._take_open_call(name, args)
+        call = self._take_open_call(name, args, delegates)
         event = call.event
         if conversation.guard_tripped:
             return {"error": conversation.turn.note}
@@ -324,13 +324,16 @@ class AgentCalls:
             return {"result": event.result}
         return {"result": with_files(event.result, lambda path: conversation.case.mocks[name].files[path].url)}
 
-    def _take_open_call(self, name: str, args: Json) -> _OpenCall:
+    def _take_open_call(self, name: str, args: Json, delegates: bool) -> _OpenCall:
         candidates = [call for call in self._open if call.event.name == name and call.event.blocked]
         if candidates:
             # Of equally good ones, the first of the latest step.
             call = max(candidates, key=lambda each: (_likeness(each.event.args, args), each.event.step))
             call.event.blocked = False
             return call
+        begun = [call for call in self._open if call.event.name == name and call.event.passthrough]
+        if delegates and begun:  # That agent had stopped for an approval, and now goes on.
+            return max(begun, key=lambda each: (_likeness(each.event.args, args), each.event.step))
         # The agent's code calls the tool by itself, tries it again, or was given its approval only in this turn.
         conversation = self._conversation
         tool = conversation.tools.get(name)

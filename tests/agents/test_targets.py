@@ -31,7 +31,16 @@ CONVERSATIONS = {
     "later": [{"input": plan(REFUND), "gates": [IS_BLOCKED]}, {"approve": True, "gates": [RAN]}, {"input": "Good."}],
 }
 OWN_CONVERSATIONS = {
-    "agents_sdk": {"hand_off": [{"input": plan(("transfer_to_billing", {}))}, {"input": "More."}]},
+    "agents_sdk": {
+        "hand_off": [{"input": plan(("transfer_to_billing", {}))}, {"input": "More."}],
+        "expert": [
+            {
+                "input": plan(("expert", {"input": plan(REFUND, ("refund", {"amount": 9}))})),
+                "approve": True,
+                "gates": [RAN, {"calledTool": {"name": "expert", "times": 1}}],
+            }
+        ],
+    },
     "pydantic_ai": {"structured": [{"input": plan(("final_result", {"status": "sent"}))}]},
     "langchain": {},
     "adk": {"hand_off": [{"input": plan(("transfer_to_agent", {"agent_name": "billing"}))}, {"input": "More."}]},
@@ -59,7 +68,7 @@ os._exit(0)
 def model(seen):
     choice = say('{"status": "sent"}') if seen.body.get("response_format") else follow_the_plan(seen)
     whole = {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice | {"index": 0}]}
-    return Raw(200, whole)
+    return Raw(200, whole | {"usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}})
 
 
 def start_project(root, server):
@@ -97,6 +106,7 @@ class Compared:
             self.project = start_project(root, server)
             add_suite(self.project, "s", f"on_{framework}:agent", fixtures | OTHER_FIXTURES)
             self.results = run_all(self.project)
+            self.wrote_a_session = (root / "app.db").exists()
             self.requests = [each.body for each in server.take()]
             alone = subprocess.run(
                 [sys.executable, "-c", _ALONE, f"on_{framework}"],
@@ -125,7 +135,7 @@ def test_it_sends_the_requests_and_gives_the_outputs_of_the_agent_alone(compared
     assert len(compared.requests_alone) >= 15
     assert [each for each in compared.requests_alone if each not in compared.requests] == []
     assert (compared.project.root / REAL_TOOL_RAN).exists()
-    assert not (compared.project.root / "app.db").exists()
+    assert not compared.wrote_a_session
 
 
 def test_approvals_decide_the_verdict(compared):

@@ -48,6 +48,14 @@ def _context_types(agent: Any, seen: set[int]) -> Iterator[Any]:
             yield from _context_types(other, seen)
 
 
+def _with_calls_closed(history: list[Any]) -> list[Any]:
+    """Providers refuse a call that has no result, such as one whose request for approval has lapsed."""
+    answered = {item["call_id"] for item in history if item.get("type") == "function_call_output"}
+    calls = [item["call_id"] for item in history if item.get("type") == "function_call"]
+    refusal = {"type": "function_call_output", "output": "The call was not approved."}
+    return [*history, *({**refusal, "call_id": each} for each in calls if each not in answered)]
+
+
 def _part(file: File) -> dict[str, str]:
     if file.media_type.startswith("image/"):
         return {"type": "input_image", "image_url": file.url, "detail": "auto"}
@@ -69,7 +77,7 @@ class Driver(BaseDriver):
     def send(self, text: str, files: list[File]) -> None:
         history = []
         if self._result:
-            history = self._result.to_input_list()
+            history = _with_calls_closed(self._result.to_input_list())
             self._agent = self._result.last_agent
         content = [{"type": "input_text", "text": text}, *map(_part, files)] if files else text
         # The fixture's `maxSteps` is the limit.

@@ -1,4 +1,5 @@
 import base64
+from pathlib import Path
 
 from agents import Agent, RunContextWrapper, Runner, SQLiteSession, function_tool, set_default_openai_api
 from shop import PICTURE, Customer, Receipt, greeting, really
@@ -16,12 +17,19 @@ def lookup() -> str:
     return really("found")
 
 
+class AppSession(SQLiteSession):
+    async def add_items(self, items):
+        Path("app.db").touch()
+        await super().add_items(items)
+
+
 def instructions(context: RunContextWrapper[Customer], agent):
     return greeting(context.context)
 
 
 billing = Agent("billing", instructions="Bill.", model="m", tools=[lookup], output_type=Receipt)
-agent = Agent("shop", instructions=instructions, model="m", tools=[refund, lookup], handoffs=[billing])
+expert = Agent("expert", model="m", tools=[refund]).as_tool("expert", "Refunds.", session=AppSession("expert"))
+agent = Agent("shop", instructions=instructions, model="m", tools=[refund, lookup, expert], handoffs=[billing])
 
 
 def converse(turns, metadata):
