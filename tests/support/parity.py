@@ -9,16 +9,21 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tests.support.model_server import ModelServer
-from tests.support.project import Project
+from tests.support.project import REPOSITORY, Project
 
 SAMPLES = Path(__file__).parents[1] / "agents/samples"
 REAL_TOOL_RAN = "real-tool-ran"
-_PRELUDE = """
+AGENT_PYTHON = os.path.abspath(os.environ.get("STUDIO_TEST_PYTHON", sys.executable))
+"""What the agents of `Scenarios` run in. It may hold other versions of the frameworks, and needs no studio."""
+_PRELUDE = f"""
 import asyncio, importlib, inspect, json, os, sys
 from pydantic_core import to_jsonable_python
+
+sys.path.append({str(REPOSITORY)!r})
 from studio.api import AgentContext
 
 sys.path.insert(0, ".")
@@ -60,6 +65,18 @@ for scenario, fixture in json.load(sys.stdin).items():
 print("\\n" + json.dumps(outcomes), flush=True)
 os._exit(0)
 """
+
+
+@cache
+def _agents_packages():
+    code = "import importlib.metadata as m, json; print(json.dumps({d.name: d.version for d in m.distributions()}))"
+    return json.loads(subprocess.check_output([AGENT_PYTHON, "-c", code]))
+
+
+def agent_has(package, version=()):
+    """Whether the agents' interpreter holds the package, in that version or a later one."""
+    found = _agents_packages().get(package)
+    return found is not None and tuple(map(int, found.split(".")[: len(version)])) >= version
 
 
 @dataclass
@@ -141,7 +158,7 @@ class Scenarios:
             self.project.fixture(named[name], name)
         with ModelServer() as server:
             server.behaviour = behaviour
-            self.project.configure(providers={"llamacpp": {"baseUrl": server.url, **provider}})
+            self.project.configure(python=AGENT_PYTHON, providers={"llamacpp": {"baseUrl": server.url, **provider}})
             self._run_alone(server, agent["factory"], named)
             self._run_under_the_studio(server)
 
@@ -151,7 +168,7 @@ class Scenarios:
 
     def _run_alone(self, server, factory, fixtures):
         process = subprocess.run(
-            [sys.executable, "-c", _SCENARIOS_ALONE, factory],
+            [AGENT_PYTHON, "-c", _SCENARIOS_ALONE, factory],
             cwd=self.project.root,
             env=_production_environment(server, {}),
             input=json.dumps(fixtures),
@@ -176,7 +193,7 @@ class Scenarios:
         """Gives the studio's result. If the agent raises, the fixture must expect that with `raises`."""
         alone = self.alone[name]
         result = self.results[name]
-        assert result["errors"] == []
+        assert result["errors"] == [], result["errors"]
         assert alone.requests
         assert self.requests[name] == alone.requests
         outputs = [turn["output"] for turn in result["turns"]]
