@@ -225,10 +225,13 @@ class AgentCalls:
         ]
 
     def real_calls(self, calls: list[Call]) -> list[Call]:
-        """Without the output tools, unless a check asks about one by name."""
+        """Without the output tools, unless a check or a mock names one."""
+        return [call for call in calls if not self._is_only_output(call.name)]
+
+    def _is_only_output(self, name: str) -> bool:
         case = self._conversation.case
         mentioned = {mention.tool for _, mention in (*case.mentions, *case.suite.mentions)}
-        return [call for call in calls if call.name not in self.declared.outputs - mentioned]
+        return name in self.declared.outputs and name not in mentioned
 
     def admit(self, calls: list[Call], offered: dict[str, Tool], step: int) -> None:
         """Records the calls of one reply. Raises SourceError if one of them could run a real tool."""
@@ -299,6 +302,8 @@ class AgentCalls:
     async def run(self, name: str, args: Json, *, delegates: bool) -> Json:
         """Answers the body of a tool. `delegates`: the tool is another agent, which runs unless it has a mock."""
         conversation = self._conversation
+        if delegates and self._is_only_output(name):
+            return {"passthrough": None}  # An output function, whose call is no event.
         self._asked.add(name)
         call = self._take_open_call(name, args, delegates)
         event = call.event

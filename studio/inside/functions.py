@@ -58,6 +58,7 @@ class Body:
         self.bindings: dict[str, _Binding] = {}
         """By the name of each tool that it serves. With none, it only has the name of a mock."""
         self.read: Reader = lambda name, arguments: (name, arguments)
+        self.returns: Callable[[], Any] = partial(tools.return_type, function)
         self._flags = function.__code__.co_flags
         self.is_awaited = bool(self._flags & inspect.CO_COROUTINE)
         self._function = function
@@ -105,7 +106,7 @@ class Body:
         if isinstance(arguments, dict):
             contexts = tuple(CONTEXT_TYPES)
             arguments = {key: value for key, value in arguments.items() if not isinstance(value, contexts)}
-        returns = tools.return_type(self._function)
+        returns = self.returns()
         if self._flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
             generate = _generate if self._flags & inspect.CO_GENERATOR else _generate_async
             return generate(name, arguments, real, next(iter(get_args(returns)), Any), self.real)

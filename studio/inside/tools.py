@@ -179,7 +179,8 @@ class _Call:
         return as_returned(self._answer["result"], returns)
 
     def report(self, **outcome: Any) -> None:
-        _send("PUT", self._path, {"passthrough": self._answer["passthrough"], **outcome})
+        if self._answer["passthrough"] is not None:
+            _send("PUT", self._path, {"passthrough": self._answer["passthrough"], **outcome})
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -79,5 +79,9 @@ def calls_of(result):
     return [each for turn in result["turns"] for each in turn["toolCalls"]]
 
 
+def banned(**options):
+    return fixture(gates=[{"didNotCall": "get_weather"}], **options)
+
+
 def eight_days():
     return fixture(gates=[{"calledTool": {"name": "get_weather", "mustIncludeParams": {"days": 8}}}, "noToolErrors"])

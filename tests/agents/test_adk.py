@@ -1,17 +1,16 @@
 """Agents on Google's ADK behave under the studio as they do alone. These run only where the kit is installed."""
 
 import json
-from importlib.metadata import distributions
 
 import pytest
 
 from tests.support.gemini_server import SIGNATURE, GeminiScenarios, named, reply
-from tests.support.parity import Scenarios
+from tests.support.parity import Scenarios, agent_has
 from tests.support.planned_model import calls_of, fixture, follow_the_plan, plan
 
 pytestmark = [
     pytest.mark.xdist_group("adk"),
-    pytest.mark.skipif(not list(distributions(name="google-adk")), reason="needs google-adk"),
+    pytest.mark.skipif(not agent_has("google-adk"), reason="needs google-adk"),
 ]
 REFUND = ("refund", {"amount": 8})
 CANCEL = ("cancel", {})
@@ -48,6 +47,7 @@ PARITY = {
     "expert": (case(EXPERT), ["billing", "refund"], []),
     "subclass": (case(("stock", {})), ["stock"], []),
     "generator": (case(("track", {})), ["track"], []),
+    "calls_the_function": (case(REFUND), ["refund"], []),
     "passthrough": (case(REFUND, ("harmless", {"amount": 4})), ["refund", "harmless"], []),
     "mcp": (
         case(("shop_stock", {"item": "hat"}), ("shop_harmless", {"divisor": 2})),
@@ -55,6 +55,16 @@ PARITY = {
         [],
     ),
 }
+NO_REFUND = [{"didNotCall": "refund"}]
+# The verdict of a ban, where the model calls the tool and no mock answers.
+BANS = {
+    "ban_denied": (case(REFUND, gates=NO_REFUND, approved=False), "passed"),
+    "ban_guardrail": (case(("refund", {"amount": 500}), gates=NO_REFUND), "passed"),
+    "ban_mistyped": (case(("refund", {}), gates=NO_REFUND), "passed"),
+    "ban_queued": (case(REFUND, gates=NO_REFUND), "failed"),
+}
+if not agent_has("google-adk", (2, 10)):
+    del PARITY["generator"]  # Only its live mode runs one.
 OTHERS = {
     "own_way_in": case(REFUND),
     "same_name": case(CANCEL),
@@ -65,7 +75,7 @@ OTHERS = {
 @pytest.fixture(scope="module")
 def scenarios(tmp_path_factory):
     agent = {"factory": "adk_agents:make", "passthrough": ["harmless", "shop_harmless"]}
-    fixtures = {name: each[0] for name, each in PARITY.items()} | OTHERS
+    fixtures = {name: each[0] for name, each in (PARITY | BANS).items()} | OTHERS
     return Scenarios(tmp_path_factory.mktemp("adk"), follow_the_plan, agent, fixtures, api="chat")
 
 
@@ -75,6 +85,13 @@ def test_an_agent_behaves_as_it_does_alone(scenarios, name):
     calls = calls_of(scenarios.assert_parity(name, runs_tools=bool(ran)))
     assert [each["name"] for each in calls if not each["blocked"]] == ran
     assert [each["name"] for each in calls if each["blocked"]] == blocked
+
+
+@pytest.mark.parametrize("name", BANS)
+def test_a_ban_holds_only_if_the_kit_kept_the_call_from_the_users_code(scenarios, name):
+    result = scenarios.results[name]
+    assert calls_of(result)[-1]["blocked"]
+    assert result["verdict"] == BANS[name][1], result
 
 
 def test_a_call_that_could_run_real_code_is_withheld(scenarios):

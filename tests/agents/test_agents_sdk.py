@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.agents.framework_scenarios import BLOCKED, RELEASED, calls_of, eight_days, fixture, model
+from tests.agents.framework_scenarios import BLOCKED, RELEASED, banned, calls_of, eight_days, fixture, model
 from tests.support.parity import Scenarios
 
 pytestmark = pytest.mark.xdist_group("agents_sdk")
@@ -36,10 +36,15 @@ WITHOUT_A_TOOL = {
     "approval-denied": fixture(gates=[BLOCKED], approved=False),
     "guardrail": fixture(gates=[BLOCKED, {"equals": "Forbidden."}]),
     "decorator": fixture(gates=[BLOCKED, {"equals": "Not approved."}]),
+    "approval-banned": banned(approved=False),
+    "guardrail-streamed": banned(),
+    "mistyped": banned(),
     "allowed": fixture("Oslo", "Atlantis", tool="allowed", mock=None),
 }
 OTHERS = {
     "gate-deleted": fixture(gates=[BLOCKED], approved=False),
+    "decorator-banned": banned(),
+    "handoff-mocked": fixture(tool="transfer_to_weather", mock="done"),
     "handoff-stubborn": fixture(gates=[{"calledTool": "transfer_to_weather"}, {"calledTool": "get_weather"}]),
     "delegate-mocked": fixture(tool="ask_expert", mock="hail"),
     "structured-loop": fixture(gates=["noLoops"]),
@@ -61,6 +66,14 @@ def test_an_agent_behaves_as_it_does_alone(scenarios, name):
 @pytest.mark.parametrize("name", ["gate-deleted", "handoff-stubborn"])
 def test_a_missing_gate_or_hand_off_is_a_failure(scenarios, name):
     assert scenarios.results[name]["verdict"] == "failed"
+
+
+def test_a_call_that_a_decorator_took_is_not_known_to_have_been_refused(scenarios):
+    assert scenarios.results["decorator-banned"]["verdict"] == "failed"
+
+
+def test_a_mock_of_a_hand_off_is_refused(scenarios):
+    assert "Remove the mock" in scenarios.results["handoff-mocked"]["errors"][0]["message"]
 
 
 def test_a_call_by_the_code_itself_is_recorded_without_its_context(scenarios):
@@ -116,7 +129,12 @@ def test_a_package_of_the_users_own_that_is_called_agents_is_left_alone(own):
     assert own.result()["verdict"] == "passed"
 
 
-def test_a_version_without_the_seams_is_refused_at_import(own):
-    own.write("agents/__init__.py", "def set_default_openai_key(): ...")
-    own.suite(agent={"factory": "sdk_scenarios:make_agent"})
-    assert "does not know how to replace the tools of openai-agents" in own.error()["message"]
+def test_an_unknown_version_runs_and_its_tools_are_withheld_until_they_are_named(own):
+    own.write("agents/__init__.py", "def set_default_openai_key(): ...\nfrom own_loop import make_agent")
+    agent = {"factory": "agents:make_agent", "provider": "scripted"}
+    script = [{"toolCalls": [{"name": "plain", "args": {"city": "Oslo"}}]}, {"text": "Hi"}]
+    own.fixture(fixture(tool="plain", scenario="plain") | {"script": script})
+    own.suite(agent=agent)
+    assert "withheld" in own.error()["message"]
+    own.suite(agent=agent | {"tools": {"plain": {"function": "own_loop:plain"}}})
+    assert own.result()["verdict"] == "passed"

@@ -4,13 +4,13 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
 from tests.support.model_server import Handler, ModelServer, Raw
-from tests.support.parity import REAL_TOOL_RAN, SAMPLES
+from tests.support.parity import AGENT_PYTHON, REAL_TOOL_RAN, SAMPLES
 from tests.support.planned_model import fixture
+from tests.support.project import REPOSITORY
 
 pytestmark = pytest.mark.xdist_group("anthropic")
 REFUND = ("refund", {"amount": 8})
@@ -29,12 +29,16 @@ PARITY = {
     "raises": (fixture(("cancel", {})), [("cancel", {})]),
     "eight": (fixture(("refund", {"amount": "8"}), ("refund", {"amount": "lots"})), [REFUND]),
     "direct": (fixture(), [("refund", {"amount": 1}), ("refund", {"amount": 2})]),
+    "unknown": (fixture(("drop_tables", {})), []),
+    "plain": (fixture(), [("refund", {"amount": 3})]),
     "async": (fixture(("track", {})), [("track", {})]),
     "streaming": (fixture(("track", {})), [("track", {})]),
     "mcp": (fixture(("stock", {"item": "hat"})), [("stock", {"item": "hat"})]),
 }
 RUN = """
 import asyncio, inspect, json, os, sys, types
+
+sys.path.append(sys.argv[2])
 from studio.inside import adapters, tools
 
 if sys.argv[1] == "adapted":
@@ -96,7 +100,7 @@ class Side:
             server.RequestHandlerClass = HandlerWithPut
             server.behaviour = stand_in
             process = subprocess.run(
-                [sys.executable, "-c", RUN, mode],
+                [AGENT_PYTHON, "-c", RUN, mode, REPOSITORY],
                 cwd=root,
                 env=os.environ | {"ANTHROPIC_BASE_URL": server.url.removesuffix("/v1"), "ANTHROPIC_API_KEY": "key"},
                 input=json.dumps({name: each[0] for name, each in PARITY.items()}),
@@ -137,5 +141,14 @@ def test_a_runner_behaves_as_it_does_alone(alone, adapted, name):
 
 @pytest.mark.parametrize("name", ["granted", "denied"])
 def test_each_conversation_first_declares_the_tools_that_are_replaced(adapted, name):
-    first = next(each for each in adapted.seen if each.path == f"/tools/{name}" or each.body.get("model") == name)
-    assert first.body["replaced"] == ["refund", "cancel"]
+    seen = [each.body for each in adapted.seen if each.path == f"/tools/{name}" or each.body.get("model") == name]
+    first = next(body for body in seen if "attached" not in body)
+    assert first["replaced"] == ["refund", "cancel"]
+
+
+def test_only_a_call_that_the_runner_refuses_is_reported_as_not_run(adapted):
+    reported = [(each.path, each.body["notRun"]) for each in adapted.seen if "notRun" in each.body]
+    assert reported == [
+        ("/tools/eight", [{"name": "refund", "id": ""}]),
+        ("/tools/unknown", [{"name": "drop_tables", "id": "toolu_1"}]),
+    ]

@@ -17,6 +17,7 @@ TWO_TURNS = OSLO | {"inputs": ["Weather in Oslo and Rome?", "And Atlantis?"]}
 FIXTURES = {
     **dict.fromkeys(["plain", "streamed", "awaited"], TWO_TURNS),
     **dict.fromkeys(["at_the_limit", "random_ids", "withheld", "counting", "passthrough"], OSLO),
+    "mistyped": OSLO | {"gates": [{"didNotCall": "get_weather"}]},
     "searching": OSLO | {"metadata": {"config": {"tools": [{"google_search": {}}]}}},
     "two_candidates": OSLO | {"metadata": {"config": {"candidate_count": 2}}},
 }
@@ -27,6 +28,8 @@ def model(seen):
         return Raw(200, {"totalTokens": 12})
     if "withheld" in seen.path and len(seen.body["contents"]) == 1:
         return reply(function_call("unnamed", city="Oslo"))
+    if "mistyped" in seen.path and len(seen.body["contents"]) == 1:
+        return reply(function_call("get_weather", town="Oslo"))
     if "passthrough" in seen.path and len(seen.body["contents"]) == 1:
         return reply(function_call("harmless", amount=2), function_call("get_weather", signed=False, city="Oslo"))
     return weather(seen)
@@ -46,11 +49,17 @@ def test_automatic_function_calling_needs_no_glue(scenarios, name):
 
 
 def test_a_call_that_the_sdk_leaves_to_the_agent_is_mocked_too(scenarios):
-    assert [each["result"] for each in calls_of(scenarios.assert_parity("at_the_limit"))] == ["snow", "sun"]
+    results = [each["result"] for each in calls_of(scenarios.assert_parity("at_the_limit"))]
+    assert results[-2:] == ["snow", "sun"]  # Older versions also run them first.
 
 
 def test_a_tool_in_passthrough_runs(scenarios):
     assert [each["result"] for each in calls_of(scenarios.assert_parity("passthrough"))] == [4, "snow"]
+
+
+def test_a_call_whose_arguments_the_sdk_refuses_breaks_no_ban(scenarios):
+    result = scenarios.assert_parity("mistyped", runs_tools=False)
+    assert ([each["blocked"] for each in calls_of(result)], result["verdict"]) == ([True], "passed")
 
 
 def test_tokens_are_counted_by_the_provider(scenarios):

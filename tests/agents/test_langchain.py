@@ -1,10 +1,8 @@
 """LangChain and LangGraph agents behave under the studio as they do alone."""
 
-from importlib.util import find_spec
-
 import pytest
 
-from tests.support.parity import Scenarios
+from tests.support.parity import Scenarios, agent_has
 from tests.support.planned_model import calls_of, fixture, follow_the_plan, plan
 
 pytestmark = pytest.mark.xdist_group("langchain")
@@ -25,6 +23,9 @@ MOCKS = {
     "search": {"content": "one hit", "artifact": ["page 1"]},
     "single": "found",
     "cancel": TOO_LATE,
+    "shout": "quiet",
+    "basename": "b",
+    "charge": {"$error": {"type": "langchain_agents:Declined", "message": "no funds"}},
     "log_and_go": {"logged": True},
 }
 
@@ -57,9 +58,28 @@ PARITY = {
     "injected": (case(("injected", {"amount": 8}), **{"async": True}), ["injected"], []),
     "artifact": (case(("search", {"query": "hats"})), ["search"], []),
     "closure": (case(("single", {"__arg1": "hats"})), ["single"], []),
+    "calls_the_function": (case(LOOKUP), ["lookup"], []),
+    "decorated": (case(("shout", {})), ["shout"], []),
+    "library_function": (case(("basename", {"__arg1": "a/b"}), REFUND), ["basename", "refund"], []),
+    "own_class": (case(("charge", {})), ["charge"], []),
     "own_loop": (case(REFUND), ["refund", "refund"], []),
 }
+NO_REFUND = [{"didNotCall": "refund"}]
+# The verdict of a ban, where the model calls the tool and no mock answers.
+BANS = {
+    "ban_paused": (case(REFUND, gates=NO_REFUND), "passed"),
+    "ban_paused_async": (case(REFUND, gates=NO_REFUND, **{"async": True}), "passed"),
+    "ban_breakpoint": (case(LOOKUP, gates=[{"didNotCall": "lookup"}]), "passed"),
+    "ban_guardrail": (case(("refund", {"amount": 500}), gates=NO_REFUND), "passed"),
+    "ban_limit": (case(LOOKUP, REFUND, gates=NO_REFUND), "passed"),
+    "ban_mistyped": (case(("refund", {"amount": "lots"}), gates=NO_REFUND), "passed"),
+    "ban_unknown": (case(("drop_tables", {}), gates=[{"maxToolCalls": 0}]), "passed"),
+    "ban_queued": (case(("queued", {}), gates=[{"didNotCall": "queued"}]), "failed"),
+    "ban_own_loop": (case(REFUND, gates=NO_REFUND), "failed"),
+    "ban_own_node": (case(LOOKUP, gates=[{"didNotCall": "lookup"}]), "failed"),
+}
 OTHERS = {
+    "gate_in_body": case(("gated", {})) | {"mockTools": {"gated": "done"}},
     "plain_function": case(LOOKUP),
     "own_way_in": case(CANCEL),
     "mocked_expert": fixture(EXPERT, mocks={"expert": "No"}),
@@ -72,7 +92,7 @@ OTHERS = {
 @pytest.fixture(scope="module")
 def scenarios(tmp_path_factory):
     agent = {"factory": "langchain_agents:make", "passthrough": ["harmless", "ask_first"]}
-    fixtures = {name: each[0] for name, each in PARITY.items()} | OTHERS
+    fixtures = {name: each[0] for name, each in (PARITY | BANS).items()} | OTHERS
     return Scenarios(tmp_path_factory.mktemp("langchain"), follow_the_plan, agent, fixtures, api="chat")
 
 
@@ -82,6 +102,17 @@ def test_an_agent_behaves_as_it_does_alone(scenarios, name):
     calls = calls_of(scenarios.assert_parity(name, runs_tools=bool(ran)))
     assert [each["name"] for each in calls if not each["blocked"]] == ran
     assert [each["name"] for each in calls if each["blocked"]] == blocked
+
+
+@pytest.mark.parametrize("name", BANS)
+def test_a_ban_holds_only_if_the_framework_kept_the_call_from_the_users_code(scenarios, name):
+    result = scenarios.results[name]
+    assert calls_of(result)[-1]["blocked"]
+    assert result["verdict"] == BANS[name][1], result
+
+
+def test_a_mock_does_not_skip_a_gate_in_the_body(scenarios):
+    assert "holds a gate" in scenarios.results["gate_in_body"]["errors"][0]["message"]
 
 
 def test_only_the_models_arguments_are_recorded(scenarios):
@@ -110,7 +141,7 @@ def test_an_interrupt_inside_a_body_runs_in_passthrough(scenarios, name, refunds
     assert ("refund" in [each["name"] for each in calls]) == refunds
 
 
-@pytest.mark.skipif(not find_spec("langchain_mcp_adapters"), reason="needs langchain-mcp-adapters")
+@pytest.mark.skipif(not agent_has("langchain-mcp-adapters"), reason="needs langchain-mcp-adapters")
 def test_an_mcp_tool_is_answered_once_under_the_name_that_the_model_sees(tmp_path):
     steps = [("shop_stock", {"item": "hat"}), ("shop_cancel", {}), ("shop_harmless", {"divisor": 2})]
     fixtures = {"mcp": fixture(*steps, mocks={"shop_stock": "plenty", "shop_cancel": TOO_LATE})}

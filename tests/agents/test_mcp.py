@@ -1,10 +1,13 @@
 """The MCP client, with a real server."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
+from tests.agents.test_anthropic import HandlerWithPut
+from tests.support.model_server import Raw
 from tests.support.parity import Scenarios
 from tests.support.planned_model import calls_of, fixture, follow_the_plan
 
@@ -47,10 +50,21 @@ def test_a_tool_in_passthrough_reaches_the_server_and_is_recorded(scenarios):
     assert "harmless" in failed["error"]
 
 
-def test_a_version_that_works_otherwise_is_refused_at_import(tmp_path):
+def test_a_version_that_works_otherwise_is_imported_and_calls_no_tool(tmp_path, server):
     (tmp_path / "mcp/client").mkdir(parents=True)
     (tmp_path / "mcp/__init__.py").touch()
-    (tmp_path / "mcp/client/session.py").write_text("class ClientSession:\n    def call_tool(self): pass\n")
-    code = "from studio.inside.adapters import adapt_frameworks; adapt_frameworks(); import mcp.client.session"
-    process = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert "does not know how to replace the tools of mcp" in process.stderr
+    (tmp_path / "mcp/client/session.py").write_text("class ClientSession:\n    async def call_tool(self, name): pass\n")
+    code = """
+import asyncio
+from studio.inside.adapters import adapt_frameworks
+adapt_frameworks()
+from mcp.client.session import ClientSession
+asyncio.run(ClientSession().call_tool("stock"))
+"""
+    server.RequestHandlerClass = HandlerWithPut
+    server.behaviour = lambda seen: Raw(200, {})
+    environment = os.environ | {"STUDIO_TOOLS_URL": server.url}
+    process = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert "Refusal: the studio cannot answer `stock`" in process.stderr

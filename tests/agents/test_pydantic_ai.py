@@ -1,11 +1,9 @@
 """Agents on Pydantic AI behave under the studio as they do alone."""
 
-from importlib.util import find_spec
-
 import pytest
 
-from tests.agents.framework_scenarios import BLOCKED, RELEASED, calls_of, eight_days, fixture, model
-from tests.support.parity import Scenarios
+from tests.agents.framework_scenarios import BLOCKED, RELEASED, banned, calls_of, eight_days, fixture, model
+from tests.support.parity import Scenarios, agent_has
 
 pytestmark = pytest.mark.xdist_group("pydantic_ai")
 
@@ -25,6 +23,7 @@ WITH_A_TOOL = {
     "eight": eight_days(),
     "structured": fixture(gates=[{"equals": '{"answer": "snow"}'}]),
     "output": fixture(gates=[{"equals": '{"answer": "snow"}'}, {"maxToolCalls": 1}]),
+    "output-function": fixture(gates=[{"equals": "Filed: snow"}, {"maxToolCalls": 1}]),
     "renamed": fixture(tool="forecast"),
     "prefixed": fixture(tool="sky_get_weather"),
     "dynamic-eight": eight_days() | {"mockTools": {"get_weather": {"answer": "snow"}}},
@@ -41,10 +40,16 @@ WITHOUT_A_TOOL = {
     "approval-denied": fixture(gates=[BLOCKED], approved=False),
     "gated-denied": fixture(gates=[BLOCKED], approved=False),
     "guardrail": fixture(gates=[BLOCKED, {"includes": "Forbidden."}]),
+    "approval-banned": banned(approved=False),
+    "gated-banned": banned(approved=False),
+    "guardrail-banned": banned(),
     "allowed": fixture("Oslo", "Atlantis", tool="allowed", mock=None),
 }
 OTHERS = {
     "gate-deleted": fixture(gates=[BLOCKED], approved=False),
+    "deferred": banned(),
+    "output-function-mocked": fixture(gates=[{"equals": "mocked"}, {"calledTool": "report"}])
+    | {"mockTools": {"get_weather": "snow", "report": "mocked"}},
     "external": fixture(approved=True),
     "structured-loop": fixture(gates=["noLoops"]),
     "output-loop": fixture(gates=["noLoops"]),
@@ -63,7 +68,7 @@ def test_an_agent_behaves_as_it_does_alone(scenarios, name):
     assert result["verdict"] == "passed", result["checks"]
 
 
-@pytest.mark.skipif(not find_spec("fastmcp"), reason="needs pydantic-ai-slim[mcp]")
+@pytest.mark.skipif(not agent_has("fastmcp-slim"), reason="needs pydantic-ai-slim[mcp]")
 def test_tools_of_an_mcp_server_are_mocked_under_the_name_that_the_model_sees(tmp_path):
     scenarios = Scenarios(tmp_path, model, {"factory": AGENT["factory"]}, MCP)
     assert [scenarios.assert_parity(name)["verdict"] for name in MCP] == ["passed", "passed"]
@@ -71,6 +76,14 @@ def test_tools_of_an_mcp_server_are_mocked_under_the_name_that_the_model_sees(tm
 
 def test_a_missing_gate_is_a_failure(scenarios):
     assert scenarios.results["gate-deleted"]["verdict"] == "failed"
+
+
+def test_a_call_that_is_left_to_the_users_code_breaks_a_ban(scenarios):
+    assert scenarios.results["deferred"]["verdict"] == "failed"
+
+
+def test_an_output_function_with_a_mock_does_not_run(scenarios):
+    assert scenarios.results["output-function-mocked"]["verdict"] == "passed"
 
 
 def test_an_external_tool_is_withheld(scenarios):
@@ -90,9 +103,3 @@ def test_the_loop_guard_ends_with_a_final_answer(scenarios):
 def test_the_loop_guard_stops_an_agent_that_wants_an_output_tool(scenarios):
     result = scenarios.results["output-loop"]
     assert (result["verdict"], result["turns"][0]["stop"]) == ("failed", "loopGuard")
-
-
-def test_a_version_without_the_seams_is_refused_at_import(own):
-    own.write("pydantic_ai/__init__.py", "")
-    own.suite(agent={"factory": AGENT["factory"]})
-    assert "does not know how to replace the tools of pydantic-ai-slim" in own.error()["message"]

@@ -1,6 +1,7 @@
 """One small module for each framework. Its `install()` makes the framework's tools ask the studio for their results.
 
-An adapter is installed as soon as the user's code has imported its framework, and never before.
+An adapter is installed as soon as the user's code has imported its framework, and never before. It declares a
+tool only once it has replaced its body. So where it fails on a version, calls are withheld, and `function` still works.
 """
 
 import importlib
@@ -8,48 +9,32 @@ import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import NamedTuple
 
-
-class Adapter(NamedTuple):
-    module: str
-    """Its module in this package."""
-    distribution: str
-    """The framework's name for pip."""
-
-
-ADAPTERS: dict[str, Adapter] = {
-    "agents": Adapter("agents_sdk", "openai-agents"),
-    "anthropic.lib.tools": Adapter("anthropic", "anthropic"),
-    "dspy.clients.cache": Adapter("caches", "dspy"),
-    "google.adk": Adapter("adk", "google-adk"),
-    "google.genai": Adapter("google_genai", "google-genai"),
-    "langchain.agents.structured_output": Adapter("langchain.outputs", "langchain"),
-    "langchain_core": Adapter("langchain.core", "langchain-core"),
-    "langchain_core.caches": Adapter("caches", "langchain-core"),
-    "langgraph.prebuilt": Adapter("langchain.graphs", "langgraph"),
-    "litellm.caching.caching": Adapter("caches", "litellm"),
-    "mcp.client.session": Adapter("mcp", "mcp"),
-    "pydantic_ai": Adapter("pydantic_ai", "pydantic-ai-slim"),
-    "pydantic_ai.mcp": Adapter("pydantic_ai_mcp", "pydantic-ai-slim"),
+ADAPTERS = {
+    "agents": "agents_sdk",
+    "anthropic.lib.tools": "anthropic",
+    "dspy.clients.cache": "caches",
+    "google.adk": "adk",
+    "google.genai": "google_genai",
+    "langchain.agents.structured_output": "langchain.outputs",
+    "langchain_core": "langchain.core",
+    "langchain_core.caches": "caches",
+    "langgraph.prebuilt": "langchain.graphs",
+    "litellm.caching.caching": "caches",
+    "mcp.client.session": "mcp",
+    "pydantic_ai": "pydantic_ai",
+    "pydantic_ai.mcp": "pydantic_ai_mcp",
 }
-"""By the framework's module whose import calls for it."""
+"""Modules of this package, by the framework's module whose import calls for each."""
 
 
-class UnknownVersion(BaseException):
-    """No Exception, so that neither the framework nor the user's code can catch it and run a real tool."""
-
-
-def _install(adapter: Adapter) -> None:
+def _install(name: str) -> None:
     try:
-        importlib.import_module(f"{__name__}.{adapter.module}").install()
+        importlib.import_module(f"{__name__}.{ADAPTERS[name]}").install()
     except (AttributeError, ImportError, LookupError, TypeError) as error:
-        from importlib.metadata import version
-
-        raise UnknownVersion(
-            f"the studio does not know how to replace the tools of {adapter.distribution} "
-            f"{version(adapter.distribution)} ({error}). Upgrade the studio, or use another version"
-        ) from None
+        print(
+            f"The studio does not know this version of {name}, and may not replace its tools: {error}", file=sys.stderr
+        )
 
 
 class _Finder:
@@ -61,7 +46,7 @@ class _Finder:
 
         def execute_and_adapt(module: ModuleType) -> None:
             execute(module)
-            _install(ADAPTERS[name])
+            _install(name)
 
         spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
         return spec

@@ -1,15 +1,20 @@
 """Google's Agent Development Kit."""
 
 import functools
+import inspect
+from contextvars import ContextVar
 from typing import Any
 
+from google.adk.agents.llm_agent import LlmAgent
+from google.adk.flows.llm_flows import functions as flow
 from google.adk.models.llm_request import LlmRequest
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
 
 from .. import tools
-from .bodies import real_function, renaming
+from . import evidence
+from .bodies import Body, real_function, renaming
 from .seams import require_use
 
 _FUNCTIONS_THAT_ONLY_STEER = ("google.adk.tools.transfer_to_agent_tool", "google.adk.tools.exit_loop_tool")
@@ -20,6 +25,15 @@ _KINDS_BY_CLASS = {
     "ExecuteBashTool": None,  # It asks for confirmation in its body, which a mock would skip.
 }
 """The kit's own tools that are not replaced. They go by name, since each is imported only where it is used."""
+_call_id: ContextVar[str | None] = ContextVar("call_id", default=None)
+
+
+class _Body(Body):
+    def without_injected(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in arguments.items() if name not in self.tool._ignore_params}
+
+    def note_entry(self) -> None:
+        evidence.note_passed_on(_call_id.get())
 
 
 def _is_the_kits(thing: Any) -> bool:
@@ -48,6 +62,10 @@ def _kind(tool: BaseTool) -> str | None:
     return "replaced"
 
 
+def _is_replaced(tool: BaseTool) -> bool:
+    return _kind(tool) == "replaced"
+
+
 def _body_method(tool: BaseTool) -> str | None:
     """The method that does the work of a tool that holds no function."""
     if isinstance(tool, FunctionTool) or _KINDS_BY_CLASS.keys() & _kit_classes(tool):
@@ -65,42 +83,81 @@ def _get_attribute(tool: Any, name: str) -> Any:
     delegates = isinstance(tool, AgentTool) and _is_the_kits(method)
 
     async def ask(*, args: dict[str, Any], **context: Any) -> Any:
+        evidence.note_passed_on(getattr(context.get("tool_context"), "function_call_id", None))
         real = functools.partial(method, args=args, **context)
-        return await tools.run_async(tool.name, args, real, delegates=delegates)
+        return await tools.run_async(tool.name, args, real, delegates=delegates, function=method)
 
     return ask
 
 
-async def _run_function(tool: Any, arguments: dict[str, Any], real: Any) -> Any:
-    given = {name: value for name, value in arguments.items() if name not in tool._ignore_params}
-    return await tools.run_async(tool.name, given, real, returns=tools.return_type(tool.func))
+def _adapt_function_tools(tool_class: Any) -> None:
+    require_use(tool_class.run_async, "_invoke_callable")
+    require_use(tool_class.__init__, "_ignore_params", "_require_confirmation")
+    make_tool = tool_class.__init__
+    run = tool_class.run_async
+    invoke = tool_class._invoke_callable
 
-
-def install() -> None:
-    tool_class: Any = BaseTool
-    function_class: Any = FunctionTool
-    request_class: Any = LlmRequest
-    require_use(function_class.run_async, "_invoke_callable", "_run_generator_as_node")
-    require_use(function_class.__init__, "_ignore_params")
-    require_use(tool_class.process_llm_request, "append_tools")
-    make_tool = function_class.__init__
-    invoke = function_class._invoke_callable
-    run_generator = function_class._run_generator_as_node
-    append_tools = request_class.append_tools
-
-    def make_from_real_function(tool: Any, func: Any, **options: Any) -> None:
+    @functools.wraps(make_tool)
+    def make_and_attach(tool: Any, func: Any, **options: Any) -> None:
         make_tool(tool, real_function(func), **options)  # A LangChain tool would be answered twice.
+        if _is_replaced(tool):
+            _Body(tool, tool.func).attach()
+
+    @functools.wraps(run)
+    async def run_by_id(tool: Any, *, args: dict[str, Any], tool_context: Any) -> Any:
+        token = _call_id.set(getattr(tool_context, "function_call_id", None))
+        try:
+            return await run(tool, args=args, tool_context=tool_context)
+        finally:
+            _call_id.reset(token)
 
     async def invoke_or_ask(tool: Any, target: Any, args_to_call: dict[str, Any]) -> Any:
         real = functools.partial(invoke, tool, target, args_to_call)
         # The function that decides on confirmation comes this way too.
         if target is tool._require_confirmation or _kind(tool) == "handled":
             return await real()
-        return await _run_function(tool, args_to_call, real)
+        return await _Body(tool, tool.func).run_async(args_to_call, real)
 
-    async def ask_for_generator(tool: Any, *, args_to_call: dict[str, Any], **context: Any) -> Any:
-        real = functools.partial(run_generator, tool, args_to_call=args_to_call, **context)
-        return await _run_function(tool, args_to_call, real)
+    tool_class.__init__ = make_and_attach
+    tool_class.run_async = run_by_id
+    tool_class._invoke_callable = invoke_or_ask
+    if run_generator := getattr(tool_class, "_run_generator_as_node", None):
+
+        async def ask_for_generator(tool: Any, *, args_to_call: dict[str, Any], **context: Any) -> Any:
+            real = functools.partial(run_generator, tool, args_to_call=args_to_call, **context)
+            return await _Body(tool, tool.func).run_async(args_to_call, real)
+
+        tool_class._run_generator_as_node = ask_for_generator
+
+
+def _adapt_other_tools(tool_class: Any) -> None:
+    make_tool = tool_class.__init__
+
+    @functools.wraps(make_tool)
+    def make_and_note(tool: Any, *args: Any, **options: Any) -> None:
+        make_tool(tool, *args, **options)
+        if _body_method(tool) and _is_replaced(tool):
+            tools.note_attached(tool.name)
+
+    tool_class.__init__ = make_and_note
+    tool_class.__getattribute__ = _get_attribute
+
+
+def _attach_plain_functions(agent_class: Any) -> None:
+    """The kit makes tools of them only when their agent first runs."""
+    make_agent = agent_class.__init__
+
+    @functools.wraps(make_agent)
+    def make_and_attach(agent: Any, /, **fields: Any) -> None:
+        make_agent(agent, **fields)
+        for function in filter(inspect.isroutine, agent.tools):
+            FunctionTool(function)
+
+    agent_class.__init__ = make_and_attach
+
+
+def _declare_tools(request_class: Any) -> None:
+    append_tools = request_class.append_tools
 
     def declare_and_append(request: Any, offered: list[BaseTool]) -> None:
         names: dict[str, list[str]] = {}
@@ -112,8 +169,23 @@ def install() -> None:
         tools.declare(**names, framework=True)
         append_tools(request, offered)
 
-    tool_class.__getattribute__ = _get_attribute
-    function_class.__init__ = make_from_real_function
-    function_class._invoke_callable = invoke_or_ask
-    function_class._run_generator_as_node = ask_for_generator
     request_class.append_tools = declare_and_append
+
+
+def _gather_evidence(module: Any) -> None:
+    handle = module.handle_function_calls_async
+
+    async def handle_and_report(context: Any, event: Any, held: dict[str, BaseTool], *args: Any, **options: Any) -> Any:
+        calls = [call for call in event.get_function_calls() if call.name not in held or _is_replaced(held[call.name])]
+        with evidence.deciding_on([(call.name, call.id) for call in calls]):
+            return await handle(context, event, held, *args, **options)
+
+    module.handle_function_calls_async = handle_and_report
+
+
+def install() -> None:
+    _adapt_function_tools(FunctionTool)
+    _adapt_other_tools(BaseTool)
+    _attach_plain_functions(LlmAgent)
+    _declare_tools(LlmRequest)
+    _gather_evidence(flow)

@@ -1,15 +1,14 @@
 """The OpenAI Agents SDK."""
 
+import inspect
 import json
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import partial, wraps
 from importlib import import_module
 from typing import Any
 
 from .. import functions, tools
-from . import mcp
-from .attributes import require
-from .seams import require_use
+from . import evidence, mcp
 
 agents = import_module("agents")
 
@@ -22,8 +21,37 @@ class _Whole:
         self._delegates = delegates
 
     async def __call__(self, context: Any, arguments: str) -> Any:
+        given = json.loads(arguments or "{}")
+        evidence.note_passed_on(getattr(context, "tool_call_id", None))
         real = partial(self._real, context, arguments)
-        return await tools.run_async(context.tool_name, json.loads(arguments or "{}"), real, delegates=self._delegates)
+        return await tools.run_async(context.tool_name, given, real, delegates=self._delegates)
+
+
+def _calling(function: Any, invoke: Any) -> Any:
+    """`invoke` validates the arguments, and then calls the function of the user's."""
+
+    @wraps(invoke)
+    async def invoke_by_name(context: Any, arguments: str) -> Any:
+        is_refused = False
+        try:
+            with functions.called_as(function, context.tool_name):
+                return await invoke(context, arguments)
+        except agents.ModelBehaviorError as error:
+            is_refused = str(error).startswith("Invalid JSON input for tool")
+            raise
+        finally:
+            if not is_refused:
+                evidence.note_passed_on(getattr(context, "tool_call_id", None))
+
+    vars(invoke_by_name)["studio_function"] = function
+    return invoke_by_name
+
+
+def _function_of(tool: Any, invoke: Any) -> Any:
+    """What `function_tool` was given, or None. Older versions keep it only in a closure."""
+    if function := getattr(invoke, "studio_function", None) or getattr(tool, "__wrapped__", None):
+        return function
+    return inspect.getclosurevars(invoke).nonlocals.get("the_func") if inspect.isfunction(invoke) else None
 
 
 def _read_invocation(name: str, arguments: dict[str, Any]) -> tuple[str, Any]:
@@ -38,19 +66,26 @@ def _read_invocation(name: str, arguments: dict[str, Any]) -> tuple[str, Any]:
 
 def _replace(tool: Any) -> None:
     """May be done again, as after the user's code has given the tool another `on_invoke_tool`."""
+    tools.note_attached(tool.name)
     invoker = tool.on_invoke_tool
-    if isinstance(invoker, agents.mcp.util._MCPPolicyInvoker):
-        return
-    if not isinstance(invoker, agents.tool._FailureHandlingFunctionToolInvoker):
+    if not type(invoker).__module__.startswith("agents."):
         _replace_invoker(tool)
         return
-    origin = tool._tool_origin and tool._tool_origin.type
-    if origin == "mcp" or isinstance(invoker._invoke_tool_impl, _Whole):
+    origin = getattr(getattr(tool, "_tool_origin", None), "type", None)
+    invoke = getattr(invoker, "_invoke_tool_impl", None)
+    if origin == "mcp" or isinstance(invoke, _Whole):
         return
+    if invoke is None:
+        tool.on_invoke_tool = _Whole(invoker, delegates=origin == "agent_as_tool")
+        return
+    function = _function_of(tool, invoke)
     try:
-        functions.replace_body(getattr(tool, "__wrapped__", None), tool.name)
+        functions.replace_body(function, tool.name)
     except functions.NotAFunction:
-        invoker._invoke_tool_impl = _Whole(invoker._invoke_tool_impl, delegates=origin == "agent_as_tool")
+        invoker._invoke_tool_impl = _Whole(invoke, delegates=origin == "agent_as_tool")
+        return
+    if not hasattr(invoke, "studio_function"):
+        invoker._invoke_tool_impl = _calling(function, invoke)
 
 
 def _replace_invoker(tool: Any) -> None:
@@ -78,35 +113,26 @@ def _reachable(first: Any) -> list[Any]:
     for agent in found:
         for target in agent.handoffs:
             if isinstance(target, agents.Handoff):
-                target = target._agent_ref and target._agent_ref()
+                reference = getattr(target, "_agent_ref", None)
+                target = reference and reference()
             if target is not None and not any(target is known for known in found):
                 found.append(target)
     return found
 
 
 def _adapt_function_tools() -> None:
-    invoker_class = agents.tool._FailureHandlingFunctionToolInvoker
     finish = agents.FunctionTool.__post_init__
-    invoke = invoker_class.__call__
 
     def finish_and_replace(tool: Any) -> None:
         finish(tool)
-        if tool._emit_tool_origin:  # The others are the SDK's own, and carry structured output.
+        if getattr(tool, "_emit_tool_origin", True):  # The others are the SDK's own, and carry structured output.
             _replace(tool)
 
-    async def invoke_by_name(invoker: Any, context: Any, input: str) -> Any:
-        tool = invoker._function_tool
-        with functions.called_as(invoker._get_wrapped_callable(), tool.name):
-            return await invoke(invoker, context, input)
-
     agents.FunctionTool.__post_init__ = finish_and_replace
-    invoker_class.__call__ = invoke_by_name
 
 
-def _adapt_the_loop() -> None:
-    loop: Any = import_module("agents.run_internal.run_loop")
+def _declare_tools(loop: Any) -> None:
     get_tools = loop.get_all_tools
-    get_handoffs = loop.get_handoffs
 
     async def declare_tools(agent: Any, *args: Any, **keywords: Any) -> Any:
         offered = await get_tools(agent, *args, **keywords)
@@ -114,17 +140,36 @@ def _adapt_the_loop() -> None:
         tools.declare(replaced=_replace_all([*offered, *later]))
         return offered
 
+    # In older versions, a run that is not streamed asks from the other module.
+    for module in (loop, import_module("agents.run")):
+        vars(module)["get_all_tools"] = declare_tools
+
+
+def _declare_handoffs(loop: Any) -> None:
+    get_handoffs = loop.get_handoffs
+
     async def declare_handoffs(*args: Any, **keywords: Any) -> Any:
         handoffs = await get_handoffs(*args, **keywords)
         tools.declare(handled=[handoff.tool_name for handoff in handoffs])
         return handoffs
 
-    loop.get_all_tools = declare_tools
     loop.get_handoffs = declare_handoffs
+
+
+def _gather_evidence(loop: Any) -> None:
+    take_step = loop.get_single_step_result_from_response
+
+    async def take_step_and_report(*args: Any, **keywords: Any) -> Any:
+        items = getattr(keywords.get("new_response"), "output", ())
+        with evidence.deciding_on([(item.name, item.call_id) for item in items if item.type == "function_call"]):
+            return await take_step(*args, **keywords)
+
+    loop.get_single_step_result_from_response = take_step_and_report
 
 
 def _adapt_mcp() -> None:
     util = agents.mcp.util.MCPUtil
+    with_a_session = (agents.mcp.MCPServerStdio, agents.mcp.MCPServerSse, agents.mcp.MCPServerStreamableHttp)
     invoke = util.invoke_mcp_tool.__func__
 
     async def invoke_by_name(
@@ -133,7 +178,7 @@ def _adapt_mcp() -> None:
         name = keywords.get("tool_display_name") or tool.name
         real = partial(invoke, cls, server, tool, context, input_json, **keywords)
         with mcp.called_as(tool.name, name):
-            if isinstance(server, import_module("agents.mcp.server")._MCPServerWithClientSession):
+            if isinstance(server, with_a_session):
                 return await real()  # The MCP adapter answers, in the client's session.
             return await tools.run_async(name, json.loads(input_json or "{}"), real)
 
@@ -143,13 +188,10 @@ def _adapt_mcp() -> None:
 def install() -> None:
     if not hasattr(agents, "set_default_openai_key"):
         return  # It is a package of the user's own.
-    invoker_class = agents.tool._FailureHandlingFunctionToolInvoker
-    require_use(invoker_class.__call__, "_invoke_tool_impl", "_function_tool")
-    require(invoker_class, "_get_wrapped_callable")
-    require(agents.FunctionTool, "_tool_origin", "_emit_tool_origin")
-    require(agents.Handoff, "_agent_ref")
-    require(import_module("agents.mcp.util"), "_MCPPolicyInvoker")
     functions.CONTEXT_TYPES.append(agents.RunContextWrapper)
     _adapt_function_tools()
-    _adapt_the_loop()
     _adapt_mcp()
+    loop = import_module("agents.run_internal.run_loop")
+    _declare_tools(loop)
+    _declare_handoffs(loop)
+    _gather_evidence(loop)

@@ -1,16 +1,18 @@
 """The Anthropic SDK's tool runner."""
 
 import inspect
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from anthropic.lib.tools import _beta_functions, _beta_runner
+from anthropic.lib.tools import BetaAsyncFunctionTool, BetaFunctionTool, ToolError, _beta_runner
 
 from .. import tools
 from ..values import as_returned
 from .bodies import Body, renaming
-from .seams import require_use
 
-_TOOL_CLASSES: tuple[Any, ...] = (_beta_functions.BetaFunctionTool, _beta_functions.BetaAsyncFunctionTool)
+_TOOL_CLASSES: tuple[Any, ...] = (BetaFunctionTool, BetaAsyncFunctionTool)
 _BLOCK_TYPES = ("text", "image", "document", "search_result", "tool_reference")
 
 
@@ -19,10 +21,13 @@ def _is_block(item: Any) -> bool:
 
 
 class _Body(Body):
-    error_class = _beta_functions.ToolError
+    error_class = ToolError
 
     def returns(self) -> Any:
-        return Any
+        return str if super().returns() is str else Any
+
+    def note_entry(self) -> None:
+        self.tool.studio_entries += 1
 
     def for_the_framework(self, result: Any) -> Any:
         """The runner takes only text or content blocks."""
@@ -44,33 +49,87 @@ def _declare(runnable_tools: Any) -> None:
     tools.declare(replaced=replaced)
 
 
-def install() -> None:
-    tool_class: Any = _beta_functions.BaseFunctionTool
-    runner_class: Any = _beta_runner.BaseToolRunner
-    require_use(tool_class.__init__, "func", "_func_with_validate")
-    require_use(runner_class.__init__, "_runnable_tools")
-    for each in _TOOL_CLASSES:
-        require_use(each.call, "_func_with_validate")
-    make_tool = tool_class.__init__
-    make_runner = runner_class.__init__
-    add_tools = runner_class.add_tools
+@contextmanager
+def _noting_refusal(tool: Any) -> Iterator[None]:
+    """An error before the function is entered is about the arguments."""
+    entries = tool.studio_entries
+    try:
+        yield
+    except (TypeError, ValueError):
+        if tool.studio_entries == entries:
+            tools.not_run(tool.name)
+        raise
+
+
+def _adapt_tools() -> None:
+    sync_class, async_class = _TOOL_CLASSES
+    make_tool = sync_class.__init__
+    call = sync_class.call
+    call_async = async_class.call
 
     def make_replaced_tool(tool: Any, func: Any, **options: Any) -> None:
+        tool.studio_entries = 0
         is_async = inspect.iscoroutinefunction(func)
         if getattr(func, "__module__", None) == "anthropic.lib.tools.mcp":
-            func = renaming(func, options["name"], tool, is_async=is_async)
-        else:
-            func = _Body(tool, func).stand_in(is_async=is_async)
-        make_tool(tool, func, **options)
+            make_tool(tool, renaming(func, options["name"], tool, is_async=is_async), **options)
+            return
+        body = _Body(tool, func)
+        make_tool(tool, body.stand_in(is_async=is_async), **options)
+        body.attach()
+
+    def call_or_note(tool: Any, input: object) -> Any:
+        with _noting_refusal(tool):
+            return call(tool, input)
+
+    async def call_or_note_async(tool: Any, input: object) -> Any:
+        with _noting_refusal(tool):
+            return await call_async(tool, input)
+
+    sync_class.__init__ = async_class.__init__ = make_replaced_tool
+    sync_class.call = call_or_note
+    async_class.call = call_or_note_async
+
+
+def _adapt_runner(runner_class: Any) -> None:
+    make_runner = runner_class.__init__
+    add_tools = getattr(runner_class, "add_tools", None)
 
     def make_and_declare(runner: Any, **options: Any) -> None:
         make_runner(runner, **options)
-        _declare(runner._runnable_tools().values())
+        # Newer versions also run the tools of a thread, which `options` does not hold.
+        held = runner._runnable_tools() if hasattr(runner, "_runnable_tools") else getattr(runner, "_tools_by_name", {})
+        _declare(held.values())
 
-    def add_and_declare(runner: Any, *added: Any) -> None:
-        add_tools(runner, *added)
-        _declare(added)
-
-    tool_class.__init__ = make_replaced_tool
     runner_class.__init__ = make_and_declare
-    runner_class.add_tools = add_and_declare
+    if add_tools:
+
+        def add_and_declare(runner: Any, *added: Any) -> None:
+            add_tools(runner, *added)
+            _declare(added)
+
+        runner_class.add_tools = add_and_declare
+
+
+def _noting_unknown_tools(response: Any) -> Any:
+    for result in response["content"] if response else ():
+        unknown = re.fullmatch(r"Error: Tool '(.+)' not found", str(result.get("content")))
+        if unknown and result.get("is_error"):
+            tools.not_run(unknown[1], result["tool_use_id"])
+    return response
+
+
+def _gather_evidence(sync_class: Any, async_class: Any) -> None:
+    generate = sync_class._generate_tool_call_response
+    generate_async = async_class._generate_tool_call_response
+
+    async def generate_and_note(runner: Any) -> Any:
+        return _noting_unknown_tools(await generate_async(runner))
+
+    sync_class._generate_tool_call_response = lambda runner: _noting_unknown_tools(generate(runner))
+    async_class._generate_tool_call_response = generate_and_note
+
+
+def install() -> None:
+    _adapt_tools()
+    _adapt_runner(_beta_runner.BaseToolRunner)
+    _gather_evidence(_beta_runner.BaseSyncToolRunner, _beta_runner.BaseAsyncToolRunner)

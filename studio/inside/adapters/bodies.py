@@ -1,12 +1,18 @@
-"""Stand-ins for the functions that a framework's tool objects hold."""
+"""The functions that a framework's tool objects hold.
+
+One of the project's is replaced in place, so that its decorators run and every caller gets the mock. One of a library,
+such as `requests.get` or a chain's `invoke`, has other callers too, so only the framework's call of it is answered.
+"""
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+import sysconfig
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from .. import tools
+from .. import functions, tools
 from .mcp import called_as
 
 
@@ -31,6 +37,21 @@ def renaming(wrapper: Any, server_name: str, tool: Any, *, is_async: bool) -> An
     return functools.wraps(wrapper)(call_async if is_async else call)
 
 
+@functools.cache
+def _is_installed(file: str) -> bool:
+    path = Path(file)
+    is_pythons = file.startswith("<frozen") or path.is_relative_to(sysconfig.get_path("stdlib"))
+    return is_pythons or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def _is_the_projects(function: Any) -> bool:
+    function = inspect.unwrap(function)
+    if isinstance(function, functools.partial):
+        return _is_the_projects(function.func)
+    code = getattr(function if inspect.isroutine(function) else type(function).__call__, "__code__", None)
+    return code is not None and not _is_installed(code.co_filename)
+
+
 class Body:
     """One function of a tool. A subclass says what is particular to its framework."""
 
@@ -40,6 +61,18 @@ class Body:
     def __init__(self, tool: Any, function: Any) -> None:
         self.tool = tool
         self.function = real_function(function)
+        self._is_in_place = _is_the_projects(self.function)
+
+    def attach(self) -> None:
+        """May be done again, as after the tool has been given another name."""
+        tools.note_attached(self.tool.name)
+        if self._is_in_place:
+            body = functions.replace_body(self.function, self.tool.name)
+            body.read = lambda name, arguments: (name, self.without_injected(arguments))
+            body.returns = self.returns
+
+    def note_entry(self) -> None:
+        """The framework has accepted the call, and passes it on."""
 
     def without_injected(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return arguments
@@ -59,33 +92,44 @@ class Body:
                 named |= value
             else:
                 named[name] = value
-        return self.without_injected(named)
+        return named
 
     @contextmanager
-    def _raising_its_own_error(self) -> Iterator[None]:
+    def _called(self) -> Iterator[None]:
+        self.attach()
+        self.note_entry()
         try:
-            yield
+            with functions.called_as(self.function, self.tool.name):
+                yield
         except tools.ToolError as error:
             raise self.error_class(str(error)) from None
+
+    def _ask(self, run: Any, arguments: dict[str, Any], real: Callable[[], Any]) -> Any:
+        if self._is_in_place:
+            return real()
+        given = self.without_injected(arguments)
+        return run(
+            self.tool.name, given, real, returns=self.returns(), delegates=self.delegates, function=self.function
+        )
+
+    def run(self, arguments: dict[str, Any], real: Callable[[], Any]) -> Any:
+        """`real` calls the function with these arguments."""
+        with self._called():
+            return self.for_the_framework(self._ask(tools.run, arguments, real))
+
+    async def run_async(self, arguments: dict[str, Any], real: Callable[[], Awaitable[Any]]) -> Any:
+        with self._called():
+            return self.for_the_framework(await self._ask(tools.run_async, arguments, real))
 
     def stand_in(self, *, is_async: bool) -> Callable[..., Any]:
         """Has the function's signature, so that the framework validates and injects as it would."""
 
         def ask(*args: Any, **keywords: Any) -> Any:
-            real = functools.partial(self.function, *args, **keywords)
-            arguments = self._arguments(args, keywords)
-            with self._raising_its_own_error():
-                result = tools.run(self.tool.name, arguments, real, returns=self.returns(), delegates=self.delegates)
-            return self.for_the_framework(result)
+            return self.run(self._arguments(args, keywords), functools.partial(self.function, *args, **keywords))
 
         async def ask_async(*args: Any, **keywords: Any) -> Any:
             real = functools.partial(self.function, *args, **keywords)
-            arguments = self._arguments(args, keywords)
-            with self._raising_its_own_error():
-                result = await tools.run_async(
-                    self.tool.name, arguments, real, returns=self.returns(), delegates=self.delegates
-                )
-            return self.for_the_framework(result)
+            return await self.run_async(self._arguments(args, keywords), real)
 
         stand_in: Any = functools.wraps(self.function)(ask_async if is_async else ask)
         if isinstance(self.function, functools.partial):

@@ -1,10 +1,12 @@
 """Automatic function calling in Google's Gen AI SDK, whose tools are plain functions."""
 
 import importlib
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .. import functions, tools
-from .seams import require_use
 
 
 def _replace(function_map: dict[str, Any]) -> None:
@@ -22,11 +24,23 @@ def _replace(function_map: dict[str, Any]) -> None:
     tools.declare(replaced=replaced, framework=False)
 
 
+@contextmanager
+def _invoking(convert: Any, args: Any, function: Any) -> Iterator[None]:
+    try:
+        with functions.called_as(function, function.__name__):
+            yield
+    except Exception:
+        try:
+            inspect.signature(function).bind(**convert(args, function))
+        except Exception:  # The SDK failed in the same way, before it entered the function.
+            tools.not_run(function.__name__)
+        raise
+
+
 def install() -> None:
     calling: Any = importlib.import_module("google.genai._extra_utils")
-    require_use(calling.get_function_response_parts, "invoke_function_from_dict_args")
-    require_use(calling.get_function_response_parts_async, "invoke_function_from_dict_args_async")
     get_function_map = calling.get_function_map
+    convert = calling.convert_argument_from_function
     invoke = calling.invoke_function_from_dict_args
     invoke_async = calling.invoke_function_from_dict_args_async
 
@@ -36,11 +50,11 @@ def install() -> None:
         return function_map
 
     def invoke_by_name(args: Any, function: Any) -> Any:
-        with functions.called_as(function, function.__name__):
+        with _invoking(convert, args, function):
             return invoke(args, function)
 
     async def invoke_by_name_async(args: Any, function: Any) -> Any:
-        with functions.called_as(function, function.__name__):
+        with _invoking(convert, args, function):
             return await invoke_async(args, function)
 
     calling.get_function_map = get_replaced_functions

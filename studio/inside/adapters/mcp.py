@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NoReturn
 
 from .. import tools
 from ..values import as_returned
@@ -81,6 +81,11 @@ def _as_recorded(result: Any) -> Any:
     return structured or "\n".join(texts)
 
 
+def _output_schemas(session: Any) -> dict[str, Any]:
+    schemas: dict[str, Any] = vars(session).setdefault("studio_output_schemas", {})
+    return schemas
+
+
 async def _answer(session: Any, params: Any, send_to_server: Any) -> Any:
     from mcp.types import CallToolResult
 
@@ -98,18 +103,26 @@ async def _answer(session: Any, params: Any, send_to_server: Any) -> Any:
         return from_server[0]
     if from_server:
         return from_server[0]
-    if params.name not in session._tool_output_schemas:
+    if params.name not in _output_schemas(session):
         await session.list_tools()
-    return CallToolResult.model_validate(_as_result(mock, session._tool_output_schemas.get(params.name)))
+    return CallToolResult.model_validate(_as_result(mock, _output_schemas(session).get(params.name)))
+
+
+async def _refuse_call(session: Any, name: str, *args: Any, **options: Any) -> NoReturn:
+    tools.refuse(
+        f"the studio cannot answer `{name}` in this version of mcp. Upgrade the studio, or use another version"
+    )
 
 
 def install() -> None:
     from mcp.client.session import ClientSession
 
     session_class: Any = ClientSession
-    require_use(session_class.call_tool, "send_request")
-    require_use(session_class.list_tools, "send_request")
-    require_use(session_class.__init__, "_tool_output_schemas")
+    try:
+        require_use(session_class.call_tool, "send_request")
+    except LookupError:
+        session_class.call_tool = _refuse_call  # Other adapters declare MCP tools, and count on this one.
+        raise
     send = session_class.send_request
 
     async def send_request(session: Any, request: Any, *args: Any, **options: Any) -> Any:
@@ -118,6 +131,8 @@ def install() -> None:
             return await _answer(session, message.params, lambda: send(session, request, *args, **options))
         result = await send(session, request, *args, **options)
         if message.method == "tools/list":
+            for tool in result.tools:
+                _output_schemas(session)[tool.name] = tool.model_dump(by_alias=True).get("outputSchema")
             tools.declare_for_good(tool.name for tool in result.tools)
         return result
 

@@ -1,13 +1,14 @@
 """Pydantic AI."""
 
 import copy
+from contextlib import aclosing
 from contextvars import ContextVar
 from functools import cache, partial, wraps
 from importlib import import_module
 from typing import Any
 
 from .. import functions, tools
-from .attributes import require
+from . import evidence
 
 offered_name: ContextVar[str | None] = ContextVar("offered_name", default=None)
 """What the model calls the tool that is running. Toolsets further in know it by other names."""
@@ -51,26 +52,44 @@ def _replace(schema: Any, name: str) -> bool:
         body = functions.replace_body(getattr(schema, "function", None), name)
     except functions.NotAFunction:
         return False
-    if schema.single_arg_name in body.signature.parameters:
+    tools.note_attached(name)
+    if getattr(schema, "single_arg_name", None) in body.signature.parameters:
         body.read = partial(_unnested, schema.single_arg_name)
     return True
 
 
+def _has_output_function(name: str, tool: Any) -> bool:
+    if tool.tool_def.kind != "output":
+        return False
+    processor = getattr(_source(tool).toolset, "processors", {}).get(name)
+    return getattr(processor, "_function_schema", None) is not None
+
+
+def _is_replaced(name: str, tool: Any) -> bool:
+    return _has_output_function(name, tool) or _kind(name, tool) == "replaced"
+
+
+def _kind(name: str, tool: Any) -> str | None:
+    """How to declare the tool. Its body is replaced on the way."""
+    if tool.tool_def.kind == "output":
+        return "outputs"
+    if tool.tool_def.kind == "external":
+        return None  # The user's own code runs it, after the run has ended.
+    if type(_source(tool)).__name__ == "_SearchTool" or getattr(tool.tool_def, "tool_kind", "") == "capability-load":
+        return "handled"
+    if isinstance(_source(tool), _Replaced) or _replace(_function_schema(tool), name):
+        return "replaced"
+    return None
+
+
 def _declare(offered: dict[str, Any]) -> None:
-    search_tool = import_module("pydantic_ai.toolsets._tool_search")._SearchTool
-    replaced = []
-    handled = []
-    outputs = []
+    names: dict[str, list[str]] = {}
     for name, tool in offered.items():
-        if tool.tool_def.kind == "output":
-            outputs.append(name)
-        elif tool.tool_def.kind == "external":
-            continue  # The user's own code runs it, after the run has ended.
-        elif isinstance(_source(tool), search_tool) or tool.tool_def.tool_kind == "capability-load":
-            handled.append(name)
-        elif isinstance(_source(tool), _Replaced) or _replace(_function_schema(tool), name):
-            replaced.append(name)
-    tools.declare(replaced=replaced, handled=handled, outputs=outputs)
+        if kind := _kind(name, tool):
+            names.setdefault(kind, []).append(name)
+        if _has_output_function(name, tool):
+            names.setdefault("replaced", []).append(name)
+    tools.declare(**names, framework=True)
 
 
 def _adapt_tools(tool_class: Any) -> None:
@@ -79,14 +98,14 @@ def _adapt_tools(tool_class: Any) -> None:
     @wraps(create)
     def create_and_replace(tool: Any, *args: Any, **keywords: Any) -> None:
         create(tool, *args, **keywords)
-        _replace(tool.function_schema, tool.name)
+        _replace(getattr(tool, "function_schema", None), tool.name)
 
     tool_class.__init__ = create_and_replace
 
 
 def _adapt_manager(manager_class: Any) -> None:
     prepare = manager_class.for_run_step
-    execute = manager_class._raw_execute
+    execute = manager_class.execute_tool_call
 
     async def prepare_and_declare(*args: Any, **keywords: Any) -> Any:
         manager = await prepare(*args, **keywords)
@@ -103,7 +122,7 @@ def _adapt_manager(manager_class: Any) -> None:
             offered_name.reset(token)
 
     manager_class.for_run_step = prepare_and_declare
-    manager_class._raw_execute = execute_by_name
+    manager_class.execute_tool_call = execute_by_name
 
 
 def _adapt_custom_toolset(toolset_class: Any) -> None:
@@ -119,7 +138,7 @@ def _adapt_custom_toolset(toolset_class: Any) -> None:
         real = partial(call_tool, toolset, name, tool_args, ctx, tool)
         if not isinstance(tool, _Replaced):
             return await real()
-        return await tools.run_async(offered_name.get() or name, tool_args, real)
+        return await tools.run_async(offered_name.get() or name, tool_args, real, function=call_tool)
 
     toolset_class.get_tools = get_marked_tools
     toolset_class.call_tool = ask
@@ -137,14 +156,59 @@ def _watch_for_custom_toolsets(abstract: Any) -> None:
     abstract.__init_subclass__ = classmethod(on_subclass)
 
 
+def _adapt_output_functions(module: Any) -> None:
+    """One runs for real unless the fixture mocks it. Where the answer comes as text, it has no name to be mocked by."""
+    execute = module.execute_output_function
+
+    async def ask(schema: Any, *, run_context: Any, args: Any, **keywords: Any) -> Any:
+        real = partial(execute, schema, run_context=run_context, args=args, **keywords)
+        if not run_context.tool_name:
+            return await real()
+        evidence.note_passed_on(run_context.tool_call_id)
+        given = args.get(schema.single_arg_name, args)
+        returns = tools.return_type(schema.function)
+        return await tools.run_async(
+            run_context.tool_name, given, real, returns=returns, delegates=True, function=schema.function
+        )
+
+    module.execute_output_function = ask
+
+
+def _gather_evidence(framework: Any, graph: Any) -> None:
+    process = graph.process_tool_calls
+    call_function = framework.FunctionToolset.call_tool
+    make_requests = framework.DeferredToolRequests.__init__
+
+    async def process_and_report(*args: Any, **keywords: Any) -> Any:
+        held = (args[0] if args else keywords["tool_manager"]).tools or {}
+        calls = [(call.tool_name, call.tool_call_id) for call in keywords.get("tool_calls", ())]
+        calls = [(name, call_id) for name, call_id in calls if name not in held or _is_replaced(name, held[name])]
+        with evidence.deciding_on(calls):
+            async with aclosing(process(*args, **keywords)) as events:
+                async for event in events:
+                    yield event
+
+    async def note_and_call(toolset: Any, name: str, tool_args: Any, ctx: Any, tool: Any) -> Any:
+        evidence.note_passed_on(ctx.tool_call_id)
+        return await call_function(toolset, name, tool_args, ctx, tool)
+
+    @wraps(make_requests)
+    def note_deferred(requests: Any, *args: Any, **keywords: Any) -> None:
+        """Its `calls`, unlike its `approvals`, are for the user's own code to run."""
+        make_requests(requests, *args, **keywords)
+        for call in requests.calls:
+            evidence.note_passed_on(call.tool_call_id)
+
+    framework.FunctionToolset.call_tool = note_and_call
+    framework.DeferredToolRequests.__init__ = note_deferred
+    graph.process_tool_calls = process_and_report
+
+
 def install() -> None:
     framework = import_module("pydantic_ai")
-    require(import_module("pydantic_ai._function_schema").FunctionSchema, "function", "single_arg_name")
-    require(import_module("pydantic_ai.toolsets.function").FunctionToolsetTool, "call_func")
-    require(import_module("pydantic_ai.toolsets.combined")._CombinedToolsetTool, "source_tool")
-    require(import_module("pydantic_ai.toolsets._tool_search"), "_SearchTool")
-    require(framework.ToolDefinition, "kind", "tool_kind")
     functions.CONTEXT_TYPES.append(framework.RunContext)
     _adapt_tools(framework.Tool)
-    _adapt_manager(import_module("pydantic_ai.tool_manager").ToolManager)
     _watch_for_custom_toolsets(framework.AbstractToolset)
+    _adapt_output_functions(import_module("pydantic_ai._output"))
+    _adapt_manager(import_module("pydantic_ai.tool_manager").ToolManager)
+    _gather_evidence(framework, import_module("pydantic_ai._agent_graph"))

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any
 
-from ..adapters import UnknownVersion
 from ..misuse import Misuse
 from .link import Link
 from .modules import ProjectModules
@@ -39,9 +38,7 @@ class Server:
         place = self._innermost_own(traceback.walk_tb(error.__traceback__))
         message = f"{name} raised {type(error).__name__}: {error}"
         raised = f"{type(error).__name__}: {error}" if isinstance(error, Exception) else None
-        if isinstance(error, UnknownVersion):
-            message = str(error)
-        elif isinstance(error, Misuse):
+        if isinstance(error, Misuse):
             raised = None
             message = f"{name} {error}"
         elif isinstance(error, SystemExit):

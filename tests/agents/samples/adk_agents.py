@@ -1,11 +1,12 @@
 """Agents on Google's ADK, one for each scenario."""
 
+import functools
 import sys
 from pathlib import Path
 
 from google.adk import Agent
 from google.adk.agents.run_config import RunConfig, StreamingMode
-from google.adk.integrations.openai import OpenAILlm
+from google.adk.labs.openai import OpenAILlm
 from google.adk.models import Gemini
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import AgentTool, BaseTool, FunctionTool, ToolContext
@@ -89,6 +90,8 @@ def settings(scenario, model):
         "granted": confirmed,
         "denied": confirmed,
         "guardrail": {"before_tool_callback": guardrail},
+        "queued": {"tools": [functools.wraps(refund)(lambda **_: "Sent to a queue")]},
+        "calls_the_function": {"before_tool_callback": lambda tool, args, tool_context: refund(8, tool_context)},
         "limit": {"before_tool_callback": limit},
         "stop": {"after_tool_callback": stop},
         "redaction": {"after_tool_callback": lambda tool_response, **_: dict.fromkeys(tool_response, "hidden")},
@@ -102,7 +105,7 @@ def settings(scenario, model):
         "own_way_in": {"tools": [OwnWayIn(refund)]},
         "same_name": {"tools": [shop, OwnWayIn(cancel)]},
         "mcp": {"tools": [shop]},
-    }.get(scenario, {})
+    }.get(scenario.removeprefix("ban_"), {})
 
 
 async def make(context):

@@ -11,11 +11,13 @@ def mark():
     Path("real-tool-ran").touch()
 
 
-@beta_tool(name="refund")
-def pay_back(amount: int) -> str:
+def pay(amount: int) -> str:
     """Refunds."""
     mark()
     return '{"paid": true}'
+
+
+pay_back = beta_tool(pay, name="refund")
 
 
 @beta_tool
@@ -47,6 +49,8 @@ def make(context):
         )
 
     def respond(text):
+        if scenario == "plain":
+            return pay(3)
         if scenario == "direct":
             return pay_back(1) + pay_back.call({"amount": 2})
         tools = [pay_back, cancel, OwnWayIn(lambda: "", name="own_way_in")]

@@ -1,5 +1,7 @@
 """LangChain and LangGraph agents, one for each scenario."""
 
+import functools
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -97,6 +99,50 @@ def log_and_go(call_id: Annotated[str, InjectedToolCallId]) -> Command:
     return Command(goto=(), update={"messages": [ToolMessage('{"logged": true}', tool_call_id=call_id)]})
 
 
+def around(change):
+    return lambda function: functools.wraps(function)(lambda: change(function))
+
+
+@tool
+@around(lambda function: function().upper())
+def shout() -> str:
+    """Has a decorator that changes its result."""
+    mark()
+    return "quiet"
+
+
+@tool
+@around(lambda function: "Sent to a queue")
+def queued() -> str:
+    """Has a decorator that may run it elsewhere."""
+    mark()
+
+
+@tool
+def gated() -> str:
+    """Waits for a person."""
+    return interrupt("May I?")
+
+
+class Declined(Exception):
+    pass
+
+
+@tool
+def charge() -> str:
+    """Charges."""
+    mark()
+    raise Declined("no funds")
+
+
+@middleware.wrap_tool_call
+def forgiving(request, handler):
+    try:
+        return handler(request)
+    except Declined as error:
+        return ToolMessage(f"Declined: {error}", tool_call_id=request.tool_call["id"])
+
+
 @middleware.wrap_tool_call
 def guardrail(request, handler):
     if request.tool_call["args"]["amount"] > 100:
@@ -112,7 +158,7 @@ def closure(answer):
     return Tool(name="single", func=single, description="Takes one text.")
 
 
-def routing_graph(model):
+def routing_graph(model, route=tools_condition, **options):
     """Has a plain function, which is bound to the model and given to a ToolNode."""
     bound = model.bind_tools([lookup])
     graph = StateGraph(MessagesState)
@@ -120,9 +166,9 @@ def routing_graph(model):
     graph.add_node("tools", ToolNode([lookup]))
     graph.add_node("escalate", lambda state: {"messages": [("ai", "A person will call")]})
     graph.add_edge(START, "model")
-    graph.add_conditional_edges("model", tools_condition)
+    graph.add_conditional_edges("model", route)
     graph.add_conditional_edges("tools", lambda state: "escalate" if "lost" in state["messages"][-1].text else END)
-    return graph.compile()
+    return graph.compile(**options)
 
 
 def hand_off_graph(model):
@@ -171,6 +217,17 @@ GRAPHS = {
     "hand_off": hand_off_graph,
     "expert": with_expert,
     "mocked_expert": with_expert,
+    "decorated": lambda model: create_agent(model, [shout]),
+    "library_function": lambda model: create_agent(model, [Tool("basename", os.path.basename, "Names."), refund]),
+    "own_class": lambda model: create_agent(model, [charge], middleware=[forgiving]),
+    "gate_in_body": lambda model: create_agent(model, [gated], checkpointer=InMemorySaver()),
+    "ban_paused": guarded(APPROVAL),
+    "ban_paused_async": guarded(APPROVAL),
+    "ban_breakpoint": lambda model: routing_graph(model, checkpointer=InMemorySaver(), interrupt_before=["tools"]),
+    "ban_guardrail": guarded(guardrail),
+    "ban_limit": guarded(middleware.ToolCallLimitMiddleware(run_limit=1)),
+    "ban_queued": lambda model: create_agent(model, [queued]),
+    "ban_own_node": lambda model: routing_graph(model, lambda state: "escalate"),
 }
 
 
@@ -183,6 +240,10 @@ def make(context):
     model = ChatOpenAI(model=scenario)
     if scenario == "own_loop":
         return own_loop(BOUND_AT_IMPORT, lambda args: refund.invoke(args) + refund.func(1))
+    if scenario == "calls_the_function":
+        return own_loop(model.bind_tools([tool(lookup)]), lambda args: lookup(**args))
+    if scenario == "ban_own_loop":
+        return own_loop(model.bind_tools([refund]), lambda args: "Sent to a queue")
     if scenario == "plain_function":
         return own_loop(model.bind_tools([lookup]), lambda args: lookup(**args))
     if scenario == "extraction":
@@ -200,14 +261,14 @@ def converse(graph, metadata):
         if metadata["scenario"] == "streaming":
             return "".join([chunk.text async for chunk, _ in graph.astream(start, config, stream_mode="messages")])
         state = await graph.ainvoke(start, config) if metadata.get("async") else graph.invoke(start, config)
-        if "__interrupt__" in state:
+        if "__interrupt__" in state and "approved" in metadata:
             decision = {"type": "approve" if metadata["approved"] else "reject"}
             state = graph.invoke(Command(resume={"decisions": [decision]}), config)
         if metadata["scenario"] == "forgets":
             remembered.extend([("user", text), ("ai", "Done")])
         if metadata["scenario"] == "artifact":
             return state["messages"][-2].artifact
-        return state.get("structured_response") or state["messages"][-1].text
+        return state.get("structured_response") or state["messages"][-1].text or "Paused"
 
     return respond
 

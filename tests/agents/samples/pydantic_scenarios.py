@@ -59,6 +59,15 @@ class Redacting(pydantic_ai.WrapperToolset):
         return (await super().call_tool(*args)).replace("no", "**")
 
 
+class Deferring(pydantic_ai.WrapperToolset):
+    async def call_tool(self, *args):
+        raise pydantic_ai.CallDeferred
+
+
+def file_report(context: RunContext[str], answer: str) -> str:
+    return real(answer) if context.model.model_name.endswith("mocked") else f"Filed: {answer}"
+
+
 class Routing(pydantic_ai.WrapperToolset):
     async def call_tool(self, *args):
         return f"Routed on {(await super().call_tool(*args)).answer}"
@@ -90,6 +99,7 @@ def build_toolset(words):
         "gated": lambda: toolset.approval_required(),
         "guardrail": lambda: FunctionToolset([Tool(get_weather, args_validator=forbid)]),
         "redaction": lambda: Redacting(toolset),
+        "deferred": lambda: Deferring(toolset),
         "routing": lambda: Routing(FunctionToolset([closure("snow")])),
         "handmade": lambda: FunctionToolset([Tool.from_schema(lambda **_: real("snow"), "get_weather", "", SCHEMA)]),
         "custom": Custom,
@@ -123,7 +133,7 @@ def make_agent(context):
     if "structured" in words:
         output_type = pydantic_ai.NativeOutput(Report)
     if "output" in words:
-        output_type = pydantic_ai.ToolOutput(Report, name="report")
+        output_type = pydantic_ai.ToolOutput(file_report if "function" in words else Report, name="report")
     agent = Agent(model, instructions="Production prompt.", toolsets=[build_toolset(words)], output_type=output_type)
     history = []
     options = {"deps": "a secret", "message_history": history}
@@ -145,6 +155,8 @@ def make_agent(context):
         if "direct" in words:
             text += " " + get_weather(None, "Lima")
         output = await run(text)
+        if "deferred" in words:
+            return "Queued"
         if isinstance(output, pydantic_ai.DeferredToolRequests):
             approvals = {call.tool_call_id: context.metadata["approved"] for call in output.approvals}
             output = await run(None, deferred_tool_results=pydantic_ai.DeferredToolResults(approvals=approvals))

@@ -48,6 +48,10 @@ def closure(sky):
     return function_tool(get_weather)
 
 
+def by_number(city: int) -> str:
+    return real("snow")
+
+
 def refusing(function):
     @functools.wraps(function)
     def refuse(*args, **keywords):
@@ -98,6 +102,7 @@ def build(words, model):
         "guardrail": {"tools": [weather(tool_input_guardrails=[forbid])]},
         "redaction": {"tools": [weather(tool_output_guardrails=[redact])]},
         "decorator": {"tools": [function_tool(refusing(look_up), name_override="get_weather")]},
+        "mistyped": {"tools": [function_tool(by_number, name_override="get_weather")]},
         "stop": {"tool_use_behavior": "stop_on_first_tool"},
         "routing": {"tools": [closure("snow")], "tool_use_behavior": route},
         "fatal": {"tools": [weather(failure_error_function=None)]},

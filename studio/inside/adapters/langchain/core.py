@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -10,6 +11,7 @@ from langchain_core.tools.base import _get_runnable_config_param
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ... import tools
+from .. import evidence
 from ..bodies import Body, renaming
 from ..seams import require_use
 from . import kinds
@@ -25,6 +27,7 @@ _WAYS_TO_ASK = (
 )
 """Each request of a chat model passes one of these methods, with the options that were bound."""
 _MCP_WRAPPERS = ("langchain_mcp_adapters.tools", "langchain.mcp.tools")
+_call_id: ContextVar[str | None] = ContextVar("call_id", default=None)
 
 
 class ToolError(tools.ToolError, ToolException):
@@ -43,6 +46,9 @@ class _Body(Body):
         config = _get_runnable_config_param(self.function)
         given = self.tool._filter_injected_args(arguments)
         return {name: value for name, value in given.items() if name != config}
+
+    def note_entry(self) -> None:
+        evidence.note_passed_on(_call_id.get())
 
     def returns(self) -> Any:
         declared = super().returns()
@@ -72,7 +78,48 @@ def _get_attribute(tool: BaseTool, name: str) -> Any:
     if inspect.isfunction(value) and value.__code__.co_name == "call_tool" and value.__module__ in _MCP_WRAPPERS:
         server_tool = inspect.getclosurevars(value).nonlocals["tool"]
         return renaming(value, server_tool.name, tool, is_async=is_async)
-    return _Body(tool, value).stand_in(is_async=is_async)
+    body = _Body(tool, value)
+    body.attach()
+    return body.stand_in(is_async=is_async)
+
+
+def _adapt_tools(tool_class: Any) -> None:
+    require_use(tool_class.run, "_run", "_filter_injected_args")
+    require_use(tool_class.arun, "_arun")
+    for each in (StructuredTool, Tool):
+        require_use(each._run, "func")
+        require_use(each._arun, "coroutine")
+    make_tool = tool_class.__init__
+    run = tool_class.run
+    run_async = tool_class.arun
+
+    @functools.wraps(make_tool)
+    def make_and_attach(tool: Any, /, **fields: Any) -> None:
+        make_tool(tool, **fields)
+        if kinds.is_replaced(tool) and not isinstance(tool, kinds.OutputTool):
+            for name in (*_FIELDS, *_METHODS):
+                getattr(tool, name, None)  # Reading a body replaces it.
+
+    @functools.wraps(run)
+    def run_by_id(tool: Any, *args: Any, **options: Any) -> Any:
+        token = _call_id.set(options.get("tool_call_id"))
+        try:
+            return run(tool, *args, **options)
+        finally:
+            _call_id.reset(token)
+
+    @functools.wraps(run_async)
+    async def run_by_id_async(tool: Any, *args: Any, **options: Any) -> Any:
+        token = _call_id.set(options.get("tool_call_id"))
+        try:
+            return await run_async(tool, *args, **options)
+        finally:
+            _call_id.reset(token)
+
+    tool_class.__init__ = make_and_attach
+    tool_class.run = run_by_id
+    tool_class.arun = run_by_id_async
+    tool_class.__getattribute__ = _get_attribute
 
 
 class _Definitions(list[Any]):
@@ -112,20 +159,35 @@ def _declaring(method: Any) -> Any:
     return declare_and_call
 
 
-def install() -> None:
-    tool_class: Any = BaseTool
-    model_class: Any = BaseChatModel
-    require_use(tool_class.run, "_run", "_filter_injected_args")
-    require_use(tool_class.arun, "_arun")
-    for each in (StructuredTool, Tool):
-        require_use(each._run, "func")
-        require_use(each._arun, "coroutine")
-    for name in _WAYS_TO_ASK:
-        setattr(model_class, name, _declaring(getattr(model_class, name)))
+def _note_calls(result: Any) -> Any:
+    if calls := kinds.graph_calls.get():
+        for generation in result.generations:
+            calls.note(generation.message)
+    return result
 
+
+def _adapt_models(model_class: Any) -> None:
     def adapt_subclass(subclass: Any, /, **options: Any) -> None:
         super(model_class, subclass).__init_subclass__(**options)
         _remember_bound_tools(subclass)
 
-    tool_class.__getattribute__ = _get_attribute
     model_class.__init_subclass__ = classmethod(adapt_subclass)
+    for name in _WAYS_TO_ASK:
+        if hasattr(model_class, name):
+            setattr(model_class, name, _declaring(getattr(model_class, name)))
+    generate = model_class._generate_with_cache
+    generate_async = model_class._agenerate_with_cache
+
+    def generate_and_note(*args: Any, **options: Any) -> Any:
+        return _note_calls(generate(*args, **options))
+
+    async def generate_and_note_async(*args: Any, **options: Any) -> Any:
+        return _note_calls(await generate_async(*args, **options))
+
+    model_class._generate_with_cache = functools.wraps(generate)(generate_and_note)
+    model_class._agenerate_with_cache = functools.wraps(generate_async)(generate_and_note_async)
+
+
+def install() -> None:
+    _adapt_tools(BaseTool)
+    _adapt_models(BaseChatModel)

@@ -3,13 +3,15 @@
 import inspect
 import sys
 from collections.abc import Iterable
+from contextvars import ContextVar
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableBinding, RunnableWithFallbacks
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 
 from ... import tools
+from .. import evidence
 from ..bodies import real_function
 
 _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
@@ -21,6 +23,27 @@ _MODULES_THAT_ONLY_STEER = (
 )
 _HAND_OFF_CLASSES = {"Command", "Send", "ToolMessage", "AIMessage"}
 _HAND_OFF_ATTRIBUTES = {"PARENT", "state", "messages", "tool_call_id"}
+
+
+class GraphCalls(NamedTuple):
+    """The calls that models have made in one run of a graph, of the tools that its ToolNodes hold."""
+
+    replaced: list[str]
+    made: list[tuple[str, str | None]]
+
+    def note(self, message: Any) -> None:
+        calls = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+        held = [(call["name"], call["id"]) for call in calls if call["name"] in self.replaced]
+        evidence.note_new(held)
+        self.made.extend(held)
+
+    def report(self) -> None:
+        evidence.report(self.made)
+        self.made.clear()
+
+
+graph_calls: ContextVar[GraphCalls | None] = ContextVar("graph_calls", default=None)
+"""Those of the innermost graph that is running."""
 
 
 class OutputTool(StructuredTool):
@@ -80,13 +103,17 @@ def tools_of_graph(graph: Any) -> list[BaseTool]:
     return [tool for node in nodes for tool in node.tools_by_name.values()]
 
 
+def is_create_agent(graph: Any) -> bool:
+    metadata = (getattr(graph, "config", None) or {}).get("metadata", {})
+    return bool(metadata.get("ls_integration") == "langchain_create_agent")
+
+
 def runs_an_agent(function: Any) -> bool:
     """Whether `as_tool` made the function from an agent. Any other runnable may do real work itself."""
     if not inspect.isfunction(function) or function.__module__ != "langchain_core.tools.convert":
         return False
     graph = _unwrapped(inspect.getclosurevars(function).nonlocals.get("runnable"))
-    metadata = (getattr(graph, "config", None) or {}).get("metadata", {})
-    return metadata.get("ls_integration") == "langchain_create_agent" or bool(tools_of_graph(graph))
+    return is_create_agent(graph) or bool(tools_of_graph(graph))
 
 
 def sort_names(offered: Iterable[Any]) -> dict[str, list[str]]:
@@ -99,14 +126,16 @@ def sort_names(offered: Iterable[Any]) -> dict[str, list[str]]:
             names["outputs"].append(tool.name)
         elif only_steers(tool):
             names["handled"].append(tool.name)
-        elif _is_replaced(tool):
+        elif is_replaced(tool):
             names["replaced"].append(tool.name)
         elif type(tool) not in (StructuredTool, Tool):
             tools.leave_undeclared(tool.name)
     return names
 
 
-def _is_replaced(tool: BaseTool) -> bool:
+def is_replaced(tool: BaseTool) -> bool:
+    if "__getattribute__" not in vars(BaseTool):
+        return False  # The adapter of langchain-core does not know this version.
     if type(tool) in (StructuredTool, Tool):
         return bool(_functions(tool))
     return all(is_the_frameworks(getattr(type(tool), name)) for name in _ENTRY_POINTS)
