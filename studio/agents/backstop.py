@@ -76,6 +76,10 @@ def _any_of(hosts: Iterable[str], *patterns: str) -> str:
     return "|".join([*map(re.escape, filter(None, hosts)), *patterns]) or "(?!)"
 
 
+def serves_models(host: str, suite: Suite) -> bool:
+    return host in _providers(suite) or any(re.fullmatch(pattern, host) for pattern in _CLOUDS.values())
+
+
 def rules_for(suite: Suite, kept_variables: list[str]) -> str:
     allow = [host.lower() for host in suite.agent.allow]
     names = [host for host in allow if "*" not in host]

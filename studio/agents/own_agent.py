@@ -99,11 +99,16 @@ class _OwnAgent:
 
 @asynccontextmanager
 async def own_agent(
-    conversation: Conversation, trial: Trial, gateway: Gateway, hosting: Hosting, observation: Observation
+    conversation: Conversation,
+    trial: Trial,
+    gateway: Gateway,
+    hosting: Hosting,
+    observation: Observation,
+    connection: AgentConnection | None = None,
 ) -> AsyncIterator[Agent]:
     """Starts the agent's code for one conversation, and ends it afterwards."""
     suite = conversation.case.suite
-    connection = AgentConnection(conversation, trial)
+    connection = connection or AgentConnection(conversation, trial)
     if suite.factory:
         running = run_factory(connection, trial, gateway, hosting, observation)
     else:

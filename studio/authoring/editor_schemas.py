@@ -102,3 +102,10 @@ def schema_header(name: str, path: Path, root: Path) -> str:
     """The comment that points an editor at a schema."""
     schema = Path(os.path.relpath(root / FOLDER / f"{name}.schema.json", path.parent)).as_posix()
     return f"# yaml-language-server: $schema={schema}\n"
+
+
+def with_schema_header(text: str, name: str, path: Path, root: Path) -> str:
+    """Names the editor's schema too, where the project has one."""
+    if (root / FOLDER / f"{name}.schema.json").exists():
+        return schema_header(name, path, root) + text
+    return text

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from studio.authoring.editor_schemas import FOLDER, schema_header
+from studio.authoring.editor_schemas import with_schema_header
 from studio.authoring.saving import write_new
 from studio.authoring.yaml_writing import to_yaml
 from studio.domain.problems import StudioError
@@ -45,7 +45,7 @@ script: # What the scripted model replies. A real model ignores it.
 """
 
 
-def _folder_for(root: Path, name: str) -> Path:
+def free_folder(root: Path, name: str) -> Path:
     """Raises StudioError if the name is taken."""
     suites = [Path(file.suite) for file in discover([str(root)]).fixtures.values()]
     parent = root / "suites"
@@ -63,15 +63,14 @@ def create_suite(root: Path, name: str) -> list[Path]:
     """Writes the instructions, the suite file and a first fixture, and gives their paths in that order."""
     if not _NAME.fullmatch(name):
         raise StudioError("A suite's name is that of its folder: letters, digits, `-`, `_` and `.`, as in `support`.")
-    folder = _folder_for(root, name)
+    folder = free_folder(root, name)
     instructions = folder / "instructions.md"
     suite = folder / SUITE_FILE
     fixture = folder / "fixtures" / "first.yaml"
     line = to_yaml({"instructions": relative(str(instructions), str(root))}).rstrip()
     texts = {instructions: _INSTRUCTIONS, suite: _SUITE.format(instructions=line), fixture: _FIXTURE}
     for kind, path in (("suite", suite), ("fixture", fixture)):
-        if (root / FOLDER / f"{kind}.schema.json").exists():
-            texts[path] = schema_header(kind, path, root) + texts[path]
+        texts[path] = with_schema_header(texts[path], kind, path, root)
     for path, text in texts.items():
         write_new(path, text.encode())
     return list(texts)

@@ -4,7 +4,7 @@ import codecs
 from pathlib import Path
 
 from studio.authoring.bundled import bundled
-from studio.authoring.editor_schemas import FOLDER, schema_files, schema_header
+from studio.authoring.editor_schemas import FOLDER, schema_files, schema_header, with_schema_header
 from studio.authoring.yaml_writing import to_yaml
 from studio.domain.skeletons import skeleton_at
 from studio.domain.suite import Suite
@@ -39,11 +39,11 @@ def ignore_keys(gitignore: Path) -> bool:
     return True
 
 
-def starter_files(root: Path) -> dict[Path, bytes]:
+def starter_files(root: Path, *, with_demo: bool = True) -> dict[Path, bytes]:
     """Returns the path and content of each file that `studio init` writes."""
     files = {root / PROJECT_FILE: (schema_header("studio", root / PROJECT_FILE, root) + _PROJECT).encode()}
     suites = bundled("suites")
-    for source in sorted((suites / "weather").rglob("*.*")):
+    for source in sorted((suites / "weather").rglob("*.*")) if with_demo else ():
         path = root / "suites" / source.relative_to(suites)
         header = ""
         if source.name == SUITE_FILE:
@@ -70,7 +70,4 @@ def starter_fixture(path: Path, root: Path, suite: Suite | None) -> str:
 
 
 def new_fixture_text(fixture: dict[str, Json], path: Path, root: Path) -> str:
-    """Names the editor's schema too, where the project has one."""
-    if (root / FOLDER / "fixture.schema.json").exists():
-        return schema_header("fixture", path, root) + to_yaml(fixture)
-    return to_yaml(fixture)
+    return with_schema_header(to_yaml(fixture), "fixture", path, root)

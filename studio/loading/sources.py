@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,7 +29,7 @@ def _is_test(name: str) -> bool:
     return name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
 
 
-def source_files(root: str) -> list[str]:
+def source_files(root: str, holding: re.Pattern[bytes] | None = None) -> list[str]:
     """The project's Python files, without environments, tests, and what is hidden or ignored."""
     ignored = _ignored_by_git(root)
     paths = []
@@ -38,7 +39,7 @@ def source_files(root: str) -> list[str]:
             continue
         folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_SOURCE]
         paths += [os.path.join(folder, name) for name in names if name.endswith(".py") and not _is_test(name)]
-    return sorted(set(paths) - ignored)
+    return [path for path in sorted(set(paths) - ignored) if not holding or holding.search(read_source(path))]
 
 
 def read_source(path: str) -> bytes:
@@ -85,6 +86,11 @@ class Scope:
             return []
         arguments = self.node.args
         return [each.arg for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
+
+    def callees(self) -> "list[Scope]":
+        """The project's functions and classes that it calls."""
+        calls = [node for node in self.nodes if isinstance(node, ast.Call)]
+        return [each for call in calls for each in meanings(call.func, self) if isinstance(each, Scope)]
 
     def walk(self) -> "Iterator[Scope]":
         yield self
@@ -227,6 +233,15 @@ def meanings(node: ast.expr, scope: Scope, depth: int = 0) -> list[Meaning]:
             found += inside
         elif isinstance(owner, Scope) and owner.parent is None:
             found += _imported(Imported(f"{owner.module}.{node.attr}"), scope, depth + 1)
+    return found
+
+
+def named_by(reference: str, root: str) -> list[Meaning]:
+    """What `module:qualname` may stand for. With no name after the colon, it is the module."""
+    module, _, name = reference.partition(":")
+    found = _imported(Imported(module), module_at(os.path.join(root, ""), root), 0)
+    for part in filter(None, name.split(".")):
+        found = [each for owner in found for each in member(owner, part)]
     return found
 
 

@@ -245,10 +245,6 @@ def _summary(function: Scope) -> str:
     return (ast.get_docstring(function.node) or "").partition("\n")[0].strip()
 
 
-def _calls(caller: Scope, callee: Scope) -> bool:
-    return any(callee in _bodies(node.func, caller) for node in caller.nodes if isinstance(node, ast.Call))
-
-
 def _narrowed(candidates: list[Scope], keep: Callable[[Scope], object]) -> list[Scope]:
     return [each for each in candidates if keep(each)] or candidates
 
@@ -275,8 +271,8 @@ def propose(
         candidates = [scope for scope in fitting if name_key(scope.name) == key]
         candidates = candidates or [scope for scope in fitting if _summary(scope) and _summary(scope) == description]
     # An `_arun` that only hands on to `_run` is replaced with it.
-    twins = [each for each in candidates if each.name == "_run"]
-    candidates = _narrowed(candidates, lambda each: not any(_calls(each, twin) for twin in twins))
+    twins = {each for each in candidates if each.name == "_run"}
+    candidates = _narrowed(candidates, lambda each: twins.isdisjoint(each.callees()))
     if len({each.parent for each in candidates if each.name in _BODY_METHODS[0]}) != 1:
         candidates = _narrowed(candidates, lambda each: _takes(each, parameters))
         candidates = _narrowed(candidates, lambda each: _summary(each) and _summary(each) in description)
