@@ -207,11 +207,31 @@ def audit(json_file: str | None, **options: Any) -> int:
 
 @commands.command()
 @click.argument("folder", default=".", type=_FOLDER)
-def init(folder: str) -> None:
-    """Write a starter project that passes without a key. Overwrites nothing."""
+def init(folder: str) -> int:
+    """Write a starter project that passes without a key. Overwrites nothing.
+
+    If the project has an agent, it offers to attach that.
+    """
     from studio.cli.writing import write_starter
 
-    write_starter(folder)
+    return write_starter(folder)
+
+
+@commands.command()
+@click.argument("agent", required=False, metavar="[SUITE | TARGET]")
+@click.option("--yes", is_flag=True, help="Accept what it proposes, without asking.")
+@click.option(
+    "--json", "json_file", type=_REPORT, help="List the tools as JSON and change nothing; - is standard output."
+)
+def attach(agent: str | None, yes: bool, json_file: str | None) -> int:
+    """Attach your own agent, and list how each of its tools is replaced.
+
+    TARGET is an agent as module:name. Without it, the project is searched. It starts the agent and calls no model.
+    Once you confirm, it writes the suite and a first fixture.
+    """
+    from studio.cli.attach import attach_agent
+
+    return attach_agent(agent, yes, json_file)
 
 
 @commands.command()

@@ -1,7 +1,12 @@
 """`studio init`, `schema`, `js-tools` and `import`."""
 
 import os
+import shlex
+import sys
+from contextlib import chdir, suppress
 from pathlib import Path
+
+import click
 
 from studio.authoring.bundled import javascript_files
 from studio.authoring.editor_schemas import FOLDER, schema_files
@@ -10,14 +15,31 @@ from studio.authoring.saving import replace_atomically, write_new
 from studio.authoring.starter import ignore_keys, starter_files
 from studio.cli.printing import Printer
 from studio.domain.problems import Problem, StudioError
-from studio.domain.text import plural
+from studio.domain.text import plural, visible
 from studio.loading.discovery import project_root
+from studio.reports.summary import names
 
+_MOST_AGENTS = 5
 _printer = Printer(to_stderr=False)
 
 
-def write_starter(folder: str) -> None:
-    for path, data in starter_files(Path(folder)).items():
+def _agents_to_attach(folder: str) -> list[str]:
+    """None once the project has a suite for an agent of its own."""
+    from studio.attaching.python_agents import find_agents
+    from studio.attaching.suite_draft import own_suites
+
+    agents = [agent.reference for agent in find_agents(os.path.abspath(folder))]
+    with suppress(StudioError):
+        return agents if agents and not own_suites(Path(folder)) else []
+    return []
+
+
+def write_starter(folder: str) -> int:
+    """In a terminal, it offers the project's own agent in place of the demo. Returns the exit status."""
+    agents = _agents_to_attach(folder)
+    question = f"This project has {plural(len(agents), 'agent')}: {names(agents)}. Start with that, not with a demo?"
+    attaches = bool(agents) and sys.stdin.isatty() and click.confirm(visible(question), default=True)
+    for path, data in starter_files(Path(folder), with_demo=not attaches).items():
         if write_new(path, data):
             _printer.say(f"wrote {path}")
         else:
@@ -25,7 +47,16 @@ def write_starter(folder: str) -> None:
     gitignore = Path(folder, ".gitignore")
     if ignore_keys(gitignore):
         _printer.say(f"added .env to {gitignore}")
+    if attaches:
+        from studio.cli.attach import attach_agent
+
+        with chdir(folder):
+            return attach_agent(None, confirmed=False, json_file=None)
     _printer.say("Next: `studio` opens it, and `studio run` runs it without the UI.")
+    there = "" if Path(folder) == Path() else f"cd {shlex.quote(folder)} && "
+    for reference in agents[:_MOST_AGENTS]:
+        _printer.say(f"To test your own agent: {there}studio attach {reference}")
+    return 0
 
 
 def write_suite(name: str) -> None:
