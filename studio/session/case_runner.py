@@ -148,10 +148,8 @@ class CaseRunner:
                 await grade(trial, conversation, partial(self._run_scorer, job, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
-        except MustStartAgain as error:
-            if job.user is None:
-                return await self._trial(job, index)
-            trial.errors = [Problem(str(error), case.source.file)]
+        except MustStartAgain:
+            return await self._trial(job, index)
         except SourceError as error:
             trial.errors = [locate(case, str(error), error.source)]
         except StudioError as error:

@@ -52,6 +52,8 @@ class _LiveTalk:
     async def speak(self, heard: str | None) -> Message:
         assert self._case
         inputs = self._case.inputs
+        if heard is None:
+            inputs.clear()  # The conversation may be starting again, in another process.
         while len(inputs) == len(self.talk.messages):
             await self.until_changed()
         inputs.append(self.talk.messages[len(inputs)])
@@ -82,7 +84,7 @@ class _LiveTalk:
 
     def job(self, case: Case, runs: SideRuns) -> Job:
         """Starts from the first message."""
-        self._case = replace(case, inputs=[], script=[], checks=[], turn_ends={})
+        self._case = replace(case, inputs=[], script=[], checks=[], turn_ends={}, history_is_script=False)
         job = runs.job(self._case, 0, Steering(ask_user=self._ask_user))
         return replace(job, user=self, on_events=self._show_events, streamer=lambda: self._show_text)
 

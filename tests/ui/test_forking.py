@@ -1,5 +1,6 @@
 from textual.events import Key
 
+from tests.agents.test_isolation import on_linux
 from tests.support.driver import studio
 from tests.support.model_server import say
 from tests.support.project import CITY, TWO_TURNS
@@ -176,3 +177,13 @@ async def test_talking_gives_a_fixture_that_passes_for_free_and_fails_a_wrong_ag
     server.behaviour = lambda seen: say("It is 13, -3 or 3.5, with sun.") if seen.follows_a_result else right(seen)
     checks = lab.result("--fresh", "-k", "qx")["checks"]
     assert sorted(check["name"] for check in checks if not check["passed"]) == ["includes", "matches"]
+
+
+@on_linux
+async def test_talking_goes_on_when_a_prepared_process_has_to_be_dropped(lab):
+    lab.write("mine.py", f"{OWN_AGENT}\nos.register_at_fork(after_in_child=lambda: os._exit(3))")
+    lab.agent = {"provider": "lab", "factory": "mine:make_agent"}
+    lab.suite(agent={"tools": {"get_weather": {"function": "mine:get_weather"}}})
+    lab.fixture("{input: Hi, skip: true}")  # So that the talk is the first to import the agent.
+    async with studio() as ui:
+        await ui.press("W", *"Oslo", "enter", sees="get_weather has no mock")
