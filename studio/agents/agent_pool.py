@@ -1,6 +1,5 @@
 """The hosts of a `factory` agent."""
 
-import os
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
@@ -9,17 +8,13 @@ from studio.agents.host_processes import HostProcess
 from studio.agents.hosts import Host, ImportRecord
 from studio.agents.pools import Pool
 from studio.agents.starters import AgentCode, Starter, Starters
+from studio.agents.workers import CORES, Loan
 from studio.domain.suite import Suite
 from studio.domain.values import Json
-
-_MOST_IMPORTING = 2 * (os.cpu_count() or 1)
 
 
 class MustStartAgain(Exception):
     """The conversation is worth nothing, since its process was not as a new one would be. The next one will be."""
-
-    def __init__(self) -> None:
-        super().__init__("the agent could not use a process that was prepared for it. Run it again")
 
 
 class AgentHost(Host):
@@ -28,6 +23,7 @@ class AgentHost(Host):
     ) -> None:
         super().__init__(process, imports, now)
         self.has_started = False
+        self.is_waiting_for_its_model: Callable[[], bool] = lambda: False
         self._starter = starter
         self._code = code
 
@@ -45,7 +41,19 @@ class AgentHost(Host):
         if "contradicted" in message:
             await self._starter.stop_preloading(self._code)
             raise MustStartAgain
+        has_served_before = isinstance(self.process, Loan) and self.process.is_used
+        if has_served_before and "error" in message and request["operation"] != "turn":
+            self._code.may_reuse_workers = (
+                False  # A library may remember the earlier import in a way that nothing shows.
+            )
+            raise MustStartAgain
         return message
+
+    async def end(self) -> None:
+        if isinstance(self.process, Loan) and self._code.may_reuse_workers and not self.is_busy:
+            await self.process.give_back()
+        else:
+            await super().end()
 
     def refuse_snapshot(self) -> None:
         """Each conversation must do this code's import for itself."""
@@ -99,12 +107,16 @@ class AgentPool(Pool[AgentHost]):
             return True
         if self._suite.agent.reuse_process and not has_waited and any(host.now == now for host in self._hosts):
             return False  # Quick conversations share one process.
-        return sum(not host.has_imported for host in preparing) < _MOST_IMPORTING
+        return self._starter(now).is_prepared(code) or sum(not host.has_imported for host in preparing) < CORES
+
+    def _computing(self) -> int:
+        hosts = [host for pool in self._of_its_kind for host in pool._hosts]
+        return sum(host.is_busy and not host.is_waiting_for_its_model() for host in hosts)
 
     async def _new_host(self, now: str | None) -> AgentHost:
         starter = self._starter(now)
         code = self._code(now)
-        return AgentHost(await starter.start(code), self._imports, now, starter, code)
+        return AgentHost(await starter.start(code, self._computing), self._imports, now, starter, code)
 
     def note_started(self, host: AgentHost) -> None:
         """It has got to its first model request, or as far as it will get."""

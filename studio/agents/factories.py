@@ -30,6 +30,7 @@ class _Factory:
         self._suite = connection.conversation.case.suite
         self._environment = environment
         self._has_started = False
+        host.is_waiting_for_its_model = lambda: connection.quiet_seconds == 0
         # Other conversations may wait for this import, so it does not wait for the user's first message.
         self._importing = asyncio.create_task(self._import())
 

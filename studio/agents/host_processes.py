@@ -11,10 +11,11 @@ from typing import Literal
 from studio.agents.child import Child
 from studio.agents.forks import Fork
 from studio.agents.observing import STARTUP, Journal, Observer, Readings
+from studio.agents.packages import Packages
 from studio.domain.problems import StudioError
 from studio.domain.project import Project
 
-CAN_FORK = sys.platform == "linux" and os.path.exists("/proc/net/tcp")
+CAN_FORK = sys.platform == "linux" and os.path.exists("/proc/net/tcp") and os.environ.get("STUDIO_FORK") != "0"
 """On macOS, system libraries break in a fork. The gateway needs that file to tell forks apart."""
 _HOST = os.path.join(STARTUP, "eval_studio_host.py")
 
@@ -44,13 +45,14 @@ async def _start(command: list[str], root: str, environment: dict[str, str], kee
         raise StudioError(f"cannot start {command[0]}: {error.strerror}") from None
 
 
-async def start_shared_process(project: Project) -> HostProcess:
-    child = await _start([project.python, _HOST, project.root, "shared"], project.root, project.environment)
-    return HostProcess(child, project.environment)
+async def start_shared_process(project: Project, packages: Packages) -> HostProcess:
+    environment = project.environment | packages.variables
+    child = await _start([project.python, _HOST, project.root, "shared"], project.root, environment)
+    return HostProcess(child, environment)
 
 
 async def start_agent_process(
-    role: Literal["agent", "template"], observer: Observer, readings: Readings, environment: dict[str, str]
+    role: Literal["agent", "template", "worker"], observer: Observer, readings: Readings, environment: dict[str, str]
 ) -> HostProcess:
     root = readings.dependent.root
     command = [environment["STUDIO_PYTHON"], _HOST, root, role]
@@ -60,7 +62,7 @@ async def start_agent_process(
     inherited = []
     with ExitStack() as on_failure, ExitStack() as sent:
         on_failure.callback(journal.close)
-        if CAN_FORK:
+        if CAN_FORK and role != "worker":
             channel, far_end = socket.socketpair()
             on_failure.enter_context(channel)
             inherited.append(sent.enter_context(far_end).fileno())

@@ -18,7 +18,7 @@ from studio.loading.references import Operation
 
 
 class Hosting:
-    """A suite's processes last until a file that they read changes: restarting is the only honest reload."""
+    """A suite's processes last until a file that they read changes."""
 
     def __init__(self, files: FileTracker, offline: bool = False) -> None:
         self.observer = Observer(files, offline)
@@ -35,14 +35,15 @@ class Hosting:
         pools = self._agent_pools
         owner = Dependent.of_suite("agentCode", suite)
         if owner not in pools:
-            imports = ImportRecord(self._files, owner)
+            imports = ImportRecord(self._files, owner, self.observer.packages)
             pools[owner] = AgentPool(suite, imports, pools.values(), self.starters, new_environment)
         return pools[owner]
 
     def _shared_pool(self, pools: dict[Dependent, SharedPool], suite: Suite) -> SharedPool:
         owner = Dependent("sharedCode", suite.folder, suite.project.root)
         if owner not in pools:
-            pools[owner] = SharedPool(suite, ImportRecord(self._files, owner), pools.values())
+            imports = ImportRecord(self._files, owner, self.observer.packages)
+            pools[owner] = SharedPool(suite, imports, pools.values())
         return pools[owner]
 
     def environment_pool(self, suite: Suite) -> SharedPool:
@@ -70,6 +71,23 @@ class Hosting:
         self._retiring.add(task)
         task.add_done_callback(self._retiring.discard)
 
+    def start_watching(self) -> None:
+        self.starters.is_watching = True
+        self.observer.packages.start_watching()
+
+    def take_package_changes(self) -> bool:
+        """Whether an installed module has changed. The caller must then have every project forgotten."""
+        if not self.observer.packages.take_change():
+            return False
+        self.starters.note_new_packages()
+        return True
+
+    def try_imports_again(self) -> None:
+        """What an import hung on may be there by the next run."""
+        for pools in self._all_pools():
+            for pool in pools.values():
+                pool.try_imports_again()
+
     def forget(self, reader: Dependent) -> None:
         self.observer.forget(reader)
         for pools in self._all_pools():
@@ -83,3 +101,4 @@ class Hosting:
         await asyncio.gather(*self._retiring)
         await self.starters.close()
         await self.spares.close()
+        self.observer.packages.close()

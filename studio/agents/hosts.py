@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from studio.agents.child import AgentRaised, Child, Exited
 from studio.agents.host_processes import HostProcess
+from studio.agents.packages import Packages
 from studio.domain.problems import Problem, StudioError
 from studio.domain.suite import PythonName
 from studio.domain.values import Json
@@ -19,9 +20,14 @@ _KEYS = {"files", "log", "imported", "libraries", "contradicted"}
 class ImportRecord:
     """The files of the project that a pool's processes have imported."""
 
-    def __init__(self, files: FileTracker, owner: Dependent) -> None:
+    def __init__(self, files: FileTracker, owner: Dependent, packages: Packages) -> None:
         self.is_outdated = False
         self.owner = owner
+        self.packages = packages
+        self.imported: set[str] = set()
+        """The modules whose import some host has finished."""
+        self.hung: dict[str, Problem] = {}
+        """Those whose import none has finished, and one ran out of time in. It is not waited for again."""
         self._files = files
         self._digests: dict[str, dict[str, int | None]] = {}
 
@@ -53,10 +59,15 @@ class Host:
         self.has_imported = False
         self._imports = imports
         self._place: Json = None
+        self._module = ""
+        """Of its latest call."""
 
     @property
     def child(self) -> Child:
         return self.process.child
+
+    async def end(self) -> None:
+        await self.process.stop()
 
     def problem(self, message: str) -> StudioError:
         """At the last known place in users' code."""
@@ -70,6 +81,7 @@ class Host:
             self.child.log(message["log"])
         elif "imported" in message:
             self.has_imported = True
+            self._imports.imported.add(self._module)
             self._place = message["imported"]
 
     async def _answer(self, request: Json) -> dict[str, Json]:
@@ -83,7 +95,10 @@ class Host:
 
     async def call(self, reader: Dependent, operation: str, target: PythonName, *args: Json) -> Json:
         self._imports.add(target.module, reader)
+        if problem := self._imports.hung.get(target.module):
+            raise StudioError(problem)
         self.is_busy = True
+        self._module = target.module
         self._place = None
         request = {"operation": operation, "module": target.module, "name": target.name, "args": args}
         try:
@@ -118,4 +133,7 @@ class Host:
         with suppress(TimeoutError, Exited):
             answer = await asyncio.wait_for(self.child.receive(lambda keys: "stuck" in keys), 0.5)
             self._place = answer["stuck"] or self._place
-        return self.problem(message)
+        error = self.problem(message)
+        if self._module not in self._imports.imported:
+            self._imports.hung[self._module] = error.problems[0]
+        return error

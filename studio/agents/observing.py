@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from studio.agents.backstop import RULES, Refusal
+from studio.agents.packages import Packages
 from studio.domain.suite import Suite
 from studio.inside.backstop import REAL_TOOL_MARK
 from studio.inside.files import stamp_of
@@ -67,7 +68,8 @@ class Observation:
 class Journal:
     """The notes of one process and its children."""
 
-    def __init__(self, files: FileTracker, readings: Readings, command: list[str]) -> None:
+    def __init__(self, files: FileTracker, readings: Readings, command: list[str], packages: Packages) -> None:
+        self._packages = packages
         descriptor, self.path = tempfile.mkstemp(prefix="studio-journal-")
         self._file = os.fdopen(descriptor, "rb")
         self._unfinished_line = b""
@@ -100,6 +102,7 @@ class Journal:
         python_path = filter(None, [STARTUP, environment.get("PYTHONPATH")])
         node_hook = json.dumps(os.path.join(_STUDIO, "inside", "observer.cjs"), ensure_ascii=False)
         return environment | {
+            **self._packages.variables,
             "STUDIO_OBSERVER": json.dumps(settings),
             "PYTHONPATH": os.pathsep.join(python_path),
             "NODE_OPTIONS": f"--require {node_hook} {environment.get('NODE_OPTIONS', '')}".strip(),
@@ -189,6 +192,7 @@ class Observer:
 
     def __init__(self, files: FileTracker, offline: bool) -> None:
         self.offline = offline
+        self.packages = Packages()
         self._files = files
         self._readings: dict[Dependent, Readings] = {}
         self._conversing: set[Journal] = set()
@@ -205,7 +209,7 @@ class Observer:
                 self._files.expire(dependent)
 
     def new_journal(self, readings: Readings, command: list[str]) -> Journal:
-        return Journal(self._files, readings, command)
+        return Journal(self._files, readings, command, self.packages)
 
     @contextmanager
     def conversing(self, journal: Journal, observation: Observation) -> Iterator[None]:

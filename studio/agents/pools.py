@@ -84,7 +84,7 @@ class Pool(ABC, Generic[HostT]):
         self._hosts.discard(host)
         if host in self._idle:
             self._idle.remove(host)
-        await host.process.stop()
+        await host.end()
 
     @asynccontextmanager
     async def lease(self, log: Callable[[str], None], now: str | None = None) -> AsyncIterator[HostT]:
@@ -100,6 +100,9 @@ class Pool(ABC, Generic[HostT]):
             else:
                 host.last_used = time.monotonic()
                 self._idle.append(host)
+
+    def try_imports_again(self) -> None:
+        self._imports.hung.clear()
 
     async def retire(self) -> None:
         self._imports.is_outdated = True
@@ -118,4 +121,4 @@ class SharedPool(Pool[Host]):
         return has_waited and all(host.has_imported for host in self._hosts)
 
     async def _new_host(self, now: str | None) -> Host:
-        return Host(await start_shared_process(self._suite.project), self._imports)
+        return Host(await start_shared_process(self._suite.project, self._imports.packages), self._imports)

@@ -1,19 +1,23 @@
-"""Gives each conversation of a `factory` agent a process in which no other has run, as cheaply as is safe.
+"""Gives each conversation of a `factory` agent a process that holds nothing of another, as cheaply as is safe.
 
-The first choice is a fork of the *snapshot*, a template that has imported the agent's code. The second is a host from
-the *library template*, which has imported only installed modules, and so outlasts edits. The last is a new process.
+The first choice is a fork of the *snapshot*, a template that has imported the agent's code. The second is a fork of the
+*library template*, which has imported only installed modules, and so outlasts edits. The third is a *worker*, which
+does too. The last is a new process, from which the others learn what to import.
 """
 
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
 
 from studio.agents import host_processes
 from studio.agents.child import Exited
 from studio.agents.host_processes import HostProcess, start_agent_process
 from studio.agents.observing import Observer, Readings
 from studio.agents.templates import Template, take_snapshot
+from studio.agents.workers import Loan, Workers
 from studio.loading.files import Dependent
 
 _MOST_AT_REST = 4
@@ -35,6 +39,8 @@ class AgentCode:
     """The same, for the libraries that its factory and its turns import."""
     may_snapshot: bool = field(default_factory=lambda: host_processes.CAN_FORK)
     """False once its import has left something that forks cannot share."""
+    may_reuse_workers: bool = True
+    """False once it has failed to start in a worker that had served before."""
 
 
 def _without_token(environment: dict[str, str]) -> dict[str, str]:
@@ -47,29 +53,33 @@ class Starter:
 
     def __init__(self, observer: Observer) -> None:
         self.hosts_in_use = 0
+        self.has_old_packages = False
         self._observer = observer
         self._code: AgentCode | None = None
         self._environment: dict[str, str] = {}
         self._libraries: dict[str, str] = {}
         """Why each was imported, in the order of their first import."""
         self._library_template: Template | None = None
-        self._is_library_template_unfit = False
+        self._can_fork_libraries = host_processes.CAN_FORK
+        self._workers = self._new_workers()
         self._snapshot: Template | None = None
         self._lock = asyncio.Lock()
 
     @property
     def has_template(self) -> bool:
-        return bool(self._library_template or self._snapshot)
+        return bool(self._library_template or self._snapshot or self._workers)
 
     def wants_snapshot(self, code: AgentCode) -> bool:
         return code.may_snapshot and not (self._snapshot and code is self._code)
 
     def forks(self, code: AgentCode) -> bool:
-        """Whether the next host has its libraries already, and so is cheap."""
         if self._snapshot and code is self._code:
             return True
-        template = self._library_template
-        return bool(code.may_use_library_template and template and template.can_fork)
+        return bool(code.may_use_library_template and self._library_template and self._library_template.can_fork)
+
+    def is_prepared(self, code: AgentCode) -> bool:
+        """Whether a library template or a worker can serve it."""
+        return bool(code.may_use_library_template and self._libraries and not self._workers.are_unfit)
 
     def learn(self, code: AgentCode, libraries: dict[str, str]) -> None:
         if code is not self._code:
@@ -92,27 +102,41 @@ class Starter:
         if template:
             await template.stop()
 
+    async def _stop_workers(self) -> None:
+        workers = self._workers
+        self._workers = self._new_workers()
+        await workers.close()
+
     async def _forget_libraries(self) -> None:
         self._libraries = {}
-        self._is_library_template_unfit = False
+        self._can_fork_libraries = host_processes.CAN_FORK
+        await self._stop_workers()
         await self._stop_library_template()
 
     async def _take_up(self, code: AgentCode) -> None:
-        if code is self._code:
+        if code is self._code and not self.has_old_packages:
             return
         await self._stop_snapshot()
         environment = _without_token(code.new_environment())
-        if environment != self._environment:
+        if environment != self._environment or self.has_old_packages:
+            self.has_old_packages = False
             await self._forget_libraries()
         self._environment = environment
         self._code = code
 
-    async def _make_library_template(self, code: AgentCode) -> None:
-        if self._library_template or self._is_library_template_unfit or not self._libraries:
-            return
-        process = await start_agent_process("template", self._observer, code.readings, code.new_environment())
-        self._library_template = Template(process, self._observer)
-        self._library_template.load(self._libraries)
+    async def _new_template(self, role: Literal["template", "worker"]) -> Template:
+        code = self._code
+        assert code
+        process = await start_agent_process(role, self._observer, code.readings, code.new_environment())
+        return Template(process, self._observer)
+
+    def _new_workers(self) -> Workers:
+        return Workers(partial(self._new_template, "worker"), self._libraries)
+
+    async def _make_library_template(self) -> None:
+        if not self._library_template:
+            self._library_template = await self._new_template("template")
+            self._library_template.load(self._libraries)
 
     async def _from_snapshot(self, code: AgentCode) -> HostProcess | None:
         if not self._snapshot:
@@ -128,10 +152,10 @@ class Starter:
         return None
 
     async def _from_library_template(self, code: AgentCode) -> HostProcess | None:
-        if not code.may_use_library_template:
+        if not (self._can_fork_libraries and self.is_prepared(code)):
             return None
-        if host_processes.CAN_FORK and not code.may_snapshot:
-            await self._make_library_template(code)
+        if not code.may_snapshot:
+            await self._make_library_template()
         template = self._library_template
         if not template:
             return None
@@ -139,19 +163,29 @@ class Starter:
             if not await template.is_current():
                 await self._forget_libraries()
                 return None
-            code.has_used_library_template = True
             if template.can_fork:
+                code.has_used_library_template = True
                 return await template.fork(code.readings)
-            self._library_template = None
-            return await template.become_host(code.readings)
-        self._is_library_template_unfit = True
+        self._can_fork_libraries = False
         await self._stop_library_template()
         return None
 
-    async def start(self, code: AgentCode) -> HostProcess:
+    async def _worker(self, code: AgentCode, computing: Callable[[], int]) -> Loan | None:
+        if self._can_fork_libraries or not self.is_prepared(code):
+            return None
+        workers = self._workers
+        loan = await workers.lend(code.readings, computing)
+        if loan:
+            code.has_used_library_template = True
+        elif workers.are_outdated and workers is self._workers:
+            await self._forget_libraries()
+        return loan
+
+    async def start(self, code: AgentCode, computing: Callable[[], int]) -> HostProcess:
         async with self._lock:
             await self._take_up(code)
             process = await self._from_snapshot(code) or await self._from_library_template(code)
+        process = process or await self._worker(code, computing)
         return process or await start_agent_process("agent", self._observer, code.readings, code.new_environment())
 
     async def keep_snapshot(self, code: AgentCode, host: HostProcess) -> None:
@@ -177,7 +211,15 @@ class Starter:
     async def prepare_for_a_save(self, code: AgentCode) -> None:
         if not self._lock.locked() and code is self._code:
             async with self._lock:
-                await self._make_library_template(code)
+                if not self._libraries or self._workers.are_unfit:
+                    return
+                if self._can_fork_libraries:
+                    await self._make_library_template()
+                elif not self._workers:
+                    self._workers.add()
+
+    async def keep_few_workers(self) -> None:
+        await self._workers.keep_only(_MOST_AT_REST)
 
     async def retire(self, code: AgentCode) -> None:
         async with self._lock:
@@ -189,6 +231,7 @@ class Starter:
         async with self._lock:
             await self._stop_snapshot()
             await self._stop_library_template()
+            await self._stop_workers()
 
 
 class Starters:
@@ -206,11 +249,17 @@ class Starters:
         self._starters[reader, now] = starter
         return starter
 
+    def note_new_packages(self) -> None:
+        for starter in self._starters.values():
+            starter.has_old_packages = True
+
     async def limit_templates(self, concurrency: int) -> None:
         """Keeps those that are in use, and of the others those that were used last."""
         at_rest = [starter for starter in self._starters.values() if starter.has_template and not starter.hosts_in_use]
         for starter in at_rest[: -min(concurrency, _MOST_AT_REST)]:
             await starter.rest()
+        for starter in at_rest:
+            await starter.keep_few_workers()
 
     async def close(self) -> None:
         await asyncio.gather(*(starter.rest() for starter in self._starters.values()))

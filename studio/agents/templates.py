@@ -1,7 +1,8 @@
 """A template, as the studio sees it: a process that has done an agent's imports, and gives hosts."""
 
 import itertools
-from contextlib import ExitStack, closing
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import replace
 
 from studio.agents.child import drop
@@ -13,24 +14,26 @@ class Template:
     def __init__(self, process: HostProcess, observer: Observer) -> None:
         self.can_fork = False
         """As of the last `is_current`."""
+        self.has_been_lent = False
         self._process = process
         self._observer = observer
         self._imported: set[str] = set()
         self._questions = itertools.count()
 
-    def load(self, libraries: dict[str, str]) -> None:
-        """Has it import those that it lacks, in the background."""
+    def load(self, libraries: dict[str, str]) -> bool:
+        """Has it import those that it lacks, in the background. False if it lacks none."""
         if new := {name: reason for name, reason in libraries.items() if name not in self._imported}:
             self._imported.update(new)
             self._process.child.send({"operation": "load", "libraries": new})
+        return bool(new)
 
     async def is_current(self) -> bool:
         """Whether all that it has read is unchanged. It waits for imports, and raises Exited if they failed."""
         key = f"state{next(self._questions)}"  # The answer to a cancelled question may still be on its way.
         self._process.child.send({"operation": "state", "key": key})
-        state = (await self._process.child.receive(lambda keys: key in keys))[key]
-        self.can_fork = state["canFork"]
-        return bool(state["isCurrent"])
+        self.can_fork = (await self._process.child.receive(lambda keys: key in keys))[key]
+        assert self._process.journal
+        return self._process.journal.is_current()
 
     async def fork(self, readings: Readings) -> HostProcess:
         assert self._process.journal
@@ -41,18 +44,30 @@ class Template:
             journal.close()
             raise
 
-    async def become_host(self, readings: Readings) -> HostProcess:
-        """That is its end as a template."""
-        process = self._process
-        assert process.journal
-        process.journal.readings = readings
-        process.child.send({"operation": "host"})
+    def take_checkpoint(self) -> None:
+        """Has a worker note ahead of its first conversation what it will go back to."""
+        self._process.child.send({"operation": "checkpoint"})
+
+    def lend(self, readings: Readings) -> HostProcess:
+        """A worker is a host until it is told to `go_back`."""
+        assert self._process.journal
+        journal = self._observer.new_journal(readings, self._process.journal.command)
+        self.has_been_lent = True
+        self._process.child.send({"operation": "host", "journal": journal.path})
+        return replace(self._process, journal=journal)
+
+    async def go_back(self) -> None:
+        """Raises Exited if the conversation has left something behind."""
+        self._process.child.send({"operation": "goBack"})
+        await self.is_current()
+
+    @asynccontextmanager
+    async def stopped_on_failure(self) -> AsyncIterator[None]:
         try:
-            await process.child.receive(lambda keys: "becameHost" in keys)
+            yield
         except BaseException:
-            await process.stop()
+            await self.stop()
             raise
-        return process
 
     async def stop(self) -> None:
         await self._process.stop()

@@ -16,6 +16,8 @@ from typing import Any
 
 from .journal import Journal
 
+PACKAGES_JOURNAL = "STUDIO_PACKAGES"
+"""While the studio watches, this variable names the journal of installed modules."""
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages", "node_modules", "__pycache__"}
 _CHANGING = {"os.remove": 1, "os.rmdir": 1, "os.mkdir": 1, "os.truncate": 1, "os.rename": 2}
 """For each audit event, how many of its first arguments are paths."""
@@ -34,6 +36,11 @@ def stamp_of(path: str) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def version_of(path: str) -> str:
+    """As `stamp_of`, for an installed file. Installers link those, and each new link changes its `ctime`."""
+    return " ".join(stamp_of(path).split()[:2])
+
+
 def is_same_file(one: str, other: str | None) -> bool:
     try:
         return other is not None and os.path.samestat(_real_stat(one), _real_stat(other))
@@ -46,8 +53,14 @@ def import_from_source(
 ) -> None:
     """The one hook on Python's loader. Cached bytecode would hide the read, and can be older than a quick save."""
     cached_code = SourceFileLoader.get_code
+    packages = Journal(os.environ.get(PACKAGES_JOURNAL, ""))
+    for folder in sys.path:
+        if packages.path and os.path.basename(folder) in _PACKAGE_FOLDERS:
+            packages.note("read", folder + os.sep)
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if packages.path and not is_own(loader.path):
+            packages.note("read", loader.path, version_of(loader.path))
         if code := rewritten(loader.path, name):
             return code
         if is_own(loader.path):
@@ -69,6 +82,7 @@ class FileObserver:
     def __init__(self, journal: Journal, root: str, system: list[str], ignored: list[str]) -> None:
         """`system` folders count only where they hold the project. `ignored` ones never count."""
         self._journal = journal
+        self._packages = os.environ.get(PACKAGES_JOURNAL)
         self._root = os.path.join(root, "")
         pythons = [os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix)]
         self._system = (*system, *pythons)
@@ -88,7 +102,7 @@ class FileObserver:
             path = os.path.abspath(os.fsdecode(given))
         except (OSError, TypeError):
             return None
-        if path == self._journal.path:
+        if path in (self._journal.path, self._packages):
             return None
         as_folder = os.path.join(path, "")
         if as_folder.startswith(self._ignored) or not _PACKAGE_FOLDERS.isdisjoint(path.split(os.sep)):

@@ -66,6 +66,12 @@ class Body:
         self.real.__qualname__ = function.__qualname__
         self.signature = inspect.signature(self.real)
 
+    def withdraw(self, restores: bool) -> None:
+        """Python never collects what a code object holds. Unless this `restores` it, the function can only raise."""
+        if restores:
+            self._function.__code__ = self.real.__code__
+        vars(self).clear()
+
     def _arguments(self, /, *args: Any, **keywords: Any) -> dict[str, Any]:
         arguments = {}
         for index, (name, value) in enumerate(self.signature.bind(*args, **keywords).arguments.items()):

@@ -112,6 +112,8 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         if outdated_readers := session.files.take_change(path):
             readers |= outdated_readers
             changed_files.append(relative(path, next(iter(outdated_readers)).root))
+    if has_new_packages := session.hosting.take_package_changes():
+        readers |= {Dependent("project", case.file.root, case.file.root) for case in session.case_list}
     for reader in readers:
         session.loader.forget(reader)
         session.hosting.forget(reader)
@@ -119,6 +121,8 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
     removed += rows.removed
     outdated = {*_cases_of(session, readers), *added, *rows.added}
     _expire_fixtures(session, outdated)
+    if has_new_packages and outdated:
+        return Change("installed packages changed", sorted(outdated, key=in_order), removed)
     if outdated or removed:
         return Change(_describe(changed_files, len(outdated), len(removed)), sorted(outdated, key=in_order), removed)
     if outdated := _with_newer_replies(session):

@@ -114,6 +114,7 @@ class Session(SessionState):
             batch.run = after.run
             batch.stored = after.stored
         else:
+            self.hosting.try_imports_again()
             for workspace in self.workspaces:
                 workspace.refresh()
         self._scheduler.start(batch, wanted, partial(self._run_batch, batch))

@@ -103,7 +103,7 @@ class Watcher:
 async def watching(session: Session, on_paths: Callable[[set[str]], None]) -> AsyncIterator[asyncio.Task[None]]:
     task = asyncio.create_task(Watcher(session, on_paths).run())
     session.on_idle = lambda: on_paths(set())
-    session.hosting.starters.is_watching = True
+    session.hosting.start_watching()
     try:
         yield task
     finally:

@@ -12,6 +12,7 @@ from studio.agents import host_processes
 from studio.domain.events import turns_of
 from tests.session.test_observed_agents import FIXTURE, sitting, use_agent
 from tests.support.model_server import say
+from tests.support.project import SCRIPTED
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
 REMEMBERS = """
@@ -22,7 +23,7 @@ REMEMBERS = """
 """
 
 
-@pytest.fixture(params=[pytest.param(True, id="forks", marks=on_linux), pytest.param(False, id="new processes")])
+@pytest.fixture(params=[pytest.param(True, id="forks", marks=on_linux), pytest.param(False, id="workers")])
 def can_fork(request, monkeypatch):
     monkeypatch.setattr(host_processes, "CAN_FORK", request.param)
 
@@ -57,7 +58,7 @@ def test_a_process_is_reused_only_on_request(lab, can_fork):
 
 @on_linux
 async def test_the_agents_code_is_imported_once_and_logs_to_each_conversation(lab):
-    on_import = "import logging; logging.basicConfig(); IMPORTED_IN = os.getpid()"
+    on_import = "import logging; logging.basicConfig(); IMPORTED_IN = os.readlink('/proc/self')"
     write_agent(lab, on_import, "logging.warning('heard ' + text); said = f'{IMPORTED_IN} {os.getpid()}'")
     trials = await events_of_each()
     imported_in, ran_in = zip(*(turns_of(trial)[0].output.split() for trial in trials), strict=True)
@@ -105,10 +106,44 @@ def test_trusted_certificates_are_there_when_tls_needs_them(lab):
     assert outputs(lab) == [f"(0, {trusted})"] * 3
 
 
-@pytest.mark.parametrize("source", ["random", "[random.Random()][0]"])
-def test_conversations_draw_their_own_random_numbers(lab, source):
-    write_agent(lab, f"import random; SOURCE = {source}", "said = SOURCE.random()")
+def test_conversations_draw_their_own_random_numbers(lab, can_fork):
+    write_agent(lab, "import random; OWN = random.Random()", "said = f'{random.random()} {OWN.random()}'")
+    assert len(set(" ".join(outputs(lab)).split())) == 6
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        "import random; DRAWN = random.random()",
+        "import random; DRAWN = random.random(); random.seed(1)",
+        "import numpy; DRAWN = numpy.random.rand()",
+        "DRAWN = time.time_ns()",
+        "DRAWN = os.getpid()",
+    ],
+)
+def test_each_conversation_has_its_own_draw_at_import(lab, drawing):
+    if "numpy" in drawing:
+        pytest.importorskip("numpy")
+    write_agent(lab, drawing, "said = DRAWN")
     assert len(set(outputs(lab))) == 3
+
+
+def test_an_import_that_hangs_is_waited_for_once(project):
+    project.configure(concurrency=3, pythonTimeout=3)
+    own_agent = {"factory": "acting:make", "provider": "scripted", "timeout": 3, "instructions": None, "model": None}
+    suites = {
+        "acting": {"agent": own_agent},
+        "scoring": {"gates": [{"python": "scoring:make"}]},
+        "world": {"environment": "world:make"},
+    }
+    for name, keys in suites.items():
+        project.write(f"{name}.py", "import time\nopen('attempts', 'a').write('.')\ntime.sleep(1000)\nmake = None")
+        project.suite(name, **keys)
+        for fixture in "abcd":
+            project.fixture(SCRIPTED, fixture, name)
+    errors = [fixture["errors"][0] for fixture in project.run()["fixtures"]]
+    assert [(error["file"], error["line"]) for error in errors] == [(f"{name}.py", 3) for name in sorted([*suites] * 4)]
+    assert (project.root / "attempts").read_text() == "..."
 
 
 @pytest.mark.parametrize("client", ["ask(text)", "subprocess.run([sys.executable, '-I', __file__, KEY, text])"])

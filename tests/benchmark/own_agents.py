@@ -159,17 +159,13 @@ def agent_batches(scratch, promptfoo):
 
 def without_forks(scratch, promptfoo):
     """The path of macOS and Windows."""
-    switch = "from studio.agents import host_processes; host_processes.CAN_FORK = False"
-    studio = [sys.executable, "-c", f"{switch}; from studio.cli.main import main; main()", "run", "--fresh"]
     with model_server(200) as url:
-        project = _project(scratch / "without forks", _AGENTS["Agents SDK"], url, 100)
-        command, environment = _alone(url, 100)
-        alone = seconds(command, project.root, environment)
-        apart = seconds(studio, project.root)
-        project.suite(agent={"reuseProcess": True})
-        reused = seconds(studio, project.root)
-    figures = f"{apart:.1f} s, and {reused:.1f} s with `reuseProcess`, against {alone:.1f} s for the agent alone"
-    yield "100 conversations on the Agents SDK, without forks", figures, None
+        for name, agent in _AGENTS.items():
+            root = _project(scratch / f"workers {name}", agent, url, 100).root
+            command, environment = _alone(url, 100)
+            ours = seconds([STUDIO, "run"], root, {"STUDIO_FORK": "0"})
+            work = f"100 conversations at 200 ms a call, {name}, without forks"
+            yield ratio_row(work, ours, seconds(command, root, environment), "the agent alone", at_most=2.5)
 
 
 def node_saves(scratch, promptfoo):

@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from studio.agents import host_processes
-from tests.session.test_observed_agents import FIXTURE, sitting, use_agent
+from studio.session.changes import rerun_affected
+from tests.session.test_observed_agents import FIXTURE, KINDS, sitting, use_agent
 from tests.support.project import SCRIPTED
 
 LIBRARY = """
@@ -57,11 +58,32 @@ async def test_a_save_keeps_the_libraries_and_nothing_else(lab, packages, origin
         lab.write("word.txt", "three")
         await watch.shows(f"three {origin} plain 1")
         (packages / "library.py").write_text(LIBRARY.replace("plain", "upgraded"))
-        lab.edit("pkg/agent.py", " {origin}", "")  # A spare may start before the upgrade, or after it.
+        lab.edit("pkg/agent.py", " {origin}", "")  # The edit may be seen with the upgrade, or after it.
         await watch.shows("three upgraded 1")
         lab.write(".env", "LIBRARY_MODE=configured\n")
         await watch.shows("three configured 1")
     assert not [child for child in psutil.Process().children() if "eval_studio_host" in str(child.cmdline())]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_an_upgrade_is_a_change_to_the_agent_and_to_its_scorers(lab, packages, kind):
+    (packages / "rules.py").write_text("WANTED = 'plain'")
+    lab.write("scoring.py", "import rules\ndef agrees(run): return rules.WANTED in run.output")
+    use_agent(lab, kind, "import library; said = library.MODE")
+    lab.fixture(FIXTURE | {"gates": [{"python": "scoring:agrees"}]})
+    async with sitting() as watch:
+        await watch.shows("plain")
+        watch.assert_at_rest()
+        for file, text, verdict in [
+            ("library.py", "MODE = 'newer'", "failed"),
+            ("rules.py", "import extra; WANTED = 'newer'", "error"),
+            ("extra.py", "", "passed"),
+        ]:
+            (packages / file).write_text(text)
+            rerun_affected(watch.session, set())  # As the watcher's next sweep would.
+            await watch.session.wait()
+            assert watch.session.results["s/a"].verdict == verdict
+        watch.assert_at_rest()
 
 
 async def test_a_library_is_imported_at_the_pinned_time(lab, packages, origin):
@@ -125,6 +147,11 @@ async def test_a_library_whose_import_no_longer_runs_is_gone(lab, packages, orig
         ("MODE = dict(os.environ).get('OTHER', 'plain')", "os.environ['OTHER'] = 'own'"),
         ("MODE = os.environ.setdefault('OTHER', 'plain')", "os.environ.setdefault('OTHER', 'own')"),
         ("import options; MODE = options.MODE", "import options; options.MODE = 'own'"),
+        (
+            "import logging; logging.basicConfig(format='plain%(name)s')\n"
+            "MODE = logging.root.handlers[0].formatter._fmt[:-8]",
+            "import logging; logging.basicConfig(format='own%(name)s')",
+        ),
     ],
 )
 async def test_setup_counts_only_where_it_comes_before_the_import(lab, packages, origin, reading, setting):

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import traceback
+from contextvars import copy_context
 from typing import Any, NoReturn
 
 from ..hook import move_journal
@@ -50,30 +52,37 @@ class _AgentProcess:
             imported.update(dict.fromkeys(built_models(), "late"))
         self._link.send(**answer, libraries=imported)
 
+    def new_template(self) -> Template:
+        return Template(self._link, self._modules, self._libraries, self._forker, self._randomness)
+
     def serve_as_host(self) -> None:
-        """Returns when it is to be a template."""
-        server = Server(self._link, self._modules)
+        """Returns when a worker is to go back. In between, it may be a snapshot, and go on in each fork of that."""
         while True:
+            server = Server(self._link, self._modules)
             for request in server.requests():
+                if request["operation"] == "goBack":
+                    return
                 if request["operation"] != "snapshot":
                     self._answer(server, request)
                     continue
-                is_fit = not self._randomness.user_has_drawn and self._forker.is_safe()
+                is_fit = not self._randomness.has_drawn and self._forker.is_safe()
                 self._link.send(isFit=is_fit)
                 if is_fit:
                     move_journal(request["journal"])
-                    return
-
-    def serve_as_template(self) -> None:
-        """Returns only in a process that is to be a host."""
-        Template(self._link, self._libraries, self._forker).serve()
+                    self.new_template().serve()
 
 
 def serve_agent(link: Link, modules: ProjectModules, is_template: bool) -> NoReturn:
     defer_certificates()
     process = _AgentProcess(link, modules)
-    if is_template:
-        process.serve_as_template()
-    while True:
-        process.serve_as_host()
-        process.serve_as_template()
+    template = process.new_template()
+    try:
+        while True:
+            if is_template:
+                template.serve()
+            copy_context().run(process.serve_as_host)
+            if not (template.checkpoint and template.checkpoint.go_back()):
+                break
+    except BaseException:
+        traceback.print_exc(file=sys.__stderr__)
+    os._exit(1)  # It waits for no thread of the user's.

@@ -88,7 +88,7 @@ class Forker:
             channel.setblocking(True)  # Users' code may have set a default timeout.
             journal, descriptors, _, _ = socket.recv_fds(channel, 4096, 5)
         incoming, outgoing, errors, status, next_channel = descriptors
-        self._randomness.before_a_fork()
+        self._randomness.remember()
         pid = os.fork()
         if pid:
             self._status_pipes[pid] = status
@@ -106,6 +106,6 @@ class Forker:
         os.set_inheritable(next_channel, False)
         os.set_inheritable(status, False)
         move_journal(os.fsdecode(journal))
-        self._randomness.mend_in_a_fork()
+        self._randomness.renew()
         os.write(status, b"pid %d\n" % os.getpid())
         return True

@@ -15,4 +15,4 @@ def serve(root: str, role: str) -> None:
     else:
         from .agent import serve_agent
 
-        serve_agent(link, modules, is_template=role == "template")
+        serve_agent(link, modules, is_template=role != "agent")

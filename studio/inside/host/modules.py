@@ -29,6 +29,10 @@ def is_users(path: str) -> bool:
     return os.path.isabs(path) and not is_installed(path) and not path.startswith(STUDIO)
 
 
+def is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names
+
+
 def namespace_of(module: str) -> dict[str, Any]:
     """Empty for a module that is not loaded. It does not wake a lazy one."""
     try:
@@ -40,6 +44,19 @@ def namespace_of(module: str) -> dict[str, Any]:
 
 def file_of(module: str) -> str:
     return str(namespace_of(module).get("__file__") or "")
+
+
+def forget_users_modules() -> None:
+    """Has the next import run them anew, from their files as they are by then. Installed modules stay as they are."""
+    for name in [name for name in list(sys.modules) if _is_users_module(name)]:
+        del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+def _is_users_module(name: str) -> bool:
+    """A package without `__init__.py` has only its folders to go by."""
+    places = [file_of(name)] if file_of(name) else getattr(namespace_of(name).get("__path__"), "_path", ())
+    return bool(places) and all(map(is_users, places))
 
 
 class _Studio:

@@ -11,7 +11,7 @@ from importlib.machinery import PathFinder
 from operator import is_
 from typing import Any, NamedTuple
 
-from .modules import is_installed, namespace_of
+from .modules import is_installed, is_standard, namespace_of
 
 _ALL_VARIABLES = ""
 """Stands among the variables that were read, if a library has gone through them all."""
@@ -23,10 +23,6 @@ def _working_folder() -> str:
         return os.getcwd()
     except FileNotFoundError:
         return ""
-
-
-def _is_standard(module: str) -> bool:
-    return module.partition(".")[0] in sys.stdlib_module_names
 
 
 def _watch_variables(on_read: Callable[[str], None]) -> None:
@@ -59,7 +55,7 @@ class _Bindings(NamedTuple):
         """The standard library fills its other names as it is used, so only its functions and classes count."""
         namespace = namespace_of(module)
         public = {name: value for name, value in namespace.items() if not str(name).startswith("_")}
-        if _is_standard(module):
+        if is_standard(module):
             public = {name: value for name, value in public.items() if callable(value)}
         return _Bindings(namespace, tuple(public), tuple(public.values()))
 
@@ -80,7 +76,8 @@ class Premises:
         self._read_late: set[str] = set()
         self._reading: set[str] | None = None
         self._written: set[str] = set()
-        self._environment: dict[str, str] = {}
+        self.environment: dict[str, str] = {}
+        """As the libraries left it."""
         self._folder = ""
         self._top_modules: dict[str, object] = {}
         self._bindings: list[_Bindings] = []
@@ -104,20 +101,34 @@ class Premises:
 
         yield set_late
         self._reading = None
-        self._environment = dict(os.environ)
-        self._written |= {name for name, _ in self._environment.items() - before.items()}
+        self.environment = dict(os.environ)
+        self._written |= {name for name, _ in self.environment.items() - before.items()}
         self._folder = _working_folder()
+        self._watch_logging()
+
+    def _watch_logging(self) -> None:
+        """Only the first `basicConfig` counts, so the user's must not come after one that it would have preceded."""
+        logging = namespace_of("logging")
+        if not logging or not logging["root"].handlers:
+            return
+        configure = logging["basicConfig"]
+
+        def note_and_configure(**keywords: Any) -> None:
+            self._is_broken |= self._is_early
+            configure(**keywords)
+
+        logging["basicConfig"] = note_and_configure
 
     def remember(self, looked_for: Iterable[str], to_be_asked_for: Iterable[str]) -> None:
         self._top_modules |= {name: sys.modules.get(name) for name in looked_for if "." not in name}
         self._awaited |= set(to_be_asked_for) - self._asked_for
-        self._is_early = not all(map(_is_standard, self._awaited))
+        self._is_early = not all(map(is_standard, self._awaited))
         if self._is_early:
             self._bindings = [_Bindings.of(module) for module in list(sys.modules)]
 
     def note_given(self, variables: dict[str, str]) -> None:
         """The studio sets these for the conversation. A new token in place of the first one changes nothing."""
-        self._given = {name: value for name, value in variables.items() if name in self._environment}
+        self._given = {name: value for name, value in variables.items() if name in self.environment}
 
     def note_request(self, names: list[str]) -> None:
         """The user's code is about to import these."""
@@ -129,7 +140,7 @@ class Premises:
             return
         self._is_early = False  # The reads that follow are the studio's.
         is_unchanged = self._folder == _working_folder() and self._variables_hold(self._read_early)
-        self._is_early = not all(map(_is_standard, self._awaited))
+        self._is_early = not all(map(is_standard, self._awaited))
         # Going through every module takes some milliseconds, so it is done once, at the last library.
         if not is_unchanged or not (self._is_early or all(each.hold() for each in self._bindings)):
             self._is_broken = True
@@ -138,7 +149,7 @@ class Premises:
         if _ALL_VARIABLES in read:
             read = read.union(name for name in os.environ if not name.startswith("STUDIO_"))
         for name in read - {_ALL_VARIABLES, _STUDIOS_OWN}:
-            before = self._environment.get(name)
+            before = self.environment.get(name)
             if os.environ.get(name) not in (before, self._given.get(name, before)):
                 return False
         return True

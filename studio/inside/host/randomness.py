@@ -1,14 +1,19 @@
-"""A fork must draw random numbers as a new process would: the same ones after a seed, and otherwise its own."""
+"""Each conversation must draw as a new process would: the same numbers after a seed, and otherwise its own."""
 
 import os
 import random
 import sys
+import time
+from collections.abc import Callable
+from functools import partial
 from types import FrameType
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from .modules import is_users
+from .modules import is_users, namespace_of
 
 _PASSED_THROUGH = {"uuid", "secrets", "random", "numpy", "eval_studio"}
+_SHARED: random.Random = random._inst
 
 
 def _is_for_the_user() -> bool:
@@ -18,47 +23,67 @@ def _is_for_the_user() -> bool:
     return frame is not None and is_users(frame.f_code.co_filename)
 
 
+def _unseeded_numpy() -> Any:
+    """NumPy's shared generator, if it is loaded and has no seed. Seeding takes its `_seed_seq` away."""
+    shared = namespace_of("numpy.random.mtrand").get("_rand")
+    return shared._bit_generator if shared and shared._bit_generator._seed_seq else None
+
+
 class Randomness:
-    """In a fork, Python always reseeds its shared generator, and NumPy never does."""
-
     def __init__(self) -> None:
-        self.user_has_drawn = False
-        """The user's code has made an id or an unseeded generator, which every fork would copy."""
-        self._is_seeded = False
-        self._state = random.getstate()
-        self._watch()
+        self._has_drawn = False
+        self._unseeded: WeakKeyDictionary[random.Random, object] = WeakKeyDictionary({_SHARED: _SHARED.getstate()})
+        """With the state that each began in."""
+        self.remember()
+        self._watch_seeds()
+        os.urandom = random._urandom = self._watched(os.urandom)  # type: ignore[attr-defined]
+        os.getpid = self._watched(os.getpid)
+        if not os.environ.get("STUDIO_NOW"):
+            time.time = self._watched(time.time)
+            time.time_ns = self._watched(time.time_ns)
 
-    def _watch(self) -> None:
-        urandom = os.urandom
-        seed_shared = random.seed
+    def _watched(self, source: Callable[..., Any]) -> Callable[..., Any]:
+        def note_and_draw(*args: Any) -> Any:
+            if not self._has_drawn and _is_for_the_user():
+                self._has_drawn = True
+            return source(*args)
+
+        return partial(note_and_draw)  # Like a built-in function, it stays unbound in a class.
+
+    def _watch_seeds(self) -> None:
         seed = random.Random.seed
 
-        def note_and_draw(size: int, /) -> bytes:
-            self.user_has_drawn = self.user_has_drawn or _is_for_the_user()
-            return urandom(size)
-
         def note_and_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
-            self.user_has_drawn = self.user_has_drawn or (a is None and _is_for_the_user())
+            if generator in self._unseeded:
+                self._has_drawn |= self._unseeded.pop(generator) != random.Random.getstate(generator)
             seed(generator, a, version)
+            if a is None:
+                self._unseeded[generator] = random.Random.getstate(generator)
 
-        def note_and_seed_shared(a: Any = None, version: int = 2) -> None:
-            self._is_seeded = a is not None
-            seed_shared(a, version)
-
-        os.urandom = random._urandom = note_and_draw  # type: ignore[attr-defined]
         random.Random.seed = note_and_seed  # type: ignore[assignment, method-assign]
-        random.seed = note_and_seed_shared
+        random.seed = _SHARED.seed
 
-    def before_a_fork(self) -> None:
-        self._state = random.getstate()
+    @property
+    def has_drawn(self) -> bool:
+        """Whether something was drawn, or read off the clock, that differs from one new process to the next."""
+        if self._has_drawn or any(random.Random.getstate(each) != first for each, first in self._unseeded.items()):
+            return True
+        generator = _unseeded_numpy()
+        if generator is None:
+            return False
+        return bool(any(generator.state["state"]["key"] != type(generator)(generator._seed_seq).state["state"]["key"]))
 
-    def mend_in_a_fork(self) -> None:
-        if self._is_seeded:
-            random.setstate(self._state)
-        numpy_random = sys.modules.get("numpy.random")
-        if numpy_random is None:
-            return
-        generator = numpy_random.mtrand._rand._bit_generator
-        # Seeding takes its `_seed_seq` away.
-        if isinstance(generator, numpy_random.MT19937) and generator._seed_seq is not None:
-            generator.state = numpy_random.MT19937().state
+    def remember(self) -> None:
+        """Python reseeds its shared generator in a fork, even one that had a seed."""
+        self._shared_state = _SHARED.getstate()
+        self._was_numpy_unseeded = _unseeded_numpy() is not None
+
+    def renew(self) -> None:
+        """In a process that goes on from the moment of `remember`."""
+        _SHARED.setstate(self._shared_state)
+        for generator in list(self._unseeded):
+            del self._unseeded[generator]
+            random.Random.seed(generator)
+        if self._was_numpy_unseeded:
+            shared = namespace_of("numpy.random.mtrand")["_rand"]
+            shared.__init__(type(shared._bit_generator)())

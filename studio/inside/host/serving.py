@@ -14,6 +14,9 @@ from .link import Link
 from .modules import ProjectModules
 from .operations import Operations
 
+_LAST = ("snapshot", "goBack")
+"""After these, the process is a template."""
+
 
 class Server:
     def __init__(self, link: Link, modules: ProjectModules) -> None:
@@ -66,15 +69,15 @@ class Server:
                 self._link.send(stuck=self._current_place())
                 continue
             requests.put(request)
-            if request["operation"] == "snapshot":
+            if request["operation"] in _LAST:
                 return
 
     def requests(self) -> Iterator[dict[str, Any]]:
-        """A `snapshot` is the last, and comes once the listening thread has gone, since a template can have none."""
+        """The last comes once the listening thread has gone, since a template can have none."""
         requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         listener = threading.Thread(target=self._listen, args=[requests], daemon=True)
         listener.start()
-        while (request := requests.get())["operation"] != "snapshot":
+        while (request := requests.get())["operation"] not in _LAST:
             yield request
         listener.join()
         while os.path.exists(f"/proc/self/task/{listener.native_id}"):

@@ -1,14 +1,18 @@
-"""A template's loop. It imports libraries, and then forks hosts or becomes one. It starts no thread."""
+"""A template's loop. It imports libraries, and then forks hosts or serves as one. It starts no thread."""
 
 import gc
 import importlib
 import signal
 import sys
 
+from ..hook import move_journal
+from .checkpoint import Checkpoint
 from .forking import Forker
 from .imports import Reason
 from .libraries import Libraries
 from .link import Link
+from .modules import ProjectModules
+from .randomness import Randomness
 
 _SECONDS_TO_IMPORT = 120
 
@@ -20,20 +24,37 @@ def _set_alarm(seconds: int) -> None:
 
 
 class Template:
-    def __init__(self, link: Link, libraries: Libraries, forker: Forker) -> None:
+    def __init__(
+        self, link: Link, modules: ProjectModules, libraries: Libraries, forker: Forker, randomness: Randomness
+    ) -> None:
+        self._modules = modules
+        self._randomness = randomness
         self._link = link
         self._libraries = libraries
         self._forker = forker
         self._can_fork = forker.is_available
+        self.checkpoint: Checkpoint | None = None
+        """How a worker was before any conversation."""
 
     def _load(self, libraries: dict[str, Reason]) -> None:
         _set_alarm(_SECONDS_TO_IMPORT)
+        gc.disable()  # Imports leave little to collect.
         self._libraries.load(libraries)
+        gc.enable()
         _set_alarm(0)
         self._link.flush_log()
         gc.freeze()  # A collection in a fork would copy every page that it visits.
+        self.checkpoint = None
         if self._can_fork:
             self._can_fork = self._forker.is_safe() and not self._libraries.have_a_scratch_folder
+
+    def _take_checkpoint(self) -> None:
+        if self.checkpoint:
+            return
+        self._randomness.remember()
+        if not self._libraries.have_a_scratch_folder:
+            variables = self._libraries.premises.environment
+            self.checkpoint = Checkpoint(variables, self._libraries, self._randomness, self._modules)
 
     def _answer_until_host(self) -> None:
         for request in self._link.requests():
@@ -41,20 +62,22 @@ class Template:
             if operation == "load":
                 self._load(request["libraries"])
             elif operation == "state":
-                state = {"isCurrent": self._libraries.are_current(), "canFork": self._can_fork}
-                self._link.send(**{request["key"]: state})
+                self._link.send(**{request["key"]: self._can_fork})
             elif operation == "fork":
                 if self._forker.fork():
                     return
+            elif operation == "checkpoint":
+                self._take_checkpoint()
             elif operation == "host":
-                self._link.send(becameHost=True)
+                self._take_checkpoint()
+                move_journal(request["journal"])
+                self._randomness.renew()
                 return
 
     def serve(self) -> None:
         """Returns only in a process that is to be a host."""
-        self._libraries.note_files_read()
-        gc.freeze()
         if self._forker.is_available:
+            gc.freeze()
             earlier_handler = signal.signal(signal.SIGCHLD, self._forker.report_exits)
             self._answer_until_host()
             signal.signal(signal.SIGCHLD, earlier_handler or signal.SIG_DFL)

@@ -1,4 +1,4 @@
-"""Starts a host. Its arguments are the project's root, and its role: `shared`, `agent` or `template`."""
+"""Starts a host. Its arguments are the project's root, and its role: `shared`, `agent`, `template` or `worker`."""
 
 import importlib
 import os
