@@ -114,7 +114,7 @@ def test_conversations_draw_their_own_random_numbers(lab, can_fork):
 @pytest.mark.parametrize(
     "drawing",
     [
-        "import random; DRAWN = random.random()",
+        "import random; DRAWN = random.choice(range(10**9))",
         "import random; DRAWN = random.random(); random.seed(1)",
         "import numpy; DRAWN = numpy.random.rand()",
         "DRAWN = time.time_ns()",

@@ -166,6 +166,14 @@ async def test_setup_counts_only_where_it_comes_before_the_import(lab, packages,
         await watch.shows("two new own 1")
 
 
+@on_linux
+def test_a_draw_in_a_librarys_import_does_not_keep_forks_from_sharing_the_agents(lab, packages):
+    (packages / "library.py").write_text(LIBRARY + "import random; random.randrange(9)")
+    lab.edit("pkg/agent.py", "{len(library.calls)}", "{library.IMPORTED_IN}")
+    lab.fixture(FIXTURE, "b")
+    assert len({fixture["turns"][0]["output"] for fixture in lab.run()["fixtures"]}) == 1
+
+
 def test_what_one_conversation_imports_does_not_reach_the_next(lab, packages):
     (packages / "extension.py").write_text("import library; library.MODE = 'extended'")
     lab.edit("pkg/agent.py", "library.calls.append(text)", "if text == 'Hi': import extension")

@@ -23,6 +23,14 @@ def _is_for_the_user() -> bool:
     return frame is not None and is_users(frame.f_code.co_filename)
 
 
+def _is_no_librarys_import() -> bool:
+    """What a library draws as it is imported is its own affair. What it draws when it is called is the caller's."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return not frame or frame.f_globals.get("__name__") == "__main__" or is_users(frame.f_code.co_filename)
+
+
 def _unseeded_numpy() -> Any:
     """NumPy's shared generator, if it is loaded and has no seed. Seeding takes its `_seed_seq` away."""
     shared = namespace_of("numpy.random.mtrand").get("_rand")
@@ -36,15 +44,19 @@ class Randomness:
         """With the state that each began in."""
         self.remember()
         self._watch_seeds()
+        for name in ("random", "getrandbits"):  # The shared generator's other methods are built on these.
+            draw = self._watched(getattr(_SHARED, name), lambda: _SHARED in self._unseeded and _is_no_librarys_import())
+            setattr(_SHARED, name, draw)
+            setattr(random, name, draw)
         os.urandom = random._urandom = self._watched(os.urandom)  # type: ignore[attr-defined]
         os.getpid = self._watched(os.getpid)
         if not os.environ.get("STUDIO_NOW"):
             time.time = self._watched(time.time)
             time.time_ns = self._watched(time.time_ns)
 
-    def _watched(self, source: Callable[..., Any]) -> Callable[..., Any]:
+    def _watched(self, source: Callable[..., Any], counts: Callable[[], bool] = _is_for_the_user) -> Callable[..., Any]:
         def note_and_draw(*args: Any) -> Any:
-            if not self._has_drawn and _is_for_the_user():
+            if not self._has_drawn and counts():
                 self._has_drawn = True
             return source(*args)
 
@@ -54,8 +66,8 @@ class Randomness:
         seed = random.Random.seed
 
         def note_and_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
-            if generator in self._unseeded:
-                self._has_drawn |= self._unseeded.pop(generator) != random.Random.getstate(generator)
+            self._has_drawn |= self._was_used(generator)
+            self._unseeded.pop(generator, None)
             seed(generator, a, version)
             if a is None:
                 self._unseeded[generator] = random.Random.getstate(generator)
@@ -63,10 +75,15 @@ class Randomness:
         random.Random.seed = note_and_seed  # type: ignore[assignment, method-assign]
         random.seed = _SHARED.seed
 
+    def _was_used(self, generator: random.Random) -> bool:
+        if generator is _SHARED or generator not in self._unseeded:
+            return False
+        return random.Random.getstate(generator) != self._unseeded[generator]
+
     @property
     def has_drawn(self) -> bool:
         """Whether something was drawn, or read off the clock, that differs from one new process to the next."""
-        if self._has_drawn or any(random.Random.getstate(each) != first for each, first in self._unseeded.items()):
+        if self._has_drawn or any(map(self._was_used, list(self._unseeded))):
             return True
         generator = _unseeded_numpy()
         if generator is None:
