@@ -91,17 +91,18 @@ class PythonAgent(NamedTuple):
         return path, _FACTORY.format(module=module, name=name, turn=self.turn)
 
 
-def _made_by(meaning: Meaning, depth: int = 0) -> Iterator[str]:
+def _made_by(meaning: Meaning) -> Iterator[str]:
     """The library's class or function that made a value, also through `.compile()` and the project's own builders."""
-    if not isinstance(meaning, Value) or not isinstance(meaning.node, ast.Call) or depth > 20:
-        return
-    maker = meaning.node.func
-    yield dotted_name(maker, meaning.scope)
-    inner = [each for builder in meanings(maker, meaning.scope) for each in _returned(builder)]
-    if isinstance(maker, ast.Attribute) and re.fullmatch(r"compile|with_config|add_\w+|set_\w+", maker.attr):
-        inner += meanings(maker.value, meaning.scope)
-    for each in inner:
-        yield from _made_by(each, depth + 1)
+    values = [meaning]
+    for value in values:
+        if not isinstance(value, Value) or not isinstance(value.node, ast.Call):
+            continue
+        maker = value.node.func
+        yield dotted_name(maker, value.scope)
+        inner = [each for builder in meanings(maker, value.scope) for each in _returned(builder)]
+        if isinstance(maker, ast.Attribute) and re.fullmatch(r"compile|with_config|add_\w+|set_\w+", maker.attr):
+            inner += meanings(maker.value, value.scope)
+        values += [each for each in dict.fromkeys(inner) if each not in values]
 
 
 def _returned(function: Meaning) -> list[Meaning]:

@@ -14,7 +14,6 @@ from studio.loading.imports import import_roots
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 _NOT_SOURCE = {"node_modules", "site-packages", "__pycache__", "venv", "build", "dist", "test", "tests"}
-_LONGEST_CHAIN = 12
 
 
 def _ignored_by_git(root: str) -> set[str]:
@@ -116,6 +115,8 @@ class Value:
 
 Meaning = Scope | Value | Imported
 """What is still `Imported` is a library's, or a folder of modules."""
+_Known = dict[tuple[Meaning, str], list[Meaning]]
+"""What one look-up has found so far, so that it follows each name once."""
 
 
 def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr | Imported]]:
@@ -150,7 +151,7 @@ def _fill(scope: Scope) -> Scope:
     return scope
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _parse(source: bytes, path: str, root: str) -> Scope:
     try:
         return _fill(Scope(root, path, ast.parse(source)))
@@ -163,7 +164,7 @@ def module_at(path: str, root: str) -> Scope:
     return _parse(read_source(path), path, root)
 
 
-def _imported(name: Imported, importer: Scope, depth: int) -> list[Meaning]:
+def _imported(name: Imported, importer: Scope, known: _Known) -> list[Meaning]:
     above = [str(folder) for folder in Path(importer.path).parents]
     folders = [*import_roots(importer.root), *(each for each in above if each.startswith(importer.root + os.sep))]
     if name.level:
@@ -179,67 +180,78 @@ def _imported(name: Imported, importer: Scope, depth: int) -> list[Meaning]:
                 module = module_at(path, importer.root)
                 if count == len(parts):
                     return [module]
-                if found := member(module, parts[-1], depth):
+                if found := member(module, parts[-1], known):
                     return found
     return [name]
 
 
-def member(owner: Meaning, name: str, depth: int = 0) -> list[Meaning]:
-    """What `owner.name` may stand for."""
-    if depth > _LONGEST_CHAIN or isinstance(owner, Imported):
+def _class_of(value: Value, known: _Known) -> list[Meaning]:
+    maker = value.node.func if isinstance(value.node, ast.Call) else None
+    if maker is None or not getattr(maker, "id", getattr(maker, "attr", "")).lstrip("_")[:1].isupper():
         return []
-    if isinstance(owner, Value):
-        makers = meanings(owner.node.func, owner.scope, depth + 1) if isinstance(owner.node, ast.Call) else []
-        classes = [each for each in makers if isinstance(each, Scope) and isinstance(each.node, ast.ClassDef)]
-        return [found for each in classes for found in member(each, name, depth + 1)]
-    found: list[Meaning] = []
-    for bound in owner.names.get(name, []):
+    return [each for each in meanings(maker, value.scope, known) if isinstance(each, Scope) and _is_class(each)]
+
+
+def _bound_in(scope: Scope, name: str, known: _Known) -> Iterator[Meaning]:
+    for bound in scope.names.get(name, []):
         if isinstance(bound, Scope):
-            found.append(bound)
+            yield bound
         elif isinstance(bound, Imported):
-            found += _imported(bound, owner, depth + 1)
+            yield from _imported(bound, scope, known)
         else:
-            found += meanings(bound, owner, depth + 1)
-    if name not in owner.names:
-        starred = member(owner, "*", depth + 1) if name != "*" else []
-        found += [each for module in starred for each in member(module, name, depth + 1)]
-    return list(dict.fromkeys(found))
+            yield from meanings(bound, scope, known)
+    if name not in scope.names and name != "*":
+        for module in member(scope, "*", known):
+            yield from member(module, name, known)
 
 
-def _named(name: str, scope: Scope, depth: int) -> list[Meaning]:
+def member(owner: Meaning, name: str, known: _Known | None = None) -> list[Meaning]:
+    """What `owner.name` may stand for."""
+    known = {} if known is None else known
+    if (owner, name) not in known:
+        known[owner, name] = []  # For a name that is defined by itself.
+        if isinstance(owner, Scope):
+            known[owner, name] = list(dict.fromkeys(_bound_in(owner, name, known)))
+        elif isinstance(owner, Value):
+            known[owner, name] = [each for kind in _class_of(owner, known) for each in member(kind, name, known)]
+    return known[owner, name]
+
+
+def _named(name: str, scope: Scope, known: _Known) -> list[Meaning]:
     holder = scope
     while holder.parent and (name not in holder.names or (holder is not scope and _is_class(holder))):
         holder = holder.parent
     if name in ("self", "cls") and holder.parent and _is_class(holder.parent):
         return [holder.parent]
-    return member(holder, name, depth)
+    return member(holder, name, known)
 
 
 def _is_class(scope: Scope) -> bool:
     return isinstance(scope.node, ast.ClassDef)
 
 
-def meanings(node: ast.expr, scope: Scope, depth: int = 0) -> list[Meaning]:
+def meanings(node: ast.expr, scope: Scope, known: _Known | None = None) -> list[Meaning]:
     """What an expression may stand for, through assignments and imports. Empty where the source does not say."""
+    known = {} if known is None else known
     if isinstance(node, ast.Name):
-        return _named(node.id, scope, depth)
+        return _named(node.id, scope, known)
     if not isinstance(node, ast.Attribute):
         return [Value(node, scope)]
     found: list[Meaning] = []
-    for owner in meanings(node.value, scope, depth + 1):
+    for owner in meanings(node.value, scope, known):
         if isinstance(owner, Imported):
-            found += _imported(Imported(f"{owner.dotted}.{node.attr}".strip("."), owner.level), scope, depth + 1)
-        elif inside := member(owner, node.attr, depth + 1):
+            found += _imported(Imported(f"{owner.dotted}.{node.attr}".strip("."), owner.level), scope, known)
+        elif inside := member(owner, node.attr, known):
             found += inside
         elif isinstance(owner, Scope) and owner.parent is None:
-            found += _imported(Imported(f"{owner.module}.{node.attr}"), scope, depth + 1)
+            found += _imported(Imported(f"{owner.module}.{node.attr}"), scope, known)
     return found
 
 
 def named_by(reference: str, root: str) -> list[Meaning]:
     """What `module:qualname` may stand for. With no name after the colon, it is the module."""
     module, _, name = reference.partition(":")
-    found = _imported(Imported(module), module_at(os.path.join(root, ""), root), 0)
+    found = _imported(Imported(module), module_at(os.path.join(root, ""), root), {})
     for part in filter(None, name.split(".")):
         found = [each for owner in found for each in member(owner, part)]
     return found

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from studio.loading.sources import (
     Def,
+    Meaning,
     Scope,
     Value,
     dotted_name,
@@ -120,7 +121,8 @@ def _by_class(scope: Scope) -> Iterator[_Binding]:
 def _by_maker(call: ast.Call, scope: Scope) -> Iterator[_Binding]:
     """`Tool(name=…, func=…)`, and a decorator that is applied by hand, as in `tool("refund")(pay_back)`."""
     given = [*call.args[:2], *(each.value for each in call.keywords if each.arg in _BODY_KEYWORDS)]
-    if not given or not _makes_a_tool(call.func, scope):
+    has_a_function = any(isinstance(node, ast.Name | ast.Attribute | ast.Lambda | ast.Call) for node in given)
+    if not has_a_function or not _makes_a_tool(call.func, scope):
         return
     bodies = [body for node in given for body in _bodies(node, scope)]
     maker = call.func if isinstance(call.func, ast.Call) else call
@@ -143,28 +145,36 @@ def _by_table(table: ast.Dict, scope: Scope, is_evident: bool) -> Iterator[_Bind
             yield _Binding(key, bodies, is_evident)
 
 
-def _by_membership(tools: ast.expr, scope: Scope, depth: int = 0) -> Iterator[_Binding]:
+def _by_membership(tools: ast.expr, scope: Scope, seen: set[Meaning] | None = None) -> Iterator[_Binding]:
     """What a list or a table of tools holds."""
-    for meaning in meanings(tools, scope) if depth < 5 else []:
+    is_a_member = seen is not None
+    seen = set() if seen is None else seen
+    unseen = [each for each in meanings(tools, scope) if each not in seen]
+    seen.update(unseen)
+    for meaning in unseen:
         match meaning:
-            case Scope(node=ast.FunctionDef() | ast.AsyncFunctionDef()) if depth and not _tool_decorators(meaning):
+            case Scope(node=ast.FunctionDef() | ast.AsyncFunctionDef()) if is_a_member and not _tool_decorators(
+                meaning
+            ):
                 yield _Binding(meaning.name, [meaning])
             case Value(node=ast.Dict() as table):
                 yield from _by_table(table, meaning.scope, is_evident=True)
             case Value(node=ast.List(elts=parts) | ast.Tuple(elts=parts) | ast.Set(elts=parts)):
                 for part in parts:
-                    yield from _by_membership(part, meaning.scope, depth + 1)
+                    yield from _by_membership(part, meaning.scope, seen)
             case Value(node=ast.BinOp(left=left, right=right)):
                 for part in (left, right):
-                    yield from _by_membership(part, meaning.scope, depth + 1)
+                    yield from _by_membership(part, meaning.scope, seen)
             case Value(node=ast.Starred(value=part)):
-                yield from _by_membership(part, meaning.scope, depth + 1)
+                yield from _by_membership(part, meaning.scope, seen)
 
 
 def _by_position(call: ast.Call, scope: Scope) -> Iterator[_Binding]:
     """Tools that are passed without a keyword, to `bind_tools` or to a parameter of the project's own."""
     if isinstance(call.func, ast.Attribute) and call.func.attr == "bind_tools":
         yield from _by_membership(call.args[0], scope)
+    if not any(any(_by_membership(argument, scope)) for argument in call.args):
+        return  # So that most calls lead to no other file.
     for callee in _bodies(call.func, scope):
         parameters = [name for name in callee.parameters if name not in ("self", "cls")]
         for parameter, argument in zip(parameters, call.args, strict=False):

@@ -50,6 +50,7 @@ DECLARED = [
     (REFUND + "def build(refund): return Agent(tools=[refund])", {}),
     ("def get_tools(): ...\nAgent(tools=get_tools)", {}),
     ("a = b\nb = a\ntools = [a, *tools]\nfrom app import *", {}),
+    (REFUND + "text = text.replace(text)\ntools = tools + [refund]\n" * 40, {"refund": ["app:refund"]}),
     ("def broken(:", {}),
 ]
 
