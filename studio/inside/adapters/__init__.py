@@ -14,6 +14,7 @@ ADAPTERS = {
     "agents": "agents_sdk",
     "anthropic.lib.tools": "anthropic",
     "dspy.clients.cache": "caches",
+    "dspy.predict.react": "dspy",
     "google.adk": "adk",
     "google.genai": "google_genai",
     "langchain.agents.structured_output": "langchain.outputs",
@@ -24,6 +25,7 @@ ADAPTERS = {
     "mcp.client.session": "mcp",
     "pydantic_ai": "pydantic_ai",
     "pydantic_ai.mcp": "pydantic_ai_mcp",
+    "smolagents": "smolagents",
 }
 """Modules of this package, by the framework's module whose import calls for each."""
 
