@@ -1,0 +1,60 @@
+import json
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from myapp import shop
+from openai import OpenAI
+
+
+def lookup(order: str) -> str:
+    """Says where an order is."""
+    return shop.lookup(order)
+
+
+def refund(order: str, amount: int) -> str:
+    """Pays an order back."""
+    return shop.refund(order, amount)
+
+
+def cancel(order: str) -> str:
+    """Stops an order."""
+    return shop.cancel(order)
+
+
+def described(function, **types):
+    parameters = {"type": "object", "properties": {name: {"type": kind} for name, kind in types.items()}}
+    about = {"name": function.__name__, "description": function.__doc__, "parameters": parameters}
+    return {"type": "function", "function": about}
+
+
+FUNCTIONS = {"lookup": lookup, "refund": refund, "cancel": cancel}
+TOOLS = [
+    described(lookup, order="string"),
+    described(refund, order="string", amount="integer"),
+    described(cancel, order="string"),
+]
+
+
+@asynccontextmanager
+async def lifespan(app):
+    with OpenAI() as app.state.client:
+        yield
+
+
+app = FastAPI(lifespan=lifespan)
+
+
+@app.post("/chat")
+def chat(messages: list[dict]) -> list[dict]:
+    completions = app.state.client.chat.completions
+    while True:
+        reply = completions.create(model="gpt-4.1-mini", messages=messages, tools=TOOLS).choices[0].message
+        messages.append(reply.model_dump(exclude_none=True))
+        if not reply.tool_calls:
+            return messages
+        for call in reply.tool_calls:
+            try:
+                result = FUNCTIONS[call.function.name](**json.loads(call.function.arguments))
+            except shop.Declined as error:
+                result = f"Declined: {error}"
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
