@@ -59,8 +59,8 @@ def test_every_yaml_example_loads(project, text):
     project.write("myapp/weather.py", APP)
     project.write("fakes.py", blocks("simulation.md", "python")[0])
     project.write("suites/s/scorers/mine.py", blocks("python.md", "python")[0])
-    if "blocked: true" in text:
-        project.write("suites/s/suite.yaml", {"agent": {"factory": "myapp.evals:make_agent"}})
+    if "blocked: true" in text or "$error: {type" in text:
+        project.write("suites/s/suite.yaml", {"agent": {"target": "myapp.support:agent"}})
     is_fixture = data.keys() & {"input", "inputs", "turns"}
     project.write(
         "suites/s/suite.yaml" if "agent" in data else "suites/s/fixtures/a.yaml" if is_fixture else "studio.yaml", text

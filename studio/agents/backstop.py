@@ -20,6 +20,7 @@ RULES = "STUDIO_BACKSTOP"
 QUIET_VARIABLES = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",  # That SDK would post each conversation to OpenAI.
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # LiteLLM fetches its prices in native code, which no hook sees.
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "CREWAI_DISABLE_TELEMETRY": "true",
 }
 _CLOUDS = {
