@@ -10,6 +10,8 @@ from collections.abc import Callable
 from datetime import date, datetime, timezone
 from typing import Any
 
+from .patching import Unbound
+
 
 def _posix_zone(offset: str) -> str:
     """From an offset such as +0530. POSIX counts westwards, so the sign turns round."""
@@ -17,16 +19,6 @@ def _posix_zone(offset: str) -> str:
         return "UTC0"
     sign = "-" if offset[0] == "+" else "+"
     return f"<{offset}>{sign}{offset[1:3]}:{offset[3:5]}"
-
-
-class _Unbound:
-    """Like a function of `time`, it stays unbound in a class, where `logging` keeps one."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-
-    def __call__(self, *args: Any) -> Any:
-        return self._function(*args)
 
 
 def _pin_time(seconds: float) -> None:
@@ -44,7 +36,7 @@ def _pin_time(seconds: float) -> None:
         "clock_gettime_ns": lambda clock: real["clock_gettime_ns"](clock) if clock else nanoseconds,
     }
     for name in pinned.keys() & real.keys():
-        setattr(time, name, _Unbound(pinned[name]))
+        setattr(time, name, Unbound(pinned[name]))
 
 
 def _set_class_method(built_in: type, name: str, function: Callable[..., Any]) -> None:

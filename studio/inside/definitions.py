@@ -18,6 +18,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from .files import is_same_file
+from .patching import on_audit
 from .scopes import DEFS, bindings_of
 
 _DECORATE = "__eval_studio_decorate__"
@@ -101,7 +102,7 @@ class Definitions:
             return
         vars(builtins).update({_DECORATE: _decorator, _REPLACE: _replace_value})
         runpy.compile = self._compile_for_runpy  # type: ignore[attr-defined]
-        sys.addaudithook(self._audit)
+        on_audit(["cpython.run_file", "exec"], self._audit)
 
     def _in_file(self, path: str, module: str = "") -> list[Definition]:
         may_be_named = "-packages" not in path

@@ -9,12 +9,12 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
 
 from .journal import Journal
+from .patching import Unbound, on_audit
 
 PACKAGES_JOURNAL = "STUDIO_PACKAGES"
 """While the studio watches, this variable names the journal of installed modules."""
@@ -94,7 +94,7 @@ class FileObserver:
         self._observe_probes("stat")
         self._observe_probes("access")
         sys.meta_path.append(self)
-        sys.addaudithook(self._audit)
+        on_audit(["open", "os.listdir", "os.scandir", *_CHANGING], self._audit)
 
     def own_path(self, given: Any) -> str | None:
         """The full path, unless it is part of Python, of a package or of the system."""
@@ -131,7 +131,7 @@ class FileObserver:
                 self._read(args[0])
             if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
                 self._wrote(args[0])
-        elif event in ("os.listdir", "os.scandir") and not _is_importing(sys._getframe(1)):
+        elif event in ("os.listdir", "os.scandir") and not _is_importing(sys._getframe(2)):
             self._read("." if args[0] is None else args[0], os.sep)
         elif event in _CHANGING:
             for path in args[: _CHANGING[event]]:
@@ -146,8 +146,7 @@ class FileObserver:
                 self._read(path)
             return real(path, *args, **keywords)
 
-        # Unlike a function, a partial stays unbound in a class, where pathlib keeps it before Python 3.11.
-        replacement = partial(probe)
+        replacement = Unbound(probe)
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
             if real in able:
                 able.add(replacement)

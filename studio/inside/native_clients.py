@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from .after_import import after_import
+from .patching import after_import
 
 _KINDS_OF_CALL = ("UnaryUnary", "UnaryStream", "StreamUnary", "StreamStream")
 _INTERCEPTS = ("intercept_unary_unary", "intercept_unary_stream", "intercept_stream_unary", "intercept_stream_stream")

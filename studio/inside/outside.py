@@ -15,8 +15,10 @@ from .backstop import Backstop, is_address
 from .journal import Journal
 from .native_clients import watch_native_clients
 from .origins import follow_into_threads, stack
+from .patching import on_audit
 
 _SENDING = {"socket.sendto", "socket.sendmsg"}
+_LOOKING_UP = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo"}
 _STARTING = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 _ASKING_ABOUT_THE_SYSTEM = {"platform", "ctypes.util", "uuid"}
 _FORKING = f"{__package__}.host.forking"
@@ -72,7 +74,7 @@ class OutsideObserver:
         """The name of each proxy that has been looked up, by its address."""
 
     def start(self) -> None:
-        sys.addaudithook(self._audit)
+        on_audit(["socket.connect", *_SENDING, *_LOOKING_UP, *_STARTING], self._audit)
         follow_into_threads()
         watch_native_clients(self)
         self._watch_look_ups()
@@ -121,7 +123,7 @@ class OutsideObserver:
             self._check_reverse_look_up(args[0])
         elif event == "socket.getnameinfo":
             self._check_reverse_look_up(args[0][0])
-        elif event == "os.fork" and sys._getframe(1).f_globals.get("__name__") == _FORKING:
+        elif event == "os.fork" and sys._getframe(2).f_globals.get("__name__") == _FORKING:
             return
         elif event in _STARTING and not _is_asking_about_the_system():
             self._journal.note("spawned")

@@ -6,9 +6,8 @@ tool only once it has replaced its body. So where it fails on a version, calls a
 
 import importlib
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+
+from ..patching import after_import
 
 ADAPTERS = {
     "agents": "agents_sdk",
@@ -39,21 +38,6 @@ def _install(name: str) -> None:
         )
 
 
-class _Finder:
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in ADAPTERS else None
-        if spec is None or spec.loader is None:
-            return None
-        execute = spec.loader.exec_module
-
-        def execute_and_adapt(module: ModuleType) -> None:
-            execute(module)
-            _install(name)
-
-        spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
-        return spec
-
-
 def adapt_frameworks() -> None:
     """For a process that runs an agent. Scorers and patchers get their frameworks unchanged."""
-    sys.meta_path.insert(0, _Finder())
+    after_import(ADAPTERS, _install)

@@ -169,7 +169,6 @@ def _gather_evidence(loop: Any) -> None:
 
 def _adapt_mcp() -> None:
     util = agents.mcp.util.MCPUtil
-    with_a_session = (agents.mcp.MCPServerStdio, agents.mcp.MCPServerSse, agents.mcp.MCPServerStreamableHttp)
     invoke = util.invoke_mcp_tool.__func__
 
     async def invoke_by_name(
@@ -177,6 +176,8 @@ def _adapt_mcp() -> None:
     ) -> Any:
         name = keywords.get("tool_display_name") or tool.name
         real = partial(invoke, cls, server, tool, context, input_json, **keywords)
+        # Reading these names imports the MCP client, which is slow.
+        with_a_session = (agents.mcp.MCPServerStdio, agents.mcp.MCPServerSse, agents.mcp.MCPServerStreamableHttp)
         with mcp.called_as(tool.name, name):
             if isinstance(server, with_a_session):
                 return await real()  # The MCP adapter answers, in the client's session.

@@ -3,14 +3,16 @@
 import os
 import sys
 import traceback
+from contextlib import nullcontext
 from contextvars import copy_context
 from typing import Any, NoReturn
 
 from ..hook import move_journal
+from ..patching import on_audit
 from .certificates import defer_certificates
 from .deferred_models import built_models
 from .forking import Forker
-from .libraries import Libraries
+from .libraries import Libraries, without_collecting
 from .link import Link
 from .modules import ProjectModules
 from .randomness import Randomness
@@ -26,12 +28,12 @@ class _AgentProcess:
         self._randomness = Randomness()
         self._forker = Forker(link, self._randomness)
         self._pid_in_a_turn = 0
-        sys.addaudithook(self._report_libraries_early)
+        on_audit(["socket.connect"], self._report_libraries_early)
 
     def _report_libraries_early(self, event: str, args: tuple[Any, ...]) -> None:
         """Most are imported by the first model request, and the other conversations start then."""
         log = self._libraries.log
-        if event == "socket.connect" and self._pid_in_a_turn == os.getpid() and not log.is_importing:
+        if self._pid_in_a_turn == os.getpid() and not log.is_importing:
             self._link.send(libraries=log.take_libraries())
 
     def _answer(self, server: Server, request: dict[str, Any]) -> None:
@@ -42,7 +44,9 @@ class _AgentProcess:
         if operation == "turn":
             libraries.log.is_in_a_turn = True
             self._pid_in_a_turn = os.getpid()
-        answer = server.answer(**request)
+        imports_libraries = operation == "function" and not libraries.are_preloaded
+        with without_collecting() if imports_libraries else nullcontext():
+            answer = server.answer(**request)
         self._pid_in_a_turn = 0
         if not libraries.premises.hold(has_started=operation == "start_agent", has_failed="error" in answer):
             self._link.send(contradicted=True)

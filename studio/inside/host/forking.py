@@ -2,11 +2,11 @@
 
 import os
 import socket
-import sys
 from contextlib import suppress
 from typing import Any
 
 from ..hook import move_journal
+from ..patching import on_audit
 from .link import Link
 from .randomness import Randomness
 
@@ -29,11 +29,11 @@ class Forker:
         """By the id of each fork that is running."""
         if self.is_available:
             os.set_inheritable(self._channel, False)
-            sys.addaudithook(self._sign_connection)
+            on_audit(["socket.connect"], self._sign_connection)
 
     def _sign_connection(self, event: str, args: tuple[Any, ...]) -> None:
         """Connects to the gateway from this process's own loopback address, which is the quick way to be known."""
-        if event != "socket.connect" or args[0].family != socket.AF_INET:
+        if args[0].family != socket.AF_INET:
             return
         if self._gateway.startswith(f"http://{args[1][0]}:{args[1][1]}/"):
             with suppress(OSError):  # It is bound already.

@@ -1,14 +1,26 @@
 """Imports installed modules ahead of an agent's code."""
 
+import gc
 import importlib
 import os
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from ..patching import on_audit
 from .deferred_models import build_model
 from .imports import ImportLog, Reason
 from .modules import is_users
 from .premises import Premises
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Imports leave little to collect, and a later collection in a fork would copy every page that it visits."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
 
 
 class Libraries:
@@ -18,7 +30,7 @@ class Libraries:
         self.are_preloaded = False
         self.have_a_scratch_folder = False
         self._is_loading = False
-        sys.addaudithook(self._audit)
+        on_audit(["tempfile.mkdtemp", "exec"], self._audit)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if not self._is_loading:

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from ..files import import_from_source
+from ..patching import on_audit
 
 STUDIO = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _NOT_SOURCE = {"site-packages", "node_modules", "__pycache__"}
@@ -77,7 +78,7 @@ class ProjectModules:
         sys.path[:0] = [root, os.path.join(root, "src")]
         sys.meta_path.append(_Studio())
         if records_reads:
-            sys.addaudithook(self._audit)
+            on_audit(["open"], self._audit)
             import_from_source(self.is_own)
 
     def is_own(self, path: str) -> bool:
@@ -86,7 +87,7 @@ class ProjectModules:
         return not any(part in _NOT_SOURCE or part[:1] == "." for part in path[len(self.root) :].split(os.sep))
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event != "open" or not isinstance(args[0], str | os.PathLike) or args[2] & (os.O_WRONLY | os.O_RDWR):
+        if not isinstance(args[0], str | os.PathLike) or args[2] & (os.O_WRONLY | os.O_RDWR):
             return
         path = os.path.abspath(os.fsdecode(args[0]))
         # Data read while running may be the code's own state, and watching that would rerun for ever.

@@ -5,11 +5,11 @@ import random
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from ..patching import Unbound
 from .modules import is_users, namespace_of
 
 _PASSED_THROUGH = {"uuid", "secrets", "random", "numpy", "eval_studio"}
@@ -60,7 +60,7 @@ class Randomness:
                 self._has_drawn = True
             return source(*args)
 
-        return partial(note_and_draw)  # Like a built-in function, it stays unbound in a class.
+        return Unbound(note_and_draw)
 
     def _watch_seeds(self) -> None:
         seed = random.Random.seed

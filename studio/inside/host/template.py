@@ -9,7 +9,7 @@ from ..hook import move_journal
 from .checkpoint import Checkpoint
 from .forking import Forker
 from .imports import Reason
-from .libraries import Libraries
+from .libraries import Libraries, without_collecting
 from .link import Link
 from .modules import ProjectModules
 from .randomness import Randomness
@@ -38,12 +38,10 @@ class Template:
 
     def _load(self, libraries: dict[str, Reason]) -> None:
         _set_alarm(_SECONDS_TO_IMPORT)
-        gc.disable()  # Imports leave little to collect.
-        self._libraries.load(libraries)
-        gc.enable()
+        with without_collecting():
+            self._libraries.load(libraries)
         _set_alarm(0)
         self._link.flush_log()
-        gc.freeze()  # A collection in a fork would copy every page that it visits.
         self.checkpoint = None
         if self._can_fork:
             self._can_fork = self._forker.is_safe() and not self._libraries.have_a_scratch_folder
