@@ -20,6 +20,10 @@ class Template:
         self._imported: set[str] = set()
         self._questions = itertools.count()
 
+    @property
+    def is_running(self) -> bool:
+        return self._process.child.is_running
+
     def load(self, libraries: dict[str, str]) -> bool:
         """Has it import those that it lacks, in the background. False if it lacks none."""
         if new := {name: reason for name, reason in libraries.items() if name not in self._imported}:

@@ -14,6 +14,8 @@ from studio.agents.observing import Journal, Readings
 from studio.agents.templates import Template
 
 CORES = max(2, os.cpu_count() or 1)
+_MOST = 4 * CORES
+"""The cores can hardly keep up with more, and each costs an import."""
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_GO_BACK = 5
 
@@ -47,6 +49,7 @@ class Workers:
         self._preparing: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
         self._is_closed = False
+        self._lent: list[Template] = []
 
     def __len__(self) -> int:
         return len(self._ready) + len(self._preparing)
@@ -79,6 +82,7 @@ class Workers:
         self._prepare(self._import())
 
     async def _take_back(self, worker: Template, journal: Journal) -> None:
+        self._lent = [other for other in self._lent if other is not worker]
         journal.catch_up()
         journal.close()
         if self._is_closed or journal.has_spawned:
@@ -87,18 +91,27 @@ class Workers:
             self._prepare(self._go_back(worker))
             await asyncio.sleep(0)  # A task that is cancelled before it has begun would not end the process.
 
+    def _are_enough(self) -> bool:
+        self._lent = [worker for worker in self._lent if worker.is_running]
+        return len(self) + len(self._lent) >= _MOST
+
     async def _take(self, computing: Callable[[], int]) -> Template | None:
         """The first that is ready. `computing` counts the conversations that do not wait for their model.
 
         An import costs as much as dozens of conversations, so a worker is added only where a core is idle.
         """
         while not (self._ready or self.are_unfit or self._is_closed):
-            if not self._preparing and not computing():
+            if not self._preparing and not computing() and not self._are_enough():
                 self.add()
             self._changed.clear()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _SECONDS_BETWEEN_LOOKS)
-            if not self._ready and not self._is_closed and len(self._preparing) + computing() < CORES:
+            if (
+                not self._ready
+                and not self._is_closed
+                and len(self._preparing) + computing() < CORES
+                and not self._are_enough()
+            ):
                 self.add()
         return self._ready.pop() if self._ready else None
 
@@ -113,6 +126,7 @@ class Workers:
                     return None
                 is_used = worker.has_been_lent
                 host = worker.lend(readings)
+                self._lent.append(worker)
                 assert host.journal
                 give_back = partial(self._take_back, worker, host.journal)
                 return Loan(
