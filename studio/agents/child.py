@@ -132,5 +132,6 @@ class Child:
             self.log = drop
             self._family.close()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), 2)
+            async with asyncio.timeout(2):
+                await self._process.wait()
         self._relay.cancel()

@@ -131,7 +131,8 @@ class Host:
         """Asks the process where it is stuck."""
         self.child.send({"operation": "where"})
         with suppress(TimeoutError, Exited):
-            answer = await asyncio.wait_for(self.child.receive(lambda keys: "stuck" in keys), 0.5)
+            async with asyncio.timeout(0.5):
+                answer = await self.child.receive(lambda keys: "stuck" in keys)
             self._place = answer["stuck"] or self._place
         error = self.problem(message)
         if self._module not in self._imports.imported:

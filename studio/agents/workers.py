@@ -105,7 +105,8 @@ class Workers:
                 self.add()
             self._changed.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _SECONDS_BETWEEN_LOOKS)
+                async with asyncio.timeout(_SECONDS_BETWEEN_LOOKS):
+                    await self._changed.wait()
             if (
                 not self._ready
                 and not self._is_closed

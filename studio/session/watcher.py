@@ -73,7 +73,8 @@ class Watcher:
             if self._has_events:
                 pause = max(_SWEEP_SECONDS, sweeper.busy_seconds * _IDLE_TO_BUSY)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._must_sweep.wait(), pause)
+                async with asyncio.timeout(pause):
+                    await self._must_sweep.wait()
             self._must_sweep.clear()
             await self._sweep(sweeper)
 
