@@ -13,7 +13,7 @@ import runpy
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from .scopes import DEFS, bindings_of
 
 _DECORATE = "__eval_studio_decorate__"
 _REPLACE = "__eval_studio_replace__"
+_OVERRIDES = "__eval_studio_overrides__"
 
 
 class Definition(NamedTuple):
@@ -55,6 +56,12 @@ def _decorator(tool: str) -> Callable[[Any], Any]:
     return decorate
 
 
+def _class_decorator(methods: dict[str, list[str]]) -> Callable[[type], type]:
+    from .functions import replace_overrides
+
+    return partial(replace_overrides, methods=methods)
+
+
 def _replace_value(tool: str, namespace: dict[str, Any], name: str) -> None:
     first, *rest = name.split(".")
     with suppress(AttributeError, KeyError):  # It is bound later, or `check_all` will say that it is missing.
@@ -83,6 +90,18 @@ def _rewrite(tree: ast.Module, definition: Definition) -> None:
         tree.body.insert(tree.body.index(statement) + 1, _at_line_of(statement, call))
 
 
+def _rewrite_classes(tree: ast.Module, definitions: list[Definition]) -> None:
+    """A class whose methods are named gets an innermost decorator, which sees to their overrides."""
+    classes: dict[ast.ClassDef, dict[str, list[str]]] = {}
+    for definition in definitions:
+        owner, _, method = definition.name.rpartition(".")
+        for node in bindings_of(tree, owner):
+            if isinstance(node, ast.ClassDef):
+                classes.setdefault(node, {}).setdefault(method, []).append(definition.tool)
+    for node, methods in classes.items():
+        node.decorator_list.append(_at_line_of(node, f"{_OVERRIDES}({methods!r})").value)
+
+
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -100,7 +119,7 @@ class Definitions:
         self.all = definitions
         if not definitions:
             return
-        vars(builtins).update({_DECORATE: _decorator, _REPLACE: _replace_value})
+        vars(builtins).update({_DECORATE: _decorator, _REPLACE: _replace_value, _OVERRIDES: _class_decorator})
         runpy.compile = self._compile_for_runpy  # type: ignore[attr-defined]
         on_audit(["cpython.run_file", "exec"], self._audit)
 
@@ -119,6 +138,7 @@ class Definitions:
             if any(isinstance(node, DEFS) for node in bindings_of(tree, definition.name)):
                 self._found.add(definition)
             _rewrite(tree, definition)
+        _rewrite_classes(tree, named)
         return compile(tree, path, "exec", dont_inherit=True)
 
     def _compile_for_runpy(self, source: bytes, path: str, mode: str) -> Any:

@@ -236,6 +236,32 @@ def replace_body(function: Callable[..., Any] | None, name: str, *, renames: boo
     return body
 
 
+def _replace_override(subclass: type, method: str, tools_of: dict[str, _Binding]) -> None:
+    with suppress(NotAFunction):
+        body = body_of(_innermost(vars(subclass).get(method))[0])
+        # It may be named itself, or have got the tools of a nearer class.
+        body.bindings = body.bindings or dict(tools_of)
+
+
+def replace_overrides(owner: type, methods: dict[str, list[str]]) -> type:
+    """In each subclass as it is made, since an override would run instead. `methods` gives the tools of each."""
+    earlier = vars(owner).get("__init_subclass__")
+
+    def init_subclass(subclass: type, /, **keywords: Any) -> None:
+        for method, names in methods.items():
+            _replace_override(subclass, method, dict.fromkeys(names, _Binding()))
+        if earlier:
+            earlier.__get__(None, subclass)(**keywords)
+            return
+        # A decorator may have made `owner` anew, as a dataclass with slots does.
+        holder: Any = next(each for each in subclass.__mro__ if vars(each).get("__init_subclass__") is hook)
+        super(holder, subclass).__init_subclass__(**keywords)
+
+    hook: Any = classmethod(init_subclass)
+    type.__setattr__(owner, "__init_subclass__", hook)
+    return owner
+
+
 @contextmanager
 def called_as(function: object, name: str) -> Iterator[None]:
     """One function may serve several tools. This says which of them is being called."""

@@ -52,6 +52,24 @@ class Shop:
     @staticmethod
     def cancel(order): return real()
 
+@dataclasses.dataclass(slots=True)
+class Service:
+    def __init_subclass__(cls, label=None): cls.label = label
+    def run(self, order): return real()
+
+class Vip(Service, label="vip"):
+    def run(self, order): return real(), super().run(order)
+
+class Voucher(Vip):
+    def run(self, order): return real()
+
+class Gift(Voucher):
+    def run(self, order): return real()
+
+@dataclasses.dataclass(slots=True)
+class Carrier:
+    def send(self, order): raise NotImplementedError
+
 class Api:
     def __init__(self, path): self.path = path
     def __call__(self, order): return real()
@@ -112,7 +130,15 @@ def caught(order):
 async def trickled(order):
     return [item async for item in tools.trickle(order)]
 
+class Post(tools.Carrier):
+    def send(self, order): return tools.real()
+
+assert tools.Vip.label == "vip"
+
 RUN = {
+    "service": tools.Vip().run,
+    "voucher": tools.Gift().run,
+    "carrier": Post().send,
     "second_name": second_name,
     "fork": pool("fork"),
     "spawn": pool("spawn"),
@@ -154,9 +180,11 @@ NAMED = {name: name for name in ("held", "ship", "track", "pack", "wrap", "typed
 FUNCTIONS = {
     name: f"shop.tools:{path}" for name, path in {**NAMED, "nested": "build.nested", "cancel": "Shop.cancel"}.items()
 }
+METHODS = {"service": "Service.run", "voucher": "Voucher.run", "carrier": "Carrier.send"}
+FUNCTIONS |= {name: f"shop.tools:{path}" for name, path in METHODS.items()}
 FUNCTIONS["refund"] = "shop:pay_back"
 OF_REFUND = ["second_name", "fork", "spawn", "script", "module", "run_path"]
-OF_THEIR_OWN = ["held", "nested", "cancel", "ship", "track", "pack", "wrap"]
+OF_THEIR_OWN = ["held", "nested", "cancel", "ship", "track", "pack", "wrap", *METHODS]
 BANS = {
     "didNotCall": {"didNotCall": "refund"},
     "usedNoTools": "usedNoTools",
