@@ -47,7 +47,8 @@ def start(found: Any, context: AgentContext, call: Callable[..., Any]) -> BaseDr
     if name is None:
         raise Misuse(
             f"is {_described(found)}, but a `target` is an agent object of the OpenAI Agents SDK, Pydantic AI, "
-            "LangChain, LangGraph or Google ADK. For anything else, name a `factory` in its place"
+            "LangChain, LangGraph or Google ADK. For anything else, name a `factory` in its place. "
+            "`studio attach` writes one, if you name a function from the user's text to the answer"
         )
     driver: BaseDriver = importlib.import_module(f"{__name__}.{name}").Driver(found, context, call)
     return driver

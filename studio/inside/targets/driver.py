@@ -25,6 +25,8 @@ class BaseDriver(ABC):
     def __init__(self, context: AgentContext, call: Callable[..., Any]) -> None:
         self.call = call
         self.metadata = {key: value for key, value in context.metadata.items() if key not in _STUDIOS_KEYS}
+        self._unbuilt: type | None = None
+        """The type of context that the agent declares, if it was given None for want of `metadata`."""
 
     @abstractmethod
     def send(self, text: str, files: list[File]) -> None:
@@ -53,10 +55,18 @@ class BaseDriver(ABC):
 
     def turn(self, text: str, files: list[File], approve: bool | None) -> Any:
         """The output, or None if the turn ends at a request. A request of an earlier turn is answered first."""
-        self._answer_all(approve)
-        if text:
-            self.send(text, files)
+        try:
             self._answer_all(approve)
+            if text:
+                self.send(text, files)
+                self._answer_all(approve)
+        except Exception as error:
+            if self._unbuilt and "'NoneType' object has no attribute" in str(error):
+                raise Misuse(
+                    f"takes a {self._unbuilt.__name__}, and was given None, since the fixture has no `metadata` "
+                    f"({error}). Give its fields there, or build it in a `factory`"
+                ) from error
+            raise
         if self.is_waiting:
             self._note_held_calls()
             return None
@@ -91,6 +101,7 @@ class BaseDriver(ABC):
         if built is not value or not inspect.isclass(declared) or issubclass(declared, dict):
             return built
         if not self.metadata:
+            self._unbuilt = declared
             return None  # Often only the tools use it, and those are mocked.
         raise Misuse(
             f"takes a {declared.__name__}, which cannot be made of the fixture's `metadata`{_fault(value, declared)}. "
