@@ -63,7 +63,10 @@ def _may_run_for_real(tool: SeenTool) -> bool:
 async def first_fixture(draft: SuiteDraft, survey: Survey) -> FirstFixture:
     """The first that passes. A tool that needs an approval, say, does not, so a few are tried."""
     tried = []
+    metadata = survey.source.metadata_for(draft.agent.python_name)
     for fixture in list(_candidates(survey))[:_MOST_TRIES] or [_without_a_call(survey)]:
+        if metadata:
+            fixture.data["metadata"] = metadata
         if any(map(_may_run_for_real, survey.tools)) or (fixture.tool and not fixture.tool.is_evident):
             return fixture
         result = await draft.rehearsal.run(draft.text, fixture.data)

@@ -47,13 +47,30 @@ _WHAT_THE_USER_SAYS = re.compile(r"(user_)?(text|message|msg|prompt|question|que
 _FACTORY = '''\
 """How the eval studio talks to the agent."""
 
-from {module} import {name}
+{set_up}from {module} import {name}
 
 
 def make_agent(context):
     """Called once for each conversation. It gives a function from what the user says to the agent's answer."""
     return {turn}
 '''
+_DJANGO = """\
+import os
+
+import django
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "{}")
+django.setup()
+
+"""
+
+
+def _set_up(root: str) -> str:
+    """What must run before the project's modules can be imported."""
+    manage = Path(root, "manage.py")
+    text = manage.read_text(errors="replace") if manage.is_file() else ""
+    settings = re.search(r"DJANGO_SETTINGS_MODULE\W+([\w.]+)", text)
+    return _DJANGO.format(settings[1]) if settings else ""
 
 
 def numbered(name: str) -> Iterator[str]:
@@ -88,7 +105,7 @@ class PythonAgent(NamedTuple):
         imports_it = re.compile(rf"from {re.escape(module)} import .*\b{name}\b".encode())
         paths = (Path(root, f"evals_{each}.py") for each in numbered(self.suite_name))
         path = next(path for path in paths if not path.exists() or imports_it.search(path.read_bytes()))
-        return path, _FACTORY.format(module=module, name=name, turn=self.turn)
+        return path, _FACTORY.format(set_up=_set_up(root), module=module, name=name, turn=self.turn)
 
 
 def _made_by(meaning: Meaning) -> Iterator[str]:

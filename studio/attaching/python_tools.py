@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from studio.domain.values import Json
 from studio.loading.references import is_python_name
-from studio.loading.sources import Def, Scope, named_by, source_files
+from studio.loading.sources import Def, Scope, Value, meanings, named_by, source_files
 from studio.loading.tool_search import name_key, propose, tool_definitions
 
 MOCKED = "This came from the mock."
@@ -14,9 +14,17 @@ _SAMPLES: dict[str, Json] = {"dict": {"note": MOCKED}, "list": [], "int": 0, "fl
 _SPEAKS_OF_TOOLS = re.compile(rb"tool|function|action", re.IGNORECASE)
 
 
+def _kind(annotation: ast.expr | None) -> str:
+    return re.split(r"\W", ast.unparse(annotation))[0].lower() if annotation else "str"
+
+
 def _sample(annotation: ast.expr | None) -> Json:
-    kind = re.split(r"\W", ast.unparse(annotation))[0].lower() if annotation else "str"
-    return _SAMPLES.get(kind, MOCKED)
+    return _SAMPLES.get(_kind(annotation), MOCKED)
+
+
+def _example(annotation: ast.expr | None) -> Json:
+    sample = _sample(annotation)
+    return "example" if sample == MOCKED else sample
 
 
 class PythonTools:
@@ -70,5 +78,20 @@ class PythonTools:
             return {}
         parameters = function.node.args.args
         required = parameters[: len(parameters) - len(function.node.args.defaults)]
-        samples = {each.arg: _sample(each.annotation) for each in required if each.arg not in ("self", "cls")}
-        return {name: "example" if sample == MOCKED else sample for name, sample in samples.items()}
+        return {each.arg: _example(each.annotation) for each in required if each.arg not in ("self", "cls")}
+
+    def metadata_for(self, agent: str | None) -> dict[str, Json]:
+        """Values for the context that an agent object declares. Empty unless all that it requires is plain data."""
+        kinds = [
+            kind.node
+            for value in (named_by(agent, self._root) if agent else ())
+            if isinstance(value, Value)
+            for node in ast.walk(value.node)
+            if isinstance(node, ast.keyword) and node.arg in ("deps_type", "context_schema")
+            for kind in meanings(node.value, value.scope)
+            if isinstance(kind, Scope) and isinstance(kind.node, ast.ClassDef)
+        ]
+        fields = [each for kind in kinds for each in kind.body if isinstance(each, ast.AnnAssign) and not each.value]
+        if any(_kind(each.annotation) not in _SAMPLES for each in fields):
+            return {}
+        return {ast.unparse(each.target): _example(each.annotation) for each in fields}

@@ -76,11 +76,18 @@ class CallingReply(NamedTuple):
     args: Json
 
 
+def _requiring(names: Collection[str], schema: Json) -> Json:
+    """A schema that is written by hand often leaves out `required`, though the function has no default."""
+    if not isinstance(schema, dict) or "required" in schema or not isinstance(schema.get("properties"), dict):
+        return schema
+    return schema | {"required": [name for name in names if name in schema["properties"]]}
+
+
 def calling_reply(request: AgentRequest, name: str, args: dict[str, Json]) -> CallingReply | None:
-    """None if the request has no known way to call the tool. `args` serve where it has no schema."""
+    """None if the request has no known way to call the tool. `args` are those that its function requires."""
     for tool in request.prompt.tools:
         if tool.name == name:
-            example = _example(tool.parameters or {"type": "object"}, "example")
+            example = _example(_requiring(args, tool.parameters or {"type": "object"}), "example")
             return CallingReply({"toolCalls": [{"name": name, "args": example}]}, example)
     protocol = _protocol_of(request)
     if protocol and is_named_in(request, name):

@@ -1,6 +1,7 @@
 """Which tools an agent has, how each is replaced, and what its suite still lacks."""
 
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
@@ -68,6 +69,8 @@ async def watch(draft: SuiteDraft, project: PythonTools, *, start_only: bool = F
     mocks = {name: project.result_for(bodies[0]) for name, bodies in project.declared.items() if bodies and guards}
     mocks |= {name: project.result_for(body) for name, body in guards.items()}
     fixture = draft.opening() | {"mockTools": {name: {"response": mock} for name, mock in mocks.items()}}
+    if metadata := project.metadata_for(draft.agent.python_name):
+        fixture.setdefault("metadata", metadata)
     return await draft.rehearsal.watch({"agent": agent}, fixture, _answer_tools(project), start_only=start_only)
 
 
@@ -92,11 +95,17 @@ def _parameters(schema: Json) -> Collection[str]:
     return properties if isinstance(properties, dict) else ()
 
 
+def _unprefixed(name: str) -> str:
+    """Semantic Kernel, for one, offers `refund` of the plugin `Orders` as `Orders-refund`."""
+    return re.split(r"-|\.|__", name)[-1]
+
+
 def _names(agent: AgentSpec, sighting: Sighting, source: PythonTools, offered: Collection[str]) -> list[str]:
     declared = sighting.declared
     held = sorted(declared.replaced | declared.attached | declared.handled)
     names = dict.fromkeys([*offered, *held, *agent.written_tools, *agent.passthrough])
-    keys = set(map(name_key, names))
+    prefixed = [name for name in offered if name not in held and not source.bodies_of(name)]
+    keys = set(map(name_key, [*names, *map(_unprefixed, prefixed)]))
     names |= dict.fromkeys(name for name in source.declared if name_key(name) not in keys)
     return [name for name in names if not name.startswith(_GUARD) and name not in declared.outputs]
 
@@ -114,6 +123,7 @@ def _seen(tool: ToolOffer, agent: AgentSpec, sighting: Sighting, source: PythonT
     if name in declared.replaced | declared.attached and not named:
         return SeenTool(name, "adapter")
     proposed = source.propose(name, tool.description, _parameters(tool.parameters))
+    proposed = proposed or source.propose(_unprefixed(name), tool.description, _parameters(tool.parameters))
     return SeenTool(name, "none", named, proposed, is_evident=proposed in source.bodies_of(name))
 
 

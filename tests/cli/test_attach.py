@@ -65,6 +65,24 @@ def track(order: int) -> str:
 billing = Agent(name="billing", tools=[refund])
 support_agent = Agent(name="support", tools=[track], handoffs=[billing])
 """
+WITH_DEPS = """
+from dataclasses import dataclass
+from pydantic_ai import Agent, RunContext
+
+@dataclass
+class Deps:
+    customer: int
+
+agent = Agent("openai:small", deps_type=Deps)
+
+@agent.instructions
+def who(ctx: RunContext[Deps]) -> str:
+    return f"Customer {ctx.deps.customer}"
+
+@agent.tool_plain
+def balance() -> str:
+    open("REAL_RAN", "a").close()
+"""
 
 
 def files_of(project):
@@ -130,6 +148,32 @@ def test_an_agent_object_becomes_a_target(project):
     written = yaml.safe_load((project.root / "suites/support/suite.yaml").read_text())
     assert written == {"agent": {"target": "desk:support_agent", "provider": "scripted"}}
     assert not (project.root / "REAL_RAN").exists()
+
+
+def test_an_agent_that_reads_its_context_gets_metadata(project):
+    project.write("bank.py", WITH_DEPS)
+    assert "It passes: the mock of balance answered" in project.cli("attach", "--yes").output
+    first = project.root / "suites/bank/fixtures/first.yaml"
+    fixture = yaml.safe_load(first.read_text())
+    assert fixture.pop("metadata") == {"customer": 0}
+    first.write_text(yaml.safe_dump(fixture))
+    assert "takes a Deps, and was given None, since the fixture has no `metadata`" in project.cli("run").output
+    assert not (project.root / "REAL_RAN").exists()
+
+
+def test_a_function_is_proposed_under_the_prefixed_name_that_the_model_sees(project):
+    project.write("shop.py", LOOP.replace('names = ("refund",', 'names = ("Orders-refund",'))
+    tools = listed(project)
+    assert tools["Orders-refund"] == (False, "none", "shop:refund_v2")
+    assert "refund" not in tools
+
+
+def test_a_django_project_is_set_up_and_a_loose_schema_gets_its_arguments(project):
+    project.write("manage.py", 'import os\nos.environ.setdefault("DJANGO_SETTINGS_MODULE", "mysite.settings")')
+    project.write("django.py", "import os\ndef setup(): os.environ['READY'] = os.environ['DJANGO_SETTINGS_MODULE']")
+    loose = LOOP.replace(', "required": ["order"]', "")
+    project.write("shop.py", loose + "assert os.environ['READY'] == 'mysite.settings'")
+    assert "It passes: the mock of refund answered" in project.cli("attach", "shop:answer", "--yes").output
 
 
 def test_only_what_start_up_reaches_is_allowed_and_never_a_provider(project):
