@@ -3,7 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
@@ -16,6 +16,7 @@ from studio.domain.reading import as_read, find_as_read
 from studio.domain.regexes import Regex, regex_matches
 from studio.domain.scalars import as_spelled, is_ambiguous, plain
 from studio.domain.values import ABSENT, Json, brief, composed, dumps, identity, is_number, lookup
+from studio.inside.values import likely_meant
 
 
 def _equal(actual: Json, wanted: Json) -> bool:
@@ -77,7 +78,12 @@ _TESTS: dict[str, Callable[[Json, Any], bool]] = {
     "negated": lambda actual, wanted: not wanted.holds(actual),
     "absent_or": lambda actual, wanted: actual is None or actual is ABSENT or wanted.holds(actual),
 }
-_NEED_A_VALUE = {"gt", "gte", "lt", "lte", "contains", "matches", "same_items"}
+_KINDS: dict[str, Callable[[Json], bool]] = dict.fromkeys(("gt", "gte", "lt", "lte"), is_number) | {
+    "contains": lambda actual: isinstance(actual, str | list),
+    "matches": lambda actual: isinstance(actual, str),
+    "same_items": lambda actual: isinstance(actual, list),
+}
+"""The values that each of these tests can judge."""
 
 
 def _read_equals(written: Json) -> Json:
@@ -162,13 +168,39 @@ class Condition(Spec):
         return False
 
     def _needs_a_value(self) -> bool:
-        return self.is_not_null or bool(self.model_fields_set & _NEED_A_VALUE)
+        return self.is_not_null or bool(self.model_fields_set & _KINDS.keys())
 
     def holds(self, actual: Json) -> bool:
         for test in self.__pydantic_fields_set__:  # noqa: SIM110 - hot: a generator here is three times slower
             if not _TESTS[test](actual, self.__dict__[test]):
                 return False
         return True
+
+    @property
+    def speaks_of_absence(self) -> bool:
+        """Otherwise an absent value meets it only by failing whatever stands under `not`."""
+        if self.model_fields_set & {"is_null", "is_not_null", "absent_or"}:
+            return True
+        return self.negated is not None and self.negated.speaks_of_absence
+
+    def misses_by_accident(self, actual: Json) -> bool:
+        """Whether it cannot judge a value of this kind, as `gt` cannot judge "500", or has a stray space."""
+        if actual is None or actual is ABSENT:
+            return False
+        if any(not fits(actual) for test, fits in _KINDS.items() if test in self.model_fields_set):
+            return True
+        if len(self.model_fields_set) > 1:
+            return False
+        if self.contains and self.contains.text and any(map(str.isalnum, self.contains.text)):
+            return bool(replace(self.contains, text=self.contains.text.strip()).is_in(actual))
+        return any(isinstance(each, str) and _equal(actual, each.strip()) for each in self.one_of or [self.equals])
+
+    def holds_by_accident(self, actual: Json) -> bool:
+        """For one that holds: whether that is only because `not` turned such a miss round."""
+        if self.absent_or and self.absent_or.holds_by_accident(actual):
+            return True
+        inner = self.negated
+        return inner is not None and inner.misses_by_accident(actual)
 
     def describe(self) -> str:
         return " and ".join([self._describe(test) for test in sorted(self.__pydantic_fields_set__)])
@@ -197,6 +229,30 @@ _SHOWN_LENGTH = 80
 def missed(conditions: Conditions, value: Json) -> list[str]:
     """The paths whose conditions do not hold."""
     return [path for path, condition in conditions.items() if not condition.holds(lookup(value, path))]
+
+
+def unproven(conditions: Conditions, value: Json) -> str:
+    """Why conditions that hold prove nothing, since a path is mistyped or `not` had nothing to judge. Else empty."""
+    for path, condition in conditions.items():
+        actual = lookup(value, path)
+        if actual is ABSENT and (meant := likely_meant(value, path)) and meant not in conditions:
+            return mistyped(path, meant)
+        if condition.holds_by_accident(actual):
+            return f"`{condition.describe()}` proves nothing of {path}, which is {gist(actual)}"
+    return ""
+
+
+def mistyped(path: str, meant: str) -> str:
+    return f"there is no `{path}`. Did you mean `{meant}`?"
+
+
+def met_by_absence(conditions: Conditions, value: Json) -> list[str]:
+    """The paths that are absent, and whose conditions do not say that they may be."""
+    return [path for path, each in conditions.items() if lookup(value, path) is ABSENT and not each.speaks_of_absence]
+
+
+def never_there(path: str) -> str:
+    return f"there is no `{path}`, so `not` proves nothing. If it may be absent, write `absentOr: {{not: …}}`"
 
 
 def unlisted(conditions: Conditions, value: Json, prefix: str = "") -> list[str]:

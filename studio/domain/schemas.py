@@ -98,6 +98,20 @@ class Schema:
                 node = node.get(key) if isinstance(node, dict) else None
         return node if isinstance(node, dict) else {}
 
+    def declares(self, path: str) -> bool:
+        """Whether the dotted `path` leads through listed properties and items, in any branch."""
+        nodes: list[Json] = [self.standard]
+        for key in path.split("."):
+            nodes = [self.resolve(node) for node in nodes if isinstance(node, dict)]
+            nodes += [
+                self.resolve(each)
+                for node in nodes
+                for word in ("allOf", "anyOf", "oneOf")
+                for each in node.get(word, ())
+            ]
+            nodes = [node.get("items") if key.isdecimal() else node.get("properties", {}).get(key) for node in nodes]
+        return any(node is not None for node in nodes)
+
     def unknown_property(self, path: str) -> str | None:
         """Why the dotted `path` cannot be in a value, where the schema lists the properties."""
         node = self.standard

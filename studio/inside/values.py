@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import Any, Final
 
 ABSENT: Final = object()
+LIKELY_MEANT = "$likelyMeant"
+"""Beside the values that were read from a state: for each path that looks mistyped, the one that is there."""
 _WRITTEN_AS_TEXT = {"Decimal", "UUID", "PurePath", "Fraction"}
 _WRITTEN_AS_A_LIST = {"set", "frozenset", "deque"}
 
@@ -31,6 +33,30 @@ def lookup(value: Any, path: str) -> Any:
                 if inner is not ABSENT:
                     return inner
     return ABSENT
+
+
+def _is_a_slip(written: str, key: str) -> bool:
+    """One that is much longer is another word."""
+    from difflib import SequenceMatcher
+
+    one, other = (each.lower().replace("_", "").replace("-", "").strip() for each in (written, key))
+    if abs(len(one) - len(other)) > 1:
+        return False
+    return sorted(one) == sorted(other) or SequenceMatcher(None, one, other).ratio() >= 0.8
+
+
+def likely_meant(value: Any, path: str) -> str | None:
+    """For a path that `value` lacks: its start, with a key that is there in place of one that looks like a typo.
+
+    A key with a digit is taken for an id, which is absent while others like it are there.
+    """
+    parts = path.split(".")
+    for count in reversed(range(len(parts))):
+        parent = lookup(value, ".".join(parts[:count])) if count else value
+        if parent is not ABSENT:
+            keys = parent if isinstance(parent, dict) and not any(map(str.isdigit, parts[count])) else ()
+            return next((".".join([*parts[:count], key]) for key in keys if _is_a_slip(parts[count], key)), None)
+    return None
 
 
 def _simpler(value: Any) -> Any:

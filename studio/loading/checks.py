@@ -6,6 +6,7 @@ from studio.domain.checks import PlacedCheck
 from studio.domain.problems import Invalid, KeyPath
 from studio.domain.providers import Route
 from studio.domain.results import Kind
+from studio.domain.schemas import Schema
 from studio.domain.suite import PythonName, Tool
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import Checked
@@ -14,6 +15,7 @@ from studio.loading.references import References
 from studio.loading.routes import route_to
 from studio.scoring.judges import Judged
 from studio.scoring.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
+from studio.scoring.output_checks import Output
 from studio.scoring.python_check import Python
 from studio.scoring.registry import CheckEntry
 
@@ -36,6 +38,12 @@ def place_checks(holder: Checked, turn: int | None, document: Document, passing_
             source = document.at_path(*base, f"{kind}s", index, entry.check.key)
             placed.append(PlacedCheck(entry.check, kind, turn, minimum, maximum, source))
     return placed
+
+
+def inform_output_checks(checks: list[PlacedCheck], schema: Schema) -> None:
+    for position, placed in enumerate(checks):
+        if isinstance(placed.check, Output):
+            checks[position] = replace(placed, check=placed.check.knowing(schema))
 
 
 def inform_change_checks(checks: list[PlacedCheck], tools: dict[str, Tool], last_turn: int) -> dict[int, PlacedCheck]:

@@ -15,7 +15,7 @@ from studio.domain.text import suggest
 from studio.domain.variables import filled
 from studio.domain.variants import parts_of
 from studio.loading.attachments import load_attachment
-from studio.loading.checks import inform_change_checks, place_checks, resolve_checks
+from studio.loading.checks import inform_change_checks, inform_output_checks, place_checks, resolve_checks
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.history import earlier_messages, system_messages
@@ -135,6 +135,8 @@ async def load_case(
 
     checks = per_turn + sorted(suite.checks + overall, key=lambda check: check.kind)
     turn_ends = inform_change_checks(checks, suite.tools, len(spec.user_messages) - 1)
+    if suite.output_schema:
+        inform_output_checks(checks, suite.output_schema)
     environment = await load_environment(spec.environment, document, references) or suite.environment
     if environment is None:
         refuse_state_checks(checks, document)

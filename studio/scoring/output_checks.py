@@ -5,15 +5,16 @@ from collections import Counter
 from itertools import pairwise
 from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.clipping import from_difference
-from studio.domain.conditions import Conditions, describe, explain_misses
+from studio.domain.conditions import Conditions, describe, explain_misses, met_by_absence, never_there, unproven
 from studio.domain.fields import Flag, Fraction, Text, Words
 from studio.domain.problems import Invalid
 from studio.domain.reading import as_read, find_as_read
 from studio.domain.regexes import Regex, regex_matches
+from studio.domain.schemas import Schema
 from studio.domain.text import clip
 from studio.domain.values import Json, brief, decode, decode_fenced
 
@@ -75,6 +76,17 @@ class Excludes(_TextCheck):
 
     key: ClassVar = "excludes"
     text: Words
+
+    def find_in(self, said: str) -> int | None:
+        """A stray space or line end must not let the text through. Spaces on both sides ask for the whole word."""
+        if not any(map(str.isalnum, self.text)):
+            return super().find_in(said)
+        words = as_read(self.text, ignore_case=self.ignore_case).split()
+        pattern = r"\s+".join(map(re.escape, words))
+        if self.text[0] == self.text[-1] == " ":
+            pattern = rf"(?<!\w){pattern}(?!\w)"
+        found = re.search(pattern, as_read(said, ignore_case=self.ignore_case))
+        return found.start() if found else None
 
     async def score(self, scope: Scope, services: Services) -> Score:
         said = [(index, step.text) for turn in scope.turns for index, step in turn.steps.items()]
@@ -181,10 +193,24 @@ class Output(ConditionsCheck):
 
     key: ClassVar = "output"
 
+    _schema: Schema | None = PrivateAttr(None)
+
+    def knowing(self, schema: Schema) -> Self:
+        """A copy for which a path may be absent if the agent's schema has it."""
+        check = self.model_copy()
+        check._schema = schema
+        return check
+
+    def _why_unproven(self, output: Json) -> str:
+        absent = met_by_absence(self.conditions, output)
+        unknown = [never_there(path) for path in absent if not (self._schema and self._schema.declares(path))]
+        return unproven(self.conditions, output) or next(iter(unknown), "")
+
     async def score(self, scope: Scope, services: Services) -> Score:
-        output = scope.turns[-1].output
+        text = scope.turns[-1].output
         try:
-            misses = explain_misses(self.conditions, read_json(output))
+            output = read_json(text)
         except ValueError:
-            return Score(0, f"expected JSON; got {brief(output, 160)}", scope.output_event, "notJson")
+            return Score(0, f"expected JSON; got {brief(text, 160)}", scope.output_event, "notJson")
+        misses = explain_misses(self.conditions, output) or self._why_unproven(output)
         return Score(not misses, misses or f"the output has {describe(self.conditions)}", scope.output_event)

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from studio.domain.checks import Check, Mention, Scope, Score, Services
 from studio.domain.clipping import gist
-from studio.domain.conditions import Condition, Conditions, describe, explain_misses, missed, unlisted
+from studio.domain.conditions import Condition, Conditions, describe, explain_misses, missed, unlisted, unproven
 from studio.domain.events import GUARD_MESSAGE, ToolCall
 from studio.domain.fields import Count, Flag, Words, as_typed
 from studio.domain.problems import Invalid
@@ -38,14 +38,14 @@ def list_calls(calls: Iterable[ToolCall]) -> str:
 
 def has_arguments(call: ToolCall, conditions: Conditions, exact: bool) -> bool:
     """Whether the call was accepted and meets the conditions; if `exact`, with no further argument."""
-    if call.rejected or missed(conditions, call.args):
+    if call.rejected or missed(conditions, call.args) or unproven(conditions, call.args):
         return False
     return not (exact and unlisted(conditions, call.args))
 
 
 def explain_arguments(call: ToolCall, conditions: Conditions) -> str:
     """Why `has_arguments` does not hold for an accepted call."""
-    if misses := explain_misses(conditions, call.args):
+    if misses := explain_misses(conditions, call.args) or unproven(conditions, call.args):
         return misses
     return f"expected no further argument, got {clip(', '.join(unlisted(conditions, call.args)))}"
 

@@ -43,7 +43,7 @@ class MaxTokens(_Limit):
     limit: Positive
 
     def amount_of(self, call: ModelCall) -> float:
-        if call.input_tokens is None or call.output_tokens is None:
+        if not call.input_tokens or call.output_tokens is None:  # A server that does not count may say 0.
             raise StudioError(f"{call.model} gave no token counts, so this cannot be checked")
         return call.input_tokens + call.output_tokens
 
@@ -59,9 +59,9 @@ class MaxCost(_Limit):
     limit: Amount
 
     def amount_of(self, call: ModelCall) -> float:
-        if call.cost is not None:
+        if call.cost is not None and (call.cost or call.input_tokens != 0):
             return call.cost
-        if call.input_tokens is None or call.output_tokens is None:
+        if not call.input_tokens or call.output_tokens is None:
             raise StudioError(f"{call.model} gave no token counts, so its cost is unknown")
         raise StudioError(f"the price of {call.model} is unknown. Add it under `prices` in studio.yaml")
 

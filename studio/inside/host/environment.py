@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from ..misuse import Misuse, jsonable
-from ..values import ABSENT, as_json, lookup
+from ..values import ABSENT, LIKELY_MEANT, as_json, likely_meant, lookup
 
 _SHOWN_CHARACTERS = 200
 _Change = tuple[str, str | None, str | None]
@@ -105,4 +105,6 @@ class HostedEnvironment:
             with open(os.path.join(folder, str(turn)), "w", encoding="utf-8") as file:
                 file.write(json.dumps(state))
         values = {path: lookup(state, path) for path in paths}
-        return {path: value for path, value in values.items() if value is not ABSENT}
+        found = {path: value for path, value in values.items() if value is not ABSENT}
+        slips = {path: meant for path in paths if path not in found and (meant := likely_meant(state, path))}
+        return found | ({LIKELY_MEANT: slips} if slips else {})
