@@ -35,18 +35,22 @@ class BaselineCheck:
         await together(map(self._check, flips))
 
     async def run_unasked(self, flips: list[Flip]) -> None:
-        """One at a time, so that a local model stays free for the next save. It pays nothing, and runs no real tool."""
+        """One at a time, so that a local model stays free for the next save. It pays nothing.
+
+        It leaves out an agent that may run a real tool or reach another host, which no copy of the files can contain.
+        """
         self._sides.batch.run.payees = set()
         self._sides.batch.run.declined = True
         for flip in flips:
-            await self._check(flip, may_run_real_tools=False)
+            await self._check(flip, may_reach_out=False)
 
-    async def _check(self, flip: Flip, *, may_run_real_tools: bool = True) -> None:
+    async def _check(self, flip: Flip, *, may_reach_out: bool = True) -> None:
         confirmation = None
         try:
             base = self._baselines.of(flip.key)
             cases = [await self._baseline_case(base, flip.key), await self._sides.working_tree.case(flip.key)]
-            if may_run_real_tools or not any(case.suite.agent.passthrough for case in cases):
+            agents = [case.suite.agent for case in cases]
+            if may_reach_out or not any(agent.passthrough or agent.allow for agent in agents):
                 confirmation = await self._decide(flip, base)
         except Refusal as refusal:
             confirmation = Confirmation("unconfirmable", str(refusal))

@@ -5,7 +5,7 @@ import os
 from studio.comparing.other_agents import Refusal
 from studio.comparing.sides import Side, Sides
 from studio.loading.discovery import SUITE_FILE
-from studio.loading.files import digest_of
+from studio.loading.files import digest_of, listing_of
 from studio.store.agents import KeptAgent
 
 _CANNOT = "the baseline cannot be asked again"
@@ -22,6 +22,12 @@ def changed_files(before: KeptAgent, now: KeptAgent) -> list[str]:
     if before.spec == now.spec:
         return [name for name in names if os.path.basename(name) != SUITE_FILE]
     return names
+
+
+def _added_to(folder: str, listing: bytes) -> list[str]:
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    known = {*os.fsdecode(listing).split("/"), "__pycache__"}
+    return [os.path.join(folder, name) for name in names if name not in known]
 
 
 class BaselineSides:
@@ -49,10 +55,13 @@ class BaselineSides:
         replacements: dict[str, bytes | None] = {}
         for name, digest in agent.digests.items():
             path = os.path.normpath(os.path.join(root, name))
-            if digest_of(path) == digest:
+            is_listing = name.endswith("/")
+            if digest_of(listing_of(path) if is_listing else path) == digest:
                 continue
             if digest is None:
                 replacements[path] = None
+            elif is_listing and digest in agent.contents:
+                replacements |= dict.fromkeys(_added_to(path, agent.contents[digest]))
             elif digest in agent.contents:
                 replacements[path] = agent.contents[digest]
             else:

@@ -15,15 +15,15 @@ import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Self
 
 from msgspec.structs import replace
 
 from studio.agents.hosting import Hosting
-from studio.comparing.other_agents import OtherAgents, agent_files, content_of
-from studio.comparing.revisions import Version, read_revision
-from studio.comparing.trees import ALWAYS_CURRENT, Replacements, located
+from studio.comparing.other_agents import OtherAgents, Refusal
+from studio.comparing.revisions import read_revision
+from studio.comparing.versions import ALWAYS_CURRENT, Replacements, Version, content_of, located
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.problems import StudioError
@@ -74,16 +74,17 @@ class Side:
         variants = [variant] if variant else list(sides.session.loader.variants)
         self._loader = Loader(self._files, self._hosting, model, variants)
         self._loader.keyword = sides.session.settings.keyword
+        say = partial(asyncio.get_running_loop().call_soon_threadsafe, sides.session.listener.notice)
         self._others = {
-            root: OtherAgents(version, model, self._files, self._hosting) for root, version in (versions or {}).items()
+            root: OtherAgents(version, model, self._files, self._hosting, say)
+            for root, version in (versions or dict.fromkeys(sides.roots, Version())).items()
         }
         self._loaded: dict[str, dict[CaseId, Case | BrokenFixture]] = {}
 
-    @cached_property
+    @property
     def has_other_files(self) -> bool:
         """Whether any file differs from the working tree's, the agent's or not."""
-        versions = [others.version for others in self._others.values()]
-        return any(data != content_of(path) for each in versions for path, data in each.replacements.items())
+        return any(others.version.may_differ for others in self._others.values())
 
     async def working_cases(self, file: FixtureFile) -> dict[CaseId, Case | BrokenFixture]:
         """What a fixture's file loads to, before the agent of other files is put in."""
@@ -109,9 +110,7 @@ class Side:
     async def case(self, key: str) -> Case:
         """One of the session's cases, with this side's agent. Raises StudioError if either does not load."""
         working = await self._working_case(key)
-        case = working
-        if others := self._others.get(working.file.root):
-            case = await others.case_for(working)
+        case = await self._others[working.file.root].case_for(working)
         self._sides.batch.likely_payees |= payees_of(case)
         return case
 
@@ -130,8 +129,9 @@ class Side:
         job = Job(case, workspace, run, len(trials), False, lambda events: None, lambda: None)
         job.numbers = trials
         job.scoring_suite = working.suite
-        result = await self._sides.run(self._runner, job)
-        if self.has_other_files and (others := self._others.get(root)):
+        others = self._others[root]
+        result = await others.run_in_copy(case, partial(self._sides.run, self._runner, job))
+        if self.has_other_files:
             for trial in result.trials:
                 others.check_what_ran(case, trial, root)
         if self._variant:
@@ -146,12 +146,13 @@ class Side:
         """
         working = await self._working_case(key)
         root = working.file.root
-        others = self._others.get(root)
-        if others is None:
-            return []
+        others = self._others[root]
         head = self._sides.working_tree
-        paths = others.files_of(await self.case(key))
-        paths.update(map(located, agent_files(working, head._files)))
+        case = await self.case(key)
+        if link := others.changed_link_of(case):
+            name = relative(link, os.path.realpath(root))
+            raise Refusal(f"the link {name} has changed, and only lines of files can be searched. Try it as it was")
+        paths = others.files_of(case) | head._others[root].files_of(await head.case(key))
         changed = []
         for path in sorted(paths & others.version.replacements.keys()):
             name = relative(path, os.path.realpath(root))
@@ -186,7 +187,7 @@ class Sides:
         self._slots = asyncio.Semaphore(session.concurrency)
         self._asking = asyncio.Lock()
         self.working_tree = self._add(WORKING_TREE, session.settings.model, None)
-        """The agent as the session runs it."""
+        """The agent as the session runs it, but in a copy of its own, like every side."""
 
     def _add(
         self, name: str, model: str | None, versions: dict[str, Version] | None, variant: str | None = None
@@ -195,14 +196,14 @@ class Sides:
         return self._sides[-1]
 
     @property
-    def _roots(self) -> set[str]:
+    def roots(self) -> set[str]:
         return {file.root for file in self.session.fixtures.values()}
 
     async def named(self, name: str) -> Side:
         """The side that a user writes as `git:REV`, `provider:model` or a variant's name. Raises StudioError."""
         if name.startswith(_GIT):
             revision = name.removeprefix(_GIT)
-            versions = {root: await asyncio.to_thread(read_revision, root, revision) for root in self._roots}
+            versions = {root: await asyncio.to_thread(read_revision, root, revision) for root in self.roots}
             return self._add(name, self.session.settings.model, versions)
         if parts_of(name).model == name:
             return self._add(name, name, None)
@@ -214,9 +215,7 @@ class Sides:
         files = {
             located(path): data for path, data in replacements.items() if os.path.basename(path) not in ALWAYS_CURRENT
         }
-        if not files:
-            return self._add(name, model, None)
-        return self._add(name, model, dict.fromkeys(self._roots, Version(files)))
+        return self._add(name, model, dict.fromkeys(self.roots, Version(files)))
 
     def expect(self, conversations: Mapping[str, int]) -> None:
         """Says how many conversations each case may take at most. `confirmAbove` and the question go by that."""

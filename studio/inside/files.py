@@ -13,6 +13,7 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
 
+from .confinement import fetch
 from .journal import Journal
 from .patching import Unbound, on_audit
 
@@ -143,6 +144,7 @@ class FileObserver:
 
         def probe(path: Any, *args: Any, **keywords: Any) -> Any:
             if keywords.get("dir_fd") is None:
+                fetch(path)
                 self._read(path)
             return real(path, *args, **keywords)
 
@@ -174,6 +176,7 @@ class FileObserver:
                 if re.search(_WRITING_SQL, statement):
                     self._wrote(path)
 
+            fetch(path)
             self._read(path)
             self._read(f"{path}-wal")
             self._wrote(f"{path}-wal")  # Even a reader makes one.

@@ -5,6 +5,7 @@ import os
 import sys
 
 from .children import hook_children
+from .confinement import confine
 from .definitions import Definition, Definitions
 from .files import FileObserver, import_from_source
 from .journal import Journal
@@ -23,6 +24,7 @@ def start() -> None:
         pin_clock(os.environ["STUDIO_NOW"])
     _journal.path = settings["journal"]
     _journal.note("started", json.dumps(getattr(sys, "orig_argv", [])))
+    confine()
     keep_variables(settings["backstop"]["kept"])
     OutsideObserver(_journal, settings["backstop"], settings["offline"]).start()
     files = FileObserver(_journal, settings["root"], settings["system"], settings["ignored"])

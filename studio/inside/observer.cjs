@@ -139,6 +139,7 @@ if (settings) {
     wrote(to);
   });
   observeOutside();
+  if (process.env.STUDIO_SIDE) require("./confinement.cjs").start(before, watchCalls);
   require("./backstop.cjs").start(settings, note, ownPath);
   Module.syncBuiltinESMExports();
   observeModules();

@@ -50,7 +50,7 @@ class AgentKeeper:
         return {
             path: digest
             for path, digest in seen.items()
-            if digest != _FOLDER and path not in written and os.path.basename(path) not in ("", ".env", PROJECT_FILE)
+            if digest != _FOLDER and path not in written and os.path.basename(path) not in (".env", PROJECT_FILE)
         }
 
     def _take_down(self, suite: LoadedSuite, model: str | None) -> KeptAgent:
@@ -59,6 +59,11 @@ class AgentKeeper:
         for path, digest in sorted(self._digests(suite).items()):
             name = relative(path, suite.project.root)
             if not name.isprintable():
+                continue
+            if path.endswith(os.sep):
+                agent.digests[f"{name}/"] = digest
+                if digest is not None and (names := self._content(path, digest)) is not None:
+                    agent.contents[digest] = names
                 continue
             agent.digests[name] = digest
             # Whatever else an agent's own code reads may be its credentials.
@@ -73,7 +78,7 @@ class AgentKeeper:
     def _content(self, path: str, digest: int) -> bytes | None:
         if digest not in self._contents:
             with suppress(OSError):
-                data = read_bytes(path)
+                data = os.fsencode("/".join(os.listdir(path))) if path.endswith(os.sep) else read_bytes(path)
                 if digest_of(path) == digest:
                     self._contents[digest] = data if self._may_keep(data) else None
         return self._contents.get(digest)

@@ -19,7 +19,10 @@ class KeptAgent:
     spec: str
     """A digest of what suite.yaml says of it. The rest of that file is not the agent's."""
     digests: dict[str, int | None]
-    """Of its files, by their paths from the project's root. None stands for a file that it looked for in vain."""
+    """Of its files, by their paths from the project's root. None stands for a file that it looked for in vain.
+
+    A path that ends in a slash is a folder that it listed, whose content is its names with slashes between them.
+    """
     contents: dict[int, bytes]
     """By digest. A file that is large or may hold a secret is left out."""
 

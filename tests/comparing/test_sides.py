@@ -177,8 +177,4 @@ def test_node_runs_the_revision_with_the_installed_packages(lab, words):
     lab.write("node_modules/installed/index.js", "exports.mark = '!';")
     os.symlink("../words", lab.root / "node_modules/words")
     lab.write("words/index.mjs", "export const word = 'new';")
-    if words.startswith("."):
-        assert ask() == (["passed", "failed"], ["words/index.mjs"])
-    else:
-        with pytest.raises(Refusal, match=r"read the working tree's words/index.mjs"):
-            ask()
+    assert ask() == (["passed", "failed"], ["words/index.mjs"])

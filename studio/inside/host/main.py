@@ -1,11 +1,13 @@
 """The start of a host's process."""
 
+from ..confinement import confine
 from .link import Link
 from .modules import ProjectModules
 from .serving import Server
 
 
 def serve(root: str, role: str) -> None:
+    confine()
     link = Link()
     modules = ProjectModules(root, records_reads=role == "shared")
     if role == "shared":
