@@ -81,7 +81,7 @@ class OtherAgents:
     """The agents of one project in one version. Each suite's is loaded at its first use."""
 
     def __init__(
-        self, version: Version, model: str | None, files: FileTracker, hosting: Hosting, say: Callable[[str], object]
+        self, version: Version, model: str | None, files: FileTracker, hosting: Hosting, say: Callable[[str], None]
     ) -> None:
         self._say = say
         self.version = version

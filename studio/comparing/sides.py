@@ -74,7 +74,11 @@ class Side:
         variants = [variant] if variant else list(sides.session.loader.variants)
         self._loader = Loader(self._files, self._hosting, model, variants)
         self._loader.keyword = sides.session.settings.keyword
-        say = partial(asyncio.get_running_loop().call_soon_threadsafe, sides.session.listener.notice)
+        loop = asyncio.get_running_loop()
+
+        def say(text: str) -> None:
+            loop.call_soon_threadsafe(sides.session.listener.notice, text)
+
         self._others = {
             root: OtherAgents(version, model, self._files, self._hosting, say)
             for root, version in (versions or dict.fromkeys(sides.roots, Version())).items()

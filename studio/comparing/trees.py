@@ -84,7 +84,7 @@ class Tree:
     """
 
     def __init__(
-        self, version: Version, top: str | None, ignored: Collection[str], say: Callable[[str], object]
+        self, version: Version, top: str | None, ignored: Collection[str], say: Callable[[str], None]
     ) -> None:
         """`top`: the repository, or else the project. It is None if no code will run, and links then do for copies."""
         self._version = version
