@@ -83,9 +83,7 @@ class Tree:
     first a *placeholder*: a link that leads nowhere. `inside/confinement.py` asks for the copy when code comes to one.
     """
 
-    def __init__(
-        self, version: Version, top: str | None, ignored: Collection[str], say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, version: Version, top: str | None, ignored: Collection[str], say: Callable[[str], None]) -> None:
         """`top`: the repository, or else the project. It is None if no code will run, and links then do for copies."""
         self._version = version
         self._top = top and os.path.realpath(top)

@@ -1,5 +1,6 @@
 """Flips against the baseline: marked, confirmed, or found to be flaky."""
 
+import asyncio
 import sqlite3
 import sys
 import zlib
@@ -148,3 +149,16 @@ async def test_the_header_names_the_new_model_while_its_question_is_open(paid):
         await ui.press("m", *"lab:big", "enter")
         await ui.until(lambda: "lab:big" in words(ui) and ui.state.selected_case.activity)
         await ui.until(lambda: "lab:big" in ui.pane("status"))
+
+
+async def test_old_code_that_may_reach_another_host_is_not_run_unasked(lab, server):
+    lab.agent = {"command": [sys.executable, "agent.py"], "provider": "lab", "allow": ["shop.invalid"]}
+    lab.suite()
+    lab.fixture({"input": "Hi", "gates": [{"includes": "old"}]})
+    lab.write("agent.py", PYTHON_AGENT)
+    lab.write("shop/words.py", "WORD = 'old'")
+    async with studio() as ui:
+        lab.write("shop/words.py", "WORD = 'new'")
+        await ui.sees("↓?")
+        await asyncio.sleep(2)
+        assert len(server.take()) == 2
