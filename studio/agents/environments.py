@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from studio.agents.child import drop
 from studio.agents.hosting import Hosting
 from studio.agents.hosts import Host
+from studio.agents.shared_journal import STATE_PREFIX
 from studio.domain import limits
 from studio.domain.case import Case
 from studio.domain.checks import Check
 from studio.domain.events import ENVIRONMENT, StateChange, ToolCall, Turn
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.simulation import JOINED
-from studio.domain.suite import PythonName, Suite
+from studio.domain.suite import PythonName, Suite, Tool
 from studio.domain.values import Json
 from studio.engine.mocks import limit_error
 from studio.loading.files import Dependent
@@ -28,8 +29,13 @@ from studio.scoring.state_check import State
 def state_folder(case: Case) -> AbstractContextManager[str | None]:
     """Where the states wait for the case's Python scorers, if it has any, so that none passes through the studio."""
     if case.environment and case.scorers:
-        return TemporaryDirectory(prefix="studio-state-")
+        return TemporaryDirectory(prefix=STATE_PREFIX)
     return nullcontext()
+
+
+def _parameters_of(tool: Tool | None) -> list[str] | None:
+    schema = tool.input_schema.document if tool and tool.input_schema else {}
+    return list(schema.get("properties", ())) or None
 
 
 class OpenEnvironment:
@@ -66,26 +72,27 @@ class OpenEnvironment:
             self._failure = None
             return value
 
-    async def start(self) -> bool:
-        """False if an earlier conversation of this host has left its mark on the state."""
+    async def start(self) -> None:
         kept_turns = sorted({placed.turn for placed in self._checks if placed.turn is not None})
-        return bool(await self._ask("start_environment", self._environment.args, kept_turns))
+        await self._ask("start_environment", self._environment.args, kept_turns)
 
     async def answer(self, call: ToolCall) -> bool:
         """True if the same call got another answer last time, so that it is no repeat."""
         tool = self._case.suite.tools.get(call.name)
-        self._executions[call.name] += 1
-        if tool and tool.cap is not None and self._executions[call.name] > tool.cap:
-            call.mock = ENVIRONMENT
-            call.result = None
-            call.error = limit_error(call.name, tool.cap)
-            call.changes = []
-            return False
-        answer = await self._ask("call_environment", call.turn, call.name, call.args, limits.STATE_CHANGES + 1)
+        parameters = _parameters_of(tool)
+        answer = await self._ask(
+            "call_environment", call.turn, call.name, call.args, parameters, limits.STATE_CHANGES + 1
+        )
         call.mock = ENVIRONMENT
         call.result = answer["result"]
         call.error = answer["error"]
         call.changes = [StateChange(*change) for change in answer["changes"]]
+        self._executions[call.name] += 1
+        # Production has no such limit, so the call has had its effect on the state all the same.
+        if tool and tool.cap is not None and self._executions[call.name] > tool.cap:
+            call.result = None
+            call.error = limit_error(call.name, tool.cap)
+            return False
         if call.error is None:
             await self._patch_and_validate(call)
         outcome = (call.result, call.error)
@@ -135,10 +142,13 @@ async def open_environment(
     case: Case, suite: Suite, hosting: Hosting, log: Callable[[str], None]
 ) -> AsyncIterator[OpenEnvironment]:
     """A fresh environment, from the code of `suite`."""
-    while True:
-        async with hosting.environment_pool(suite).lease(log) as host:
-            environment = OpenEnvironment(case, suite, hosting, host)
-            if await environment.start():
-                yield environment
-                return
-            host.is_spoiled = True
+    assert case.environment
+
+    async def start(host: Host) -> OpenEnvironment:
+        environment = OpenEnvironment(case, suite, hosting, host)
+        await environment.start()
+        return environment
+
+    pool = hosting.environment_pool(suite, case.environment.factory)
+    async with pool.use(Dependent.fixture(case.file), log, start) as environment:
+        yield environment

@@ -11,7 +11,7 @@ from typing import Literal
 from studio.agents.child import Child
 from studio.agents.forks import Fork
 from studio.agents.observing import STARTUP, Journal, Observer, Readings
-from studio.agents.packages import Packages
+from studio.agents.shared_journal import SharedJournal
 from studio.domain.problems import StudioError
 from studio.domain.project import Project
 
@@ -26,7 +26,6 @@ class HostProcess:
     environment: dict[str, str]
     """What it started with. A fork has its parent's, and so its parent's token."""
     journal: Journal | None = None
-    """Only a process that runs an agent has one."""
     channel: socket.socket | None = None
     """Takes descriptors to it, for a fork."""
 
@@ -45,10 +44,13 @@ async def _start(command: list[str], root: str, environment: dict[str, str], kee
         raise StudioError(f"cannot start {command[0]}: {error.strerror}") from None
 
 
-async def start_shared_process(project: Project, packages: Packages) -> HostProcess:
-    environment = project.environment | packages.variables
-    child = await _start([project.python, _HOST, project.root, "shared"], project.root, environment)
-    return HostProcess(child, environment)
+async def start_shared_process(project: Project, journal: SharedJournal) -> HostProcess:
+    environment = project.environment | journal.variables(CAN_FORK)
+    with ExitStack() as on_failure:
+        on_failure.callback(journal.close)
+        child = await _start([project.python, _HOST, project.root, "shared"], project.root, environment)
+        on_failure.pop_all()
+    return HostProcess(child, environment, journal)
 
 
 async def start_agent_process(

@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from studio.agents.agent_pool import AgentPool
 from studio.agents.child import drop
-from studio.agents.hosts import ImportRecord
+from studio.agents.hosts import Host, ImportRecord
 from studio.agents.observing import Observer
 from studio.agents.pools import Pool, SharedPool
+from studio.agents.shared_journal import SharedJournal
 from studio.agents.spares import Spares
 from studio.agents.starters import Starters
 from studio.domain.suite import PythonName, Suite
@@ -35,20 +37,20 @@ class Hosting:
         pools = self._agent_pools
         owner = Dependent.of_suite("agentCode", suite)
         if owner not in pools:
-            imports = ImportRecord(self._files, owner, self.observer.packages)
+            imports = ImportRecord(self._files, owner)
             pools[owner] = AgentPool(suite, imports, pools.values(), self.starters, new_environment)
         return pools[owner]
 
-    def _shared_pool(self, pools: dict[Dependent, SharedPool], suite: Suite) -> SharedPool:
-        owner = Dependent("sharedCode", suite.folder, suite.project.root)
+    def _shared_pool(self, pools: dict[Dependent, SharedPool], suite: Suite, module: str | None) -> SharedPool:
+        owner = Dependent("sharedCode", suite.folder, suite.project.root, module)
         if owner not in pools:
-            imports = ImportRecord(self._files, owner, self.observer.packages)
-            pools[owner] = SharedPool(suite, imports, pools.values())
+            new_journal = partial(SharedJournal, self._files, self.observer)
+            pools[owner] = SharedPool(suite, ImportRecord(self._files, owner), pools.values(), new_journal)
         return pools[owner]
 
-    def environment_pool(self, suite: Suite) -> SharedPool:
+    def environment_pool(self, suite: Suite, factory: PythonName) -> SharedPool:
         """A conversation holds one of these throughout, so they are apart from those that scorers wait for."""
-        return self._shared_pool(self._environment_pools, suite)
+        return self._shared_pool(self._environment_pools, suite, factory.module)
 
     async def call(
         self,
@@ -60,8 +62,13 @@ class Hosting:
         log: Callable[[str], None] | None = None,
     ) -> Json:
         seconds = suite.project.spec.python_timeout
-        async with self._shared_pool(self._other_pools, suite).lease(log or drop) as host:
+        module = target.module if operation in ("function", "patch", "score") else None
+
+        async def call(host: Host) -> Json:
             return await host.call_within(seconds, reader, operation, target, *args)
+
+        async with self._shared_pool(self._other_pools, suite, module).use(reader, log or drop, call) as value:
+            return value
 
     def _all_pools(self) -> list[dict[Dependent, Any]]:
         return [self._agent_pools, self._environment_pools, self._other_pools]

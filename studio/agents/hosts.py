@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from studio.agents.child import AgentRaised, Child, Exited
 from studio.agents.host_processes import HostProcess
-from studio.agents.packages import Packages
 from studio.domain.problems import Problem, StudioError
 from studio.domain.suite import PythonName
 from studio.domain.values import Json
@@ -20,10 +19,9 @@ _KEYS = {"files", "log", "imported", "libraries", "contradicted"}
 class ImportRecord:
     """The files of the project that a pool's processes have imported."""
 
-    def __init__(self, files: FileTracker, owner: Dependent, packages: Packages) -> None:
+    def __init__(self, files: FileTracker, owner: Dependent) -> None:
         self.is_outdated = False
         self.owner = owner
-        self.packages = packages
         self.imported: set[str] = set()
         """The modules whose import some host has finished."""
         self.hung: dict[str, Problem] = {}

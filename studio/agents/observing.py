@@ -3,7 +3,7 @@
 import json
 import os
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -87,18 +87,19 @@ class Journal:
         self.written: set[str] = set()
         """The files that the agent writes, and the listings of their folders."""
 
-    def hooked(self, environment: dict[str, str], offline: bool, *, adapts: bool = False) -> dict[str, str]:
-        """The environment in which Python and Node write to this journal. `adapts`: frameworks get adapters."""
+    def _file_settings(self, *ignored: str) -> dict[str, object]:
         root = self.readings.dependent.root
-        settings = {
+        return {
             "journal": self.path,
             "root": root,
-            "offline": offline,
-            "adapts": adapts,
-            "backstop": json.loads(environment[RULES]),
             "system": [listing_of(folder) for folder in _SYSTEM],
-            "ignored": [listing_of(_STUDIO), listing_of(os.path.join(root, ".studio"))],
+            "ignored": [listing_of(_STUDIO), listing_of(os.path.join(root, ".studio")), *ignored],
         }
+
+    def hooked(self, environment: dict[str, str], offline: bool, *, adapts: bool = False) -> dict[str, str]:
+        """The environment in which Python and Node write to this journal. `adapts`: frameworks get adapters."""
+        rules = json.loads(environment[RULES])
+        settings = self._file_settings() | {"offline": offline, "adapts": adapts, "backstop": rules}
         python_path = filter(None, [STARTUP, environment.get("PYTHONPATH")])
         node_hook = json.dumps(os.path.join(_STUDIO, "inside", "observer.cjs"), ensure_ascii=False)
         return environment | {
@@ -197,6 +198,7 @@ class Observer:
         self._readings: dict[Dependent, Readings] = {}
         self._conversing: set[Journal] = set()
         self._interruptions: Counter[str] = Counter()
+        self._changes_in_runs: defaultdict[str, set[int]] = defaultdict(set)
 
     def readings(self, suite: Suite) -> Readings:
         dependent = Dependent.of_suite("agentCode", suite)
@@ -233,6 +235,11 @@ class Observer:
         for journal in self._conversing:
             edits -= journal.written
         return edits
+
+    def is_restless(self, path: str, changed: int) -> bool:
+        """Takes the time of a change that came while a program of users' shared code may have been running."""
+        self._changes_in_runs[path].add(changed)
+        return len(self._changes_in_runs[path]) > _INTERRUPTIONS_BY_A_USER
 
     def _keep_changing(self, paths: set[str], is_suspected: bool) -> list[str]:
         """A program that an agent starts writes unseen. Its files show by changing in run after run."""

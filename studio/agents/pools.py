@@ -3,17 +3,24 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, Generic, TypeVar
 
 from studio.agents.child import drop
-from studio.agents.host_processes import start_shared_process
+from studio.agents.host_processes import HostProcess, start_shared_process
 from studio.agents.hosts import Host, ImportRecord
+from studio.agents.observing import Readings
+from studio.agents.shared_journal import SharedJournal
 from studio.domain.suite import Suite
+from studio.domain.values import Json
+from studio.loading.files import Dependent
 
 _GROW_AFTER_SECONDS = 0.25
+_LEAST_ROOM_FOR_SHARED = 8
+"""Each module has hosts of its own, and they should not push each other out at a low `concurrency`."""
 HostT = TypeVar("HostT", bound=Host)
+T = TypeVar("T")
 
 
 class Pool(ABC, Generic[HostT]):
@@ -23,6 +30,7 @@ class Pool(ABC, Generic[HostT]):
         """`of_its_kind` is a live view of the pools of all suites that share `concurrency`, itself included."""
         self._suite = suite
         self._concurrency = suite.project.spec.concurrency
+        self._room = self._concurrency
         self._imports = imports
         self._of_its_kind = of_its_kind
         self._hosts: set[HostT] = set()
@@ -58,11 +66,11 @@ class Pool(ABC, Generic[HostT]):
                 has_waited = True
 
     async def _make_room(self) -> None:
-        """Ends the longest idle hosts of any suite, down to `concurrency`.
+        """Ends the longest idle hosts of any suite, down to the room that there is.
 
         It never waits for a busy one, whose conversation may need the new host before it can end.
         """
-        while sum(len(pool._hosts) + pool._starting for pool in self._of_its_kind) > self._concurrency:
+        while sum(len(pool._hosts) + pool._starting for pool in self._of_its_kind) > self._room:
             with_idle = [pool for pool in self._of_its_kind if pool._idle]
             if not with_idle:
                 return
@@ -111,8 +119,60 @@ class Pool(ABC, Generic[HostT]):
         await asyncio.gather(*map(self._discard, idle))
 
 
-class SharedPool(Pool[Host]):
-    """For scorers, patchers, schemas and environments."""
+class _WornOut(Exception):
+    """A host cannot import its module once more."""
+
+
+class SharedHost(Host):
+    def __init__(self, process: HostProcess, imports: ImportRecord, journal: SharedJournal) -> None:
+        super().__init__(process, imports)
+        self.journal = journal
+        self.starts_afresh = True
+
+    async def _answer(self, request: Json) -> dict[str, Json]:
+        request["afresh"] = self.starts_afresh
+        self.starts_afresh = False
+        message = await super()._answer(request)
+        if "contradicted" in message:
+            raise _WornOut
+        self.journal.catch_up()
+        return message
+
+
+class SharedPool(Pool[SharedHost]):
+    """For one module with scorers, patchers or environments, or for all of a suite's schemas."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        imports: ImportRecord,
+        of_its_kind: "Iterable[SharedPool]",
+        new_journal: Callable[[Readings], SharedJournal],
+    ) -> None:
+        super().__init__(suite, imports, of_its_kind)
+        self._room = max(self._concurrency, _LEAST_ROOM_FOR_SHARED)
+        self._readings = Readings(imports.owner)
+        self._new_journal = new_journal
+
+    @asynccontextmanager
+    async def use(
+        self, reader: Dependent, log: Callable[[str], None], start: Callable[[Host], Awaitable[T]]
+    ) -> AsyncIterator[T]:
+        """Gives what `start` makes of a host in which nothing is left of earlier uses."""
+        while True:
+            async with self.lease(log) as host:
+                host.starts_afresh = True
+                with host.journal.serving(reader):
+                    try:
+                        started = await start(host)
+                    except _WornOut:
+                        continue
+                    yield started
+                    return
+
+    async def retire(self) -> None:
+        self._readings.is_outdated = True
+        await super().retire()
 
     def _wants_another(self, now: str | None, has_waited: bool) -> bool:
         """Quick calls share one process. More start one at a time, since imports can be heavy."""
@@ -120,5 +180,6 @@ class SharedPool(Pool[Host]):
             return True
         return has_waited and all(host.has_imported for host in self._hosts)
 
-    async def _new_host(self, now: str | None) -> Host:
-        return Host(await start_shared_process(self._suite.project, self._imports.packages), self._imports)
+    async def _new_host(self, now: str | None) -> SharedHost:
+        journal = self._new_journal(self._readings)
+        return SharedHost(await start_shared_process(self._suite.project, journal), self._imports, journal)

@@ -97,6 +97,13 @@ class FileObserver:
         sys.meta_path.append(self)
         on_audit(["open", "os.listdir", "os.scandir", *_CHANGING], self._audit)
 
+    def start_anew(self) -> None:
+        """From here on, it notes again what it has noted before."""
+        self._noted.clear()
+
+    def ignore(self, path: str | bytes) -> None:
+        self._ignored += (os.path.join(os.path.abspath(os.fsdecode(path)), ""),)
+
     def own_path(self, given: Any) -> str | None:
         """The full path, unless it is part of Python, of a package or of the system."""
         try:

@@ -36,7 +36,7 @@ class Dependent(NamedTuple):
     """The project's root, the fixture's id, or else the suite's folder."""
     root: str
     variant: str | None = None
-    """Each variant of a suite has its own suite and its own agent's code."""
+    """Each variant of a suite has its own suite and its own agent's code. For `sharedCode`, it is the module."""
 
     @classmethod
     def of_suite(cls, kind: Literal["suite", "agentCode"], suite: "Suite") -> "Dependent":
@@ -136,6 +136,8 @@ class FileTracker:
         self._read_by: defaultdict[Dependent, set[str]] = defaultdict(set)
         self._expired: set[Dependent] = set()
         self._missed: set[str] = set()
+        self.private: set[str] = set()
+        """What only users' Python has read, outside the project or hidden in it. It may hold credentials."""
         self.originals: Originals | None = None
         """Set by a front end that shows edits."""
         self.on_new_path: Callable[[str], None] = lambda path: None
@@ -201,6 +203,10 @@ class FileTracker:
         self.record(path, dependent, digest)
         return digest
 
+    def note_if_private(self, path: str, root: str) -> None:
+        if not self.knows(path) and f"{os.sep}." in os.sep + os.path.relpath(path, root):
+            self.private.add(path)
+
     def note_missed_change(self, path: str, dependent: Dependent) -> None:
         """For a file that changed after `dependent` read it, and before that was recorded."""
         self.record(path, dependent, _SEVERAL_VERSIONS)
@@ -212,11 +218,11 @@ class FileTracker:
         return missed
 
     def accept(self, path: str) -> None:
-        """For a file that an agent wrote: its present content puts no agent out of date."""
+        """For a file that users' code wrote: its present content puts none of that code's results out of date."""
         digests = self._digests.get(path, {})
-        agents = [dependent for dependent in digests if dependent.kind in ("agentCode", "suite")]
-        if agents:
-            digests.update(dict.fromkeys(agents, digest_of(path)))
+        readers = [dependent for dependent in digests if dependent.kind not in ("project", "table")]
+        if readers:
+            digests.update(dict.fromkeys(readers, digest_of(path)))
 
     def exists(self, path: str, dependent: Dependent) -> bool:
         self.depend_on(path, dependent)

@@ -101,7 +101,7 @@ async def load_suite(
         suite.routes = gateway_routes(suite, model)
     suite.max_steps = spec.max_steps or (choice and choice.max_steps) or suite.max_steps
     await _load_tools(references)
-    suite.agent_files = set(files.read_by(dependent))
+    suite.agent_files = files.read_by(dependent) - files.private
     if spec.response_patcher:
         with document.at("responsePatcher"):
             suite.patcher = references.target(spec.response_patcher)

@@ -1,5 +1,6 @@
 import pytest
 
+from studio.agents.host_processes import CAN_FORK
 from tests.support.project import SCRIPTED, verdicts
 
 APP = """
@@ -136,3 +137,25 @@ def test_editing_an_imported_module_reruns_its_fixtures_on_the_new_code(project)
         assert verdicts(watch.first)["s/a"] == "passed"
         project.write("limit.txt", "0")
         assert watch.verdicts() == {"s/a": "scored"}
+
+
+@pytest.mark.parametrize("can_fork", [CAN_FORK, False])
+def test_a_module_that_cannot_be_imported_twice_still_starts_afresh(project, monkeypatch, can_fork):
+    monkeypatch.setattr("studio.agents.host_processes.CAN_FORK", can_fork)
+    project.write(
+        "once.py",
+        """
+        import random, sys, time
+        time.sleep(0.02)
+        assert not hasattr(sys, "registered")
+        sys.registered = True
+        open("imports.log", "a").write("x")
+        random.seed(1)
+        def first(run):
+            return random.random() == random.Random(1).random()
+        """,
+    )
+    for name in "abc":
+        scored_by(project, "once:first", name)
+    assert set(verdicts(project.run()).values()) == {"passed"}
+    assert not can_fork or len((project.root / "imports.log").read_text()) < 3

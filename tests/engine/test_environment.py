@@ -205,12 +205,12 @@ def test_with_separate_turns_the_final_state_is_of_the_models_calls_and_not_the_
     assert [check["passed"] for check in wrong["checks"]] == [True, True, False, False]
 
 
-def test_a_call_past_its_tools_limit_gets_an_error_and_changes_nothing(world):
+def test_a_call_past_its_tools_limit_gets_an_error_and_shows_in_the_state(world):
     world.agent["tools"]["add"]["maxExecutions"] = 1
     world.suite(environment={"factory": "world:fresh"})
     world.fixture({"input": "Go", "gates": count_is(1), "script": steps(add(1), add(2))})
     result = world.result()
-    assert result["verdict"] == "passed"
+    assert [check["passed"] for check in result["checks"][:2]] == [False, False]
     assert result["turns"][0]["toolCalls"][1]["error"] == "add has reached its limit of 1 call"
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..misuse import Misuse, jsonable
 from ..values import ABSENT, LIKELY_MEANT, as_json, likely_meant, lookup
+from .refusals import Arguments, is_refusal
 
 _SHOWN_CHARACTERS = 200
 _Change = tuple[str, str | None, str | None]
@@ -65,7 +66,7 @@ class HostedEnvironment:
         self._call = call
         self._kept_turns = kept_turns
         self._by_turn: dict[int | str, Any] = {}
-        self.first = self._latest = self._state()
+        self._latest = self._state()
 
     def _state(self, earlier: Any = ABSENT) -> Any:
         """What checks read is copied afresh, since Python takes 1 and True for equal."""
@@ -75,22 +76,22 @@ class HostedEnvironment:
         except ValueError as error:
             raise Misuse(f"gave a state that is not JSON data: {error}") from None
 
-    def has_changes_of(self, earlier: "HostedEnvironment") -> bool:
-        """Whether it starts with something that the calls of an earlier one did, as when the two share a list."""
-        made = set(_changes(earlier.first, earlier._latest))
-        return bool(made) and not made.isdisjoint(_changes(earlier.first, self.first))
-
     def _keep_turns_before(self, turn: int) -> None:
         for kept in self._kept_turns:
             if kept < turn and kept not in self._by_turn:
                 self._by_turn[kept] = self._state()
 
-    def answer(self, turn: int, name: str, args: Any, most_changes: int) -> dict[str, Any]:
+    def answer(
+        self, turn: int, name: str, args: Any, parameters: list[str] | None, most_changes: int
+    ) -> dict[str, Any]:
         self._keep_turns_before(turn)
         answer: dict[str, Any] = {"result": None, "error": None}
+        given = Arguments(as_json(args)) if isinstance(args, dict) else args
         try:
-            result = self._call(self._world.call, name, args)
+            result = self._call(self._world.call, name, given)
         except Exception as error:
+            if not is_refusal(error, args, getattr(given, "missing", None), parameters):
+                raise
             answer["error"] = _error_text(error)
         else:
             answer["result"] = jsonable(result)

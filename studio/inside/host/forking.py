@@ -16,6 +16,33 @@ def address_of(pid: int) -> str:
     return ".".join(map(str, (127, *(pid | 1 << 22).to_bytes(3, "big"))))
 
 
+def _has_other_files(own: set[int]) -> bool:
+    """Forks would share a file or a connection that users' code or a library keeps open."""
+    others = set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2} - own
+    return len(others) > 1  # The listing itself holds one.
+
+
+def _has_other_threads(own: int) -> bool:
+    if len(os.listdir("/proc/self/task")) == own:
+        return False
+    # Some libraries, such as OpenBLAS, end their threads for a fork. So this counts again after one.
+    pid = os.fork()
+    if pid == 0:
+        os._exit(0)
+    os.waitpid(pid, 0)
+    return len(os.listdir("/proc/self/task")) > own
+
+
+def _has_shared_memory() -> bool:
+    """As a lock of `multiprocessing` has."""
+    with open("/proc/self/maps", "rb") as mappings:
+        return b" rw-s " in mappings.read()
+
+
+def can_be_forked(own_files: set[int], own_threads: int = 1) -> bool:
+    return not (_has_other_files(own_files) or _has_shared_memory() or _has_other_threads(own_threads))
+
+
 class Forker:
     def __init__(self, link: Link, randomness: Randomness) -> None:
         self._link = link
@@ -43,34 +70,9 @@ class Forker:
     def is_available(self) -> bool:
         return self._channel >= 0
 
-    def _has_other_files(self) -> bool:
-        """Forks would share a file or a connection that users' code or a library keeps open."""
-        own = {0, 1, 2, self._link.incoming, self._link.outgoing, self._channel, self._own_status}
-        own.update(list(self._status_pipes.values()))
-        others = set(map(int, os.listdir("/proc/self/fd"))) - own
-        return len(others) > 1  # The listing itself holds one.
-
-    @staticmethod
-    def _has_other_threads() -> bool:
-        if len(os.listdir("/proc/self/task")) == 1:
-            return False
-        # Some libraries, such as OpenBLAS, end their threads for a fork. So this counts again after one.
-        pid = os.fork()
-        if pid == 0:
-            os._exit(0)
-        os.waitpid(pid, 0)
-        return len(os.listdir("/proc/self/task")) > 1
-
-    @staticmethod
-    def _has_shared_memory() -> bool:
-        """As a lock of `multiprocessing` has."""
-        with open("/proc/self/maps", "rb") as mappings:
-            return b" rw-s " in mappings.read()
-
     def is_safe(self) -> bool:
-        if not self.is_available:
-            return False
-        return not (self._has_other_files() or self._has_shared_memory() or self._has_other_threads())
+        own = {self._link.incoming, self._link.outgoing, self._channel, self._own_status}
+        return self.is_available and can_be_forked(own.union(list(self._status_pipes.values())))
 
     def report_exits(self, *_: object) -> None:
         for pid in list(self._status_pipes):

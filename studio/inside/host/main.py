@@ -3,17 +3,16 @@
 from ..confinement import confine
 from .link import Link
 from .modules import ProjectModules
-from .serving import Server
 
 
 def serve(root: str, role: str) -> None:
     confine()
     link = Link()
-    modules = ProjectModules(root, records_reads=role == "shared")
+    modules = ProjectModules(root)
     if role == "shared":
-        server = Server(link, modules)
-        for request in server.requests():
-            link.send(**server.answer(**request))
+        from .shared import SharedHost
+
+        SharedHost(link, modules).serve()
     else:
         from .agent import serve_agent
 

@@ -9,9 +9,6 @@ from importlib.util import module_from_spec, spec_from_file_location
 from types import ModuleType
 from typing import Any
 
-from ..files import import_from_source
-from ..patching import on_audit
-
 STUDIO = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _NOT_SOURCE = {"site-packages", "node_modules", "__pycache__"}
 _STANDARD_LIBRARY = (os.path.join(os.path.dirname(os.__file__), ""), os.path.join(sys.base_prefix, "DLLs", ""))
@@ -69,48 +66,23 @@ class _Studio:
 
 
 class ProjectModules:
-    def __init__(self, root: str, records_reads: bool) -> None:
-        """An agent's host does not record reads here, since it has the hook."""
+    def __init__(self, root: str) -> None:
         self.root = root
-        self._read: dict[str, set[str]] = {}
-        self._target = ""
-        self._importing = False
         sys.path[:0] = [root, os.path.join(root, "src")]
         sys.meta_path.append(_Studio())
-        if records_reads:
-            on_audit(["open"], self._audit)
-            import_from_source(self.is_own)
 
     def is_own(self, path: str) -> bool:
         if not path.startswith(self.root + os.sep) or path.startswith(STUDIO):
             return False
         return not any(part in _NOT_SOURCE or part[:1] == "." for part in path[len(self.root) :].split(os.sep))
 
-    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if not isinstance(args[0], str | os.PathLike) or args[2] & (os.O_WRONLY | os.O_RDWR):
-            return
-        path = os.path.abspath(os.fsdecode(args[0]))
-        # Data read while running may be the code's own state, and watching that would rerun for ever.
-        if (self._importing or path.endswith(".py")) and self.is_own(path):
-            self._read.setdefault(self._target, set()).add(path)
-
-    def note_missing(self, module: str) -> None:
-        """So that creating it counts as a change."""
+    def places_for(self, module: str) -> list[str]:
+        """Where a missing module could be created."""
         stems = [os.path.join(self.root, folder, *module.split(".")) for folder in ("", "src")]
-        paths = [stem + ending for stem in stems for ending in (".py", f"{os.sep}__init__.py")]
-        self._read.setdefault(self._target, set()).update(paths)
-
-    def files_read(self) -> list[str]:
-        return sorted(self._read.get(self._target, ()))
+        return [stem + ending for stem in stems for ending in (".py", f"{os.sep}__init__.py")]
 
     def resolve(self, module: str, name: str) -> Any:
-        self._target = module
-        self._importing = True
-        try:
-            loaded = self._import(module)
-        finally:
-            self._importing = False
-        return reduce(getattr, filter(None, name.split(".")), loaded)
+        return reduce(getattr, filter(None, name.split(".")), self._import(module))
 
     def _import(self, module: str) -> ModuleType:
         if os.path.isabs(module):

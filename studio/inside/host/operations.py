@@ -12,6 +12,7 @@ from typing import Any
 
 from ... import api
 from ..misuse import Misuse, jsonable
+from .environment import HostedEnvironment
 
 
 def _api() -> Any:
@@ -66,8 +67,6 @@ class Operations:
         self._agent: Any = None
         self._driver: Any = None
         self._environment: Any = None
-        self._first_states: dict[str, Any] = {}
-        """The state that each factory first gave, by its arguments."""
 
     def _call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         self.function(function)
@@ -123,19 +122,11 @@ class Operations:
         state_file = folder and os.path.join(folder, str(run["last_turn"]))
         return _as_score(self._call(found, _api().Run(run["input"], run["output"], turns, state_file), **args))
 
-    def start_environment(self, found: Any, args: dict[str, Any], kept_turns: list[int]) -> bool:
-        """False if the state may not be fresh, as when the factory hands out data that its module holds."""
-        from .environment import HostedEnvironment
-
-        recipe = repr((found, args))
-        previous = self._environment
+    def start_environment(self, found: Any, args: dict[str, Any], kept_turns: list[int]) -> None:
         self._environment = HostedEnvironment(self._call(found, **args), self._call, kept_turns)
-        state = self._environment.first
-        is_left_over = previous and recipe not in self._first_states and self._environment.has_changes_of(previous)
-        return self._first_states.setdefault(recipe, state) == state and not is_left_over
 
-    def call_environment(self, found: Any, turn: int, name: str, args: Any, most_changes: int) -> Any:
-        return self._environment.answer(turn, name, args, most_changes)
+    def call_environment(self, found: Any, *call: Any) -> Any:
+        return self._environment.answer(*call)
 
     def read_environment(self, found: Any, turn: int, paths: list[str], folder: str | None) -> Any:
         return self._environment.read(turn, paths, folder)

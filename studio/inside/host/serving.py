@@ -1,11 +1,12 @@
 """The host's loop: one request at a time on the main thread, while another thread listens to the studio."""
 
+import gc
 import os
 import queue
 import sys
 import threading
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -40,6 +41,7 @@ class Server:
     def _explain(self, error: BaseException, name: str) -> dict[str, Any]:
         place = self._innermost_own(traceback.walk_tb(error.__traceback__))
         message = f"{name} raised {type(error).__name__}: {error}"
+        missing = []
         raised = f"{type(error).__name__}: {error}" if isinstance(error, Exception) else None
         if isinstance(error, Misuse):
             raised = None
@@ -50,12 +52,12 @@ class Server:
             place = (error.filename or "", error.lineno or 1)
             message = f"SyntaxError: {error.msg}"
         elif isinstance(error, ModuleNotFoundError):
-            self._modules.note_missing(error.name or "")
+            missing = self._modules.places_for(error.name or "")
             message = (
                 f"cannot import `{error.name}`. It is not in the project root or its src/, and not installed for "
                 f"{sys.executable}. Install it there, or name your project's interpreter as `python` in studio.yaml"
             )
-        return {"error": message[:2000], "place": place, "raised": raised and raised[:2000]}
+        return {"error": message[:2000], "place": place, "raised": raised and raised[:2000], "files": missing}
 
     def _place_of(self, function: Any) -> tuple[str, int] | None:
         code = getattr(function, "__code__", None)
@@ -63,19 +65,27 @@ class Server:
             return code.co_filename, code.co_firstlineno
         return None
 
-    def _listen(self, requests: queue.SimpleQueue[dict[str, Any]]) -> None:
+    def say_where(self) -> None:
+        self._link.send(stuck=self._current_place())
+
+    def end_use(self) -> None:
+        """Lets go of users' objects, so that they close their files."""
+        self._operations = Operations(self._modules.resolve)
+        gc.collect(1)
+
+    def _listen(self, requests: queue.SimpleQueue[dict[str, Any]], say_where: Callable[[], None]) -> None:
         for request in self._link.requests():
             if request["operation"] == "where":
-                self._link.send(stuck=self._current_place())
+                say_where()
                 continue
             requests.put(request)
             if request["operation"] in _LAST:
                 return
 
-    def requests(self) -> Iterator[dict[str, Any]]:
+    def requests(self, say_where: Callable[[], None] | None = None) -> Iterator[dict[str, Any]]:
         """The last comes once the listening thread has gone, since a template can have none."""
         requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        listener = threading.Thread(target=self._listen, args=[requests], daemon=True)
+        listener = threading.Thread(target=self._listen, args=[requests, say_where or self.say_where], daemon=True)
         listener.start()
         while (request := requests.get())["operation"] not in _LAST:
             yield request
@@ -86,7 +96,7 @@ class Server:
 
     def answer(self, operation: str, module: str, name: str, args: list[Any]) -> dict[str, Any]:
         """The message that ends a call."""
-        answer: dict[str, Any] = {"value": None}
+        answer: dict[str, Any] = {"value": None, "files": []}
         try:
             found = self._modules.resolve(module, name)
             self._link.send(imported=self._place_of(found))
@@ -95,4 +105,4 @@ class Server:
         except BaseException as error:
             answer = self._explain(error, name or os.path.basename(module))
         self._link.flush_log()
-        return answer | {"files": self._modules.files_read()}
+        return answer
