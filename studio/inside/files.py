@@ -178,9 +178,12 @@ class FileObserver:
             if path in ("", ":memory:"):
                 return real(database, *args, **keywords)
             path = os.path.abspath(path)
+            has_written = False
 
             def trace(statement: str) -> None:
-                if re.search(_WRITING_SQL, statement):
+                nonlocal has_written
+                if not has_written and re.search(_WRITING_SQL, statement):
+                    has_written = True
                     self._wrote(path)
 
             fetch(path)

@@ -18,6 +18,7 @@ from studio.session.session import Session
 from studio.session.watcher import watching
 from tests.support.model_server import call, say
 
+NUMBERS = ["stock.txt", ".stock", "bonus.txt", "piped.txt"]
 WORLD = """
 import glob, json, os, sqlite3, tempfile
 import helper
@@ -59,11 +60,12 @@ def stamp(tool, response):
 STEP = 0
 """
 SCORER = """
-import helper
+import helper, subprocess
 helper.CALLS.append("imported")
 
 def NAME(run, outside):
     number = helper.count() + int(open(outside).read()) + run.state["total"]
+    number += int(subprocess.check_output(["cat", "piped.txt"]))
     return number % 2 == 0, f"{number} after {run.tool_calls[0].result}"
 """
 
@@ -83,7 +85,7 @@ def fixture_of(chance, outside):
 
 def save(project, chance, outside):
     number = str(chance.randrange(1000))
-    name = chance.choice(["stock.txt", ".stock", "bonus.txt", outside, "closed", "offers/a", "helper.py", "fixture"])
+    name = chance.choice([*NUMBERS, outside, "closed", "offers/a", "helper.py", "fixture"])
     if name == "fixture":
         project.fixture(fixture_of(chance, outside), chance.choice("abcde"))
     elif name == "helper.py":
@@ -143,7 +145,7 @@ def test_alone_in_any_order_replayed_and_after_saves(lab, server, tmp_path_facto
         monkeypatch.setattr("studio.agents.host_processes.CAN_FORK", False)
     server.behaviour = lambda seen: say("Sold.") if seen.follows_a_result else call("sell", item=seen.last_text)
     outside = str(tmp_path_factory.mktemp("outside") / "number.txt")
-    for name in ("stock.txt", ".stock", "bonus.txt", outside):
+    for name in (*NUMBERS, outside):
         lab.write(name, str(chance.randrange(1000)))
     lab.write("world.py", WORLD)
     lab.write("helper.py", HELPER)

@@ -16,7 +16,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, BinaryIO, NoReturn
 
-from ..files import FileObserver, import_from_source
+from ..files import FileObserver, import_from_source, stamp_of
 from ..journal import Journal
 from ..patching import on_audit
 from .forking import can_be_forked
@@ -27,6 +27,7 @@ from .serving import Server
 
 _MOST_IMPORTS = 100
 """Each may leave something behind in a library, such as a logger's open file."""
+_MOST_WORDS = 100
 _FORK_SECONDS = 0.01
 """A scorer or a patcher whose import is quicker than this is imported again, since a fork would cost more."""
 _ONLY_LOOKING = ("function", "config", "input_schema", "output_schema")
@@ -111,7 +112,17 @@ class SharedHost:
         self._files.start()
         import_from_source(self._files.own_path, self._own_code)
         on_audit(["tempfile.mkdtemp", "tempfile.mkstemp"], lambda event, args: self._files.ignore(args[0]))
-        on_audit(["subprocess.Popen", "os.system"], lambda event, args: self._journal.note("spawned"))
+        on_audit(["subprocess.Popen", "os.system"], self._note_program)
+
+    def _note_program(self, event: str, args: tuple[Any, ...]) -> None:
+        """What a program reads is not seen, but its command tends to name it."""
+        self._journal.note("spawned")
+        command, folder = args[1:3] if event == "subprocess.Popen" else (args, None)
+        for part in map(os.fsdecode, command):
+            for word in (part, *part.split()[:_MOST_WORDS]):
+                path = os.path.join(os.fsdecode(folder or ""), word.strip("'\""))
+                if stamp_of(path) not in ("missing", "folder"):
+                    os.stat(path)  # The observer takes that for a read.
 
     def _own_code(self, path: str, module: str) -> CodeType | None:
         if not self._files.own_path(path):
