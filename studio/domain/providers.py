@@ -1,14 +1,15 @@
 """Providers, and the routes to their models."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from pydantic import AfterValidator, Field
 
 from studio.domain.fields import Amount, Flag, Named, Seconds, Spec, Words
-from studio.domain.problems import Invalid
+from studio.domain.problems import Invalid, Problem
 from studio.domain.redaction import MASK, names_a_secret
 from studio.domain.values import Json
 
@@ -108,6 +109,14 @@ class Provider:
         return [form for secret in found if len(secret) >= 6 for form in {secret, quote(secret, safe="")}]
 
 
+class Setting(NamedTuple):
+    """An option, a tool or an output schema in the user's files."""
+
+    name: str
+    problem: Callable[[str], Problem]
+    """Puts a message at its line."""
+
+
 @dataclass(eq=False)
 class Route:
     """One model of a list, with its options as its provider's wire spells them."""
@@ -117,6 +126,8 @@ class Route:
     options: dict[str, Json] = field(default_factory=dict)
     max_retries: int = 2
     price: Price | None = None
+    settings: dict[str, Setting] = field(default_factory=dict, repr=False)
+    """What set each field of its requests, by the field's dotted place."""
 
     @property
     def label(self) -> str:

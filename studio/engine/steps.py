@@ -10,7 +10,8 @@ from studio.domain.values import as_text
 from studio.engine.conversation import STOP_NOTES, Conversation
 from studio.engine.dialogue import Dialogue
 from studio.models.caller import Answer
-from studio.models.request import RequestSetup, ask_for_format, withholds_schema
+from studio.models.request import RequestSetup, withholds_schema
+from studio.wire.values import ask_for_format
 
 
 def rejection_of(call: Call, tools: dict[str, Tool]) -> str | None:

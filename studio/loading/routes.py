@@ -1,19 +1,23 @@
 """Which models a suite's requests go to, and with which options."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from studio.domain.agent_spec import ModelEntry
 from studio.domain.events import SCRIPTED
-from studio.domain.problems import KeyPath
-from studio.domain.providers import Route
+from studio.domain.problems import Invalid, KeyPath, Problem, StudioError
+from studio.domain.providers import Route, Setting
 from studio.domain.values import Json
 from studio.loading.documents import Document
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.project import LoadedProject
 from studio.loading.references import References, is_python_name
 from studio.loading.suite_spec import ModelConfig
-from studio.wire.options import wire_options
+from studio.loading.tool_files import tool_path
+from studio.wire.options import add_options, check_strict_tools
+from studio.wire.registry import WIRES
+from studio.wire.values import OUTPUT, OutputFormat, Prompt, ToolOffer, tool_field
 
 
 def route_to(model: str, project: LoadedProject) -> Route:
@@ -28,16 +32,45 @@ class _WrittenAt(NamedTuple):
     document: Document
     path: KeyPath
 
+    def setting(self, *keys: str | int) -> Setting:
+        path = (*self.path, *keys)
+        return Setting(str(path[-1]), partial(self.document.problem, path=path))
+
+
+def _problem_in_tool_file(document: Document, index: int, message: str) -> Problem:
+    return document.problem(message, tool_path(document, index))
+
+
+def _offered(references: References) -> tuple[Prompt, dict[str, Setting]]:
+    """The suite's tools and output schema, and where each is written."""
+    suite = references.suite
+    agent = _WrittenAt(suite.source, ("agent",))
+    prompt = Prompt(output=OutputFormat(suite.output_schema.document) if suite.output_schema else None)
+    settings = {OUTPUT: agent.setting("structuredOutput")}
+    file = references.document(suite.agent.tools) if isinstance(suite.agent.tools, str) else None
+    for index, tool in enumerate(suite.tools.values()):
+        parameters = tool.input_schema.document if tool.input_schema else {"properties": {}}
+        prompt.tools.append(ToolOffer(tool.name, tool.description, parameters, tool.strict))
+        if file:
+            settings[tool_field(index)] = Setting(tool.name, partial(_problem_in_tool_file, file, index))
+        else:
+            settings[tool_field(index)] = agent.setting("tools", tool.name)
+    return prompt, settings
+
 
 @dataclass
 class ModelChoice:
     """A suite's models and options, and where they are written."""
 
-    project: LoadedProject
+    references: References
     entries: list[ModelEntry]
     entries_at: _WrittenAt
     options: dict[str, Json]
     options_at: _WrittenAt
+
+    @property
+    def project(self) -> LoadedProject:
+        return self.references.suite.project
 
     @property
     def max_steps(self) -> int | None:
@@ -47,12 +80,26 @@ class ModelChoice:
             raise document.error("`maxSteps` should be a whole number above 0", *path)
         return steps
 
+    def _add_options(self, route: Route, options: dict[str, Json], at: _WrittenAt) -> None:
+        with at.document.at(*at.path):
+            paths = add_options(route, options, self.project.providers)
+        route.settings |= {field: at.setting(*path) for field, path in paths.items()}
+
+    def _checked(self, route: Route) -> Route:
+        """Raises StudioError, at its line, for what the model is known to refuse."""
+        prompt, settings = _offered(self.references)
+        route.settings |= settings
+        try:
+            check_strict_tools(route.provider, prompt)
+            WIRES[route.provider.spec.api].check_model(route, prompt)
+        except Invalid as error:
+            raise StudioError(route.settings[str(error.path[0])].problem(str(error))) from None
+        return route
+
     def with_options(self, route: Route) -> Route:
         """Gives the route the suite's options, as its provider spells them."""
-        document, path = self.options_at
-        with document.at(*path):
-            route.options = wire_options(self.options, route.provider, self.project.providers)
-        return route
+        self._add_options(route, self.options, self.options_at)
+        return self._checked(route)
 
     def routes(self, override: str | None) -> list[Route]:
         """The models to try in order, or `override` alone. Empty for the scripted model."""
@@ -69,11 +116,12 @@ class ModelChoice:
         routes = []
         for index, entry in enabled.items():
             with document.at(*path, index):
-                route = self.with_options(route_to(entry.model, self.project))
-                own = {"modelSettings": entry.model_settings, "providerOptions": entry.provider_options}
-                route.options |= wire_options(own, route.provider, self.project.providers)
+                route = route_to(entry.model, self.project)
+            own = {"modelSettings": entry.model_settings, "providerOptions": entry.provider_options}
+            self._add_options(route, self.options, self.options_at)
+            self._add_options(route, own, _WrittenAt(document, (*path, index)))
             route.max_retries = entry.max_retries
-            routes.append(route)
+            routes.append(self._checked(route))
         return routes
 
 
@@ -85,7 +133,7 @@ async def model_choice(references: References) -> ModelChoice:
     reference = agent.model_config_ref
     if not reference:
         entries_at = _WrittenAt(suite.source, ("agent", "model"))
-        return ModelChoice(suite.project, agent.model or [], entries_at, agent.default_options or {}, agent_options_at)
+        return ModelChoice(references, agent.model or [], entries_at, agent.default_options or {}, agent_options_at)
     base: KeyPath = ("agent", "modelConfig")
     with suite.source.at(*base):
         if is_python_name(reference):
@@ -98,9 +146,9 @@ async def model_choice(references: References) -> ModelChoice:
     config = document.validate(ModelConfig, value, *base)
     entries_at = _WrittenAt(document, (*base, "model"))
     if agent.default_options is not None:
-        return ModelChoice(suite.project, config.model, entries_at, agent.default_options, agent_options_at)
+        return ModelChoice(references, config.model, entries_at, agent.default_options, agent_options_at)
     options_at = _WrittenAt(document, (*base, "defaultOptions"))
-    return ModelChoice(suite.project, config.model, entries_at, config.default_options, options_at)
+    return ModelChoice(references, config.model, entries_at, config.default_options, options_at)
 
 
 def gateway_routes(suite: LoadedSuite, override: str | None) -> list[Route]:

@@ -21,7 +21,6 @@ from studio.loading.simulation import load_environment
 from studio.loading.suite_spec import SuiteSpec
 from studio.loading.tool_files import read_tool_file
 from studio.loading.variants import apply_variant
-from studio.wire.options import check_strict_tool
 
 
 async def _load_tools(references: References) -> None:
@@ -30,17 +29,11 @@ async def _load_tools(references: References) -> None:
     if isinstance(suite.agent.tools, str):
         with suite.source.at("agent", "tools"):
             suite.tools = read_tool_file(references.document(suite.agent.tools))
-            if not suite.agent.is_own and any(tool.strict for tool in suite.tools.values()):
-                for route in suite.routes:
-                    check_strict_tool(route.provider)
     for name, spec in suite.agent.written_tools.items():
         tool = Tool(name, spec.description, cap=spec.max_executions, max_repeats=spec.max_repeats, strict=spec.strict)
         tool.read_only = spec.read_only
         tool.gated = spec.gated
         suite.tools[name] = tool
-        for route in suite.routes if spec.strict else ():
-            with suite.source.at("agent", "tools", name, "strict"):
-                check_strict_tool(route.provider)
         with suite.source.at("agent", "tools", name, "inputSchema"):
             tool.input_schema = await references.schema(spec.input_schema)
         with suite.source.at("agent", "tools", name, "outputSchema"):
@@ -95,12 +88,13 @@ async def load_suite(
         with document.at("agent", "instructions"):
             suite.instructions = references.document(spec.agent.instructions).text
         choice = await model_choice(references)
-        suite.routes = choice.routes(model)
     else:
         load_own_code(references)
         suite.routes = gateway_routes(suite, model)
     suite.max_steps = spec.max_steps or (choice and choice.max_steps) or suite.max_steps
     await _load_tools(references)
+    if choice:
+        suite.routes = choice.routes(model)
     suite.agent_files = files.read_by(dependent) - files.private
     if spec.response_patcher:
         with document.at("responsePatcher"):

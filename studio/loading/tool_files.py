@@ -60,6 +60,10 @@ def _read_tool(entry: Json, document: Document, path: KeyPath) -> Tool:
     )
 
 
+def tool_path(document: Document, index: int) -> KeyPath:
+    return (*_list_of_tools(document)[1], index)
+
+
 def read_tool_file(document: Document) -> dict[str, Tool]:
     """Raises StudioError at the line of the first tool that is wrong."""
     entries, path = _list_of_tools(document)

@@ -9,7 +9,7 @@ from itertools import count
 from typing import NamedTuple
 
 from studio.domain.events import ModelCall, Purpose, RequestRef
-from studio.domain.problems import StudioError
+from studio.domain.problems import Problem, StudioError
 from studio.domain.providers import Route
 from studio.domain.usage import Usage
 from studio.models.faults import ProviderFault
@@ -32,7 +32,7 @@ _CLAIM_POLL_SECONDS = 0.02
 class CallError(StudioError):
     """No model of the list gave a reply."""
 
-    def __init__(self, message: str, request: RequestRef, fault: ProviderFault | None = None) -> None:
+    def __init__(self, message: str | Problem, request: RequestRef, fault: ProviderFault | None = None) -> None:
         super().__init__(message)
         self.request = request
         self.fault = fault
@@ -287,7 +287,11 @@ class ModelCaller:
                 if not fault.transient:
                     break
         self._replies.put_request(context.unsaved(request))
-        raise CallError("; then ".join(failures), request.ref, last_fault)
+        message = "; then ".join(failures)
+        if last_fault and (setting := last_fault.setting):
+            advice = f"change `{setting.name}` at {setting.problem('').place}"
+            raise CallError(setting.problem(f"{message} ({advice})"), request.ref, last_fault)
+        raise CallError(message, request.ref, last_fault)
 
     async def _fetch_from(
         self, rank: int, requests: list[Request], context: CallContext, waiters: Waiters, position: CallPosition

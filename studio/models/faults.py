@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from studio.domain.providers import Route
+from studio.domain.providers import Route, Setting
 from studio.domain.text import clip
 from studio.domain.values import Json, decode, dumps
+from studio.models.settings import refused_setting
 from studio.models.waits import asked_wait
 from studio.wire.errors import describe_error, error_in, status_of
 from studio.wire.values import BadReply
@@ -22,6 +23,7 @@ _USED_UP = re.compile(
 _NO_CREDIT = re.compile(r"(?i)credit balance is too low|specified (workspace )?API usage limits|FAILED_PRECONDITION")
 _FORGOTTEN_ITEM = re.compile(r"(?i)\b(item|response)\b.{0,120}(not[ _]found|expired|does not exist)")
 _NO_ENDPOINT_FOR_THIS_REQUEST = re.compile(r"No endpoints found that")
+_OVERLOADED = re.compile(r"(?i)overload|high demand|slow[ _]down|unavailable")
 _WORTH_RETRYING = (408, 409, 429, 498)
 
 
@@ -36,6 +38,7 @@ class ProviderFault(Exception):
     """Every request to this model would meet it."""
     unreachable: bool = False
     rate_limited: bool = False
+    overloaded: bool = False
     retry_after: float | None = None
     status: int | None = None
     """The HTTP status, if the provider refused the request."""
@@ -46,6 +49,8 @@ class ProviderFault(Exception):
     """The refusal came after the model had begun."""
     body: str = ""
     """What the provider refused it with."""
+    setting: Setting | None = None
+    """What the refusal names in the user's files."""
 
     @property
     def is_of_the_setup(self) -> bool:
@@ -66,6 +71,9 @@ def status_fault(route: Route, status: int, headers: Mapping[str, str], body: st
     fault = _classify(route, status, headers, body, message)
     fault.status = status
     fault.body = body
+    fault.overloaded = status == 529 or (status >= 500 and bool(_OVERLOADED.search(body)))
+    if status in (400, 422) and not fault.lasting:
+        fault.setting = refused_setting(route, body)
     fault.refuses_streaming = status in (400, 422) and bool(re.search(r"(?i)\bstream", said))
     return fault
 

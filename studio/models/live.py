@@ -101,7 +101,7 @@ class LiveCalls:
         route = request.route
         transport, throttle = self._connection(route.provider)
         fault = None
-        retries = Retries(route, run, throttle, is_last)
+        retries = Retries(request, run, throttle, is_last)
         while True:
             began = time.monotonic()
             streams = request.streams

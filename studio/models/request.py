@@ -6,12 +6,13 @@ from hashlib import blake2b
 from studio.domain.events import RequestRef
 from studio.domain.messages import Call, Message
 from studio.domain.providers import Route
-from studio.domain.values import Json, brief, decode, dumps, encode
+from studio.domain.values import Json, brief, decode, encode
 from studio.store.replies import RequestPart
 from studio.wire.base import VERSION_HEADER, Address, Wire
 from studio.wire.errors import read_outcome
 from studio.wire.registry import WIRES
-from studio.wire.values import BadReply, OutputFormat, Prompt, Reply
+from studio.wire.tool_names import own_name, sent_name
+from studio.wire.values import BadReply, Prompt, Reply, ToolOffer, ask_for_format
 
 _OPTIONS_THAT_NEED_TOOLS = ("tool_choice", "parallel_tool_calls", "max_tool_calls")
 
@@ -43,11 +44,6 @@ def _chain(parent: str | None, items: list[Json]) -> list[RequestPart]:
         parts.append(RequestPart(_hash((parent or "").encode() + body), parent, body))
         parent = parts[-1].id
     return parts
-
-
-def ask_for_format(output: OutputFormat) -> str:
-    schema = dumps(output.schema)
-    return f"Give your final answer as JSON alone, with no other text. It must fit this JSON Schema:\n{schema}"
 
 
 def withholds_schema(setup: RequestSetup, route: Route) -> bool:
@@ -100,6 +96,10 @@ class Request:
     """Those that its options call for, or that the agent's own request passes on."""
     query: str = ""
     """What the agent's own request passes on after its path."""
+    tools: list[ToolOffer] = field(default_factory=list)
+    """Those of a request that the studio has written."""
+    is_translated: bool = False
+    """The studio has written it on behalf of an agent's own code."""
 
     @property
     def wire(self) -> Wire:
@@ -118,7 +118,13 @@ class Request:
         if self.data is not None:
             return self.data
         items = [part.body for part in self.history]
-        return self.wire.finish_body(_splice(self.head.body, items, self.wire.stream_fields if stream else {}))
+        wire = self.wire
+        body = decode(wire.finish_body(_splice(self.head.body, items, wire.stream_fields if stream else {})))
+        wire.fit_to_model(body, self.route)
+        offered = [tool.name for tool in self.tools]
+        for holder, key in wire.tool_names_in(body):
+            holder[key] = sent_name(holder[key], offered, wire.vendor)
+        return encode(body)
 
     def read(self, body: bytes) -> Reply:
         """The reply in a body that answers this request. Raises BadReply."""
@@ -135,6 +141,8 @@ class Request:
             reply = self.wire.read_side_reply(value) if self.side_path else self.wire.read_reply(value)
         except (AttributeError, LookupError, TypeError):
             raise BadReply(f"it has an unexpected shape: {brief(value, 200)}") from None
+        for call in reply.message.calls:
+            call.name = own_name(call.name, [tool.name for tool in self.tools], self.wire.vendor)
         reply.message.origin = self.route.provider.identity
         return reply
 
@@ -209,7 +217,11 @@ def build_request(
     earlier.messages = messages[: settled[0]]
     earlier.parts = history[: settled[1]]
     headers = WIRES[route.provider.spec.api].headers_in(head.body)
-    return Request(route, _reference(route, head, history, trial), head, history, headers=headers)
+    reference = _reference(route, head, history, trial)
+    is_translated = setup.own is not None
+    return Request(
+        route, reference, head, history, headers=headers, tools=setup.prompt.tools, is_translated=is_translated
+    )
 
 
 def _reference(route: Route, head: RequestPart, history: list[RequestPart], trial: int) -> RequestRef:

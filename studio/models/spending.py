@@ -56,6 +56,8 @@ class RunState:
     down: dict[str, ProviderFault] = field(default_factory=dict)
     """Models that are not asked again in this run."""
     failures_in_a_row: Counter[str] = field(default_factory=Counter)
+    busy_since: dict[str, float] = field(default_factory=dict)
+    """For each model that has been overloaded or rate limited since its last reply: when that began."""
     last_reply_at: dict[str, float] = field(default_factory=dict)
     number: int = field(default_factory=count().__next__)
     """A later run has a higher one."""

@@ -151,8 +151,6 @@ class Transport:
     async def _exchange(self, request: Request, on_text: Callable[[str], None] | None) -> bytes:
         streams = on_text is not None
         content = request.body(streams)
-        if request.data is None:
-            content = request.wire.fit_to_model(content, request.route)
         url = self._url + request.path(streams)
         if self._query:
             url += ("&" if "?" in url else "?") + self._query

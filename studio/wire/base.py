@@ -1,6 +1,7 @@
 """What the module of a wire format provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
@@ -102,9 +103,17 @@ class Wire(ABC):
         """The last change to a request that the studio has written. It has no effect on the request's hash."""
         return body
 
-    def fit_to_model(self, body: bytes, route: Route) -> bytes:
-        """Such a request, with what this one model demands of it. That has no effect on the hash either."""
-        return body
+    @abstractmethod
+    def fit_to_model(self, body: dict[str, Json], route: Route) -> None:
+        """Changes such a request to what this one model accepts. That has no effect on the hash either."""
+
+    @abstractmethod
+    def check_model(self, route: Route, prompt: Prompt) -> None:
+        """Raises Invalid, with the field as its path, for what the model refuses and no fitting can mend."""
+
+    @abstractmethod
+    def tool_names_in(self, body: dict[str, Json]) -> Iterator[tuple[Json, str | int]]:
+        """Each place where such a request names a tool, as a mapping or a list with its key."""
 
     def takes_schema_with_tools(self, model: str) -> bool:
         """False for a model that is known to refuse an output schema beside tools."""

@@ -1,6 +1,7 @@
 """The Chat Completions API."""
 
 import re
+from collections.abc import Iterator
 from typing import ClassVar
 
 from studio.domain.events import Finish
@@ -8,9 +9,11 @@ from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part,
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
 from studio.domain.values import Json, brief
+from studio.wire.accepted import accepted_by
 from studio.wire.base import Wire
 from studio.wire.chat_histories import fit_history
 from studio.wire.chat_stream import END_OF_STREAM, ChatStreamReader, write_chat_stream
+from studio.wire.openai_models import check_openai_model, close_if_strict, drop_sampling
 from studio.wire.openai_shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
@@ -148,8 +151,30 @@ class ChatCompletions(Wire):
     def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
         return write_shared_option(name, value)
 
-    def fit_to_model(self, body: bytes, route: Route) -> bytes:
-        return fit_history(body, route)
+    def fit_to_model(self, body: dict[str, Json], route: Route) -> None:
+        accepted = accepted_by(self.vendor, route.name)
+        body["messages"] = fit_history(body["messages"], route)
+        if accepted.levels == () and body.get("reasoning_effort") == "none":
+            del body["reasoning_effort"]
+        if accepted.levels and (level := body.get("reasoning_effort")):
+            # Only Responses has `max`.
+            body["reasoning_effort"] = accepted.nearest_level("xhigh" if level == "max" else level)
+        if accepted.levels and "max_tokens" in body:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        drop_sampling(body, accepted, body.get("reasoning_effort"))
+        for tool in body.get("tools", ()):
+            close_if_strict(tool["function"], "parameters")
+        close_if_strict((body.get("response_format") or {}).get("json_schema") or {}, "schema")
+
+    def check_model(self, route: Route, prompt: Prompt) -> None:
+        level = route.options.get("reasoning_effort", "none")
+        check_openai_model(route, prompt, "reasoning_effort", asks_to_reason=level != "none")
+
+    def tool_names_in(self, body: dict[str, Json]) -> Iterator[tuple[Json, str | int]]:
+        calls = [call for message in body["messages"] for call in message.get("tool_calls") or ()]
+        for each in (*body.get("tools", ()), body.get("tool_choice"), *calls):
+            if isinstance(each, dict) and "function" in each:
+                yield each["function"], "name"
 
     def write_message(self, message: Message, verbatim: bool) -> list[Json]:
         if message.role != "assistant":

@@ -4,9 +4,9 @@ import re
 from hashlib import blake2b
 
 from studio.domain.providers import Route
-from studio.domain.values import Json, decode, encode
+from studio.domain.values import Json
+from studio.wire.accepted import accepted_by
 
-_SIGNING_GEMINI = re.compile(r"(?i)gemini-(?![12]\.)")
 _MISTRAL = re.compile(r"(?i)(mi[sx]|codes|devs|minis|magis|pix)tral")
 _MISTRAL_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
 # Google documents this value for calls that Gemini did not make.
@@ -44,12 +44,9 @@ def _alternating(messages: list[Json]) -> list[Json]:
     return fitted
 
 
-def fit_history(body: bytes, route: Route) -> bytes:
+def fit_history(messages: list[Json], route: Route) -> list[Json]:
     if _MISTRAL.search(f"{route.label} {route.provider.endpoint}"):
-        fit = _alternating
-    elif _SIGNING_GEMINI.search(route.name) and route.provider.name != "openrouter":
-        fit = _signed
-    else:
-        return body
-    request = decode(body)
-    return encode({**request, "messages": fit(request["messages"])})
+        return _alternating(messages)
+    model = route.name.lower()
+    signs_calls = "gemini-" in model and not accepted_by("google", model).is_before_gemini_3
+    return _signed(messages) if signs_calls and route.provider.name != "openrouter" else messages

@@ -4,15 +4,16 @@ An option reaches the provider or is refused by name.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from pydantic.alias_generators import to_camel
 
 from studio.domain.problems import Invalid, KeyPath
-from studio.domain.providers import Provider
+from studio.domain.providers import Provider, Route
 from studio.domain.text import suggest
 from studio.domain.values import Json
 from studio.wire.registry import WIRES
+from studio.wire.values import Prompt, tool_field
 
 _KNOWN_OPTIONS = {name: None for wire in WIRES.values() for name in wire.option_places}
 # Hosted providers whose options are known. Any other server gets the rest of its `providerOptions` as written.
@@ -54,6 +55,7 @@ _SET_BY_THE_STUDIO = {
     *("response_format", "n", "previous_response_id"),
 }
 _OLLAMA_PORT = ":11434/"
+_WITH_LISTS_OF_SETTINGS = ("context_management", "fallbacks")
 _WITH_USERS_OWN_KEYS = ("metadata", "logit_bias")
 
 
@@ -61,10 +63,12 @@ def _snake(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])([A-Z])", r"_\1", name).lower()
 
 
-def _snake_keys(value: Json) -> Json:
+def _snake_keys(value: Json, in_lists: bool = False) -> Json:
+    if isinstance(value, list) and in_lists:
+        return [_snake_keys(each, in_lists) for each in value]
     if not isinstance(value, dict):
         return value
-    return {_snake(key): _snake_keys(child) for key, child in value.items()}
+    return {_snake(key): _snake_keys(child, in_lists) for key, child in value.items()}
 
 
 def _mapping(value: Json, path: KeyPath) -> dict[str, Json]:
@@ -85,11 +89,20 @@ def _merged(base: Json, more: Json) -> Json:
     return base | {key: _merged(base.get(key), value) for key, value in more.items()}
 
 
+def _places(fields: dict[str, Json], prefix: str = "") -> Iterator[tuple[str, Json]]:
+    for key, value in fields.items():
+        yield f"{prefix}{key}", value
+        if isinstance(value, dict) and key not in _WITH_USERS_OWN_KEYS:
+            yield from _places(value, f"{prefix}{key}.")
+
+
 class _Options:
     """The options of one request, as they are gathered."""
 
     def __init__(self, provider: Provider) -> None:
         self.fields: dict[str, Json] = {}
+        self.paths: dict[str, KeyPath] = {}
+        """For each field, by its dotted place: the option that set it."""
         self._provider = provider
         self._wire = WIRES[provider.spec.api]
         self._is_openais_api = self._wire.vendor == "openai"
@@ -97,6 +110,13 @@ class _Options:
 
     def add(self, path: KeyPath, value: Json) -> None:
         """`path` leads to the option in the user's file, and ends in its name."""
+        before = dict(_places(self.fields))
+        self._add(path, value)
+        for place, now in _places(self.fields):
+            if place not in before or (now != before[place] and not isinstance(now, dict)):
+                self.paths[place] = path
+
+    def _add(self, path: KeyPath, value: Json) -> None:
         key = str(path[-1])
         name = _snake(key)
         is_never_stored = name == "store" and value is False and "store" not in self._wire.option_places
@@ -158,9 +178,7 @@ class _Options:
     def _spelt(self, name: str, value: Json) -> Json:
         if name in _WITH_USERS_OWN_KEYS:
             return value
-        if name == "context_management" and isinstance(value, list):
-            return [_snake_keys(each) for each in value]
-        value = _snake_keys(value)
+        value = _snake_keys(value, in_lists=name in _WITH_LISTS_OF_SETTINGS)
         if name == "tool_choice" and (tool := _forced_tool_name(value)):
             return self._wire.forced_tool(tool)
         return value
@@ -184,14 +202,15 @@ def _sections_for(provider: Provider) -> tuple[str, ...]:
     return (provider.name,) if vendor == "openai" else (provider.name, vendor)
 
 
-def check_strict_tool(provider: Provider) -> None:
-    """Raises Invalid if the provider would ignore a tool's `strict`."""
-    if provider.name == "anthropic" and provider.spec.api == "chat":
-        raise Invalid(f"`anthropic` ignores `strict` through the Chat Completions API. {_USE_ITS_OWN_API}")
+def check_strict_tools(provider: Provider, prompt: Prompt) -> None:
+    """Raises Invalid, with the tool's field as its path, if the provider would ignore its `strict`."""
+    for index, tool in enumerate(prompt.tools):
+        if tool.strict and provider.name == "anthropic" and provider.spec.api == "chat":
+            message = f"`anthropic` ignores `strict` through the Chat Completions API. {_USE_ITS_OWN_API}"
+            raise Invalid(message, tool_field(index))
 
 
-def wire_options(written: dict[str, Json], provider: Provider, known_providers: Iterable[str]) -> dict[str, Json]:
-    """The fields of a request to `provider`. Raises Invalid."""
+def _gathered(written: dict[str, Json], provider: Provider, known_providers: Iterable[str]) -> _Options:
     options = _Options(provider)
     for key, value in written.items():
         if _snake(key) == "model_settings":
@@ -206,4 +225,21 @@ def wire_options(written: dict[str, Json], provider: Provider, known_providers: 
             if name in _sections_for(provider):
                 for key, value in _mapping(own, (spelling, name)).items():
                     options.add(("providerOptions", name, key), value)
-    return options.fields
+    return options
+
+
+def wire_options(written: dict[str, Json], provider: Provider, known_providers: Iterable[str]) -> dict[str, Json]:
+    """The fields of a request to `provider`. Raises Invalid."""
+    return _gathered(written, provider, known_providers).fields
+
+
+def add_options(route: Route, written: dict[str, Json], known_providers: Iterable[str]) -> dict[str, KeyPath]:
+    """Each replaces the same option of the route. Gives the path of the option that set each field. Raises Invalid."""
+    options = _gathered(written, route.provider, known_providers)
+    places = WIRES[route.provider.spec.api].option_places.values()
+    holders = {place.partition(".")[0] for place in places if "." in place}
+    for key, value in options.fields.items():
+        earlier = route.options.get(key)
+        is_shared = key in holders and isinstance(earlier, dict) and isinstance(value, dict)
+        route.options[key] = {**route.options[key], **value} if is_shared else value
+    return options.paths

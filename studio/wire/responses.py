@@ -1,12 +1,16 @@
 """The Responses API. The studio's own requests keep no state on the provider's side."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 from studio.domain.events import Finish
 from studio.domain.messages import Attachment, Call, ForeignPart, Message
 from studio.domain.problems import Invalid
+from studio.domain.providers import Route
 from studio.domain.values import Json, brief
+from studio.wire.accepted import accepted_by
 from studio.wire.base import Wire
+from studio.wire.openai_models import check_openai_model, close_if_strict, drop_sampling, is_openais
 from studio.wire.openai_shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
@@ -15,6 +19,7 @@ from studio.wire.openai_shared import (
     read_content,
     read_output_format,
     shaped,
+    text_of,
     write_function,
     write_output_format,
     write_shared_option,
@@ -25,6 +30,8 @@ from studio.wire.responses_stream import ResponsesStreamReader, write_responses_
 from studio.wire.values import AgentRequest, BadReply, Prompt, Reply, ToolOffer
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"
+_LOGPROBS = "message.output_text.logprobs"
+_NO_REASONING = {"effort": "none"}
 _INCOMPLETE_REASONS: dict[Finish, str] = {
     "truncated": "max_output_tokens",
     "filtered": "content_filter",
@@ -71,6 +78,11 @@ def _write_content(message: Message) -> Json:
 
 def _write_call(call: Call) -> dict[str, Json]:
     return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+
+
+def _leave_out_of_include(body: dict[str, Json], name: str) -> None:
+    if rest := [each for each in body.pop("include", None) or () if each != name]:
+        body["include"] = rest
 
 
 class Responses(Wire):
@@ -120,7 +132,35 @@ class Responses(Wire):
             return write_shared_option(name, value)
         if not value:
             return {}
-        return {"top_logprobs": _MOST_LOGPROBS if value is True else value, "include": ["message.output_text.logprobs"]}
+        return {"top_logprobs": _MOST_LOGPROBS if value is True else value, "include": [_LOGPROBS]}
+
+    def fit_to_model(self, body: dict[str, Json], route: Route) -> None:
+        accepted = accepted_by(self.vendor, route.name)
+        if accepted.levels == () and body.get("reasoning") == _NO_REASONING:
+            del body["reasoning"]
+            _leave_out_of_include(body, _ENCRYPTED_REASONING)
+        level = None
+        if isinstance(reasoning := body.get("reasoning"), dict) and "effort" in reasoning:
+            level = reasoning["effort"] = accepted.nearest_level(reasoning["effort"])
+        if drop_sampling(body, accepted, level):
+            _leave_out_of_include(body, _LOGPROBS)
+        for tool in body.get("tools", ()):
+            close_if_strict(tool, "parameters")
+        close_if_strict((body.get("text") or {}).get("format") or {}, "schema")
+        for item in body["input"] if is_openais(route) else ():
+            # Parts of output belong to an item that has OpenAI's own id.
+            if item.get("role") == "assistant" and "id" not in item:
+                item["content"] = text_of(item["content"])
+
+    def check_model(self, route: Route, prompt: Prompt) -> None:
+        reasoning = route.options.get("reasoning", _NO_REASONING)
+        check_openai_model(route, prompt, "reasoning", asks_to_reason=reasoning != _NO_REASONING)
+
+    def tool_names_in(self, body: dict[str, Json]) -> Iterator[tuple[Json, str | int]]:
+        choice = body["tool_choice"] if isinstance(body.get("tool_choice"), dict) else {}
+        for each in (*body.get("tools", ()), choice, *choice.get("tools", ()), *body["input"]):
+            if each.get("type") in ("function", "function_call") and "name" in each:
+                yield each, "name"
 
     def write_message(self, message: Message, verbatim: bool) -> list[Json]:
         if message.role != "assistant":

@@ -4,7 +4,14 @@ from dataclasses import dataclass, field
 
 from studio.domain.events import Finish
 from studio.domain.messages import Message
-from studio.domain.values import Json
+from studio.domain.values import Json, dumps
+
+OUTPUT = "output schema"
+"""The field that holds the output's schema, in any API."""
+
+
+def tool_field(index: int) -> str:
+    return f"tools.{index}"
 
 
 class BadReply(ValueError):
@@ -54,6 +61,11 @@ class OutputFormat:
     schema: Json
     name: str = "output"
     strict: bool = False
+
+
+def ask_for_format(output: OutputFormat) -> str:
+    schema = dumps(output.schema)
+    return f"Give your final answer as JSON alone, with no other text. It must fit this JSON Schema:\n{schema}"
 
 
 @dataclass(slots=True)

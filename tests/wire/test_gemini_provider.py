@@ -116,7 +116,7 @@ def test_the_ai_sdks_options_reach_their_places(project, gemini):
 
 
 @pytest.mark.parametrize(
-    "options", [{"parallelToolCalls": False}, {"candidateCount": 2}, {"toolChoice": "some"}, {"reasoningEffort": "max"}]
+    "options", [{"parallelToolCalls": False}, {"candidateCount": 2}, {"toolChoice": "some"}, {"reasoningEffort": "top"}]
 )
 def test_an_option_that_cannot_be_sent_is_refused_by_name(project, gemini, options):
     project.suite(agent={"defaultOptions": options})

@@ -61,7 +61,7 @@ def test_parallel_results_share_a_message_and_errors_are_marked(project, claude)
 def test_options_are_spelt_as_the_ai_sdk_sends_them(project, claude):
     own = {"effort": "low", "disableParallelToolUse": True, "speed": "fast", "anthropicBeta": ["new-1"]}
     own |= {"metadata": {"userId": "u1"}, "toolStreaming": False, **BUDGET}
-    configure(project, own, maxOutputTokens=500, temperature=0.2, stopSequences=["END"])
+    configure(project, own, "claude-opus-4-5", maxOutputTokens=500, temperature=0.2, stopSequences=["END"])
     assert project.result()["errors"] == []
     first = claude.take()[0]
     assert {key: first.body[key] for key in first.body.keys() - {"model", "messages", "system", "tools", "stream"}} == {

@@ -1,56 +1,24 @@
 """The fields of a request that the studio writes, beside its history."""
 
-import re
-
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
-from studio.wire.anthropic.blocks import text_block
+from studio.wire.accepted import accepted_by
+from studio.wire.anthropic.blocks import blocks_of, text_block
 from studio.wire.anthropic.replies import ANSWER_TOOL
-from studio.wire.anthropic.schemas import enforceable
-from studio.wire.values import Prompt, ToolOffer
+from studio.wire.anthropic.schemas import enforceable, why_not_enforceable
+from studio.wire.closed_schemas import of_arguments
+from studio.wire.values import Prompt, ToolOffer, ask_for_format
 
 BETA_HEADER = "anthropic-beta"
+FORCED_WITH_A_BUDGET = "the Messages API cannot force a tool call while `thinking` has a budget. Leave one of them out"
 _DEFAULT_MAX_TOKENS = 32_000
 _SMALLEST_BUDGET = 1024
-# The API refuses a `max_tokens` above the model's own limit. The first match counts.
-_OUTPUT_LIMITS = {
-    "claude-3-7": 64_000,
-    "claude-3-5": 8192,
-    "claude-3-": 4096,
-    "claude-opus-4-0": 32_000,
-    "claude-opus-4-1": 32_000,
-    "claude-opus-4-2025": 32_000,
-    "claude-sonnet-4-0": 64_000,
-    "claude-sonnet-4-2025": 64_000,
-    "-4-5": 64_000,
-    "claude": 128_000,
-}
-_VERSION = re.compile(r"claude-[a-z]+-(\d+)[-.]?(\d{1,2}\b)?")
-_NAMED_FAMILY = re.compile(r"claude-(?!instant)[a-z]{2}")
-_FIRST_WITHOUT_SAMPLING = (4, 7)
-_FIRST_TO_BIND_THINKING = (5, 1)
 
 
-def _version_of(model: str) -> tuple[int, int] | None:
-    """None for a name that does not give one after its family, as those before Claude 4 do not."""
-    match = _VERSION.search(model)
-    if match is None:
-        return None
-    return int(match[1]), int(match[2] or 0)
-
-
-def _takes_sampling_options(model: str) -> bool:
-    """A family without a version counts as a new model."""
-    version = _version_of(model)
-    if version is None:
-        return not _NAMED_FAMILY.search(model)
-    return version < _FIRST_WITHOUT_SAMPLING
-
-
-def _write_tool(tool: ToolOffer) -> Json:
+def _write_tool(tool: ToolOffer, model: str) -> Json:
     schema = {"type": "object", **tool.parameters}
     written = {"name": tool.name, "description": tool.description, "input_schema": schema}
-    if tool.strict:
+    if tool.strict and not why_not_enforceable(of_arguments(schema), model):
         return written | {"input_schema": enforceable(schema), "strict": True}
     return written
 
@@ -60,9 +28,10 @@ def _settle_thinking(fields: dict[str, Json]) -> None:
     thinking = fields.get("thinking") or {}
     if thinking.get("type") == "enabled":
         fields["thinking"] = {"type": "enabled", "budget_tokens": _SMALLEST_BUDGET} | thinking
-    if "claude" not in fields["model"]:
+    sampling = accepted_by("anthropic", fields["model"]).sampling
+    if sampling == "always":
         return
-    if thinking.get("type") not in (None, "disabled") or not _takes_sampling_options(fields["model"]):
+    if thinking.get("type") not in (None, "disabled") or sampling == "never":
         for name in ("temperature", "top_p", "top_k"):
             fields.pop(name, None)
     elif "temperature" in fields:
@@ -71,8 +40,7 @@ def _settle_thinking(fields: dict[str, Json]) -> None:
 
 def _allow_other_tools(fields: dict[str, Json]) -> None:
     """Newer models refuse thinking that was signed under other tools, as it is around a finalization."""
-    version = _version_of(fields["model"])
-    if version is None or version < _FIRST_TO_BIND_THINKING:
+    if not accepted_by("anthropic", fields["model"]).binds_thinking:
         return
     thinking = fields.get("thinking") or {}
     if thinking.get("type") in (None, "adaptive"):
@@ -87,7 +55,7 @@ def _settle_max_tokens(fields: dict[str, Json]) -> None:
     if stated > budget:
         return
     wanted = (stated or for_the_answer) + budget
-    limit = next((limit for family, limit in _OUTPUT_LIMITS.items() if family in fields["model"]), wanted)
+    limit = accepted_by("anthropic", fields["model"]).max_tokens or wanted
     fields["max_tokens"] = min(wanted, limit)
 
 
@@ -99,11 +67,14 @@ def _add_output(fields: dict[str, Json], prompt: Prompt) -> None:
     mode = fields.pop("structured_output_mode", "auto")
     if prompt.output and mode == "jsonTool":
         answer = ToolOffer(ANSWER_TOOL, "Give your final answer as this tool's input.", prompt.output.schema)
-        fields["tools"] = [*fields.get("tools", ()), _write_tool(answer)]
+        fields["tools"] = [*fields.get("tools", ()), _write_tool(answer, fields["model"])]
         fields["tool_choice"] = {"type": "any"}
         fields["disable_parallel_tool_use"] = True
-    elif prompt.output and "output_format" not in fields:
-        config.setdefault("format", {"type": "json_schema", "schema": enforceable(prompt.output.schema)})
+    elif prompt.output and "output_format" not in fields and "format" not in config:
+        if why_not_enforceable(prompt.output.schema, fields["model"]):
+            fields["system"] = [*blocks_of(fields.get("system")), text_block(ask_for_format(prompt.output))]
+        else:
+            config["format"] = {"type": "json_schema", "schema": enforceable(prompt.output.schema)}
     if config:
         fields["output_config"] = config
 
@@ -114,9 +85,7 @@ def _settle_tool_choice(fields: dict[str, Json]) -> None:
     if one_at_a_time and fields.get("tools") and choice["type"] != "none":
         fields["tool_choice"] = choice | {"disable_parallel_tool_use": True}
     if choice["type"] in ("any", "tool") and (fields.get("thinking") or {}).get("type") == "enabled":
-        raise StudioError(
-            "the Messages API cannot force a tool call while `thinking` has a budget. Leave one of them out"
-        )
+        raise StudioError(FORCED_WITH_A_BUDGET)
 
 
 def _needed_betas(fields: dict[str, Json]) -> list[str]:
@@ -145,7 +114,7 @@ def write_head(options: dict[str, Json], prompt: Prompt) -> dict[str, Json]:
     if prompt.instructions.strip():
         fields["system"] = [text_block(prompt.instructions)]
     if prompt.tools:
-        fields["tools"] = [_write_tool(tool) for tool in prompt.tools]
+        fields["tools"] = [_write_tool(tool, fields["model"]) for tool in prompt.tools]
     _add_output(fields, prompt)
     _settle_tool_choice(fields)
     betas = [*map(str, fields.pop("anthropic_beta", ())), *_needed_betas(fields)]

@@ -1,11 +1,13 @@
 """The Messages API. The studio's own requests keep no state on the provider's side."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 from studio.domain.messages import Message
 from studio.domain.problems import Invalid
+from studio.domain.providers import Route
 from studio.domain.values import Json, decode, encode
-from studio.wire.anthropic import blocks, head, options, replies, requests, streams
+from studio.wire.anthropic import blocks, head, models, options, replies, requests, streams
 from studio.wire.anthropic.caching import MARK, mark_for_caching
 from studio.wire.anthropic.history import mend_history
 from studio.wire.base import VERSION_HEADER, Wire
@@ -75,6 +77,18 @@ class Messages(Wire):
         mend_history(fields)
         mark_for_caching(fields)
         return encode(fields)
+
+    def fit_to_model(self, body: dict[str, Json], route: Route) -> None:
+        models.fit_to_model(body, route)
+
+    def check_model(self, route: Route, prompt: Prompt) -> None:
+        models.check_model(route, prompt)
+
+    def tool_names_in(self, body: dict[str, Json]) -> Iterator[tuple[Json, str | int]]:
+        calls = [block for item in body["messages"] for block in item["content"] if block.get("type") == "tool_use"]
+        for each in (*body.get("tools", ()), body.get("tool_choice") or {}, *calls):
+            if "name" in each:
+                yield each, "name"
 
     def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
         return options.write_option(name, value)

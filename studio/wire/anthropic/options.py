@@ -94,6 +94,8 @@ def write_option(name: str, value: Json) -> dict[str, Json] | None:
             return {"disable_parallel_tool_use": not value}
         case "stop":
             return {"stop_sequences": [value] if isinstance(value, str) else value}
+        case "service_tier" if value in ("flex", "scale"):
+            raise Invalid(f"the Messages API has no `{value}` tier. Use auto or standard_only")
         case "service_tier":
             return {"service_tier": _TIERS.get(str(value), value)}
         case "reasoning" if value == "provider-default":

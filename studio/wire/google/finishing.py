@@ -1,17 +1,15 @@
 """The last changes to a request, which depend on its model or on its whole history."""
 
-import re
-
 from studio.domain.values import Json
+from studio.wire.accepted import accepted_by
 from studio.wire.google.spelling import parts_of
 
 # Google documents this for calls that Gemini did not make.
 _NO_SIGNATURE = "skip_thought_signature_validator"
-_BEFORE_GEMINI_3 = re.compile(r"gemini-[12]\.")
 
 
 def is_before_gemini_3(model: str) -> bool:
-    return bool(_BEFORE_GEMINI_3.search(model))
+    return accepted_by("google", model).is_before_gemini_3
 
 
 def _sign_first_call(parts: list[Json]) -> None:

@@ -1,12 +1,14 @@
 """The generateContent API."""
 
 import re
+from collections.abc import Iterator
 from typing import ClassVar
 from urllib.parse import quote
 
 import msgspec
 
 from studio.domain.messages import Message
+from studio.domain.providers import Route
 from studio.domain.values import Json, encode
 from studio.wire.base import Address, Wire
 from studio.wire.google import options as google_options
@@ -19,6 +21,7 @@ from studio.wire.google.writing import write_content, write_result
 from studio.wire.values import AgentRequest, Prompt, Reply, token_count
 
 _STREAM = ":streamGenerateContent"
+_NAME_A_TOOL = ("functionCall", "functionResponse")
 _ADDRESS = re.compile(r".*/(?P<resource>(models|tunedModels)/[^/]+)(?P<method>:\w+)")
 
 
@@ -63,6 +66,20 @@ class GenerateContent(Wire):
         request = msgspec.json.decode(body)
         finish_request(request)
         return encode(request)
+
+    def fit_to_model(self, body: dict[str, Json], route: Route) -> None:
+        google_options.fit_thinking(body, route.name)
+
+    def check_model(self, route: Route, prompt: Prompt) -> None:
+        google_options.check_thinking(route.options, route.name)
+
+    def tool_names_in(self, body: dict[str, Json]) -> Iterator[tuple[Json, str | int]]:
+        named = [each for tool in body.get("tools", ()) for each in tool["functionDeclarations"]]
+        for content in body["contents"]:
+            named += [part[key] for part in content["parts"] for key in _NAME_A_TOOL if key in part]
+        yield from ((each, "name") for each in named if "name" in each)
+        allowed = body.get("toolConfig", {}).get("functionCallingConfig", {}).get("allowedFunctionNames", ())
+        yield from ((allowed, index) for index in range(len(allowed)))
 
     def write_option(self, name: str, value: Json) -> dict[str, Json] | None:
         return google_options.write_option(name, value)

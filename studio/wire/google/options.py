@@ -2,6 +2,7 @@
 
 from studio.domain.problems import Invalid
 from studio.domain.values import Json, brief
+from studio.wire.accepted import LEVELS, accepted_by
 from studio.wire.google.finishing import is_before_gemini_3
 from studio.wire.google.schemas import as_response_schema
 from studio.wire.google.spelling import camel, camel_throughout, fields_of, list_of
@@ -41,6 +42,7 @@ _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY", "any": "ANY"}
 _HARMS = ("HATE_SPEECH", "DANGEROUS_CONTENT", "HARASSMENT", "SEXUALLY_EXPLICIT")
 # The budgets are those of Google's own compatible endpoint.
 _THINKING_BUDGETS = {"none": 0, "minimal": 1024, "low": 1024, "medium": 8192, "high": 24576}
+_LEAST_BUDGET = 128
 
 
 def forced_call(name: str) -> Json:
@@ -69,8 +71,8 @@ def _spelt(name: str, value: Json) -> Json:
         return _calling_config(value)
     if name in ("stop", "stop_sequences"):
         return list_of(value)
-    if name == "reasoning_effort" and str(value) not in _THINKING_BUDGETS:
-        raise Invalid(f"for Gemini, `reasoningEffort` should be one of {', '.join(_THINKING_BUDGETS)}")
+    if name == "reasoning_effort" and value not in LEVELS:
+        raise Invalid(f"for Gemini, `reasoningEffort` should be one of {', '.join(LEVELS)}")
     if name == "thinking_config" and not isinstance(value, dict):
         raise Invalid("`thinkingConfig` should be a mapping")
     return camel_throughout(value)
@@ -87,6 +89,8 @@ def write_option(name: str, value: Json) -> dict[str, Json] | None:
         raise Invalid(f"`{camel(name)}` is a header. Put {_VERTEX_HEADERS[name]} in the provider's `headers`")
     if name == "reasoning":
         name = "reasoning_effort"
+    if name == "logprobs" and type(value) is int:
+        return {"generationConfig": {"responseLogprobs": True, "logprobs": value}}
     if name not in PLACES:
         return None
     holder, _, key = PLACES[name].rpartition(".")
@@ -98,8 +102,38 @@ def _thinking(effort: str, model: str, stated: dict[str, Json]) -> dict[str, Jso
     if stated.keys() & {"thinkingBudget", "thinkingLevel"}:
         return stated
     if is_before_gemini_3(model):
-        return stated | {"thinkingBudget": _THINKING_BUDGETS[effort]}
+        return stated | {"thinkingBudget": _THINKING_BUDGETS.get(effort, _THINKING_BUDGETS["high"])}
     return stated | {"thinkingLevel": "minimal" if effort == "none" else effort}
+
+
+def fit_thinking(body: dict[str, Json], model: str) -> None:
+    """Gives a request the nearest thinking that its model has."""
+    accepted = accepted_by("google", model)
+    config = body.get("generationConfig", {})
+    thinking = config.get("thinkingConfig", {})
+    level = str(thinking.get("thinkingLevel", "")).lower()
+    if accepted.levels == ():
+        config.pop("thinkingConfig", None)
+    elif level in LEVELS and accepted.is_before_gemini_3:
+        del thinking["thinkingLevel"]
+        thinking.setdefault("thinkingBudget", _THINKING_BUDGETS[accepted.nearest_level(level)])
+    elif level in LEVELS and accepted.nearest_level(level) != level:
+        thinking["thinkingLevel"] = accepted.nearest_level(level)
+    elif (
+        thinking.get("thinkingBudget") == 0 and accepted.is_before_gemini_3 and accepted.nearest_level("none") != "none"
+    ):
+        thinking["thinkingBudget"] = _LEAST_BUDGET
+
+
+def check_thinking(options: dict[str, Json], model: str) -> None:
+    """Raises Invalid if the options ask a model to think that cannot."""
+    if accepted_by("google", model).levels != ():
+        return
+    message = f"`{model}` does not reason, so leave this option out"
+    if options.get("reasoningEffort", "none") != "none":
+        raise Invalid(message, "reasoningEffort")
+    if any(options.get("generationConfig", {}).get("thinkingConfig", {}).values()):
+        raise Invalid(message, "generationConfig.thinkingConfig")
 
 
 def _generation_config(fields: dict[str, Json], prompt: Prompt) -> dict[str, Json]:
