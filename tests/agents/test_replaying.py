@@ -201,3 +201,15 @@ def test_a_clients_cache_answers_no_turn_and_keeps_no_reply(app, server):
     app.fixture({"inputs": ["Hello", "Again"], "gates": ["noLoops"]})
     assert [turn["output"] for turn in app.result()["turns"]] == ["new", "new"]
     assert not (app.root / "written").exists()
+
+
+def test_a_short_overload_is_waited_out_and_a_long_one_reaches_the_agents_fallback(app, server, monkeypatch):
+    monkeypatch.setattr("studio.models.retries._FIRST_WAIT_SECONDS", 0.0002)
+    overloaded = Raw(529, {"error": {"message": "Overloaded", "code": "busy"}})
+    add(app, "same", "recovering", plan="fall back")
+    server.queue = [overloaded] * 5
+    server.behaviour = lambda seen: say("Back")
+    assert outputs(results(app)) == {"same": "Back"}
+    monkeypatch.setattr("studio.models.retries._OWN_AGENTS_BUSY_PATIENCE_SECONDS", 0.05)
+    server.behaviour = lambda seen: overloaded if seen.body["model"] == "first" else say("Fine")
+    assert outputs(results(app, "--fresh")) == {"same": "529 busy: Fine"}
