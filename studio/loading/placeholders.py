@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import NamedTuple
@@ -12,12 +13,12 @@ from studio.domain.scalars import Cell, is_null, plain
 from studio.domain.script import as_template_text
 from studio.domain.text import clip, did_you_mean
 from studio.domain.values import Json, brief, decode, dumps
-from studio.loading.tables import Row, Table
+from studio.loading.tables import Row, Table, value_at
 from studio.loading.yaml_values import read_bare
 
 _BRACES = re.compile(r"\{\{(?P<literal>\{\{[^{}]*\}\})\}\}|\{\{(?P<placeholder>[^{}]+)\}\}")
 _READINGS = ("text", "json")
-_NO_SKIP = ("", "false", "no")
+_NO_SKIP = ("", "false", "no", "n", "f", "off", "0", "0.0", "none", "null", "-")
 
 
 class Placeholder(NamedTuple):
@@ -89,9 +90,10 @@ def _cell_or_text(cell: Cell) -> Json:
 def _value_of(placeholder: Placeholder, slot: _Slot, row: Row) -> Json:
     """Raises Invalid for a value that cannot go into this slot."""
     column = placeholder.column
-    if column not in row.values:
-        raise Invalid(f"this row has no `{column}`", *slot.path)
-    value = row.values[column]
+    try:
+        value = value_at(column, row.values)
+    except LookupError:
+        raise Invalid(f"this row has no `{column}`", *slot.path) from None
     if is_null(value):
         value = None
     text = _as_text(value)
@@ -139,9 +141,24 @@ def _fill_slot(slot: _Slot, row: Row, has_types: bool) -> Json:
     return _cell_or_text(Cell(text, None, in_regex, in_template))
 
 
+def _is_in_a_row(column: str, table: Table) -> bool:
+    for row in table.rows.values():
+        with suppress(LookupError):
+            value_at(column, row.values)
+            return True
+    return False
+
+
+def _nested_columns(values: dict[str, Json]) -> Iterator[str]:
+    for column, value in values.items():
+        if isinstance(value, dict):
+            yield from (f"{column}.{key}" for key in (*value, *_nested_columns(value)))
+
+
 def _explain_unknown(name: str, table: Table) -> str:
     message = f"{table.file} has no column `{name}`."
-    if near := did_you_mean(name, table.columns):
+    first_row = next(iter(table.rows.values()))
+    if near := did_you_mean(name, [*table.columns, *_nested_columns(first_row.values)]):
         return f"{message} {near}"
     columns = clip(", ".join(table.columns), 300)
     if table.has_types:
@@ -179,7 +196,7 @@ class Template:
             for part in slot.parts:
                 if isinstance(part, str):
                     continue
-                if part.column not in table.columns:
+                if not _is_in_a_row(part.column, table):
                     yield Invalid(_explain_unknown(clip(part.column), table), *slot.path)
                 elif part.reading and part.reading not in _READINGS:
                     yield Invalid(f"a placeholder takes `| text` or `| json`, not `| {clip(part.reading)}`", *slot.path)

@@ -152,7 +152,7 @@ def fixed_tags(data: dict[str, Json]) -> list[str] | None:
 
 def _read_table(document: Document, written: str, references: References) -> Table:
     if not written.lower().endswith(EXTENSIONS):
-        raise document.error(f"`cases` names a .csv, .tsv, .jsonl or .yaml file. {_SAVE_AS_CSV}", "cases")
+        raise document.error(f"`cases` names a .csv, .tsv, .json, .jsonl or .yaml file. {_SAVE_AS_CSV}", "cases")
     with document.at("cases"):
         path = references.path(written)
     file = relative(path, references.dependent.root)

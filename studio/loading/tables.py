@@ -1,12 +1,16 @@
-"""The rows of a fixture's `cases`, from CSV, TSV, JSON Lines or YAML."""
+"""The rows of a fixture's `cases`, from CSV, TSV, JSON, JSON Lines or YAML."""
 
 import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from itertools import islice
 from typing import NamedTuple
 
 from studio.domain import limits
@@ -19,10 +23,13 @@ from studio.loading.documents import Document
 from studio.loading.positions import line_of
 from studio.loading.yaml_values import Located, parse_located, read_bare
 
-EXTENSIONS = (".csv", ".tsv", ".jsonl", ".yaml", ".yml")
+EXTENSIONS = (".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml")
 _NO_ROWS = "the table has no rows, so it would test nothing"
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([,;\t|])"?[,;\t]*\n', re.IGNORECASE)
+_SAMPLE_RECORDS = 20
+_BEFORE_JSON_ITEM = re.compile(r"\s*[\[,]\s*")
+_BETWEEN_WORDS = re.compile(r"[\s_-]+")
 
 csv.field_size_limit(limits.FILE_BYTES)
 
@@ -33,14 +40,23 @@ class Row(NamedTuple):
     line: int
     values: dict[str, Json]
     fault: str | None = None
+    is_numbered: bool = False
+    """Its id depends on its place in the table, as it has no `id` or shares that with other rows."""
 
     @property
     def content(self) -> str:
         """Equal for two rows that give the same case. Python's own equality would take 1 for true."""
-        return repr((self.values, self.fault))
+        return repr((self.values, self.fault, self.is_numbered))
+
+    @property
+    def hash(self) -> str | None:
+        """What finds a numbered row again after it has moved."""
+        if not self.is_numbered:
+            return None
+        return blake2b(repr(sorted(self.values.items())).encode(), digest_size=8).hexdigest()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Table:
     """Rows by their ids, in the order of their file."""
 
@@ -50,6 +66,41 @@ class Table:
     has_types: bool
     """False for CSV and TSV, where every cell is text."""
 
+    @cached_property
+    def hashes(self) -> set[str | None]:
+        return {row.hash for row in self.rows.values()}
+
+
+def _loosely(name: str) -> str:
+    return _BETWEEN_WORDS.sub("", name).casefold()
+
+
+def _key_for(name: str, values: dict[str, Json]) -> str | None:
+    """The key that is written so, or else the only one that differs just in its letter case or its word breaks."""
+    if name in values:
+        return name
+    wanted = _loosely(name)
+    near = [key for key in values if _loosely(key) == wanted]
+    return near[0] if len(near) == 1 else None
+
+
+def value_at(path: str, value: Json) -> Json:
+    """The value of a column, or of a dotted path into one. A key may hold dots of its own. Raises LookupError."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = decode(value)  # A cell of CSV can only nest as JSON.
+    if isinstance(value, list):
+        value = {str(index): item for index, item in enumerate(value)}
+    if not isinstance(value, dict):
+        raise LookupError(path)
+    names = path.split(".")
+    for length in range(len(names), 0, -1):
+        key = _key_for(".".join(names[:length]), value)
+        if key is not None:
+            rest = names[length:]
+            return value_at(".".join(rest), value[key]) if rest else value[key]
+    raise LookupError(path)
+
 
 def _error(message: str, file: str, line: int) -> StudioError:
     return StudioError(Problem(message, file, line))
@@ -57,7 +108,7 @@ def _error(message: str, file: str, line: int) -> StudioError:
 
 def _records(text: str, separator: str, file: str, *, is_padded: bool = False) -> Iterator[tuple[int, list[str]]]:
     """The cells of each record that is not blank, with the line that it starts on."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=is_padded, strict=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=is_padded, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -69,14 +120,17 @@ def _records(text: str, separator: str, file: str, *, is_padded: bool = False) -
         raise _error(message, file, line) from None
 
 
-def _refuse_other_separator(header: str, separator: str, file: str, line: int) -> None:
-    """For a table of one column, whose name may really be several."""
-    for other, name in _SEPARATORS.items():
-        if other != separator and other in header:
-            message = f"the columns are separated by {name}. Save the table with {_SEPARATORS[separator]}"
-            if other == "\t":
-                raise _error(f"{message}, or name it .tsv", file, line)
-            raise _error(f"{message}, or put `sep={other}` on a line above the header", file, line)
+def _separator_of(text: str, usual: str) -> str:
+    """The one that splits the header, and the most rows into as many cells. `usual` wins a tie."""
+
+    def fit(separator: str) -> tuple[bool, int, bool]:
+        records = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+        widths = [len(cells) for cells in islice((cells for cells in records if any(cells)), _SAMPLE_RECORDS)]
+        if not widths or widths[0] == 1:
+            return False, 0, separator == usual
+        return True, widths.count(widths[0]), separator == usual
+
+    return max(_SEPARATORS, key=fit)
 
 
 def _header(cells: list[str], file: str, line: int) -> list[str]:
@@ -96,13 +150,13 @@ def _delimited_rows(text: str, separator: str, file: str) -> Iterator[Row]:
     if declared := _DECLARED_SEPARATOR.match(text):
         separator = declared[1]
         text = "\n" + text[declared.end() :]
+    else:
+        separator = _separator_of(text, separator)
     records = _records(text, separator, file)
     first = next(records, None)
     if first is None:
         return
     line, header = first
-    if len(header) == 1:
-        _refuse_other_separator(header[0], separator, file, line)
     if len(header) > 1 and all(name.startswith(" ") for name in header[1:]):
         # A space that follows every separator of the header belongs to the separator.
         records = _records(text, separator, file, is_padded=True)
@@ -146,33 +200,69 @@ def _json_rows(text: str) -> Iterator[Row]:
             yield _json_row(line, written)
 
 
-def _id_of(row: Row, number: int) -> tuple[str, str | None]:
-    """The row's id, and what is wrong with the one that it gives itself."""
-    written = row.values.get("id")
+def _array_rows(text: str, count: int) -> Iterator[Row]:
+    """Of a valid JSON array with that many items."""
+    decoder = json.JSONDecoder()
+    line = 1
+    start = 0
+    end = 0
+    for _ in range(count):
+        before = _BEFORE_JSON_ITEM.match(text, end)
+        assert before
+        line += text.count("\n", start, before.end())
+        start = before.end()
+        _, end = decoder.raw_decode(text, start)
+        yield _json_row(line, text[start:end])
+
+
+def _json_table(text: str, file: str) -> Iterator[Row]:
+    """Either extension may hold an array or JSON Lines, since data sets are published both ways."""
+    is_one_value = text.lstrip().startswith("[") or text.lstrip().partition("\n")[0].strip() == "{"
+    if not is_one_value:
+        return _json_rows(text)
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            return _json_rows(text)
+        raise _error(f"not valid JSON: {error.msg}", file, error.lineno) from None
+    except (ValueError, RecursionError) as error:
+        raise _error(f"not valid JSON: {error}", file, 1) from None
+    if not isinstance(value, list):
+        raise _error(f"a table is an array of objects, or one object a line, not {brief(value)}", file, 1)
+    return _array_rows(text, len(value))
+
+
+def _id_of(row: Row) -> tuple[str, str | None]:
+    """The id that a row gives itself, which may be empty, and what is wrong with it."""
+    written = row.values.get("id", row.values.get("ID", row.values.get("Id")))
     if isinstance(written, dict | list):
-        return str(number), f"an `id` is text or a number, not {brief(plain(written))}"
+        return "", f"an `id` is text or a number, not {brief(plain(written))}"
     name = as_typed(written).strip()
     if not name.isprintable():
-        return str(number), "this row's `id` holds a line break or an invisible character"
+        return "", "this row's `id` holds a line break or an invisible character"
     if len(name) > limits.ROW_ID_CHARACTERS:
-        return str(number), f"this row's `id` is longer than the limit of {limits.ROW_ID_CHARACTERS} characters"
-    return name or str(number), None
+        return "", f"this row's `id` is longer than the limit of {limits.ROW_ID_CHARACTERS} characters"
+    return name, None
 
 
 def _table(rows: Iterable[Row], file: str, *, has_types: bool) -> Table:
+    listed = list(islice(rows, limits.ROWS + 1))
+    if len(listed) > limits.ROWS:
+        raise _error(f"the table has more than the limit of {limits.ROWS:,} rows. Split it", file, listed[-1].line)
+    ids = [_id_of(row) for row in listed]
+    own_ids = Counter(own_id for own_id, _ in ids)
+    uses: Counter[str] = Counter()
     by_id: dict[str, Row] = {}
     columns: dict[str, Json] = {}
-    for number, row in enumerate(rows, 1):
-        if number > limits.ROWS:
-            raise _error(f"the table has more than the limit of {limits.ROWS:,} rows. Split it", file, row.line)
-        name, fault = _id_of(row, number)
-        if name in by_id:
-            fault = f"the row on line {by_id[name].line} has the id `{name}` too. Change one"
-        while name in by_id:
-            name = f"{name} (row {number})"
-        if fault and not row.fault:
-            row = row._replace(fault=fault)
-        by_id[name] = row
+    for number, (row, (own_id, fault)) in enumerate(zip(listed, ids, strict=True), 1):
+        stem = own_id or str(number)
+        name = stem
+        # An id that we make up never takes one that a row gives itself.
+        while name in by_id or (name != own_id and name in own_ids):
+            uses[stem] += 1
+            name = f"{stem}#{uses[stem] + 1}"
+        by_id[name] = Row(row.line, row.values, row.fault or fault, not own_id or own_ids[own_id] > 1)
         columns |= row.values
     if not by_id:
         raise _error(_NO_ROWS, file, 1)
@@ -211,6 +301,6 @@ def parse_table(document: Document) -> Table:
         return _table(_delimited_rows(document.text, ",", file), file, has_types=False)
     if extension == "tsv":
         return _table(_delimited_rows(document.text, "\t", file), file, has_types=False)
-    if extension == "jsonl":
-        return _table(_json_rows(document.text), file, has_types=True)
+    if extension in ("json", "jsonl"):
+        return _table(_json_table(document.text, file), file, has_types=True)
     return listed_table(document)

@@ -27,6 +27,10 @@ def errors(report):
         ("t.csv", "\ufeff id , city,sky,,\r\noslo,Oslo,snow,,\r\n\r\nrome,Rome,sun,,\r\n,,,,\r\n"),
         ("t.csv", "sep=;\n" + CLEAN.replace(",", ";")),
         ("t.csv", 'id, city, sky\noslo, "Oslo, Norway", snow\nrome, Rome, sun'),
+        ("t.csv", "ID;City;Sky;Price, net\roslo;Oslo;snow;1,5\rrome;Rome;sun;2"),
+        ("t.csv", CLEAN.replace(",", "\t")),
+        ("t.tsv", CLEAN),
+        ("t.json", '[{"id":"oslo","city":"Oslo","sky":"snow"},\n\t{"id":"rome","city":"Rome","sky":"sun"}]'),
         ("t.tsv", CLEAN.replace(",", "\t")),
         ("t.jsonl", '{"id":"oslo","city":"Oslo","sky":"snow"}\n\n{"id":"rome","city":"Rome","sky":"sun"}'),
         ("suites/s/fixtures/t.yaml", "- {id: oslo, city: Oslo, sky: snow}\n- {id: rome, city: Rome, sky: sun}"),
@@ -41,7 +45,6 @@ def test_each_kind_of_table_gives_a_case_for_each_row(project, name, content):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.replace(",", ";"), "separated by semicolons"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("Rome", "Malmö").encode("cp1252"), "not UTF-8"),
         (b"PK\x03\x04\x00\xff", "a workbook"),
@@ -65,11 +68,37 @@ def test_a_bad_row_costs_only_itself(project):
     lines = {name: (error["file"], error["line"]) for name, error in errors(report).items()}
     assert lines == {
         "s/a[b]": ("t.csv", 4),
-        "s/a[a (row 3)]": ("t.csv", 5),
         "s/a[c]": ("t.csv", 6),
         "s/a[d]": ("t.csv", 7),
     }
-    assert verdicts(report)["s/a[a]"] == verdicts(report)["s/a[6]"] == "passed"
+    assert verdicts(report)["s/a[a]"] == verdicts(report)["s/a[a#2]"] == verdicts(report)["s/a[6]"] == "passed"
+
+
+def test_a_repeated_id_takes_no_other_row_its_own(project):
+    table(project, "id,city,sky\n" + "".join(f"{name},Oslo,snow\n" for name in ("a", "", "a", "a#2", "2", "a")))
+    assert [name[4:-1] for name in verdicts(project.run())] == ["a", "2#2", "a#3", "a#2", "2", "a#4"]
+
+
+def test_a_placeholder_reads_nested_values(project):
+    rows = [
+        {"in": {"city": "Oslo"}, "out": ["snow"]},
+        {"in.city": "Rome", "out": '["sun"]'},
+        {"in": {"town": "Bern"}, "out": ["snow"]},
+    ]
+    fixture = ECHO.replace("{{city}}", "{{in.city}}").replace("{{sky}}", "{{out.0}}")
+    table(project, json.dumps(rows, indent=1), fixture, "t.json")
+    report = project.run()
+    assert list(verdicts(report).values()) == ["passed", "failed", "error"]
+    assert errors(report)["s/a[3]"]["line"] == 14
+    table(project, json.dumps(rows[:1]), fixture.replace("in.city", "in.cty"), "t.json")
+    assert "Did you mean `in.city`?" in project.error()["message"]
+    table(project, '[{"in": 1},\n{"in" 2}]', fixture, "t.json")
+    assert project.error()["line"] == 2
+
+
+def test_a_skip_cell_that_says_no_runs_its_row(project):
+    table(project, "city,sky,why\nOslo,snow,0\nOslo,snow,FALSE\nOslo,snow,1\n", ECHO + 'skip: "{{why}}"')
+    assert list(verdicts(project.run())) == ["s/a[1]", "s/a[2]"]
 
 
 def test_a_mistake_in_the_fixture_is_reported_once_at_its_line(project):
@@ -150,6 +179,8 @@ def test_a_keyword_chooses_rows(project):
     project.fixture("input: [", name="broken")
     assert verdicts(project.run("-k", "ROME")) == {"s/a[rome]": "failed"}
     assert verdicts(project.run("-k", "s/a[oslo]")) == {"s/a[oslo]": "passed"}
+    project.fixture(json.dumps({"input": "{{city}}", "cases": "t.csv", "script": [{"text": "a"}]}), name="json")
+    assert list(verdicts(project.run("-k", "json[oslo]"))) == ["s/json[oslo]"]
     assert "No fixture matches" in project.cli("run", "-k", "paris").output
 
 
