@@ -2,7 +2,7 @@
 
 import re
 
-VARIABLE = re.compile(r"\{\{([\w.-]+)\}\}")
+VARIABLE = re.compile(r"\{\{[ \t]*([\w.-]+)[ \t]*\}\}")
 
 
 def filled(instructions: str, variables: dict[str, str]) -> str:
