@@ -1,9 +1,10 @@
-"""Finds suites, fixtures and project roots. Reads no file but for -k, so that the UI can list fixtures at once."""
+"""Finds suites, fixtures and project roots. Reads no fixture but for -k, so that the UI can list them at once."""
 
 import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 from studio.domain import limits
@@ -15,8 +16,12 @@ SUITE_FILE = "suite.yaml"
 PROJECT_FILE = "studio.yaml"
 _EXTENSIONS = (".yaml", ".yml")
 _DATA_EXTENSIONS = (".csv", ".tsv", ".jsonl")
-_HAS_CASES = re.compile(rb"""^(\xef\xbb\xbf)?["']?cases["']? *:""", re.MULTILINE)
+_HAS_CASES = re.compile(rb"""\bcases["']?\s*:""")
 _STARTS_AS_LIST = re.compile(rb"(?:\xef\xbb\xbf|\s|#.*|---)*+[-\[]")
+_HAS_INPUT = re.compile(rb"""\b(inputs?|turns|goal)["']?\s*:""")
+_INPUT_KEYS = {"input", "inputs", "turns", "user"}
+_TESTING_KEYS = {"gates", "scorers", "script", "mockTools", "cases"}
+_PLAIN_KEYS = {"input", "description", "tags", "variables", "trials"}
 _NOT_SEARCHED = {"node_modules", "venv", "site-packages", "__pycache__", "build", "dist", "target"}
 _SEARCH_DEPTH = 4
 _NUMBER = re.compile("[0-9]+")
@@ -76,6 +81,8 @@ class Discovery:
     listings: dict[str, dict[str, bool]] = field(default_factory=dict)
     data_files: list[FixtureFile] = field(default_factory=list)
     """The CSV, TSV and JSON Lines files among the fixtures."""
+    beside_suites: dict[FixtureFile, bool] = field(default_factory=dict)
+    """The YAML files in a suite but outside its fixtures, each with whether it is a fixture all the same."""
 
     def add(self, target: Path) -> None:
         """Adds the fixtures at or below a path, which may be a project, a suite, a folder or one file."""
@@ -93,6 +100,8 @@ class Discovery:
     def is_outdated_by(self, path: str) -> bool:
         """Whether `path` has come or gone since it was listed or, for a folder, holds other names."""
         if path in self.listings and not self._lists_the_same(path):
+            return True
+        if any(file.path == path and _is_astray(file) != was for file, was in self.beside_suites.items()):
             return True
         return self._has_come_or_gone(path)
 
@@ -136,8 +145,26 @@ class Discovery:
         root = suite
         if not (suite / PROJECT_FILE).exists():
             root = project_root(suite.parent)
-        self._list(str(suite))
+        entries = self._list(str(suite))
         self._add_folder(str(suite / "fixtures"), suite.name, str(suite), str(root), str(only) + os.sep)
+        if only != suite:
+            return
+        for name, is_folder in entries:
+            if not is_folder or _is_misspelled_fixtures(suite / name):
+                self._add_strays(suite / name, is_folder, suite, root)
+
+    def _add_strays(self, path: Path, is_folder: bool, suite: Path, root: Path) -> None:
+        """Lists the fixtures at or below a path outside fixtures/. Each is an error, so that none goes unnoticed."""
+        if is_folder:
+            with suppress(OSError):
+                for name, is_subfolder in [] if _leads_back(str(path), str(suite)) else self._list(str(path)):
+                    self._add_strays(path / name, is_subfolder, suite, root)
+        elif is_fixture_name(path.name) and path.name not in (SUITE_FILE, PROJECT_FILE):
+            name = path.relative_to(suite.parent).with_suffix("").as_posix()
+            file = FixtureFile(f"{name} (not in fixtures)", str(path), str(suite), str(root))
+            self.beside_suites[file] = _is_astray(file)
+            if self.beside_suites[file]:
+                self._add_fixture(file)
 
     def _add_folder(self, folder: str, prefix: str, suite: str, root: str, only: str) -> None:
         """Adds the fixtures in and below a folder whose paths start with `only`. Their ids start with `prefix`."""
@@ -175,6 +202,40 @@ def _leads_back(folder: str, suite: str) -> bool:
     target = os.path.realpath(folder)
     on_the_way = [parent for parent in Path(folder).parents if parent.is_relative_to(suite)]
     return any(Path(os.path.realpath(parent)).is_relative_to(target) for parent in on_the_way)
+
+
+def _is_misspelled_fixtures(folder: Path) -> bool:
+    if not get_close_matches(folder.name.lower(), ["fixtures"], cutoff=0.85) or _is_suite(folder):
+        return False
+    proper = folder.with_name("fixtures")
+    return not (proper.exists() and proper.samefile(folder))
+
+
+def _is_astray(file: FixtureFile) -> bool:
+    """Whether a YAML file outside fixtures/ is written as a fixture, and not as data or tools."""
+    content = _content(file)
+    if not _HAS_INPUT.search(content):
+        return False
+    from studio.loading.yaml_values import parse_located  # Few suites need it, and it is slow to import.
+
+    try:
+        data = parse_located(content.decode("utf-8-sig", "replace"), file.path).value
+    except StudioError:
+        return any(f"\n{key}:".encode() in content for key in _TESTING_KEYS)
+    if not isinstance(data, dict) or _INPUT_KEYS.isdisjoint(data):
+        return False
+    if not _TESTING_KEYS.isdisjoint(data):
+        return True
+    # Its checks may be on its turns, or in its suite.
+    turns = data.get("turns")
+    if isinstance(turns, list) and any(isinstance(turn, dict) and _TESTING_KEYS & turn.keys() for turn in turns):
+        return True
+    is_in_misspelled_folder = os.path.dirname(file.path) != file.suite
+    return is_in_misspelled_folder or (isinstance(data.get("input"), str) and data.keys() <= _PLAIN_KEYS)
+
+
+def is_outside_fixtures(file: FixtureFile) -> bool:
+    return not (file.path + os.sep).startswith(os.path.join(file.suite, "fixtures", ""))
 
 
 def _is_suite(folder: Path) -> bool:

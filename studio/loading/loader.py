@@ -1,6 +1,7 @@
 """Loads fixtures, sharing each project and suite until a file of theirs changes."""
 
 import asyncio
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.problems import Problem, StudioError
 from studio.domain.redaction import Redactor
 from studio.loading.data_files import is_table
-from studio.loading.discovery import relative
+from studio.loading.discovery import is_outside_fixtures, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.fixture_spec import FixtureSpec
@@ -127,6 +128,9 @@ class Loader:
         try:
             file = relative(fixture.path, fixture.root)
             document = Document(file, self.files.read(fixture.path, dependent))
+            if is_outside_fixtures(fixture):
+                folder = relative(os.path.join(fixture.suite, "fixtures"), fixture.root)
+                raise document.error(f"this fixture does not run, since it is not in {folder}/. Move it there")
             data = parse_once(document).value if fixture.id in self.tables else document.parse()
             if isinstance(data, list) and is_table(fixture, data):
                 self.yaml_tables.add(fixture)
