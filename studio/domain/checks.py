@@ -1,6 +1,6 @@
 """What every check is, and what it is given."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -69,7 +69,9 @@ class Services(Protocol):
     @property
     def agent_remembers(self) -> bool: ...
 
-    async def ask_judge(self, model: str | None, instructions: str, question: str) -> str: ...
+    async def ask_judge(
+        self, model: str | None, instructions: str, question: str, read: Callable[[str], tuple[float, str]]
+    ) -> tuple[float, str]: ...
 
     async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]: ...
 

@@ -59,6 +59,10 @@ class StudioError(Exception):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+class UnusableReply(StudioError):
+    """A judge or a simulated user answered, but with nothing that can be used."""
+
+
 class Invalid(ValueError):
     """A bad value, at a path below whatever is being validated."""
 

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from typing import TypeVar
 
 from studio.domain import limits
 from studio.domain.case import Case
@@ -21,6 +23,7 @@ from studio.domain.events import (
     turns_of,
 )
 from studio.domain.messages import Call, Message
+from studio.domain.problems import UnusableReply
 from studio.domain.providers import Route
 from studio.domain.reading import is_blank
 from studio.domain.reasoning import join_reasoning, split_reasoning
@@ -43,6 +46,8 @@ STOP_NOTES: dict[Stop, str] = {
     "empty": "the closing reply was empty, so the user got no answer",
 }
 _ROOM_FOR_A_LOG_EVENT = 100
+_TRIES_FOR_A_USABLE_REPLY = 3
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -219,6 +224,27 @@ class Conversation:
             return self.read_script(purpose)
         requests = [build_request(route, setup, messages, self.trial, self._encoded[route]) for route in routes]
         return await self.send(requests, purpose)
+
+    async def ask_for_usable(
+        self, route: Route, setup: RequestSetup, messages: list[Message], purpose: Purpose, read: Callable[[Answer], T]
+    ) -> T:
+        """Asks again where `read` finds an earlier run's reply unusable. A run pays for one try at most.
+
+        Each try has a key of its own, so no paid reply is lost, and the conversation replays as it ran.
+        """
+        request = build_request(route, setup, messages, self.trial, self._encoded[route])
+        tries = [request.repeated(number) for number in range(_TRIES_FOR_A_USABLE_REPLY)]
+        run = self._context.run
+        for this, following in zip_longest(tries, tries[1:]):
+            try:
+                return read(await self.send([this], purpose))
+            except UnusableReply as unusable:
+                if following is None:
+                    raise UnusableReply(f"{unusable}. That was try {len(tries)}; only a fresh run asks again") from None
+                is_stored = self.notes.find(following.ref.key) is not None
+                if not is_stored and (run.offline or this.ref.key in run.fetched):
+                    raise UnusableReply(f"{unusable}. The next run that may call the model asks again") from None
+        raise AssertionError("the last try returns or raises")
 
     async def send(self, requests: list[Request], purpose: Purpose) -> Answer:
         try:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from studio.domain.checks import PlacedCheck
 from studio.domain.events import Turn, turns_of
 from studio.domain.messages import Message
-from studio.domain.problems import StudioError
+from studio.domain.problems import UnusableReply
 from studio.domain.results import Trial
 from studio.domain.values import Json
 from studio.engine.conversation import Conversation
+from studio.models.caller import Answer
 from studio.models.request import RequestSetup
 from studio.scoring.grading import implicit_gates, mark_doubtful_calls, run_check, trial_verdict
 from studio.scoring.judges import Judged
@@ -38,13 +39,17 @@ class _Services:
     def agent_remembers(self) -> bool:
         return not self.conversation.case.forgets
 
-    async def ask_judge(self, model: str | None, instructions: str, question: str) -> str:
+    async def ask_judge(
+        self, model: str | None, instructions: str, question: str, read: Callable[[str], tuple[float, str]]
+    ) -> tuple[float, str]:
+        def read_whole(answer: Answer) -> tuple[float, str]:
+            if answer.reply.finish != "reply":
+                raise UnusableReply(f"the judge's reply was {answer.reply.finish}")
+            return read(answer.event.text)
+
         route = self.conversation.case.suite.judges[model]
         setup = RequestSetup(Prompt(instructions))
-        answer = await self.conversation.ask([route], setup, [Message.of("user", question)], "judge")
-        if answer.reply.finish != "reply":
-            raise StudioError(f"the judge's reply was {answer.reply.finish}")
-        return answer.event.text
+        return await self.conversation.ask_for_usable(route, setup, [Message.of("user", question)], "judge", read_whole)
 
     async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]:
         return await self.python_scorer(function, run, args)

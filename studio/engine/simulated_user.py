@@ -1,10 +1,11 @@
 """A user that a model plays."""
 
 from studio.domain.messages import Message
-from studio.domain.problems import SourceError, StudioError
+from studio.domain.problems import SourceError, StudioError, UnusableReply
 from studio.domain.reading import is_blank
 from studio.domain.simulation import Simulation
 from studio.engine.conversation import STOP_NOTES, Conversation
+from studio.models.caller import Answer
 from studio.models.request import RequestSetup
 from studio.wire.values import Prompt
 
@@ -20,6 +21,7 @@ Write only this person's next message, in a sentence or two.
 - End the chat only once the assistant has said that all of your goal is done, or that it cannot be done.
 - To end the chat, write {STOP} and nothing else."""
 _OPENING = "The assistant is waiting. Write your message to it."
+_SAID_NOTHING = "stopped before it said anything, so nothing was evaluated"
 _SILENCE = "(The assistant gave no answer.)"
 
 
@@ -36,6 +38,11 @@ def _opening(history: list[Message]) -> str:
     if not said:
         return _OPENING
     return "\n".join(["The chat so far:", *said, "", _OPENING])
+
+
+def _only_stops(written: str) -> bool:
+    """Marks around the word, as in **###STOP###**, are no message."""
+    return STOP in written and not written.replace(STOP, "").strip().strip("*`\"'.# \n")
 
 
 class SimulatedUser:
@@ -63,30 +70,36 @@ class SimulatedUser:
     def _failure(self, what: str) -> SourceError:
         return SourceError(f"the simulated user {what}", self._conversation.case.source.at_path("user"))
 
+    def _read(self, answer: Answer) -> str:
+        if answer.reply.finish != "reply":
+            raise UnusableReply(f"failed: {STOP_NOTES[answer.reply.finish]}")
+        if is_blank(answer.event.text):
+            raise UnusableReply("gave an empty message")
+        if self._conversation.turn.index < 0 and _only_stops(answer.event.text):
+            raise UnusableReply(_SAID_NOTHING)
+        return answer.event.text
+
     async def _ask_model(self) -> str:
+        route = self._simulation.route
         try:
-            answer = await self._conversation.ask([self._simulation.route], self._setup, self._messages, "user")
+            return await self._conversation.ask_for_usable(route, self._setup, self._messages, "user", self._read)
+        except UnusableReply as unusable:
+            raise self._failure(str(unusable)) from None
         except StudioError as error:
             raise StudioError(f"the simulated user failed: {error}") from None
-        if answer.reply.finish != "reply":
-            raise self._failure(f"failed: {STOP_NOTES[answer.reply.finish]}")
-        if is_blank(answer.event.text):
-            raise self._failure("gave an empty message")
-        return answer.event.text
 
     async def _make_up_message(self) -> Message | None:
         conversation = self._conversation
         turns = conversation.turn.index + 1
         written = self._simulation.edited.get(turns) or await self._ask_model()
         self._has_stopped = STOP in written
-        text = written.replace(STOP, "").strip()
-        # Marks around the word, as in **###STOP###**, are no message.
-        if self._has_stopped and not text.strip("*`\"'.# \n"):
+        if _only_stops(written):
             if not turns:
-                raise self._failure("stopped before it said anything, so nothing was evaluated")
+                raise self._failure(_SAID_NOTHING)
             return None
         if turns >= self._simulation.max_turns:
-            conversation.ran_out_of_turns = True
+            # A farewell beside the stop word needs no turn of its own.
+            conversation.ran_out_of_turns = not self._has_stopped
             return None
         conversation.is_user_simulated = True
-        return Message.of("user", text)
+        return Message.of("user", written.replace(STOP, "").strip())

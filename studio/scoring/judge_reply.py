@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from studio.domain.problems import StudioError
+from studio.domain.problems import UnusableReply
 from studio.domain.text import without_half_characters
 from studio.domain.values import Json, brief, identity, is_number
 
@@ -96,6 +96,4 @@ def read_verdict(reply: str, judged_texts: list[str]) -> tuple[float, str]:
     try:
         return _own_verdict(reply, judged_texts)
     except ValueError as fault:
-        raise StudioError(
-            f"the judge {fault}: {brief(reply, 200)}. Its reply is stored; a fresh run asks again"
-        ) from None
+        raise UnusableReply(f"the judge {fault}: {brief(reply, 200)}") from None

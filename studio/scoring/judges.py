@@ -80,9 +80,10 @@ class Judged(Check):
         # `<\/` is the same JSON, and cannot close the tag.
         recording = pretty({**background, "conversation": entries}).replace("</", "<\\/")
         instructions = _INSTRUCTIONS.format(criterion=criterion)
-        reply = await services.ask_judge(self.model, instructions, f"<recording>\n{recording}\n</recording>")
         judged = [as_text(value) for entry in earlier + entries for value in entry.values()]
-        return Score(*read_verdict(reply, judged), scope.output_event)
+        question = f"<recording>\n{recording}\n</recording>"
+        verdict = await services.ask_judge(self.model, instructions, question, lambda said: read_verdict(said, judged))
+        return Score(*verdict, scope.output_event)
 
 
 class Judge(Judged):

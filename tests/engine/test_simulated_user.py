@@ -86,3 +86,9 @@ def test_it_needs_a_model_and_is_named_before_paying(project, server):
     case = load_case(project)
     assert [payee.model for payee in payees_of(case)] == ["paid:person"]
     assert "memory: true" in case.warnings[0]
+
+
+def test_a_farewell_after_the_last_turn_is_a_stop(project, user_says):
+    user_says(say("In Oslo?"), say("And Rome?"), say("Thanks, bye! ###STOP###"))
+    result = project.result()
+    assert (result["verdict"], len(result["turns"])) == ("passed", 2)
