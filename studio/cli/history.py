@@ -10,8 +10,10 @@ import msgspec
 
 from studio.cli.printing import Printer
 from studio.domain.problems import StudioError
+from studio.domain.results import FixtureResult
 from studio.domain.text import plural
 from studio.loading.discovery import in_order, project_root
+from studio.loading.locating import table_of
 from studio.reports.json_report import json_report
 from studio.reports.run_diff import Report, RunDiff, read_report
 from studio.store.database import Database, store_folder
@@ -36,12 +38,33 @@ class _RunFinder:
 
     @cached_property
     def latest(self) -> dict[str, int]:
-        return self.history.latest()
+        return {key: result_id for key, result_id in self.history.latest().items() if key not in self._vacated}
+
+    @cached_property
+    def previous(self) -> dict[str, int]:
+        return self.history.previous() | {key: self._newest[key][0] for key in self._vacated}
+
+    @cached_property
+    def _newest(self) -> dict[str, tuple[int, FixtureResult]]:
+        stored = {key: (each, self.history.result(each)) for key, each in self.history.latest().items()}
+        return {key: (result_id, result) for key, (result_id, result) in stored.items() if result}
+
+    @cached_property
+    def _vacated(self) -> set[str]:
+        """The last numbers of a table that has shrunk. Their rows are gone, or have other numbers now."""
+        rows = [result for _, result in self._newest.values() if result.row_hash]
+        tables = {file: table_of(str(self._root / file), str(self._root)) for file in {row.file for row in rows}}
+        vacated = set()
+        for row in rows:
+            row_id = row.id.partition(f"{Path(row.file).stem}[")[2].removesuffix("]")
+            if (table := tables[row.file]) and row_id not in table.rows:
+                vacated.add(row.key)
+        return vacated
 
     @cached_property
     def _deleted(self) -> set[str]:
         """Fixtures whose file is gone. They never run again, so their last change would count for ever."""
-        results = filter(None, map(self.history.result, self.latest.values()))
+        results = [result for _, result in self._newest.values()]
         return {result.key for result in results if not os.path.lexists(self._root / result.file)}
 
     def present(self, ids: dict[str, int]) -> dict[str, int]:
@@ -54,7 +77,7 @@ class _RunFinder:
         if name == "latest":
             ids = self.present(self.latest)
         elif name == "previous":
-            ids = self.present(self.history.previous())
+            ids = self.present(self.previous)
         elif name == "baseline":
             ids = self.present(self.history.baseline())
         elif re.fullmatch("[0-9]{1,18}", name):
@@ -103,7 +126,7 @@ def _default_side(runs: _RunFinder) -> tuple[str, Report, set[str]]:
     baseline = runs.present(runs.history.baseline())
     if not baseline:
         return "previous", runs.report_of(runs.named("previous")), set()
-    previous = runs.present(runs.history.previous())
+    previous = runs.present(runs.previous)
     return "baseline", runs.report_of(previous | baseline), previous.keys() - baseline.keys()
 
 

@@ -11,7 +11,7 @@ import click
 from studio.cli.progress_line import progress_line
 from studio.domain.results import SYMBOLS, FixtureResult, Verdict
 from studio.domain.text import clip, visible
-from studio.domain.triage import Triage
+from studio.domain.triage import Cause, Triage
 from studio.domain.usage import total
 from studio.reports.means import lowest_first
 from studio.reports.skipped import and_skipped
@@ -65,9 +65,9 @@ class Printer:
         else:
             click.echo(line, err=True)
 
-    def _explain(self, result: FixtureResult, root: str) -> None:
+    def _explain(self, result: FixtureResult, root: str, cause: Cause | None = None) -> None:
         self.say(f"{SYMBOLS[result.verdict]} {result.key}  {result.verdict}", _COLOURS[result.verdict])
-        for line in explain(result, root):
+        for line in explain(result, root, cause):
             self.say("    " + line.replace("\n", "\n    "))
 
     def _group(self, group: Group, results: Mapping[str, FixtureResult], roots: Mapping[str, str]) -> None:
@@ -83,7 +83,7 @@ class Printer:
         is_one_error = first.now.verdict == "error" and len({each.detail for each in causes.values()}) == 1
         in_full = len(keys) if len(keys) <= _FEW and not is_one_error else 1
         for key in keys[:in_full]:
-            self._explain(results[key], roots[key])
+            self._explain(results[key], roots[key], causes[key])
         shown = in_full if is_one_error else _MOST_MEMBERS
         for key in keys[in_full:shown]:
             self.say(f"{SYMBOLS[results[key].verdict]} {key}  {clip(causes[key].where_and_what, 200)}")

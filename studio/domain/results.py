@@ -148,10 +148,17 @@ class FixtureResult(Struct, omit_defaults=True):
     variant: str | None = None
     agent: str | None = None
     """The id under which the store keeps this version of its agent."""
+    row_hash: str | None = None
+    """Of its row's values, if the row has no id of its own. It finds the row again after that has moved."""
 
     @property
     def key(self) -> str:
         return case_key(self.id, self.variant)
+
+    @property
+    def row_key(self) -> tuple[str, str | None, str | None]:
+        """What a row without an id is known by, wherever it is in its table."""
+        return self.file, self.variant, self.row_hash
 
     @property
     def asked_model(self) -> str | None:

@@ -45,6 +45,12 @@ def summarize_ending(stop: Stop) -> str:
     return _ENDINGS.get(stop, "a turn ends without a whole reply")
 
 
+def summarize_by_name(name: str, label: str) -> str:
+    """For a check of which nothing else is known."""
+    template = _FAILURES.get(name, "{label} fails")
+    return template.format(tool="an expected tool", called="a tool", label=label or name)
+
+
 def summarize_check(check: CheckResult, calls: dict[int, ToolCall]) -> str:
     """Different checks that fail for one reason get one name, such as `calledTool` and `trajectory`."""
     called = "a tool"

@@ -8,6 +8,7 @@ from studio.domain.events import SCRIPTED, ToolCall, Turn, turns_of
 from studio.domain.remedies import answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.text import clip, plural
+from studio.domain.triage import Cause
 from studio.reports import advice
 from studio.reports.cause_names import summarize_check, summarize_ending
 
@@ -15,7 +16,9 @@ _EXPECT_CALLS = ("calledTool", "toolOrder", "trajectory", "madeCalls")
 _LIMIT_CALLS = ("didNotCall", "usedNoTools", "maxToolCalls", "changedNothing")
 _READ_TEXT = ("includes", "equals", "matches", "similarity", "output")
 _READ_RESULTS_TOO = ("judge", "answerRelevancy", "python")
+READ_THE_ANSWER = (*_READ_TEXT, *_READ_RESULTS_TOO)
 _ON_THE_ENDING = ("completed", "structuredOutput", "noLoops")
+WITHOUT_TOOLS = "the agent answers without any tool"
 _NEVER_HAPPENED = (None, "noCall", "wrongTool", "tooFew", "notJson")
 
 
@@ -130,10 +133,12 @@ def _lacks_something(check: CheckResult) -> bool:
     return check.name in wants and check.miss in _NEVER_HAPPENED
 
 
-def _of_results(check: CheckResult, calls: dict[int, ToolCall], cause: str, result: FixtureResult) -> Diagnosis | None:
+def _of_results(
+    check: CheckResult, calls: dict[int, ToolCall], cause: str, result: FixtureResult, before: Trial | None
+) -> Diagnosis | None:
     """For a check on the answer: the first call whose poor result can have spoiled that."""
     last_accepted = {call.name: index for index, call in calls.items() if not call.rejected}
-    for index, call in calls.items():
+    for index, call in _new_calls(calls, before).items():
         if call.rejected and last_accepted.get(call.name, -1) > index:
             continue  # The agent put that right itself.
         if call.influence == "nothing" and check.name in _READ_TEXT:
@@ -152,7 +157,15 @@ def _describe_failure(check: CheckResult) -> str:
     return f"{subject}: {check.reason}"
 
 
-def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> Diagnosis:
+def _new_calls(calls: dict[int, ToolCall], before: Trial | None) -> dict[int, ToolCall]:
+    """Leaves out those that got the same answer while the check still passed, since they did not break it."""
+    if before is None:
+        return calls
+    answered = {(each.signature, each.error, each.outcome) for each in before.events if type(each) is ToolCall}
+    return {index: call for index, call in calls.items() if (call.signature, call.error, call.outcome) not in answered}
+
+
+def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult, before: Trial | None) -> Diagnosis:
     """Looks for the root of a failed check: in how turns ended, then in calls, then in missing memory."""
     cause = _describe_failure(check)
     if check.score > check.maximum:
@@ -173,9 +186,9 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> D
         diagnosis = _of_call(check.evidence, calls[check.evidence], cause, result)
         if diagnosis:
             return diagnosis
-    is_on_answer = check.name in (*_READ_TEXT, *_READ_RESULTS_TOO) and check.miss is None
+    is_on_answer = check.name in READ_THE_ANSWER and check.miss is None
     if is_on_answer:
-        diagnosis = _of_results(check, calls, cause, result)
+        diagnosis = _of_results(check, calls, cause, result, before)
         if diagnosis:
             return diagnosis
 
@@ -189,10 +202,9 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult) -> D
     is_ungrounded = check.name in ("faithfulness", "hallucination") or (is_on_answer and check.name in _READ_TEXT)
     forbids_tools = any(each.name == "usedNoTools" for trial in result.trials for each in trial.checks)
     could_use_tools = bool(result.mocks) and not is_scripted and not forbids_tools
-    if is_ungrounded and could_use_tools and not any(turn.calls for turn in turns):
-        return Diagnosis(
-            "the agent answers without any tool", cause, advice.for_miss("ungrounded", is_scripted), check.evidence
-        )
+    did_without_tools = before is not None and not any(type(event) is ToolCall for event in before.events)
+    if is_ungrounded and could_use_tools and not did_without_tools and not any(turn.calls for turn in turns):
+        return Diagnosis(WITHOUT_TOOLS, cause, advice.for_miss("ungrounded", is_scripted), check.evidence)
     return Diagnosis(summary, cause, advice.for_miss(check.miss or check.name, is_scripted), check.evidence)
 
 
@@ -215,8 +227,13 @@ def _first_failure(checks: list[CheckResult], failing: list[int]) -> int:
     return first
 
 
-def diagnose(result: FixtureResult, trial: Trial | None, among: list[int] | None = None) -> Diagnosis | None:
-    """Explains why a trial did not pass, or why the checks `among` failed. Returns None for a trial that passed."""
+def diagnose(
+    result: FixtureResult, trial: Trial | None, among: list[int] | None = None, before: Trial | None = None
+) -> Diagnosis | None:
+    """Explains why a trial did not pass, or why the checks `among` failed. Returns None for a trial that passed.
+
+    `before` is a trial in which those checks passed. What was the same there is not the cause.
+    """
     if trial is None or trial.verdict == "error":
         return _of_error(result, trial)
     if trial.verdict == "unchecked":
@@ -227,6 +244,13 @@ def diagnose(result: FixtureResult, trial: Trial | None, among: list[int] | None
     if not failing:
         return None
     first = _first_failure(trial.checks, failing)
-    diagnosis = _of_check(trial.checks[first], turns_of(trial.events), result)
+    diagnosis = _of_check(trial.checks[first], turns_of(trial.events), result, before)
     diagnosis.check = first
+    return diagnosis
+
+
+def corrected(diagnosis: Diagnosis | None, cause: Cause | None) -> Diagnosis | None:
+    """Gives way to the `cause` that a baseline has shown for the same check of the same trial."""
+    if diagnosis and cause and cause.check == diagnosis.check and cause.summary != diagnosis.summary:
+        return Diagnosis(cause.summary, cause.detail, cause.next_step, cause.event, cause.check)
     return diagnosis

@@ -89,7 +89,7 @@ def cause_markdown(group: Group, example: FixtureResult, root: str, settings: Se
     if triaged.baseline and triaged.baseline.verdict != example.verdict:
         about += f", and was {triaged.baseline.verdict} in the baseline ({triaged.baseline_name})"
     lines += [f"{about}.", ""]
-    reasons = list(explain(example, root))
+    reasons = list(explain(example, root, triaged.cause))
     cause = triaged.cause
     if cause and example.verdict == "passed":
         reasons.append(cause.detail)

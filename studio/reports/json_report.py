@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from studio.domain.events import SCRIPTED, ModelCall, ToolCall, Turn, turns_of
 from studio.domain.problems import Problem
 from studio.domain.results import FixtureResult, Trial, Verdict
+from studio.domain.triage import Cause
 from studio.domain.usage import Usage, total
 from studio.domain.values import Json
 from studio.reports.means import Mean, means
@@ -138,6 +139,17 @@ def _trials(result: FixtureResult) -> dict[str, Json]:
     }
 
 
+def _cause(cause: Cause, trial: Trial | None) -> Json:
+    calls = [index for index, event in enumerate(trial.events if trial else ()) if type(event) is ToolCall]
+    return {
+        "summary": cause.summary,
+        "detail": cause.detail,
+        "turnIndex": cause.turn,
+        "checkIndex": cause.check,
+        "callIndex": calls.index(cause.event) if cause.event in calls else None,
+    }
+
+
 def _fixture(result: FixtureResult) -> Json:
     fields: dict[str, Json] = {
         "id": result.id,
@@ -153,7 +165,9 @@ def _fixture(result: FixtureResult) -> Json:
         **_usage(result.usage),
     }
     if result.verdict != "passed" and (cause := cause_of(result)):
-        fields["cause"] = {"summary": cause.summary, "detail": cause.detail, "turnIndex": cause.turn}
+        fields["cause"] = _cause(cause, result.telling_trial)
+    if result.row_hash:
+        fields["rowHash"] = result.row_hash
     if trial := result.telling_trial:
         fields |= _trial(trial)
     else:

@@ -61,10 +61,10 @@ def _turn_of(trial: Trial, event: int | None, check: int | None) -> int | None:
     return None
 
 
-def cause_of(result: FixtureResult, among: list[int] | None = None) -> Cause | None:
-    """Why a result did not pass. `among` names the failed checks to explain, in place of them all."""
+def cause_of(result: FixtureResult, among: list[int] | None = None, before: Trial | None = None) -> Cause | None:
+    """Why a result did not pass. `among` names the failed checks to explain, which passed in `before`."""
     trial = result.telling_trial
-    diagnosis = diagnose(result, trial, among)
+    diagnosis = diagnose(result, trial, among, before)
     if diagnosis is None:
         return None
     cause = Cause(diagnosis.summary, diagnosis.cause, diagnosis.next_step, event=diagnosis.event, check=diagnosis.check)

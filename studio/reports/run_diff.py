@@ -1,7 +1,7 @@
 """Compares two runs, each given as its JSON report."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -14,9 +14,11 @@ from studio.domain.results import VERDICTS, Verdict
 from studio.domain.triage import Cause, Measures, Triage
 from studio.domain.usage import money
 from studio.domain.values import Json, format_version
+from studio.reports.cause_names import summarize_by_name
+from studio.reports.diagnosis import READ_THE_ANSWER, WITHOUT_TOOLS
 from studio.reports.json_report import VERSION
 from studio.reports.outcomes import Graded, MadeCall, Outcome
-from studio.reports.triage import Group, compare_outcomes, group_by_cause
+from studio.reports.triage import Group, compare_outcomes, group_by_cause, newly_failing
 
 _SMALLEST_SCORE_CHANGE = 0.005
 
@@ -35,9 +37,13 @@ class _Check(msgspec.Struct, rename="camel"):
 class _Call(msgspec.Struct):
     name: str
     args: Json = None
+    result: Json = None
+    error: str | None = None
 
 
 class _Turn(msgspec.Struct, rename="camel"):
+    input: str = ""
+    simulated: bool = False
     tool_calls: list[_Call] = []
 
 
@@ -45,6 +51,8 @@ class _Cause(msgspec.Struct, rename="camel"):
     summary: str
     detail: str
     turn_index: int | None = None
+    check_index: int | None = None
+    call_index: int | None = None
 
 
 class _Error(msgspec.Struct):
@@ -61,7 +69,7 @@ class _Usage(msgspec.Struct, rename="camel"):
     cost: float | None = None
 
 
-class _Fixture(msgspec.Struct):
+class _Fixture(msgspec.Struct, rename="camel"):
     """A fixture's result, as far as a comparison reads it."""
 
     id: str
@@ -73,10 +81,29 @@ class _Fixture(msgspec.Struct):
     turns: list[_Turn] = []
     cause: _Cause | None = None
     variant: str | None = None
+    file: str = ""
+    row_hash: str | None = None
 
     @property
     def key(self) -> str:
         return case_key(self.id, self.variant)
+
+    @property
+    def calls(self) -> list[_Call]:
+        return [call for turn in self.turns for call in turn.tool_calls]
+
+    def explains_change(self, old: "_Fixture", broken: list[int]) -> bool:
+        """Whether its cause is about one of the `broken` checks, and was not there in the older run too."""
+        cause = self.cause
+        if cause is None or cause.check_index not in range(len(self.checks)):
+            return True
+        if cause.check_index not in broken:
+            return False
+        if cause.summary == WITHOUT_TOOLS:
+            return bool(old.calls)
+        if self.checks[cause.check_index].name in READ_THE_ANSWER and cause.call_index is not None:
+            return dict(enumerate(self.calls)).get(cause.call_index) not in old.calls
+        return True
 
     def _cause(self) -> Cause | None:
         """A report need not have `cause`. Its first error or failed check then stands for it."""
@@ -150,6 +177,52 @@ def _rank(fixture: _Fixture) -> int:
     return VERDICTS.index(fixture.verdict)
 
 
+def _compare(old: _Fixture, new: _Fixture) -> Triage:
+    """A report's causes were found without the older run, so they may name what has not changed."""
+    before = old.outcome()
+    now = new.outcome()
+    broken = newly_failing(before, now)
+    if broken and not new.explains_change(old, broken):
+        check = new.checks[broken[0]]
+        summary = summarize_by_name(check.name, check.label)
+        now.cause = Cause(summary, f"{check.name}: {check.reason}", turn=check.turn_index)
+    return compare_outcomes(before, now)
+
+
+def _by_values(fixture: _Fixture) -> Hashable:
+    return fixture.row_hash and (fixture.file, fixture.variant, fixture.row_hash)
+
+
+def _by_messages(fixture: _Fixture) -> Hashable:
+    said = tuple(turn.input for turn in fixture.turns if not turn.simulated)
+    return said and (fixture.file, fixture.variant, said)
+
+
+def _match(old: list[_Fixture], new: list[_Fixture]) -> dict[str, _Fixture]:
+    """The older result for each key of the newer run that has one.
+
+    A row without an id is found by its values, else by its messages, and only then by its number.
+    """
+    numbered = {fixture.key for fixture in new if fixture.row_hash}
+    ways: list[Callable[[_Fixture], Hashable]] = [
+        lambda fixture: (fixture.key, fixture.row_hash),
+        _by_values,
+        lambda fixture: (fixture.key, _by_messages(fixture)),
+        _by_messages,
+        lambda fixture: fixture.key,
+    ]
+    before = {fixture.key: fixture for fixture in old}
+    matches = {each.key: before.pop(each.key) for each in new if each.key in before and each.key not in numbered}
+    for way in ways:
+        candidates: defaultdict[Hashable, deque[str]] = defaultdict(deque)
+        for key, fixture in before.items():
+            candidates[way(fixture)].append(key)
+        for fixture in new:
+            if fixture.row_hash and fixture.key not in matches and (mark := way(fixture)) and candidates[mark]:
+                matches[fixture.key] = before.pop(candidates[mark].popleft())
+    return matches
+
+
 class DiffLine(NamedTuple):
     """One line of a comparison, and whether it tells of a fixture that broke or was fixed."""
 
@@ -191,12 +264,12 @@ class RunDiff:
 
     @classmethod
     def between(cls, old: Report, new: Report) -> "RunDiff":
-        before = {fixture.key: fixture for fixture in old.fixtures}
-        after = {fixture.key: fixture for fixture in new.fixtures}
+        matches = _match(old.fixtures, new.fixtures)
+        matched = {fixture.key for fixture in matches.values()}
         return cls(
-            pairs=[(before[key], fixture) for key, fixture in after.items() if key in before],
-            added=[fixture for key, fixture in after.items() if key not in before],
-            removed=[fixture for key, fixture in before.items() if key not in after],
+            pairs=[(matches[fixture.key], fixture) for fixture in new.fixtures if fixture.key in matches],
+            added=[fixture for fixture in new.fixtures if fixture.key not in matches],
+            removed=[fixture for fixture in old.fixtures if fixture.key not in matched],
         )
 
     def _worse(self) -> list[tuple[_Fixture, _Fixture]]:
@@ -211,7 +284,7 @@ class RunDiff:
 
     def lines(self) -> Iterator[DiffLine]:
         """Tells of each fixture that changed, and then gives the totals."""
-        triages = {new.key: compare_outcomes(old.outcome(), new.outcome()) for old, new in self.pairs}
+        triages = {new.key: _compare(old, new) for old, new in self.pairs}
         for group in group_by_cause(triages.items()):
             yield from _group_lines(group)
         for old, new in self.pairs:

@@ -10,10 +10,10 @@ from studio.domain.events import SCRIPTED
 from studio.domain.problems import Source
 from studio.domain.results import VERDICTS, CheckResult, FixtureResult, Verdict
 from studio.domain.text import clip, plural
-from studio.domain.triage import Triage
+from studio.domain.triage import Cause, Triage
 from studio.domain.usage import age, total
 from studio.loading.positions import line_of
-from studio.reports.diagnosis import diagnose
+from studio.reports.diagnosis import corrected, diagnose
 from studio.reports.triage import group_by_cause
 from studio.reports.trials import describe_trials
 
@@ -37,7 +37,7 @@ def _describe_failure(check: CheckResult, root: str) -> str:
     return line
 
 
-def explain(result: FixtureResult, root: str) -> Iterator[str]:
+def explain(result: FixtureResult, root: str, cause: Cause | None = None) -> Iterator[str]:
     """Why a fixture has its verdict. The lines hold outside text."""
     if trials := describe_trials(result):
         yield trials
@@ -48,7 +48,7 @@ def explain(result: FixtureResult, root: str) -> Iterator[str]:
     for check in trial.checks:
         if not check.passed:
             yield _describe_failure(check, root)
-    if diagnosis := diagnose(result, trial):
+    if diagnosis := corrected(diagnose(result, trial), cause):
         repeats_a_check = diagnosis.check is not None and trial.checks[diagnosis.check].reason in diagnosis.cause
         if repeats_a_check:
             yield f"→ {diagnosis.next_step}"

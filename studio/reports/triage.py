@@ -77,7 +77,7 @@ def first_other_call(before: list[MadeCall], after: list[MadeCall]) -> Cause | N
     return Cause(summary, detail, turn=turn, event=event)
 
 
-def _newly_failing(baseline: Outcome, now: Outcome) -> list[int]:
+def newly_failing(baseline: Outcome, now: Outcome) -> list[int]:
     """The positions of the checks that passed in the baseline."""
     return [
         position
@@ -95,7 +95,7 @@ def _change_and_cause(baseline: Outcome, now: Outcome) -> tuple[Change, Cause | 
     if VERDICTS.index(verdict) < VERDICTS.index(was):
         return "broke", now.cause
     if verdict != "passed":
-        return "worse" if _newly_failing(baseline, now) else "failing", now.cause
+        return "worse" if newly_failing(baseline, now) else "failing", now.cause
     if baseline.cause and was != "passed":
         cause = other_calls or Cause("", f"it was: {baseline.cause.detail}", turn=baseline.cause.turn)
         return "fixed", replace(cause, summary=f"was: {baseline.cause.summary}")
@@ -120,8 +120,8 @@ def triage(result: FixtureResult, baseline: FixtureResult | None = None, baselin
     if baseline is None or baseline is result:
         return compare_outcomes(now if baseline else None, now, baseline_name)
     before = outcome_of(baseline)
-    if now.cause and (newly_failing := _newly_failing(before, now)):
-        now.cause = cause_of(result, newly_failing)
+    if now.cause and (broken := newly_failing(before, now)):
+        now.cause = cause_of(result, broken, baseline.telling_trial)
     return compare_outcomes(before, now, baseline_name)
 
 

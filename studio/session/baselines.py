@@ -1,10 +1,12 @@
 """What each case is compared with. Reruns and saves do not move it."""
 
+from collections.abc import Callable, Hashable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from studio.domain.problems import StudioError
-from studio.domain.results import FixtureResult
+from studio.domain.results import FixtureResult, Verdict
 from studio.store.history import History
 
 PINNED = "as pinned"
@@ -17,26 +19,59 @@ class Baseline(NamedTuple):
     name: str
 
 
-class Baselines:
-    """A case's baseline is its pinned result, or else its first result since the studio opened."""
+@dataclass(slots=True)
+class _Course:
+    """How one case has fared. It goes with a row that moves."""
 
-    def __init__(self, restarted_after: float | None) -> None:
+    first: Baseline
+    row_hash: str | None
+    verdict: Verdict | None = None
+
+
+class Baselines:
+    """A case's baseline is its pinned result, or else its first result since the studio opened.
+
+    A row without an id is found by its values. If it is new, and the row that had its number is gone, it was edited.
+    """
+
+    def __init__(self, restarted_after: float | None, hashes_beside: Callable[[str], set[str | None]]) -> None:
         """`restarted_after`: when the studio opened, if a session before this one has died since."""
         self._restarted_after = restarted_after
-        self._first: dict[str, Baseline] = {}
+        self._hashes_beside = hashes_beside
+        self._by_key: dict[str, _Course] = {}
+        self._by_row: dict[Hashable, _Course] = {}
         self._pinned: dict[str, tuple[int, Baseline]] = {}
+        self._pinned_rows: dict[History, tuple[dict[str, int], dict[Hashable, str]]] = {}
 
-    def note(self, result: FixtureResult, history: History | None, is_opening: bool) -> None:
-        """Takes every result. Only a case's first is kept."""
-        if result.key in self._first:
-            return
-        first = result
+    def is_another_row(self, row_hash: str | None, now: FixtureResult) -> bool:
+        """Whether the row that once had this result's key is still in the table, under another."""
+        return row_hash not in (None, now.row_hash) and row_hash in self._hashes_beside(now.key)
+
+    def note(self, result: FixtureResult, history: History | None, is_opening: bool) -> Verdict | None:
+        """Takes every result, and gives the verdict that its case had before."""
+        course = self._by_key.get(result.key)
+        if result.row_key in self._by_row:
+            course = self._by_row[result.row_key]
+        elif course is None or self.is_another_row(course.row_hash, result):
+            first = self._first_result(result, history)
+            course = _Course(Baseline(first, AT_START if is_opening else FIRST_RUN), result.row_hash)
+        self._by_key[result.key] = course
+        if result.row_hash:
+            self._by_row[result.row_key] = course
+        before = course.verdict
+        course.row_hash = result.row_hash
+        course.verdict = result.verdict
+        return before
+
+    def _first_result(self, result: FixtureResult, history: History | None) -> FixtureResult:
         if history and self._restarted_after:
             with suppress(StudioError):
-                first = history.first_since(result.key, self._restarted_after) or result
-        self._first[result.key] = Baseline(first, AT_START if is_opening else FIRST_RUN)
+                first = history.first_since(result.key, self._restarted_after)
+                if first and not self.is_another_row(first.row_hash, result):
+                    return first
+        return result
 
-    def pinned(self, key: str, history: History) -> Baseline | None:
+    def _pinned_at(self, key: str, history: History) -> Baseline | None:
         """Looked up each time, since another process can pin."""
         result_id = history.pin_of(key)
         if result_id is None:
@@ -48,8 +83,28 @@ class Baselines:
             self._pinned[key] = (result_id, Baseline(result, PINNED))
         return self._pinned[key][1]
 
-    def of(self, key: str, history: History | None) -> Baseline | None:
+    def _pinned_elsewhere(self, now: FixtureResult, history: History) -> Baseline | None:
+        """The pin of a row that has moved. All pins are read again only when this key's own has changed."""
+        pins, keys = self._pinned_rows.get(history, ({}, {}))
+        if not pins or pins.get(now.key) != history.pin_of(now.key):
+            pins = history.baseline()
+            rows = filter(None, (self._pinned_at(key, history) for key in pins if "[" in key))
+            keys = {each.result.row_key: each.result.key for each in rows}
+            self._pinned_rows[history] = (pins, keys)
+        pinned = self._pinned_at(keys[now.row_key], history) if now.row_key in keys else None
+        return pinned if pinned and pinned.result.row_key == now.row_key else None
+
+    def _pinned_for(self, key: str, history: History, now: FixtureResult | None) -> Baseline | None:
+        pinned = self._pinned_at(key, history)
+        if now is None or now.row_hash is None or (pinned and pinned.result.row_hash == now.row_hash):
+            return pinned
+        if pinned and self.is_another_row(pinned.result.row_hash, now):
+            pinned = None
+        return self._pinned_elsewhere(now, history) or pinned
+
+    def of(self, key: str, history: History | None, now: FixtureResult | None) -> Baseline | None:
+        """`now` is the case's present result."""
         with suppress(StudioError):
-            if history and (pinned := self.pinned(key, history)):
+            if history and (pinned := self._pinned_for(key, history, now)):
                 return pinned
-        return self._first.get(key)
+        return self._by_key[key].first if key in self._by_key else None

@@ -268,10 +268,14 @@ class Session(SessionState):
         self._set_result(key, result)
         if result is None:
             return
+        result.row_hash = self.rows.hash_of(key)
         batch.results[key] = result
         if self._is_watching:
             self._ranking.note(result)
-            self.baselines.note(result, self.history_of(key), batch.is_opening)
+            before = self.baselines.note(result, self.history_of(key), batch.is_opening)
+            if result.row_hash:  # Another row may have had its number.
+                batch.before.pop(key, None)
+                batch.before |= {key: before} if before else {}
         self.listener.finished(result)
         if batch.is_recorded:
             stored = batch.stored.setdefault(listed.file.root, OpenRun(batch.cause))

@@ -43,7 +43,7 @@ class SessionState:
         self.case_list = CaseList(settings.variants)
         self.loader.keyword = settings.keyword
         self.rows = TableRows(self.loader, self.case_list)
-        self.baselines = Baselines(settings.restarted_after)
+        self.baselines = Baselines(settings.restarted_after, self.rows.hashes_beside)
         self.results: dict[str, FixtureResult] = {}
         self.verdicts: Counter[Verdict] = Counter()
         self.untagged: set[str] = set()
@@ -107,7 +107,7 @@ class SessionState:
         return None
 
     def baseline_of(self, key: str) -> Baseline | None:
-        return self.baselines.of(key, self.history_of(key))
+        return self.baselines.of(key, self.history_of(key), self.results.get(key))
 
     def triage(self, result: FixtureResult) -> Triage:
         return triage(result, *self.baseline_of(result.key) or ())

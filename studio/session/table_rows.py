@@ -51,6 +51,16 @@ class TableRows:
         for key in keys:
             self._loaded_from.pop(key, None)
 
+    def hash_of(self, key: str) -> str | None:
+        origin = self._loaded_from.get(key)
+        return origin.row.hash if origin else None
+
+    def hashes_beside(self, key: str) -> set[str | None]:
+        """Of all the rows that a case's table has now."""
+        listed = self._case_list.by_key.get(key)
+        fixture = self._loader.tables.get(listed.file.id) if listed else None
+        return fixture.table.hashes if fixture else set()
+
     def note_loaded(self, file: FixtureFile, ids: Iterable[CaseId]) -> None:
         if fixture := self._loader.tables.get(file.id):
             for each in ids:

@@ -130,7 +130,7 @@ class State:
         self._count()
         self.results_version += 1
         if self.selected in triages and self.view.showing is Showing.LATEST:
-            self.view = replace(self.view)  # Panes know a view by its identity.
+            self.view = replace(self.view, cause=triages[self.selected].cause)  # Panes know a view by its identity.
 
     def _list(self, cases: list[ListedCase]) -> None:
         if cases == [status.case for status in self.cases.values()]:
@@ -264,7 +264,8 @@ class State:
         if keep_place:
             place = self._place_before_run if self.view.is_running else self.event
         trial = shown.telling_trial if shown else None
-        self.show(ConversationView(result, shown, trial, showing=showing), place)
+        cause = status.latest.triage.cause if status and status.latest else None
+        self.show(ConversationView(result, shown, trial, showing=showing, cause=cause), place)
 
     def show(self, view: ConversationView, place: int | None = None) -> None:
         """Opens at the first failure, else at the event `place`."""

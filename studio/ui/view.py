@@ -6,8 +6,9 @@ from functools import cached_property
 
 from studio.domain.events import CallFailed, Event, Log, ModelCall, ToolCall, Turn, TurnEnded, TurnStarted, turns_of
 from studio.domain.results import FixtureResult, Trial
+from studio.domain.triage import Cause
 from studio.domain.values import Json
-from studio.reports.diagnosis import Diagnosis, diagnose
+from studio.reports.diagnosis import Diagnosis, corrected, diagnose
 
 
 class Showing(Enum):
@@ -35,6 +36,8 @@ class ConversationView:
     run: int | None = None
     """The number of an earlier run."""
     streamed: str = ""
+    cause: Cause | None = None
+    """Why `result` did not pass, as its baseline shows."""
 
     @cached_property
     def events(self) -> list[Event]:
@@ -99,7 +102,8 @@ class ConversationView:
     def diagnosis(self) -> Diagnosis | None:
         if not self.result or self.is_running:
             return None
-        return diagnose(self.result, self.trial if self.shown is self.result else None)
+        diagnosis = diagnose(self.result, self.trial if self.shown is self.result else None)
+        return corrected(diagnosis, self.cause if self.trial is self.result.telling_trial else None)
 
     def turn_at(self, event: int | None) -> Turn | None:
         if event is None or not self.turns:

@@ -133,9 +133,12 @@ class Service:
         baseline = self._session.baseline_of(key)
         if baseline and baseline.result.trials and baseline.result is not self._session.results.get(key):
             return baseline.result, f"baseline ({baseline.name})"
+        now = self._session.results.get(key)
         for past in self.past_results(key)[1:]:
             if past.verdict != "error":
-                return self.past_result(key, past.id), f"run {past.run}"
+                result = self.past_result(key, past.id)
+                if not (now and self._session.baselines.is_another_row(result.row_hash, now)):
+                    return result, f"run {past.run}"
         return None
 
     def handoff(self, keys: list[str]) -> str:

@@ -1,0 +1,35 @@
+"""The cause of a break is what has changed since the baseline."""
+
+import pytest
+
+from tests.support.model_server import say, weather
+
+FIXTURE = """\
+input: What is the weather in Oslo?
+mockTools: {get_weather: {patterns: [{when: {city: Rome}, response: 30}], default: 22}}
+gates: [{includes: "22"}]
+"""
+
+
+@pytest.mark.parametrize("has_default_changed", [False, True])
+def test_a_default_is_the_cause_only_if_its_answer_is_new(lab, server, has_default_changed):
+    lab.fixture(FIXTURE)
+    server.behaviour = lambda seen: say("22 C") if seen.follows_a_result else weather(seen)
+    lab.run()
+    lab.cli("history", "--pin", "latest")
+    server.behaviour = lambda seen: say("72 F") if seen.follows_a_result else weather(seen)
+    lab.write("agent.md", "Use Fahrenheit.")
+    if has_default_changed:
+        lab.fixture(FIXTURE.replace("default: 22", "default: 72"))
+    for command in ("run", "diff"):
+        output = lab.cli(command).output
+        assert "1 broke" in output
+        assert ("`default`" in output) == has_default_changed
+
+
+def test_diff_passes_over_a_check_that_failed_before(project):
+    fixture = "input: Hi\ngates: [{includes: absent}, {excludes: rude}]\nscript: [{text: SAID}]"
+    for said in ("kind", "rude"):
+        project.fixture(fixture.replace("SAID", said))
+        project.run()
+    assert "the answer holds banned text" in project.cli("diff").output
