@@ -5,6 +5,7 @@ from pathlib import Path
 
 from studio.authoring.logs.entries import Unreadable
 from studio.authoring.logs.files import read_logs
+from studio.authoring.logs.inspect_ai import samples_in_archive
 from studio.authoring.logs.recorded import RecordedCall, RecordedTurn, Step, Transcript
 from studio.authoring.logs.records import read_records
 from studio.authoring.logs.turns import to_transcript
@@ -17,6 +18,11 @@ __all__ = ["RecordedCall", "RecordedTurn", "Step", "Transcript", "log_text", "re
 
 def log_text(data: bytes, file: str) -> str:
     """The text of a log file. Raises StudioError, which says what a file that is not text looks like."""
+    if data.startswith(b"PK\x03\x04"):
+        try:
+            data = samples_in_archive(data) or data
+        except ValueError as error:
+            raise StudioError(Problem(f"this zip archive cannot be read: {error}", file)) from None
     if kind := kind_of_bytes(data):
         raise StudioError(Problem(f"this looks like {kind}. {SUPPORTED}", file))
     return decode_text(data, file)

@@ -145,7 +145,7 @@ def test_words_about_a_tag_are_no_call():
         ("role,content\nuser,Hi\n", "CSV"),
         ("User: Hi\nAgent: Hello\n", "plain text"),
         ("[{'role': 'user', 'content': 'Hi'}]", "Python's printout"),
-        (json.dumps({"run_type": "chain", "inputs": {"input": "Hi"}, "outputs": {"output": "Hello"}}), "LangSmith"),
+        (json.dumps({"mapping": {}, "current_node": "a"}), "ChatGPT"),
         (json.dumps({"choices": [{"message": HELLO}]}), "without its request"),
         (json.dumps({"question": "Hi"}), "question"),
     ],

@@ -55,6 +55,17 @@ class Entry:
     """It goes on from the reply before it. Google's SDK keeps each chunk of a stream as a message."""
     is_inferred: bool = False
     """It was pieced together from beside the messages, so later requests do not repeat it."""
+    follows_results: bool = False
+    """The calls before it were answered, though the request that it replies to may not say so."""
+
+    @property
+    def calls(self) -> list[Call]:
+        return [piece for piece in self.pieces if isinstance(piece, Call)]
+
+    @property
+    def is_question(self) -> bool:
+        """The user says something. Some formats give results in the user's name too."""
+        return self.role == "user" and bool(self.text.strip())
 
     @property
     def text(self) -> str:
@@ -78,10 +89,23 @@ class Log:
     thread: str = ""
     """The conversation that a request says it belongs to."""
     trace: str = ""
+    latest_trace: str = ""
+    """That of the last request which joined it."""
+    has_its_prompt: bool = False
+    """The request is as it was sent, so if it has no system prompt, then the model got none."""
     response_id: str = ""
     previous_response_id: str = ""
     spare_results: list[Result] = field(default_factory=list)
     """Results that were logged apart from the messages."""
+    fault: Unreadable | None = None
+    """Why its requests cannot be made into one conversation."""
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for entry in self.entries for call in entry.calls]
+
+    def remark(self, text: str, place: Place) -> None:
+        self.entries.append(Entry("tool", [Remark(text)], place))
 
 
 def first(value: dict[str, Json], *keys: str) -> Json:

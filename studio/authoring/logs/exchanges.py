@@ -5,10 +5,11 @@ import re
 from studio.authoring.logs.entries import Entry, Log, Remark, Unreadable, first, unpacked
 from studio.authoring.logs.joining import fingerprints
 from studio.authoring.logs.messages import is_message, read_instructions, read_messages
+from studio.authoring.logs.parts import LIKE_A_CALL
 from studio.authoring.logs.records import Place
 from studio.authoring.logs.tools import read_tools
 from studio.domain.messages import Text
-from studio.domain.values import Json, brief
+from studio.domain.values import Json, as_text, brief
 
 _HISTORIES = (
     *("messages", "conversations", "conversation", "contents", "history", "chat_history", "all_messages"),
@@ -24,10 +25,13 @@ _INSTRUCTIONS = ("system", "instructions", "system_prompt", "systemPrompt", "sys
 _SETTINGS = ("config", "toolConfig", "model_parameters", "optional_params")
 _SPAN_KEYS = {"span_id", "spanId", "traceId"}
 _LIKE_MESSAGES = re.compile(r"""\s*\[?\s*\{.{0,200}?["'](role|parts|messages)["']\s*:""", re.DOTALL)
+_PRINTED_MESSAGES = re.compile(r"(?is)system: .*\n(user|human): |\[?\w*Message\((role|content)=")
 
 
 def _refuse_broken_messages(value: Json) -> None:
     """Tracers cut long values short, and what is left must not pass for someone's words."""
+    if isinstance(value, str) and _PRINTED_MESSAGES.match(value):
+        raise Unreadable(f"its messages are printed as one text: {brief(value)}")
     if isinstance(value, str) and _LIKE_MESSAGES.match(value) and isinstance(unpacked(value), str):
         raise Unreadable(f"its messages are cut short, or are not JSON: {brief(value)}")
 
@@ -97,6 +101,8 @@ def read_response(place: Place, response: Json) -> list[Entry]:
         return read_messages(place, replies)
     if not response:
         return []
+    if LIKE_A_CALL.search(as_text(response)):
+        raise Unreadable(f"a response has calls in a form that is not understood: {brief(response)}", place)
     return [Entry("tool", [Remark(f"left out a response that is not understood: {brief(response)}")], place)]
 
 
@@ -129,6 +135,11 @@ def read_request(place: Place, request: dict[str, Json]) -> Log:
     for item in history:
         _refuse_broken_messages(item)
     log.entries += read_messages(place, history)
+    question = request.get("input")
+    if history is first(request, "chat_history", "history") and isinstance(question, str) and question.strip():
+        last = [entry for entry in log.entries if entry.role != "system"][-2:]
+        if not any(entry.is_question and entry.text == question for entry in last):
+            log.entries.append(Entry("user", [Text(question)], place))
     log.previous_response_id = str(request.get("previous_response_id") or "")
     return log
 

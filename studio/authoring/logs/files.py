@@ -1,22 +1,21 @@
 """Tells the format of each record in a file, and gathers the records into conversations."""
 
-import re
 from collections.abc import Callable
 
-from studio.authoring.logs import adk, report
+from studio.authoring.logs import adk, inspect_ai, platforms, report
+from studio.authoring.logs.accounting import account_for, repeated_call, without_snapshots
 from studio.authoring.logs.entries import Log, Unreadable, first
 from studio.authoring.logs.exchanges import holds_conversation, read_conversation
 from studio.authoring.logs.joining import Conversations
 from studio.authoring.logs.messages import is_message, read_message
-from studio.authoring.logs.records import Place, Record, containers
+from studio.authoring.logs.records import Place, Record
 from studio.authoring.logs.spans import Span, spans_of
 from studio.authoring.logs.traces import read_traces
+from studio.authoring.logs.trees import is_tree, read_tree
 from studio.authoring.logs.unsupported import SUPPORTED, kind_of_record, known_kind
-from studio.domain.messages import Call
 from studio.domain.values import Json, brief
 
 _THREADS = ("conversation_id", "conversationId", "session_id", "sessionId", "thread_id", "threadId")
-_CALLS = re.compile(r"tools?_?(calls|called|uses|invocations)|function_?calls|intermediate_?steps", re.IGNORECASE)
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -33,22 +32,9 @@ def _attempt(read: Callable[[Place], Log], place: Place) -> Log | Unreadable:
         return _misshapen(place)
 
 
-def _refuse_stray_calls(log: Log, places: list[Place]) -> None:
-    """Raises Unreadable if the log has no calls though its records do, since its test would forbid all tools."""
-    if any(isinstance(piece, Call) for entry in log.entries for piece in entry.pieces):
-        return
-    for place in places:
-        for container in containers(place.value):
-            if not isinstance(container, dict):
-                continue
-            for key, value in container.items():
-                if value and isinstance(value, list) and _CALLS.fullmatch(key):
-                    raise Unreadable(f"it has calls under `{key}`, where they cannot be read", place.at(container))
-
-
 def _read_whole(place: Place) -> Log:
-    log = read_conversation(place)
-    _refuse_stray_calls(log, [place])
+    log = inspect_ai.read_sample(place) if inspect_ai.is_sample(place.value) else read_conversation(place)
+    account_for(log, [place])
     return log
 
 
@@ -90,7 +76,13 @@ def _is_loose_message(value: Json) -> bool:
         return False
 
 
-def _read_thread(places: list[Place], name: str) -> Log | Unreadable:
+def _read_thread(places: list[Place], name: str) -> list[Log | Unreadable]:
+    if is_tree(places):
+        try:
+            return [Log(entries[0].place, name, entries) for entries in read_tree(places)]
+        except Unreadable as error:
+            return [error]
+
     def read(first_place: Place) -> Log:
         log = Log(first_place, name)
         for place in places:
@@ -100,10 +92,10 @@ def _read_thread(places: list[Place], name: str) -> Log | Unreadable:
                 log.entries += adk.read_old_turn(place)
             else:
                 log.entries += read_message(place)
-        _refuse_stray_calls(log, places)
+        account_for(log, places)
         return log
 
-    return _attempt(read, places[0])
+    return [_attempt(read, places[0])]
 
 
 def _read_loose(places: list[Place]) -> list[Log | Unreadable]:
@@ -117,8 +109,8 @@ def _read_loose(places: list[Place]) -> list[Log | Unreadable]:
         name = own_name or name
         threads.setdefault(str(name), []).append(place)
     if len(threads) == 1:
-        return [_read_thread(places, "")]
-    return [_read_thread(members, name) for name, members in threads.items()]
+        return _read_thread(places, "")
+    return [log for name, members in threads.items() for log in _read_thread(members, name)]
 
 
 def read_logs(records: list[Record]) -> list[Log | Unreadable]:
@@ -129,7 +121,7 @@ def read_logs(records: list[Record]) -> list[Log | Unreadable]:
     for record in records:
         place = Place(record, record.value)
         try:
-            if (own_spans := spans_of(place)) is not None:
+            if (own_spans := platforms.spans_of(place) or spans_of(place)) is not None:
                 spans += own_spans
             elif (logs := _read_record(place)) is not None:
                 found += logs
@@ -142,4 +134,8 @@ def read_logs(records: list[Record]) -> list[Log | Unreadable]:
     found.sort(key=lambda log: positions[id(log.place.record)] if log.place else 0)
     found += read_traces(spans)
     conversations = Conversations()
-    return [log for log in found if isinstance(log, Unreadable) or not conversations.join(log)]
+    found = [log for log in found if isinstance(log, Unreadable) or not conversations.join(log)]
+    for log in found:
+        if isinstance(log, Log) and log.trace:
+            log.fault = log.fault or repeated_call(log)
+    return without_snapshots(found)

@@ -46,9 +46,14 @@ def _read_tool_message(message: dict[str, Json], content: Json) -> list[Piece]:
         return results
     if message.get("parts") or message.get("blocks"):
         content = "".join([piece.text for piece in read_parts(content) if isinstance(piece, Text)])
+    error = first(message, "error", "tool_call_error")
+    if isinstance(error, dict):
+        error = error.get("message") or error
     if content is None:
-        content = first(message, "output", "result", "error")
-    return read_result(message, content, bool(first(message, "error", "tool_call_error")))
+        content = first(message, "output", "result")
+    if not content and error and error is not True:
+        content = error
+    return read_result(message, content, bool(error))
 
 
 def _is_same_call(piece: Piece, call: Call) -> bool:

@@ -19,10 +19,16 @@ _RESULT = re.compile(r"<tool_response>(.*?)(?:</tool_response>|\Z)", re.DOTALL)
 _FUNCTION = re.compile(r"<function=([^>]+)>")
 _PARAMETER = re.compile(r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 _QUOTED_ARGUMENTS = re.compile(r"""("arguments":\s*)'(.*)'(\s*}$)""", re.DOTALL)
+_PRINTED_CALL = re.compile(
+    r"^Action ?: *\S+\s+Action[ _]Input ?:|^Calling tools:\s*\["
+    r"|\A\W{0,4}\w*(?:Tool_?Call|FunctionCall|ToolUse)\w*\(\w+=|\A(?:\w+\()?\w+=.*\btool_calls=\[\w*[({]"
+    r"""|\A\s*[\[{](?=.{0,300}['"]name['"]: ?['"]).{0,300}['"](?:arguments|args)['"]: ?['"{]""",
+    re.MULTILINE,
+)
 _TOOLS = re.compile(r"<tools>\s*([\[{].*?)</tools>", re.DOTALL)
 
 
-def _literal(text: str) -> Json:
+def literal(text: str) -> Json:
     """JSON or Python's way of writing it, and otherwise the text itself."""
     with suppress(ValueError):
         return decode(text)
@@ -36,13 +42,18 @@ def read_calls(written: Json) -> list[Piece]:
     if isinstance(written, str):
         written = written.strip().removesuffix("\\n")
         if function := _FUNCTION.match(written):
-            arguments = {name: _literal(value) for name, value in _PARAMETER.findall(written)}
+            arguments = {name: literal(value) for name, value in _PARAMETER.findall(written)}
             return [Call.read("", function[1], arguments)]
-        written = _literal(_QUOTED_ARGUMENTS.sub(r"\1\2\3", written))
+        written = literal(_QUOTED_ARGUMENTS.sub(r"\1\2\3", written))
     calls = list_of(written)
     if not all(isinstance(call, dict) for call in calls):
         raise Unreadable(f"a call cannot be read: {brief(written)}")
     return [read_call(call) for call in calls]
+
+
+def is_printed_call(text: str) -> bool:
+    """For the words of a ReAct agent, and for the printout of a call's object."""
+    return _PRINTED_CALL.search(text) is not None
 
 
 def read_reply(text: str) -> list[Piece]:
@@ -73,7 +84,7 @@ def read_results(text: str) -> list[Piece]:
         return []
     pieces: list[Piece] = []
     for written in _RESULT.findall(text):
-        value = _literal(written.strip())
+        value = literal(written.strip())
         if isinstance(value, dict) and value.keys() - {"tool_call_id"} == {"name", "content"}:
             pieces += read_result(value, value["content"])
         else:
@@ -88,7 +99,7 @@ def tools_in(instructions: str) -> list[Json]:
     listed = _TOOLS.search(instructions)
     if not listed:
         return []
-    tools = _literal(listed[1].strip())
+    tools = literal(listed[1].strip())
     if isinstance(tools, str):
         tools = [unpacked(line) for line in tools.splitlines()]
     return [tool for tool in list_of(tools) if isinstance(tool, dict) and ("name" in tool or "function" in tool)]

@@ -1,6 +1,6 @@
 """OpenTelemetry spans, as OTLP JSON or as an SDK prints them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from studio.authoring.logs.entries import first
@@ -9,6 +9,7 @@ from studio.domain.values import Json
 from studio.wire.google.spelling import fields_of
 
 _TRACE_KEYS = ("traceId", "trace_id", "context")
+_DROPPED = ("droppedAttributesCount", "droppedEventsCount")
 
 
 @dataclass
@@ -20,9 +21,16 @@ class Span:
     start: float
     end: float
     attributes: dict[str, Json]
-    events: list[tuple[str, dict[str, Json]]]
-    error: str | None
+    events: list[tuple[str, dict[str, Json]]] = field(default_factory=list)
+    error: str | None = None
     """The message of a span that failed."""
+    dropped: int = 0
+    """How many attributes and events the tracer threw away."""
+    platform: str = ""
+    """The service that exported it, if that has a format of its own."""
+    request: dict[str, Json] | None = None
+    """What such a service holds in place of attributes, with the `response`."""
+    response: Json = None
 
 
 def _value(wrapped: Json) -> Json:
@@ -44,7 +52,7 @@ def _attributes(attributes: Json) -> dict[str, Json]:
     return {each["key"]: _value(each.get("value")) for each in attributes or ()}
 
 
-def _time(time: Json) -> float:
+def read_time(time: Json) -> float:
     """Only the order matters, so the unit is whichever the file has."""
     if isinstance(time, list):
         return float(time[0] + time[1] / 1e9)
@@ -65,11 +73,12 @@ def _read_span(place: Place) -> Span:
         trace=str(ids.get("traceId", "")),
         id=str(first(ids, "spanId", "id") or ""),
         parent=str(first(span, "parentSpanId", "parentId") or span.get("parentSpanContext", {}).get("spanId", "")),
-        start=_time(first(span, "startTimeUnixNano", "startTime", "timestamp")),
-        end=_time(first(span, "endTimeUnixNano", "endTime")),
+        start=read_time(first(span, "startTimeUnixNano", "startTime", "timestamp")),
+        end=read_time(first(span, "endTimeUnixNano", "endTime")),
         attributes=_attributes(span.get("attributes")),
         events=[(event.get("name", ""), _attributes(event.get("attributes"))) for event in span.get("events", ())],
         error=error,
+        dropped=sum(int(span.get(key, 0)) for key in _DROPPED),
     )
 
 

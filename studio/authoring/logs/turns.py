@@ -3,12 +3,14 @@
 from base64 import b64decode, b64encode
 
 from studio.authoring.logs.entries import Entry, Log, Piece, Remark, Result, StepStart, Unreadable, unpacked
+from studio.authoring.logs.masks import masks_in
 from studio.authoring.logs.recorded import RecordedCall, RecordedTurn, Step, Transcript
 from studio.authoring.logs.records import Place
-from studio.authoring.logs.sharegpt import tools_in
+from studio.authoring.logs.sharegpt import is_printed_call, tools_in
 from studio.authoring.logs.tools import read_tools
 from studio.domain.messages import Attachment, Call, ForeignPart, Text, Thinking
 from studio.domain.problems import Problem
+from studio.domain.text import plural
 from studio.domain.values import as_text, brief
 
 _MEDIA_TYPES = {
@@ -168,21 +170,24 @@ class _Arranger:
             return
         if not self._turns[-1].input and not self._turns[-1].files:
             raise Unreadable("it has a user message without text, an image or a PDF", self._asked_at)
+        if not calls and is_printed_call(text):
+            raise Unreadable(f"a reply has a call as printed text: {brief(text, 60)}", entry.place)
         if self._held_system:
             self._is_held_within_turn = True
         if text or calls or not results:
-            self._add_step(text, calls, entry.is_chunk)
+            self._add_step(text, calls, entry)
         for result in results:
             self._add_result(result, entry.place)
 
-    def _add_step(self, text: str, calls: list[RecordedCall], is_chunk: bool) -> None:
+    def _add_step(self, text: str, calls: list[RecordedCall], entry: Entry) -> None:
         steps = self._turns[-1].steps
-        if calls and not text and steps and steps[-1].calls and len(steps[-1].waiting) == len(steps[-1].calls):
+        is_unanswered = steps and steps[-1].calls and len(steps[-1].waiting) == len(steps[-1].calls)
+        if calls and not text and is_unanswered and not entry.follows_results:
             steps[-1].calls += calls  # One batch, logged a call at a time.
             return
         if steps and not steps[-1].calls:  # Only a reply with calls can be followed by another.
             before = steps.pop().text
-            text = before + text if is_chunk else _joined(before, text)
+            text = before + text if entry.is_chunk else _joined(before, text)
         steps.append(Step(text, calls))
         if calls:
             self._open_steps.append(steps[-1])
@@ -224,13 +229,28 @@ def _add_spare_results(transcript: Transcript, results: list[Result]) -> None:
                 recorded.result = result.text
 
 
+def _gaps(transcript: Transcript) -> list[str]:
+    """What the agent saw and the log lacks. Raises Unreadable."""
+    gaps = [f"kept the mask {mask} as text, so write a value in its place" for mask in masks_in(transcript)]
+    steps = [step for turn in transcript.turns for step in turn.steps]
+    if transcript.turns[-1].ends_on_call:
+        steps = steps[:-2]  # Nothing that is tested comes after the last calls.
+    if names := [recorded.call.name for step in steps for recorded in step.waiting]:
+        tools = ", ".join(dict.fromkeys(names))
+        gaps.append(f"the log has no result for {plural(len(names), 'call')}, so write one in the mocks of: {tools}")
+    return gaps
+
+
 def to_transcript(log: Log, file: str, default_id: str) -> Transcript:
     """Raises Unreadable."""
+    if log.fault:
+        raise log.fault
     transcript = Transcript(log.place.line, log.id or default_id)
     arranger = _Arranger(transcript, file)
     for entry in log.entries:
         arranger.add(entry)
     arranger.finish()
     _add_spare_results(transcript, log.spare_results)
+    transcript.notes += [Problem(gap, file, transcript.line) for gap in _gaps(transcript)]
     transcript.tools = log.tools or read_tools(tools_in(transcript.instructions))
     return transcript

@@ -6,7 +6,8 @@ from studio.domain.values import Json, brief
 
 SUPPORTED = (
     "Import reads JSON or JSON Lines of Chat Completions, Responses, Agents SDK, Anthropic, Gemini, AI SDK, Mastra, "
-    "LangChain, Pydantic AI or ShareGPT messages, OpenTelemetry traces, ADK eval sets, and the studio's JSON report"
+    "LangChain, Pydantic AI or ShareGPT messages, OpenTelemetry traces, exports of Langfuse and LangSmith, "
+    "Inspect logs, ADK eval sets, and the studio's JSON report"
 )
 _SIGNATURES = {
     b"\x1f\x8b": "gzip. Unpack it first",
@@ -26,10 +27,6 @@ _OPENINGS = {
     r"(sep=.\s+)?\"?[\w .-]{1,40}\"?([,;\t]\"?[\w.-][\w .-]{0,40}\"?)+\r?\n": "CSV",
 }
 _KEYS = {
-    ("run_type", "inputs"): "a LangSmith export",
-    ("dotted_order",): "a LangSmith export",
-    ("observations",): "a Langfuse export",
-    ("projectId", "sessionId", "input"): "a Langfuse export",
     ("mapping", "current_node"): "a ChatGPT export",
     ("chat_messages",): "a Claude export",
     ("resourceLogs",): "OpenTelemetry logs, not traces",
