@@ -92,9 +92,19 @@ def write_javascript(file: str | None, force: bool) -> None:
 def import_file(file: str, suite: str) -> int:
     """Imports the good transcripts of a file, names the bad ones, and returns the exit status."""
     from studio.authoring.importing.suites import import_transcripts
+    from studio.authoring.logs.masks import without_keys
     from studio.authoring.transcripts import Transcript, log_text, read_transcripts
+    from studio.domain.redaction import MASK
+    from studio.loading.files import FileTracker
+    from studio.loading.project import load_project
 
-    records = list(read_transcripts(log_text(Path(file).read_bytes(), file), file))
+    project = load_project(str(project_root(Path(suite).absolute().parent)), FileTracker())
+    text = log_text(Path(file).read_bytes(), file)
+    masks_before = text.count(MASK)
+    text = without_keys(text, project.redactor)
+    if masked := text.count(MASK) - masks_before:
+        _printer.say(f"Wrote {MASK} in place of an API key in {plural(masked, 'place')}.", "yellow")
+    records = list(read_transcripts(text, file))
     problems = [record for record in records if isinstance(record, Problem)]
     transcripts = [record for record in records if isinstance(record, Transcript)]
     if not transcripts:

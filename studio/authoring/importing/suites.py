@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from studio.authoring.importing import notes
+from studio.authoring.importing.contradictions import Expectations
 from studio.authoring.importing.fixture import fixture_text
 from studio.authoring.importing.prompts import PromptGroup, group_by_prompt, needs_variables, variables_for
 from studio.authoring.importing.target import KeptSuite, Target, from_root, write_suite
@@ -56,6 +57,7 @@ def _save_attachment(folder: Path, file: Attachment) -> str:
 def _write_fixtures(group: PromptGroup, folder: Path, target: Target, file: str, outcome: ImportOutcome) -> None:
     taken: Counter[str] = Counter()
     save = partial(_save_attachment, folder)
+    expectations = Expectations(target.tools)
     outcome.fixtures[folder] += 0
     for transcript in group.transcripts:
         path = folder / "fixtures" / _file_name(transcript.id, taken)
@@ -65,6 +67,8 @@ def _write_fixtures(group: PromptGroup, folder: Path, target: Target, file: str,
             why = f"declare its tool `{min(undeclared)}` in {folder / SUITE_FILE} first"
         elif variables is None:
             why = f"its system prompt gives no values for the variables in the instructions of {folder}"
+        elif contradiction := expectations.add(transcript, variables):
+            why = contradiction
         elif path.exists() or not write_new(path, fixture_text(transcript, target, variables, save).encode()):
             why = f"{path} exists already"
         else:
