@@ -172,7 +172,12 @@ class ModelCaller:
 
     async def ask(self, requests: list[Request], context: CallContext, position: CallPosition) -> Answer:
         """`requests` has one for each model of a list, in the order of falling back."""
-        outcome = self._replay(requests, context) or await self._join_flight(requests, context, position)
+        outcome = self._replay(requests, context)
+        if outcome is None and any(request.former for request in requests):
+            formers = [request.former or request for request in requests]
+            if outcome := self._replay(formers, context):
+                requests = formers
+        outcome = outcome or await self._join_flight(requests, context, position)
         answer = _answer(requests, outcome, position)
         if answer.event.replayed:
             self._budget.note(answer.event)

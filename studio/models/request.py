@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
+from typing import NamedTuple
 
 from studio.domain.events import RequestRef
 from studio.domain.messages import Call, Message
@@ -17,6 +18,15 @@ from studio.wire.values import BadReply, Prompt, Reply, ToolOffer, ask_for_forma
 _OPTIONS_THAT_NEED_TOOLS = ("tool_choice", "parallel_tool_calls", "max_tool_calls")
 
 
+class _Opening(NamedTuple):
+    head: RequestPart
+    """The encoded fields."""
+    lead: list[RequestPart]
+    """The items before the history."""
+    former_head: RequestPart | None
+    """With the options that are dropped now, and that releases up to 0.2.0 sent."""
+
+
 @dataclass(eq=False, slots=True)
 class RequestSetup:
     """All of a request but its history and its model."""
@@ -24,8 +34,8 @@ class RequestSetup:
     prompt: Prompt
     own: dict[str, Json] | None = None
     """The fields that an agent's own code has set, in the provider's spelling."""
-    heads: dict[Route, tuple[RequestPart, list[RequestPart]]] = field(default_factory=dict)
-    """For each route: the encoded fields, and the items before the history. A suite encodes them once."""
+    heads: dict[Route, _Opening] = field(default_factory=dict)
+    """A suite encodes them once."""
 
 
 def _hash(data: bytes) -> str:
@@ -57,7 +67,12 @@ def withholds_schema(setup: RequestSetup, route: Route) -> bool:
     return bool(setup.prompt.tools) or (route.provider.name == "anthropic" and spec.api == "chat")
 
 
-def _encode_head(setup: RequestSetup, route: Route) -> tuple[RequestPart, list[RequestPart]]:
+def _head_of(fields: dict[str, Json], wire: Wire) -> RequestPart:
+    (head,) = _chain(None, [{**fields, wire.history_key: []}])
+    return head
+
+
+def _encode_head(setup: RequestSetup, route: Route) -> _Opening:
     wire = WIRES[route.provider.spec.api]
     prompt = setup.prompt
     options = {"model": route.name, **route.options, **(setup.own or {})}
@@ -66,9 +81,12 @@ def _encode_head(setup: RequestSetup, route: Route) -> tuple[RequestPart, list[R
     if prompt.output and withholds_schema(setup, route):
         instructions = f"{prompt.instructions.rstrip()}\n\n{ask_for_format(prompt.output)}".lstrip()
         prompt = Prompt(instructions, prompt.tools)
-    fields, lead = wire.write_head(options, prompt)
-    (head,) = _chain(None, [{**fields, wire.history_key: []}])
-    return head, _chain(None, lead)
+    in_effect = wire.options_in_effect(options)
+    fields, lead = wire.write_head(in_effect, prompt)
+    former_head = None
+    if in_effect != options:
+        former_head = _head_of(wire.write_head(options, prompt)[0], wire)
+    return _Opening(_head_of(fields, wire), _chain(None, lead), former_head)
 
 
 def _splice(head: bytes, items: list[bytes], more_fields: dict[str, Json]) -> bytes:
@@ -100,6 +118,8 @@ class Request:
     """Those of a request that the studio has written."""
     is_translated: bool = False
     """The studio has written it on behalf of an agent's own code."""
+    former: "Request | None" = None
+    """The same request as earlier releases wrote it. It is only ever replayed."""
 
     @property
     def wire(self) -> Wire:
@@ -109,7 +129,8 @@ class Request:
         """As it is known when a conversation has sent it that many times before."""
         if not number:
             return self
-        return replace(self, ref=RequestRef(derived_key(self.ref.key, number), self.ref.head, self.ref.tail))
+        ref = RequestRef(derived_key(self.ref.key, number), self.ref.head, self.ref.tail)
+        return replace(self, ref=ref, former=self.former and self.former.repeated(number))
 
     def path(self, stream: bool) -> str:
         return (self.side_path or self.wire.write_path(self.route.name, stream)) + self.query
@@ -200,7 +221,7 @@ def build_request(
     """`earlier` is used if it fits, and is brought up to date."""
     if route not in setup.heads:
         setup.heads[route] = _encode_head(setup, route)
-    head, lead = setup.heads[route]
+    head, lead, former_head = setup.heads[route]
     earlier = earlier or EncodedHistory()
     if not earlier.begins(lead, messages):
         earlier.lead = lead
@@ -218,10 +239,11 @@ def build_request(
     earlier.parts = history[: settled[1]]
     headers = WIRES[route.provider.spec.api].headers_in(head.body)
     reference = _reference(route, head, history, trial)
-    is_translated = setup.own is not None
-    return Request(
-        route, reference, head, history, headers=headers, tools=setup.prompt.tools, is_translated=is_translated
-    )
+    request = Request(route, reference, head, history, headers=headers, tools=setup.prompt.tools)
+    request.is_translated = setup.own is not None
+    if former_head:
+        request.former = replace(request, head=former_head, ref=_reference(route, former_head, history, trial))
+    return request
 
 
 def _reference(route: Route, head: RequestPart, history: list[RequestPart], trial: int) -> RequestRef:

@@ -83,6 +83,10 @@ class Wire(ABC):
     def write_path(self, model: str, stream: bool) -> str:
         return self.path
 
+    def options_in_effect(self, options: dict[str, Json]) -> dict[str, Json]:
+        """Without those that the model refuses and production's SDKs drop. To edit one of them costs no call."""
+        return options
+
     @abstractmethod
     def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
         """A request's fields, and the items that come before its history."""

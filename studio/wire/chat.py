@@ -13,7 +13,7 @@ from studio.wire.accepted import accepted_by
 from studio.wire.base import Wire
 from studio.wire.chat_histories import fit_history
 from studio.wire.chat_stream import END_OF_STREAM, ChatStreamReader, write_chat_stream
-from studio.wire.openai_models import check_openai_model, close_if_strict, drop_sampling
+from studio.wire.openai_models import check_openai_model, close_if_strict, without_refused_sampling
 from studio.wire.openai_shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
@@ -138,6 +138,9 @@ class ChatCompletions(Wire):
         "text_verbosity": "verbosity",
     }
 
+    def options_in_effect(self, options: dict[str, Json]) -> dict[str, Json]:
+        return without_refused_sampling(options, options.get("reasoning_effort"))
+
     def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
         fields, prompt = shaped(options, prompt)
         if prompt.tools:
@@ -161,7 +164,6 @@ class ChatCompletions(Wire):
             body["reasoning_effort"] = accepted.nearest_level("xhigh" if level == "max" else level)
         if accepted.levels and "max_tokens" in body:
             body["max_completion_tokens"] = body.pop("max_tokens")
-        drop_sampling(body, accepted, body.get("reasoning_effort"))
         for tool in body.get("tools", ()):
             close_if_strict(tool["function"], "parameters")
         close_if_strict((body.get("response_format") or {}).get("json_schema") or {}, "schema")

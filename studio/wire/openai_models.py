@@ -5,7 +5,7 @@ import re
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
 from studio.domain.values import Json
-from studio.wire.accepted import UNKNOWN, Accepted, accepted_by
+from studio.wire.accepted import UNKNOWN, accepted_by
 from studio.wire.closed_schemas import has_type, is_object, of_arguments, parts_of_schema, why_not_closed
 from studio.wire.openai_shared import shaped
 from studio.wire.values import OUTPUT, Prompt, tool_field
@@ -19,14 +19,13 @@ def is_openais(route: Route) -> bool:
     return bool(_HOSTS.search(route.provider.endpoint)) or accepted_by("openai", route.name) is not UNKNOWN
 
 
-def drop_sampling(body: dict[str, Json], accepted: Accepted, level: Json) -> bool:
-    """Leaves out the options that a model refuses while it reasons at that level. False if it takes them."""
-    reasons = accepted.reasons_unasked if level is None else level != "none"
+def without_refused_sampling(options: dict[str, Json], level: Json) -> dict[str, Json]:
+    """A model refuses these options while it reasons. `level` is the one that is asked for, if any."""
+    accepted = accepted_by("openai", options["model"])
+    reasons = accepted.reasons_unasked if level is None else accepted.nearest_level(level) != "none"
     if accepted.sampling == "always" or not reasons:
-        return False
-    for name in _SAMPLING:
-        body.pop(name, None)
-    return True
+        return options
+    return {name: value for name, value in options.items() if name not in _SAMPLING}
 
 
 def _can_always_be_given(schema: Json) -> bool:

@@ -10,7 +10,7 @@ from studio.domain.providers import Route
 from studio.domain.values import Json, brief
 from studio.wire.accepted import accepted_by
 from studio.wire.base import Wire
-from studio.wire.openai_models import check_openai_model, close_if_strict, drop_sampling, is_openais
+from studio.wire.openai_models import check_openai_model, close_if_strict, is_openais, without_refused_sampling
 from studio.wire.openai_shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
@@ -108,6 +108,13 @@ class Responses(Wire):
         "text_verbosity": "text.verbosity",
     }
 
+    def options_in_effect(self, options: dict[str, Json]) -> dict[str, Json]:
+        reasoning = options.get("reasoning")
+        kept = without_refused_sampling(options, reasoning.get("effort") if isinstance(reasoning, dict) else None)
+        if "top_logprobs" in options and "top_logprobs" not in kept:
+            _leave_out_of_include(kept, _LOGPROBS)
+        return kept
+
     def write_head(self, options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], list[Json]]:
         fields, prompt = shaped(options, prompt)
         fields["store"] = fields.pop(_STORES, False)
@@ -139,11 +146,8 @@ class Responses(Wire):
         if accepted.levels == () and body.get("reasoning") == _NO_REASONING:
             del body["reasoning"]
             _leave_out_of_include(body, _ENCRYPTED_REASONING)
-        level = None
         if isinstance(reasoning := body.get("reasoning"), dict) and "effort" in reasoning:
-            level = reasoning["effort"] = accepted.nearest_level(reasoning["effort"])
-        if drop_sampling(body, accepted, level):
-            _leave_out_of_include(body, _LOGPROBS)
+            reasoning["effort"] = accepted.nearest_level(reasoning["effort"])
         for tool in body.get("tools", ()):
             close_if_strict(tool, "parameters")
         close_if_strict((body.get("text") or {}).get("format") or {}, "schema")

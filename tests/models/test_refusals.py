@@ -5,6 +5,7 @@ import json
 import pytest
 
 from studio.models import retries
+from studio.wire.registry import WIRES
 from tests.support.anthropic_server import AnthropicServer, reply, text, use
 from tests.support.gemini_server import GeminiServer
 from tests.support.model_server import Raw, call, say
@@ -155,3 +156,19 @@ def test_an_overload_does_not_hold_up_a_fallback(lab, server, hurried):
     server.behaviour = lambda seen: OVERLOADED if seen.body["model"] == "small" else say("Hi")
     assert lab.result()["verdict"] == "passed"
     assert [seen.body["model"] for seen in server.take()] == ["small"] * 3 + ["spare"]
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_dropped_option_costs_no_call_and_a_reply_from_when_it_was_sent_replays(project, server, monkeypatch, api):
+    def run_at(temperature, *args):
+        project.suite(agent={"model": "lab:gpt-5.5", "defaultOptions": {"temperature": temperature}})
+        assert project.result(*args)["verdict"] == "passed"
+        return [seen.body.get("temperature") for seen in server.take()]
+
+    project.use_server(server, api=api)
+    project.fixture(HI)
+    server.behaviour = lambda seen: say("Hi")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(WIRES[api], "options_in_effect", lambda options: options)
+        assert run_at(0) == [0]
+    assert [run_at(0, "--offline"), run_at(0, "--fresh"), run_at(1)] == [[], [None], []]

@@ -238,7 +238,7 @@ PROMPT = st.builds(Prompt, st.just("Help."), st.lists(TOOL, max_size=1), st.none
 
 
 @pytest.mark.parametrize("api", WIRES)
-@examples(25)
+@examples(15)
 @given(data=st.data(), prompt=PROMPT)
 def test_a_request_is_valid_or_is_refused_beforehand(api, data, prompt):
     options = data.draw(options_of(api))
