@@ -138,7 +138,7 @@ async def assert_agreement(project, chance, outside):
         await session.close()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STUDIO_TEST_SEEDS", "2"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STUDIO_TEST_SEEDS", "3"))))
 def test_alone_in_any_order_replayed_and_after_saves(lab, server, tmp_path_factory, monkeypatch, seed):
     chance = random.Random(seed)
     if seed % 2:
