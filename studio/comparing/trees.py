@@ -19,6 +19,7 @@ _LEFT_OUT = (".git", ".studio", "__pycache__")
 _PACKAGE_STORES = (".bin", ".pnpm", ".store", ".deno", ".bun")
 """Whatever else in node_modules starts with a dot is a cache, or is generated."""
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/proc", "/run", "/sys", "/usr", "/System", "/Library")
+_CACHES = ("~/.cache", "~/.npm", "~/Library/Caches")
 _MOST_BYTES_AHEAD = 2**25
 _MOST_FILES_AHEAD = 2000
 _BYTES_WORTH_A_NOTICE = 2**28
@@ -92,7 +93,7 @@ class Tree:
         self._temporary = tempfile.TemporaryDirectory(prefix="studio-side-", ignore_cleanup_errors=True)
         self._own = Path(os.path.realpath(self._temporary.name))
         self._base = str(self._own / "files")
-        self._caches = [os.path.realpath(os.path.expanduser(each)) for each in ("~/.cache", "~/Library/Caches")]
+        self._caches = [os.path.realpath(os.path.expanduser(each)) for each in _CACHES]
         self._on_the_way: dict[str, set[str]] = {}
         """Each folder that leads to the project or to a change, with its entries that do."""
         self._placeholders: set[str] = set()
@@ -145,6 +146,7 @@ class Tree:
     def variables(self) -> dict[str, str]:
         """They have the hook keep a process inside this tree."""
         settings = {"own": str(self._own), "top": self._top, "caches": self._caches, "temp": str(self._own.parent)}
+        settings["dotfiles"] = os.path.join(os.path.realpath(os.path.expanduser("~")), ".")
         return {SIDE: dumps(settings)} | dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(self._own / "tmp"))
 
     @property

@@ -8,7 +8,7 @@ const os = require("node:os");
 const { basename, dirname, isAbsolute, join, resolve, sep } = require("node:path");
 const { fileURLToPath } = require("node:url");
 
-const { own, top, temp, caches } = JSON.parse(process.env.STUDIO_SIDE);
+const { own, top, temp, caches, dotfiles } = JSON.parse(process.env.STUDIO_SIDE);
 const { lstatSync, readlinkSync, symlinkSync, readdirSync, openSync, writeSync, closeSync, constants } = fs;
 const files = join(own, "files");
 const later = join(own, "later");
@@ -43,8 +43,10 @@ function realPath(path, links = 0) {
 function fetchFile(given) {
   const path = asPath(given);
   let asked = null;
-  while (path && realPath(path) !== asked && isUnder(realPath(path), later)) {
-    asked = realPath(path);
+  while (path) {
+    const real = realPath(path);
+    if (real === asked || !isUnder(real, later)) return;
+    asked = real;
     const request = join(own, "wanted", randomUUID());
     symlinkSync(files + asked.slice(later.length), request);
     while (statusOf(request)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
@@ -60,7 +62,9 @@ function listing(given) {
 
 function refuse(action, real) {
   const message = `the agent ${action} ${real}, which is outside its side's copy. Use a relative path, or one from .env`;
-  if (!isInstalled(real)) {
+  // Libraries and package managers make do where their own files are read-only.
+  const isATools = real.startsWith(dotfiles) && !isUnder(real, top);
+  if (!isATools && !isInstalled(real)) {
     const descriptor = openSync(join(own, "refusal"), "a");
     writeSync(descriptor, `${message}\n`);
     closeSync(descriptor);

@@ -33,6 +33,7 @@ _CHANGING_NAMES = {
 """For each audit event, the positions of each path and of the descriptor of the folder that it is relative to."""
 _POLL_SECONDS = 0.005
 _real_path = os.path.realpath
+_HOOK = os.path.dirname(_real_path(__file__))
 
 
 def _is_under(path: str, folder: str) -> bool:
@@ -50,6 +51,7 @@ class Confinement:
         self._own: str = settings["own"]
         self._top: str = settings["top"]
         self._temp: str = settings["temp"]
+        self._dotfiles: str = settings["dotfiles"]
         self._shared: list[str] = ["/dev", "/proc", *settings["caches"]]
         self._files = os.path.join(self._own, "files")
         self._later = os.path.join(self._own, "later")
@@ -82,7 +84,7 @@ class Confinement:
     def _is_installed(self, path: str) -> bool:
         python = _real_path(sys.prefix)
         is_of_python = _is_under(path, python) and not _is_under(self._top, python)
-        return is_of_python or not set(PACKAGE_FOLDERS).isdisjoint(path.split(os.sep))
+        return is_of_python or _is_under(path, _HOOK) or not set(PACKAGE_FOLDERS).isdisjoint(path.split(os.sep))
 
     def _is_users(self, path: str) -> bool:
         real = _real_path(path)
@@ -113,7 +115,9 @@ class Confinement:
 
     def _refuse(self, action: str, real: str) -> None:
         message = f"the agent {action} {real}, which is outside its side's copy. Use a relative path, or one from .env"
-        if not self._is_installed(real):  # Libraries make do with an installation that is read-only.
+        # Libraries and package managers make do where their own files are read-only.
+        is_a_tools = real.startswith(self._dotfiles) and not _is_under(real, self._top)
+        if not is_a_tools and not self._is_installed(real):
             with open(os.path.join(self._own, "refusal"), "a", encoding="utf-8", errors="replace") as file:
                 file.write(f"{message}\n")
         raise PermissionError(errno.EACCES, message)

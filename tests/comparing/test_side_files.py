@@ -55,6 +55,7 @@ for (const path of [...PATHS, process.env.NOTES, process.env.FAR, require("node:
   fs.writeFileSync(path, "lost");
 }
 require("node:child_process").execSync("echo lost > var/by-shell; echo lost > .env");
+try { fs.writeFileSync(process.env.HOME + "/.shop/notes", "lost"); } catch {}
 fs.rmSync("huge", { recursive: true });
 const word = "old";
 """,
