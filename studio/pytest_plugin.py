@@ -93,12 +93,15 @@ def _is_studio_suite(folder: Path) -> bool:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """Collects a YAML file that lies under the fixtures folder of one of the studio's suites."""
+    """Collects a YAML file that is a fixture of one of the studio's suites, even if it is outside fixtures/."""
     if file_path.suffix.lower() not in _EXTENSIONS:
         return None
-    for folder in file_path.parents:
-        if folder.name == "fixtures" and (folder.parent / "suite.yaml").is_file() and _is_studio_suite(folder.parent):
+    for suite in file_path.parents:
+        if not (suite / "suite.yaml").is_file() or file_path == suite / "suite.yaml":
+            continue
+        if _is_studio_suite(suite):
             from studio.cli.pytest_items import collect
 
-            return collect(file_path, folder.parent, parent)
+            if collector := collect(file_path, suite, parent):
+                return collector
     return None

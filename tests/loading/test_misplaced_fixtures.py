@@ -2,6 +2,7 @@
 
 from studio.loading.discovery import discover
 from tests.support.project import SCRIPTED, verdicts
+from tests.support.pytest_runs import run_pytest
 
 
 def test_a_misplaced_fixture_is_an_error(project):
@@ -27,6 +28,7 @@ def test_a_misplaced_fixture_is_an_error(project):
     assert [error["file"] for error in errors] == [f"suites/s/{name}" for name in misplaced]
     assert all("not in suites/s/fixtures/" in error["message"] for error in errors)
     assert project.run("suites/s/fixtures")["verdict"] == "passed"
+    assert "5 failed, 1 passed" in run_pytest(project, "suites").stdout
 
 
 def test_a_file_that_becomes_a_fixture_is_noticed(project):
