@@ -6,6 +6,7 @@ const dgram = require("node:dgram");
 const { existsSync } = require("node:fs");
 const net = require("node:net");
 const { hostname } = require("node:os");
+const { runs } = require("./current.cjs");
 
 const LOOPBACK = /^((::ffff:)?127(\.\d+){3}|0\.0\.0\.0|::1?|(.+\.)?localhost|)$/;
 const ASKING_A_PROXY = /^(?:CONNECT (\S+)|[A-Z]+ \w+:\/\/([^/\s]+))/;
@@ -70,7 +71,7 @@ exports.start = function (settings, note, ownPath) {
     // It has no `code`, so that exporters do not try again.
     const error = new Error(`the studio refused a connection to ${host}`);
     if (DOING_WITHOUT.test(stack)) return error;
-    if (!offline && existsSync(`${settings.journal}.passthrough`)) return null;
+    if (!offline && existsSync(`${runs.getStore()?.journal ?? settings.journal}.passthrough`)) return null;
     note(is("telemetry", host) && !isProvider ? "telemetry" : "refused", host, ownPlace(stack));
     return error;
   }

@@ -8,13 +8,15 @@ const net = require("node:net");
 const { resolve, dirname, sep } = require("node:path");
 const { fileURLToPath } = require("node:url");
 
+const { runs } = require("./current.cjs");
+
 const settings = JSON.parse(process.env.STUDIO_OBSERVER ?? "null");
 const { openSync, writeSync, closeSync, statSync, constants } = fs;
 const noted = new Set();
 
 function note(kind, subject = "", stamp = "") {
   try {
-    const descriptor = openSync(settings.journal, constants.O_WRONLY | constants.O_APPEND);
+    const descriptor = openSync(runs.getStore()?.journal ?? settings.journal, constants.O_WRONLY | constants.O_APPEND);
     writeSync(descriptor, JSON.stringify([kind, subject, stamp]) + "\n");
     closeSync(descriptor);
   } catch {
@@ -49,8 +51,9 @@ function read(given, ending = "") {
   if (!path) return;
   const stamp = stampOf(path + ending);
   const version = `${path}${ending} ${stamp}`;
-  if (!noted.has(version)) note("read", path + ending, stamp);
-  noted.add(version);
+  const known = runs.getStore()?.noted ?? noted;
+  if (!known.has(version)) note("read", path + ending, stamp);
+  known.add(version);
 }
 
 function wrote(given) {
@@ -142,5 +145,6 @@ if (settings) {
   if (process.env.STUDIO_SIDE) require("./confinement.cjs").start(before, watchCalls);
   require("./backstop.cjs").start(settings, note, ownPath);
   Module.syncBuiltinESMExports();
-  observeModules();
+  // A host reads the project's modules through `fs`, and its libraries load sooner without a hook.
+  if (process.argv[1] !== resolve(__dirname, "host.mjs")) observeModules();
 }

@@ -1,0 +1,61 @@
+// A process that runs the project's TypeScript and JavaScript. It outlasts saves, since it keeps only libraries.
+
+import { existsSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import { fileURLToPath } from "node:url";
+import current from "./current.cjs";
+import { isolateRuns } from "./isolation.mjs";
+import { listen, send } from "./link.mjs";
+import { operations } from "./operations.mjs";
+import { Misuse, Run } from "./run.mjs";
+import { routeModelRequests } from "./traffic.mjs";
+
+const HERE = fileURLToPath(new URL(".", import.meta.url));
+/** @type {Map<number, Run>} */
+const runs = new Map();
+
+/** The innermost line of the project's own code. @param {any} error @returns {[string, number] | undefined} */
+function placeOf(error) {
+  for (const [, file, line] of String(error?.stack).matchAll(/^ +at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm)) {
+    const isOwn = isAbsolute(file) && !file.startsWith(HERE) && !file.includes("node_modules");
+    if (isOwn && existsSync(file)) return [file, Number(line)];
+  }
+  return error?.cause && error.cause !== error ? placeOf(error.cause) : undefined;
+}
+
+/** @param {any} error */
+function explain(error) {
+  if (error instanceof Misuse) return { misuse: error.message };
+  const name = error?.name === "Error" ? error.constructor.name : error?.name;
+  const raised = error?.message ? `${name ?? "Error"}: ${error.message}` : String(error);
+  return { raised: raised.slice(0, 2000), place: placeOf(error) };
+}
+
+/** @param {import("./link.mjs").Request} request */
+async function carryOut({ run: id, operation, args }) {
+  if (operation === "ping") return;
+  if (operation === "begin") return void runs.set(id, new Run(id, args[0]));
+  const run = runs.get(id);
+  if (!run) return;
+  if (operation === "end") {
+    runs.delete(id);
+    return run.end();
+  }
+  try {
+    return await run.within(() => operations[operation](run, ...args));
+  } finally {
+    await run.told;
+  }
+}
+
+Error.stackTraceLimit = 50;
+routeModelRequests();
+isolateRuns((error) => {
+  const run = current.runs.getStore();
+  if (!run?.hasEnded) send("crash", { run: run?.id, ...explain(error) });
+});
+listen((request) =>
+  carryOut(request)
+    .then((value) => send("answer", { id: request.id, value }))
+    .catch((error) => send("answer", { id: request.id, ...explain(error) })),
+);
