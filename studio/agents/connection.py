@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from studio.agents.calls import AgentCalls, Declaration
 from studio.agents.incoming import Incoming
@@ -16,12 +17,14 @@ from studio.domain import limits
 from studio.domain.events import GUARD_MESSAGE, Finish, ModelCall, Purpose
 from studio.domain.messages import Message
 from studio.domain.problems import Invalid, SourceError, StudioError
+from studio.domain.project import Project
 from studio.domain.providers import Route
 from studio.domain.reasoning import split_reasoning
 from studio.domain.results import Trial
 from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
 from studio.domain.values import Json, decode
+from studio.domain.vendors import VENDORS
 from studio.engine.conversation import Conversation
 from studio.engine.steps import finalize
 from studio.models.caller import Answer
@@ -39,6 +42,17 @@ def _tool(offer: ToolOffer) -> Tool:
         return Tool(offer.name, offer.description, Schema(offer.parameters))
     except Invalid:
         return Tool(offer.name, offer.description)  # Whether the schema will do is for the provider to say.
+
+
+def _provider_at(address: str, project: Project) -> str:
+    """A vendor is still known by its own address where studio.yaml leads it elsewhere. Raises Invalid."""
+    urls = [(name, provider.url) for name, provider in project.providers.items()]
+    urls += [(name, vendor.base_url) for name, vendor in VENDORS.items()]
+    host = urlsplit(address.replace("//localhost", "//127.0.0.1")).netloc
+    for name, url in urls:
+        if urlsplit(url.replace("//localhost", "//127.0.0.1")).netloc == host:
+            return name
+    raise Invalid(f"it was meant for {host}, which is no provider's address. Declare that provider in studio.yaml")
 
 
 class _TurnRequests:
@@ -144,6 +158,8 @@ class AgentConnection:
     def _named_route(self, provider_name: str | None, wire: Wire, address: Address) -> Route:
         """Without a provider, each API goes to its own vendor."""
         project = self.conversation.case.suite.project
+        if address.meant_for and not provider_name:
+            provider_name = _provider_at(address.meant_for, project)
         provider = project.providers[provider_name or address.vendor or wire.vendor].speaking(wire.api)
         model = address.model
         return Route(provider, model, price=project.spec.prices.get(f"{provider.name}:{model}"))

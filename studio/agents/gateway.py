@@ -147,6 +147,7 @@ class Gateway:
                     continue
                 if request.path.startswith(_OPENROUTER):
                     address.vendor = "openrouter"
+                address.meant_for = request.headers.get("x-studio-meant-for", "")
                 _note_what_is_relayed(request, wire, address)
                 if address.side_path:
                     return _json(await connection.serve(connection.answer_side_path(wire, address, data)))

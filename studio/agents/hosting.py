@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from studio.agents.agent_pool import AgentPool
 from studio.agents.child import drop
@@ -18,6 +18,9 @@ from studio.domain.values import Json
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.references import Operation
 
+if TYPE_CHECKING:
+    from studio.agents.node.hosts import NodeHosts
+
 
 class Hosting:
     """A suite's processes last until a file that they read changes."""
@@ -26,11 +29,20 @@ class Hosting:
         self.observer = Observer(files, offline)
         self.starters = Starters(self.observer)
         self.spares = Spares()
+        self._node: NodeHosts | None = None
         self._files = files
         self._agent_pools: dict[Dependent, AgentPool] = {}
         self._environment_pools: dict[Dependent, SharedPool] = {}
         self._other_pools: dict[Dependent, SharedPool] = {}
         self._retiring: set[asyncio.Task[None]] = set()
+
+    @property
+    def node(self) -> "NodeHosts":
+        """Most projects have no use for its parser, which is slow to import."""
+        from studio.agents.node.hosts import NodeHosts
+
+        self._node = self._node or NodeHosts(self.observer)
+        return self._node
 
     def agent_pool(self, suite: Suite, new_environment: Callable[[], dict[str, str]]) -> AgentPool:
         """An agent's processes are apart from the others, since they must not hold providers' keys."""
@@ -108,4 +120,6 @@ class Hosting:
         await asyncio.gather(*self._retiring)
         await self.starters.close()
         await self.spares.close()
+        if self._node:
+            await self._node.close()
         self.observer.packages.close()

@@ -18,6 +18,7 @@ from studio.loading.files import Dependent, FileTracker, listing_of
 
 _STUDIO = os.path.dirname(os.path.dirname(__file__))
 STARTUP = os.path.join(_STUDIO, "inside", "startup")
+NODE_CODE = os.path.join(_STUDIO, "inside", "node")
 _INTERRUPTIONS_BY_A_USER = 3
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/private/etc", "/usr", "/lib", "/bin", "/sbin", "/System", "/Library")
 
@@ -101,7 +102,7 @@ class Journal:
         rules = json.loads(environment[RULES])
         settings = self._file_settings() | {"offline": offline, "adapts": adapts, "backstop": rules}
         python_path = filter(None, [STARTUP, environment.get("PYTHONPATH")])
-        node_hook = json.dumps(os.path.join(_STUDIO, "inside", "observer.cjs"), ensure_ascii=False)
+        node_hook = json.dumps(os.path.join(NODE_CODE, "observer.cjs"), ensure_ascii=False)
         return environment | {
             **self._packages.variables,
             "STUDIO_OBSERVER": json.dumps(settings),

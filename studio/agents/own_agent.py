@@ -111,6 +111,10 @@ async def own_agent(
     connection = connection or AgentConnection(conversation, trial)
     if suite.factory:
         running = run_factory(connection, trial, gateway, hosting, observation)
+    elif suite.export:
+        from studio.agents.node.targets import run_target
+
+        running = run_target(connection, trial, gateway, hosting, observation)
     else:
         running = run_command(connection, trial, gateway, hosting, observation)
     try:

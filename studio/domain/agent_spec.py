@@ -142,7 +142,7 @@ class AgentSpec(AgentKeys):
     @property
     def python_name(self) -> str | None:
         """The `module:name` of an agent that runs in a Python host."""
-        return self.target or self.factory
+        return self.factory or (None if "#" in (self.target or "") else self.target)
 
     @model_validator(mode="after")
     def _one_kind_of_agent(self) -> Self:
@@ -155,10 +155,10 @@ class AgentSpec(AgentKeys):
                 why = "the agent's own code sets that" if self.is_own else "it needs `target`, `factory` or `command`"
                 raise Invalid(f"`{key}` has no effect here: {why}", key)
         if self.reuse_process and not self.python_name:
-            raise Invalid("`reuseProcess` has no effect here: it needs `target` or `factory`", "reuseProcess")
+            raise Invalid("`reuseProcess` has no effect here: it needs an agent in Python", "reuseProcess")
         for name, tool in self.written_tools.items():
-            if tool.function and not self.python_name:
-                message = "`function` names the Python function of a `target` or `factory` agent"
+            if tool.function and not (self.target or self.factory):
+                message = "`function` names a function of a `target` or `factory` agent"
                 raise Invalid(message, "tools", name, "function")
             if tool.gated and not self.is_own:
                 raise Invalid("`gated` has no effect here: only an agent's own code has gates", "tools", name, "gated")

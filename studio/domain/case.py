@@ -44,6 +44,8 @@ class Case:
     metadata: dict[str, Json]
     now: str | None
     """The time on the clock of an agent's own code, in ISO 8601."""
+    sets_max_steps: bool = False
+    """`max_steps` is its own or its suite's, and not the default."""
     scripted_turns: int = 0
     """How many turns come from the script before `routes` take over."""
     scripted_steps: int = 0

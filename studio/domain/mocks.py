@@ -17,7 +17,7 @@ from studio.domain.results import MockOutline
 from studio.domain.values import Json, as_text
 
 OUTCOME_KEYS = {"response", "responses", "error", "template"}
-_CLASS = re.compile(r"([\w.]+:)?[\w.]+")
+_CLASS = re.compile(r"([\w.]+:|.+#)?[\w.]+")
 
 
 # One entry of a mock's `patterns`: the calls that it matches, and what it answers.

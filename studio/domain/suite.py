@@ -34,6 +34,14 @@ class PythonName:
     name: str
 
 
+@dataclass(frozen=True, slots=True)
+class Export:
+    """A name in a TypeScript or JavaScript file of the user's, written as `FILE#NAME`."""
+
+    path: str
+    name: str
+
+
 @dataclass(eq=False, kw_only=True)
 class Suite:
     """The agent of a suite, with its files and schemas resolved."""
@@ -50,6 +58,8 @@ class Suite:
     """Empty for the scripted model. For an agent's own code, a route without a name leaves the model to the agent."""
     factory: PythonName | None = None
     """What a Python host starts the agent from: its `factory` or its `target`."""
+    export: Export | None = None
+    """Its `target`, if that runs in Node."""
     definitions: list[Definition] = field(default_factory=list)
     """Where the functions that its tools name are defined."""
     tools_in_source: Callable[[], Mapping[str, list[str]]] = dict

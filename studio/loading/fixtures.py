@@ -164,6 +164,7 @@ async def load_case(
         scorers=suite.scorers | await resolve_checks(per_turn + overall, document, references),
         mentions=mentions,
         max_steps=(metadata and metadata.max_steps) or suite.max_steps,
+        sets_max_steps=bool((metadata and metadata.max_steps) or suite.spec.max_steps),
         resource=resource,
         trials=spec.trials or suite.spec.trials or 1,
         pass_rate=spec.pass_rate or suite.spec.pass_rate,

@@ -6,8 +6,9 @@ from functools import cache
 
 from studio.domain.agent_spec import AgentSpec
 from studio.domain.checks import PlacedCheck
-from studio.domain.problems import StudioError
+from studio.domain.problems import Invalid, StudioError
 from studio.domain.suite import PythonName
+from studio.inside.definitions import Definition
 from studio.loading.discovery import discover
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker, listing_of
@@ -47,6 +48,24 @@ def _load_functions(references: References) -> None:
         if definition.is_def:
             with suite.source.at("agent", "tools", definition.tool, "function"):
                 refuse_stale_function(definition, sources(), references)
+
+
+def _load_node_code(target: str, references: References) -> None:
+    """The files that its target imports are recorded as it runs."""
+    from studio.loading.javascript import replace_bodies
+
+    suite = references.suite
+    with suite.source.at("agent", "target"):
+        suite.export = references.export(target)
+    for name, tool in suite.agent.written_tools.items():
+        if tool.function:
+            with suite.source.at("agent", "tools", name, "function"):
+                function = references.export(tool.function)
+                if any((each.path, each.name) == (function.path, function.name) for each in suite.definitions):
+                    raise Invalid("another tool names this function too. Give each tool one of its own")
+                source = references.files.read(function.path, references.dependent)
+                replace_bodies(source, function.path, {function.name: name})
+            suite.definitions.append(Definition(name, "", function.name, function.path, is_def=True))
 
 
 def _expects(holder: Checked, tool: str) -> bool:
@@ -93,7 +112,10 @@ def load_own_code(references: References) -> None:
         with suite.source.at("agent", agent.code_key):
             suite.factory = references.target(agent.python_name)
         suite.code_digests += references.depend_on(suite.factory)
-    _load_functions(references)
+    if agent.target and not agent.python_name:
+        _load_node_code(agent.target, references)
+    else:
+        _load_functions(references)
     if suite.spec.resources:
         message = "`resources` cannot reach an agent's own code. Pass what it needs in each fixture's `metadata`"
         raise suite.source.error(message, "resources")

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from studio.domain.problems import Invalid
 from studio.domain.schemas import Schema
-from studio.domain.suite import PythonName, Suite
+from studio.domain.suite import Export, PythonName, Suite
 from studio.domain.text import clip, did_you_mean, suggest
 from studio.domain.values import Json
 from studio.loading.discovery import relative
@@ -19,6 +19,7 @@ from studio.loading.loaded_suite import LoadedSuite
 
 Operation = Literal["function", "config", "input_schema", "output_schema", "patch", "score"]
 _PYTHON_NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
+_EXPORT = re.compile(r"(.+\.[cm]?[jt]sx?)#([\w$][\w$.-]*)")
 
 
 class UserCode(Protocol):
@@ -34,6 +35,10 @@ class UserCode(Protocol):
         log: Callable[[str], None] | None = None,
     ) -> Json:
         """Runs users' Python out of process. Raises StudioError."""
+
+
+def is_export(reference: str) -> bool:
+    return _EXPORT.fullmatch(reference) is not None
 
 
 def is_python_name(reference: str) -> bool:
@@ -86,6 +91,13 @@ class References:
         if not match:
             raise Invalid(f"`{clip(reference)}` should be `module:name`")
         return PythonName(match[1], match[2])
+
+    def export(self, reference: str) -> Export:
+        """Reads `FILE#NAME`, without running it. Raises Invalid."""
+        match = _EXPORT.fullmatch(reference)
+        if not match:
+            raise Invalid(f"`{clip(reference)}` should be `FILE#EXPORT`, such as `src/agent.ts#agent`")
+        return Export(os.path.realpath(self.path(match[1])), match[2])
 
     async def call(self, operation: Operation, target: PythonName, *args: Json) -> Json:
         return await self.code.call(self.suite, self.dependent, operation, target, *args)

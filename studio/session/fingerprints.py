@@ -40,7 +40,7 @@ def fingerprint(case: Case) -> str:
             "approvals": [case.approve, list(case.turn_approvals.items())],
             "files": [case.input_files, {name: placed.files for name, placed in case.mocks.items()}],
             "resource": case.resource,
-            "maxSteps": case.max_steps,
+            "maxSteps": [case.max_steps, case.sets_max_steps],
             "metadata": case.metadata,
             "now": case.now,
             "environment": case.environment,

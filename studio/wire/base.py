@@ -37,6 +37,8 @@ class Address:
     """Its `relayed_headers`."""
     query: str = ""
     """Its `relayed_query`, from the question mark on."""
+    meant_for: str = ""
+    """The address that its client was given, if that was not the gateway's."""
     vendor: str | None = None
     """The one that its path names, in place of the API's own."""
 

@@ -1,0 +1,72 @@
+"""A `target` in TypeScript or JavaScript, for one conversation."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+import msgspec
+
+from studio.agents.calls import Declaration
+from studio.agents.connection import AgentConnection
+from studio.agents.gateway import Gateway, new_token
+from studio.agents.hosting import Hosting
+from studio.agents.node.hosts import NodeRun
+from studio.agents.observing import Observation
+from studio.agents.processes import AgentProcess, conversation_variables
+from studio.domain.problems import StudioError
+from studio.domain.results import Trial
+from studio.domain.values import Json
+from studio.models.live import load_transport_ahead
+
+
+class _Target:
+    def __init__(self, run: NodeRun, connection: AgentConnection) -> None:
+        self._run = run
+        self._connection = connection
+        self._has_started = False
+        run.log = connection.conversation.log
+        run.handlers |= {"declare": self._declare, "call": self._call, "report": connection.calls.report}
+
+    @property
+    def is_running(self) -> bool:
+        return self._run.is_running
+
+    def _declare(self, declaration: Json) -> None:
+        self._connection.declare(msgspec.convert(declaration, Declaration))
+
+    async def _call(self, name: str, args: Json, delegates: bool) -> Json:
+        connection = self._connection
+        running = partial(connection.calls.run, name, args, delegates=delegates)
+        return await connection.serve(connection.relay.run_tool(name, args, running))
+
+    async def say(self, text: str, files: list[Json]) -> str | None:
+        conversation = self._connection.conversation
+        suite = conversation.case.suite
+        assert suite.export
+        if not self._has_started:
+            self._declare({"replaced": [each.tool for each in suite.definitions]})
+            await self._run.call(suite.export.name, "start", suite.export.path, suite.export.name)
+            self._has_started = True
+        turn = {"text": text, "files": files, "approve": conversation.case.approval_in(conversation.turn.index)}
+        output: str | None = await self._run.call(suite.export.name, "turn", turn)
+        return output
+
+    async def overdue(self, message: str) -> StudioError:
+        return await self._run.overdue(message)
+
+
+@asynccontextmanager
+async def run_target(
+    connection: AgentConnection, trial: Trial, gateway: Gateway, hosting: Hosting, observation: Observation
+) -> AsyncIterator[AgentProcess]:
+    case = connection.conversation.case
+    token = new_token()
+    variables = conversation_variables(case, trial.thread_id, await gateway.address(), token)
+    max_steps = case.max_steps if case.sets_max_steps else None
+    async with hosting.node.run(case.suite, observation.readings, variables, case.now, max_steps) as run:
+        if case.routes and not hosting.observer.offline:
+            load_transport_ahead()
+        connection.calls.on_real_tools = run.journal.mark_real_tools
+        with hosting.observer.conversing(run.journal, observation), gateway.admit(token, connection):
+            yield _Target(run, connection)
+        observation.is_observed = True
