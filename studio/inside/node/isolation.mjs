@@ -2,6 +2,7 @@
 
 import childProcess from "node:child_process";
 import net from "node:net";
+import { Readable } from "node:stream";
 import current from "./current.cjs";
 
 /** @typedef {import("./run.mjs").Run} Run */
@@ -144,6 +145,8 @@ export function isolateRuns(onCrash) {
       return true;
     };
   }
+  // The real one is the studio's line, which merely opening it would stop from blocking.
+  Object.defineProperty(process, "stdin", { value: Readable.from([]) });
   process.on("uncaughtException", onCrash);
   process.exit = (status) => {
     const error = new Error(`it called process.exit(${status ?? ""})`);
