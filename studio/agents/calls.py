@@ -57,6 +57,8 @@ class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     """Why the conversation cannot go on safely."""
     namesake: _Namesake | None = None
     """A function that is about to run, and has the name of a mock."""
+    stopped_at: str | None = None
+    """Names the limit, the app's or its framework's, that has just ended a loop which was still calling tools."""
 
     def add(self, other: "Declaration") -> None:
         self.replaced |= other.replaced

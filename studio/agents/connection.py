@@ -65,6 +65,8 @@ class _TurnRequests:
         self.closing_text: str | None = None
         """What the agent is told once its turn has been cut short."""
         self.failed_finish: Finish | None = None
+        self.stopped_at: str | None = None
+        """The agent's own limit, if it has taken no step since it met that."""
 
 
 class AgentConnection:
@@ -104,13 +106,25 @@ class AgentConnection:
 
     def end_turn(self, output: str) -> None:
         conversation = self.conversation
-        if conversation.turn.is_cut_short:
+        if conversation.turn.is_cut_short or (self._turn.stopped_at and conversation.end_if_calls_are_made()):
             return
         output = split_reasoning(output).answer
         if step := self._closing_step(output):
             step.purpose = "step"
             conversation.turn.stop = step.finish
+        else:
+            self.end_at_own_limit()
         conversation.set_output(output)
+
+    def end_at_own_limit(self) -> bool:
+        """Says whether a limit of the agent's own has ended the turn."""
+        if not self._turn.stopped_at:
+            return False
+        conversation = self.conversation
+        conversation.turn.stop = "ownLimit"
+        conversation.turn.note = f"it was still calling tools when it stopped at {self._turn.stopped_at}"
+        conversation.script.skip_rest_of_turn()
+        return True
 
     def _closing_step(self, output: str) -> ModelCall | None:
         """A request without tools is a side request, unless it turns out to have given the turn's reply."""
@@ -148,6 +162,7 @@ class AgentConnection:
 
     def declare(self, declaration: Declaration) -> None:
         """It is no request, and no sign of life."""
+        self._turn.stopped_at = declaration.stopped_at or self._turn.stopped_at
         try:
             self.calls.take(declaration)
         except (SourceError, StudioError) as error:
@@ -264,6 +279,7 @@ class AgentConnection:
         if turn.is_cut_short:
             return await self._cut_short(incoming, [])
         self._turn.steps_begun += 1
+        self._turn.stopped_at = None  # It was a sub-agent's, or the app goes on.
         try:
             answer, body = await self._ask(incoming, "step")
         except ProviderFailed:

@@ -60,6 +60,8 @@ class _OwnAgent:
         elif isinstance(error, AgentRaised) and expects_exception(conversation.case.checks, turn.index, error.raised):
             self.has_raised = True
             conversation.end_in_exception(error.raised)
+        elif self._connection.end_at_own_limit():
+            conversation.log(str(error))  # Some frameworks raise at their limit.
         elif finish := self._connection.failed_finish:
             # SDKs raise when the model is filtered or botches a call. That is the model's failure too.
             turn.stop = finish

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from studio.domain.values import Json, as_text, composed, identity
 
-Stop = Literal["reply", "maxSteps", "loopGuard", "truncated", "filtered", "unfinished", "empty", "raised"]
+Stop = Literal["reply", "maxSteps", "ownLimit", "loopGuard", "truncated", "filtered", "unfinished", "empty", "raised"]
 Finish = Literal["reply", "truncated", "filtered", "unfinished"]
 Purpose = Literal["step", "finalization", "format", "side", "judge", "user"]
 Influence = Literal["calls", "text", "nothing"]

@@ -14,6 +14,7 @@ REMEDIES: dict[Remedy, str] = {
 }
 ENDINGS: dict[Stop, str] = {
     "maxSteps": "Raise `maxSteps`, or let a mock give the answer sooner.",
+    "ownLimit": "`maxSteps` replaces a framework's default. A limit that the app sets must be raised in the app.",
     "raised": "No answer follows the exception that `raises` expects. Drop the other check.",
     "empty": "Tell the agent to close every turn with an answer, or try another model.",
     "truncated": "Raise the model's limit on output tokens, or ask for a shorter answer.",

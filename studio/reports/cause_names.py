@@ -5,6 +5,7 @@ from studio.domain.results import CheckResult
 
 _ENDINGS: dict[Stop, str] = {
     "maxSteps": "a turn runs out of steps",
+    "ownLimit": "a turn ends at the agent's own limit",
     "raised": "the agent raises an exception",
     "empty": "a turn ends without an answer",
     "truncated": "a reply is cut off",

@@ -11,6 +11,7 @@ import { importFrom } from "./modules.mjs";
  * @property {string[]} [attached] They will be replaced, though no request may have offered them yet.
  * @property {boolean} [refusesUnknown] The framework runs nothing for a tool that the request did not offer.
  * @property {{name: string, id?: string}[]} [notRun] Calls that the framework was seen to refuse or pause.
+ * @property {string} [stoppedAt] The limit that ended a loop which was still calling tools: "the app's limit of 3 steps".
  * @property {{message: string, file?: string, line?: number}} [refusal] Ends the conversation in an error.
  */
 
