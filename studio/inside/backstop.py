@@ -1,4 +1,4 @@
-"""Decides whether an agent may reach a host. `agents/backstop.py` writes the rules, and `observer.cjs` has a twin."""
+"""Decides whether an agent may reach a host. `agents/backstop.py` writes the rules, and `backstop.cjs` is its twin."""
 
 from __future__ import annotations
 

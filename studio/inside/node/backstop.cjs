@@ -15,7 +15,12 @@ const DOING_WITHOUT = /node_modules[\\/]@opentelemetry[\\/](otlp-)?exporter-/;
 /** The stack of the call of `fetch`, which connects later. */
 const fetching = new AsyncLocalStorage();
 
-const nameOf = (host) => String(host ?? "").toLowerCase().replace(/^\[|\]$|\.$/g, "");
+/** @param {unknown} host */
+const nameOf = (host) =>
+  String(host ?? "")
+    .toLowerCase()
+    .replace(/^\[|\]$|\.$/g, "");
+/** @param {string} host */
 const isThisMachine = (host) => LOOPBACK.test(host) || host === hostname().toLowerCase();
 
 function wholeStack() {
@@ -26,8 +31,9 @@ function wholeStack() {
   return error;
 }
 
+/** @param {string} host @param {unknown} port */
 function proxyAt(host, port) {
-  for (const value of PROXY_VARIABLES.map((name) => process.env[name]).filter(Boolean)) {
+  for (const value of PROXY_VARIABLES.map((name) => process.env[name] ?? "").filter(Boolean)) {
     const address = value.includes("://") ? value : `http://${value}`;
     if (!URL.canParse(address)) continue;
     const url = new URL(address);
@@ -38,20 +44,27 @@ function proxyAt(host, port) {
   return null;
 }
 
-/** A `.env` that is loaded over the gateway's variables leaves them as they are. */
+/** A `.env` that is loaded over the gateway's variables leaves them as they are. @param {string[]} names */
 function keepVariables(names) {
   process.env = new Proxy(process.env, {
     set(variables, name, value) {
-      if (!names.includes(name) || !(name in variables)) variables[name] = value;
+      if (!names.includes(String(name)) || !(name in variables)) variables[String(name)] = value;
       return true;
     },
   });
 }
 
+/**
+ * @param {any} settings
+ * @param {(kind: string, subject: string, stamp: string) => void} note
+ * @param {(given: unknown) => string | null} ownPath
+ */
 exports.start = function (settings, note, ownPath) {
   const { backstop: rules, offline } = settings;
+  /** @param {string} rule @param {string} host */
   const is = (rule, host) => new RegExp(`^(${rules[rule]})$`).test(host);
 
+  /** @param {string} stack */
   function ownPlace(stack) {
     for (const [, file, line] of stack.matchAll(/^ +at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm)) {
       const path = ownPath(file);
@@ -60,7 +73,7 @@ exports.start = function (settings, note, ownPath) {
     return "";
   }
 
-  /** The error, for a host that the agent may not reach. */
+  /** The error, for a host that the agent may not reach. @param {string} given @param {unknown} port */
   function refusal(given, port) {
     const isLocal = isThisMachine(given);
     const host = isLocal ? `localhost:${port}` : given;
@@ -76,9 +89,10 @@ exports.start = function (settings, note, ownPath) {
     return error;
   }
 
-  /** What counts is where the proxy leads. */
+  /** What counts is where the proxy leads. @param {any} socket */
   function checkRequests(socket) {
     const { write } = socket;
+    /** @param {string | Buffer} data @param {unknown[]} rest */
     socket.write = function (data, ...rest) {
       const request = ASKING_A_PROXY.exec(String(data.slice(0, 2000)));
       const url = request && new URL(`http://${request[1] ?? request[2]}`);
@@ -89,13 +103,15 @@ exports.start = function (settings, note, ownPath) {
     };
   }
 
-  const { connect } = net.Socket.prototype;
-  net.Socket.prototype.connect = function (...args) {
+  const sockets = /** @type {any} */ (net.Socket.prototype);
+  const { connect } = sockets;
+  /** @param {any[]} args */
+  sockets.connect = function (...args) {
     const [first, second] = args.flat();
     const options = typeof first === "object" ? first : { port: first, host: typeof second === "string" ? second : "" };
     if (!options || options.path || Number.isNaN(Number(options.port))) return connect.apply(this, args);
     const host = nameOf(options.host);
-    const proxy = (!offline || isThisMachine(host)) && proxyAt(host, options.port);
+    const proxy = !offline || isThisMachine(host) ? proxyAt(host, options.port) : null;
     if (proxy?.protocol === "http:") {
       connect.apply(this, args);
       checkRequests(this);
@@ -109,8 +125,10 @@ exports.start = function (settings, note, ownPath) {
     return this;
   };
 
-  const { send } = dgram.Socket.prototype;
-  dgram.Socket.prototype.send = function (data, ...rest) {
+  const datagrams = /** @type {any} */ (dgram.Socket.prototype);
+  const { send } = datagrams;
+  /** @param {unknown} data @param {any[]} rest */
+  datagrams.send = function (data, ...rest) {
     let address = rest.find((each) => typeof each === "string");
     try {
       address ??= this.remoteAddress().address;

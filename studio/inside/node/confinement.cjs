@@ -8,15 +8,18 @@ const os = require("node:os");
 const { basename, dirname, isAbsolute, join, resolve, sep } = require("node:path");
 const { fileURLToPath } = require("node:url");
 
-const { own, top, temp, caches, dotfiles } = JSON.parse(process.env.STUDIO_SIDE);
+const { own, top, temp, caches, dotfiles } = JSON.parse(process.env.STUDIO_SIDE ?? "");
 const { lstatSync, readlinkSync, symlinkSync, readdirSync, openSync, writeSync, closeSync, constants } = fs;
 const files = join(own, "files");
 const later = join(own, "later");
 const MOST_LINKS = 40;
 
+/** @param {string} path @param {string} folder */
 const isUnder = (path, folder) => (path + sep).startsWith(folder + sep);
+/** @param {string} path */
 const isInstalled = (path) => path.split(sep).some((name) => ["node_modules", ".venv", "venv"].includes(name));
 
+/** @param {string} path */
 function statusOf(path) {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
@@ -25,13 +28,14 @@ function statusOf(path) {
   }
 }
 
+/** @param {unknown} given */
 function asPath(given) {
   const path = given instanceof URL || Buffer.isBuffer(given) ? String(given) : given;
   if (typeof path !== "string") return null;
   return path.startsWith("file:///") ? fileURLToPath(path) : resolve(path);
 }
 
-/** Node's own fails for a path that does not exist. */
+/** Node's own fails for a path that does not exist. @param {string} path @returns {string} */
 function realPath(path, links = 0) {
   if (dirname(path) === path) return path;
   const here = join(realPath(dirname(path), links), basename(path));
@@ -39,7 +43,7 @@ function realPath(path, links = 0) {
   return realPath(resolve(dirname(here), readlinkSync(here)), links + 1);
 }
 
-/** Waits until no placeholder is on the way to this path. */
+/** Waits until no placeholder is on the way to this path. @param {unknown} given */
 function fetchFile(given) {
   const path = asPath(given);
   let asked = null;
@@ -53,6 +57,7 @@ function fetchFile(given) {
   }
 }
 
+/** @param {unknown} given */
 function listing(given) {
   fetchFile(given);
   const folder = asPath(given);
@@ -60,6 +65,7 @@ function listing(given) {
   for (const name of readdirSync(folder)) fetchFile(join(folder, name));
 }
 
+/** @param {string} action @param {string} real */
 function refuse(action, real) {
   const message = `the agent ${action} ${real}, which is outside its side's copy. Use a relative path, or one from .env`;
   // Libraries and package managers make do where their own files are read-only.
@@ -72,6 +78,7 @@ function refuse(action, real) {
   throw Object.assign(new Error(message), { code: "EACCES" });
 }
 
+/** @param {string} real */
 function checkWrite(real) {
   if (isUnder(real, own)) return;
   const isScratch = [temp, "/tmp", "/private/tmp"].includes(dirname(real)) && !statusOf(real)?.isDirectory();
@@ -79,24 +86,27 @@ function checkWrite(real) {
   if (isUnder(real, top) || !isShared) refuse("would write to", real);
 }
 
+/** @param {unknown} given */
 function writing(given) {
   fetchFile(given);
-  if (asPath(given)) checkWrite(realPath(asPath(given)));
+  const path = asPath(given);
+  if (path) checkWrite(realPath(path));
 }
 
-/** It changes the name, and not what a link of that name leads to. */
+/** It changes the name, and not what a link of that name leads to. @param {unknown} given */
 function naming(given) {
   fetchFile(given);
   const path = asPath(given);
   if (path) checkWrite(join(realPath(dirname(path)), basename(path)));
 }
 
+/** @param {unknown} path @param {any} flags */
 function opening(path, flags) {
   const writes = typeof flags === "number" ? flags & (constants.O_WRONLY | constants.O_RDWR) : /[wa+]/.test(flags);
   (writes && typeof flags !== "function" && flags !== undefined ? writing : fetchFile)(path);
 }
 
-/** What another program does with a path cannot be seen. */
+/** What another program does with a path cannot be seen. @param {unknown[]} parts */
 function starting(...parts) {
   const words = parts.flat().flatMap((part) => (typeof part === "string" ? part.split(/[\s'"<>=;|&]+/) : []));
   for (const word of words.filter(Boolean)) {
@@ -107,12 +117,16 @@ function starting(...parts) {
   }
 }
 
+/**
+ * @param {(names: string[], observe: (...args: any[]) => void) => void} before
+ * @param {(owner: object, key: string, observe: (...args: any[]) => void) => void} watchCalls
+ */
 exports.start = (before, watchCalls) => {
   before(["readFile", "createReadStream", "stat", "lstat", "access", "exists", "openAsBlob", "realpath"], fetchFile);
   before(["readdir", "opendir"], listing);
   before(["writeFile", "appendFile", "createWriteStream", "truncate", "chmod", "chown", "utimes"], writing);
   before(["unlink", "rm", "rmdir", "mkdtemp"], naming);
-  before(["mkdir"], (path) => (statusOf(asPath(path)) ? fetchFile(path) : naming(path)));
+  before(["mkdir"], (path) => (statusOf(asPath(path) ?? "") ? fetchFile(path) : naming(path)));
   before(["open"], opening);
   before(["rename", "link"], (from, to) => [from, to].forEach(naming));
   before(["symlink"], (_, path) => naming(path));

@@ -14,6 +14,7 @@ const settings = JSON.parse(process.env.STUDIO_OBSERVER ?? "null");
 const { openSync, writeSync, closeSync, statSync, constants } = fs;
 const noted = new Set();
 
+/** @param {string} kind */
 function note(kind, subject = "", stamp = "") {
   try {
     const descriptor = openSync(runs.getStore()?.journal ?? settings.journal, constants.O_WRONLY | constants.O_APPEND);
@@ -24,18 +25,19 @@ function note(kind, subject = "", stamp = "") {
   }
 }
 
-/** The full path, unless it is part of a package or of the system. */
+/** The full path, unless it is part of a package or of the system. @param {unknown} given */
 function ownPath(given) {
-  let path = given instanceof URL || Buffer.isBuffer(given) ? String(given) : given;
-  if (typeof path !== "string" || path.startsWith("node:") || path.startsWith("data:")) return null;
-  path = path.startsWith("file:///") ? fileURLToPath(path) : resolve(path);
+  const name = given instanceof URL || Buffer.isBuffer(given) ? String(given) : given;
+  if (typeof name !== "string" || name.startsWith("node:") || name.startsWith("data:")) return null;
+  const path = name.startsWith("file:///") ? fileURLToPath(name) : resolve(name);
+  /** @param {string} folder */
   const isUnder = (folder) => (path + sep).startsWith(folder);
   if (path.split(sep).includes("node_modules") || settings.ignored.some(isUnder)) return null;
   if (settings.system.some(isUnder) && !isUnder(settings.root + sep)) return null;
   return path;
 }
 
-/** As the studio's `stamp_of` gives it. */
+/** As the studio's `stamp_of` gives it. @param {string} path */
 function stampOf(path) {
   try {
     const status = statSync(path, { bigint: true });
@@ -46,6 +48,7 @@ function stampOf(path) {
   }
 }
 
+/** @param {unknown} given */
 function read(given, ending = "") {
   const path = ownPath(given);
   if (!path) return;
@@ -56,11 +59,13 @@ function read(given, ending = "") {
   known.add(version);
 }
 
+/** @param {unknown} given */
 function wrote(given) {
   const path = ownPath(given);
   if (path) note("wrote", path);
 }
 
+/** @param {unknown} path @param {unknown} flags */
 function opened(path, flags) {
   if (typeof flags === "number") {
     if (!(flags & constants.O_WRONLY)) read(path);
@@ -72,7 +77,10 @@ function opened(path, flags) {
   if (/[wa+]/.test(mode)) wrote(path);
 }
 
-/** Has `observe` see a function's arguments, before it runs. */
+/**
+ * Has `observe` see a function's arguments, before it runs.
+ * @param {any} owner @param {string} key @param {(...args: any[]) => void} observe
+ */
 function watchCalls(owner, key, observe) {
   if (!owner[key]) return;
   owner[key] = new Proxy(owner[key], {
@@ -83,7 +91,7 @@ function watchCalls(owner, key, observe) {
   });
 }
 
-/** For each form of these functions of `fs`. */
+/** For each form of these functions of `fs`. @param {string[]} names @param {(...args: any[]) => void} observe */
 function before(names, observe) {
   for (const name of names) {
     watchCalls(fs, name, observe);
@@ -92,16 +100,31 @@ function before(names, observe) {
   }
 }
 
+/** Only a host replaces bodies, so no other process or thread may load a file that holds one. @param {unknown} given */
+function refuseUnreplaced(given) {
+  const path = ownPath(given);
+  /** @type {string[][]} */
+  const named = JSON.parse(process.env.STUDIO_FUNCTIONS ?? "[]");
+  const [tool] = (path && named.find((definition) => definition[3] === path && !path.endsWith(".py"))) || [];
+  if (!tool) return;
+  note("unreplaced", tool);
+  throw new Error(`the studio cannot replace the body of ${tool} in this process`);
+}
+
 function observeModules() {
+  before(["readFile"], refuseUnreplaced);
   // Before this hook existed, Node read every module through `fs`.
   Module.registerHooks?.({
     load(url, context, next) {
       read(url);
+      refuseUnreplaced(url);
       return next(url, context);
     },
   });
-  const findFile = Module._resolveFilename;
-  Module._resolveFilename = function (request, parent, ...rest) {
+  const loader = /** @type {any} */ (Module);
+  const findFile = loader._resolveFilename;
+  /** @param {string} request @param {any} parent @param {unknown[]} rest */
+  loader._resolveFilename = function (request, parent, ...rest) {
     try {
       return findFile.call(this, request, parent, ...rest);
     } catch (error) {
@@ -112,7 +135,7 @@ function observeModules() {
       throw error;
     }
   };
-  process.on("uncaughtExceptionMonitor", (error) => {
+  process.on("uncaughtExceptionMonitor", (/** @type {any} */ error) => {
     if (error?.code === "ERR_MODULE_NOT_FOUND") read(error.url);
   });
 }
@@ -123,7 +146,7 @@ function observeOutside() {
   watchCalls(net.Server.prototype, "listen", () => note("listened"));
   watchCalls(childProcess.ChildProcess.prototype, "spawn", () => note("spawned"));
   for (const name of ["spawnSync", "execSync", "execFileSync"]) {
-    watchCalls(childProcess, name, (program, args, options) => {
+    watchCalls(childProcess, name, (_program, _args, options) => {
       // `studio-tools.mjs` declares its tools through a child that runs without this hook.
       if (options?.env?.NODE_OPTIONS !== "") note("spawned");
     });

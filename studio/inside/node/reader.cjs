@@ -8,7 +8,7 @@ const { port, arrivals } = workerData;
 const buffer = Buffer.alloc(2 ** 16);
 let pieces = [];
 
-for (let size; (size = readSync(0, buffer)) > 0; ) {
+for (let size; (size = readSync(0, buffer)) > 0;) {
   let rest = buffer.subarray(0, size);
   for (let end; (end = rest.indexOf("\n")) >= 0; rest = rest.subarray(end + 1)) {
     port.postMessage(Buffer.concat([...pieces, rest.subarray(0, end)]).toString());
