@@ -99,6 +99,8 @@ class Hosting:
         if not self.observer.packages.take_change():
             return False
         self.starters.note_new_packages()
+        if self._node:
+            self._node.note_new_packages()
         return True
 
     def try_imports_again(self) -> None:

@@ -85,6 +85,8 @@ class Journal:
         self._is_plain_python = False
         self.has_unseen_inputs = False
         self.has_spawned = False
+        self.unreplaced_tool: str | None = None
+        """Node has kept another process or thread from loading its `function`."""
         self.written: set[str] = set()
         """The files that the agent writes, and the listings of their folders."""
 
@@ -131,6 +133,8 @@ class Journal:
             arguments = json.loads(subject)[1:]
             if arguments and arguments == self.command[1:]:
                 self._is_plain_python = True
+        elif kind == "unreplaced":
+            self.unreplaced_tool = subject
         elif kind in ("refused", "telemetry"):
             self._refusals.setdefault(subject, Refusal(subject, stamp, is_telemetry=kind == "telemetry"))
             self.has_unseen_inputs |= kind == "refused"

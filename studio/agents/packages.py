@@ -1,4 +1,4 @@
-"""The installed modules that users' Python has loaded, so that an upgrade while watching counts as a change."""
+"""The installed modules that users' code has loaded, so that an upgrade while watching counts as a change."""
 
 import json
 import os
@@ -28,6 +28,9 @@ class Packages:
     def start_watching(self) -> None:
         descriptor, self.variables[PACKAGES_JOURNAL] = tempfile.mkstemp(prefix="studio-packages-")
         os.close(descriptor)
+
+    def note(self, path: str) -> None:
+        self._versions.setdefault(path, _version_now(path))
 
     def _catch_up(self) -> None:
         with suppress(KeyError, OSError), open(self.variables[PACKAGES_JOURNAL], "r+b") as journal:

@@ -62,7 +62,7 @@ def _ancestors(node: Node) -> Iterator[Node]:
         parent = parent.parent
 
 
-class _Edits:
+class Edits:
     def __init__(self, source: str) -> None:
         self._source = source.encode()
         self._edits: list[tuple[int, int, str]] = []
@@ -119,7 +119,7 @@ class _Module:
 
     def __init__(self, code: str, drops_unused_imports: bool) -> None:
         root = parse(code)
-        self._edits = _Edits(code)
+        self._edits = Edits(code)
         self._imports: list[_Import] = []
         self._exports: dict[str, str] = {}
         self._drops_unused_imports = drops_unused_imports
@@ -258,7 +258,7 @@ def _arguments_of(function: Node) -> str:
 
 def replace_bodies(source: str, path: str, tools: dict[str, str]) -> str:
     """Has each function ask the studio before its body runs. `tools` are by the function's name. Raises Invalid."""
-    edits = _Edits(source)
+    edits = Edits(source)
     functions = list(named_functions(parse(source, path)))
     for name, tool in tools.items():
         found = [node for each, node in functions if each == name]

@@ -58,6 +58,8 @@ FILES = {
           throws: () => { throw new RangeError('no') },
           later: () => new Promise(() => setTimeout(() => { throw new Error('late') })),
           exits: () => process.exit(3),
+          more: async () => (await import('./more')).made,
+          child: () => require('child_process').spawnSync(process.execPath, ['src/child.mjs']).status,
         }
         export async function chat(messages: Message[]) {
           const [how, name = 'ship'] = messages.at(-1).content.split(' ')
@@ -66,6 +68,20 @@ FILES = {
           return JSON.stringify(await run[how](JSON.parse(tool_calls[0].function.arguments)))
         }
     """,
+    "src/more.tsx": """
+        import legacy = require('./legacy.cts')
+        export enum Size { Small, Large = 4, Larger, Both = Large | 1, Named = 'named' }
+        class Base { constructor(readonly kind: string) {} }
+        class Box extends Base { constructor(private size: Size, public label = 'box') { super('base') } }
+        const Card = 'card'
+        export const made = [Size, new Box(Size.Larger), legacy, <div id="a &amp; b" {...{ n: 1 }} on>
+            One  two {Size.Large}{/* nothing */}
+            <Card title={<b />}>&lt;x</Card><></>
+        </div>]
+    """,
+    "src/legacy.cts": "export = 'legacy'",
+    "src/child.mjs": "import { refund } from './tools.ts'\nrefund({})",
+    "node_modules/react/index.js": "exports.Fragment = '#'; exports.createElement = (...parts) => parts",
     "packages/words/package.json": '{"name": "@shop/words", "exports": "./index.ts"}',
     "packages/words/index.ts": "export const greeting: string = 'hello'",
 }
@@ -100,7 +116,7 @@ def shop(root, fixtures):
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     fixtures = {tool: fixture(tool, tool, gate={"calledTool": tool}) for tool in ("ship", "refund", "cancel")}
-    fixtures |= {how: fixture(how) for how in ("imports", "throws", "later", "exits")}
+    fixtures |= {how: fixture(how) for how in ("imports", "throws", "later", "exits", "more", "child")}
     fixtures |= {f"state{number}": fixture("state") for number in range(3)}
     fixtures |= {
         "allowed": fixture("allowed", "allowed", None),
@@ -138,6 +154,28 @@ def test_a_named_function_gets_its_mock(results, tool):
         '"MOCK"',
         {"order": "A1"},
     )
+
+
+def test_enums_parameter_properties_and_jsx_are_as_typescript_makes_them(results):
+    assert results["more"]["errors"] == []
+    size, box, legacy, element = json.loads(results["more"]["turns"][0]["output"])
+    members = {"Small": 0, "Large": 4, "Larger": 5, "Both": 5, "Named": "named"}
+    assert size == members | {"0": "Small", "4": "Large", "5": "Both"}
+    assert (box, legacy) == ({"kind": "base", "size": 5, "label": "box"}, "legacy")
+    children = ["One  two ", 4, ["card", {"title": ["b", {}]}, "<x"], ["#", {}]]
+    assert element == ["div", {"id": "a & b", "n": 1, "on": True}, *children]
+
+
+def test_another_process_cannot_load_a_named_function(results):
+    assert "in another process or thread" in results["child"]["errors"][0]["message"]
+
+
+def test_a_changed_package_is_loaded_anew_while_watching(tmp_path):
+    project = shop(tmp_path, {"a": fixture("more", gate={"includes": '"#"'})})
+    with project.watching() as watch:
+        assert watch.first["verdict"] == "passed"
+        project.edit("node_modules/react/index.js", "'#'", "'fragment'")
+        assert watch.verdicts() == {"s/a": "failed"}
 
 
 def test_a_wrong_call_fails_and_an_unnamed_one_is_withheld(results):

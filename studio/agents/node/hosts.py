@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from datetime import datetime, timedelta
 from functools import cache
+from pathlib import Path
 from zoneinfo import ZoneInfo, available_timezones
 
 from studio.agents.agent_pool import MustStartAgain
@@ -20,8 +21,10 @@ from studio.domain.suite import Suite
 from studio.domain.values import Json, dumps
 from studio.loading.discovery import relative
 from studio.loading.javascript import as_function, replace_bodies
+from studio.loading.typescript import with_types_only
 
 _COMMAND = ["node", "--experimental-import-meta-resolve", "--no-warnings", os.path.join(NODE_CODE, "host.mjs")]
+_RECORDS_OF_INSTALLS = (".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity")
 _MOST_AT_REST = 4
 _SECONDS_FOR_A_PING = 1
 _NO_GATEWAY = ("http://127.0.0.1:9", "studio-none")
@@ -47,7 +50,11 @@ class NodeRun:
         self.number = next(host.numbers)
         self.journal = journal
         self.log: Callable[[str], None] = drop
-        self.handlers: dict[str, Callable[..., Json]] = {"asFunction": as_function, "replaceBodies": self._replace}
+        self.handlers: dict[str, Callable[..., Json]] = {
+            "asFunction": as_function,
+            "withTypesOnly": with_types_only,
+            "replaceBodies": self._replace,
+        }
         """What the run may ask of the studio."""
         self.crash: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
         self._host = host
@@ -91,10 +98,9 @@ class NodeRun:
 
 
 class _Host:
-    def __init__(self, child: Child, journal: Journal, packages: list[str]) -> None:
+    def __init__(self, child: Child, journal: Journal) -> None:
         self.numbers = itertools.count(1)
         self.runs: dict[int, NodeRun] = {}
-        self.packages = packages
         self.has_ended = False
         self.has_ended_several = False
         """No one can tell which of its runs was at fault."""
@@ -183,20 +189,27 @@ class NodeHosts:
         self._apart: set[Readings] = set()
         """Code that has taken a shared process down with it. Each of its runs gets a process of its own."""
         self._starting = asyncio.Lock()
+        self._installs = 0
+
+    def note_new_packages(self) -> None:
+        """No host that is running will be used again."""
+        self._installs += 1
 
     async def _start(self, suite: Suite, environment: dict[str, str]) -> _Host:
         root = suite.project.root
-        packages = package_stamps(root)
+        for folder in (Path(root), *Path(root).parents):
+            for record in _RECORDS_OF_INSTALLS:
+                self._observer.packages.note(str(folder / "node_modules" / record))
         journal = self._observer.new_journal(self._observer.readings(suite), _COMMAND)
         try:
             child = await Child.start(_COMMAND, root, journal.hooked(environment, self._observer.offline))
         except OSError as error:
             journal.close()
             raise StudioError(f"cannot start `node`: {error.strerror}. Install Node 22 or later") from None
-        return _Host(child, journal, packages)
+        return _Host(child, journal)
 
     async def _shared_host(self, suite: Suite, environment: dict[str, str]) -> _Host:
-        key = dumps([suite.project.root, environment, package_stamps(suite.project.root)])
+        key = dumps([suite.project.root, environment, package_stamps(suite.project.root), self._installs])
         async with self._starting:
             host = self._hosts.pop(key, None)
             if host and host.has_ended:
@@ -233,6 +246,7 @@ class NodeHosts:
                 "filesWithTools": [each.path for each in suite.definitions],
                 "maxSteps": max_steps,
             }
+            run.handlers["noteLibrary"] = self._observer.packages.note
             host.runs[run.number] = run
             host.ask(run.number, "begin", settings)
             try:

@@ -13,7 +13,7 @@ from studio.agents.hosting import Hosting
 from studio.agents.node.hosts import NodeRun
 from studio.agents.observing import Observation
 from studio.agents.processes import AgentProcess, conversation_variables
-from studio.domain.problems import StudioError
+from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import Trial
 from studio.domain.values import Json
 from studio.models.live import load_transport_ahead
@@ -68,5 +68,14 @@ async def run_target(
             load_transport_ahead()
         connection.calls.on_real_tools = run.journal.mark_real_tools
         with hosting.observer.conversing(run.journal, observation), gateway.admit(token, connection):
-            yield _Target(run, connection)
+            try:
+                yield _Target(run, connection)
+            finally:
+                run.journal.catch_up()
+                if tool := run.journal.unreplaced_tool:
+                    message = (
+                        f"the agent loads the file of `{tool}` in another process or thread, where its body cannot be "
+                        "replaced. Name the function that starts that work"
+                    )
+                    raise SourceError(message, case.suite.source.at_path("agent", "tools", tool, "function"))
         observation.is_observed = True

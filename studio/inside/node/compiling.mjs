@@ -26,11 +26,16 @@ function asSyntaxError(error, path) {
   return Object.assign(new SyntaxError(message), { stack: `SyntaxError: ${message}\n    at ${path}:${line}:1` });
 }
 
-/** @param {string} source @param {string} path */
-function withoutTypes(source, path) {
+/** @param {import("./run.mjs").Run} run @param {string} source @param {string} path */
+function withoutTypes(run, source, path) {
   if (!Module.stripTypeScriptTypes) throw new Misuse(`needs Node 22.13 or later, and this is ${process.version}`);
   try {
-    return Module.stripTypeScriptTypes(source, { sourceUrl: path });
+    return Module.stripTypeScriptTypes(source);
+  } catch {
+    // Few files have more than types, so the studio is asked only now.
+  }
+  try {
+    return Module.stripTypeScriptTypes(run.askAndBlock("withTypesOnly", source, path), { sourceUrl: path });
   } catch (error) {
     throw asSyntaxError(error, path);
   }
@@ -38,11 +43,14 @@ function withoutTypes(source, path) {
 
 /** @param {import("./run.mjs").Run} run @param {string} path @param {boolean} keepsImports @returns {Compiled} */
 export function compile(run, path, keepsImports) {
-  let source = fs.readFileSync(path, "utf8").replace(/^\uFEFF/, "").replace(/^#!/, "//");
+  let source = fs
+    .readFileSync(path, "utf8")
+    .replace(/^\uFEFF/, "")
+    .replace(/^#!/, "//");
   if (run.filesWithTools.includes(path)) source = run.askAndBlock("replaceBodies", path, source);
   const cached = cache.get(path);
   if (cached?.source === keepsImports + source) return cached.compiled;
-  const code = isTypeScript(path) ? withoutTypes(source, path) : source;
+  const code = isTypeScript(path) || path.endsWith(".jsx") ? withoutTypes(run, source, path) : source;
   const { body, ...outline } = run.askAndBlock("asFunction", code, isTypeScript(path) && !keepsImports);
   let start;
   try {

@@ -37,7 +37,8 @@ function separateVariables() {
       set: (_, name, value) => write(name, String(value)),
       defineProperty: (_, name, { value }) => write(name, String(value)),
       deleteProperty: (_, name) => write(name, undefined),
-      ownKeys: () => Object.keys({ ...shared, ...current.runs.getStore()?.variables }).filter((name) => read(name) !== undefined),
+      ownKeys: () =>
+        Object.keys({ ...shared, ...current.runs.getStore()?.variables }).filter((name) => read(name) !== undefined),
       getOwnPropertyDescriptor(_, name) {
         const value = read(name);
         return typeof value === "string" ? { value, writable: true, enumerable: true, configurable: true } : undefined;

@@ -44,6 +44,7 @@ function loadLibrary(run, specifier, path) {
     library.exports = adapt(specifier, exports, (other) => load(run, other, path, !library.isModule).exports);
     library.hasRun = true;
   };
+  if (!isBuiltin(path)) run.ask("noteLibrary", path).catch(() => {});
   const wasLoading = run.isLoadingALibrary;
   run.isLoadingALibrary = true;
   try {
@@ -76,7 +77,8 @@ function scopeOf(run, path, module) {
   /** @param {string} specifier */
   function require(specifier) {
     const found = load(run, specifier, path, true);
-    if (found.running && !found.hasRun) throw new Error(`${specifier} awaits at its top level, so it cannot be required`);
+    if (found.running && !found.hasRun)
+      throw new Error(`${specifier} awaits at its top level, so it cannot be required`);
     return found.exports;
   }
   require.resolve = (/** @type {string} */ specifier) => find(run, specifier, path, true);
@@ -93,6 +95,8 @@ function scopeOf(run, path, module) {
     /** @param {Record<string, () => unknown>} getters */
     export: (getters) => Object.entries(getters).forEach(([name, get]) => bind(module.exports, name, get)),
     import: (/** @type {unknown} */ specifier) => importFrom(run, String(specifier), path),
+    /** Null stands for a fragment. @param {unknown} type @param {unknown[]} rest */
+    jsx: (type, ...rest) => require("react").createElement(type ?? require("react").Fragment, ...rest),
     answer: answerFunction.bind(null, run),
   };
   const commonJs = { module, exports: module.exports, require, __filename: path, __dirname: dirname(path) };
@@ -116,7 +120,8 @@ function* evaluation(run, path, module) {
   /** @type {Module[]} */
   const found = [];
   imports.forEach(({ names }, index) => {
-    for (const [local, name] of Object.entries(names)) bind(scope, local, () => found[index] && exported(found[index], name));
+    for (const [local, name] of Object.entries(names))
+      bind(scope, local, () => found[index] && exported(found[index], name));
   });
   for (const { specifier, line, needed, exportsAll } of imports) {
     const other = load(run, specifier, path, false, line);
@@ -125,7 +130,8 @@ function* evaluation(run, path, module) {
     const missing = other.isModule && other.hasRun && needed.find((name) => !(name in other.exports));
     if (missing) throw at(new SyntaxError(`${specifier} has no export \`${missing}\``), path, line);
     for (const name of exportsAll ? Object.keys(other.exports) : []) {
-      if (name !== "default" && !Object.hasOwn(module.exports, name)) bind(module.exports, name, () => other.exports[name]);
+      if (name !== "default" && !Object.hasOwn(module.exports, name))
+        bind(module.exports, name, () => other.exports[name]);
     }
   }
   const ran = code.next();
@@ -182,7 +188,10 @@ function withOwnRequire(run) {
     const path = String(from).startsWith("file:") ? requireHere("node:url").fileURLToPath(from) : String(from);
     return scopeOf(run, path, { exports: {}, isModule: false }).require;
   };
-  return { exports: new Proxy(real, { get: (_, name) => (name === "createRequire" ? own : real[name]) }), isModule: false };
+  return {
+    exports: new Proxy(real, { get: (_, name) => (name === "createRequire" ? own : real[name]) }),
+    isModule: false,
+  };
 }
 
 /** As `import()` in the file `from` would. @param {Run} run @param {string} specifier @param {string} from */

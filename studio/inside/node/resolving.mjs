@@ -17,7 +17,8 @@ const isFile = (path) => fs.existsSync(path) && fs.statSync(path).isFile();
 export const isTypeScript = (path) => /\.([cm]?ts|tsx)$/.test(path);
 
 /** A package of the workspace is the project's too, since its link leads out of `node_modules`. @param {string} path */
-export const isProjects = (path) => isAbsolute(path) && (isTypeScript(path) || !path.split(sep).includes("node_modules"));
+export const isProjects = (path) =>
+  isAbsolute(path) && (isTypeScript(path) || !path.split(sep).includes("node_modules"));
 
 /** TypeScript imports `a.ts` as `a.js`. @param {string} stem */
 function fileAt(stem) {
@@ -30,7 +31,10 @@ function fileAt(stem) {
 
 /** @param {string} path @returns {Options} */
 function readOptions(path) {
-  const text = fs.readFileSync(path, "utf8").replace(/^\uFEFF/, "").replace(COMMENTS_AND_LAST_COMMAS, "$1");
+  const text = fs
+    .readFileSync(path, "utf8")
+    .replace(/^\uFEFF/, "")
+    .replace(COMMENTS_AND_LAST_COMMAS, "$1");
   let config;
   try {
     config = JSON.parse(text.trim() || "{}");
@@ -103,7 +107,15 @@ export class Resolver {
     if (!pattern) return stems;
     const [start, end = ""] = pattern.split("*");
     const middle = specifier.slice(start.length, specifier.length - end.length);
-    return [...paths[pattern].map((each) => resolve(baseUrl ?? pathsBase, each.replace("*", () => middle))), ...stems];
+    return [
+      ...paths[pattern].map((each) =>
+        resolve(
+          baseUrl ?? pathsBase,
+          each.replace("*", () => middle),
+        ),
+      ),
+      ...stems,
+    ];
   }
 
   /** Undefined if there is none. @param {string} specifier @param {string} from @param {boolean} isRequired */

@@ -68,7 +68,10 @@ export class Run {
 
   end() {
     this.hasEnded = true;
-    for (const cleanUp of this.cleanUps) Promise.resolve().then(cleanUp).catch(() => {});
+    for (const cleanUp of this.cleanUps)
+      Promise.resolve()
+        .then(cleanUp)
+        .catch(() => {});
     // A socket or a timer that outlives it still holds it.
     for (const held of [this.cleanUps, this.modules, this.globals, this.noted]) held.clear();
     this.driver = undefined;

@@ -40,7 +40,9 @@ async function errorClass(run, type) {
   const [file, name] = type.split("#");
   const path = `${run.root}/${file}`;
   const found = name ? (await importFrom(run, path, path).catch(() => ({})))[name] : Reflect.get(globalThis, type);
-  return typeof found === "function" ? found : refuse(run, `a mock's \`$error\` has the type \`${type}\`, which cannot be found`);
+  return typeof found === "function"
+    ? found
+    : refuse(run, `a mock's \`$error\` has the type \`${type}\`, which cannot be found`);
 }
 
 /** @param {Run} run @param {{passthrough: number}} answer @param {object} outcome */

@@ -3,7 +3,8 @@
 import current from "./current.cjs";
 
 const WITH_MODEL_IN_BODY = /\/(chat\/completions|responses|messages|messages\/count_tokens|embeddings|moderations)$/;
-const GEMINI = /\/v1(alpha|beta)?\/models\/[^/]+:(generateContent|streamGenerateContent|countTokens|embedContent|batchEmbedContents)$/;
+const GEMINI =
+  /\/v1(alpha|beta)?\/models\/[^/]+:(generateContent|streamGenerateContent|countTokens|embedContent|batchEmbedContents)$/;
 const KEY_HEADERS = ["x-api-key", "x-goog-api-key", "api-key"];
 
 /** Its path at the gateway, if it is a model's request and not, say, an SMS for `/messages`. @param {URL} url @param {Request} request */
@@ -11,7 +12,12 @@ async function gatewayPath(url, request) {
   const gemini = GEMINI.exec(url.pathname);
   if (gemini) return gemini[0];
   const other = WITH_MODEL_IN_BODY.exec(url.pathname);
-  const body = other && (await request.clone().json().catch(() => null));
+  const body =
+    other &&
+    (await request
+      .clone()
+      .json()
+      .catch(() => null));
   return other && typeof (/** @type {any} */ (body)?.model) === "string" ? `/v1${other[0]}` : undefined;
 }
 
