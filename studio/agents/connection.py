@@ -206,6 +206,8 @@ class AgentConnection:
 
     async def answer(self, wire: Wire, address: Address, data: bytes, has_hung_up: Callable[[], bool]) -> Json:
         """The body of the reply to a model request."""
+        if self.failure.done():  # The conversation is over, though the agent has yet to hear of it.
+            raise self.failure.result()
         incoming = Incoming.read(wire, address, data, self._earlier, self._trial.thread_id)
         incoming.has_hung_up = has_hung_up
         request = incoming.request

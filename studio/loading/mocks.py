@@ -1,6 +1,9 @@
 """Mocks made ready at load: patched, validated against their tools, and outlined for the panes."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 
 from msgspec.structs import replace
 
@@ -11,8 +14,9 @@ from studio.domain.mock_templates import arguments_in
 from studio.domain.mocks import Mock, Pattern, PlacedMock, error_in, with_files
 from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.results import MockOutline, PatternOutline
+from studio.domain.schemas import Schema, Violation
 from studio.domain.skeletons import skeleton_at
-from studio.domain.suite import Tool
+from studio.domain.text import clip
 from studio.domain.values import Json, brief
 from studio.loading.attachments import load_attachment
 from studio.loading.documents import Document
@@ -56,15 +60,39 @@ def _refuse_malformed_errors(name: str, mock: Mock, document: Document) -> None:
             error_in(response)
 
 
-def _schema_problems(name: str, mock: Mock, tool: Tool, document: Document) -> Iterator[Problem]:
-    """A problem for each response that breaks the tool's output schema."""
-    assert tool.output_schema
-    for path, response in _responses(mock):
+def responses_of(mock: Mock) -> list[Json]:
+    return [response for _, response in _responses(mock)]
+
+
+def _reported_violation(path: KeyPath, message: str, value: Json) -> Violation:
+    """Schema libraries put a field that is missing into the path."""
+    with suppress(LookupError, TypeError):
+        holder = reduce(getitem, path[:-1], value)
+        if isinstance(holder, dict) and path[-1] not in holder:
+            return Violation(path[:-1], f'"{path[-1]}" is a required property', str(path[-1]))
+    return Violation(path, clip(message, 300))
+
+
+def reported_violations(reported: list[Json], values: list[Json], schema: Schema | None) -> list[list[Violation]]:
+    """What Node found in each value. It reports None for a plain JSON Schema, which is for `schema` to judge."""
+    if None in reported:
+        return [schema.violations(value) if schema else [] for value in values]
+    return [
+        [_reported_violation(tuple(each["path"]), each["message"], value) for each in found]
+        for found, value in zip(reported, values, strict=True)
+    ]
+
+
+def schema_problems(
+    name: str, mock: Mock, found: list[list[Violation]], schema: Schema | None, document: Document
+) -> Iterator[Problem]:
+    """A problem for each response that breaks the tool's output schema. `found` is in the order of `responses_of`."""
+    for (path, _), violations in zip(_responses(mock), found, strict=True):
         place = ("mockTools", name, *path)
-        if violations := tool.output_schema.violations(response):
+        if violations:
             message = f"the mock of {name} breaks its outputSchema: {'; '.join(map(str, violations[:5]))}"
             fields = [(*each.path, each.missing_field) for each in violations if each.missing_field]
-            missing = tuple(((*place, *field), skeleton_at(tool.output_schema, field)) for field in fields)
+            missing = tuple(((*place, *field), schema and skeleton_at(schema, field)) for field in fields)
             yield replace(document.problem(message, (*place, *violations[0].path)), missing=missing)
 
 
@@ -134,11 +162,12 @@ async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: 
             _name_patterns_in_default(mock)
         if suite.patcher:
             with document.at("mockTools", name):
-                patched = await references.call("patch", suite.patcher, name, [each for _, each in _responses(mock)])
+                patched = await references.call("patch", suite.patcher, name, responses_of(mock))
             _replace_responses(mock, iter(patched).__next__)
         tool = suite.tools.get(name)
         if tool and tool.output_schema:
-            problems += _schema_problems(name, mock, tool, document)
+            violations = [tool.output_schema.violations(each) for each in responses_of(mock)]
+            problems += schema_problems(name, mock, violations, tool.output_schema, document)
         if tool and mock.cap is None:
             mock.cap = tool.cap
     if problems:

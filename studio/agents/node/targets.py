@@ -11,6 +11,7 @@ from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway, new_token
 from studio.agents.hosting import Hosting
 from studio.agents.node.hosts import NodeRun
+from studio.agents.node.schemas import ToolSchemas
 from studio.agents.observing import Observation
 from studio.agents.processes import AgentProcess, conversation_variables
 from studio.domain.problems import SourceError, StudioError
@@ -24,8 +25,10 @@ class _Target:
         self._run = run
         self._connection = connection
         self._has_started = False
+        self._schemas = ToolSchemas(run)
         run.log = connection.conversation.log
         run.handlers |= {"declare": self._declare, "call": self._call, "report": connection.calls.report}
+        run.handlers["schemas"] = lambda described: connection.serve(self._check_mocks(described))
 
     @property
     def is_running(self) -> bool:
@@ -34,9 +37,20 @@ class _Target:
     def _declare(self, declaration: Json) -> None:
         self._connection.declare(msgspec.convert(declaration, Declaration))
 
+    async def _check_mocks(self, described: list[Json]) -> None:
+        self._schemas.note(described)
+        if problems := await self._schemas.mock_problems(self._connection.conversation.case):
+            raise StudioError(*problems)
+
+    async def _run_tool(self, name: str, args: Json, delegates: bool) -> Json:
+        answer = await self._connection.calls.run(name, args, delegates=delegates)
+        if "result" in answer:
+            await self._schemas.refuse_wrong_result(self._connection.conversation.case, name, answer["result"])
+        return answer
+
     async def _call(self, name: str, args: Json, delegates: bool) -> Json:
         connection = self._connection
-        running = partial(connection.calls.run, name, args, delegates=delegates)
+        running = partial(self._run_tool, name, args, delegates)
         return await connection.serve(connection.relay.run_tool(name, args, running))
 
     async def say(self, text: str, files: list[Json]) -> str | None:

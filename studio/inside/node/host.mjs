@@ -44,7 +44,8 @@ async function carryOut({ run: id, operation, args }) {
   try {
     return await run.within(() => operations[operation](run, ...args));
   } finally {
-    await run.told;
+    // The studio asks for those while it is being told of the schemas.
+    if (operation !== "violations") await run.told;
   }
 }
 

@@ -2,6 +2,7 @@
 
 import { driverFor } from "./frameworks/index.mjs";
 import { importNamed } from "./modules.mjs";
+import { outputSchemaOf, violationsOf } from "./schemas.mjs";
 
 /** @typedef {import("./run.mjs").Run} Run */
 
@@ -17,4 +18,7 @@ export const operations = {
     const output = await run.driver?.turn(turn);
     return output === null || typeof output === "string" ? output : (JSON.stringify(output) ?? "");
   },
+
+  /** @param {Run} run @param {string} tool @param {unknown[]} values */
+  violations: (run, tool, values) => violationsOf(outputSchemaOf(run, tool), values),
 };

@@ -56,6 +56,11 @@ export class Run {
     return askAndBlock(this.id, operation, args);
   }
 
+  /** The next model request, and the end of the turn, wait for it. @param {Promise<unknown>} telling */
+  tell(telling) {
+    this.told = Promise.allSettled([this.told, telling]).then(() => {});
+  }
+
   /** @param {string} text */
   log(text) {
     send("log", { run: this.id, text: text.replace(/\n$/, "").slice(0, 100_000) });

@@ -1,6 +1,7 @@
 // What a replaced tool's body does: it asks the studio for its result. Every framework's adapter is built on this.
 
 import { importFrom } from "./modules.mjs";
+import { asReturned } from "./schemas.mjs";
 
 /** @typedef {import("./run.mjs").Run} Run */
 /**
@@ -17,7 +18,7 @@ import { importFrom } from "./modules.mjs";
 
 /** The run's next model request, and the end of its turn, wait until the studio knows. @param {Run} run @param {Declaration} declaration */
 export function declare(run, declaration) {
-  run.told = run.ask("declare", declaration).catch(() => {});
+  run.tell(run.ask("declare", declaration));
 }
 
 /** @param {Run} run @param {string} message @returns {never} */
@@ -47,7 +48,7 @@ async function errorClass(run, type) {
 
 /** @param {Run} run @param {{passthrough: number}} answer @param {object} outcome */
 function report(run, { passthrough }, outcome) {
-  run.told = run.ask("report", { passthrough, ...outcome }).catch(() => {});
+  run.tell(run.ask("report", { passthrough, ...outcome }));
 }
 
 /** @param {Run} run @param {any} answer @param {() => any} real */
@@ -77,7 +78,7 @@ export async function answer(run, name, args, real, { delegates = false } = {}) 
   if ("passthrough" in given) return runForReal(run, given, real);
   if ("type" in given) throw new (await errorClass(run, given.type))(given.error);
   if ("error" in given) throw new Error(given.error);
-  return given.result;
+  return asReturned(run, name, given.result);
 }
 
 /**

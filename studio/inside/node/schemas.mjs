@@ -1,0 +1,86 @@
+// Holds values against the app's own schemas: Standard Schema (Zod, Valibot), the AI SDK's objects, or JSON Schema.
+
+import { fromZod3 } from "./schemas-zod3.mjs";
+
+/** @typedef {import("./run.mjs").Run} Run */
+/** @typedef {{input?: any, output?: any}} ToolSchemas */
+/** @typedef {{path: (string | number)[], message: string}} Violation */
+
+/** @type {WeakMap<Run, Map<string, ToolSchemas>>} */
+const noted = new WeakMap();
+
+/** The AI SDK also takes a function that makes one. @param {any} schema */
+const made = (schema) => (typeof schema === "function" && !schema["~standard"] ? schema() : schema);
+
+/** Of what it accepts. Null if it does not say. @param {any} given @returns {Promise<object | null>} */
+export async function jsonSchemaOf(given) {
+  const schema = made(given);
+  const standard = schema?.["~standard"];
+  let found = null;
+  if (standard?.jsonSchema) {
+    found = standard.jsonSchema.input({ target: "draft-07", libraryOptions: { unrepresentable: "any" } });
+  } else if (schema?._def?.typeName) found = fromZod3(schema);
+  else if (!standard) found = (await schema?.jsonSchema) ?? schema;
+  if (!found || typeof found !== "object") return null;
+  const { $schema: _, ...document } = found;
+  return document;
+}
+
+/** Null if it is plain JSON Schema. @param {any} schema @param {unknown} value @returns {Promise<any[] | null>} */
+async function issuesOf(schema, value) {
+  if (schema?.["~standard"]) return (await schema["~standard"].validate(value)).issues ?? [];
+  if (typeof schema?.validate !== "function") return null;
+  const { success, error } = await schema.validate(value);
+  return success ? [] : (error?.issues ?? error?.cause?.issues ?? [{ message: String(error?.message ?? error) }]);
+}
+
+/** @param {any} issue @returns {(string | number)[]} */
+const pathOf = (issue) => Array.from(issue.path ?? [], (/** @type {any} */ step) => step?.key ?? step);
+
+/** YAML has only text for a `Date`, so that becomes one where the schema asks for it. @param {any} schema @param {unknown} value */
+async function fit(schema, value) {
+  const issues = await issuesOf(schema, value);
+  const holder = { value: structuredClone(value) };
+  let hasDates = false;
+  for (const issue of issues?.filter(({ expected }) => /^date$/i.test(expected)) ?? []) {
+    const path = ["value", ...pathOf(issue)];
+    const key = path.pop() ?? "";
+    const parent = path.reduce((/** @type {any} */ found, step) => found?.[step], holder);
+    if (!/^\d{4}-\d\d-\d\d/.test(parent?.[key])) continue;
+    parent[key] = new Date(parent[key]);
+    hasDates = true;
+  }
+  return { value: holder.value, issues: hasDates ? await issuesOf(schema, holder.value) : issues };
+}
+
+/** For each value. Null where the studio has to ask the JSON Schema. @param {any} schema @param {unknown[]} values @returns {Promise<(Violation[] | null)[]>} */
+export async function violationsOf(schema, values) {
+  const fitted = await Promise.all(values.map((value) => fit(made(schema), value)));
+  return fitted.map(({ issues }) => issues?.map((issue) => ({ path: pathOf(issue), message: issue.message })) ?? null);
+}
+
+/** @param {Run} run @param {string} name */
+export const outputSchemaOf = (run, name) => noted.get(run)?.get(name)?.output;
+
+/** A mock's result as the real body would give it. @param {Run} run @param {string} name @param {unknown} result */
+export async function asReturned(run, name, result) {
+  const schema = outputSchemaOf(run, name);
+  return schema ? (await fit(made(schema), result)).value : result;
+}
+
+/** @param {[string, ToolSchemas]} entry */
+async function describe([name, { input, output }]) {
+  const [inputSchema, outputSchema] = await Promise.all([input, output].map((each) => jsonSchemaOf(each).catch(() => null)));
+  return { name, inputSchema, outputSchema, hasOutput: Boolean(output) };
+}
+
+/** The studio holds the fixture's mocks against them before the next model request. @param {Run} run @param {Record<string, ToolSchemas>} tools */
+export function noteSchemas(run, tools) {
+  const known = noted.get(run) ?? new Map();
+  noted.set(run, known);
+  const changed = Object.entries(tools).filter(
+    ([name, { input, output }]) => known.get(name)?.input !== input || known.get(name)?.output !== output,
+  );
+  for (const [name, schemas] of changed) known.set(name, schemas);
+  if (changed.length) run.tell(Promise.all(changed.map(describe)).then((described) => run.ask("schemas", described)));
+}
