@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import studio
-from tests.benchmark import blame, comparing, growth, instructions, own_agents, targets, wide
+from tests.benchmark import blame, comparing, growth, instructions, own_agents, targets, typescript, wide
 
 PARTS = {
     part.__name__: part
@@ -24,8 +24,8 @@ PARTS = {
         ),
         *(wide.large_fixtures, wide.shared_instructions, wide.commands, wide.long_history, wide.own_code),
         *(growth.accepting, growth.grid, growth.compare_and_audit, growth.tables, growth.gateway, growth.large_file),
-        *(own_agents.agent_saves, own_agents.agent_batches, own_agents.node_saves, own_agents.many_suites),
-        own_agents.without_forks,
+        *(own_agents.agent_saves, own_agents.agent_batches, own_agents.many_suites),
+        *(own_agents.without_forks, typescript.mastra, typescript.mastra_memory),
         comparing.comparing,
         *(blame.blame, blame.blame_search),
     )

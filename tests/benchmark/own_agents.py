@@ -13,7 +13,7 @@ from tests.benchmark.measuring import STUDIO, model_server, seconds
 from tests.benchmark.targets import cold, ratio_row
 from tests.support.project import SCRIPTED, Project
 
-_CONCURRENCY = 16
+CONCURRENCY = 16
 _TOOL = '''
 SIGNATURE = "first"
 
@@ -65,32 +65,16 @@ if __name__ == "__main__":
             await respond(f"And in Town{{number}}?")
 
     async def main():
-        slots = asyncio.Semaphore({_CONCURRENCY})
+        slots = asyncio.Semaphore({CONCURRENCY})
         await asyncio.gather(*(converse(number, slots) for number in range(int(sys.argv[1]))))
 
     asyncio.run(main())
 """
 
 
-_NODE_AGENT = """
-import { createInterface } from 'node:readline'
-import { openai } from '@ai-sdk/openai'
-import { generateText, stepCountIs, tool } from 'ai'
-import { z } from 'zod'
-import { mocked } from './studio-tools.mjs'
-
-const tools = mocked({ get_weather: tool({ inputSchema: z.object({ city: z.string() }), execute: () => 'Sunny' }) })
-for await (const line of createInterface({ input: process.stdin })) {
-  const prompt = JSON.parse(line).input
-  const { text } = await generateText({ model: openai.chat('mock'), tools, stopWhen: stepCountIs(5), prompt })
-  console.log(JSON.stringify({ output: `${text} first` }))
-}
-"""
-
-
-def _project(root, agent, url, count):
+def weather_project(root, agent, url, count):
     project = Project(root)
-    project.configure(providers={"lab": {"baseUrl": url, "api": "chat", "free": True}}, concurrency=_CONCURRENCY)
+    project.configure(providers={"lab": {"baseUrl": url, "api": "chat", "free": True}}, concurrency=CONCURRENCY)
     project.write("weather.py", _TOOL + agent + _ENTRY_POINTS)
     project.agent = {"provider": "lab", "factory": "weather:make"}
     project.suite()
@@ -122,7 +106,7 @@ def _peaks(command, folder, environment=None):
     return most_processes, most_bytes / 2**20
 
 
-def _time_saves(project, file, rest):
+def time_saves(project, file, rest):
     times = []
     with project.watching() as watch:
         assert watch.first["verdict"] == "passed"
@@ -138,17 +122,17 @@ def _time_saves(project, file, rest):
 def agent_saves(scratch, promptfoo):
     with model_server() as url:
         for name, agent in _AGENTS.items():
-            project = _project(scratch / f"saves {name}", agent, url, 1)
+            project = weather_project(scratch / f"saves {name}", agent, url, 1)
             command, environment = _alone(url, 1)
             alone = seconds(command, project.root, environment)
-            ours = _time_saves(project, "weather.py", rest=2 * alone)
+            ours = time_saves(project, "weather.py", rest=2 * alone)
             yield ratio_row(f"Save an agent's code, {name}", ours, alone, "a new process", faster=10, unit="ms")
 
 
 def agent_batches(scratch, promptfoo):
     with model_server(200) as url:
         for name, agent in _AGENTS.items():
-            root = _project(scratch / f"batch {name}", agent, url, 100).root
+            root = weather_project(scratch / f"batch {name}", agent, url, 100).root
             command, environment = _alone(url, 100)
             work = f"100 conversations at 200 ms a call, {name}"
             _, ours = _peaks([STUDIO, "run"], root)
@@ -161,39 +145,21 @@ def without_forks(scratch, promptfoo):
     """The path of macOS and Windows."""
     with model_server(200) as url:
         for name, agent in _AGENTS.items():
-            root = _project(scratch / f"workers {name}", agent, url, 100).root
+            root = weather_project(scratch / f"workers {name}", agent, url, 100).root
             command, environment = _alone(url, 100)
             ours = seconds([STUDIO, "run"], root, {"STUDIO_FORK": "0"})
             work = f"100 conversations at 200 ms a call, {name}, without forks"
             yield ratio_row(work, ours, seconds(command, root, environment), "the agent alone", at_most=2.5)
 
 
-def node_saves(scratch, promptfoo):
-    modules = os.environ.get("STUDIO_TEST_MASTRA")
-    if not modules:
-        return
-    with model_server() as url:
-        project = _project(scratch / "node", "", url, 1)
-        (project.root / "node_modules").symlink_to(modules)
-        project.write("weather.mjs", _NODE_AGENT)
-        project.process("js-tools", check=True)
-        times = {}
-        # The studio starts no spare of a command that it does not know to be Node.
-        for name, command in {"ahead": ["node", "weather.mjs"], "late": ["env", "node", "weather.mjs"]}.items():
-            project.suite(agent={"factory": None, "command": command})
-            times[name] = _time_saves(project, "suites/s/fixtures/c0.yaml", rest=2)
-        work = "Save a fixture of a Node agent on the AI SDK"
-        yield ratio_row(work, times["ahead"], times["late"], "a start after the save", faster=2, unit="ms")
-
-
 def many_suites(scratch, promptfoo):
     project = Project(scratch / "many suites")
-    project.configure(concurrency=_CONCURRENCY)
+    project.configure(concurrency=CONCURRENCY)
     project.write("scoring.py", "def greets(run):\n    return 'hi' in run.output\n")
     for number in range(50):
         project.suite(f"s{number}", scorers=[{"python": "scoring:greets"}])
         for name in "abc":
             project.fixture(SCRIPTED, name, f"s{number}")
     processes, megabytes = _peaks(["sh", "-c", 'ulimit -n 256 && exec "$0" run', STUDIO], project.root)
-    figures = f"all pass; at most {processes - 1} hosts at `concurrency` {_CONCURRENCY}, {megabytes:.0f} MB"
-    yield "50 suites with Python scorers, 256 open files", figures, processes - 1 <= _CONCURRENCY
+    figures = f"all pass; at most {processes - 1} hosts at `concurrency` {CONCURRENCY}, {megabytes:.0f} MB"
+    yield "50 suites with Python scorers, 256 open files", figures, processes - 1 <= CONCURRENCY
