@@ -130,6 +130,7 @@ class AgentCalls:
         self.on_real_tools: Callable[[bool], None] = lambda are_running: None
         """Hears whether any tool in `passthrough` may be running."""
         self._real: list[ToolCall] = []
+        self.tools_in_source = conversation.case.suite.tools_in_source
 
     def _set_running(self, event: ToolCall, is_running: bool) -> None:
         if event.name in self._passthrough:
@@ -185,8 +186,8 @@ class AgentCalls:
 
     def _fix(self, name: str, function: str | None = None) -> str:
         suite = self._conversation.case.suite
-        function = function or next(iter(suite.tools_in_source().get(name, ())), None)
-        written = f'"{function}"' if function else "module:name"
+        function = function or next(iter(self.tools_in_source().get(name, ())), None)
+        written = f'"{function}"' if function else "FILE#name" if suite.export else "module:name"
         fix = f"Name its function under `tools`, as `{name}: {{function: {written}}}`"
         if suite.agent.command:
             fix = "Have the agent take its results from STUDIO_TOOLS_URL (for JavaScript, run `studio js-tools`)"
@@ -197,7 +198,7 @@ class AgentCalls:
         case = self._conversation.case
         mentioned = [mention.tool for _, mention in (*case.mentions, *case.suite.mentions)]
         known = {name_key(name) for name in (*self._attached, *self.declared.outputs)}
-        names = dict.fromkeys([*mentioned, *case.suite.tools, *case.suite.tools_in_source()])
+        names = dict.fromkeys([*mentioned, *case.suite.tools, *self.tools_in_source()])
         unattached = [name for name in names if name_key(name) not in known]
         if not unattached:
             return

@@ -168,6 +168,10 @@ class Journal:
         elif stamp_of(path) != stamp:
             self._files.note_missed_change(path, dependent)
 
+    def paths_read(self) -> list[str]:
+        self.catch_up()
+        return list(self._stamps)
+
     def is_current(self) -> bool:
         """Whether every file that it has read is as it was then."""
         self.catch_up()

@@ -63,7 +63,7 @@ def _may_run_for_real(tool: SeenTool) -> bool:
 async def first_fixture(draft: SuiteDraft, survey: Survey) -> FirstFixture:
     """The first that passes. A tool that needs an approval, say, does not, so a few are tried."""
     tried = []
-    metadata = survey.source.metadata_for(draft.agent.python_name)
+    metadata = survey.source.metadata_for(draft.agent.reference)
     for fixture in list(_candidates(survey))[:_MOST_TRIES] or [_without_a_call(survey)]:
         if metadata:
             fixture.data["metadata"] = metadata

@@ -180,7 +180,7 @@ def agent_named(reference: str, root: str) -> PythonAgent:
     if module.endswith(".py") and os.path.isfile(module):
         reference = module_at(os.path.abspath(module), root).reference + name
     if not is_python_name(reference):
-        raise StudioError(f"`{reference}` is no suite's folder, and no `module:name` of an agent.")
+        raise StudioError(f"`{reference}` is no suite's folder, and no `module:name` or `FILE#EXPORT` of an agent.")
     found = named_by(reference, root)
     for holder in named_by(reference.rpartition(":")[0] + ":", root) if not found and "." not in name else []:
         if isinstance(holder, Scope) and holder.names and "*" not in holder.names:

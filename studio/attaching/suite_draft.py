@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from studio.attaching.python_agents import PythonAgent, numbered
+from studio.attaching.python_agents import numbered
 from studio.attaching.rehearsal import Rehearsal
+from studio.attaching.search import FoundAgent
 from studio.authoring.editor_schemas import with_schema_header
 from studio.authoring.new_suite import free_folder
 from studio.authoring.saving import TextFile
@@ -36,11 +37,11 @@ class SuiteDraft:
     def open(cls, folder: Path) -> "SuiteDraft":
         file = TextFile.open(Path(os.path.abspath(folder), SUITE_FILE))
         if file.data is None:
-            raise StudioError(f"{folder} has no {SUITE_FILE}. Name a suite's folder, or an agent as `module:name`.")
+            raise StudioError(f"{folder} has no {SUITE_FILE}. Name a suite's folder, or an agent.")
         return cls(file, file.text, str(project_root(file.path.parent)))
 
     @classmethod
-    def new(cls, agent: PythonAgent, name: str, root: Path) -> "SuiteDraft":
+    def new(cls, agent: FoundAgent, name: str, root: Path) -> "SuiteDraft":
         taken = {Path(folder).name for folder in _suite_folders(root)}
         path = free_folder(root, next(each for each in numbered(name) if each not in taken)) / SUITE_FILE
         text = _NEW_SUITE.format(key=agent.key, reference=agent.reference)

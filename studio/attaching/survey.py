@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from studio.attaching.python_tools import PythonTools
 from studio.attaching.rehearsal import Sighting
+from studio.attaching.search import ToolSource, tool_source
 from studio.attaching.stand_in import ANSWER_TOOL, is_named_in
 from studio.attaching.suite_draft import SuiteDraft
 from studio.domain.agent_spec import AgentSpec
@@ -48,10 +48,10 @@ class SeenTool:
 class Survey:
     tools: list[SeenTool]
     sighting: Sighting
-    source: PythonTools
+    source: ToolSource
 
 
-def _guards(agent: AgentSpec, project: PythonTools) -> dict[str, str]:
+def _guards(agent: AgentSpec, project: ToolSource) -> dict[str, str]:
     """Every function that may be a tool, under a name of its own, so that it is told from what adapters replace."""
     if agent.command:
         return {}
@@ -61,7 +61,7 @@ def _guards(agent: AgentSpec, project: PythonTools) -> dict[str, str]:
     return {_GUARD + body: body for body in bodies}
 
 
-async def watch(draft: SuiteDraft, project: PythonTools, *, start_only: bool = False) -> Sighting:
+async def watch(draft: SuiteDraft, project: ToolSource, *, start_only: bool = False) -> Sighting:
     """One turn, in which the agent's own code cannot run a tool either."""
     guards = _guards(draft.agent, project)
     agent = {key: value for key, value in draft.data["agent"].items() if key != "passthrough"}
@@ -69,12 +69,12 @@ async def watch(draft: SuiteDraft, project: PythonTools, *, start_only: bool = F
     mocks = {name: project.result_for(bodies[0]) for name, bodies in project.declared.items() if bodies and guards}
     mocks |= {name: project.result_for(body) for name, body in guards.items()}
     fixture = draft.opening() | {"mockTools": {name: {"response": mock} for name, mock in mocks.items()}}
-    if metadata := project.metadata_for(draft.agent.python_name):
+    if metadata := project.metadata_for(draft.agent.reference):
         fixture.setdefault("metadata", metadata)
     return await draft.rehearsal.watch({"agent": agent}, fixture, _answer_tools(project), start_only=start_only)
 
 
-def _answer_tools(project: PythonTools) -> list[str]:
+def _answer_tools(project: ToolSource) -> list[str]:
     """An app's own tool of that name is no harmless one."""
     return [] if project.propose(ANSWER_TOOL, "", ()) else [ANSWER_TOOL]
 
@@ -83,7 +83,7 @@ def _files_of(draft: SuiteDraft, sighting: Sighting) -> set[str]:
     """Those that it read, and those that it may import later."""
     reference = draft.agent.python_name
     if not reference:
-        return set()
+        return set(sighting.files if draft.agent.target else ())
     dependent = Dependent("suite", draft.folder, draft.root)
     imported = depend_on_module(reference.partition(":")[0], FileTracker(), dependent)
     own = [path for path in sighting.files if path.startswith(draft.root + os.sep) and path.endswith(".py")]
@@ -100,7 +100,7 @@ def _unprefixed(name: str) -> str:
     return re.split(r"-|\.|__", name)[-1]
 
 
-def _names(agent: AgentSpec, sighting: Sighting, source: PythonTools, offered: Collection[str]) -> list[str]:
+def _names(agent: AgentSpec, sighting: Sighting, source: ToolSource, offered: Collection[str]) -> list[str]:
     declared = sighting.declared
     held = sorted(declared.replaced | declared.attached | declared.handled)
     names = dict.fromkeys([*offered, *held, *agent.written_tools, *agent.passthrough])
@@ -110,7 +110,7 @@ def _names(agent: AgentSpec, sighting: Sighting, source: PythonTools, offered: C
     return [name for name in names if not name.startswith(_GUARD) and name not in declared.outputs]
 
 
-def _seen(tool: ToolOffer, agent: AgentSpec, sighting: Sighting, source: PythonTools) -> SeenTool:
+def _seen(tool: ToolOffer, agent: AgentSpec, sighting: Sighting, source: ToolSource) -> SeenTool:
     name = tool.name
     declared = sighting.declared
     named = agent.written_tools[name].function if name in agent.written_tools else None
@@ -127,9 +127,9 @@ def _seen(tool: ToolOffer, agent: AgentSpec, sighting: Sighting, source: PythonT
     return SeenTool(name, "none", named, proposed, is_evident=proposed in source.bodies_of(name))
 
 
-def survey(draft: SuiteDraft, sighting: Sighting, project: PythonTools) -> Survey:
+def survey(draft: SuiteDraft, sighting: Sighting, project: ToolSource) -> Survey:
     agent = draft.agent
-    source = PythonTools(draft.root, sorted(_files_of(draft, sighting)))
+    source = tool_source(draft.agent, draft.root, sorted(_files_of(draft, sighting)))
     offered = {tool.name: tool for request in sighting.requests for tool in request.prompt.tools}
     hosted = [kind for request in sighting.requests for kind in request.hosted_tools]
     without_tools = [request for request in sighting.requests if not request.prompt.tools]

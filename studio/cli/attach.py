@@ -9,8 +9,8 @@ from textwrap import indent
 import click
 
 from studio.attaching.first_fixture import FirstFixture, first_fixture
-from studio.attaching.python_agents import PythonAgent, agent_named, find_agents
-from studio.attaching.python_tools import PythonTools
+from studio.attaching.python_agents import PythonAgent
+from studio.attaching.search import FoundAgent, agent_named, find_agents, tool_source
 from studio.attaching.suite_draft import SuiteDraft, own_suites
 from studio.attaching.survey import SeenTool, Survey, as_json, survey, watch
 from studio.authoring.saving import write_new
@@ -87,11 +87,11 @@ class _Attach:
             self._printer.say(f"wrote {shown}")
         return PythonAgent(f"{path.stem}:make_agent", "factory")
 
-    def _suite_of(self, agent: PythonAgent) -> SuiteDraft:
+    def _suite_of(self, agent: FoundAgent) -> SuiteDraft:
         name = agent.suite_name
-        if agent.turn:
+        if isinstance(agent, PythonAgent) and agent.turn:
             agent = self._with_a_factory(agent)
-        existing = (draft for draft in own_suites(self._root) if draft.agent.python_name == agent.reference)
+        existing = (draft for draft in own_suites(self._root) if draft.agent.reference == agent.reference)
         return next(existing, None) or SuiteDraft.new(agent, name, self._root)
 
     def _find(self, wanted: str | None) -> SuiteDraft:
@@ -103,14 +103,14 @@ class _Attach:
         if not agents:
             raise StudioError(
                 f"No agent of your own was found in {wanted or 'this project'}. Name it, as in "
-                "`studio attach myapp.support:agent`. That may be an agent object, a function from the user's text "
-                "to the answer, or a factory."
+                "`studio attach src/agent.ts#agent` or `studio attach myapp.support:agent`. That may be an agent "
+                "object or a function. In TypeScript the function takes the messages, and in Python the user's text."
             )
         return self._suite_of(agents[self._choose([agent.reference for agent in agents])])
 
     def _survey(self, draft: SuiteDraft) -> tuple[Survey, list[str]]:
         """Also gives the hosts that start-up reaches, and that the user has not allowed."""
-        project = PythonTools(draft.root)
+        project = tool_source(draft.agent, draft.root)
         while True:
             sighting = run_until_stopped(watch(draft, project))
             start = sighting
@@ -180,7 +180,7 @@ class _Attach:
 
     def run(self, wanted: str | None) -> int:
         draft = self._find(wanted)
-        name = draft.agent.python_name or shlex.join(draft.agent.command or ())
+        name = draft.agent.reference or shlex.join(draft.agent.command or ())
         self._printer.say(f"Starting {name}, with no model call.")
         found, hosts = self._survey(draft)
         sighting = found.sighting

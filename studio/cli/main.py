@@ -226,7 +226,8 @@ def init(folder: str) -> int:
 def attach(agent: str | None, yes: bool, json_file: str | None) -> int:
     """Attach your own agent, and list how each of its tools is replaced.
 
-    TARGET is an agent as module:name. Without it, the project is searched. It starts the agent and calls no model.
+    TARGET is an agent, as module:name in Python or FILE#EXPORT in TypeScript. Without it, the project is searched.
+    It starts the agent and calls no model.
     Once you confirm, it writes the suite and a first fixture.
     """
     from studio.cli.attach import attach_agent

@@ -140,6 +140,11 @@ class AgentSpec(AgentKeys):
         return bool(self.code_key)
 
     @property
+    def reference(self) -> str | None:
+        """Its `target` or `factory`, in either language."""
+        return self.target or self.factory
+
+    @property
     def python_name(self) -> str | None:
         """The `module:name` of an agent that runs in a Python host."""
         return self.factory or (None if "#" in (self.target or "") else self.target)
@@ -157,7 +162,7 @@ class AgentSpec(AgentKeys):
         if self.reuse_process and not self.python_name:
             raise Invalid("`reuseProcess` has no effect here: it needs an agent in Python", "reuseProcess")
         for name, tool in self.written_tools.items():
-            if tool.function and not (self.target or self.factory):
+            if tool.function and not self.reference:
                 message = "`function` names a function of a `target` or `factory` agent"
                 raise Invalid(message, "tools", name, "function")
             if tool.gated and not self.is_own:

@@ -103,7 +103,7 @@ class _Import:
     exportsAll: bool = False
 
 
-def _imported_names(statement: Node) -> dict[str, str]:
+def imported_names(statement: Node) -> dict[str, str]:
     names = {}
     for node in walk(statement):
         if node.type == "import_specifier":
@@ -149,7 +149,7 @@ class _Module:
     def _take_import(self, statement: Node) -> None:
         self._edits.replace(statement.start_byte, statement.end_byte, ";")
         found = self._source_of(statement)
-        found.names = _imported_names(statement)
+        found.names = imported_names(statement)
         found.needed = [name for local, name in found.names.items() if local in self._used and name != "*"]
         has_a_clause = any(child.type == "import_clause" for child in statement.children)
         is_of_types = has_a_clause and not found.names.keys() & (self._used | self._passed_on)

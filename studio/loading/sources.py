@@ -14,6 +14,7 @@ from studio.loading.imports import import_roots
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 _NOT_SOURCE = {"node_modules", "site-packages", "__pycache__", "venv", "build", "dist", "test", "tests"}
+_PYTHON = re.compile(r"(?!test_|conftest\.py).*(?<!_test)\.py")
 
 
 def _ignored_by_git(root: str) -> set[str]:
@@ -24,12 +25,8 @@ def _ignored_by_git(root: str) -> set[str]:
     return set()
 
 
-def _is_test(name: str) -> bool:
-    return name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
-
-
-def source_files(root: str, holding: re.Pattern[bytes] | None = None) -> list[str]:
-    """The project's Python files, without environments, tests, and what is hidden or ignored."""
+def source_files(root: str, holding: re.Pattern[bytes] | None = None, named: re.Pattern[str] = _PYTHON) -> list[str]:
+    """The project's files of one language, without environments, tests, and what is hidden or ignored."""
     ignored = _ignored_by_git(root)
     paths = []
     for folder, folders, names in os.walk(root):
@@ -37,7 +34,7 @@ def source_files(root: str, holding: re.Pattern[bytes] | None = None) -> list[st
             folders.clear()
             continue
         folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_SOURCE]
-        paths += [os.path.join(folder, name) for name in names if name.endswith(".py") and not _is_test(name)]
+        paths += [os.path.join(folder, name) for name in names if named.fullmatch(name)]
     return [path for path in sorted(set(paths) - ignored) if not holding or holding.search(read_source(path))]
 
 

@@ -25,12 +25,12 @@ _MAKES_A_TOOL = re.compile(
 _NAME_KEYWORDS = ("name", "name_override", "name_or_callable", "tool_name")
 _BODY_KEYWORDS = ("func", "fn", "function", "coroutine", "async_fn", "f")
 _BODY_METHODS = (("_run", "_arun"), ("forward",), ("run", "run_async"), ("execute",), ("__call__",))
-_HOLDS_TOOLS = re.compile(
+HOLDS_TOOLS = re.compile(
     r"(\w*_)?(tools|tool_?(map|mapping|table|list|registry|functions|funcs|fns|handlers|impls|dispatch)|tools_by_name"
     r"|available_functions|known_actions)",
     re.IGNORECASE,
 )
-_SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema"}
+SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema", "parametersJsonSchema"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")
 
 
@@ -178,7 +178,7 @@ def _by_position(call: ast.Call, scope: Scope) -> Iterator[_Binding]:
     for callee in _bodies(call.func, scope):
         parameters = [name for name in callee.parameters if name not in ("self", "cls")]
         for parameter, argument in zip(parameters, call.args, strict=False):
-            if _HOLDS_TOOLS.fullmatch(parameter):
+            if HOLDS_TOOLS.fullmatch(parameter):
                 yield from _by_membership(argument, scope)
 
 
@@ -208,7 +208,7 @@ def _bindings(scope: Scope) -> Iterator[_Binding]:
                 ast.keyword(arg=str(holder), value=value)
                 | ast.Assign(targets=[ast.Name(id=holder) | ast.Attribute(attr=holder)], value=value)
                 | ast.AnnAssign(target=ast.Name(id=holder), value=ast.expr() as value)
-            ) if _HOLDS_TOOLS.fullmatch(holder):
+            ) if HOLDS_TOOLS.fullmatch(holder):
                 yield from _by_membership(value, scope)
             case (
                 ast.If(test=ast.Compare(ops=[ast.Eq()], comparators=[ast.Constant(value=str(name))]), body=block)
@@ -222,7 +222,7 @@ def _described_names(scope: Scope) -> Iterator[str | None]:
     for node in scope.nodes:
         if isinstance(node, ast.Dict):
             entries = {getattr(key, "value", None): value for key, value in zip(node.keys, node.values, strict=True)}
-            if not _SCHEMA_KEYS.isdisjoint(entries):
+            if not SCHEMA_KEYS.isdisjoint(entries):
                 yield _text(entries.get("name"), scope)
 
 

@@ -17,6 +17,7 @@ from studio.agents.processes import AgentProcess, conversation_variables
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import Trial
 from studio.domain.values import Json
+from studio.loading.node_tool_search import ToolSearch, search_in
 from studio.models.live import load_transport_ahead
 
 
@@ -27,6 +28,7 @@ class _Target:
         self._has_started = False
         self._schemas = ToolSchemas(run)
         run.log = connection.conversation.log
+        connection.calls.tools_in_source = lambda: self._source().declared
         run.handlers |= {"declare": self._declare, "call": self._call, "report": connection.calls.report}
         run.handlers["schemas"] = lambda described: connection.serve(self._check_mocks(described))
 
@@ -53,6 +55,18 @@ class _Target:
         running = partial(self._run_tool, name, args, delegates)
         return await connection.serve(connection.relay.run_tool(name, args, running))
 
+    def _source(self) -> ToolSearch:
+        """Only Node knows which files an import names, so these are the ones that it has read."""
+        return search_in(self._connection.conversation.case.suite.project.root, self._run.journal.paths_read())
+
+    def _refuse_stale_functions(self) -> None:
+        suite = self._connection.conversation.case.suite
+        source = self._source() if suite.definitions else None
+        for each in suite.definitions:
+            if source and (rival := source.runs_in_place_of(each.tool, each.name)):
+                message = f"the tool `{each.tool}` runs `{rival}`, which does not call `{each.name}`. Name that"
+                raise SourceError(message, suite.source.at_path("agent", "tools", each.tool, "function"))
+
     async def say(self, text: str, files: list[Json]) -> str | None:
         conversation = self._connection.conversation
         suite = conversation.case.suite
@@ -61,6 +75,7 @@ class _Target:
             self._declare({"replaced": [each.tool for each in suite.definitions]})
             await self._run.call(suite.export.name, "start", suite.export.path, suite.export.name)
             self._has_started = True
+            self._refuse_stale_functions()
         turn = {"text": text, "files": files, "approve": conversation.case.approval_in(conversation.turn.index)}
         output: str | None = await self._run.call(suite.export.name, "turn", turn)
         return output

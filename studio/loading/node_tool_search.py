@@ -1,0 +1,165 @@
+"""Finds the functions behind the tools of a hand-written loop in TypeScript or JavaScript."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from studio.loading.discovery import relative
+from studio.loading.javascript import text_of, walk
+from studio.loading.node_sources import IS_CODE, Source, bare, entries, field, names_in, source_at
+from studio.loading.tool_search import HOLDS_TOOLS, SCHEMA_KEYS, name_key
+
+_BODY_KEYS = ("execute", "run", "handler", "function", "func", "fn")
+_NAMES = ("identifier", "shorthand_property_identifier", "member_expression")
+_DEFINITIONS = ("variable_declarator", "function_declaration", "class_declaration", "method_definition", "pair")
+
+
+class _Binding(NamedTuple):
+    name: str
+    code: Node
+    """What runs for a tool of that name: an entry of a table, or a branch."""
+    source: Source
+
+
+def _is_a_frameworks(table: Node, source: Source) -> bool:
+    """It is given to a library's function, as in `tool({name, parameters, execute})`."""
+    call = table.parent and table.parent.parent
+    maker = call and (field(call, "function") or field(call, "constructor"))
+    specifier, _ = source.imports.get(maker or "", (".", ""))
+    return "execute" in entries(table) and re.match(r"[./~#]|@/", specifier) is None
+
+
+def _by_object(table: Node, source: Source) -> Iterator[_Binding]:
+    found = entries(table)
+    if "name" in found and found["name"].type == "string":
+        if not _is_a_frameworks(table, source):
+            yield from (_Binding(text_of(found["name"]), found[key], source) for key in _BODY_KEYS if key in found)
+        return
+    for name, value in found.items():
+        inner = entries(value)
+        yield _Binding(name, next((inner[key] for key in _BODY_KEYS if key in inner), value), source)
+
+
+def _bindings(source: Source) -> Iterator[_Binding]:
+    for node in source.nodes:
+        if node.type == "object":
+            yield from _by_object(node, source)
+        elif node.type == "switch_case":
+            yield _Binding(field(node, "value"), node, source)
+        elif node.type in ("if_statement", "ternary_expression"):
+            compared = re.search(r"""===?\s*["']([^"']+)["']""", field(node, "condition"))
+            if compared and (branch := node.child_by_field_name("consequence")):
+                yield _Binding(compared[1], branch, source)
+
+
+def _tool_names(source: Source) -> Iterator[str]:
+    """Those in schemas that are written by hand, and in a table that is named for holding tools."""
+    for node in source.nodes:
+        found = entries(node)
+        if "name" in found and found["name"].type == "string" and not SCHEMA_KEYS.isdisjoint(found):
+            if not _is_a_frameworks(node, source):
+                yield text_of(found["name"])
+        elif node.type == "variable_declarator" and HOLDS_TOOLS.fullmatch(field(node, "name")):
+            table = node.child_by_field_name("value")
+            yield from entries(bare(table)) if table else ()
+
+
+class ToolSearch:
+    def __init__(self, root: str, sources: tuple[Source, ...]) -> None:
+        self._root = root
+        self._sources = sources
+        self._functions = {
+            f"{relative(source.path, root)}#{name}": node
+            for source in sources
+            for name, node in source.functions.items()
+        }
+        self._bindings = [binding for source in sources for binding in _bindings(source)]
+
+    def _called(self, expression: str, source: Source) -> list[str]:
+        """The functions that a name in this file may stand for."""
+        first, *rest = expression.split(".")
+        own = f"{relative(source.path, self._root)}#{expression}"
+        if own in self._functions:
+            return [own]
+        if not rest and first not in source.imports:
+            return []
+        endings = (f"#{rest[-1]}", f".{rest[-1]}") if rest else f"#{source.original(first)}"
+        found = [each for each in self._functions if each.endswith(endings)]
+        module = re.sub(r"^[@~#.]*(/\.\.)*/|\.[cm]?[jt]s$", "", source.imports.get(first, ("", ""))[0])
+        return [each for each in found if re.search(rf"(^|/){re.escape(module)}[./]", each)] or found
+
+    def _bodies(self, binding: _Binding) -> list[str]:
+        name, code, source = binding
+        if code.type in _NAMES:
+            return self._called(text_of(code), source)
+        passed_on = code.child_by_field_name("arguments")
+        is_wrapped = passed_on and len(passed_on.named_children) == 1
+        for each, function in source.functions.items():
+            if function == code or (is_wrapped and function.parent == passed_on):
+                return [f"{relative(source.path, self._root)}#{each}"]
+        if code.type == "object" or (passed_on and "execute" in names_in(code)):
+            return []
+        calls = [field(node, "function") for node in walk(code) if node.type == "call_expression"]
+        called = list(dict.fromkeys(body for call in calls for body in self._called(call, source)))
+        return [body for body in called if name_key(name) in name_key(body.rpartition("#")[2])]
+
+    def bound_to(self, tool: str) -> list[str]:
+        return sorted({body for each in self._bindings if each.name == tool for body in self._bodies(each)})
+
+    def _is_a_frameworks(self, reference: str) -> bool:
+        """LangChain's `tool(function, options)` is named like a function in a wrapper."""
+        call = (arguments := self._functions[reference].parent) and arguments.parent
+        return call is not None and field(call, "function") == "tool"
+
+    @cached_property
+    def declared(self) -> dict[str, list[str]]:
+        """Each name that these files evidently declare as a tool, with the `FILE#name` of the functions behind it."""
+        names = dict.fromkeys(name for source in self._sources for name in _tool_names(source))
+        found = {name: [body for body in self.bound_to(name) if not self._is_a_frameworks(body)] for name in names}
+        return {name: bodies for name, bodies in found.items() if bodies}
+
+    def propose(self, tool: str) -> str | None:
+        """None unless just one function fits."""
+        alike = [each for each in self._functions if name_key(re.split("[#.]", each)[-1]) == name_key(tool)]
+        candidates = self.bound_to(tool) or alike
+        return candidates[0] if len(candidates) == 1 else None
+
+    @cached_property
+    def _uses(self) -> dict[str, set[str]]:
+        """For each name, those that occur in anything that is defined or imported under it."""
+        uses: dict[str, set[str]] = {}
+        for source in self._sources:
+            for local in source.imports:
+                uses.setdefault(local, set()).add(source.original(local))
+            for node in source.nodes:
+                if node.type == "export_specifier":
+                    uses.setdefault(field(node, "alias"), set()).add(field(node, "name"))
+                elif node.type in (*_DEFINITIONS, "public_field_definition", "assignment_expression"):
+                    name = field(node, "name") or field(node, "key") or field(node, "left").rpartition(".")[2]
+                    uses.setdefault(name, set()).update(names_in(node))
+        return uses
+
+    def runs_in_place_of(self, tool: str, function: str) -> str | None:
+        """The function that the tool evidently runs, if that cannot lead to the one with this name."""
+        bodies = self.bound_to(tool)
+        if not bodies or any(body.endswith(f"#{function}") for body in bodies):
+            return None
+        code = [each.code for each in self._bindings if each.name == tool]
+        reached = set().union(*map(names_in, [*code, *(self._functions[body] for body in bodies)]))
+        waiting = list(reached)
+        while waiting:
+            new = self._uses.get(waiting.pop(), set()) - reached
+            reached |= new
+            waiting += new
+        return None if function.rpartition(".")[2] in reached else bodies[0]
+
+
+_search = lru_cache(maxsize=16)(ToolSearch)
+
+
+def search_in(root: str, paths: Iterable[str]) -> ToolSearch:
+    sources = [source_at(path) for path in sorted(paths) if IS_CODE.fullmatch(path)]
+    return _search(root, tuple(source for source in sources if source.root.children))
