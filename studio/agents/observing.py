@@ -169,7 +169,8 @@ class Journal:
             self._files.note_missed_change(path, dependent)
 
     def paths_read(self) -> list[str]:
-        self.catch_up()
+        if not self._file.closed:
+            self.catch_up()
         return list(self._stamps)
 
     def is_current(self) -> bool:
