@@ -130,6 +130,8 @@ class AgentCalls:
         self.on_real_tools: Callable[[bool], None] = lambda are_running: None
         """Hears whether any tool in `passthrough` may be running."""
         self._real: list[ToolCall] = []
+        self.own_tools: dict[str, Tool] = {}
+        """With the schemas that the agent's code gives them, where its host reports those."""
         self.tools_in_source = conversation.case.suite.tools_in_source
 
     def _set_running(self, event: ToolCall, is_running: bool) -> None:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from studio.attaching.stand_in import calling_reply
+from studio.attaching.stand_in import calling_reply, filled
 from studio.attaching.suite_draft import SuiteDraft
 from studio.attaching.survey import SeenTool, Survey
 from studio.domain.results import FixtureResult
+from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, dumps
 
 _MOST_TRIES = 3
@@ -19,11 +20,15 @@ class FirstFixture(NamedTuple):
     """None if it was not run, since a function that only looks like the tool may leave the real one to run."""
 
 
+def _response(tool: SeenTool, survey: Survey) -> Json:
+    own = survey.sighting.own_tools.get(tool.name)
+    if own and own.output_schema:
+        return filled(skeleton_at(own.output_schema), "example")
+    return survey.source.result_for(tool.proposed or tool.named or next(iter(survey.source.bodies_of(tool.name)), None))
+
+
 def _mocks(tools: list[SeenTool], survey: Survey) -> dict[str, Json]:
-    bodies = {
-        tool.name: tool.proposed or tool.named or next(iter(survey.source.bodies_of(tool.name)), None) for tool in tools
-    }
-    return {name: {"response": survey.source.result_for(body)} for name, body in bodies.items()}
+    return {tool.name: {"response": _response(tool, survey)} for tool in tools}
 
 
 def _candidates(survey: Survey) -> Iterator[FirstFixture]:

@@ -22,6 +22,7 @@ from studio.domain.events import SCRIPTED, ToolCall
 from studio.domain.messages import Call, Message
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial, new_thread_id
+from studio.domain.suite import Tool
 from studio.domain.values import Json
 from studio.engine.conversation import Conversation
 from studio.engine.turn_loop import FixedUser, converse
@@ -47,6 +48,7 @@ class Sighting:
     model: str | None = None
     """The first that it asked for, as `provider:name`."""
     declared: Declaration = field(default_factory=Declaration)
+    own_tools: dict[str, Tool] = field(default_factory=dict)
     called_by_code: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     hosts_to_allow: list[str] = field(default_factory=list)
@@ -131,6 +133,7 @@ class Rehearsal:
             finally:
                 await gateway.close()
         sighting.called_by_code = [event.name for event in trial.events if isinstance(event, ToolCall)]
+        sighting.own_tools = stand_in.calls.own_tools
         sighting.files = list(observation.digests)
         refused = observation.refused_hosts
         sighting.problems = [observation.refusals[host].problem(case, False) for host in refused] or sighting.problems

@@ -49,15 +49,15 @@ def _protocol_of(request: AgentRequest) -> _TextProtocol | None:
     return next((protocol for protocol in _TEXT_PROTOCOLS if re.search(protocol.sign, prompt)), None)
 
 
-def _filled(value: Json, text: str) -> Json:
+def filled(value: Json, text: str) -> Json:
     if isinstance(value, dict):
-        return {key: _filled(each, text) for key, each in value.items()}
+        return {key: filled(each, text) for key, each in value.items()}
     return text if value == "TODO" else value
 
 
 def _example(schema: Json, text: str) -> Json:
     with suppress(Invalid):
-        return _filled(skeleton_at(Schema(schema)), text)
+        return filled(skeleton_at(Schema(schema)), text)
     return {}
 
 

@@ -23,7 +23,7 @@ from studio.loading.files import Dependent, FileTracker, decode_text
 from studio.loading.fixtures import tier_routes
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.project import LoadedProject
-from studio.loading.references import is_python_name
+from studio.loading.references import is_export, is_python_name
 from studio.loading.routes import ModelChoice
 from studio.loading.suites import agent_part, load_suite
 
@@ -45,10 +45,10 @@ class _Agent(NamedTuple):
 
 
 def _runs_code(written: Json) -> bool:
-    """Whether an agent of this suite.yaml may: it is the user's own, or it names a schema or a config in Python."""
+    """Whether an agent of this suite.yaml may: it is the user's own, or it names a schema or a config in code."""
     if isinstance(written, dict):
         return any(key in written for key in CODE_KEYS) or any(map(_runs_code, _without_models(written)))
-    return isinstance(written, str) and is_python_name(written)
+    return isinstance(written, str) and (is_python_name(written) or is_export(written))
 
 
 def _without_models(written: dict[str, Json]) -> list[Json]:
@@ -224,7 +224,7 @@ class OtherAgents:
         is_unknown = any(is_within(working, each) for each in self.version.unknown)
         if (must_be_versioned or is_unknown) and os.path.isfile(real) and self.version.lacks(working):
             message = f"the agent uses {name}, which git does not track, so the revision has no version of it"
-            raise Refusal(f"{message}. If it is built, have `command` run the source")
+            raise Refusal(f"{message}. If it is built, have the agent import or run the source")
         if real in self.version.changed_files:
             message = f"the agent read the working tree's {name}, by an absolute path, a link or an installed package"
             raise Refusal(f"{message}, so it would be compared with itself")

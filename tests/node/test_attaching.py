@@ -1,6 +1,7 @@
 """`studio init` and `studio attach` in a TypeScript project."""
 
 import json
+import shutil
 
 import pytest
 import yaml
@@ -44,8 +45,9 @@ TOOLS = """
 
 @pytest.fixture
 def app(tmp_path, monkeypatch):
-    project = Project.__new__(Project)
-    project.root = tmp_path
+    project = Project(tmp_path)
+    shutil.rmtree(tmp_path / "suites")
+    (tmp_path / "studio.yaml").unlink()
     project.write("package.json", "{}")
     monkeypatch.chdir(tmp_path)
     yield project
@@ -84,9 +86,11 @@ def test_a_tool_that_is_called_through_text_is_withheld(app):
         import { payBack } from './tools'
         const toolHandlers = { refund: payBack }
         export async function chat(messages) {
-          const body = JSON.stringify({ model: 'm', messages: [{ role: 'system', content: 'Say refund.' }, ...messages] })
+          messages.unshift({ role: 'system', content: 'Say refund.' })
+          const body = JSON.stringify({ model: 'm', messages })
+          const url = process.env.OPENAI_BASE_URL + '/chat/completions'
           const headers = { authorization: 'Bearer ' + process.env.OPENAI_API_KEY }
-          const reply = await fetch(process.env.OPENAI_BASE_URL + '/chat/completions', { method: 'POST', headers, body })
+          const reply = await fetch(url, { method: 'POST', headers, body })
           await toolHandlers[(await reply.json()).choices[0].message.content]({})
           return 'Done.'
         }

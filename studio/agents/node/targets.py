@@ -28,6 +28,7 @@ class _Target:
         self._has_started = False
         self._schemas = ToolSchemas(run)
         run.log = connection.conversation.log
+        connection.calls.own_tools = self._schemas.tools
         connection.calls.tools_in_source = lambda: self._source().declared
         run.handlers |= {"declare": self._declare, "call": self._call, "report": connection.calls.report}
         run.handlers["schemas"] = lambda described: connection.serve(self._check_mocks(described))
