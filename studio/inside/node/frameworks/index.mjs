@@ -1,6 +1,7 @@
 // One module for each framework. It replaces the bodies of the framework's tools, and takes its agents through turns.
 
 import { Misuse } from "../run.mjs";
+import agentsSdk from "./agents_sdk/index.mjs";
 import plain from "./plain.mjs";
 
 /** @typedef {import("../run.mjs").Run} Run */
@@ -25,7 +26,7 @@ import plain from "./plain.mjs";
  */
 
 /** The first that can drive a target does. @type {Framework[]} */
-const FRAMEWORKS = [plain];
+const FRAMEWORKS = [agentsSdk, plain];
 
 /** @param {string} specifier @param {any} exports @param {(specifier: string) => any} load */
 export function adapt(specifier, exports, load) {
