@@ -51,13 +51,13 @@ function report(run, { passthrough }, outcome) {
   run.tell(run.ask("report", { passthrough, ...outcome }));
 }
 
-/** @param {Run} run @param {any} answer @param {() => any} real */
-function runForReal(run, answer, real) {
+/** @param {Run} run @param {any} answer @param {() => any} real @param {(error: any) => boolean} [isPause] */
+function runForReal(run, answer, real, isPause) {
   /** @param {unknown} result */
   const done = (result) => (report(run, answer, { result: plain(result) }), result);
   /** @param {unknown} error */
   const failed = (error) => {
-    report(run, answer, { error: String(error) });
+    report(run, answer, isPause?.(error) ? { paused: true } : { error: String(error) });
     throw error;
   };
   try {
@@ -71,11 +71,13 @@ function runForReal(run, answer, real) {
 /**
  * The mock's result. `real` is called only for a tool in `passthrough`.
  * With `delegates` the tool is another agent, so `real` is also called if the fixture has no mock for it.
- * @param {Run} run @param {string} name @param {unknown} args @param {() => any} real @param {{delegates?: boolean}} [options]
+ * `isPause` tells what `real` throws when it stops at a request for approval.
+ * @param {Run} run @param {string} name @param {unknown} args @param {() => any} real
+ * @param {{delegates?: boolean, isPause?: (error: any) => boolean}} [options]
  */
-export async function answer(run, name, args, real, { delegates = false } = {}) {
+export async function answer(run, name, args, real, { delegates = false, isPause } = {}) {
   const given = await run.ask("call", name, plain(args ?? {}), delegates);
-  if ("passthrough" in given) return runForReal(run, given, real);
+  if ("passthrough" in given) return runForReal(run, given, real, isPause);
   if ("type" in given) throw new (await errorClass(run, given.type))(given.error);
   if ("error" in given) throw new Error(given.error);
   return asReturned(run, name, given.result);

@@ -2,6 +2,7 @@
 
 import { Misuse } from "../run.mjs";
 import agentsSdk from "./agents_sdk/index.mjs";
+import langchain from "./langchain/index.mjs";
 import plain from "./plain.mjs";
 
 /** @typedef {import("../run.mjs").Run} Run */
@@ -26,7 +27,7 @@ import plain from "./plain.mjs";
  */
 
 /** The first that can drive a target does. @type {Framework[]} */
-const FRAMEWORKS = [agentsSdk, plain];
+const FRAMEWORKS = [agentsSdk, langchain, plain];
 
 /** @param {string} specifier @param {any} exports @param {(specifier: string) => any} load */
 export function adapt(specifier, exports, load) {
