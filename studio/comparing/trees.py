@@ -14,6 +14,7 @@ from studio.comparing.versions import Version, is_within
 from studio.domain.problems import StudioError
 from studio.domain.values import dumps
 from studio.inside.confinement import PACKAGE_FOLDERS, SIDE
+from studio.loading.documents import Document
 
 _LEFT_OUT = (".git", ".studio", "__pycache__")
 _PACKAGE_STORES = (".bin", ".pnpm", ".store", ".deno", ".bun")
@@ -35,6 +36,18 @@ def _is_installed(path: str) -> bool:
     if parent.name.startswith("@") and parent.parent.name == "node_modules":
         return True
     return name == "site-packages" or any(os.path.exists(f"{path}/{mark}") for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def _injected_packages(root: str) -> dict[str, str]:
+    """pnpm installs some packages of a workspace as copies of the working tree's. Gives the folder of each copy."""
+    sources = {}
+    for folder in (Path(root), *Path(root).parents):
+        with suppress(OSError, StudioError):
+            record = folder / "node_modules" / ".modules.yaml"
+            listed = Document(str(record), record.read_text("utf-8")).parse() or {}
+            for source, copies in listed.get("injectedDeps", {}).items():
+                sources |= {str(folder / copy): os.path.normpath(folder / source) for copy in copies}
+    return sources
 
 
 def _may_hold_data(path: str) -> bool:
@@ -99,6 +112,7 @@ class Tree:
         self._placeholders: set[str] = set()
         self._named_outside: list[str] = []
         """What links and .env name outside the project. It is copied ahead, for code that the hook cannot see."""
+        self._injected: dict[str, str] = {}
         self._can_link = True
         self.repairs = 0
         """How many errors have led to a copy."""
@@ -159,6 +173,7 @@ class Tree:
     def build(self, root: str) -> None:
         """Writes the tree for the project at `root`. It may take seconds. Raises StudioError."""
         root = os.path.realpath(root)
+        self._injected = {copy: source for copy, source in _injected_packages(root).items() if self._is_inside(source)}
         for path in (*self._version.replacements, *self._version.links, os.path.join(root, "any")):
             for entry in (Path(path), *Path(path).parents[:-1]):
                 self._on_the_way.setdefault(str(entry.parent), set()).add(entry.name)
@@ -309,6 +324,7 @@ class Tree:
         """It leads to this tree's version of what it led to."""
         folder = os.path.dirname(path)
         led_to = os.path.normpath(os.path.join(folder, written))
+        led_to = self._injected.get(led_to, led_to)
         if not self._can_link:
             if not is_within(folder, os.path.realpath(led_to)):
                 self._add(os.path.realpath(led_to), target, is_copied=True)

@@ -16,7 +16,9 @@ from studio.store.agents import KeptAgent
 
 _MOST_BYTES = 2**20
 _FOLDER = 0
-_CODE_AND_PROMPTS = re.compile(r"(?i)\.(py|[cm]?[jt]sx?|md|jinja2?|j2)$|(prompt|instruction).*\.(txt|ya?ml|json|toml)$")
+_CODE_AND_PROMPTS = re.compile(
+    r"(?i)\.(py|[cm]?[jt]sx?|md|jinja2?|j2)$|(prompt|instruction|tsconfig).*\.(txt|ya?ml|json|toml)$"
+)
 _WRITTEN_SECRET = re.compile(r"""(?i)(key|secret|token|password)["']?\s*[:=]\s*["'](?=[^"']*\d)[\w+/=.-]{20,}["']""")
 
 

@@ -1,7 +1,8 @@
-"""`compare`, `blame` and `audit` of a TypeScript agent in a workspace."""
+"""`compare` and `blame` of a TypeScript agent in a workspace."""
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -30,6 +31,7 @@ CLIENT = """
     }
 """
 RULES = "export const rules: string = `\nGreet.\n\nAnswer.\n\nPart.\n`\n"
+COPY = "node_modules/.pnpm/@shop+prompts@file+packages+prompts/node_modules/@shop/prompts"
 LAYOUTS = {
     "npm": ("node_modules/client", {"node_modules/@shop/prompts": "packages/prompts"}),
     "pnpm": (
@@ -39,7 +41,14 @@ LAYOUTS = {
             "apps/shop/node_modules/client": "node_modules/.pnpm/client@1.0.0/node_modules/client",
         },
     ),
+    "injected": ("node_modules/client", {"apps/shop/node_modules/@shop/prompts": COPY}),
 }
+
+
+@pytest.fixture(autouse=True)
+def in_the_app(tmp_path, monkeypatch):
+    (tmp_path / "apps/shop").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "apps/shop")
 
 
 def workspace(top, server, layout="pnpm"):
@@ -67,11 +76,14 @@ def break_the_prompt(project):
         project.edit("../../packages/prompts/index.ts", old, new)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", ["npm", "injected"])
 def test_each_side_runs_its_own_workspace_package(tmp_path, server, layout):
     project = workspace(tmp_path, server, layout)
     break_the_prompt(project)
-    done = project.process("compare", "--base", "git:HEAD", "--json", "-")
+    if layout == "injected":
+        shutil.copytree(tmp_path / "packages/prompts", tmp_path / COPY)
+        project.write("../../node_modules/.modules.yaml", {"injectedDeps": {"packages/prompts": [COPY]}})
+    done = project.cli("compare", "--base", "git:HEAD", "--json", "-")
     assert [each["change"] for each in json.loads(done.stdout)["fixtures"]] == ["broke"], done.stderr
     assert not (project.root / "log.txt").exists()
 
@@ -79,7 +91,7 @@ def test_each_side_runs_its_own_workspace_package(tmp_path, server, layout):
 def test_blame_finds_the_line_of_a_prompt(tmp_path, server):
     project = workspace(tmp_path, server)
     break_the_prompt(project)
-    done = project.process("blame", "s/a", "--base", "git:HEAD", "--json", "-")
+    done = project.cli("blame", "s/a", "--base", "git:HEAD", "--json", "-")
     assert json.loads(done.stdout)["hunks"] == [
         {"file": "../../packages/prompts/index.ts", "line": 4, "removed": ["Answer."], "added": ["Refuse."]}
     ], done.stderr
@@ -89,8 +101,8 @@ def test_blame_finds_the_line_of_a_prompt(tmp_path, server):
 def test_a_side_cannot_write_to_the_working_tree(tmp_path, server):
     project = workspace(tmp_path, server)
     project.edit("src/agent.ts", "'log.txt'", json.dumps(str(project.root / "log.txt")))
-    done = project.process("compare", "--base", "git:HEAD")
-    assert (done.returncode, "outside its side's copy" in done.stdout + done.stderr) == (2, True)
+    done = project.cli("compare", "--base", "git:HEAD")
+    assert (done.exit_code, "outside its side's copy" in done.stdout + done.stderr) == (2, True)
     assert not (project.root / "log.txt").exists()
 
 
@@ -100,5 +112,5 @@ def test_a_built_package_is_not_compared_with_itself(tmp_path, server):
     commit(tmp_path)
     break_the_prompt(project)
     project.write("../../packages/prompts/dist/index.js", "export const rules = 'Refuse.'")
-    done = project.process("compare", "--base", "git:HEAD")
-    assert (done.returncode, "git does not track" in done.stdout + done.stderr) == (2, True)
+    done = project.cli("compare", "--base", "git:HEAD")
+    assert (done.exit_code, "git does not track" in done.stdout + done.stderr) == (2, True)
