@@ -207,6 +207,9 @@ def as_function(code: str, drops_unused_imports: bool) -> Json:
 
 
 def _own_name(node: Node) -> str:
+    if node.type == "object" and node.parent and node.parent.type == "array":  # `[{name: "ship", run() {…}}]`
+        names = [each.child_by_field_name("value") for each in node.named_children if _own_name(each) == "name"]
+        return next((text_of(name) for name in names if name and name.type == "string"), "")
     if node.type in _NAMING:
         return text_of(node.child_by_field_name(_NAMING[node.type])).removeprefix("module.").removeprefix("exports.")
     if node.type in (

@@ -32,6 +32,10 @@ def _is_a_frameworks(table: Node, source: Source) -> bool:
     return "execute" in entries(table) and re.match(r"[./~#]|@/", specifier) is None
 
 
+def _lists_all(table: Node) -> bool:
+    return table.type == "object" and all(each.type != "spread_element" for each in table.children)
+
+
 def _by_object(table: Node, source: Source) -> Iterator[_Binding]:
     found = entries(table)
     if "name" in found and found["name"].type == "string":
@@ -107,7 +111,23 @@ class ToolSearch:
         return [body for body in called if name_key(name) in name_key(body.rpartition("#")[2])]
 
     def bound_to(self, tool: str) -> list[str]:
-        return sorted({body for each in self._bindings if each.name == tool for body in self._bodies(each)})
+        bodies = {body for each in self._bindings if each.name == tool for body in self._bodies(each)}
+        if self._looks_up_by_name:
+            bodies |= {each for each in self._functions if each.endswith((f"#{tool}", f".{tool}"))}
+        return sorted(bodies)
+
+    @cached_property
+    def _looks_up_by_name(self) -> bool:
+        """As `tools[call.name]` does, in a module or an instance, which no table lists."""
+        values = [pair for source in self._sources for pair in source.values.items()]
+        tables = {name for name, value in values if _lists_all(value)}
+        return any(
+            node.type == "subscript_expression"
+            and re.search(r"(?i)name|tool|action", field(node, "index"))
+            and field(node, "object") not in tables
+            for source in self._sources
+            for node in source.nodes
+        )
 
     def _is_a_frameworks(self, reference: str) -> bool:
         """LangChain's `tool(function, options)` is named like a function in a wrapper."""

@@ -114,6 +114,8 @@ DESCRIBED = "const offered = [{ name: 'get_order', input_schema: {} }]\n"
         ("function f(n) { switch (n) { case 'get_order': log(); return db.getOrder(1) } }", "db.js#Db.getOrder"),
         ("import { find as load } from './db'\nconst all = [{ name: 'get_order', run: load }]", "db.js#find"),
         ("const { find } = require('./db')\nconst run = { 'get_order': find }", "db.js#find"),
+        ("const all = [{ name: 'get_order', run() {} }, { name: 'pay', run() {} }]", "a.ts#all.get_order.run"),
+        ("function get_order() {}\nconst icons = { get_order: () => 1 }\nthis[call.name]()", None),
         ("const one = { get_order() {} }, other = { get_order() {} }", None),
     ],
 )
