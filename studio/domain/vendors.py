@@ -35,6 +35,7 @@ VENDORS = {
         "https://api.anthropic.com/v1", "messages", ("ANTHROPIC_API_KEY",), schema_with_tools=True, other_apis=("chat",)
     ),
     "openrouter": Vendor("https://openrouter.ai/api/v1", key_variables=("OPENROUTER_API_KEY",)),
+    "vercel": Vendor("https://ai-gateway.vercel.sh/v1", key_variables=("AI_GATEWAY_API_KEY",)),
     "ollama": Vendor("http://127.0.0.1:11434/v1", free=True),
     "llamacpp": Vendor("http://127.0.0.1:8080/v1", free=True, other_apis=("responses", "messages")),
 }

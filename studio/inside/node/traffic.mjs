@@ -1,6 +1,7 @@
 // Sends every model request to the gateway, since many clients read no variable for their address.
 
 import current from "./current.cjs";
+import { askThroughChat, VERCEL_PATH } from "./frameworks/ai_sdk/vercel_gateway.mjs";
 
 const WITH_MODEL_IN_BODY = /\/(chat\/completions|responses|messages|messages\/count_tokens|embeddings|moderations)$/;
 const GEMINI =
@@ -26,10 +27,11 @@ export function routeModelRequests() {
   globalThis.fetch = async (input, options) => {
     const run = current.runs.getStore();
     const url = new URL(input instanceof Request ? input.url : String(input));
-    const mayBeAModels = WITH_MODEL_IN_BODY.test(url.pathname) || GEMINI.test(url.pathname);
+    const mayBeAModels = [WITH_MODEL_IN_BODY, GEMINI, VERCEL_PATH].some((path) => path.test(url.pathname));
     const [gateway, token] = run?.variables.STUDIO_TOOLS_URL?.split("/tools/") ?? [];
     if (!run || !token || !mayBeAModels) return fetch(input, options);
     const request = new Request(input, options);
+    if (request.headers.has("ai-gateway-protocol-version")) return askThroughChat(run, request);
     const path = request.method === "POST" && (await gatewayPath(url, request));
     if (!path) return fetch(request);
     // A client that a library keeps may hold the token of an earlier conversation.

@@ -3,7 +3,9 @@
 import { Misuse } from "../run.mjs";
 import agentsSdk from "./agents_sdk/index.mjs";
 import langchain from "./langchain/index.mjs";
+import aiSdk from "./ai_sdk/index.mjs";
 import plain from "./plain.mjs";
+import routes from "./routes.mjs";
 
 /** @typedef {import("../run.mjs").Run} Run */
 /** @typedef {{value: any, rest: string[], path: string}} Named An export, the names that follow it, and its file. */
@@ -27,7 +29,7 @@ import plain from "./plain.mjs";
  */
 
 /** The first that can drive a target does. @type {Framework[]} */
-const FRAMEWORKS = [agentsSdk, langchain, plain];
+const FRAMEWORKS = [agentsSdk, langchain, aiSdk, routes, plain];
 
 /** @param {string} specifier @param {any} exports @param {(specifier: string) => any} load */
 export function adapt(specifier, exports, load) {
