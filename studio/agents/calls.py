@@ -192,7 +192,7 @@ class AgentCalls:
         written = f'"{function}"' if function else "FILE#name" if suite.export else "module:name"
         fix = f"Name its function under `tools`, as `{name}: {{function: {written}}}`"
         if suite.agent.command:
-            fix = "Have the agent take its results from STUDIO_TOOLS_URL (for JavaScript, run `studio js-tools`)"
+            fix = "Have the agent take its results from STUDIO_TOOLS_URL (in JavaScript, name it as a `target` instead)"
         return f"{fix}, or list it in `passthrough` to let it run for real"
 
     def admit_text(self, messages: list[Message], instructions: str, reply: str) -> None:

@@ -1,4 +1,4 @@
-"""The suites, themes and JavaScript module that come with the studio."""
+"""The suites and themes that come with the studio."""
 
 from pathlib import Path
 
@@ -11,9 +11,3 @@ def bundled(name: str) -> Path:
     if packaged.is_dir():
         return packaged / name
     return _PACKAGE.parent / name
-
-
-def javascript_files(module: Path) -> dict[Path, bytes]:
-    """The module that wraps a JavaScript agent's tools, and its types, by where each is to be written."""
-    source = _PACKAGE / "authoring/javascript/studio-tools.mjs"
-    return {module.with_suffix(suffix): source.with_suffix(suffix).read_bytes() for suffix in (".mjs", ".d.mts")}

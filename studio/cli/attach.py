@@ -44,7 +44,7 @@ def _describe(tool: SeenTool, is_a_command: bool) -> str:
     if tool.proposed:
         return f"{text}; proposed: {tool.proposed}" + ("" if tool.is_evident else " (a guess, so check it)")
     if is_a_command:
-        return f"{text}; have it take its results from STUDIO_TOOLS_URL (`studio js-tools`)"
+        return f"{text}; have it take its results from STUDIO_TOOLS_URL"
     return f"{text}; name its `function` under `tools`, or list it in `passthrough`"
 
 

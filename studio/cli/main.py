@@ -259,19 +259,6 @@ def schema(folder: str | None) -> None:
     write_schemas(folder)
 
 
-@commands.command("js-tools")
-@click.argument("file", required=False, type=click.Path(dir_okay=False))
-@click.option("--force", is_flag=True, help="Replace files that differ.")
-def js_tools(file: str | None, force: bool) -> None:
-    """Write the module that mocks a JavaScript agent's tools.
-
-    It goes to FILE, or to studio-tools.mjs in the project, with its types beside it.
-    """
-    from studio.cli.writing import write_javascript
-
-    write_javascript(file, force)
-
-
 @commands.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @click.option("--suite", required=True, type=_FOLDER, help="The suite's folder, such as suites/support.")

@@ -1,4 +1,4 @@
-"""`studio init`, `schema`, `js-tools` and `import`."""
+"""`studio init`, `schema` and `import`."""
 
 import os
 import shlex
@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from studio.authoring.bundled import javascript_files
 from studio.authoring.editor_schemas import FOLDER, schema_files
 from studio.authoring.new_suite import create_suite
 from studio.authoring.saving import replace_atomically, write_new
@@ -71,22 +70,6 @@ def write_schemas(folder: str | None) -> None:
     for path, data in schema_files(target).items():
         replace_atomically(path, data)
         _printer.say(f"wrote {os.path.relpath(path)}")
-
-
-def write_javascript(file: str | None, force: bool) -> None:
-    module = Path(file or project_root(Path.cwd()) / "studio-tools.mjs")
-    if module.suffix != ".mjs":
-        raise StudioError(f"{file} should end in .mjs")
-    files = javascript_files(module)
-    for path, data in files.items():
-        if not force and path.exists() and path.read_bytes() != data:
-            raise StudioError(
-                f"{os.path.relpath(path)} has been changed, or is from another version. Pass --force to replace it"
-            )
-    for path, data in files.items():
-        replace_atomically(path, data)
-        _printer.say(f"wrote {os.path.relpath(path)}")
-    _printer.say("Next: import `mocked` from the module, and wrap the tools, as in `tools: mocked({ get_weather })`.")
 
 
 def import_file(file: str, suite: str) -> int:

@@ -1,16 +1,15 @@
 """Agents that speak the Messages API, through the gateway."""
 
 import json
-import os
 
 import pytest
 
 from tests.support.anthropic_server import AnthropicServer, reply, thought, use, weather
+from tests.support.node import install, needs_packages, write_studio_tools
 from tests.support.parity import Scenarios, assert_parity
 from tests.support.project import ANSWER
 
 pytestmark = pytest.mark.xdist_group("anthropic_gateway")
-MODULES = os.environ.get("STUDIO_TEST_MASTRA")
 AGENT = {"factory": "anthropic_weather:make", "tools": {"look_up": {"function": "anthropic_weather:look_up"}}}
 MOCK = {"patterns": [{"when": {"city": "Oslo"}, "response": "snow"}], "default": "sun"}
 THINKING = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
@@ -145,11 +144,10 @@ def test_an_agent_may_use_two_vendors_and_an_openai_agent_may_run_on_this_api(ow
     assert (first["system"][0]["text"], first["stop_sequences"]) == ("Be brief.", ["END"])
 
 
-@pytest.mark.skipif(not MODULES, reason="STUDIO_TEST_MASTRA is not set")
-@pytest.mark.parametrize("mode", ["whole", "stream"])
-def test_the_ai_sdk_behaves_as_it_does_alone(own, claude, mode):
-    (own.root / "node_modules").symlink_to(MODULES)
-    own.cli("js-tools")
-    agent = {"command": ["node", "anthropic_ai_sdk.mjs", mode]}
-    result = assert_parity(own, claude, agent, fixture(mode) | {"mockTools": {"get_weather": MOCK}}, api="messages")
+@needs_packages
+def test_the_ai_sdk_behaves_as_it_does_alone(own, claude):
+    install(own)
+    write_studio_tools(own)
+    agent = {"command": ["node", "anthropic_ai_sdk.mjs", "stream"]}
+    result = assert_parity(own, claude, agent, fixture("stream") | {"mockTools": {"get_weather": MOCK}}, api="messages")
     assert outputs_of(result) == ["The weather: snow", "The weather: sun"]

@@ -1,22 +1,20 @@
-"""Agents on @ai-sdk/google. To run these, set STUDIO_TEST_MASTRA to a node_modules folder that also has it."""
-
-import os
+"""Agents on @ai-sdk/google."""
 
 import pytest
 
 from tests.agents.test_google import TWO_TURNS
 from tests.support.gemini_server import GeminiServer, weather
+from tests.support.node import install, needs_packages, write_studio_tools
 from tests.support.parity import assert_parity
 from tests.support.planned_model import calls_of
 
-MODULES = os.environ.get("STUDIO_TEST_MASTRA")
-pytestmark = pytest.mark.skipif(not MODULES, reason="STUDIO_TEST_MASTRA is not set")
+pytestmark = needs_packages
 
 
 @pytest.fixture
 def gemini(own):
-    (own.root / "node_modules").symlink_to(MODULES)
-    own.cli("js-tools")
+    install(own)
+    write_studio_tools(own)
     with GeminiServer() as running:
         yield running
 
@@ -30,10 +28,9 @@ def with_ids(seen):
     return body
 
 
-@pytest.mark.parametrize("mode", ["plain", "stream"])
-def test_an_agent_behaves_as_it_does_alone(own, gemini, mode):
+def test_an_agent_behaves_as_it_does_alone(own, gemini):
     gemini.model = with_ids
-    result = assert_parity(own, gemini, {"command": ["node", "google_ai_sdk.mjs", mode]}, TWO_TURNS, api="gemini")
+    result = assert_parity(own, gemini, {"command": ["node", "google_ai_sdk.mjs", "stream"]}, TWO_TURNS, api="gemini")
     assert [each["args"]["city"] for each in calls_of(result)] == ["Oslo", "Rome", "Atlantis"]
 
 

@@ -1,4 +1,4 @@
-"""The JavaScript module with hand-made tools, and crashes of Node. These need only `node`."""
+"""The released `studio-tools.mjs` with hand-made tools, and crashes of Node. These need only `node`."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from tests.support.node import write_studio_tools
 from tests.support.parity import REAL_TOOL_RAN
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
@@ -28,7 +29,7 @@ async function callFromTheModel() {
 
 
 def write_agent(project, code):
-    project.cli("js-tools")
+    write_studio_tools(project)
     project.write("agent.mjs", PRELUDE + code)
 
 
@@ -43,17 +44,6 @@ def run(project, code, mock=None, **agent):
 def run_outside(project, code, **environment):
     write_agent(project, code)
     return subprocess.run(["node", "agent.mjs"], env=os.environ | environment, capture_output=True, text=True)
-
-
-def test_the_command_keeps_a_changed_file_unless_forced(project):
-    assert [project.cli("js-tools", "src/tools.mjs").exit_code for _ in range(2)] == [0, 0]
-    assert "mocked<" in (project.root / "src/tools.d.mts").read_text()
-    module = project.write("src/tools.mjs", "mine")
-    assert "--force" in project.cli("js-tools", "src/tools.mjs").stderr
-    assert module.read_text() == "mine"
-    project.cli("js-tools", "src/tools.mjs", "--force")
-    assert "export function mocked" in module.read_text()
-    assert "should end in .mjs" in project.cli("js-tools", "tools.ts").stderr
 
 
 @needs_node

@@ -8,6 +8,7 @@ import pytest
 
 from studio.domain.events import turns_of
 from tests.session.test_observed_agents import sitting
+from tests.support.node import write_studio_tools
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 AGENT = """
@@ -39,7 +40,7 @@ for await (const line of createInterface({ input: process.stdin })) {
 
 @pytest.fixture
 def agent(lab):
-    lab.process("js-tools", check=True)
+    write_studio_tools(lab)
     lab.write("agent.mjs", AGENT)
     lab.write("word.txt", "old")
     lab.agent = {"provider": "lab", "command": ["node", "agent.mjs"]}

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from tests.support.project import REPOSITORY
+
 
 def _major_version():
     if not shutil.which("node"):
@@ -22,3 +24,8 @@ needs_packages = pytest.mark.skipif(not PACKAGES, reason="STUDIO_TEST_NODE is no
 
 def install(project, version="current"):
     (project.root / "node_modules").symlink_to(os.path.join(PACKAGES, version, "node_modules"))
+
+
+def write_studio_tools(project):
+    """The module with `mocked`, as release 0.2.0 wrote it into projects."""
+    shutil.copy(REPOSITORY / "tests/samples/studio-tools.mjs", project.root)

@@ -3,16 +3,12 @@ import { writeFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import { openai } from '@ai-sdk/openai'
 import { z } from 'zod'
-import { mocked } from './studio-tools.mjs'
 
+export { mocked as wrap } from './studio-tools.mjs'
 export const has = (mode) => process.argv.includes(mode)
-export const wrap = has('unwrapped') ? (tools) => tools : mocked
 export const model = has('responses') ? openai.responses('small') : openai.chat('small')
-export const isApproved = JSON.parse(process.env.STUDIO_METADATA).approved === true
-export const instructions = has('dated') ? `It is ${new Date().toISOString()}.` : 'Production prompt.'
-export const answerSchema = z.object({ answer: z.string() })
+export const instructions = 'Production prompt.'
 export const citySchema = z.object({ city: z.string() })
-export const redact = (output) => ({ type: 'text', value: output.replace('snow', '[hidden]') })
 
 export async function lookUp({ city }) {
   writeFileSync('real-tool-ran', '')
