@@ -1,21 +1,22 @@
 // A thread that reads the studio's lines, so that the main thread can wait for one without returning to its loop.
 "use strict";
 
-const { readSync } = require("node:fs");
+const { createReadStream } = require("node:fs");
 const { workerData } = require("node:worker_threads");
 
 const { port, arrivals } = workerData;
-const buffer = Buffer.alloc(2 ** 16);
-let pieces = [];
+// It must not block: native libraries call `process.report.getReport()`, which waits for every thread.
+const input = createReadStream("", { fd: 0, encoding: "utf8" });
+let unfinished = "";
 
-for (let size; (size = readSync(0, buffer)) > 0;) {
-  let rest = buffer.subarray(0, size);
-  for (let end; (end = rest.indexOf("\n")) >= 0; rest = rest.subarray(end + 1)) {
-    port.postMessage(Buffer.concat([...pieces, rest.subarray(0, end)]).toString());
-    pieces = [];
+input.on("data", (text) => {
+  const lines = String(text).split("\n");
+  lines[0] = unfinished + lines[0];
+  unfinished = lines.pop() ?? "";
+  for (const line of lines) {
+    port.postMessage(line);
     Atomics.add(arrivals, 0, 1);
     Atomics.notify(arrivals, 0);
   }
-  pieces.push(Buffer.from(rest));
-}
-process.kill(process.pid, "SIGKILL"); // The studio has gone.
+});
+input.on("close", () => process.kill(process.pid, "SIGKILL")); // The studio has gone.
