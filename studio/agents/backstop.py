@@ -22,6 +22,8 @@ QUIET_VARIABLES = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # LiteLLM fetches its prices in native code, which no hook sees.
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "CREWAI_DISABLE_TELEMETRY": "true",
+    "MASTRA_TELEMETRY_DISABLED": "1",
+    "MASTRA_OFFLINE": "1",  # It would fetch its list of providers, and write that into its own package.
 }
 _CLOUDS = {
     "vertex": r"([a-z0-9-]+-)?aiplatform(\.[a-z0-9-]+\.rep)?\.googleapis\.com",

@@ -4,6 +4,7 @@ import { Misuse } from "../run.mjs";
 import agentsSdk from "./agents_sdk/index.mjs";
 import langchain from "./langchain/index.mjs";
 import aiSdk from "./ai_sdk/index.mjs";
+import mastra from "./mastra/index.mjs";
 import plain from "./plain.mjs";
 import routes from "./routes.mjs";
 
@@ -29,7 +30,7 @@ import routes from "./routes.mjs";
  */
 
 /** The first that can drive a target does. @type {Framework[]} */
-const FRAMEWORKS = [agentsSdk, langchain, aiSdk, routes, plain];
+const FRAMEWORKS = [mastra, agentsSdk, langchain, aiSdk, routes, plain];
 
 /** @param {string} specifier @param {any} exports @param {(specifier: string) => any} load */
 export function adapt(specifier, exports, load) {
