@@ -4,7 +4,7 @@ import { currentRun, Misuse } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
 import { followSteps } from "./steps.mjs";
 import { onOwnStorage } from "./storage.mjs";
-import { attachTools, replaceTools, withoutRealBodies } from "./tools.mjs";
+import { attachTools, namingItsTools, replaceTools, withoutRealBodies } from "./tools.mjs";
 
 /** @typedef {import("../../run.mjs").Run} Run */
 /** @typedef {{Agent: any, Mastra: any, Tool: any, RequestContext: any}} Build */
@@ -44,7 +44,9 @@ function agentOf(mastra, name) {
   const key = name ? (keys.find((each) => each === name) ?? keys.find((each) => agents[each].id === name)) : keys[0];
   if (key && (name || keys.length === 1)) return agents[key];
   const held = keys.map((each) => `\`${each}\``).join(", ") || "none";
-  const problem = name ? "is no agent of that Mastra instance" : "is a Mastra instance, so add a dot and an agent's key";
+  const problem = name
+    ? "is no agent of that Mastra instance"
+    : "is a Mastra instance, so add a dot and an agent's key";
   throw new Misuse(`${problem}. Its agents: ${held}`);
 }
 
@@ -98,8 +100,11 @@ async function driverOf(run, { Mastra, Tool, RequestContext }, agent) {
 export default {
   adapt(specifier, exports, load) {
     if (!specifier.includes("mastra") || specifier === "@mastra/core/storage" || !exports) return exports;
-    if (specifier === "@mastra/core/agent") adaptAgents(exports.Agent, load);
     const shims = onOwnStorage(exports, load);
+    if (specifier === "@mastra/core/agent") {
+      adaptAgents(exports.Agent, load);
+      shims.Agent = namingItsTools(exports.Agent);
+    }
     if (specifier === "@mastra/core/tools") shims.createTool = withoutRealBodies(exports.createTool);
     if (specifier === "@mastra/mcp") shims.MCPClient = oneForEachRun(exports.MCPClient);
     return Object.keys(shims).length ? { ...exports, ...shims } : exports;

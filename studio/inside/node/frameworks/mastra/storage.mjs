@@ -19,13 +19,17 @@ class Vectors {
   /** An index of the app's own would seem empty. @param {string} name */
   #index(name) {
     const advice = "which evals never connect to. Mock the tool that searches it, or name that code as a `function`";
-    return this.#indexes.get(name) ?? refuse(this.#run, `the agent used \`${name}\` in the app's vector store, ${advice}`);
+    return (
+      this.#indexes.get(name) ?? refuse(this.#run, `the agent used \`${name}\` in the app's vector store, ${advice}`)
+    );
   }
 
   /** @param {any} options */
   #matching({ indexName, filter = {} }) {
     const wanted = Object.entries(filter ?? {});
-    return [...this.#index(indexName).rows].filter(([, row]) => wanted.every(([key, is]) => row.metadata?.[key] === is));
+    return [...this.#index(indexName).rows].filter(([, row]) =>
+      wanted.every(([key, is]) => row.metadata?.[key] === is),
+    );
   }
 
   __setLogger() {}

@@ -50,6 +50,20 @@ export const withoutRealBodies = (createTool) => (/** @type {any} */ options) =>
   return tool;
 };
 
+/** A mock goes by the key under which an agent holds a tool, also when code calls that tool first. @param {any} Agent */
+export const namingItsTools = (Agent) =>
+  new Proxy(Agent, {
+    construct(_, [config], Class) {
+      /** @type {any} */
+      const agent = Reflect.construct(Agent, [config], Class);
+      for (const [key, tool] of Object.entries(config.tools ?? {})) {
+        const origin = made.get(tool?.execute);
+        if (origin) origin.name = offeredName(agent, key);
+      }
+      return agent;
+    },
+  });
+
 /** A copy, since a library's tool serves every run. @param {Run} run @param {any} Tool @param {string} name @param {any} tool */
 function withReplacedBody(run, Tool, name, tool) {
   const isForTheClient = (tool.inputSchema || tool.parameters) && !String(tool.type).startsWith("provider");
@@ -106,7 +120,7 @@ export function toolsForStep(run, Tool, tools) {
 }
 
 /** Mastra mends a name that a model would not take. @param {any} agent @param {string} key */
-export const offeredName = (agent, key) => Object.keys(agent.formatTools({ [key]: true }))[0];
+const offeredName = (agent, key) => Object.keys(agent.formatTools({ [key]: true }))[0];
 
 /** @param {any} prototype @param {string} method @param {(run: Run, agent: any, real: (...args: any[]) => any, ...args: any[]) => unknown} instead */
 export function patch(prototype, method, instead) {
