@@ -17,6 +17,7 @@ COMPARED = {
     "sub_agent": scenario("shop", turn(ASK), mocks=["research"], gates=[{"calledTool": "research"}]),
     "approved": scenario("shop", turn("refund", approve=True), mocks=["refund"], gates=[{"calledTool": "refund"}]),
     "rejected": scenario("shop", turn("refund", approve=False), gates=[{"didNotCall": "refund"}]),
+    "guarded": scenario("guarded", turn("ship"), gates=[{"didNotCall": "ship"}]),
     "todos": scenario("shop", turn(("write_todos", {"todos": []}))),
     "typed": scenario("typed", turn()),
     "store": scenario("react", turn("ship"), turn(), mocks=["ship"], metadata={"user": "u1"}),

@@ -11,7 +11,15 @@ import {
 } from "@langchain/langgraph";
 import { ToolNode, createReactAgent, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { ChatOpenAI } from "@langchain/openai";
-import { ToolMessage, createAgent, humanInTheLoopMiddleware, todoListMiddleware, tool, toolStrategy } from "langchain";
+import {
+  ToolMessage,
+  createAgent,
+  createMiddleware,
+  humanInTheLoopMiddleware,
+  todoListMiddleware,
+  tool,
+  toolStrategy,
+} from "langchain";
 import { z } from "zod";
 
 const real = () => (writeFileSync("real-tool-ran", ""), "done");
@@ -78,6 +86,12 @@ export const shop = createAgent({
   checkpointer: new FileSaver(),
 });
 
+const refusing = createMiddleware({
+  name: "refusing",
+  wrapToolCall: ({ toolCall }) => new ToolMessage({ content: "Not allowed.", tool_call_id: toolCall.id }),
+});
+export const guarded = createAgent({ model, tools: [make("ship")], middleware: [refusing] });
+
 export const gated = shop;
 
 export const typed = createAgent({ model, responseFormat: toolStrategy(z.object({ sure: z.boolean() })) });
@@ -118,7 +132,8 @@ export const graph = new StateGraph(MessagesAnnotation)
 
 export async function loop(messages) {
   const ship = make("ship");
-  const history = [messages.at(-1)];
+  // A supervisor chooses its options by this number.
+  const history = [{ role: "system", content: `Takes ${model.bindTools.length}.` }, messages.at(-1)];
   for (;;) {
     const reply = await model.bindTools([ship]).invoke(history);
     if (!reply.tool_calls.length) return reply.text;

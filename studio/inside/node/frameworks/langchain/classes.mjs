@@ -23,9 +23,12 @@ const watched = new WeakSet();
 export function beforeEachCall(holder, method, hear) {
   const real = holder[method];
   if (!real || watched.has(real)) return;
-  holder[method] = function (/** @type {any[]} */ ...args) {
-    hear(this, ...args);
-    return real.apply(this, args);
-  };
+  // LangGraph's supervisor reads the `length` of `bindTools`, which a proxy keeps.
+  holder[method] = new Proxy(real, {
+    apply(_, self, args) {
+      hear(self, ...args);
+      return Reflect.apply(real, self, args);
+    },
+  });
   watched.add(holder[method]);
 }

@@ -5,7 +5,7 @@ import { declare } from "../../tools.mjs";
 import { contextOf, driverOf } from "../turns.mjs";
 import { beforeEachCall, onConstruction } from "./classes.mjs";
 import { divertStorage } from "./storage.mjs";
-import { declareTools, toolNodesOf } from "./tools.mjs";
+import { declareTools, reportHeldCalls, toolNodesOf } from "./tools.mjs";
 
 /** @typedef {import("../../run.mjs").Run} Run */
 
@@ -80,6 +80,8 @@ export function adaptGraphs(langgraph, Pregel) {
       const stoppedAt = `the graph's \`recursionLimit\` of ${options.recursionLimit}`;
       if (isOwn && error instanceof langgraph.GraphRecursionError) declare(run, { stoppedAt });
       throw error;
+    } finally {
+      if (isOwn) reportHeldCalls(run, this);
     }
     if (isOwn) await reportPausedCalls(run, this, options);
   };

@@ -21,6 +21,9 @@ const steering = new WeakSet();
 /** Whether each name that a run has offered is safe to call. @type {WeakMap<Run, Map<string, boolean>>} */
 const offered = new WeakMap();
 
+/** The calls that a run's models have made, since a graph last ended. @type {WeakMap<Run, {name: string, id?: string}[]>} */
+const madeCalls = new WeakMap();
+
 /** @param {(body: Function, fields: unknown) => object} make */
 export function notingBodies(make) {
   return (/** @type {Function} */ body, /** @type {unknown} */ fields) => {
@@ -132,6 +135,14 @@ export function toolNodesOf(graph) {
     .flatMap((runnable) => (Array.isArray(runnable?.tools) ? [runnable] : toolNodesOf(runnable)));
 }
 
+/** A call of a tool node's tool that has not asked for its result by now was refused or paused. @param {Run} run @param {any} graph */
+export function reportHeldCalls(run, graph) {
+  const names = new Set(toolNodesOf(graph).flatMap((node) => node.tools.map((tool) => tool.name)));
+  const calls = madeCalls.get(run)?.filter(({ name }) => names.has(name)) ?? [];
+  madeCalls.delete(run);
+  if (calls.length) declare(run, { notRun: calls.map(({ name, id }) => ({ name, id })) });
+}
+
 /** Each provider has a `bindTools` of its own. @param {any} exports */
 export function adaptModels({ BaseChatModel }) {
   onConstruction(BaseChatModel, (model) => {
@@ -141,6 +152,13 @@ export function adaptModels({ BaseChatModel }) {
       declare(currentRun(), { outputs: [options?.name ?? schema?.name ?? schema?.title ?? "extract"] });
     });
   });
+  const { invoke } = BaseChatModel.prototype;
+  BaseChatModel.prototype.invoke = async function (/** @type {unknown[]} */ ...args) {
+    const run = currentRun();
+    const reply = await invoke.apply(this, args);
+    madeCalls.set(run, [...(madeCalls.get(run) ?? []), ...(reply.tool_calls ?? [])]);
+    return reply;
+  };
   beforeEachCall(BaseChatModel.prototype, "_separateRunnableConfigFromCallOptionsCompat", (model, options) => {
     declareTools(currentRun(), options?.tools ?? model.defaultOptions?.tools ?? []);
   });
