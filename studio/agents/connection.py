@@ -37,14 +37,14 @@ T = TypeVar("T")
 _VERSION = re.compile(r"_\d{8}$")
 
 
-def _tool(offer: ToolOffer) -> Tool:
+def tool_of(offer: ToolOffer) -> Tool:
     try:
         return Tool(offer.name, offer.description, Schema(offer.parameters))
     except Invalid:
         return Tool(offer.name, offer.description)  # Whether the schema will do is for the provider to say.
 
 
-def _provider_at(address: str, project: Project) -> str:
+def provider_at(address: str, project: Project) -> str:
     """A vendor is still known by its own address where studio.yaml leads it elsewhere. Raises Invalid."""
     urls = [(name, provider.url) for name, provider in project.providers.items()]
     urls += [(name, vendor.base_url) for name, vendor in VENDORS.items()]
@@ -174,7 +174,7 @@ class AgentConnection:
         """Without a provider, each API goes to its own vendor."""
         project = self.conversation.case.suite.project
         if address.meant_for and not provider_name:
-            provider_name = _provider_at(address.meant_for, project)
+            provider_name = provider_at(address.meant_for, project)
         provider = project.providers[provider_name or address.vendor or wire.vendor].speaking(wire.api)
         model = address.model
         return Route(provider, model, price=project.spec.prices.get(f"{provider.name}:{model}"))
@@ -272,7 +272,7 @@ class AgentConnection:
     async def _take_step(self, incoming: Incoming) -> Json:
         conversation = self.conversation
         turn = conversation.turn
-        offered = {offer.name: _tool(offer) for offer in incoming.request.prompt.tools}
+        offered = {offer.name: tool_of(offer) for offer in incoming.request.prompt.tools}
         conversation.tools |= offered
         conversation.instructions = incoming.instructions
         conversation.end_if_calls_are_made()

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from functools import partial
 from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
@@ -18,16 +19,17 @@ from studio.domain.checks import Check
 from studio.domain.events import ENVIRONMENT, StateChange, ToolCall, Turn
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.simulation import JOINED
-from studio.domain.suite import PythonName, Suite, Tool
+from studio.domain.suite import Export, PythonName, Suite, Tool
 from studio.domain.values import Json
 from studio.engine.mocks import limit_error
 from studio.loading.files import Dependent
-from studio.scoring.python_check import Python
+from studio.loading.mocks import output_violations
+from studio.scoring.code_checks import CodeCheck
 from studio.scoring.state_check import State
 
 
 def state_folder(case: Case) -> AbstractContextManager[str | None]:
-    """Where the states wait for the case's Python scorers, if it has any, so that none passes through the studio."""
+    """Where the states wait for the case's scorers, if it has any, so that none passes through the studio."""
     if case.environment and case.scorers:
         return TemporaryDirectory(prefix=STATE_PREFIX)
     return nullcontext()
@@ -48,7 +50,7 @@ class OpenEnvironment:
         self._suite = suite
         self._hosting = hosting
         self._host = host
-        self._checks = [placed for placed in case.checks if isinstance(placed.check, State | Python)]
+        self._checks = [placed for placed in case.checks if isinstance(placed.check, State | CodeCheck)]
         self._one_at_a_time = asyncio.Lock()
         self._executions: Counter[str] = Counter()
         self._last_answers: dict[Hashable, Json] = {}
@@ -101,17 +103,24 @@ class OpenEnvironment:
         return bool(previous != outcome)
 
     async def _patch_and_validate(self, call: ToolCall) -> None:
-        if patcher := self._suite.patcher:
+        patcher = self._suite.patcher
+        reader = Dependent.fixture(self._case.file)
+        if isinstance(patcher, Export):
+            (call.result,) = await self._hosting.call(self._suite, reader, "patch", patcher, call.name, [call.result])
+        elif patcher:
             (call.result,) = await self._ask("patch", call.name, [call.result], target=patcher)
         tool = self._case.suite.tools.get(call.name)
-        if tool and tool.output_schema and (why := tool.output_schema.explain(call.result)):
+        if not tool or not tool.output_schema:
+            return
+        (violations,) = await output_violations(tool, [call.result], partial(self._hosting.call, self._suite, reader))
+        if why := "; ".join(map(str, violations[:5])):
             message = f"the environment's answer to {call.name} breaks its outputSchema: {why}"
             self._failure = SourceError(message, self._environment.source)
             raise self._failure
 
     async def _read(self, turn: int | str, checks: list[Check], folder: str | None) -> Json:
         paths = [path for check in checks if isinstance(check, State) for path in check.conditions]
-        has_scorer = any(isinstance(check, Python) for check in checks)
+        has_scorer = any(isinstance(check, CodeCheck) for check in checks)
         return await self._ask("read_environment", turn, paths, folder if has_scorer else None)
 
     async def note_states(self, turns: list[Turn], folder: str | None) -> None:

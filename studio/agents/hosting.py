@@ -13,7 +13,7 @@ from studio.agents.pools import Pool, SharedPool
 from studio.agents.shared_journal import SharedJournal
 from studio.agents.spares import Spares
 from studio.agents.starters import Starters
-from studio.domain.suite import PythonName, Suite
+from studio.domain.suite import CodeName, Export, PythonName, Suite
 from studio.domain.values import Json
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.references import Operation
@@ -69,10 +69,14 @@ class Hosting:
         suite: Suite,
         reader: Dependent,
         operation: Operation,
-        target: PythonName,
+        target: CodeName,
         *args: Json,
         log: Callable[[str], None] | None = None,
     ) -> Json:
+        if isinstance(target, Export):
+            from studio.agents.node.exports import use_export
+
+            return await use_export(self.node, suite, reader, operation, target, *args, log=log or drop)
         seconds = suite.project.spec.python_timeout
         module = target.module if operation in ("function", "patch", "score") else None
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from studio.agents.agent_pool import MustStartAgain
 from studio.agents.child import AgentRaised
@@ -111,12 +111,13 @@ async def own_agent(
     """Starts the agent's code for one conversation, and ends it afterwards."""
     suite = conversation.case.suite
     connection = connection or AgentConnection(conversation, trial)
+    running: AbstractAsyncContextManager[AgentProcess]
     if suite.factory:
         running = run_factory(connection, trial, gateway, hosting, observation)
     elif suite.export:
         from studio.agents.node.targets import run_target
 
-        running = run_target(connection, trial, gateway, hosting, observation)
+        running = run_target(connection, trial, gateway, hosting.node, observation)
     else:
         running = run_command(connection, trial, gateway, hosting, observation)
     try:

@@ -23,10 +23,10 @@ from studio.domain.values import Json
 from studio.engine.mocks import Mocks
 from studio.loading.files import Dependent
 from studio.scoring import output_checks, tool_checks
+from studio.scoring.code_checks import CodeCheck
 from studio.scoring.grading import implicit_gates, run_check
 from studio.scoring.judges import Judged
 from studio.scoring.made_calls import ChangedNothing, MadeCalls
-from studio.scoring.python_check import Python
 from studio.scoring.state_check import State
 from studio.scoring.trajectory import Trajectory
 
@@ -75,6 +75,10 @@ class _ScorersOnly:
     hosting: Hosting | None
     state_folder: str | None = None
 
+    @property
+    def instructions(self) -> str:
+        return self.case.instructions
+
     async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]:
         assert self.hosting
         case = self.case
@@ -117,9 +121,9 @@ class Auditor:
         for placed in recording.case.checks_in_force:
             if not placed.can_fail:
                 continue
-            if isinstance(placed.check, Judged):
+            if isinstance(placed.check, Judged) or placed.check.label in recording.scorers_that_judge:
                 self._judges.add(placed)
-            elif isinstance(placed.check, Python) or (has_environment and type(placed.check) in _ON_ENVIRONMENT):
+            elif isinstance(placed.check, CodeCheck) or (has_environment and type(placed.check) in _ON_ENVIRONMENT):
                 self._python.add(placed)
             else:
                 self._plain.add(placed)
@@ -185,7 +189,7 @@ class Auditor:
         """Where a check needs that, the calls are first made again on a fresh environment."""
         case = self._recording.case
         hosting = self._scorers.hosting
-        needs_replay = any(type(placed.check) in (Python, *_ON_ENVIRONMENT) for placed in checks)
+        needs_replay = any(isinstance(placed.check, (CodeCheck, *_ON_ENVIRONMENT)) for placed in checks)
         if not (case.environment and hosting and needs_replay):
             return await self._passes(checks, turns)
         with state_folder(case) as self._scorers.state_folder:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from studio.auditing.auditor import Auditor
@@ -103,7 +104,7 @@ def _mutant_of(survivor: Survivor, recording: Recording) -> Mutant:
 
 async def _holds(edited: Case, mutant: Mutant, recording: Recording, result: FixtureResult) -> bool:
     """Whether each trial that passed still does, and the mutant no longer."""
-    auditor = Auditor(Recording(edited, recording.turns, recording.tools, recording.output_schemas), None)
+    auditor = Auditor(replace(recording, case=edited), None)
     for trial in result.trials:
         if trial.verdict == "passed" and not await auditor.passes_plain_checks(turns_of(trial.events)):
             return False

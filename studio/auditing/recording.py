@@ -1,5 +1,6 @@
 """A conversation that passed, with what is known of its agent."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from studio.domain.case import Case
@@ -18,6 +19,8 @@ class Recording:
     """Every tool that the agent has or called."""
     output_schemas: dict[int, Schema]
     """By turn."""
+    scorers_that_judge: Collection[str] = ()
+    """The labels of the scorers that asked a model."""
 
     @classmethod
     def of(cls, case: Case, trial: Trial, runner: CaseRunner) -> "Recording":
@@ -35,7 +38,7 @@ class Recording:
         for event in trial.events:
             if isinstance(event, ToolCall) and not event.rejected and event.name not in tools:
                 tools[event.name] = Tool(event.name)
-        return cls(case, turns, tools, schemas)
+        return cls(case, turns, tools, schemas, runner.scorers_that_judge[case.id.key])
 
     def is_read_only(self, name: str) -> bool:
         return self.tools[name].read_only

@@ -52,6 +52,7 @@ class AuditingRunner(CaseRunner):
     async def _run_without_judges(self, job: Job) -> FixtureResult:
         """A judge that was never asked gets the benefit of the doubt, as it does with each mutant."""
         checks = [placed for placed in job.case.checks if not isinstance(placed.check, Judged)]
+        checks = [placed for placed in checks if placed.check.label not in self.scorers_that_judge[job.case.id.key]]
         result = await super().run(replace(job, case=replace(job.case, checks=checks)))
         if result.verdict == "unchecked" and any(placed.can_fail for placed in job.case.checks):
             result.verdict = "passed"

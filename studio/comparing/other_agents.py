@@ -23,7 +23,7 @@ from studio.loading.files import Dependent, FileTracker, decode_text
 from studio.loading.fixtures import tier_routes
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.project import LoadedProject
-from studio.loading.references import is_export, is_python_name
+from studio.loading.references import is_code
 from studio.loading.routes import ModelChoice
 from studio.loading.suites import agent_part, load_suite
 
@@ -48,7 +48,7 @@ def _runs_code(written: Json) -> bool:
     """Whether an agent of this suite.yaml may: it is the user's own, or it names a schema or a config in code."""
     if isinstance(written, dict):
         return any(key in written for key in CODE_KEYS) or any(map(_runs_code, _without_models(written)))
-    return isinstance(written, str) and (is_python_name(written) or is_export(written))
+    return isinstance(written, str) and is_code(written)
 
 
 def _without_models(written: dict[str, Json]) -> list[Json]:

@@ -30,7 +30,7 @@ from studio.domain.fields import (
 from studio.domain.problems import Invalid
 from studio.domain.values import Json
 
-_SCHEMA = "Inline JSON Schema, a .json or .yaml file, or module:PydanticModel."
+_SCHEMA = "Inline JSON Schema, a .json or .yaml file, module:PydanticModel, or FILE#EXPORT."
 
 
 _OWN_AGENT_KEYS = ("provider", "watch", "passthrough", "allow", "timeout", "now")
@@ -107,7 +107,7 @@ else:  # A union would put the name of its member into the path of each error.
 class AgentKeys(Spec):
     instructions: Words | None = Field(None, description="The instruction file, relative to the project root.")
     model: ModelList | None = Field(None, description="provider:name, scripted, or a list with fallbacks.")
-    model_config_ref: Words | None = Field(None, alias="modelConfig", description="A file, or module:name.")
+    model_config_ref: Words | None = Field(None, alias="modelConfig", description="A file, module:name or FILE#EXPORT.")
     default_options: dict[str, Data] | None = None
     memory: Flag = Field(False, description="Whether a turn sees the turns before it.")
     structured_output: Data = Field(None, description=_SCHEMA)

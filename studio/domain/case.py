@@ -11,7 +11,7 @@ from studio.domain.problems import Problem, Source, SourceFile
 from studio.domain.providers import Route
 from studio.domain.script import ScriptedReply
 from studio.domain.simulation import Environment, Simulation
-from studio.domain.suite import PythonName, Suite
+from studio.domain.suite import CodeName, Suite
 from studio.domain.values import Json
 
 
@@ -33,7 +33,7 @@ class Case:
     script: list[ScriptedReply]
     mocks: dict[str, PlacedMock]
     checks: list[PlacedCheck]
-    scorers: dict[str, PythonName]
+    scorers: dict[str, CodeName]
     mentions: list[tuple[Source, Mention]]
     """Tool names that are still to be checked, since an agent's own code names its tools only when it runs."""
     max_steps: int

@@ -104,6 +104,8 @@ def skeleton_at(schema: Schema, path: KeyPath = ()) -> Json:
     node: Json = schema.standard
     for key in path:
         node = _flatten(schema, node)
+        branches = [_flatten(schema, each) for each in node.get("anyOf") or node.get("oneOf") or ()]
+        node = next((each for each in branches if "items" in each or key in each.get("properties", ())), node)
         if isinstance(key, int):
             node = node.get("items")
         else:

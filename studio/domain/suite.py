@@ -13,19 +13,6 @@ from studio.domain.schemas import Schema
 from studio.inside.definitions import Definition
 
 
-@dataclass(slots=True)
-class Tool:
-    name: str
-    description: str = ""
-    input_schema: Schema | None = None
-    output_schema: Schema | None = None
-    cap: int | None = None
-    max_repeats: int = MAX_REPEATS
-    strict: bool = False
-    read_only: bool = False
-    gated: bool = False
-
-
 @dataclass(frozen=True, slots=True)
 class PythonName:
     """A name in a module of the user's, or in a file of the suite's scorers/."""
@@ -40,6 +27,24 @@ class Export:
 
     path: str
     name: str
+
+
+CodeName = PythonName | Export
+
+
+@dataclass(slots=True)
+class Tool:
+    name: str
+    description: str = ""
+    input_schema: Schema | None = None
+    output_schema: Schema | None = None
+    cap: int | None = None
+    max_repeats: int = MAX_REPEATS
+    strict: bool = False
+    read_only: bool = False
+    gated: bool = False
+    output_export: Export | None = None
+    """Its output schema in TypeScript, which may hold rules that JSON Schema cannot."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -64,7 +69,7 @@ class Suite:
     """Where the functions that its tools name are defined."""
     tools_in_source: Callable[[], Mapping[str, list[str]]] = dict
     """Searches an agent's own Python for tools, and gives the `def`s of each."""
-    patcher: PythonName | None = None
+    patcher: CodeName | None = None
     code_digests: list[int | None] = field(default_factory=list)
     """Of the files that make up an agent's own code."""
     code_files: list[str] = field(default_factory=list)

@@ -7,16 +7,16 @@ from studio.domain.problems import Invalid, KeyPath
 from studio.domain.providers import Route
 from studio.domain.results import Kind
 from studio.domain.schemas import Schema
-from studio.domain.suite import PythonName, Tool
+from studio.domain.suite import CodeName, Tool
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import Checked
 from studio.loading.project import LoadedProject
 from studio.loading.references import References
 from studio.loading.routes import route_to
+from studio.scoring.code_checks import CodeCheck, TypeScript
 from studio.scoring.judges import Judged
 from studio.scoring.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
 from studio.scoring.output_checks import Output
-from studio.scoring.python_check import Python
 from studio.scoring.registry import CheckEntry
 
 
@@ -82,17 +82,16 @@ def _judge_route(check: Judged, path: KeyPath, document: Document, project: Load
         return route_to(model, project)
 
 
-async def resolve_checks(
-    checks: list[PlacedCheck], document: Document, references: References
-) -> dict[str, PythonName]:
-    """Adds the judges to the suite, and gives the scorers' functions."""
+async def resolve_checks(checks: list[PlacedCheck], document: Document, references: References) -> dict[str, CodeName]:
+    """Adds the judges to the suite, and gives the scorers' functions by their checks' labels."""
     suite = references.suite
-    scorers: dict[str, PythonName] = {}
+    scorers: dict[str, CodeName] = {}
     for placed in checks:
         check = placed.check
-        if isinstance(check, Python) and check.function not in scorers:
+        if isinstance(check, CodeCheck) and check.label not in scorers:
             with document.at(*placed.source.path):
-                scorers[check.function] = await references.function(check.function)
+                in_node = isinstance(check, TypeScript)
+                scorers[check.label] = await references.function(check.function, in_node=in_node)
         elif isinstance(check, Judged) and check.model not in suite.judges:
             suite.judges[check.model] = _judge_route(check, placed.source.path, document, suite.project)
     return scorers

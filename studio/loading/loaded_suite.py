@@ -6,7 +6,7 @@ from studio.domain.checks import PlacedCheck
 from studio.domain.mocks import PlacedMock
 from studio.domain.providers import Route
 from studio.domain.simulation import Environment
-from studio.domain.suite import PythonName, Suite
+from studio.domain.suite import CodeName, Suite
 from studio.loading.documents import Document
 from studio.loading.project import LoadedProject
 from studio.loading.suite_spec import SuiteSpec
@@ -30,4 +30,4 @@ class LoadedSuite(Suite):
     environment: Environment | None = None
     mocks: dict[str, PlacedMock] = field(default_factory=dict)
     checks: list[PlacedCheck] = field(default_factory=list)
-    scorers: dict[str, PythonName] = field(default_factory=dict)
+    scorers: dict[str, CodeName] = field(default_factory=dict)

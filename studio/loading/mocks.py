@@ -1,6 +1,6 @@
 """Mocks made ready at load: patched, validated against their tools, and outlined for the panes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
@@ -16,6 +16,7 @@ from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.results import MockOutline, PatternOutline
 from studio.domain.schemas import Schema, Violation
 from studio.domain.skeletons import skeleton_at
+from studio.domain.suite import Tool
 from studio.domain.text import clip
 from studio.domain.values import Json, brief
 from studio.loading.attachments import load_attachment
@@ -81,6 +82,14 @@ def reported_violations(reported: list[Json], values: list[Json], schema: Schema
         [_reported_violation(tuple(each["path"]), each["message"], value) for each in found]
         for found, value in zip(reported, values, strict=True)
     ]
+
+
+async def output_violations(
+    tool: Tool, values: list[Json], call: Callable[..., Awaitable[Json]]
+) -> list[list[Violation]]:
+    """`call` runs the user's code."""
+    reported = await call("violations", tool.output_export, values) if tool.output_export else [None]
+    return reported_violations(reported, values, tool.output_schema)
 
 
 def schema_problems(
@@ -166,7 +175,7 @@ async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: 
             _replace_responses(mock, iter(patched).__next__)
         tool = suite.tools.get(name)
         if tool and tool.output_schema:
-            violations = [tool.output_schema.violations(each) for each in responses_of(mock)]
+            violations = await output_violations(tool, responses_of(mock), references.call)
             problems += schema_problems(name, mock, violations, tool.output_schema, document)
         if tool and mock.cap is None:
             mock.cap = tool.cap

@@ -1,4 +1,4 @@
-"""Resolves what a suite names: files by project path, and Python by `module:name`."""
+"""Resolves what a suite names: files by project path, Python by `module:name`, TypeScript by `FILE#EXPORT`."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 from studio.domain.problems import Invalid
 from studio.domain.schemas import Schema
-from studio.domain.suite import Export, PythonName, Suite
+from studio.domain.suite import CodeName, Export, PythonName, Suite
 from studio.domain.text import clip, did_you_mean, suggest
 from studio.domain.values import Json
 from studio.loading.discovery import relative
@@ -17,24 +17,25 @@ from studio.loading.files import Dependent, FileTracker
 from studio.loading.imports import defined_names, depend_on_module, import_roots
 from studio.loading.loaded_suite import LoadedSuite
 
-Operation = Literal["function", "config", "input_schema", "output_schema", "patch", "score"]
+Operation = Literal["function", "config", "input_schema", "output_schema", "violations", "patch", "score"]
 _PYTHON_NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
 _EXPORT = re.compile(r"(.+\.[cm]?[jt]sx?)#([\w$][\w$.-]*)")
+_SCRIPT = re.compile(r".+\.[cm]?[jt]sx?(#.*)?")
 
 
 class UserCode(Protocol):
-    """What the loader needs from the layer that runs users' Python."""
+    """What the loader needs from the layer that runs users' code."""
 
     async def call(
         self,
         suite: Suite,
         dependent: Dependent,
         operation: Operation,
-        target: PythonName,
+        target: CodeName,
         *args: Json,
         log: Callable[[str], None] | None = None,
     ) -> Json:
-        """Runs users' Python out of process. Raises StudioError."""
+        """Runs users' code out of process. Raises StudioError."""
 
 
 def is_export(reference: str) -> bool:
@@ -43,6 +44,15 @@ def is_export(reference: str) -> bool:
 
 def is_python_name(reference: str) -> bool:
     return _PYTHON_NAME.fullmatch(reference) is not None
+
+
+def is_script(reference: str) -> bool:
+    """Whether it is a TypeScript or JavaScript file, with or without an export."""
+    return _SCRIPT.fullmatch(reference) is not None
+
+
+def is_code(reference: str) -> bool:
+    return is_script(reference) or is_python_name(reference)
 
 
 @dataclass(slots=True)
@@ -99,17 +109,55 @@ class References:
             raise Invalid(f"`{clip(reference)}` should be `FILE#EXPORT`, such as `src/agent.ts#agent`")
         return Export(os.path.realpath(self.path(match[1])), match[2])
 
-    async def call(self, operation: Operation, target: PythonName, *args: Json) -> Json:
+    def _exported_by(self, path: str) -> list[str]:
+        from studio.loading.javascript_exports import exported_names
+
+        return list(exported_names(self.files.read(path, self.dependent), path))
+
+    def script_export(self, reference: str) -> Export:
+        """As `export`, but a file alone stands for its only export."""
+        if "#" in reference:
+            return self.export(reference)
+        names = self._exported_by(self.path(reference))
+        if len(names) != 1:
+            example = f"{reference}#{next(iter(names), 'NAME')}"
+            raise Invalid(f"name the export, as in `{example}`. The file has {', '.join(names) or 'none'}")
+        return self.export(f"{reference}#{names[0]}")
+
+    def code_name(self, reference: str) -> CodeName:
+        return self.script_export(reference) if is_script(reference) else self.target(reference)
+
+    async def call(self, operation: Operation, target: CodeName, *args: Json) -> Json:
         return await self.code.call(self.suite, self.dependent, operation, target, *args)
 
-    async def function(self, reference: str) -> PythonName:
+    async def function(self, reference: str, *, in_node: bool = False) -> CodeName:
         """Checks that the function imports, so that no model is paid for a run that could not be scored."""
-        if ":" in reference:
+        target: CodeName
+        if in_node:
+            is_bare = not is_script(reference) and "#" not in reference
+            target = self._export_in_scorers(reference) if is_bare else self.script_export(reference)
+        elif is_script(reference):
+            raise Invalid(f"`{reference}` is not Python. Write `typescript: {reference}`")
+        elif ":" in reference:
             target = self.target(reference)
         else:
             target = await self._in_scorers(reference)
         await self.call("function", target)
         return target
+
+    def _scripts_in_scorers(self) -> dict[str, list[str]]:
+        """What each exports."""
+        paths = self.files.matching(self.suite.folder, os.path.join("scorers", "*.*"), self.dependent)
+        return {path: self._exported_by(path) for path in paths if is_script(path)}
+
+    def _export_in_scorers(self, name: str) -> Export:
+        names = self._scripts_in_scorers()
+        holders = [path for path in names if name.partition(".")[0] in names[path]]
+        if len(holders) > 1:
+            raise Invalid(f"`{name}` is exported by {' and '.join(map(os.path.basename, holders))}. Rename one")
+        if not holders:
+            raise Invalid(f"no export `{name}` in the suite's scorers/. {suggest(name, set().union(*names.values()))}")
+        return Export(os.path.realpath(holders[0]), name)
 
     async def _in_scorers(self, name: str) -> PythonName:
         """Finds a function by its bare name in the suite's scorers/ folder."""
@@ -123,6 +171,8 @@ class References:
         for path in paths:
             if not names[path]:  # It may not parse; importing it says where.
                 await self.call("function", PythonName(path, ""))
+        if any(name in exported for exported in self._scripts_in_scorers().values()):
+            raise Invalid(f"`{name}` is not Python. Write `typescript: {name}`")
         raise Invalid(f"no function `{name}` in the suite's scorers/. {suggest(name, set().union(*names.values()))}")
 
     def depend_on(self, target: PythonName) -> list[int | None]:
@@ -130,13 +180,13 @@ class References:
         return list(depend_on_module(target.module, self.files, self.dependent).values())
 
     async def schema(self, written: Json, operation: Operation = "input_schema") -> Schema | None:
-        """A schema that is written in place, or named as a file or as `module:name`."""
+        """A schema that is written in place, or named as a file, as `module:name` or as `FILE#EXPORT`."""
         if written is None:
             return None
         if not isinstance(written, str):
             return Schema(written)
-        if is_python_name(written):
-            return Schema(await self.call(operation, self.target(written)))
+        if is_code(written):
+            return Schema(await self.call(operation, self.code_name(written)))
         document = self.document(written)
         with document.at():
             return Schema(document.data())

@@ -12,7 +12,7 @@ from studio.domain.values import Json
 from studio.loading.documents import Document
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.project import LoadedProject
-from studio.loading.references import References, is_python_name
+from studio.loading.references import References, is_code
 from studio.loading.suite_spec import ModelConfig
 from studio.loading.tool_files import tool_path
 from studio.wire.options import add_options, check_strict_tools
@@ -136,9 +136,9 @@ async def model_choice(references: References) -> ModelChoice:
         return ModelChoice(references, agent.model or [], entries_at, agent.default_options or {}, agent_options_at)
     base: KeyPath = ("agent", "modelConfig")
     with suite.source.at(*base):
-        if is_python_name(reference):
+        if is_code(reference):
             document = suite.source
-            value = await references.call("config", references.target(reference))
+            value = await references.call("config", references.code_name(reference))
         else:
             document = references.document(reference)
             base = ()

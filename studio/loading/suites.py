@@ -15,7 +15,7 @@ from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import prepare_mocks
 from studio.loading.own_agents import load_own_code, refuse_unproven_gates, refuse_what_the_agent_cannot_do
 from studio.loading.project import LoadedProject
-from studio.loading.references import References, UserCode
+from studio.loading.references import References, UserCode, is_script
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
 from studio.loading.simulation import load_environment
 from studio.loading.suite_spec import SuiteSpec
@@ -38,6 +38,8 @@ async def _load_tools(references: References) -> None:
             tool.input_schema = await references.schema(spec.input_schema)
         with suite.source.at("agent", "tools", name, "outputSchema"):
             tool.output_schema = await references.schema(spec.output_schema, "output_schema")
+            if isinstance(spec.output_schema, str) and is_script(spec.output_schema):
+                tool.output_export = references.script_export(spec.output_schema)
     with suite.source.at("agent", "structuredOutput"):
         suite.output_schema = await references.schema(suite.agent.structured_output)
 
@@ -98,7 +100,7 @@ async def load_suite(
     suite.agent_files = files.read_by(dependent) - files.private
     if spec.response_patcher:
         with document.at("responsePatcher"):
-            suite.patcher = references.target(spec.response_patcher)
+            suite.patcher = references.code_name(spec.response_patcher)
             await references.call("function", suite.patcher)
 
     suite.environment = await load_environment(spec.environment, document, references)

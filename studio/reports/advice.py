@@ -88,7 +88,10 @@ _ADVICE = {
     "answerRelevancy": _Advice("The answer strays from the question", "Tell it to answer that first", ""),
     "toolStrategy": _Advice("The judge faults the use of tools", "Say when to call each one", ""),
     "judge": _Advice("The judge finds the rubric unmet", "Put what it asks for in the instructions", "reword it"),
-    "python": _Advice("Your scorer gave too low a score", "Mend what its reason names", "change the scorer"),
+    **dict.fromkeys(
+        ("python", "typescript"),
+        _Advice("Your scorer gave too low a score", "Mend what its reason names", "change the scorer"),
+    ),
 }
 _ABOUT_THE_CODE = ("blocked", "notBlocked", "raises")
 _UNKNOWN = _Advice("The check does not hold", "Mend what its reason names", "change the check")

@@ -39,6 +39,7 @@ _FAILURES = {
     "structuredOutput": "the answer does not fit the schema",
     "completed": "the conversation does not reach its end",
     "python": "{label} fails",
+    "typescript": "{label} fails",
 }
 
 

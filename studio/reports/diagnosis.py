@@ -15,7 +15,7 @@ from studio.reports.cause_names import summarize_check, summarize_ending
 _EXPECT_CALLS = ("calledTool", "toolOrder", "trajectory", "madeCalls")
 _LIMIT_CALLS = ("didNotCall", "usedNoTools", "maxToolCalls", "changedNothing")
 _READ_TEXT = ("includes", "equals", "matches", "similarity", "output")
-_READ_RESULTS_TOO = ("judge", "answerRelevancy", "python")
+_READ_RESULTS_TOO = ("judge", "answerRelevancy", "python", "typescript")
 READ_THE_ANSWER = (*_READ_TEXT, *_READ_RESULTS_TOO)
 _ON_THE_ENDING = ("completed", "structuredOutput", "noLoops")
 WITHOUT_TOOLS = "the agent answers without any tool"

@@ -12,10 +12,10 @@ from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, is_number
 from studio.scoring import (
+    code_checks,
     judges,
     made_calls,
     output_checks,
-    python_check,
     raises,
     state_check,
     tool_checks,
@@ -50,7 +50,8 @@ _CLASSES: tuple[type[Check], ...] = (
     judges.Faithfulness,
     judges.AnswerRelevancy,
     judges.Hallucination,
-    python_check.Python,
+    code_checks.Python,
+    code_checks.TypeScript,
 )
 CHECKS = {check.key: check for check in _CLASSES}
 

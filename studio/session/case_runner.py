@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -14,12 +15,13 @@ from studio.agents.hosting import Hosting
 from studio.agents.names import check_names
 from studio.agents.observing import Observation
 from studio.domain.case import Case
-from studio.domain.case_ids import ListedCase
-from studio.domain.events import Event, turns_of
+from studio.domain.case_ids import CaseId, ListedCase
+from studio.domain.events import CallFailed, Event, ModelCall, turns_of
+from studio.domain.messages import Message
 from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial, new_thread_id
 from studio.domain.schemas import Schema
-from studio.domain.suite import Suite, Tool
+from studio.domain.suite import Export, Suite, Tool
 from studio.domain.usage import Usage, total, usage_of
 from studio.domain.values import Json
 from studio.engine.builtin import BuiltInAgent
@@ -93,6 +95,8 @@ class CaseRunner:
         self._recordings = Recordings()
         self.offers: dict[str, Offer] = {}
         """Of the latest conversation of each case that has an agent's own code."""
+        self.scorers_that_judge: defaultdict[str, set[str]] = defaultdict(set)
+        """By case, the labels of the scorers that asked a model when they last ran."""
 
     async def close(self) -> None:
         if self._gateway:
@@ -145,7 +149,7 @@ class CaseRunner:
                     await converse_separately(conversation, partial(self._converse_with_built_in_agent, job))
                 else:
                     await self._converse_with_built_in_agent(job, conversation)
-                await grade(trial, conversation, partial(self._run_scorer, job, conversation))
+                await grade(trial, conversation, partial(self._run_scorer, job, trial, conversation))
             if case.suite.agent.is_own:
                 check_names(conversation, trial)
         except MustStartAgain:
@@ -179,15 +183,44 @@ class CaseRunner:
             await converse(conversation, _user(job, conversation), BuiltInAgent(conversation))
 
     async def _run_scorer(
-        self, job: Job, conversation: Conversation, function: str, run: Json, args: dict[str, Json]
+        self, job: Job, trial: Trial, conversation: Conversation, label: str, run: Json, args: dict[str, Json]
     ) -> tuple[float, str]:
         case = conversation.case
         dependent = Dependent.fixture(case.file)
         run["state_folder"] = conversation.state_folder
-        score, reason = await self._hosting.call(
-            job.scoring_suite or case.suite, dependent, "score", case.scorers[function], run, args, log=conversation.log
-        )
+        suite = job.scoring_suite or case.suite
+        scorer = case.scorers[label]
+        if not isinstance(scorer, Export):
+            score, reason = await self._hosting.call(suite, dependent, "score", scorer, run, args, log=conversation.log)
+            return score, reason
+        from studio.agents.node.exports import score_with_models
+
+        gateway = self._own_gateway()
+        earlier = len(conversation.events)
+        try:
+            score, reason = await score_with_models(
+                conversation, trial, gateway, self._hosting.node, suite, scorer, run, args
+            )
+        finally:
+            self.scorers_that_judge[case.id.key].discard(label)
+            if any(isinstance(event, ModelCall | CallFailed) for event in conversation.events[earlier:]):
+                self.scorers_that_judge[case.id.key].add(label)
         return score, reason
+
+    def _own_gateway(self) -> "Gateway":
+        from studio.agents.gateway import Gateway
+
+        self._gateway = self._gateway or Gateway()
+        return self._gateway
+
+    async def look_at_target(self, job: Job, cases: list[Case]) -> dict[CaseId, list[Problem]]:
+        """Starts the job's TypeScript agent, and holds these cases of its suite against its tools."""
+        from studio.agents.node.first_look import problems_at_first_look
+
+        trial = _new_trial(job.case, 0)
+        conversation = _new_conversation(job, trial)
+        conversation.start_turn(Message.of("user", ""))
+        return await problems_at_first_look(conversation, trial, cases, self._hosting.node)
 
     async def _converse_with_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
         if job.steering:
@@ -227,17 +260,15 @@ class CaseRunner:
     async def _run_process(
         self, job: Job, trial: Trial, conversation: Conversation, observations: list[Observation]
     ) -> None:
-        from studio.agents.gateway import Gateway
         from studio.agents.own_agent import own_agent
 
-        self._gateway = self._gateway or Gateway()
         self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
         async with self._agent_slots:
             observation = Observation(self._hosting.observer.readings(job.case.suite))
             observations.append(observation)
             async with (
                 self._environment(job, conversation),
-                own_agent(conversation, trial, self._gateway, self._hosting, observation) as agent,
+                own_agent(conversation, trial, self._own_gateway(), self._hosting, observation) as agent,
             ):
                 await converse(conversation, _user(job, conversation), agent)
 

@@ -105,14 +105,21 @@ class EditService:
     async def fix(self, key: str, trial: int, event: int | None) -> Proposal:
         found = self._session.cases[key].file
         loaded = await self.load(key)
+        result = self._session.results.get(key)
+        # A target's own schemas are known only once it runs.
+        problems = [problem for problem in (result.errors if result else ()) if problem.missing]
         if isinstance(loaded, BrokenFixture):
+            problems = loaded.problems
+        elif problems and has_changed(self._session, found):
+            raise StudioError("The files changed since this run. Run the fixture again first.")
+        if problems or isinstance(loaded, BrokenFixture):
             if self._session.cases[key].id.row is not None:
                 raise StudioError(SHARED_BY_ROWS)
-            file = next((problem.file for problem in loaded.problems if problem.missing), None)
+            file = next((problem.file for problem in problems if problem.missing), None)
             if not file:
                 raise StudioError("This error has no ready fix. Edit the file.")
             text = FileTracker().read(os.path.join(found.root, file), Dependent.fixture(found))
-            return fixes.add_missing_fields(Document(file, text), found.root, loaded.problems)
+            return fixes.add_missing_fields(Document(file, text), found.root, problems)
         events = self._current_events(loaded, trial)
         return fixes.fix_for(loaded, turns_of(events), events[event or 0])
 

@@ -27,7 +27,7 @@ _COMMAND = ["node", "--experimental-import-meta-resolve", "--no-warnings", os.pa
 _RECORDS_OF_INSTALLS = (".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity")
 _MOST_AT_REST = 4
 _SECONDS_FOR_A_PING = 1
-_NO_GATEWAY = ("http://127.0.0.1:9", "studio-none")
+NO_GATEWAY = ("http://127.0.0.1:9", "studio-none")
 """Each run has the gateway's address and a token of its own, in place of these."""
 
 
@@ -183,7 +183,7 @@ class NodeHosts:
     """Those of a session: one for all suites whose code would find the same surroundings."""
 
     def __init__(self, observer: Observer) -> None:
-        self._observer = observer
+        self.observer = observer
         self._hosts: dict[str, _Host] = {}
         """The one that was used last comes last."""
         self._apart: set[Readings] = set()
@@ -199,10 +199,10 @@ class NodeHosts:
         root = suite.project.root
         for folder in (Path(root), *Path(root).parents):
             for record in _RECORDS_OF_INSTALLS:
-                self._observer.packages.note(str(folder / "node_modules" / record))
-        journal = self._observer.new_journal(self._observer.readings(suite), _COMMAND)
+                self.observer.packages.note(str(folder / "node_modules" / record))
+        journal = self.observer.new_journal(self.observer.readings(suite), _COMMAND)
         try:
-            child = await Child.start(_COMMAND, root, journal.hooked(environment, self._observer.offline))
+            child = await Child.start(_COMMAND, root, journal.hooked(environment, self.observer.offline))
         except OSError as error:
             journal.close()
             raise StudioError(f"cannot start `node`: {error.strerror}. Install Node 22 or later") from None
@@ -231,14 +231,14 @@ class NodeHosts:
         max_steps: int | None = None,
     ) -> AsyncIterator[NodeRun]:
         """The files that it reads go into `readings`. Without the gateway's `variables` it can call no model."""
-        environment = agent_environment(suite, *_NO_GATEWAY)
+        environment = agent_environment(suite, *NO_GATEWAY)
         if now:
             environment |= {"STUDIO_NOW": now, "TZ": _zone_of(now)}
         is_apart = readings in self._apart
         host = await (self._start if is_apart else self._shared_host)(suite, environment)
-        with closing(self._observer.new_journal(readings, _COMMAND)) as journal:
+        with closing(self.observer.new_journal(readings, _COMMAND)) as journal:
             run = NodeRun(host, suite, journal)
-            observer = journal.hooked(environment, self._observer.offline)["STUDIO_OBSERVER"]
+            observer = journal.hooked(environment, self.observer.offline)["STUDIO_OBSERVER"]
             settings = {
                 "root": suite.project.root,
                 "journal": journal.path,
@@ -246,7 +246,7 @@ class NodeHosts:
                 "filesWithTools": [each.path for each in suite.definitions],
                 "maxSteps": max_steps,
             }
-            run.handlers["noteLibrary"] = self._observer.packages.note
+            run.handlers["noteLibrary"] = self.observer.packages.note
             host.runs[run.number] = run
             host.ask(run.number, "begin", settings)
             try:

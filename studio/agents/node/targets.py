@@ -9,11 +9,10 @@ import msgspec
 from studio.agents.calls import Declaration
 from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway, new_token
-from studio.agents.hosting import Hosting
-from studio.agents.node.hosts import NodeRun
+from studio.agents.node.hosts import NodeHosts, NodeRun
 from studio.agents.node.schemas import ToolSchemas
 from studio.agents.observing import Observation
-from studio.agents.processes import AgentProcess, conversation_variables
+from studio.agents.processes import conversation_variables
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import Trial
 from studio.domain.values import Json
@@ -21,34 +20,34 @@ from studio.loading.node_tool_search import ToolSearch, search_in
 from studio.models.live import load_transport_ahead
 
 
-class _Target:
+class NodeTarget:
     def __init__(self, run: NodeRun, connection: AgentConnection) -> None:
-        self._run = run
+        self.run = run
         self._connection = connection
         self._has_started = False
-        self._schemas = ToolSchemas(run)
+        self.schemas = ToolSchemas(run)
         run.log = connection.conversation.log
-        connection.calls.own_tools = self._schemas.tools
+        connection.calls.own_tools = self.schemas.tools
         connection.calls.tools_in_source = lambda: self._source().declared
         run.handlers |= {"declare": self._declare, "call": self._call, "report": connection.calls.report}
         run.handlers["schemas"] = lambda described: connection.serve(self._check_mocks(described))
 
     @property
     def is_running(self) -> bool:
-        return self._run.is_running
+        return self.run.is_running
 
     def _declare(self, declaration: Json) -> None:
         self._connection.declare(msgspec.convert(declaration, Declaration))
 
     async def _check_mocks(self, described: list[Json]) -> None:
-        self._schemas.note(described)
-        if problems := await self._schemas.mock_problems(self._connection.conversation.case):
+        self.schemas.note(described)
+        if problems := await self.schemas.mock_problems(self._connection.conversation.case):
             raise StudioError(*problems)
 
     async def _run_tool(self, name: str, args: Json, delegates: bool) -> Json:
         answer = await self._connection.calls.run(name, args, delegates=delegates)
         if "result" in answer:
-            await self._schemas.refuse_wrong_result(self._connection.conversation.case, name, answer["result"])
+            await self.schemas.refuse_wrong_result(self._connection.conversation.case, name, answer["result"])
         return answer
 
     async def _call(self, name: str, args: Json, delegates: bool) -> Json:
@@ -58,7 +57,7 @@ class _Target:
 
     def _source(self) -> ToolSearch:
         """Only Node knows which files an import names, so these are the ones that it has read."""
-        return search_in(self._connection.conversation.case.suite.project.root, self._run.journal.paths_read())
+        return search_in(self._connection.conversation.case.suite.project.root, self.run.journal.paths_read())
 
     def _refuse_stale_functions(self) -> None:
         suite = self._connection.conversation.case.suite
@@ -68,38 +67,43 @@ class _Target:
                 message = f"the tool `{each.tool}` runs `{rival}`, which does not call `{each.name}`. Name that"
                 raise SourceError(message, suite.source.at_path("agent", "tools", each.tool, "function"))
 
+    async def start(self) -> None:
+        suite = self._connection.conversation.case.suite
+        assert suite.export
+        if not self._has_started:
+            self._declare({"replaced": [each.tool for each in suite.definitions]})
+            await self.run.call(suite.export.name, "start", suite.export.path, suite.export.name)
+            self._has_started = True
+            self._refuse_stale_functions()
+
     async def say(self, text: str, files: list[Json]) -> str | None:
         conversation = self._connection.conversation
         suite = conversation.case.suite
         assert suite.export
-        if not self._has_started:
-            self._declare({"replaced": [each.tool for each in suite.definitions]})
-            await self._run.call(suite.export.name, "start", suite.export.path, suite.export.name)
-            self._has_started = True
-            self._refuse_stale_functions()
+        await self.start()
         turn = {"text": text, "files": files, "approve": conversation.case.approval_in(conversation.turn.index)}
-        output: str | None = await self._run.call(suite.export.name, "turn", turn)
+        output: str | None = await self.run.call(suite.export.name, "turn", turn)
         return output
 
     async def overdue(self, message: str) -> StudioError:
-        return await self._run.overdue(message)
+        return await self.run.overdue(message)
 
 
 @asynccontextmanager
 async def run_target(
-    connection: AgentConnection, trial: Trial, gateway: Gateway, hosting: Hosting, observation: Observation
-) -> AsyncIterator[AgentProcess]:
+    connection: AgentConnection, trial: Trial, gateway: Gateway, hosts: NodeHosts, observation: Observation
+) -> AsyncIterator[NodeTarget]:
     case = connection.conversation.case
     token = new_token()
     variables = conversation_variables(case, trial.thread_id, await gateway.address(), token)
     max_steps = case.max_steps if case.sets_max_steps else None
-    async with hosting.node.run(case.suite, observation.readings, variables, case.now, max_steps) as run:
-        if case.routes and not hosting.observer.offline:
+    async with hosts.run(case.suite, observation.readings, variables, case.now, max_steps) as run:
+        if case.routes and not hosts.observer.offline:
             load_transport_ahead()
         connection.calls.on_real_tools = run.journal.mark_real_tools
-        with hosting.observer.conversing(run.journal, observation), gateway.admit(token, connection):
+        with hosts.observer.conversing(run.journal, observation), gateway.admit(token, connection):
             try:
-                yield _Target(run, connection)
+                yield NodeTarget(run, connection)
             finally:
                 run.journal.catch_up()
                 if tool := run.journal.unreplaced_tool:

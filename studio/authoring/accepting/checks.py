@@ -8,10 +8,10 @@ from studio.authoring.accepting.values import conditions_met_by, nearest_text
 from studio.domain.conditions import missed
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
+from studio.scoring.code_checks import CodeCheck
 from studio.scoring.judges import Judged
 from studio.scoring.made_calls import ChangedNothing, MadeCalls
 from studio.scoring.output_checks import Equals, Excludes, Includes, Matches, Output, Similarity, read_json
-from studio.scoring.python_check import Python
 from studio.scoring.state_check import State, last_change, state_at_end
 from studio.scoring.tool_checks import CalledTool, DidNotCall, MaxToolCalls, NoToolErrors, ToolOrder, UsedNoTools
 from studio.scoring.trajectory import Trajectory
@@ -114,7 +114,11 @@ def replacement(failure: Failure) -> list[Json]:
     if result.miss == "rejected" or (result.miss == "blocked" and not failure.scope.calls):
         raise _refusal(failure, f"the call was {result.miss}, so no check can expect it.")
     is_near_miss = isinstance(placed.check, Similarity) and placed.minimum - result.score <= _NEAR_MISS
-    if result.score > placed.maximum or isinstance(placed.check, Python) or (is_near_miss and placed.kind == "scorer"):
+    if (
+        result.score > placed.maximum
+        or isinstance(placed.check, CodeCheck)
+        or (is_near_miss and placed.kind == "scorer")
+    ):
         return [_with_threshold(failure)]
     entries = _rewritten(failure)
     if isinstance(failure.entry, dict) and "threshold" in failure.entry:

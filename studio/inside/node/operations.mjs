@@ -1,5 +1,6 @@
 // What the studio asks of the project's code.
 
+import { useExport } from "./exports.mjs";
 import { driverFor } from "./frameworks/index.mjs";
 import { importNamed } from "./modules.mjs";
 import { outputSchemaOf, violationsOf } from "./schemas.mjs";
@@ -21,4 +22,6 @@ export const operations = {
 
   /** @param {Run} run @param {string} tool @param {unknown[]} values */
   violations: (run, tool, values) => violationsOf(outputSchemaOf(run, tool), values),
+
+  useExport,
 };

@@ -28,7 +28,9 @@ function ofObject(definition, convert) {
     type: "object",
     properties: Object.fromEntries(fields.map(([name, field]) => [name, convert(field)])),
     required: fields.filter(([, field]) => !field.isOptional()).map(([name]) => name),
-    additionalProperties: hasCatchall ? convert(definition.catchall) : { strict: false, passthrough: true }[String(definition.unknownKeys)],
+    additionalProperties: hasCatchall
+      ? convert(definition.catchall)
+      : { strict: false, passthrough: true }[String(definition.unknownKeys)],
   };
 }
 
@@ -43,7 +45,12 @@ const KINDS = {
   ZodEnum: ({ values }) => ({ type: "string", enum: values }),
   ZodNativeEnum: ({ values }) => ({ enum: Object.values(values).filter((each) => typeof values[each] !== "number") }),
   ZodObject: ofObject,
-  ZodArray: ({ type, minLength, maxLength }, convert) => ({ type: "array", items: convert(type), minItems: minLength?.value, maxItems: maxLength?.value }),
+  ZodArray: ({ type, minLength, maxLength }, convert) => ({
+    type: "array",
+    items: convert(type),
+    minItems: minLength?.value,
+    maxItems: maxLength?.value,
+  }),
   ZodTuple: ({ items }, convert) => ({ type: "array", prefixItems: items.map(convert) }),
   ZodRecord: ({ valueType }, convert) => ({ type: "object", additionalProperties: convert(valueType) }),
   ZodUnion: ({ options }, convert) => ({ anyOf: options.map(convert) }),

@@ -70,7 +70,9 @@ export async function asReturned(run, name, result) {
 
 /** @param {[string, ToolSchemas]} entry */
 async function describe([name, { input, output }]) {
-  const [inputSchema, outputSchema] = await Promise.all([input, output].map((each) => jsonSchemaOf(each).catch(() => null)));
+  const [inputSchema, outputSchema] = await Promise.all(
+    [input, output].map((each) => jsonSchemaOf(each).catch(() => null)),
+  );
   return { name, inputSchema, outputSchema, hasOutput: Boolean(output) };
 }
 

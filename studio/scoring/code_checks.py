@@ -1,4 +1,4 @@
-"""The `python` check: a function of the user's own."""
+"""The `python` and `typescript` checks: a function of the user's own."""
 
 from typing import ClassVar
 
@@ -20,10 +20,9 @@ def _turn_as_json(turn: Turn) -> Json:
     return {"input": turn.input, "output": turn.output, "tool_calls": calls, "blocked_calls": blocked}
 
 
-class Python(Check):
-    """A function of your own: `module:name`, or its name in the suite's scorers/ folder."""
+class CodeCheck(Check):
+    """The base of the checks that run the user's own code."""
 
-    key: ClassVar = "python"
     shorthand: ClassVar = "function"
 
     function: Words
@@ -31,19 +30,36 @@ class Python(Check):
 
     @property
     def label(self) -> str:
-        return f"python {self.function}"
+        return f"{self.key} {self.function}"
 
     @property
     def is_binary(self) -> bool:
         return False
 
     async def score(self, scope: Scope, services: Services) -> Score:
-        turns = [_turn_as_json(turn) for turn in scope.turns]
-        run = {
+        value, reason = await services.run_scorer(self.label, self._run(scope, services), self.args)
+        return Score(value, reason or f"{self.function} returned {value:g}", scope.output_event)
+
+    def _run(self, scope: Scope, services: Services) -> dict[str, Json]:
+        return {
             "input": scope.turns[0].input,
             "output": scope.output,
-            "turns": turns,
+            "turns": [_turn_as_json(turn) for turn in scope.turns],
             "last_turn": JOINED if sees_joined_state(scope) else scope.turns[-1].index,
         }
-        value, reason = await services.run_scorer(self.function, run, self.args)
-        return Score(value, reason or f"{self.function} returned {value:g}", scope.output_event)
+
+
+class Python(CodeCheck):
+    """A function of your own: `module:name`, or its name in the suite's scorers/ folder."""
+
+    key: ClassVar = "python"
+
+
+class TypeScript(CodeCheck):
+    """A function or a Mastra scorer of your own: `FILE#EXPORT`, or its name in the suite's scorers/ folder."""
+
+    key: ClassVar = "typescript"
+
+    def _run(self, scope: Scope, services: Services) -> dict[str, Json]:
+        earlier = [_turn_as_json(turn) for turn in scope.earlier]
+        return super()._run(scope, services) | {"earlier": earlier, "instructions": services.instructions}
