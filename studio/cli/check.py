@@ -1,15 +1,47 @@
 """`studio check`."""
 
+from collections import defaultdict
+
 from studio.cli.printing import Printer
-from studio.domain.case import BrokenFixture, outcomes_by_id
+from studio.domain.case import BrokenFixture, Case, outcomes_by_id
+from studio.domain.case_ids import CaseId
+from studio.domain.problems import Problem
 from studio.domain.settings import Settings
+from studio.domain.suite import Suite
 from studio.domain.text import plural
 from studio.domain.variants import DEFAULT
 from studio.loading.discovery import nothing_selected
+from studio.loading.fixtures import SkippedCase
 from studio.loading.variants import declared_variants
+from studio.models.spending import RunState
+from studio.session.case_runner import Job
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped
+
+
+async def _target_problems(session: Session, cases: list[Case]) -> dict[CaseId, list[Problem]]:
+    """A TypeScript agent's tools have schemas of their own, which show once it has started."""
+    by_suite: defaultdict[Suite, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.suite.export and not isinstance(case, SkippedCase):
+            by_suite[case.suite].append(case)
+    problems: dict[CaseId, list[Problem]] = {}
+    for suite, its_cases in by_suite.items():
+        workspace = session.workspaces[suite.project.root]
+        job = Job(its_cases[0], workspace, RunState(offline=True), 1, False, lambda events: None, lambda: None)
+        problems |= await session.runner.look_at_target(job, its_cases)
+    return problems
+
+
+async def _load_selected(session: Session) -> list[list[Case] | BrokenFixture]:
+    selected = []
+    for file in session.fixtures.values():
+        loaded = await session.loader.load(file)
+        outcomes = outcomes_by_id(file.id, loaded)
+        if any(session.is_selected(each.key, outcome.tags) for each, outcome in outcomes.items()):
+            selected.append(loaded)
+    return selected
 
 
 async def _check(session: Session) -> int:
@@ -20,29 +52,24 @@ async def _check(session: Session) -> int:
         if declared:
             session.loader.variants = [DEFAULT, *declared]
     printed: set[str] = set()
-    checked = 0
     broken = 0
     try:
-        for file in session.fixtures.values():
-            loaded = await session.loader.load(file)
-            outcomes = outcomes_by_id(file.id, loaded)
-            if not any(session.is_selected(each.key, outcome.tags) for each, outcome in outcomes.items()):
-                continue
-            checked += 1
+        selected = await _load_selected(session)
+        checked = len(selected)
+        found = await _target_problems(session, [case for each in selected if isinstance(each, list) for case in each])
+        for loaded in selected:
             if isinstance(loaded, BrokenFixture):
-                broken += 1
-                colour = "red"
-                lines = [str(problem) for problem in loaded.problems]
+                problems = loaded.problems
+                warnings = []
             else:
-                colour = "yellow"
-                lines = []
-                for case in loaded:
-                    lines += [f"{case.source.file}: warning: {warning}" for warning in case.warnings]
-            for text in lines:
+                problems = [problem for case in loaded for problem in found.get(case.id, ())]
+                warnings = [f"{case.source.file}: warning: {warning}" for case in loaded for warning in case.warnings]
+            broken += bool(problems)
+            for text in map(str, problems or warnings):
                 line = session.redacted(text)
                 if line not in printed:
                     printed.add(line)
-                    printer.say(line, colour)
+                    printer.say(line, "red" if problems else "yellow")
         for warning in session.rows.new_warnings():
             printer.say(warning, "yellow")
     finally:
