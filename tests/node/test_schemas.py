@@ -3,10 +3,14 @@
 import json
 
 import pytest
+import yaml
 
+from studio.domain.events import ModelCall
+from studio.worker.edit_service import EditService
 from tests.support.model_server import Raw, say
 from tests.support.node import install, needs_node, needs_packages
 from tests.support.project import Project, verdicts
+from tests.worker.test_bulk_edits import sitting, verdict_after
 
 pytestmark = [needs_node, needs_packages, pytest.mark.xdist_group("node_schemas")]
 
@@ -34,6 +38,19 @@ import { ToolLoopAgent } from 'ai'
 import { openai } from '@ai-sdk/openai'
 import { three, four, plain } from './tools'
 export const agent = new ToolLoopAgent({ model: openai.chat('m'), tools: { three, four, plain } })
+"""
+MASTRA = """\
+import { Agent } from '@mastra/core/agent'
+import { createTool } from '@mastra/core/tools'
+import { z } from 'zod/v3'
+const order = createTool({
+  id: 'order',
+  description: 'An order.',
+  inputSchema: z.object({ id: z.string() }),
+  outputSchema: z.object({ note: z.string().nullable(), box: z.object({ size: z.number().min(2) }).nullable() }),
+  execute: async () => { throw new Error('the real body ran') },
+})
+export const agent = new Agent({ id: 'a', name: 'a', instructions: 'Help.', model: 'openai/m', tools: { order } })
 """
 MODELS = """\
 import { createOpenAI } from '@ai-sdk/openai'
@@ -114,3 +131,18 @@ def test_a_built_in_agent_takes_schemas_models_and_a_patcher_from_typescript(lab
         assert first["tools"][0]["function"]["parameters"]["properties"] == properties
         lab.edit("src/tools.ts", "!== 13", "!== 1")
         watch.until(lambda report: verdicts(report).get("s/a") == "error" and verdicts(report)["s/refined"] == "passed")
+
+
+async def test_the_ready_fix_adds_what_a_mastra_tools_schema_lacks(project):
+    install(project)
+    project.write("src/agent.ts", MASTRA)
+    project.agent = {"target": "src/agent.ts#agent", "provider": "scripted"}
+    project.suite()
+    path = project.fixture(fixture("order", {"box": {}}))
+    async with sitting() as (session, _):
+        (trial,) = session.results["s/a"].trials
+        assert trial.verdict == "error"
+        assert not any(isinstance(event, ModelCall) for event in trial.events)
+        path.write_text((await EditService(session).fix("s/a", 0, None)).text)
+        assert yaml.safe_load(path.read_text())["mockTools"] == {"order": {"box": {"size": 2}, "note": None}}
+        assert await verdict_after(session, path) == "passed"
