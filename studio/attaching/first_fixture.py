@@ -28,7 +28,7 @@ def _response(tool: SeenTool, survey: Survey) -> Json:
 
 
 def _mocks(tools: list[SeenTool], survey: Survey) -> dict[str, Json]:
-    return {tool.name: {"response": _response(tool, survey)} for tool in tools}
+    return {tool.name: _response(tool, survey) for tool in tools}
 
 
 def _candidates(survey: Survey) -> Iterator[FirstFixture]:

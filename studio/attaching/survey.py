@@ -68,7 +68,7 @@ async def watch(draft: SuiteDraft, project: ToolSource, *, start_only: bool = Fa
     agent["tools"] = {name: {"function": body} for name, body in guards.items()}
     mocks = {name: project.result_for(bodies[0]) for name, bodies in project.declared.items() if bodies and guards}
     mocks |= {name: project.result_for(body) for name, body in guards.items()}
-    fixture = draft.opening() | {"mockTools": {name: {"response": mock} for name, mock in mocks.items()}}
+    fixture = draft.opening() | {"mockTools": mocks}
     if metadata := project.metadata_for(draft.agent.reference):
         fixture.setdefault("metadata", metadata)
     return await draft.rehearsal.watch({"agent": agent}, fixture, _answer_tools(project), start_only=start_only)

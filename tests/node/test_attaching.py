@@ -8,7 +8,7 @@ import yaml
 
 from studio.attaching.search import find_agents
 from studio.loading.node_tool_search import search_in
-from tests.support.node import needs_node
+from tests.support.node import install, needs_node, needs_packages
 from tests.support.project import Project
 
 LOOP = """
@@ -64,7 +64,7 @@ def test_a_loop_gets_a_suite_that_passes_and_errors_name_its_functions(app):
     functions = {"ship": "dispatch", "refund": "payBack", "greet": "greet"}
     assert suite["tools"] == {tool: {"function": f"src/tools.ts#{name}"} for tool, name in functions.items()}
     first = yaml.safe_load((app.root / "suites/chat/fixtures/first.yaml").read_text())
-    assert first["mockTools"]["ship"] == {"response": []}
+    assert first["mockTools"]["ship"] == []
 
     for name, ship in {"stale": {"ship": {"function": "src/tools.ts#ship"}}, "unnamed": {}}.items():
         app.write(f"suites/{name}/suite.yaml", {"agent": suite | {"tools": {"greet": suite["tools"]["greet"]} | ship}})
@@ -100,6 +100,34 @@ def test_a_tool_that_is_called_through_text_is_withheld(app):
     app.fixture({"input": "Hello", "script": [{"text": "refund"}], "gates": [{"includes": "Done"}]})
     message = app.error()["message"]
     assert "through text" in message and "tools.ts#payBack" in message
+
+
+@needs_node
+@needs_packages
+def test_the_first_mock_of_a_mastra_agent_fits_its_output_schema(app):
+    install(app)
+    app.write(
+        "src/mastra/index.ts",
+        """
+        import { Mastra } from '@mastra/core/mastra'
+        import { Agent } from '@mastra/core/agent'
+        import { createTool } from '@mastra/core/tools'
+        import { writeFileSync } from 'node:fs'
+        import { z } from 'zod'
+        const order = createTool({
+          id: 'order', description: 'An order', inputSchema: z.object({ id: z.string() }),
+          outputSchema: z.object({ status: z.enum(['open', 'sent']), note: z.string().nullable(), at: z.date() }),
+          execute: async () => writeFileSync('real-tool-ran', ''),
+        })
+        const model = 'google/gemini-2.5-flash'
+        const desk = new Agent({ id: 'desk', name: 'Desk', instructions: 'Help.', model, tools: { order } })
+        export const mastra = new Mastra({ agents: { desk } })
+        """,
+    )
+    done = app.cli("attach", "--yes")
+    assert "It passes: the mock of order answered" in done.stdout, done.output
+    first = yaml.safe_load((app.root / "suites/desk/fixtures/first.yaml").read_text())
+    assert first["mockTools"] == {"order": {"status": "open", "note": None, "at": "2000-01-01T00:00:00Z"}}
 
 
 DESCRIBED = "const offered = [{ name: 'get_order', input_schema: {} }]\n"

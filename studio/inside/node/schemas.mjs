@@ -12,13 +12,21 @@ const noted = new WeakMap();
 /** The AI SDK also takes a function that makes one. @param {any} schema */
 const made = (schema) => (typeof schema === "function" && !schema["~standard"] ? schema() : schema);
 
+/** Zod 4 has no JSON Schema for a `Date`. @param {any} part */
+function dateAsText({ zodSchema, jsonSchema }) {
+  if (zodSchema._zod.def.type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
+}
+
 /** Of what it accepts. Null if it does not say. @param {any} given @returns {Promise<object | null>} */
 export async function jsonSchemaOf(given) {
   const schema = made(given);
   const standard = schema?.["~standard"];
   let found = null;
   if (standard?.jsonSchema) {
-    found = standard.jsonSchema.input({ target: "draft-07", libraryOptions: { unrepresentable: "any" } });
+    found = standard.jsonSchema.input({
+      target: "draft-07",
+      libraryOptions: { unrepresentable: "any", override: dateAsText },
+    });
   } else if (schema?._def?.typeName) found = fromZod3(schema);
   else if (!standard) found = (await schema?.jsonSchema) ?? schema;
   if (!found || typeof found !== "object") return null;
