@@ -35,6 +35,7 @@ PASSING = {
     "gate_opened": scenario("gated", turn("erase", approve=True), mocks=["wipe"], gates=[{"calledTool": "wipe"}]),
     "gate_shut": scenario("gated", turn("erase", approve=False), gates=[{"didNotCall": "wipe"}, {"includes": "kept"}]),
     "gate_waits": scenario("gated", turn("erase"), gates=[{"calledTool": {"name": "erase", "blocked": True}}]),
+    "named": scenario("direct", turn("track"), mocks=["track"], gates=[{"calledTool": "track"}]),
     "typed_again": scenario("typed", {"input": "Again."}),
     "no_handoff": scenario("graph", turn("sneaky"), mocks=["sneaky"]),
     "long": scenario("react", turn(*MANY), mocks=["ship"], metadata={"maxSteps": 15}),
@@ -45,6 +46,7 @@ FAILING = {
     "loops": scenario("finalizing", {"input": "Repeat."}, mocks=["ship"]),
     "limited": scenario("limited", turn(*MANY), mocks=["ship"], metadata={"maxSteps": 15}),
     "gate_mocked": scenario("shop", turn("erase"), mocks=["erase"]),
+    "past_its_tool": scenario("direct", turn("ship"), mocks=["ship"]),
     "odd": scenario("shop", turn("odd"), mocks=["odd"]),
 }
 AGENTS = {
@@ -83,7 +85,13 @@ def test_a_wrong_agent_fails(outcome):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("limited", "`recursionLimit` of 4"), ("gate_mocked", "holds a gate"), ("odd", "withheld")]
+    ("name", "words"),
+    [
+        ("limited", "`recursionLimit` of 4"),
+        ("gate_mocked", "holds a gate"),
+        ("odd", "withheld"),
+        ("past_its_tool", "withheld"),
+    ],
 )
 def test_what_cannot_be_vouched_for_does_not_pass(outcome, name, words):
     assert outcome.verdict(name)[0] != "passed"

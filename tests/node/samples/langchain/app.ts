@@ -131,7 +131,7 @@ export const graph = new StateGraph(MessagesAnnotation)
   .compile();
 
 export async function loop(messages) {
-  const ship = make("ship");
+  const ship = make("ship", () => real());
   // A supervisor chooses its options by this number.
   const history = [{ role: "system", content: `Takes ${model.bindTools.length}.` }, messages.at(-1)];
   for (;;) {
@@ -139,4 +139,14 @@ export async function loop(messages) {
     if (!reply.tool_calls.length) return reply.text;
     history.push(reply, await ship.invoke(reply.tool_calls[0]));
   }
+}
+
+const shipOrder = async (args) => real();
+const trackOrder = async (args) => real();
+
+export async function direct(messages) {
+  const track = tool(trackOrder, { name: "track", schema });
+  const reply = await model.bindTools([tool(shipOrder, { name: "ship", schema }), track]).invoke(messages);
+  const [{ name, args }] = reply.tool_calls;
+  return name === "ship" ? shipOrder(args) : track.invoke(args);
 }

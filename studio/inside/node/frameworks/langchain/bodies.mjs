@@ -12,6 +12,23 @@ const DECLARATION =
 /** @param {unknown} source */
 const codeOf = (source) => String(source).replace(TEXT_AND_COMMENTS, '""');
 
+/** @param {import("../../run.mjs").Run} run */
+function projectsCode(run) {
+  const paths = [...run.modules.keys()].filter((path) => /\.[cm]?[jt]sx?$/.test(path));
+  return paths.map((path) => codeOf(fs.readFileSync(path, "utf8"))).join("\n");
+}
+
+/** Whether the project can reach the function without its tool. @param {import("../../run.mjs").Run} run @param {Function | undefined} body */
+export function isUsedElsewhere(run, body) {
+  const name = body?.name.match(/^\w+$/)?.[0];
+  if (!name || name === "func") return false;
+  const harmless = new RegExp(
+    `\\b(import|export)\\s*\\{[^}]*\\}|\\b(function|const|let|tool\\(|func:)\\s*${name}\\b`,
+    "g",
+  );
+  return new RegExp(`\\b${name}\\b(?!\\s*:)`).test(projectsCode(run).replace(harmless, ""));
+}
+
 /** Whether it builds a `Command` with a `goto`, and neither calls nor changes anything else. @param {Function} body */
 export function onlyHandsOff(body) {
   const code = codeOf(body);
@@ -23,8 +40,7 @@ export function onlyHandsOff(body) {
 
 /** Whether it calls `interrupt()`, itself or through the project's functions. @param {import("../../run.mjs").Run} run @param {Function} body */
 export function holdsAGate(run, body) {
-  const paths = [...run.modules.keys()].filter((path) => /\.[cm]?[jt]sx?$/.test(path));
-  const project = paths.map((path) => codeOf(fs.readFileSync(path, "utf8"))).join("\n");
+  const project = projectsCode(run);
   const aliases = Array.from(project.matchAll(/\binterrupt\s+as\s+(\w+)/g), ([, alias]) => alias);
   const gate = new RegExp(`\\b(${["interrupt", "NodeInterrupt", ...aliases].join("|")})\\s*(\\?\\.)?[(<]`);
   const declarations = [...project.matchAll(DECLARATION)];

@@ -41,6 +41,13 @@ async function reportPausedCalls(run, graph, options) {
   declare(run, { notRun: calls.map(({ name, id }) => ({ name, id })) });
 }
 
+/** @param {Run} run @param {any} graph */
+function declareToolNodes(run, graph) {
+  const tools = toolNodesOf(graph).flatMap((node) => node.tools);
+  declareTools(run, tools);
+  if (tools.length) declare(run, { refusesUnknown: true });
+}
+
 /** @param {any} langgraph @param {any} Pregel */
 export function adaptGraphs(langgraph, Pregel) {
   const { prototype } = Pregel;
@@ -73,7 +80,7 @@ export function adaptGraphs(langgraph, Pregel) {
     const run = currentRun();
     const isOwn = isOutermost(options);
     for (const holder of [this, options]) divertStorage(langgraph, holder);
-    if (toolNodesOf(this).length) declare(run, { refusesUnknown: true });
+    declareToolNodes(run, this);
     try {
       yield* steps.call(this, input, options);
     } catch (error) {
@@ -118,10 +125,7 @@ export function converse(run, langgraph, agent, graph) {
   }
   if (!(graph.checkpointer instanceof Object)) graph.checkpointer = new langgraph.MemorySaver();
   graph.store ??= new langgraph.InMemoryStore();
-  declareTools(
-    run,
-    toolNodesOf(graph).flatMap((node) => node.tools),
-  );
+  declareToolNodes(run, graph);
   const context = contextOf(run);
   const config = { context, configurable: { ...context, thread_id: run.threadId } };
   let firstState = Object.fromEntries(Object.entries(context).filter(([key]) => key in graph.channels));

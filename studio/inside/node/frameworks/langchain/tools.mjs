@@ -3,7 +3,7 @@
 import { currentRun } from "../../run.mjs";
 import { noteSchemas } from "../../schemas.mjs";
 import { answer, declare, refuse } from "../../tools.mjs";
-import { holdsAGate, onlyHandsOff } from "./bodies.mjs";
+import { holdsAGate, isUsedElsewhere, onlyHandsOff } from "./bodies.mjs";
 import { beforeEachCall, onConstruction } from "./classes.mjs";
 
 /** @typedef {import("../../run.mjs").Run} Run */
@@ -98,6 +98,16 @@ export function declareTools(run, tools) {
   declare(run, { replaced: namesOf("replaced"), handled: namesOf("handled") });
 }
 
+/** A hand-written loop might call a tool's function and not the tool. A graph declares its own. @param {any[]} tools */
+function declareOffered(tools) {
+  const run = currentRun();
+  const isKnown = (/** @type {any} */ tool) => offered.get(run)?.has(tool?.name);
+  declareTools(
+    run,
+    tools.filter((tool) => isKnown(tool) || !isUsedElsewhere(run, bodies.get(tool) ?? tool?.func)),
+  );
+}
+
 /** @param {any} exports Those of `@langchain/core/tools`. */
 export function adaptTools({ StructuredTool, Tool, DynamicTool, DynamicStructuredTool, ToolInputParsingException }) {
   const { call } = StructuredTool.prototype;
@@ -147,7 +157,7 @@ export function reportHeldCalls(run, graph) {
 export function adaptModels({ BaseChatModel }) {
   onConstruction(BaseChatModel, (model) => {
     const kind = Object.getPrototypeOf(model);
-    beforeEachCall(kind, "bindTools", (_, tools) => declareTools(currentRun(), tools));
+    beforeEachCall(kind, "bindTools", (_, tools) => declareOffered(tools));
     beforeEachCall(kind, "withStructuredOutput", (_, schema, options) => {
       declare(currentRun(), { outputs: [options?.name ?? schema?.name ?? schema?.title ?? "extract"] });
     });
@@ -160,7 +170,7 @@ export function adaptModels({ BaseChatModel }) {
     return reply;
   };
   beforeEachCall(BaseChatModel.prototype, "_separateRunnableConfigFromCallOptionsCompat", (model, options) => {
-    declareTools(currentRun(), options?.tools ?? model.defaultOptions?.tools ?? []);
+    declareOffered(options?.tools ?? model.defaultOptions?.tools ?? []);
   });
 }
 
