@@ -69,6 +69,7 @@ OTHERS = {
     "typed": ("typed", OSLO),
     "own_loop": ("ownLoop", OSLO),
     "namesakes": ("namesakes", OSLO),
+    "library": ("throughALibrary", OSLO),
     "searching": ("searching", OSLO),
     "route_own": ("POST", OSLO | {"metadata": {"reply": "own", "tool": "onTheClient"}}),
     "route_401": ("POST", OSLO | {"metadata": {"reply": "denied"}}),
@@ -97,6 +98,7 @@ def ran(version, tmp_path_factory):
     shutil.rmtree(project.root / "suites")
     install(project, version)
     write_studio_tools(project)
+    project.write("vendor/node_modules/library.mjs", "export { generateText } from 'ai'")
     project.write("sky.png", b"\x89PNG\r\n\x1a\n" + bytes(20))
     for name, (export, fixture) in (ALSO_ALONE | OTHERS).items():
         target = f"{'app/api/chat/route' if export == 'POST' else 'agents'}.ts#{export}"
@@ -116,6 +118,29 @@ def ran(version, tmp_path_factory):
         alone = [seen.body for seen in server.take()]
     results = {each["id"].removesuffix("/a"): each for each in report["fixtures"]}
     return SimpleNamespace(results=results, requests=requests, alone=alone)
+
+
+def test_a_handler_may_use_what_only_works_in_nexts_server(version, project):
+    install(project, version)
+    for name, exported in {"headers": "headers", "server": "after"}.items():
+        project.write(f"app/node_modules/next/{name}.js", f"exports.{exported} = () => {{ throw 'outside a request' }}")
+    route = """
+        import { headers } from 'next/headers'
+        import { after } from 'next/server'
+        import { generateText } from 'ai'
+        export const POST = async (request, { params }) => {
+          after(() => {})
+          const { text } = await generateText({ model: 'openai/small', prompt: 'Hi' })
+          return Response.json([text, request.url, await params, (await headers()).get('x-user')])
+        }
+    """
+    project.write("app/(shop)/chats/[id]/route.ts", route)
+    project.agent = {"target": "app/(shop)/chats/[id]/route.ts#POST", "provider": "scripted"}
+    project.suite()
+    metadata = {"id": "c7", "headers": {"x-user": "u1"}}
+    project.fixture({"input": "Hi", "metadata": metadata, "script": [{"text": "Hello"}], "gates": ["noLoops"]})
+    output = json.loads(project.result()["turns"][0]["output"])
+    assert output == ["Hello", "http://localhost:3000/chats/c7", {"id": "c7"}, "u1"]
 
 
 def without_streaming(body):
@@ -149,7 +174,7 @@ def test_each_gives_its_output(ran):
 
 def test_only_what_is_wrong_does_not_pass(ran):
     failed = ["wrong", "route_wrong", "looping", "limited", "one_step", "raised"]
-    errors = ["typed", "own_loop", "namesakes", "searching", "route_own", "route_401", "route_broken"]
+    errors = ["typed", "own_loop", "namesakes", "library", "searching", "route_own", "route_401", "route_broken"]
     verdicts = {name: each["verdict"] for name, each in ran.results.items() if each["verdict"] != "passed"}
     assert verdicts == dict.fromkeys(failed, "failed") | dict.fromkeys(errors, "error")
 
@@ -170,6 +195,7 @@ def test_errors_say_what_is_wrong(ran):
         "own_loop": "withheld",
         "route_own": "withheld",
         "namesakes": "two tools are named `get_weather`",
+        "library": "a library offers its own `get_weather`",
         "searching": "through its provider's package",
         "route_401": "status 401: Sign in first",
         "route_broken": "no database",

@@ -1,6 +1,7 @@
 // Sends every model request to the gateway, since many clients read no variable for their address.
 
 import current from "./current.cjs";
+import { MARK, refuseNamesakes } from "./frameworks/ai_sdk/tools.mjs";
 import { askThroughChat, VERCEL_PATH } from "./frameworks/ai_sdk/vercel_gateway.mjs";
 
 const WITH_MODEL_IN_BODY = /\/(chat\/completions|responses|messages|messages\/count_tokens|embeddings|moderations)$/;
@@ -31,12 +32,13 @@ export function routeModelRequests() {
     const [gateway, token] = run?.variables.STUDIO_TOOLS_URL?.split("/tools/") ?? [];
     if (!run || !token || !mayBeAModels) return fetch(input, options);
     const request = new Request(input, options);
+    await refuseNamesakes(run, request);
     if (request.headers.has("ai-gateway-protocol-version")) return askThroughChat(run, request);
     const path = request.method === "POST" && (await gatewayPath(url, request));
     if (!path) return fetch(request);
     // A client that a library keeps may hold the token of an earlier conversation.
     const headers = new Headers(request.headers);
-    for (const name of KEY_HEADERS) headers.delete(name);
+    for (const name of [...KEY_HEADERS, MARK]) headers.delete(name);
     url.searchParams.delete("key");
     headers.set("authorization", `Bearer ${token}`);
     if (url.origin !== gateway) headers.set("x-studio-meant-for", url.origin + url.pathname);

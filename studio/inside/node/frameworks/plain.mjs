@@ -1,6 +1,7 @@
 // A function that takes the messages so far. It returns the answer, or a result of the AI SDK.
 
-import { driverOf, ModelChat } from "./ai_sdk/chats.mjs";
+import { driveChat, ModelChat } from "./ai_sdk/chats.mjs";
+import { contextOf } from "./turns.mjs";
 
 /** @type {import("./index.mjs").Framework} */
 export default {
@@ -8,7 +9,7 @@ export default {
     const holder = rest.slice(0, -1).reduce((found, name) => found?.[name], value);
     const respond = rest.length ? holder?.[rest[rest.length - 1]] : value;
     if (typeof respond !== "function") return undefined;
-    const more = respond.length > 1 ? [run.metadata] : [];
-    return driverOf(run, new ModelChat(run, (messages) => respond.call(holder, messages, ...more)));
+    const more = respond.length > 1 ? [contextOf(run)] : [];
+    return driveChat(run, new ModelChat(run, (messages) => respond.call(holder, messages, ...more)));
   },
 };

@@ -2,9 +2,10 @@
 
 import { importFrom } from "../modules.mjs";
 import { currentRun, Misuse } from "../run.mjs";
-import { driverOf } from "./ai_sdk/chats.mjs";
+import { driveChat } from "./ai_sdk/chats.mjs";
 import { writingTheirOwnStream } from "./ai_sdk/index.mjs";
 import { actAsTheClient, answerAsTheClient } from "./ai_sdk/tools.mjs";
+import { contextOf } from "./turns.mjs";
 
 /** @typedef {import("../run.mjs").Run} Run */
 /** @typedef {import("./ai_sdk/chats.mjs").Chat} Chat */
@@ -148,7 +149,7 @@ class RouteChat {
     const last = this.#messages.at(-1);
     const messageId = last?.role === "assistant" ? last.id : undefined;
     const chat = { messages: this.#messages, trigger: "submit-message", messageId };
-    const body = JSON.stringify({ id: run.threadId, ...run.metadata, headers: undefined, ...chat });
+    const body = JSON.stringify({ id: run.threadId, ...contextOf(run), headers: undefined, ...chat });
     const { url, params } = addressOf(run, this.#path);
     const { NextRequest = Request } = await importFrom(run, "next/server", this.#path).catch(() => ({}));
     const request = new NextRequest(url, { method: "POST", headers: headersOf(run), body });
@@ -184,6 +185,6 @@ export default {
   async drive(run, { value, rest, path }) {
     if (rest.length || typeof value !== "function") return undefined;
     const { POST } = await importFrom(run, path, path);
-    return value === POST ? driverOf(run, new RouteChat(run, value, path)) : undefined;
+    return value === POST ? driveChat(run, new RouteChat(run, value, path)) : undefined;
   },
 };

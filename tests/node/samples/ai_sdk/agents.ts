@@ -53,6 +53,11 @@ export async function namesakes(messages) {
   return ownLoop(messages)
 }
 
+export async function throughALibrary(messages) {
+  await generateText({ model, prompt: 'Rome', tools: { get_weather } })
+  return (await import('./vendor/node_modules/library.mjs')).generateText({ model, messages, tools: { get_weather } })
+}
+
 export async function overMcp(messages) {
   const results = {
     initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: 's', version: '1' } }),

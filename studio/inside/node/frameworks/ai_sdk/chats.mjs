@@ -2,6 +2,7 @@
 
 import { text as wholeText } from "node:stream/consumers";
 import { Misuse } from "../../run.mjs";
+import { driverOf } from "../turns.mjs";
 import { isForTheClient, isStructured, reportGenerations } from "./generations.mjs";
 import { answerAsTheClient } from "./tools.mjs";
 
@@ -17,30 +18,25 @@ import { answerAsTheClient } from "./tools.mjs";
  */
 
 /** @param {Run} run @param {Chat} chat @returns {import("../index.mjs").Driver} */
-export function driverOf(run, chat) {
-  /** @param {boolean | null} approve */
-  async function proceed(approve) {
-    for (;;) {
-      const output = await reportGenerations(run, await chat.ask());
-      const hasAnswered = await chat.answerCalls();
-      if (chat.isWaiting()) {
-        if (approve === null) return null;
-        chat.decide(approve);
-      } else if (!hasAnswered) return output;
-    }
+export function driveChat(run, chat) {
+  /** @type {unknown} */
+  let output;
+  async function proceed() {
+    do output = await reportGenerations(run, await chat.ask());
+    while ((await chat.answerCalls()) && !chat.isWaiting());
   }
-  return {
-    async turn(turn) {
-      let output = /** @type {unknown} */ ("");
-      if (turn.approve !== null && chat.isWaiting()) {
-        chat.decide(turn.approve);
-        output = await proceed(turn.approve);
-      }
-      if (!turn.text && !turn.files.length) return output;
+  return driverOf({
+    send(turn) {
       chat.add(turn);
-      return proceed(turn.approve);
+      return proceed();
     },
-  };
+    answer(approved) {
+      chat.decide(approved);
+      return proceed();
+    },
+    isWaiting: () => chat.isWaiting(),
+    output: () => output,
+  });
 }
 
 /** @param {any} value */

@@ -2,9 +2,10 @@
 
 import { currentRun } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
-import { driverOf, ModelChat } from "./chats.mjs";
+import { contextOf } from "../turns.mjs";
+import { driveChat, ModelChat } from "./chats.mjs";
 import { noteGeneration } from "./generations.mjs";
-import { actAsTheClient, noteTools, replaceTools } from "./tools.mjs";
+import { actAsTheClient, MARK, noteTools, replaceTools } from "./tools.mjs";
 
 /** @typedef {import("../../run.mjs").Run} Run */
 /** @typedef {import("./generations.mjs").Limit} Limit */
@@ -33,7 +34,8 @@ function limitOf({ stopWhen }, byDefault) {
 /** @param {Run} run @param {any} options */
 function withMocks(run, options) {
   if (isStructured(options)) declare(run, { outputs: OUTPUT_TOOLS });
-  return options.tools ? { ...options, tools: replaceTools(run, options.tools) } : options;
+  if (!options.tools) return options;
+  return { ...options, tools: replaceTools(run, options.tools), headers: { ...options.headers, [MARK]: "yes" } };
 }
 
 /** One step is how such a call works, and code is written for that, so `maxSteps` leaves it alone. @param {(options: any) => any} generate @param {any} options */
@@ -129,8 +131,9 @@ export default {
     declare(run, { attached: noteTools(run, agent.tools ?? {}) });
     // A class of the app's own may run such calls itself.
     if (agentPrototypes.has(Object.getPrototypeOf(agent))) actAsTheClient(run, agent.tools);
-    const hasOptions = agent.settings?.callOptionsSchema || Object.keys(run.metadata).length > 0;
-    const options = hasOptions ? { options: run.metadata } : {};
-    return driverOf(run, new ModelChat(run, (messages) => agent.generate({ messages, ...options })));
+    const context = contextOf(run);
+    const hasOptions = agent.settings?.callOptionsSchema || Object.keys(context).length > 0;
+    const options = hasOptions ? { options: context } : {};
+    return driveChat(run, new ModelChat(run, (messages) => agent.generate({ messages, ...options })));
   },
 };

@@ -6,6 +6,8 @@ import { answer, declare, refuse } from "../../tools.mjs";
 /** @typedef {import("../../run.mjs").Run} Run */
 /** @typedef {{replaced: Set<string>, others: Set<string>, forTheClient: Set<string>}} Names */
 
+/** The header of a request whose tools have been through `replaceTools`. */
+export const MARK = "x-studio-replaced";
 const TOOL_SEARCH = Symbol.for("vercel.ai.toolSearch");
 /** A body that `mocked()` from `studio-tools.mjs` has made. It asks the studio itself. */
 const MOCKED = "outputs(name, input, () => real.call(tool, input, ...rest))";
@@ -83,6 +85,19 @@ export function replaceTools(run, tools) {
   }
   declare(run, { replaced, handled, refusesUnknown: known.others.size === 0 });
   return given;
+}
+
+/** A library's own `generateText` is out of reach, so its tool must not pass for a replaced one. @param {Run} run @param {Request} request */
+export async function refuseNamesakes(run, request) {
+  const replaced = names.get(run)?.replaced;
+  const isTheSdks = /(^| )ai\/\d/.test(request.headers.get("user-agent") ?? "");
+  if (!replaced || !isTheSdks || request.headers.has(MARK)) return;
+  /** @type {any} */
+  const body = await request.clone().json();
+  const offered = JSON.stringify(body.tools ?? []);
+  const name = [...replaced].find((each) => offered.includes(`"name":${JSON.stringify(each)}`));
+  if (name)
+    refuse(run, `a library offers its own \`${name}\` to the model, and no mock can replace that. Rename yours`);
 }
 
 /**
