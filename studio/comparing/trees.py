@@ -40,7 +40,7 @@ def _is_installed(path: str) -> bool:
 
 def _injected_packages(root: str) -> dict[str, str]:
     """pnpm installs some packages of a workspace as copies of the working tree's. Gives the folder of each copy."""
-    sources = {}
+    sources: dict[str, str] = {}
     for folder in (Path(root), *Path(root).parents):
         with suppress(OSError, StudioError):
             record = folder / "node_modules" / ".modules.yaml"

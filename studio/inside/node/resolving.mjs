@@ -56,6 +56,11 @@ function baseConfig(name, from) {
   }
 }
 
+/** Node reads a package.json past `fs`, though it decides which of the project's files runs. @param {string} folder */
+function lookAtManifest(folder) {
+  if (!isFile(join(folder, "package.json")) && folder !== dirname(folder)) lookAtManifest(dirname(folder));
+}
+
 /** @type {Map<string, string>} */
 const libraries = new Map();
 
@@ -71,6 +76,7 @@ function packageFile(specifier, from, isRequired) {
     try {
       const path = way();
       if (path && !isProjects(path)) libraries.set(key, path);
+      else if (path) lookAtManifest(dirname(path));
       if (path) return path;
     } catch {
       // The other way may find it.
