@@ -253,16 +253,16 @@ def test_no_process_outlives_a_killed_studio(lab, packages):
 
 @on_linux
 def test_hosts_are_bounded_by_concurrency_and_not_by_suites(project):
-    project.configure(concurrency=2)
+    project.configure(concurrency=8)
     scorer = """
         import os
 
         def is_one_of_few(run):
             with open(f"/proc/{os.getppid()}/task/{os.getppid()}/children") as children:
-                return len(children.read().split()) <= 3  # One may be on its way out.
+                return len(children.read().split()) <= 10  # One ends the others, and one may be on its way out.
     """
     project.write("scoring.py", scorer)
-    for number in range(6):
+    for number in range(16):
         project.suite(f"s{number}", gates=[{"python": "scoring:is_one_of_few"}])
         project.fixture(SCRIPTED, suite=f"s{number}")
     assert project.process("run").returncode == 0

@@ -1,5 +1,6 @@
 """The overview, the baseline, search, sorting, marks and the hand-off."""
 
+import itertools
 import shlex
 
 import psutil
@@ -68,8 +69,9 @@ async def test_one_key_after_a_save_shows_the_edit_and_each_cause(cities, size):
         assert sorted(lines, key=overview.index) == lines
         assert "baseline: at start" in ui.screen
 
+        keys = itertools.cycle("j" * 20 + "g")  # The rows move as confirming trials finish.
         while ui.board.overview.chosen_keys != ["s/doha"]:
-            await ui.press("j")
+            await ui.press(next(keys))
         await ui.press("enter")
         assert ui.state.selected == "s/doha"
         assert ui.state.view.events[ui.state.event].args == {"city": "Dohar"}
