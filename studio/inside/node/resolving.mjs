@@ -4,6 +4,7 @@ import fs from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, isAbsolute, join, resolve, sep } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { currentRun } from "./run.mjs";
 
 const ENDINGS = [".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs", ".json"];
 const COMMENTS_AND_LAST_COMMAS = /("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[^]*?\*\/|,(?=(?:\s|\/\/.*|\/\*[^]*?\*\/)*[}\]])/g;
@@ -56,9 +57,22 @@ function baseConfig(name, from) {
   }
 }
 
-/** Node reads a package.json past `fs`, though it decides which of the project's files runs. @param {string} folder */
-function lookAtManifest(folder) {
-  if (!isFile(join(folder, "package.json")) && folder !== dirname(folder)) lookAtManifest(dirname(folder));
+/** The nearest file of that name in `folder` or above it. @param {string} folder @param {string} name @returns {string | undefined} */
+function nearest(folder, name) {
+  if (isFile(join(folder, name))) return fs.realpathSync.native(join(folder, name));
+  return folder === dirname(folder) ? undefined : nearest(dirname(folder), name);
+}
+
+/**
+ * Node reads a package.json past `fs`, and only once, though it decides which of the project's files runs.
+ * @param {string} specifier @param {string} from
+ */
+function noteManifests(specifier, from) {
+  const name = specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
+  for (const wanted of ["package.json", `node_modules/${name}/package.json`]) {
+    const path = nearest(dirname(from), wanted);
+    if (path && isProjects(path) && isFile(path)) currentRun().askAndBlock("noteManifest", path);
+  }
 }
 
 /** @type {Map<string, string>} */
@@ -68,6 +82,7 @@ const libraries = new Map();
 function packageFile(specifier, from, isRequired) {
   const key = `${isRequired} ${dirname(from)} ${specifier}`;
   if (libraries.has(key)) return libraries.get(key);
+  noteManifests(specifier, from);
   const ways = [
     () => fileAt(fileURLToPath(import.meta.resolve(specifier, pathToFileURL(from).href))),
     () => createRequire(from).resolve(specifier),
@@ -76,7 +91,6 @@ function packageFile(specifier, from, isRequired) {
     try {
       const path = way();
       if (path && !isProjects(path)) libraries.set(key, path);
-      else if (path) lookAtManifest(dirname(path));
       if (path) return path;
     } catch {
       // The other way may find it.
