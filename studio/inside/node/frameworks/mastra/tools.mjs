@@ -1,7 +1,7 @@
 // Replaces the body of every tool that a Mastra agent can offer its model.
 
 import { currentRun } from "../../run.mjs";
-import { noteSchemas } from "../../schemas.mjs";
+import { noteSchemas, outputSchemaOf } from "../../schemas.mjs";
 import { answer, declare, refuse } from "../../tools.mjs";
 
 /** @typedef {import("../../run.mjs").Run} Run */
@@ -77,7 +77,9 @@ function withReplacedBody(run, Tool, name, tool) {
       : answer(run, name, input, () => tool.execute(input, context));
   // Mastra's own validation is in what its constructor puts around a body.
   const execute = MASTRA_TOOL in tool ? new Tool({ ...tool, renderOnly: false, execute: body }).execute : body;
-  noteSchemas(run, { [name]: { input: tool.inputSchema ?? tool.parameters, output: tool.outputSchema } });
+  // One mock answers all tools of a name, so a namesake without a schema does not lift another's.
+  const output = tool.outputSchema ?? outputSchemaOf(run, name);
+  noteSchemas(run, { [name]: { input: tool.inputSchema ?? tool.parameters, output } });
   return trust(Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, { execute }));
 }
 
