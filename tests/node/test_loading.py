@@ -197,11 +197,14 @@ def test_watching_follows_every_file_that_decides_an_import(tmp_path):
         assert watch.first["verdict"] == "passed"
         project.edit("packages/words/index.ts", "hello", "bye")
         assert watch.verdicts() == {"s/a": "failed"}
+        project.write("packages/words/other.ts", "export const greeting = 'hello again'")
+        project.edit("packages/words/package.json", "index.ts", "other.ts")
+        assert watch.verdicts() == {"s/a": "passed"}
         project.write("src/lib.ts", "export const ask = (")
         (error,) = watch.next()["fixtures"][0]["errors"]
         assert (error["file"], error["line"]) == ("src/lib.ts", 1)
         (tmp_path / "src/lib.ts").unlink()
-        assert watch.verdicts() == {"s/a": "failed"}
+        assert watch.verdicts() == {"s/a": "passed"}
 
 
 def test_a_conversation_that_never_yields_harms_no_other(tmp_path):

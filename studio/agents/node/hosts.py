@@ -19,6 +19,7 @@ from studio.agents.spares import package_stamps
 from studio.domain.problems import Problem, StudioError
 from studio.domain.suite import Suite
 from studio.domain.values import Json, dumps
+from studio.inside.files import stamp_of
 from studio.loading.discovery import relative
 from studio.loading.javascript import as_function, replace_bodies
 from studio.loading.typescript import with_types_only
@@ -52,6 +53,7 @@ class NodeRun:
         self.log: Callable[[str], None] = drop
         self.handlers: dict[str, Callable[..., Json]] = {
             "asFunction": as_function,
+            "noteManifest": host.note_manifest,
             "withTypesOnly": with_types_only,
             "replaceBodies": self._replace,
         }
@@ -102,6 +104,8 @@ class _Host:
         self.numbers = itertools.count(1)
         self.runs: dict[int, NodeRun] = {}
         self.has_ended = False
+        self._manifests: dict[str, str] = {}
+        """The stamp of each package.json of the project that Node has read. It never reads one again."""
         self.has_ended_several = False
         """No one can tell which of its runs was at fault."""
         self._child = child
@@ -110,6 +114,13 @@ class _Host:
         self._answering: set[asyncio.Task[None]] = set()
         self._listening = asyncio.create_task(self._listen())
         child.log = self._log
+
+    def note_manifest(self, path: str) -> None:
+        self._manifests.setdefault(path, stamp_of(path))
+
+    @property
+    def is_usable(self) -> bool:
+        return not self.has_ended and all(stamp_of(path) == stamp for path, stamp in self._manifests.items())
 
     def _log(self, text: str) -> None:
         """What a program that a run started has written."""
@@ -212,9 +223,10 @@ class NodeHosts:
         key = dumps([suite.project.root, environment, package_stamps(suite.project.root), self._installs])
         async with self._starting:
             host = self._hosts.pop(key, None)
-            if host and host.has_ended:
-                await host.stop()
-            if not host or host.has_ended:
+            if host and not host.is_usable:
+                self._hosts[f"outdated {id(host)}"] = host  # It may still have runs to finish.
+                host = None
+            if not host:
                 host = await self._start(suite, environment)
             for surplus in [each for each, other in self._hosts.items() if not other.runs][: 1 - _MOST_AT_REST]:
                 await self._hosts.pop(surplus).stop()
