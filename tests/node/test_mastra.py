@@ -118,7 +118,7 @@ def ran(version, tmp_path_factory):
     project = make_app(tmp_path_factory.mktemp("mastra"), version)
     project.write("sky.png", PNG)
     project.write("bill.pdf", b"%PDF-1.4")
-    shutil.copytree(REPOSITORY / "examples/mastra", project.root, dirs_exist_ok=True)
+    shutil.copytree(REPOSITORY / "docs/examples/mastra", project.root, dirs_exist_ok=True)
     for number, (target, fixtures) in enumerate(SUITES.items()):
         project.write(f"suites/s{number}/suite.yaml", {"agent": {"target": target, "passthrough": ["allowed"]}})
         for name, fixture in fixtures.items():
