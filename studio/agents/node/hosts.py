@@ -24,9 +24,17 @@ from studio.loading.discovery import relative
 from studio.loading.javascript import as_function, replace_bodies
 from studio.loading.typescript import with_types_only
 
-_COMMAND = ["node", "--experimental-import-meta-resolve", "--no-warnings", os.path.join(NODE_CODE, "host.mjs")]
+_COMMAND = [
+    "node",
+    "--experimental-import-meta-resolve",
+    "--no-warnings",
+    "--heap-growing-percent=30",
+    os.path.join(NODE_CODE, "host.mjs"),
+]
 _RECORDS_OF_INSTALLS = (".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity")
 _MOST_AT_REST = 4
+_MOST_RUNS = 2000
+"""Some libraries keep a little of every run, so a host is replaced in time."""
 _SECONDS_FOR_A_PING = 1
 NO_GATEWAY = ("http://127.0.0.1:9", "studio-none")
 """Each run has the gateway's address and a token of its own, in place of these."""
@@ -103,6 +111,7 @@ class _Host:
     def __init__(self, child: Child, journal: Journal) -> None:
         self.numbers = itertools.count(1)
         self.runs: dict[int, NodeRun] = {}
+        self.runs_begun = 0
         self.has_ended = False
         self._manifests: dict[str, str] = {}
         """The stamp of each package.json of the project that Node has read. It never reads one again."""
@@ -120,7 +129,9 @@ class _Host:
 
     @property
     def is_usable(self) -> bool:
-        return not self.has_ended and all(stamp_of(path) == stamp for path, stamp in self._manifests.items())
+        if self.has_ended or self.runs_begun >= _MOST_RUNS:
+            return False
+        return all(stamp_of(path) == stamp for path, stamp in self._manifests.items())
 
     def _log(self, text: str) -> None:
         """What a program that a run started has written."""
@@ -228,7 +239,9 @@ class NodeHosts:
                 host = None
             if not host:
                 host = await self._start(suite, environment)
-            for surplus in [each for each, other in self._hosts.items() if not other.runs][: 1 - _MOST_AT_REST]:
+            at_rest = [each for each, other in self._hosts.items() if not other.runs]
+            kept = [each for each in at_rest if self._hosts[each].is_usable][1 - _MOST_AT_REST :]
+            for surplus in set(at_rest) - set(kept):
                 await self._hosts.pop(surplus).stop()
             self._hosts[key] = host
         return host
@@ -260,6 +273,7 @@ class NodeHosts:
             }
             run.handlers["noteLibrary"] = self.observer.packages.note
             host.runs[run.number] = run
+            host.runs_begun += 1
             host.ask(run.number, "begin", settings)
             try:
                 yield run

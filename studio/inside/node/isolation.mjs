@@ -7,6 +7,8 @@ import current from "./current.cjs";
 
 /** @typedef {import("./run.mjs").Run} Run */
 
+const LONG_MILLISECONDS = 10_000;
+
 /** What a library sets up as it is imported belongs to the process, since no later run imports it again. */
 function owner() {
   const run = current.runs.getStore();
@@ -92,23 +94,33 @@ const ownGlobal = new Proxy(
   },
 );
 
+/** @template {Function} T @param {T} start @param {(delay: number) => Run | undefined} runFor */
+function endingWithItsRun(start, runFor) {
+  return new Proxy(start, {
+    apply(_, self, args) {
+      const timer = Reflect.apply(start, self, args);
+      runFor(args[1])?.cleanUps.add(() => clearTimeout(timer));
+      return timer;
+    },
+  });
+}
+
 /** The globals that differ for the project's own code. @param {Run} run */
 export function globalsOf(run) {
-  /** @param {"setTimeout" | "setInterval"} name */
-  const endingWithTheRun = (name) =>
-    new Proxy(globalThis[name], {
-      apply(start, _, args) {
-        const timer = Reflect.apply(start, globalThis, args);
-        run.cleanUps.add(() => clearTimeout(timer));
-        return timer;
-      },
-    });
   return {
     globalThis: ownGlobal,
     global: ownGlobal,
-    setTimeout: endingWithTheRun("setTimeout"),
-    setInterval: endingWithTheRun("setInterval"),
+    setTimeout: endingWithItsRun(setTimeout, () => run),
+    setInterval: endingWithItsRun(setInterval, () => run),
   };
+}
+
+/** A library's short timers may serve all runs. A long one, as for tidying up, would only keep its run in memory. */
+function endLongTimers() {
+  /** @param {number} delay */
+  const runFor = (delay) => (delay >= LONG_MILLISECONDS ? owner() : undefined);
+  globalThis.setTimeout = endingWithItsRun(setTimeout, runFor);
+  globalThis.setInterval = endingWithItsRun(setInterval, runFor);
 }
 
 /** @param {any} holder @param {string} method @param {(made: any, ...args: any[]) => unknown} undo */
@@ -136,6 +148,7 @@ function pinDate(now) {
 export function isolateRuns(onCrash) {
   if (process.env.STUDIO_NOW) pinDate(Date.parse(process.env.STUDIO_NOW));
   separateVariables();
+  endLongTimers();
   undoWithTheRun(net.Server.prototype, "listen", (server) => server.close().closeAllConnections?.());
   undoWithTheRun(childProcess.ChildProcess.prototype, "spawn", (child) => child.kill());
   undoWithTheRun(process, "on", (_, event, listener) => process.off(event, listener));
