@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from studio.domain.agent_spec import AgentSpec
 from studio.loading.documents import Document
 from studio.scoring.registry import CHECKS
 from studio.ui import themes
@@ -59,6 +60,9 @@ def test_every_yaml_example_loads(project, text):
     project.write("myapp/weather.py", APP)
     project.write("fakes.py", blocks("simulation.md", "python")[0])
     project.write("suites/s/scorers/mine.py", blocks("python.md", "python")[0])
+    if re.search(r"target: \S+\.ts#", text):  # `check` would start it, which the tests of Node do.
+        AgentSpec.model_validate(data["agent"])
+        return
     if "blocked: true" in text or "$error: {type" in text:
         project.write("suites/s/suite.yaml", {"agent": {"target": "myapp.support:agent"}})
     is_fixture = data.keys() & {"input", "inputs", "turns"}
