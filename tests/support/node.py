@@ -28,4 +28,4 @@ def install(project, version="current"):
 
 def write_studio_tools(project):
     """The module with `mocked`, as release 0.2.0 wrote it into projects."""
-    shutil.copy(REPOSITORY / "tests/samples/studio-tools.mjs", project.root)
+    shutil.copy(REPOSITORY / "tests/node/samples/studio-tools.mjs", project.root)
