@@ -24,6 +24,8 @@ _CHANGING = {"os.remove": 1, "os.rmdir": 1, "os.mkdir": 1, "os.truncate": 1, "os
 """For each audit event, how many of its first arguments are paths."""
 _WRITING_SQL = r"(?i)\b(insert|update|delete|replace|create|drop|alter|vacuum|journal_mode|user_version)\b"
 _real_stat = os.stat
+own_modules: set[str] = set()
+"""The names under which the user's files have been imported."""
 
 
 def stamp_of(path: str) -> str:
@@ -62,6 +64,8 @@ def import_from_source(
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         if packages.path and not is_own(loader.path):
             packages.note("read", loader.path, version_of(loader.path))
+        if is_own(loader.path):
+            own_modules.add(name)
         if code := rewritten(loader.path, name):
             return code
         if is_own(loader.path):

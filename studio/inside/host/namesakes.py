@@ -1,20 +1,18 @@
 """Keeps a mock that is attached to nothing from being passed over, where the user's code calls the function itself."""
 
 import inspect
-import sys
 from collections.abc import Iterable
 from types import FunctionType
 
+from ..files import own_modules
 from ..functions import body_of
-from .modules import file_of, is_users, namespace_of
+from .modules import is_users, namespace_of
 
 
 def guard_namesakes(mocks: Iterable[str]) -> None:
     """Has each of the user's functions and methods that has the name of a mock ask the studio before it runs."""
     names = set(mocks)
-    for module in list(sys.modules) if names else ():
-        if not is_users(file_of(module)):
-            continue
+    for module in list(own_modules):
         namespace = namespace_of(module)
         classes = [vars(value) for value in list(namespace.values()) if issubclass(type(value), type)]
         for holder in (namespace, *classes):
