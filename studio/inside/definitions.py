@@ -11,7 +11,7 @@ import importlib
 import inspect
 import runpy
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, reduce
 from types import CodeType
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from .files import is_same_file
 from .patching import on_audit
-from .scopes import DEFS, bindings_of
+from .scopes import DEFS, bindings_of, codes_in
 
 _DECORATE = "__eval_studio_decorate__"
 _REPLACE = "__eval_studio_replace__"
@@ -102,13 +102,6 @@ def _rewrite_classes(tree: ast.Module, definitions: list[Definition]) -> None:
         node.decorator_list.append(_at_line_of(node, f"{_OVERRIDES}({methods!r})").value)
 
 
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes_in(constant)
-
-
 class Definitions:
     def __init__(self) -> None:
         self.all: list[Definition] = []
@@ -161,7 +154,7 @@ class Definitions:
 
     def _refuse_if_unchanged(self, code: CodeType) -> None:
         for definition in self._in_file(code.co_filename):
-            codes = list(_codes_in(code))
+            codes = list(codes_in(code))
             name = definition.name.rpartition(".")[2]
             holds_it = any(each.co_name == name for each in codes) if definition.is_def else name in code.co_names
             if holds_it and not any({_DECORATE, _REPLACE}.intersection(each.co_names) for each in codes):

@@ -62,13 +62,14 @@ def import_from_source(
             packages.note("read", folder + os.sep)
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        if packages.path and not is_own(loader.path):
-            packages.note("read", loader.path, version_of(loader.path))
-        if is_own(loader.path):
+        is_users = is_own(loader.path)
+        if is_users:
             own_modules.add(name)
+        elif packages.path:
+            packages.note("read", loader.path, version_of(loader.path))
         if code := rewritten(loader.path, name):
             return code
-        if is_own(loader.path):
+        if is_users:
             return loader.source_to_code(loader.get_data(loader.path), loader.path)
         return cached_code(loader, name)
 

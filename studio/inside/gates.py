@@ -3,8 +3,10 @@
 import inspect
 import sys
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
+
+from .scopes import codes_in
 
 _GATES = {
     "interrupt": ("langgraph", "strands"),
@@ -17,13 +19,6 @@ _GATES = {
 }
 """The frameworks that give each name its meaning."""
 _MOST_FUNCTIONS = 200
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
 
 
 def enclosed_values(function: FunctionType) -> Iterator[Any]:
@@ -52,7 +47,7 @@ def gate_in(function: Any) -> str | None:
         return None
     found = [function]
     for each in found:
-        names = set(_names_in(each.__code__))
+        names = {name for code in codes_in(each.__code__) for name in code.co_names}
         used = [other for other in _used_by(each, names) if isinstance(other, FunctionType)]
         if held := gates & (names | {other.__name__ for other in used}):
             return min(held)

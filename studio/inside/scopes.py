@@ -1,12 +1,20 @@
-"""Finds what a dotted name stands for in a module's syntax tree. The loader reads it too."""
+"""Walks a module's scopes, and finds what a dotted name stands for in them. The loader reads it too."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from types import CodeType
 
 DEFS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _SCOPES = (*DEFS, ast.ClassDef)
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)
 
 
 def _statements(scope: ast.AST) -> Iterator[ast.stmt]:
