@@ -186,21 +186,29 @@ class AgentCalls:
         message = f"nothing says that the body of `{name}` is replaced, and {sign}. {self._fix(name, function)}"
         return SourceError(message, suite.source.at_path("agent"))
 
-    def _fix(self, name: str, function: str | None = None) -> str:
+    def _how_to_attach(self, name: str, function: str | None = None) -> str:
         suite = self._conversation.case.suite
+        if suite.agent.command:
+            return (
+                "Have the agent take its results from STUDIO_TOOLS_URL (in JavaScript, name it as a `target` instead)"
+            )
         function = function or next(iter(self.tools_in_source().get(name, ())), None)
         written = f'"{function}"' if function else "FILE#name" if suite.export else "module:name"
-        fix = f"Name its function under `tools`, as `{name}: {{function: {written}}}`"
-        if suite.agent.command:
-            fix = "Have the agent take its results from STUDIO_TOOLS_URL (in JavaScript, name it as a `target` instead)"
-        return f"{fix}, or list it in `passthrough` to let it run for real"
+        return f"Name its function under `tools`, as `{name}: {{function: {written}}}`"
+
+    def _fix(self, name: str, function: str | None = None) -> str:
+        return f"{self._how_to_attach(name, function)}, or list it in `passthrough` to let it run for real"
+
+    @property
+    def _mentioned(self) -> list[str]:
+        case = self._conversation.case
+        return [mention.tool for _, mention in (*case.mentions, *case.suite.mentions)]
 
     def admit_text(self, messages: list[Message], instructions: str, reply: str) -> None:
         """For a request that offers no tools. Raises SourceError if its prompt and its reply name an unattached one."""
         case = self._conversation.case
-        mentioned = [mention.tool for _, mention in (*case.mentions, *case.suite.mentions)]
         known = {name_key(name) for name in (*self._attached, *self.declared.outputs)}
-        names = dict.fromkeys([*mentioned, *case.suite.tools, *self.tools_in_source()])
+        names = dict.fromkeys([*self._mentioned, *case.suite.tools, *self.tools_in_source()])
         unattached = [name for name in names if name_key(name) not in known]
         if not unattached:
             return
@@ -224,19 +232,14 @@ class AgentCalls:
         for name in names:
             if name in self._named_in_prompts and not conversation.tools:
                 raise self._unattached(name, "the agent's prompt names it, so its mock would be passed over", None)
-        return [
-            f"the mock of `{name}` is attached to nothing. {self._fix(name).partition(', or list')[0]}"
-            for name in names
-        ]
+        return [f"the mock of `{name}` is attached to nothing. {self._how_to_attach(name)}" for name in names]
 
     def real_calls(self, calls: list[Call]) -> list[Call]:
         """Without the output tools, unless a check or a mock names one."""
         return [call for call in calls if not self._is_only_output(call.name)]
 
     def _is_only_output(self, name: str) -> bool:
-        case = self._conversation.case
-        mentioned = {mention.tool for _, mention in (*case.mentions, *case.suite.mentions)}
-        return name in self.declared.outputs and name not in mentioned
+        return name in self.declared.outputs and name not in self._mentioned
 
     def admit(self, calls: list[Call], offered: dict[str, Tool], step: int) -> None:
         """Records the calls of one reply. Raises SourceError if one of them could run a real tool."""

@@ -128,8 +128,3 @@ class Message:
     @property
     def foreign_kinds(self) -> list[str]:
         return [part.kind for part in self.content if type(part) is ForeignPart]
-
-    @property
-    def other_kinds(self) -> list[str]:
-        """The kinds of its parts that are not text."""
-        return [part.kind for part in self.content if isinstance(part, Attachment | ForeignPart)]
