@@ -60,6 +60,8 @@ FILES = {
           exits: () => process.exit(3),
           more: async () => (await import('./more')).made,
           child: () => require('child_process').spawnSync(process.execPath, ['src/child.mjs']).status,
+          caughtAtOnce: ({ order }) => { try { new tools.Shop().cancel(order) } catch (error) {
+            return [error instanceof tools.Declined, error instanceof TypeError, error.message] } },
         }
         export async function chat(messages: Message[]) {
           const [how, name = 'ship'] = messages.at(-1).content.split(' ')
@@ -125,6 +127,8 @@ def results(tmp_path_factory):
         "clock": fixture("clock", now="2026-01-15T09:00:00+02:00"),
         "caught": fixture("caught", mock={"$error": {"type": "src/tools.ts#Declined", "message": "no"}}),
     }
+    for name, kind in {"own": "src/tools.ts#Declined", "builtin": "TypeError", "missing": "src/gone.ts#No"}.items():
+        fixtures[f"{name}_error"] = fixture("caughtAtOnce", "cancel", {"$error": {"type": kind, "message": "no"}})
     project = shop(tmp_path_factory.mktemp("shop"), fixtures)
     report = json.loads(project.process("run", "--json", "-").stdout)
     assert not (project.root / "real-tool-ran").exists()
@@ -139,6 +143,8 @@ def results(tmp_path_factory):
         ("allowed", "really A1"),
         ("clock", "Thu Jan 15 2026 09:00:00 GMT+0200"),
         ("caught", True),
+        ("own_error", [True, False, "no"]),
+        ("builtin_error", [False, True, "no"]),
     ],
 )
 def test_the_agent_runs_as_it_would_alone(results, name, output):
@@ -154,6 +160,11 @@ def test_a_named_function_gets_its_mock(results, tool):
         '"MOCK"',
         {"order": "A1"},
     )
+
+
+def test_an_error_class_that_is_missing_is_an_error(results):
+    assert results["missing_error"]["verdict"] == "error"
+    assert "`src/gone.ts#No`, which cannot be found" in json.dumps(results["missing_error"]["errors"])
 
 
 def test_enums_parameter_properties_and_jsx_are_as_typescript_makes_them(results):

@@ -15,7 +15,7 @@ let onRequest = () => {};
 let questions = 0;
 
 /** @param {string} _key @param {unknown} value */
-const withoutBigInts = (_key, value) => (typeof value === "bigint" ? Number(value) : value);
+export const withoutBigInts = (_key, value) => (typeof value === "bigint" ? Number(value) : value);
 
 /** @param {string} kind @param {object} fields */
 export function send(kind, fields) {

@@ -201,6 +201,11 @@ export async function importFrom(run, specifier, from) {
   return exported(module, "*");
 }
 
+/** For a caller that cannot wait. @param {Run} run @param {string} path */
+export function exportsOf(run, path) {
+  return exported(load(run, path, path, false), "*");
+}
+
 /** The export that `FILE#NAME` names, and its path. `NAME` may go on, as in `mastra.supportAgent`. @param {Run} run @param {string} file @param {string} name */
 export async function importNamed(run, file, name) {
   const path = resolve(run.root, file);

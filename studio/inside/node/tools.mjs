@@ -1,6 +1,7 @@
 // What a replaced tool's body does: it asks the studio for its result. Every framework's adapter is built on this.
 
-import { importFrom } from "./modules.mjs";
+import { withoutBigInts } from "./link.mjs";
+import { exportsOf, importFrom } from "./modules.mjs";
 import { asReturned } from "./schemas.mjs";
 
 /** @typedef {import("./run.mjs").Run} Run */
@@ -30,19 +31,27 @@ export function refuse(run, message) {
 /** What JSON can hold of a value. @param {unknown} value */
 function plain(value) {
   try {
-    return JSON.parse(JSON.stringify(value, (_, each) => (typeof each === "bigint" ? Number(each) : each)) ?? "null");
+    return JSON.parse(JSON.stringify(value, withoutBigInts) ?? "null");
   } catch {
     return String(value);
   }
 }
 
 /** `type` is `FILE#EXPORT`, or a class such as `TypeError`. @param {Run} run @param {string} type */
-async function errorClass(run, type) {
+function errorClass(run, type) {
   const [file, name] = type.split("#");
-  const path = `${run.root}/${file}`;
-  const found = name ? (await importFrom(run, path, path).catch(() => ({})))[name] : Reflect.get(globalThis, type);
+  try {
+    return name ? exportsOf(run, `${run.root}/${file}`)[name] : Reflect.get(globalThis, type);
+  } catch {
+    return undefined;
+  }
+}
+
+/** @param {Run} run @param {{error: string, type?: string}} given */
+function mockedError(run, { error, type = "Error" }) {
+  const found = errorClass(run, type);
   return typeof found === "function"
-    ? found
+    ? new found(error)
     : refuse(run, `a mock's \`$error\` has the type \`${type}\`, which cannot be found`);
 }
 
@@ -78,8 +87,12 @@ function runForReal(run, answer, real, isPause) {
 export async function answer(run, name, args, real, { delegates = false, isPause } = {}) {
   const given = await run.ask("call", name, plain(args ?? {}), delegates);
   if ("passthrough" in given) return runForReal(run, given, real, isPause);
-  if ("type" in given) throw new (await errorClass(run, given.type))(given.error);
-  if ("error" in given) throw new Error(given.error);
+  if (given.type?.includes("#")) {
+    // The class's file may await at its top level.
+    const path = `${run.root}/${given.type.split("#")[0]}`;
+    await importFrom(run, path, path).catch(() => {});
+  }
+  if ("error" in given) throw mockedError(run, given);
   return asReturned(run, name, given.result);
 }
 
@@ -94,6 +107,6 @@ export function answerFunction(run, name, isAsync, parameters, real) {
   if (isAsync) return answer(run, name, args, real);
   const given = run.askAndBlock("call", name, plain(args), false);
   if ("passthrough" in given) return runForReal(run, given, real);
-  if ("error" in given) throw new Error(given.error);
+  if ("error" in given) throw mockedError(run, given);
   return given.result;
 }

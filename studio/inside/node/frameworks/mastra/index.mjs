@@ -2,6 +2,7 @@
 
 import { currentRun, Misuse } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
+import { contextOf } from "../turns.mjs";
 import { followSteps } from "./steps.mjs";
 import { onOwnStorage } from "./storage.mjs";
 import { attachTools, namingItsTools, replaceTools, withoutRealBodies } from "./tools.mjs";
@@ -9,7 +10,6 @@ import { attachTools, namingItsTools, replaceTools, withoutRealBodies } from "./
 /** @typedef {import("../../run.mjs").Run} Run */
 /** @typedef {{Agent: any, Mastra: any, Tool: any, RequestContext: any}} Build */
 
-const STUDIOS_KEYS = ["maxSteps", "modelTier"];
 /** Each copy of @mastra/core that is loaded. @type {Build[]} */
 const builds = [];
 
@@ -64,7 +64,7 @@ function messageOf({ text, files }) {
 async function driverOf(run, { Mastra, Tool, RequestContext }, agent) {
   // A call that waits for approval is kept in the storage of the agent's instance.
   if (!agent.getMastraInstance()) void new Mastra({ agents: { [agent.id]: agent } });
-  const given = Object.entries(run.metadata).filter(([key]) => !STUDIOS_KEYS.includes(key));
+  const given = Object.entries(contextOf(run));
   await attachTools(run, Tool, agent, new RequestContext(given));
   const hasMemory = await agent.getMemory({ requestContext: new RequestContext(given) });
   const options = () => ({
