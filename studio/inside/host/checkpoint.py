@@ -276,7 +276,7 @@ class Checkpoint:
         _close_thread_pools()
         if not _is_the_only_thread():
             return False
-        forget_users_modules()
+        forget_users_modules(sys.modules.keys() - self._modules)
         if not all(map(_can_be_imported_again, sys.modules.keys() - self._modules)):
             return False
         for body in _new_objects(Body):

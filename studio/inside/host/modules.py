@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from collections.abc import Iterable
 from functools import cache, reduce
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec, spec_from_file_location
@@ -44,9 +45,9 @@ def file_of(module: str) -> str:
     return str(namespace_of(module).get("__file__") or "")
 
 
-def forget_users_modules() -> None:
+def forget_users_modules(among: Iterable[str]) -> None:
     """Has the next import run them anew, from their files as they are by then. Installed modules stay as they are."""
-    for name in [name for name in list(sys.modules) if _is_users_module(name)]:
+    for name in list(filter(_is_users_module, among)):
         del sys.modules[name]
     importlib.invalidate_caches()
 

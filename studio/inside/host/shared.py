@@ -178,7 +178,7 @@ class SharedHost:
         if self._is_used:
             self._is_used = False
             self._imports += 1
-            forget_users_modules()
+            forget_users_modules(list(sys.modules))
             self._server.end_use()
             self._files.start_anew()
             os.chdir(self._folder)
