@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from studio.checks.registry import CHECKS
 from studio.domain.agent_spec import AgentSpec
 from studio.loading.documents import Document
-from studio.scoring.registry import CHECKS
 from studio.ui import themes
 from studio.ui.board.screen import COMMAND_GROUPS
 from studio.ui.keys import Keys

@@ -13,6 +13,8 @@ from studio.agents.child import drop
 from studio.agents.hosting import Hosting
 from studio.agents.hosts import Host
 from studio.agents.shared_journal import STATE_PREFIX
+from studio.checks.code_checks import CodeCheck
+from studio.checks.state_check import State
 from studio.domain import limits
 from studio.domain.case import Case
 from studio.domain.checks import Check
@@ -24,8 +26,6 @@ from studio.domain.values import Json
 from studio.engine.mocks import limit_error
 from studio.loading.files import Dependent
 from studio.loading.mocks import output_violations
-from studio.scoring.code_checks import CodeCheck
-from studio.scoring.state_check import State
 
 
 def state_folder(case: Case) -> AbstractContextManager[str | None]:

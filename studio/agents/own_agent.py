@@ -13,13 +13,13 @@ from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation
 from studio.agents.processes import AgentProcess
+from studio.checks.raises import expects_exception
 from studio.domain.messages import Message
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import Trial
 from studio.domain.suite import Tool
 from studio.engine.conversation import Conversation
 from studio.engine.turn_loop import Agent
-from studio.scoring.raises import expects_exception
 
 
 class _OwnAgent:

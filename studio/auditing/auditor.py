@@ -14,6 +14,13 @@ from studio.auditing.findings import Audit, Harm, Survivor
 from studio.auditing.mutants import Corrupter, Mutant, idle_turn
 from studio.auditing.recording import Recording, calls_that_ran
 from studio.auditing.replaying import replayed
+from studio.checks import output_checks, tool_checks
+from studio.checks.code_checks import CodeCheck
+from studio.checks.grading import implicit_gates, run_check
+from studio.checks.judges import Judged
+from studio.checks.made_calls import ChangedNothing, MadeCalls
+from studio.checks.state_check import State
+from studio.checks.trajectory import Trajectory
 from studio.domain.case import Case
 from studio.domain.checks import Check, PlacedCheck, Services
 from studio.domain.events import ToolCall, Turn
@@ -22,13 +29,6 @@ from studio.domain.problems import SourceError, StudioError
 from studio.domain.values import Json
 from studio.engine.mocks import Mocks
 from studio.loading.files import Dependent
-from studio.scoring import output_checks, tool_checks
-from studio.scoring.code_checks import CodeCheck
-from studio.scoring.grading import implicit_gates, run_check
-from studio.scoring.judges import Judged
-from studio.scoring.made_calls import ChangedNothing, MadeCalls
-from studio.scoring.state_check import State
-from studio.scoring.trajectory import Trajectory
 
 _SECONDS_BETWEEN_PAUSES = 0.002
 _ON_NAMED_TOOLS = {tool_checks.CalledTool, tool_checks.DidNotCall, tool_checks.ToolOrder}

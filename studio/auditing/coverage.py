@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from studio.auditing.recording import Recording
+from studio.checks.tool_checks import reported_error
 from studio.domain.events import ToolCall
 from studio.domain.problems import Source
 from studio.domain.results import FixtureResult, PatternOutline
-from studio.scoring.tool_checks import reported_error
 
 
 class UnusedPattern(Struct):

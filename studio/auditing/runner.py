@@ -7,9 +7,9 @@ from studio.auditing.auditor import Auditor
 from studio.auditing.coverage import Coverage
 from studio.auditing.findings import Audit
 from studio.auditing.recording import Recording
+from studio.checks.judges import Judged
 from studio.domain.events import CallFailed, TurnEnded
 from studio.domain.results import FixtureResult, Trial
-from studio.scoring.judges import Judged
 from studio.session.case_runner import CaseRunner, Job
 from studio.session.session import Session
 

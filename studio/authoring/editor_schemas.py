@@ -5,6 +5,8 @@ from pathlib import Path
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from studio.checks.output_checks import ConditionsCheck
+from studio.checks.registry import CHECKS, Threshold
 from studio.domain.agent_spec import ToolSpec
 from studio.domain.fields import Spec
 from studio.domain.project import ProjectSpec
@@ -12,8 +14,6 @@ from studio.domain.values import Json, pretty
 from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.mock_spec import CappedMock, PatternMock
 from studio.loading.suite_spec import SuiteSpec
-from studio.scoring.output_checks import ConditionsCheck
-from studio.scoring.registry import CHECKS, Threshold
 
 FOLDER = "schemas"
 FILES: dict[str, type[Spec]] = {"studio": ProjectSpec, "suite": SuiteSpec, "fixture": FixtureSpec}

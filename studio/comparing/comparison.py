@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from studio.checks.judges import Judged
 from studio.comparing.flips import Flip, confirm, together
 from studio.comparing.other_agents import MissingSuite, Refusal
 from studio.comparing.rule import FlipChange, SuiteChange, Suspect, Tally, suite_change
@@ -17,7 +18,6 @@ from studio.domain.usage import Usage
 from studio.domain.values import Json
 from studio.loading.discovery import nothing_selected
 from studio.loading.fixtures import SkippedCase
-from studio.scoring.judges import Judged
 from studio.session.fingerprints import fingerprint
 
 CaseChange = FlipChange | Literal["same"]

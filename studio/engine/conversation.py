@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import TypeVar
 
+from studio.checks.made_calls import MadeCalls
 from studio.domain import limits
 from studio.domain.case import Case
 from studio.domain.checks import Scope
@@ -37,7 +38,6 @@ from studio.models.caller import Answer, CallContext, CallError, CallPosition, M
 from studio.models.notes import Notes
 from studio.models.request import EncodedHistory, Request, RequestSetup, build_request
 from studio.models.scripted import Script
-from studio.scoring.made_calls import MadeCalls
 
 STOP_NOTES: dict[Stop, str] = {
     "truncated": "the reply was cut off at the token limit",

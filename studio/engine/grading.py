@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from studio.checks.grading import implicit_gates, mark_doubtful_calls, run_check, trial_verdict
+from studio.checks.judges import Judged
 from studio.domain.checks import PlacedCheck
 from studio.domain.events import Turn, turns_of
 from studio.domain.messages import Message
@@ -12,8 +14,6 @@ from studio.domain.values import Json
 from studio.engine.conversation import Conversation
 from studio.models.caller import Answer
 from studio.models.request import RequestSetup
-from studio.scoring.grading import implicit_gates, mark_doubtful_calls, run_check, trial_verdict
-from studio.scoring.judges import Judged
 from studio.wire.values import Prompt
 
 PythonScorer = Callable[[str, Json, dict[str, Json]], Awaitable[tuple[float, str]]]

@@ -2,6 +2,11 @@
 
 from dataclasses import replace
 
+from studio.checks.code_checks import CodeCheck, TypeScript
+from studio.checks.judges import Judged
+from studio.checks.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
+from studio.checks.output_checks import Output
+from studio.checks.registry import CheckEntry
 from studio.domain.checks import PlacedCheck
 from studio.domain.problems import Invalid, KeyPath
 from studio.domain.providers import Route
@@ -13,11 +18,6 @@ from studio.loading.fixture_spec import Checked
 from studio.loading.project import LoadedProject
 from studio.loading.references import References
 from studio.loading.routes import route_to
-from studio.scoring.code_checks import CodeCheck, TypeScript
-from studio.scoring.judges import Judged
-from studio.scoring.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
-from studio.scoring.output_checks import Output
-from studio.scoring.registry import CheckEntry
 
 
 def place_checks(holder: Checked, turn: int | None, document: Document, passing_threshold: float) -> list[PlacedCheck]:

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from studio.checks.registry import Gate, Scorer
 from studio.domain import limits
 from studio.domain.fields import Data, FileSpec, Flag, Fraction, Items, Moment, Named, Positive, Spec, Text, Words
 from studio.domain.problems import Invalid, WrongType
@@ -12,7 +13,6 @@ from studio.domain.scalars import plain
 from studio.domain.script import ScriptedReply
 from studio.domain.values import Json, brief
 from studio.loading.mock_spec import WrittenMock
-from studio.scoring.registry import Gate, Scorer
 
 _FILES = "Images and PDFs that go with the input, by path from the project root."
 _APPROVE = "The answer to a `target`'s requests for approval. Without it, the turn ends at the request."

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from functools import cache
 
+from studio.checks.raises import Raises
+from studio.checks.tool_checks import CalledTool
 from studio.domain.agent_spec import AgentSpec
 from studio.domain.checks import PlacedCheck
 from studio.domain.problems import Invalid, StudioError
@@ -17,8 +19,6 @@ from studio.loading.functions import definitions_of, refuse_stale_function
 from studio.loading.imports import depend_on_module
 from studio.loading.references import References
 from studio.loading.tool_search import tool_definitions
-from studio.scoring.raises import Raises
-from studio.scoring.tool_checks import CalledTool
 
 
 def _paths_in_command(command: Iterable[str], root: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Resolves an `environment` and a simulated `user`."""
 
+from studio.checks.state_check import State
 from studio.domain.checks import PlacedCheck
 from studio.domain.problems import Invalid
 from studio.domain.simulation import Environment, Simulation
@@ -8,7 +9,6 @@ from studio.loading.fixture_spec import EnvironmentSpec, FixtureSpec
 from studio.loading.project import LoadedProject
 from studio.loading.references import References
 from studio.loading.routes import route_to
-from studio.scoring.state_check import State
 
 
 async def load_environment(

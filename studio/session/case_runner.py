@@ -14,6 +14,7 @@ from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
 from studio.agents.names import check_names
 from studio.agents.observing import Observation
+from studio.checks.grading import fixture_verdict
 from studio.domain.case import Case
 from studio.domain.case_ids import CaseId, ListedCase
 from studio.domain.events import CallFailed, Event, ModelCall, turns_of
@@ -36,7 +37,6 @@ from studio.loading.files import Dependent
 from studio.loading.locating import locate
 from studio.models.caller import CallContext, CallError
 from studio.models.spending import RunState
-from studio.scoring.grading import fixture_verdict
 from studio.session.drift import find_drift
 from studio.session.fingerprints import origin_of
 from studio.session.rescoring import Recordings

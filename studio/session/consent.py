@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
+from studio.checks.judges import Judged
 from studio.domain.case import Case
 from studio.domain.case_ids import split_key
 from studio.domain.project import ProjectSpec
 from studio.domain.text import clip, plural
 from studio.domain.usage import money
 from studio.models.spending import Budget, Payee, payee_of
-from studio.scoring.judges import Judged
 from studio.session.batch import Batch
 from studio.session.estimates import LastRun, estimate
 from studio.session.listener import Listener

@@ -3,12 +3,12 @@
 import os
 from hashlib import blake2b
 
+from studio.checks.raises import Raises
 from studio.domain.case import Case
 from studio.domain.mocks import Mock
 from studio.domain.results import Origin
 from studio.domain.values import Json, encode
 from studio.loading.files import digest_of
-from studio.scoring.raises import Raises
 
 
 def digest_value(value: Json) -> str:

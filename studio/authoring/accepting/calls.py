@@ -3,12 +3,12 @@
 from studio.authoring.accepting.failure import Failure
 from studio.authoring.accepting.values import conditions_met_by
 from studio.authoring.fixes import known_conditions
+from studio.checks.pairing import pair_in_any_order
+from studio.checks.tool_checks import CalledTool, DidNotCall, ToolOrder, has_arguments
+from studio.checks.trajectory import ExpectedCall, Trajectory
 from studio.domain.conditions import Conditions, missed
 from studio.domain.events import ToolCall
 from studio.domain.values import Json
-from studio.scoring.pairing import pair_in_any_order
-from studio.scoring.tool_checks import CalledTool, DidNotCall, ToolOrder, has_arguments
-from studio.scoring.trajectory import ExpectedCall, Trajectory
 
 _MOST_WORDS_IN_A_VALUE = 4
 

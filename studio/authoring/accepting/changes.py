@@ -3,11 +3,11 @@
 from studio.authoring.accepting.failure import Failure
 from studio.authoring.accepting.values import conditions_met_by
 from studio.authoring.importing.free_text import FreeText
+from studio.checks.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
 from studio.domain.conditions import missed
 from studio.domain.events import ToolCall
 from studio.domain.messages import Call
 from studio.domain.values import Json
-from studio.scoring.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
 
 
 def _entry(failure: Failure, call: ToolCall) -> Json:

@@ -5,16 +5,16 @@ import math
 from studio.authoring.accepting import calls, changes
 from studio.authoring.accepting.failure import Failure
 from studio.authoring.accepting.values import conditions_met_by, nearest_text
+from studio.checks.code_checks import CodeCheck
+from studio.checks.judges import Judged
+from studio.checks.made_calls import ChangedNothing, MadeCalls
+from studio.checks.output_checks import Equals, Excludes, Includes, Matches, Output, Similarity, read_json
+from studio.checks.state_check import State, last_change, state_at_end
+from studio.checks.tool_checks import CalledTool, DidNotCall, MaxToolCalls, NoToolErrors, ToolOrder, UsedNoTools
+from studio.checks.trajectory import Trajectory
 from studio.domain.conditions import missed
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
-from studio.scoring.code_checks import CodeCheck
-from studio.scoring.judges import Judged
-from studio.scoring.made_calls import ChangedNothing, MadeCalls
-from studio.scoring.output_checks import Equals, Excludes, Includes, Matches, Output, Similarity, read_json
-from studio.scoring.state_check import State, last_change, state_at_end
-from studio.scoring.tool_checks import CalledTool, DidNotCall, MaxToolCalls, NoToolErrors, ToolOrder, UsedNoTools
-from studio.scoring.trajectory import Trajectory
 
 _NEAR_MISS = 0.1
 """Further below its threshold than this, `similarity` gets a new text, since a low threshold passes anything."""

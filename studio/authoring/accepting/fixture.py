@@ -5,6 +5,8 @@ from typing import cast
 from studio.authoring.accepting.checks import replacement
 from studio.authoring.accepting.failure import Failure
 from studio.authoring.fixes import propose
+from studio.checks.grading import run_check
+from studio.checks.made_calls import ChangeCheck
 from studio.domain.case import Case
 from studio.domain.checks import PlacedCheck, Scope, Services
 from studio.domain.events import ToolCall, Turn, turns_of
@@ -13,8 +15,6 @@ from studio.domain.proposals import Proposal
 from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.scalars import plain
 from studio.domain.values import Json, identity
-from studio.scoring.grading import run_check
-from studio.scoring.made_calls import ChangeCheck
 
 _NO_SERVICES = cast(Services, None)
 """Only checks that were rewritten are scored again, and those ask no model and run no code."""

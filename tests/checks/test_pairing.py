@@ -3,8 +3,8 @@ from itertools import chain, permutations, product
 from hypothesis import given
 from hypothesis import strategies as st
 
+from studio.checks.pairing import pair_in_order
 from studio.domain.events import ToolCall
-from studio.scoring.pairing import pair_in_order
 
 NAMES = st.sampled_from("abc")
 

@@ -5,13 +5,13 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from studio.checks.pairing import pair_in_any_order, pair_in_order
+from studio.checks.tool_checks import has_arguments, list_calls, why_unpaired
 from studio.domain.checks import Check, Mention, Scope, Score, Services
 from studio.domain.clipping import gist
 from studio.domain.conditions import Condition, describe
 from studio.domain.events import ToolCall
 from studio.domain.fields import Flag, Named, Spec, Words
-from studio.scoring.pairing import pair_in_any_order, pair_in_order
-from studio.scoring.tool_checks import has_arguments, list_calls, why_unpaired
 
 
 # One call that a trajectory lists.

@@ -5,13 +5,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import PlainValidator, ValidationError, WithJsonSchema, model_validator
 
-from studio.domain.checks import Check
-from studio.domain.fields import Fraction, Spec
-from studio.domain.problems import Invalid, WrongType
-from studio.domain.scalars import plain
-from studio.domain.text import suggest
-from studio.domain.values import Json, brief, is_number
-from studio.scoring import (
+from studio.checks import (
     code_checks,
     judges,
     made_calls,
@@ -22,6 +16,12 @@ from studio.scoring import (
     trajectory,
     usage_checks,
 )
+from studio.domain.checks import Check
+from studio.domain.fields import Fraction, Spec
+from studio.domain.problems import Invalid, WrongType
+from studio.domain.scalars import plain
+from studio.domain.text import suggest
+from studio.domain.values import Json, brief, is_number
 
 _CLASSES: tuple[type[Check], ...] = (
     output_checks.Includes,

@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
+from studio.checks.judge_reply import read_verdict
 from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.events import ModelCall, Turn
 from studio.domain.fields import Words
 from studio.domain.values import Json, as_text, pretty
-from studio.scoring.judge_reply import read_verdict
 
 _INSTRUCTIONS = """\
 You grade one recorded conversation between a user and an AI agent that can call tools.

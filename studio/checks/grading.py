@@ -4,6 +4,8 @@ import dataclasses
 
 from msgspec.structs import replace
 
+from studio.checks.judges import Judged
+from studio.checks.tool_checks import CalledTool
 from studio.domain.checks import PlacedCheck, Scope, Score, Services
 from studio.domain.conditions import missed
 from studio.domain.events import Turn
@@ -11,8 +13,6 @@ from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import CheckResult, Trial, Verdict, worst
 from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
-from studio.scoring.judges import Judged
-from studio.scoring.tool_checks import CalledTool
 
 _ROUNDING = 1e-9
 

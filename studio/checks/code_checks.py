@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
+from studio.checks.state_check import sees_joined_state
 from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.events import ToolCall, Turn
 from studio.domain.fields import Data, Named, Words
 from studio.domain.simulation import JOINED
 from studio.domain.values import Json
-from studio.scoring.state_check import sees_joined_state
 
 
 def _call_as_json(call: ToolCall) -> Json:

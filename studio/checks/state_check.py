@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
+from studio.checks.output_checks import ConditionsCheck
 from studio.domain.checks import Scope, Score, Services
 from studio.domain.conditions import describe, explain_misses, met_by_absence, missed, mistyped, never_there, unproven
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
 from studio.inside.values import LIKELY_MEANT
-from studio.scoring.output_checks import ConditionsCheck
 
 
 def sees_joined_state(scope: Scope) -> bool:
