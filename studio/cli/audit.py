@@ -4,13 +4,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from studio.auditing.report import AuditReport, as_json, as_lines, gather
-from studio.auditing.runner import AuditingRunner
 from studio.cli.printing import Printer
 from studio.cli.run import write_report
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.values import encode
+from studio.features.audit.report import AuditReport, as_json, as_lines, gather
+from studio.features.audit.runner import AuditingRunner
 from studio.loading.discovery import nothing_selected
 from studio.session.listener import Listener
 from studio.session.session import Session

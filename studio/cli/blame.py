@@ -4,13 +4,13 @@ import os
 
 from studio.cli.printing import Printer
 from studio.cli.run import ReportFiles, write_report
-from studio.comparing.blame import Blame
-from studio.comparing.blame_report import BlameReport
-from studio.comparing.sides import Sides
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import plural, suggest
 from studio.domain.values import encode
+from studio.features.blame.blame import Blame
+from studio.features.blame.report import BlameReport
+from studio.features.compare.sides import Sides
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped

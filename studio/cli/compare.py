@@ -2,11 +2,11 @@
 
 from studio.cli.printing import Printer
 from studio.cli.run import ReportFiles, write_report
-from studio.comparing import report
-from studio.comparing.comparison import Comparer, Comparison
-from studio.comparing.sides import Sides
 from studio.domain.settings import Settings
 from studio.domain.values import encode
+from studio.features.compare import report
+from studio.features.compare.comparison import Comparer, Comparison
+from studio.features.compare.sides import Sides
 from studio.loading.discovery import nothing_selected
 from studio.session.listener import Listener
 from studio.session.session import Session

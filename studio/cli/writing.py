@@ -24,8 +24,8 @@ _printer = Printer(to_stderr=False)
 
 def _agents_to_attach(folder: str) -> list[str]:
     """None once the project has a suite for an agent of its own."""
-    from studio.attaching.search import find_agents
-    from studio.attaching.suite_draft import own_suites
+    from studio.features.attach.search import find_agents
+    from studio.features.attach.suite_draft import own_suites
 
     agents = [agent.reference for agent in find_agents(os.path.abspath(folder))]
     with suppress(StudioError):

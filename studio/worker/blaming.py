@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from studio.comparing.baseline_sides import BaselineSides
-from studio.comparing.blame import Blame
-from studio.comparing.sides import Sides
 from studio.domain.problems import StudioError
+from studio.features.blame.blame import Blame
+from studio.features.compare.baseline_sides import BaselineSides
+from studio.features.compare.sides import Sides
 from studio.session.session import Session
 from studio.worker import updates
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from studio.comparing.against_baseline import BaselineCheck
-from studio.comparing.flips import Flip
-from studio.comparing.marking import first_mark, flip_of, replies_of
-from studio.comparing.sides import Sides
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.triage import Confirmation, Triage
+from studio.features.compare.against_baseline import BaselineCheck
+from studio.features.compare.flips import Flip
+from studio.features.compare.marking import first_mark, flip_of, replies_of
+from studio.features.compare.sides import Sides
 from studio.session.session import Session
 from studio.worker import updates
 

@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from studio.auditing.findings import Survivor
 from studio.authoring import fixes
 from studio.authoring.freezing import freeze
 from studio.authoring.new_suite import create_suite
@@ -17,6 +16,7 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
 from studio.domain.variants import parts_of
+from studio.features.audit.findings import Survivor
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
@@ -142,8 +142,8 @@ class EditService:
         return freeze(case, turns_of(self._current_events(case, trial)))
 
     async def check(self, key: str, survivor: Survivor) -> Proposal:
-        from studio.auditing.missing_checks import draft_check
-        from studio.auditing.recording import Recording
+        from studio.features.audit.missing_checks import draft_check
+        from studio.features.audit.recording import Recording
 
         case = await self.case(key)
         self._current_events(case, 0)

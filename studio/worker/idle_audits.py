@@ -92,8 +92,8 @@ class IdleAudits:
         return {}
 
     async def _audit(self, result: FixtureResult, case: Case | BrokenFixture | None) -> None:
-        from studio.auditing.auditor import Auditor
-        from studio.auditing.recording import Recording
+        from studio.features.audit.auditor import Auditor
+        from studio.features.audit.recording import Recording
 
         session = self._session
         is_current = session.results.get(result.key) is result and result.key not in session.stale

@@ -4,13 +4,13 @@ from typing import Any, Generic, TypeVar, get_args
 
 from msgspec import Struct
 
-from studio.auditing.findings import Survivor
 from studio.domain.events import Event, RequestRef
 from studio.domain.forks import Fork, Talk, TalkProgress
 from studio.domain.problems import Problem
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult, PastResult, Trial
 from studio.domain.values import Json
+from studio.features.audit.findings import Survivor
 from studio.worker.bulk_drafts import BulkDraft
 
 T = TypeVar("T")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from studio.auditing.suggested_checks import suggested_gates
 from studio.authoring.fixes import unshared
 from studio.authoring.kept_forks import add_typed_results, whole_script
 from studio.authoring.starter import new_fixture_text
@@ -20,6 +19,7 @@ from studio.domain.proposals import Proposal
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json
 from studio.engine.steering import Steering
+from studio.features.audit.suggested_checks import suggested_gates
 from studio.loading.documents import Document
 from studio.session.case_runner import Job
 from studio.session.session import Session

@@ -2,13 +2,13 @@
 
 from msgspec import Raw, Struct
 
-from studio.comparing.blame_report import BlameReport
 from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
 from studio.domain.proposals import Proposal
 from studio.domain.results import Verdict
 from studio.domain.triage import Edits, Triage
 from studio.domain.usage import Usage
+from studio.features.blame.report import BlameReport
 
 
 class _Update(Struct, tag=True, array_like=True):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from studio.auditing.auditor import Auditor
-from studio.auditing.recording import Recording
 from studio.cli.replay import replayed
 from studio.domain.settings import Settings
+from studio.features.audit.auditor import Auditor
+from studio.features.audit.recording import Recording
 from studio.worker.edit_service import EditService
 from tests.auditing.test_audit import LOOK_UP, LOOSE, TOOLS
 

@@ -1,9 +1,9 @@
 import pytest
 
-from studio.auditing.numbers import KnownNumbers, replace_number, wrong_number
-from studio.auditing.wrong_values import wrong_arguments
 from studio.domain.events import Turn
 from studio.domain.schemas import Schema
+from studio.features.audit.numbers import KnownNumbers, replace_number, wrong_number
+from studio.features.audit.wrong_values import wrong_arguments
 
 
 @pytest.mark.parametrize(

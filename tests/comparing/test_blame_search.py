@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from studio.comparing.blame_search import MOST_CONVERSATIONS, Search
+from studio.features.blame.search import MOST_CONVERSATIONS, Search
 from tests.support.blame_worlds import World
 
 

@@ -9,9 +9,9 @@ import tempfile
 
 import pytest
 
-from studio.comparing.other_agents import Refusal
-from studio.comparing.sides import Sides
 from studio.domain.settings import Settings
+from studio.features.compare.other_agents import Refusal
+from studio.features.compare.sides import Sides
 from studio.session.listener import Listener
 from studio.session.session import Session
 from tests.support.git import commit

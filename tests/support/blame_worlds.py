@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
-from studio.comparing.blame_search import Search
+from studio.features.blame.search import Search
 from tests.support.git import commit
 from tests.support.model_server import say
 

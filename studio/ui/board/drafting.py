@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import ClassVar
 
-from studio.auditing.findings import Survivor
 from studio.authoring.saving import TextFile
 from studio.domain.events import SCRIPTED, turns_of
 from studio.domain.problems import StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
 from studio.domain.text import clip
+from studio.features.audit.findings import Survivor
 from studio.ui.board.base import flow
 from studio.ui.board.editing import EditingCommands
 from studio.ui.commands import Command, bindings

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from studio.auditing.findings import Survivor
 from studio.domain.problems import Problem
 from studio.domain.results import CheckResult, check_keys
 from studio.domain.text import plural
+from studio.features.audit.findings import Survivor
 from studio.reports.trials import describe_trials
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane

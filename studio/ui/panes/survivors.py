@@ -2,8 +2,8 @@
 
 import msgspec
 
-from studio.auditing.findings import Audit, Harm, Survivor
 from studio.domain.text import plural
+from studio.features.audit.findings import Audit, Harm, Survivor
 from studio.ui.view import ConversationView
 from studio.ui.widgets.rows import Row, spans
 from studio.worker.updates import Audited

@@ -1,0 +1,157 @@
+"""A whole audit, as JSON and as text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from studio.domain.results import FixtureResult
+from studio.domain.text import plural
+from studio.domain.values import Json
+from studio.features.audit.coverage import Gaps
+from studio.features.audit.findings import Audit, Harm, Survivor
+from studio.features.audit.runner import AuditingRunner, lacks_a_reply
+from studio.reports.summary import names
+from studio.session.session import Session
+
+VERSION = 1
+_MOST_FIXTURES = 30
+_MOST_SURVIVORS = 6
+_MOST_NAMES = 10
+Line = tuple[str, str | None]
+"""Text, and its colour."""
+
+
+@dataclass(slots=True)
+class AuditReport:
+    audited: list[tuple[FixtureResult, Audit]]
+    """Worst first."""
+    not_audited: dict[str, str]
+    """The verdict of each other case, or `skipped`."""
+    errors: dict[str, str]
+    gaps: dict[str, Gaps]
+    """By suite."""
+
+    @property
+    def mutants(self) -> int:
+        return sum(audit.mutants for _, audit in self.audited)
+
+    @property
+    def caught(self) -> int:
+        return self.mutants - sum(len(audit.survivors) for _, audit in self.audited)
+
+
+def _rank(audit: Audit) -> tuple[int, bool, int]:
+    worst = audit.survivors[0].harm if audit.survivors else len(Harm)
+    return worst, not audit.is_hollow, -sum(survivor.harm == worst for survivor in audit.survivors)
+
+
+def _error_of(result: FixtureResult) -> str:
+    if lacks_a_reply(result):
+        return "it has no stored conversation, and an audit calls no model. Run it first, with `studio run`"
+    return "; ".join(map(str, result.errors))
+
+
+def gather(session: Session, runner: AuditingRunner) -> AuditReport:
+    """The report of a session that has run."""
+    gaps = {suite: runner.coverage[suite].gaps() for suite in sorted(runner.coverage)}
+    report = AuditReport([], {}, {}, gaps)
+    for result in session.ordered_results():
+        if result.key in runner.audits:
+            report.audited.append((result, runner.audits[result.key]))
+            continue
+        report.not_audited[result.key] = result.verdict
+        if result.verdict == "error":
+            report.errors[result.key] = _error_of(result)
+    report.not_audited |= {skipped.key: "skipped" for skipped in session.ordered_skipped()}
+    report.audited.sort(key=lambda pair: _rank(pair[1]))
+    return report
+
+
+def _survivor_json(survivor: Survivor) -> Json:
+    return {"kind": survivor.kind, "turnIndex": survivor.turn, "message": survivor.message, "matters": survivor.matters}
+
+
+def _fixture_json(result: FixtureResult, audit: Audit) -> Json:
+    entry = {
+        "id": result.id,
+        "mutants": audit.mutants,
+        "survivors": [_survivor_json(survivor) for survivor in audit.survivors],
+        "hollow": audit.is_hollow,
+        "judgeOnly": audit.rests_on_judges,
+    }
+    if result.variant:
+        entry["variant"] = result.variant
+    return entry
+
+
+def as_json(report: AuditReport) -> Json:
+    return {
+        "version": VERSION,
+        "mutants": report.mutants,
+        "caught": report.caught,
+        "fixtures": [_fixture_json(result, audit) for result, audit in report.audited],
+        "notAudited": [{"id": key, "reason": reason} for key, reason in report.not_audited.items()],
+        "errors": [{"id": key, "message": message} for key, message in report.errors.items()],
+        "suites": report.gaps,
+    }
+
+
+def _fixture_lines(result: FixtureResult, audit: Audit) -> Iterator[Line]:
+    if audit.rests_on_judges:
+        yield f"{result.key}  only a judge could defend it, and an audit asks none", "cyan"
+        return
+    heading = f"{result.key}  still passes {len(audit.survivors)} of {plural(audit.mutants, 'corruption')}"
+    if audit.is_hollow:
+        heading += "; an agent could pass it by doing nothing"
+    is_grave = audit.is_hollow or audit.survivors[0].harm == Harm.ACTION
+    yield heading, "red" if is_grave else "yellow"
+    for survivor in audit.survivors[:_MOST_SURVIVORS]:
+        yield f"    turn {survivor.turn + 1}  {survivor.kind:13}  {survivor.message}", None
+    if left_out := audit.survivors[_MOST_SURVIVORS:]:
+        yield f"    … and {len(left_out)} more", None
+
+
+def _gap_lines(gaps: Gaps) -> Iterator[Line]:
+    if gaps.uncalled_tools:
+        yield f"    No fixture calls {names(gaps.uncalled_tools, _MOST_NAMES)}.", None
+    if gaps.untried_failures:
+        yield f"    No fixture tries a failure of {names(gaps.untried_failures, _MOST_NAMES)}.", None
+    for pattern in gaps.unused_patterns[:_MOST_NAMES]:
+        when = pattern.when or "any call"
+        yield f"    Pattern {pattern.label} of {pattern.tool} ({when}) never fires, in {pattern.file}.", None
+    if left_out := gaps.unused_patterns[_MOST_NAMES:]:
+        yield f"    … and {len(left_out):,} more patterns never fire.", None
+
+
+def _error_lines(errors: dict[str, str]) -> Iterator[Line]:
+    by_message: dict[str, list[str]] = {}
+    for key, message in errors.items():
+        by_message.setdefault(message, []).append(key)
+    for message, keys in by_message.items():
+        yield f"! {names(keys)}: {message}", "magenta"
+
+
+def _totals(report: AuditReport) -> str:
+    parts = [
+        f"{plural(len(report.audited), 'fixture')} audited",
+        f"{report.caught:,} of {plural(report.mutants, 'corruption')} caught",
+    ]
+    if hollow := sum(audit.is_hollow for _, audit in report.audited):
+        parts.append(f"{hollow:,} hollow")
+    if report.not_audited:
+        parts.append(f"{len(report.not_audited):,} not audited (not passing, or skipped)")
+    return " · ".join(parts)
+
+
+def as_lines(report: AuditReport) -> Iterator[Line]:
+    weak = [(result, audit) for result, audit in report.audited if audit.survivors or audit.is_hollow]
+    for result, audit in weak[:_MOST_FIXTURES]:
+        yield from _fixture_lines(result, audit)
+    if left_out := weak[_MOST_FIXTURES:]:
+        yield f"… and {len(left_out):,} more with survivors; --json has them all", None
+    for suite, gaps in report.gaps.items():
+        if lines := list(_gap_lines(gaps)):
+            yield f"Not tried in {suite}:", "cyan"
+            yield from lines
+    yield from _error_lines(report.errors)
+    is_sound = report.audited and not weak and not report.errors
+    yield _totals(report), "green" if is_sound else "yellow"

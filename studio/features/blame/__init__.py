@@ -1,0 +1,1 @@
+"""Finds the changed lines that broke a case."""

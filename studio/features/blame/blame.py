@@ -1,0 +1,155 @@
+"""Finds the changes that broke a case, by running mixtures of a base's files and the working tree's."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple
+
+from studio.domain.problems import Problem, StudioError
+from studio.domain.proposals import Proposal
+from studio.domain.results import Trial
+from studio.domain.text import plural
+from studio.features.blame.changes import MODEL_SWITCH, Changes, Versions
+from studio.features.blame.hunks import Hunk
+from studio.features.blame.report import BlameReport, GuiltyHunk, Passes
+from studio.features.blame.search import BASE, MOST_CONVERSATIONS, Finding, Mixture, Outcome, Search
+from studio.features.compare.other_agents import Refusal
+from studio.features.compare.sides import Side, Sides
+
+_MOST_OPEN_MIXTURES = 4
+"""Each may hold a copy of the project, and processes."""
+
+
+class Blamed(NamedTuple):
+    report: BlameReport
+    reverts: list[Proposal]
+    """They hold files' texts as they are, so no key has been taken out of them."""
+
+
+class Blame:
+    """One search for one case. `on_progress` gets a line of text after each conversation."""
+
+    def __init__(self, sides: Sides, base: Side, key: str, on_progress: Callable[[str], None]) -> None:
+        self._sides = sides
+        self._base = base
+        self._key = key
+        self._on_progress = on_progress
+        self._changes = Changes({})
+        self._search: Search | None = None
+        self._mixtures: dict[Mixture, Side] = {}
+        self._trials: dict[tuple[Side, int], Trial] = {}
+        self._last_error: tuple[Side, Problem] | None = None
+
+    async def run(self) -> Blamed:
+        """Raises StudioError if either side ends in errors, or a spending limit stops the search."""
+        sides = self._sides
+        sides.expect({self._key: MOST_CONVERSATIONS})
+        for side in (sides.working_tree, self._base):
+            await side.case(self._key)
+        # Which files an agent's own code reads is known only once it has run.
+        await self._run_together([(self._base, 0), (sides.working_tree, 0)])
+        self._changes = await self._find_changes()
+        search = self._search = Search(len(self._changes), self._ask)
+        finding = Finding("noChanges")
+        if self._changes:
+            finding = await search.run()
+        if finding.ending == "error":
+            assert self._last_error
+            side, problem = self._last_error
+            raise StudioError(f"{self._key} ends in an error on {side.name}, so nothing can be blamed: {problem}")
+        return Blamed(sides.session.redacted(self._report(search, finding)), self._changes.reverts(finding.reverted))
+
+    async def _find_changes(self) -> Changes:
+        files = await self._base.changed_files(self._key)
+        versions = {file.path: Versions(file.name, file.content, file.working_content) for file in files}
+        head = self._sides.working_tree
+        if self._base.model == head.model:
+            return Changes(versions)
+        before = await self._base.case(self._key)
+        after = await head.case(self._key)
+        return Changes(versions, Hunk(MODEL_SWITCH, 0, 0, before.model or "its own", after.model or "its own"))
+
+    async def _ask(self, trials: list[tuple[Mixture, int]]) -> list[Outcome | None]:
+        wanted = {mixture for mixture, _ in trials}
+        for mixture in [each for each in self._mixtures if each not in wanted][:-_MOST_OPEN_MIXTURES]:
+            await self._mixtures.pop(mixture).close()
+        return await self._run_together([(self._side_of(mixture), number) for mixture, number in trials])
+
+    def _side_of(self, mixture: Mixture) -> Side:
+        if mixture == BASE:
+            return self._base
+        if len(mixture) == len(self._changes):
+            return self._sides.working_tree
+        if mixture not in self._mixtures:
+            model = self._base.model
+            if self._changes.switches_model(mixture):
+                model = self._sides.working_tree.model
+            self._mixtures[mixture] = self._sides.with_files(self._changes.contents(mixture), model)
+        return self._mixtures[mixture]
+
+    async def _run_together(self, trials: list[tuple[Side, int]]) -> list[Outcome | None]:
+        tasks = [asyncio.create_task(self._outcome(side, number)) for side, number in trials]
+        try:
+            return await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _outcome(self, side: Side, number: int) -> Outcome | None:
+        try:
+            await side.case(self._key)
+        except Refusal:
+            raise
+        except StudioError:
+            return None
+        if (side, number) not in self._trials:
+            result = await side.run(self._key, [number])
+            self._trials[side, number] = result.trials[0]
+            self._tell_progress()
+        trial = self._trials[side, number]
+        if trial.verdict == "error":
+            self._last_error = (side, trial.errors[0])
+            if self._is_out_of_calls:
+                raise StudioError(f"Stopped after {plural(len(self._trials), 'conversation')}: {trial.errors[0]}")
+            return "error"
+        return "failed" if trial.verdict in ("failed", "scored") else "passed"
+
+    @property
+    def _is_out_of_calls(self) -> bool:
+        """An error then says nothing about its mixture."""
+        session = self._sides.session
+        limit = session.settings.max_calls
+        if limit is not None and session.consent.budget.requests >= limit:
+            return True
+        return session.settings.offline or self._sides.batch.run.declined
+
+    def _tell_progress(self) -> None:
+        done = f"{len(self._trials)} of at most {MOST_CONVERSATIONS} conversations"
+        if self._search:
+            self._on_progress(f"{plural(len(self._changes), 'change')}, {self._search.stage}, {done}")
+
+    def _reported(self, changes: Mixture) -> list[GuiltyHunk]:
+        hunks = []
+        for hunk in self._changes.hunks(changes):
+            removed = [] if hunk.removed is None else [hunk.removed]
+            added = [] if hunk.added is None else [hunk.added]
+            hunks.append(GuiltyHunk(self._changes.name_of(hunk.file), hunk.line, removed, added))
+        return hunks
+
+    def _report(self, search: Search, finding: Finding) -> BlameReport:
+        usage = self._sides.usage
+        return BlameReport(
+            id=self._key,
+            outcome=finding.ending,
+            model_calls={"live": usage.live, "replayed": usage.replayed},
+            conversations=len(self._trials),
+            changes=len(self._changes),
+            guilty_changes=len(finding.guilty),
+            hunks=self._reported(finding.guilty),
+            dependent_hunks=self._reported(finding.reverted - finding.guilty),
+            base=Passes.of(search.tallies[BASE]),
+            head=Passes.of(search.tallies[search.head]),
+            alone=Passes.of(finding.alone),
+            revert_is_enough=finding.is_revert_enough,
+            last_error=str(self._last_error[1]) if self._last_error else None,
+        )

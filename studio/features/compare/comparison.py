@@ -1,0 +1,182 @@
+"""Compares two sides on all of a session's fixtures: screens each case, and confirms those that flipped."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from studio.checks.judges import Judged
+from studio.domain.case import Case
+from studio.domain.case_ids import ListedCase
+from studio.domain.problems import StudioError
+from studio.domain.results import FixtureResult
+from studio.domain.suite import Tool
+from studio.domain.usage import Usage
+from studio.domain.values import Json
+from studio.features.compare.flips import Flip, confirm, together
+from studio.features.compare.other_agents import MissingSuite, Refusal
+from studio.features.compare.rule import FlipChange, SuiteChange, Suspect, Tally, suite_change
+from studio.features.compare.sides import Side, Sides
+from studio.loading.discovery import nothing_selected
+from studio.loading.fixtures import SkippedCase
+from studio.session.fingerprints import fingerprint
+
+CaseChange = FlipChange | Literal["same"]
+
+
+@dataclass
+class Compared:
+    """How one case came out. Its tallies hold all of its graded trials."""
+
+    listed: ListedCase
+    change: CaseChange = "unclear"
+    base: Tally = field(default_factory=Tally)
+    head: Tally = field(default_factory=Tally)
+    screened: list[FixtureResult] = field(default_factory=list)
+    """The base's screening trials, and then the head's."""
+    error: str | None = None
+    is_new: bool = False
+    """One side lacks its suite."""
+    has_one_agent: bool = False
+    """Both sides have the same agent for it."""
+    flip: Flip | None = None
+
+
+@dataclass
+class Comparison:
+    """What came of comparing two sides."""
+
+    base: Side
+    head: Side
+    change: SuiteChange
+    cases: list[Compared]
+    skipped: list[str]
+    conversations: int
+    usage: Usage
+
+    def having(self, change: CaseChange) -> list[Compared]:
+        return [each for each in self.cases if each.change == change]
+
+
+def tally_of(result: FixtureResult) -> Tally:
+    return Tally(result.passes, result.graded)
+
+
+def _as_declared(tool: Tool) -> Json:
+    """The suite's own text does not show these where the tools come from a file."""
+    schemas = [schema and schema.document for schema in (tool.input_schema, tool.output_schema)]
+    return [tool.name, tool.description, tool.strict, schemas]
+
+
+def _agent_of(case: Case) -> Json:
+    """All that the case's conversation depends on, but the files that an agent's own code reads."""
+    tools = [_as_declared(tool) for tool in case.suite.tools.values()]
+    return [fingerprint(case), case.instructions, tools]
+
+
+def _is_deterministic(case: Case) -> bool:
+    has_judge = any(isinstance(each.check, Judged) for each in case.checks)
+    return not (case.routes or case.simulation or has_judge)
+
+
+class Comparer:
+    """Runs one comparison. `on_progress` gets the name of a stage, and how many of its cases are done, of how many."""
+
+    def __init__(self, sides: Sides, base: Side, head: Side, on_progress: Callable[[str, int, int], None]) -> None:
+        self._sides = sides
+        self._session = sides.session
+        self._base = base
+        self._head = head
+        self._on_progress = on_progress
+        self._skipped: list[str] = []
+        self._done = 0
+
+    async def run(self) -> Comparison:
+        """Raises StudioError if nothing is selected, or if a side may not be running its own code."""
+        cases = await self._select()
+        if not cases and not self._skipped:
+            raise nothing_selected(self._session.settings)
+        await together(self._screen(each, len(cases)) for each in cases)
+        suspects = [each for each in cases if each.flip]
+        self._done = 0
+        await together(self._confirm(each, len(suspects)) for each in suspects)
+        change = suite_change(
+            (each.listed.file.id, tally_of(each.screened[0]), tally_of(each.screened[1]))
+            for each in cases
+            if each.screened
+        )
+        sides = self._sides
+        return Comparison(self._base, self._head, change, cases, self._skipped, sides.conversations, sides.usage)
+
+    async def _select(self) -> list[Compared]:
+        session = self._session
+        selected = []
+        for file in session.fixtures.values():
+            loaded = await self._head.working_cases(file)
+            session.case_list.use_loaded(file, [each._replace(variant=None) for each in loaded])
+            for case_id, case in loaded.items():
+                if not session.is_selected(case_id.name, case.tags):
+                    continue
+                if isinstance(case, SkippedCase) or await self._base_skips(case_id.name):
+                    self._skipped.append(case_id.name)
+                else:
+                    selected.append(Compared(session.cases[case_id.name]))
+        return selected
+
+    async def _base_skips(self, key: str) -> bool:
+        """As when the base is a variant that the case's suite lacks."""
+        listed = self._session.cases[key]
+        loaded = await self._base.working_cases(listed.file)
+        variant = next((case_id.variant for case_id in loaded), None)  # A side has only one.
+        return isinstance(loaded.get(listed.id._replace(variant=variant)), SkippedCase)
+
+    async def _screen(self, compared: Compared, total: int) -> None:
+        try:
+            await self._run_screening_trials(compared)
+        except Refusal:
+            raise
+        except MissingSuite:
+            compared.is_new = True
+        except StudioError as error:
+            compared.error = str(error)
+        self._done += 1
+        self._on_progress("screening", self._done, total)
+
+    async def _run_screening_trials(self, compared: Compared) -> None:
+        key = compared.listed.key
+        sides = (self._base, self._head)
+        cases = [await side.case(key) for side in sides]
+        is_deterministic = all(map(_is_deterministic, cases))
+        trials = range(1 if is_deterministic else self._session.settings.trials or 1)
+        may_differ_unseen = cases[0].suite.agent.is_own and any(side.has_other_files for side in sides)
+        if not may_differ_unseen and _agent_of(cases[0]) == _agent_of(cases[1]):
+            compared.has_one_agent = True
+            compared.change = "same"
+            compared.base = tally_of(await self._head.run(key, trials, replay_only=True))
+            compared.head = compared.base
+            return
+        compared.screened = await together(side.run(key, trials) for side in sides)
+        compared.base = tally_of(compared.screened[0])
+        compared.head = tally_of(compared.screened[1])
+        for side, result in zip(sides, compared.screened, strict=True):
+            if not result.graded:
+                raise StudioError(f"on {side.name}: {result.errors[0]}")
+        suspect = Suspect(compared.base, compared.head)
+        if compared.base.rate == compared.head.rate:
+            compared.change = "flaky" if compared.base.is_mixed else "same"
+        elif is_deterministic:
+            compared.change = suspect.direction
+        else:
+            compared.flip = Flip(key, suspect, len(trials))
+
+    async def _confirm(self, compared: Compared, suspects: int) -> None:
+        assert compared.flip
+        try:
+            compared.change = await confirm(compared.flip, self._base, self._head, suspects)
+        except Refusal:
+            raise
+        except StudioError as error:
+            compared.error = f"its flip could not be confirmed: {error}"
+        compared.base = compared.flip.suspect.base
+        compared.head = compared.flip.suspect.head
+        self._done += 1
+        self._on_progress("confirming flips", self._done, suspects)

@@ -1,0 +1,262 @@
+"""Sides: versions of an agent that can be asked for chosen trials of the working tree's fixtures.
+
+    async with Sides(session, "blame") as sides:
+        base = await sides.named("git:HEAD")
+        changed = await base.changed_files(key)
+        mixture = sides.with_files({changed[0].path: changed[0].content})
+        sides.expect({key: 40})
+        result = await mixture.run(key, range(1, 6))
+
+Fixtures, mocks, checks, scorers, judges, providers and keys are always the working tree's. Only the agent is the
+side's. All sides use the session's store, budget and consent, and none of their trials enters history.
+"""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+from msgspec.structs import replace
+
+from studio.agents.hosting import Hosting
+from studio.domain.case import BrokenFixture, Case, outcomes_by_id
+from studio.domain.case_ids import CaseId, FixtureFile
+from studio.domain.problems import StudioError
+from studio.domain.results import FixtureResult
+from studio.domain.usage import Usage
+from studio.domain.variants import parts_of
+from studio.features.compare.other_agents import OtherAgents, Refusal
+from studio.features.compare.revisions import read_revision
+from studio.features.compare.versions import ALWAYS_CURRENT, Replacements, Version, content_of, located
+from studio.loading.discovery import relative
+from studio.loading.files import FileTracker
+from studio.loading.loader import Loader
+from studio.loading.variants import refuse_unknown_variants
+from studio.models.spending import PaymentNeeded, RunState
+from studio.session.batch import Batch
+from studio.session.case_runner import CaseRunner, Job
+from studio.session.consent import payees_of
+from studio.session.session import Session
+
+WORKING_TREE = "the working tree"
+_GIT = "git:"
+
+
+@dataclass(frozen=True)
+class ChangedFile:
+    """A file of the agent that differs between a side and the working tree. None stands for an absent file."""
+
+    path: str
+    """Absolute, as `Sides.with_files` takes it."""
+    name: str
+    """From the project's root."""
+    content: bytes | None
+    working_content: bytes | None
+
+
+class Side:
+    """One agent. `Sides` makes it, and closes it at the latest when it ends itself."""
+
+    def __init__(
+        self, sides: "Sides", name: str, model: str | None, versions: dict[str, Version] | None, variant: str | None
+    ) -> None:
+        """`versions`: its files by project root, unless they are the working tree's. `variant` replaces a key's own."""
+        self._variant = variant
+        self.name = name
+        self.model = model
+        """What it uses in place of the models that its files name."""
+        self._sides = sides
+        self._files = FileTracker()
+        self._hosting = Hosting(self._files, sides.session.settings.offline)
+        self._runner = CaseRunner(self._hosting, lambda: sides.session.concurrency)
+        variants = [variant] if variant else list(sides.session.loader.variants)
+        self._loader = Loader(self._files, self._hosting, model, variants)
+        self._loader.keyword = sides.session.settings.keyword
+        loop = asyncio.get_running_loop()
+
+        def say(text: str) -> None:
+            loop.call_soon_threadsafe(sides.session.listener.notice, text)
+
+        self._others = {
+            root: OtherAgents(version, model, self._files, self._hosting, say)
+            for root, version in (versions or dict.fromkeys(sides.roots, Version())).items()
+        }
+        self._loaded: dict[str, dict[CaseId, Case | BrokenFixture]] = {}
+
+    @property
+    def has_other_files(self) -> bool:
+        """Whether any file differs from the working tree's, the agent's or not."""
+        return any(others.version.may_differ for others in self._others.values())
+
+    async def working_cases(self, file: FixtureFile) -> dict[CaseId, Case | BrokenFixture]:
+        """What a fixture's file loads to, before the agent of other files is put in."""
+        if file.id not in self._loaded:
+            self._loaded[file.id] = outcomes_by_id(file.id, await self._loader.load(file))
+        return self._loaded[file.id]
+
+    async def _working_case(self, key: str) -> Case:
+        session = self._sides.session
+        listed = session.cases.get(key)
+        if listed is None:
+            raise StudioError(f"there is no case {key}")
+        session.loader.project(listed.file.root)  # The session then knows which keys to redact.
+        loaded = await self.working_cases(listed.file)
+        wanted = listed.id._replace(variant=self._variant or listed.id.variant)
+        case = loaded.get(wanted) or loaded.get(wanted._replace(row=None))
+        if case is None:
+            raise StudioError(f"there is no case {key}")
+        if isinstance(case, BrokenFixture):
+            raise StudioError(*session.redacted(case.problems))
+        return case
+
+    async def case(self, key: str) -> Case:
+        """One of the session's cases, with this side's agent. Raises StudioError if either does not load."""
+        working = await self._working_case(key)
+        case = await self._others[working.file.root].case_for(working)
+        self._sides.batch.likely_payees |= payees_of(case)
+        return case
+
+    async def run(self, key: str, trials: Sequence[int], *, replay_only: bool = False) -> FixtureResult:
+        """Runs the trials with these numbers. Trial 0 is the one that `studio run` has usually stored.
+
+        A trial that could not be graded, as when a spending limit is reached, has the verdict `error`.
+        Raises StudioError if the case does not load, and its subclass Refusal if this side's code may not be what ran.
+        Cancelling it loses no reply: calls in flight finish into the store, and `Session.close` waits for them.
+        """
+        working = await self._working_case(key)
+        case = await self.case(key)
+        root = working.file.root
+        run = RunState(offline=True) if replay_only else self._sides.batch.run
+        workspace = self._sides.session.workspaces[root]
+        job = Job(case, workspace, run, len(trials), False, lambda events: None, lambda: None)
+        job.numbers = trials
+        job.scoring_suite = working.suite
+        others = self._others[root]
+        result = await others.run_in_copy(case, partial(self._sides.run, self._runner, job))
+        if self.has_other_files:
+            for trial in result.trials:
+                others.check_what_ran(case, trial, root)
+        if self._variant:
+            return replace(result, variant=self._sides.session.cases[key].id.variant)
+        return result
+
+    async def changed_files(self, key: str) -> list[ChangedFile]:
+        """The files of this case's agent, on this side or in the working tree, that differ between the two.
+
+        What an agent's own code reads while it runs is known only once it has run, so first run a trial on this side
+        and on `Sides.working_tree`. suite.yaml is listed whole, though only its `agent` counts. Raises StudioError.
+        """
+        working = await self._working_case(key)
+        root = working.file.root
+        others = self._others[root]
+        head = self._sides.working_tree
+        case = await self.case(key)
+        if link := others.changed_link_of(case):
+            name = relative(link, os.path.realpath(root))
+            raise Refusal(f"the link {name} has changed, and only lines of files can be searched. Try it as it was")
+        paths = others.files_of(case) | head._others[root].files_of(await head.case(key))
+        changed = []
+        for path in sorted(paths & others.version.replacements.keys()):
+            name = relative(path, os.path.realpath(root))
+            file = ChangedFile(path, name, others.version.replacements[path], content_of(path))
+            if file.content != file.working_content:
+                changed.append(file)
+        return changed
+
+    async def close(self) -> None:
+        """Ends its processes and removes its temporary folders."""
+        try:
+            await self._loader.close()
+            await asyncio.gather(self._hosting.close(), self._runner.close())
+        finally:
+            for others in self._others.values():
+                others.remove()
+
+
+class Sides:
+    """Makes the sides of one piece of work, over a session that has discovered its fixtures."""
+
+    def __init__(self, session: Session, cause: str) -> None:
+        """`cause` names the work. `studio prune` spares the replies that the last work of each name used."""
+        self.session = session
+        run = RunState(offline=session.settings.offline, payees=set() if session.listener.asks else None)
+        self.batch = Batch(cause, run, set(), may_stop_early=True)
+        self.conversations = 0
+        """How many have been graded so far, stored ones too."""
+        self.usage = Usage()
+        self._sides: list[Side] = []
+        self._used: dict[tuple[str, str], FixtureResult] = {}
+        self._slots = asyncio.Semaphore(session.concurrency)
+        self._asking = asyncio.Lock()
+        self.working_tree = self._add(WORKING_TREE, session.settings.model, None)
+        """The agent as the session runs it, but in a copy of its own, like every side."""
+
+    def _add(
+        self, name: str, model: str | None, versions: dict[str, Version] | None, variant: str | None = None
+    ) -> Side:
+        self._sides.append(Side(self, name, model, versions, variant))
+        return self._sides[-1]
+
+    @property
+    def roots(self) -> set[str]:
+        return {file.root for file in self.session.fixtures.values()}
+
+    async def named(self, name: str) -> Side:
+        """The side that a user writes as `git:REV`, `provider:model` or a variant's name. Raises StudioError."""
+        if name.startswith(_GIT):
+            revision = name.removeprefix(_GIT)
+            versions = {root: await asyncio.to_thread(read_revision, root, revision) for root in self.roots}
+            return self._add(name, self.session.settings.model, versions)
+        if parts_of(name).model == name:
+            return self._add(name, name, None)
+        refuse_unknown_variants([name], self.session.fixtures.values())
+        return self._add(name, self.session.settings.model, None, name)
+
+    def with_files(self, replacements: Replacements, model: str | None = None, name: str = "a mixture") -> Side:
+        """The working tree with other contents in some files, and on `model` if one is given, as with --model."""
+        files = {
+            located(path): data for path, data in replacements.items() if os.path.basename(path) not in ALWAYS_CURRENT
+        }
+        return self._add(name, model, dict.fromkeys(self.roots, Version(files)))
+
+    def expect(self, conversations: Mapping[str, int]) -> None:
+        """Says how many conversations each case may take at most. `confirmAbove` and the question go by that."""
+        self.batch.conversations = dict(conversations)
+        if not self.batch.always_asks:
+            self.batch.run.payees = self.session.consent.allowance(sum(conversations.values()))
+
+    async def run(self, runner: CaseRunner, job: Job) -> FixtureResult:
+        """Runs a side's job, asking for consent if it comes to a paid call."""
+        async with self._slots:
+            while True:
+                try:
+                    result = self.session.redacted(await runner.run(job))
+                    break
+                except PaymentNeeded as needed:
+                    await self._ask(needed, job.case.id.key)
+        self.conversations += result.graded
+        self.usage.add(result.usage)
+        assert job.scoring_suite
+        spared = replace(result, id=f"{result.key} ({self.batch.cause})", variant=None, trials=[])
+        self._used.setdefault((job.scoring_suite.project.root, result.key), spared).trials.extend(result.trials)
+        return result
+
+    async def _ask(self, needed: PaymentNeeded, key: str) -> None:
+        batch = self.batch
+        async with self._asking:
+            if not batch.run.declined and needed.payee not in (batch.run.payees or ()):
+                batch.needed_payees.add(needed.payee)
+                await self.session.consent.decide(batch, list(batch.conversations) or [key])
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            for root in {root for root, _ in self._used}:
+                results = [result for (its_root, _), result in self._used.items() if its_root == root]
+                self.session.workspaces[root].uses.save(results)
+        finally:
+            await asyncio.gather(*(side.close() for side in self._sides))
