@@ -8,18 +8,18 @@ from textwrap import indent
 
 import click
 
-from studio.authoring.saving import write_new
-from studio.authoring.starter import new_fixture_text
 from studio.cli.printing import Printer
 from studio.cli.run import write_report
 from studio.domain.problems import StudioError
 from studio.domain.text import plural
 from studio.domain.values import encode
+from studio.editing.saving import write_new
 from studio.features.attach.first_fixture import FirstFixture, first_fixture
 from studio.features.attach.python_agents import PythonAgent
 from studio.features.attach.search import FoundAgent, agent_named, find_agents, tool_source
 from studio.features.attach.suite_draft import SuiteDraft, own_suites
 from studio.features.attach.survey import SeenTool, Survey, as_json, survey, watch
+from studio.features.scaffold.starter import new_fixture_text
 from studio.loading.discovery import project_root
 from studio.reports.summary import explain
 from studio.session.signals import run_until_stopped

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from studio.authoring.saving import replace_atomically
 from studio.cli.printing import Printer
 from studio.cli.replay import replayed
 from studio.domain.case_ids import CaseId
@@ -13,6 +12,7 @@ from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.domain.variants import export_name, parts_of
+from studio.editing.saving import replace_atomically
 from studio.loading.discovery import discover, nothing_selected
 from studio.models.caller import CallPosition
 from studio.reports.summary import names

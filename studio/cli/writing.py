@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
-from studio.authoring.editor_schemas import FOLDER, schema_files
-from studio.authoring.new_suite import create_suite
-from studio.authoring.saving import replace_atomically, write_new
-from studio.authoring.starter import ignore_keys, starter_files
 from studio.cli.printing import Printer
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import plural, visible
+from studio.editing.saving import replace_atomically, write_new
+from studio.features.scaffold.editor_schemas import FOLDER, schema_files
+from studio.features.scaffold.new_suite import create_suite
+from studio.features.scaffold.starter import ignore_keys, starter_files
 from studio.loading.discovery import project_root
 from studio.reports.summary import names
 
@@ -74,10 +74,10 @@ def write_schemas(folder: str | None) -> None:
 
 def import_file(file: str, suite: str) -> int:
     """Imports the good transcripts of a file, names the bad ones, and returns the exit status."""
-    from studio.authoring.importing.suites import import_transcripts
-    from studio.authoring.logs.masks import without_keys
-    from studio.authoring.transcripts import Transcript, log_text, read_transcripts
     from studio.domain.redaction import MASK
+    from studio.features.import_logs.formats.masks import without_keys
+    from studio.features.import_logs.suites import import_transcripts
+    from studio.features.import_logs.transcripts import Transcript, log_text, read_transcripts
     from studio.loading.files import FileTracker
     from studio.loading.project import load_project
 

@@ -8,8 +8,8 @@ from rich.color import Color as RichColor
 from rich.style import Style
 from textual.color import Color, ColorParseError
 
-from studio.authoring.bundled import bundled
 from studio.domain.problems import StudioError
+from studio.features.scaffold.bundled import bundled
 from studio.ui.preferences import ConfigFile, config_folder
 from studio.ui.widgets.canvas import PaintedTheme
 from studio.ui.widgets.hits import CURRENT_HIT, HIT

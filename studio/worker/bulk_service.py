@@ -9,14 +9,14 @@ from difflib import unified_diff
 from functools import partial
 from pathlib import Path
 
-from studio.authoring import labels
-from studio.authoring.accepting.fixture import draft_acceptance, verify_acceptance
-from studio.authoring.saving import Replacement, TextFile, replace_together
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import SourceFile, StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
+from studio.editing.saving import Replacement, TextFile, replace_together
+from studio.features.accept.fixture import draft_acceptance, verify_acceptance
+from studio.features.fixes import labels
 from studio.loading.discovery import relative
 from studio.loading.files import FileTracker
 from studio.loading.loader import Loader

@@ -4,11 +4,6 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from studio.authoring import fixes
-from studio.authoring.freezing import freeze
-from studio.authoring.new_suite import create_suite
-from studio.authoring.new_turns import keep_turn
-from studio.authoring.starter import starter_fixture
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
 from studio.domain.events import SCRIPTED, Event, ToolCall, Turn, turns_of
@@ -17,6 +12,11 @@ from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
 from studio.domain.variants import parts_of
 from studio.features.audit.findings import Survivor
+from studio.features.fixes import remedies
+from studio.features.fixes.freezing import freeze
+from studio.features.scaffold.new_suite import create_suite
+from studio.features.scaffold.starter import starter_fixture
+from studio.features.what_if.new_turns import keep_turn
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
@@ -119,9 +119,9 @@ class EditService:
             if not file:
                 raise StudioError("This error has no ready fix. Edit the file.")
             text = FileTracker().read(os.path.join(found.root, file), Dependent.fixture(found))
-            return fixes.add_missing_fields(Document(file, text), found.root, problems)
+            return remedies.add_missing_fields(Document(file, text), found.root, problems)
         events = self._current_events(loaded, trial)
-        return fixes.fix_for(loaded, turns_of(events), events[event or 0])
+        return remedies.fix_for(loaded, turns_of(events), events[event or 0])
 
     def _current_events(self, case: Case, trial: int) -> list[Event]:
         key = case.id.key
@@ -135,7 +135,7 @@ class EditService:
         call = self._current_events(case, trial)[event or 0]
         if not isinstance(call, ToolCall):
             raise StudioError("Select a tool call to make a gate of.")
-        return fixes.add_gate(case, call)
+        return remedies.add_gate(case, call)
 
     async def freeze(self, key: str, trial: int) -> Proposal:
         case = await self.case(key)

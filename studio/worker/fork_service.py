@@ -4,8 +4,6 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from studio.authoring.fixes import propose
-from studio.authoring.kept_forks import keep_fork
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.events import turns_of
 from studio.domain.forks import CallEdit, Fork, MessageEdit, ReplyEdit, check_result
@@ -14,6 +12,8 @@ from studio.domain.proposals import Proposal
 from studio.domain.results import Trial
 from studio.domain.values import Json
 from studio.engine.steering import Steering
+from studio.features.fixes.remedies import propose
+from studio.features.what_if.kept_forks import keep_fork
 from studio.session.session import Session
 from studio.worker.edit_service import EditService
 from studio.worker.side_runs import SideRuns, replays_as

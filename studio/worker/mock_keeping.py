@@ -1,11 +1,11 @@
 """Drafts the edits that keep a run's `passthrough` tools as mocks, across its suite."""
 
-from studio.authoring.kept_mocks import end_passthrough, keep_as_mocks, real_calls
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import Trial
+from studio.features.fixes.kept_mocks import end_passthrough, keep_as_mocks, real_calls
 from studio.loading.discovery import discover
 from studio.loading.loader import Loader
 from studio.reports.summary import names

@@ -6,10 +6,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from studio.authoring.fixes import unshared
-from studio.authoring.kept_forks import add_typed_results, whole_script
-from studio.authoring.starter import new_fixture_text
-from studio.authoring.yaml_writing import to_yaml
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.events import SCRIPTED, Event, turns_of
 from studio.domain.forks import CallEdit, OpenCall, Talk, TalkProgress
@@ -18,8 +14,12 @@ from studio.domain.problems import StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json
+from studio.editing.yaml_writing import to_yaml
 from studio.engine.steering import Steering
 from studio.features.audit.suggested_checks import suggested_gates
+from studio.features.fixes.remedies import unshared
+from studio.features.scaffold.starter import new_fixture_text
+from studio.features.what_if.kept_forks import add_typed_results, whole_script
 from studio.loading.documents import Document
 from studio.session.case_runner import Job
 from studio.session.session import Session

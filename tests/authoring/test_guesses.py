@@ -1,11 +1,11 @@
 import pytest
 
-from studio.authoring.importing.effects import seems_read_only
-from studio.authoring.importing.free_text import FreeText
-from studio.authoring.importing.tools import Sightings, describe_tool
-from studio.authoring.transcripts import RecordedCall
 from studio.domain.messages import Call
 from studio.domain.schemas import Schema
+from studio.features.import_logs.effects import seems_read_only
+from studio.features.import_logs.free_text import FreeText
+from studio.features.import_logs.tools import Sightings, describe_tool
+from studio.features.import_logs.transcripts import RecordedCall
 
 READING = "get_order listInvoices web_search mcp__github__get_issue github_list_issues order_lookup calculator"
 CHANGING = "get_or_create_user check_in list_add save_search mark_read shopping_list frobnicate send_weather 天気"

@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from studio.authoring.transcripts import log_text
 from studio.domain.problems import StudioError
+from studio.features.import_logs.transcripts import log_text
 from tests.support.logs import chat_call, json_lines, only, outline, read, said
 
 HI = said("user", "Hi")

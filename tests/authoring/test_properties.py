@@ -3,11 +3,11 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studio.authoring.fixes import unshared
-from studio.authoring.saving import TextFile
-from studio.authoring.yaml_edits import rewrite
-from studio.authoring.yaml_writing import one_line_for_each_item, to_yaml
 from studio.domain.values import identity
+from studio.editing.saving import TextFile
+from studio.editing.yaml_edits import rewrite
+from studio.editing.yaml_writing import one_line_for_each_item, to_yaml
+from studio.features.fixes.remedies import unshared
 from tests.support.properties import BUNDLED, TEXT, containers, data_of, examples, values
 
 

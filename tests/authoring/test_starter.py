@@ -1,6 +1,6 @@
 import pytest
 
-from studio.authoring.starter import starter_fixture
+from studio.features.scaffold.starter import starter_fixture
 
 
 @pytest.mark.parametrize(

@@ -159,9 +159,9 @@ def test_each_log_is_tested_against_its_own_prompt(lab, server, prompts, suites)
 
 
 def test_errors_files_and_late_system_messages_replay(lab, server):
-    from studio.authoring.importing.suites import import_transcripts
-    from studio.authoring.transcripts import RecordedCall, RecordedTurn, Step, Transcript
     from studio.domain.messages import Attachment, Call
+    from studio.features.import_logs.suites import import_transcripts
+    from studio.features.import_logs.transcripts import RecordedCall, RecordedTurn, Step, Transcript
 
     pay = Call.read("", "pay", {"amount": 5})
     steps = [Step("", [RecordedCall(pay, "declined", is_error=True)]), Step("", [RecordedCall(pay, "paid")])]

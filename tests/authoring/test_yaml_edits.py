@@ -1,7 +1,7 @@
 import pytest
 
-from studio.authoring.yaml_edits import rewrite
 from studio.domain.problems import StudioError
+from studio.editing.yaml_edits import rewrite
 
 
 def test_an_edit_that_would_reach_through_an_anchor_is_refused():

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from studio.authoring.freezing import freeze
 from studio.domain.case_ids import FixtureFile
 from studio.domain.events import Turn
+from studio.features.fixes.freezing import freeze
 from studio.loading.files import FileTracker
 from studio.loading.loader import Loader
 from studio.session.consent import payees_of

@@ -6,9 +6,9 @@ import shlex
 import pytest
 from jsonschema import Draft202012Validator
 
-from studio.authoring.editor_schemas import editor_schema
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
+from studio.features.scaffold.editor_schemas import editor_schema
 from studio.loading.locating import locate_row
 from studio.reports.handoff import command_for
 from studio.session.changes import rerun_affected

@@ -2,7 +2,7 @@
 
 import json
 
-from studio.authoring.transcripts import Transcript, read_transcripts
+from studio.features.import_logs.transcripts import Transcript, read_transcripts
 
 ASKED = "Oslo or Rome?"
 ANSWER = "Rome is warmer."

@@ -14,7 +14,6 @@ from studio.agents.hosting import Hosting
 from studio.agents.incoming import Incoming
 from studio.agents.observing import Observation
 from studio.agents.own_agent import own_agent
-from studio.authoring.yaml_writing import to_yaml
 from studio.domain.case import BrokenFixture
 from studio.domain.case_ids import FixtureFile
 from studio.domain.events import SCRIPTED, ToolCall
@@ -23,6 +22,7 @@ from studio.domain.problems import Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial, new_thread_id
 from studio.domain.suite import Tool
 from studio.domain.values import Json
+from studio.editing.yaml_writing import to_yaml
 from studio.engine.conversation import Conversation
 from studio.engine.turn_loop import FixedUser, converse
 from studio.features.attach.stand_in import final_reply

@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from studio.authoring.editor_schemas import with_schema_header
-from studio.authoring.new_suite import free_folder
-from studio.authoring.saving import TextFile
-from studio.authoring.yaml_edits import rewrite
 from studio.domain.agent_spec import AgentSpec
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
+from studio.editing.saving import TextFile
+from studio.editing.yaml_edits import rewrite
 from studio.features.attach.python_agents import numbered
 from studio.features.attach.rehearsal import Rehearsal
 from studio.features.attach.search import FoundAgent
+from studio.features.scaffold.editor_schemas import with_schema_header
+from studio.features.scaffold.new_suite import free_folder
 from studio.loading.discovery import SUITE_FILE, discover, project_root, relative
 from studio.loading.documents import Document
 from studio.loading.suite_spec import SuiteSpec

@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from studio.authoring.fixes import conditions_for, ensure, known_conditions, propose
-from studio.authoring.importing.free_text import leaves
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.events import ToolCall, Turn, turns_of
 from studio.domain.problems import StudioError
@@ -19,6 +17,8 @@ from studio.features.audit.mutants import Corrupter, Mutant
 from studio.features.audit.numbers import KnownNumbers
 from studio.features.audit.recording import Recording, calls_that_ran
 from studio.features.audit.wrong_values import firm_arguments, is_free_text
+from studio.features.fixes.remedies import conditions_for, ensure, known_conditions, propose
+from studio.features.import_logs.free_text import leaves
 
 Load = Callable[[Proposal], Awaitable[Case | BrokenFixture]]
 """Loads the case as it would be after an edit."""

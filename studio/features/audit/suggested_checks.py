@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from studio.authoring.fixes import known_conditions
 from studio.domain.case import Case
 from studio.domain.events import ToolCall, Turn
 from studio.domain.values import Json, identity
 from studio.features.audit.recording import calls_that_ran
 from studio.features.audit.wrong_values import firm_arguments
+from studio.features.fixes.remedies import known_conditions
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
 _LONGEST_FACT = 40

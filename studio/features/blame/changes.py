@@ -4,10 +4,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from studio.authoring.saving import TextFile
 from studio.domain.problems import StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.text import plural
+from studio.editing.saving import TextFile
 from studio.features.blame.hunks import Hunk, join_moves, lines_of, split_lines, take_back
 
 MODEL_SWITCH = "the model chosen for every suite"

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import ClassVar
 
-from studio.authoring.saving import TextFile
 from studio.domain.problems import StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.text import clip, plural
+from studio.editing.saving import TextFile
 from studio.loading.discovery import relative
 from studio.ui.board.base import flow
 from studio.ui.board.editing import EditingCommands

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import ClassVar
 
-from studio.authoring.saving import TextFile
 from studio.domain.events import SCRIPTED, turns_of
 from studio.domain.problems import StudioError
 from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
 from studio.domain.text import clip
+from studio.editing.saving import TextFile
 from studio.features.audit.findings import Survivor
 from studio.ui.board.base import flow
 from studio.ui.board.editing import EditingCommands

@@ -5,8 +5,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import ClassVar
 
-from studio.authoring.saving import TextFile
 from studio.domain.problems import Source, StudioError
+from studio.editing.saving import TextFile
 from studio.loading.discovery import relative
 from studio.loading.positions import line_of
 from studio.ui.board.base import BoardBase, flow

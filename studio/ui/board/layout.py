@@ -11,8 +11,8 @@ from textual.screen import Screen
 from textual.style import Style
 from textual.widgets import Input
 
-from studio.authoring.saving import TextFile
 from studio.domain.text import visible
+from studio.editing.saving import TextFile
 from studio.ui.board.fitting import Rest, fit_column, fit_diagnosis, fit_tab
 from studio.ui.keys import Keys
 from studio.ui.panes.base import Pane

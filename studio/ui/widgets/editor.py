@@ -12,9 +12,9 @@ from textual.content import Content
 from textual.strip import Strip
 from textual.timer import Timer
 
-from studio.authoring.saving import TextFile, write_new
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import visible
+from studio.editing.saving import TextFile, write_new
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, spans
 from studio.ui.widgets.text_area import SourceArea

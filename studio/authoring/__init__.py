@@ -1,1 +1,0 @@
-"""Writing users' files: init, import, editor schemas and fixture edits."""

@@ -1,0 +1,1 @@
+"""Edits to fixtures that follow from what happened in a run."""

@@ -1,0 +1,30 @@
+"""Turns a simulated user's conversation into fixed turns."""
+
+from studio.domain.case import Case
+from studio.domain.events import Turn
+from studio.domain.problems import StudioError
+from studio.domain.proposals import Proposal
+from studio.domain.text import plural
+from studio.domain.values import Json
+from studio.features.fixes.remedies import propose
+
+
+def freeze(case: Case, turns: list[Turn]) -> Proposal:
+    """The agent's requests stay as they were, so its stored replies replay."""
+    if case.simulation is None:
+        raise StudioError("This fixture has no simulated user to freeze.")
+    said = [turn.input for turn in turns[len(case.inputs) :]]
+    if not said:
+        raise StudioError("The simulated user said nothing in this run.")
+
+    def change(data: Json) -> None:
+        del data["user"]
+        if data.get("files"):
+            data["turns"] = [{"input": data.pop("input"), "files": data.pop("files")}]
+        if "turns" in data:
+            data["turns"] += [{"input": text} for text in said]
+        else:
+            data.pop("input", None)
+            data["inputs"] = [*case.inputs, *said]
+
+    return propose(case.source, case.file.root, f"{plural(len(said), 'fixed turn')} in place of `user`", change)

@@ -1,0 +1,75 @@
+"""Turns what `passthrough` tools really did into mocks."""
+
+from collections.abc import Collection, Hashable, Iterable
+
+from studio.domain.case import Case
+from studio.domain.events import ToolCall
+from studio.domain.proposals import Proposal
+from studio.domain.results import Trial
+from studio.domain.skeletons import skeleton_at
+from studio.domain.suite import Suite, Tool
+from studio.domain.values import Json
+from studio.features.fixes.remedies import conditions_for, ensure, propose, unshared
+from studio.features.what_if.kept_forks import outcome_of
+
+_NOT_RECORDED = "Error: no result was recorded for these arguments, only for: ${patterns}"
+
+
+def real_calls(trial: Trial, names: Collection[str]) -> list[ToolCall]:
+    """The calls of these tools whose real bodies ran."""
+    calls = [call for call in trial.events if isinstance(call, ToolCall) and call.name in names]
+    return [call for call in calls if call.passthrough and not call.blocked]
+
+
+def _repeats(trials: Iterable[Trial], name: str) -> list[list[ToolCall]]:
+    """For each set of arguments, its calls in the trial that made the most of them."""
+    longest: dict[Hashable, list[ToolCall]] = {}
+    for trial in trials:
+        made: dict[Hashable, list[ToolCall]] = {}
+        for call in real_calls(trial, [name]):
+            made.setdefault(call.signature, []).append(call)
+        for signature, calls in made.items():
+            longest[signature] = max(longest.get(signature, []), calls, key=len)
+    return list(longest.values())
+
+
+def _pattern(calls: list[ToolCall], parameters: Iterable[str]) -> dict[str, Json]:
+    """It also names the parameters that these calls left out, so that it takes no call of another pattern."""
+    first = calls[0]
+    given = {key: value for key, value in first.args.items() if value is not None}
+    when = conditions_for(unshared(given)) | {key: {"isNull": True} for key in parameters if key not in given}
+    pattern: dict[str, Json] = {"when": when} if when else {}
+    return pattern | outcome_of(calls)
+
+
+def _mock(repeats: list[list[ToolCall]], tool: Tool | None) -> Json:
+    parameters = dict.fromkeys(key for calls in repeats for key, value in calls[0].args.items() if value is not None)
+    default: Json = _NOT_RECORDED
+    if tool and tool.output_schema:
+        default = skeleton_at(tool.output_schema)
+    return {"patterns": [_pattern(calls, parameters) for calls in repeats], "default": default}
+
+
+def keep_as_mocks(case: Case, trials: list[Trial], names: Collection[str]) -> Proposal:
+    """Proposes a mock for each of these tools that the trials called."""
+    calls = [call for trial in trials for call in real_calls(trial, names)]
+
+    def change(data: Json) -> None:
+        for name in dict.fromkeys(call.name for call in calls):
+            ensure(data, "mockTools", {})[name] = _mock(_repeats(trials, name), case.suite.tools.get(name))
+
+    return propose(case.source, case.file.root, "", change)
+
+
+def end_passthrough(suite: Suite, names: Collection[str], caution: str) -> Proposal:
+    """Takes these tools out of `passthrough`, in the suite's agent and in its variants."""
+
+    def change(data: Json) -> None:
+        for agent in (data["agent"], *(data.get("variants") or {}).values()):
+            if not agent or not agent.get("passthrough"):
+                continue
+            agent["passthrough"] = [name for name in agent["passthrough"] if name not in names]
+        if not data["agent"].get("passthrough"):
+            data["agent"].pop("passthrough", None)
+
+    return propose(suite.source, suite.project.root, caution, change)

@@ -1,0 +1,272 @@
+"""Edits that follow from what happened in a run. Each is only proposed: the user sees it before it is saved."""
+
+import os
+from collections.abc import Callable
+from os.path import commonprefix
+
+from studio.domain.case import Case
+from studio.domain.events import Event, ToolCall, Turn
+from studio.domain.problems import Problem, SourceFile, StudioError
+from studio.domain.proposals import Proposal
+from studio.domain.remedies import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
+from studio.domain.scalars import plain
+from studio.domain.skeletons import skeleton_at
+from studio.domain.values import Json, identity
+from studio.editing.yaml_edits import rewrite
+from studio.loading.documents import Document
+from studio.loading.rows import SHARED_BY_ROWS, RowDocument
+
+
+def unshared(value: Json) -> Json:
+    """A copy in which what an anchor shares is separate, so that a change stays where it is made."""
+    if isinstance(value, dict):
+        return {key: unshared(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [unshared(child) for child in value]
+    return value
+
+
+def _changed_lines(old_text: str, new_text: str) -> tuple[int, int]:
+    """Returns the first and last line of the new text that differ from the old, counting from 1."""
+    old = old_text.split("\n")
+    new = new_text.split("\n")
+    same_at_start = len(commonprefix([old, new]))
+    old_rest = old[same_at_start:]
+    new_rest = new[same_at_start:]
+    same_at_end = len(commonprefix([old_rest[::-1], new_rest[::-1]]))
+    first = same_at_start + 1
+    return first, max(first, len(new) - same_at_end)
+
+
+def propose(source: SourceFile, root: str, summary: str, change: Callable[[Json], object]) -> Proposal:
+    """Applies `change` to a copy of a file's data, and proposes the text that holds the result."""
+    if isinstance(source, RowDocument):
+        raise StudioError(SHARED_BY_ROWS)
+    document = Document.of(source)
+    data = unshared(document.parse())
+    change(data)
+    text = rewrite(document.text, data, document.file)
+    first, last = _changed_lines(document.text, text)
+    return Proposal(os.path.join(root, document.file), document.text, text, first, last, summary)
+
+
+def ensure(holder: dict[str, Json], key: str, empty: Json) -> Json:
+    """Returns `holder[key]`, after setting it to `empty` if it is missing or of another type."""
+    if not isinstance(holder.get(key), type(empty)):
+        holder[key] = empty
+    return holder[key]
+
+
+def conditions_for(args: Json) -> dict[str, Json]:
+    """Returns conditions that these arguments meet."""
+    conditions = dict(args)
+    for key, value in args.items():
+        if isinstance(value, dict):
+            conditions[key] = {"equals": value}  # A bare mapping would be read as a condition.
+    return conditions
+
+
+def known_conditions(case: Case, call: ToolCall) -> dict[str, Json]:
+    """Returns conditions on those arguments of a call that its tool's schema knows."""
+    tool = case.suite.tools.get(call.name)
+    schema = tool and tool.input_schema
+    return conditions_for(
+        {key: value for key, value in call.args.items() if not (schema and schema.unknown_property(key))}
+    )
+
+
+def _pattern_for(case: Case, call: ToolCall, response: Json) -> dict[str, Json]:
+    """Returns a new pattern that gives this response to this call."""
+    if when := known_conditions(case, call):
+        return {"when": when, "response": response}
+    return {"response": response}
+
+
+def _skeleton(case: Case, name: str) -> Json:
+    """Returns a response of the right shape, from the tool's output schema or else its mock's default."""
+    tool = case.suite.tools.get(name)
+    if tool and tool.output_schema:
+        skeleton = skeleton_at(tool.output_schema)
+        if name not in case.mocks or not tool.output_schema.violations(skeleton):
+            return skeleton
+    if name in case.mocks:
+        return unshared(case.mocks[name].mock.default)
+    return "TODO"
+
+
+def _next_response(case: Case, name: str) -> Json:
+    """A response for the user to fill in. In place of a default that is text, that is a blank to type over."""
+    skeleton = _skeleton(case, name)
+    tool = case.suite.tools.get(name)
+    if isinstance(skeleton, str) and not (tool and tool.output_schema):
+        return "TODO"
+    return skeleton
+
+
+def _own_mock(case: Case, data: Json, name: str) -> Json:
+    """The fixture's mock of a tool. It replaces the suite's, so one that is inherited is copied in whole."""
+    mocks = ensure(data, "mockTools", {})
+    if name not in mocks:
+        if name in case.mocks:
+            suite_data = Document.of(case.suite.source).parse()
+            mocks[name] = unshared(suite_data["mockTools"][name])
+        else:
+            mocks[name] = _skeleton(case, name)
+    return mocks[name]
+
+
+def pattern_mock(case: Case, data: Json, name: str) -> dict[str, Json]:
+    """Returns the fixture's mock of a tool, after rewriting it in the form that has patterns."""
+    written = _own_mock(case, data, name)
+    mock: dict[str, Json]
+    if name not in case.mocks or case.mocks[name].mock.form == "static":
+        mock = {"patterns": [], "default": written}
+    elif case.mocks[name].mock.form == "capped":
+        mock = {"patterns": [], "default": written["response"], "maxExecutions": written["maxExecutions"]}
+    else:
+        mock = written
+    data["mockTools"][name] = mock
+    ensure(mock, "patterns", [])
+    return mock
+
+
+def _append_response(pattern: dict[str, Json], response: Json) -> None:
+    if "template" in pattern:
+        raise StudioError("A pattern with a `template` cannot hold a list of responses. Edit the file.")
+    if "responses" not in pattern:
+        pattern["responses"] = [pattern.pop("response")]
+    pattern["responses"].append(response)
+    pattern.pop("once", None)
+
+
+def add_pattern(case: Case, call: ToolCall) -> Proposal:
+    """Proposes a response for a call that no pattern answered."""
+
+    def change(data: Json) -> None:
+        patterns = pattern_mock(case, data, call.name)["patterns"]
+        response = _next_response(case, call.name)
+        if call.matched_pattern is None:
+            patterns.append(_pattern_for(case, call, response))
+        else:
+            # A spent pattern still takes the call, so a new one behind it would never fire.
+            _append_response(patterns[call.matched_pattern], response)
+
+    return propose(case.source, case.file.root, f"a response for this call of {call.name}; fill it in", change)
+
+
+def add_once(case: Case, call: ToolCall) -> Proposal:
+    """Proposes `once` on the pattern that took a call."""
+
+    def change(data: Json) -> None:
+        pattern_mock(case, data, call.name)["patterns"][call.matched_pattern]["once"] = True
+
+    return propose(case.source, case.file.root, "`once`, so that a repeat gets `default`", change)
+
+
+def add_responses(case: Case, call: ToolCall) -> Proposal:
+    """Lists the answer that the call got, and a second one for its repeat."""
+
+    def change(data: Json) -> None:
+        mock = pattern_mock(case, data, call.name)
+        if call.matched_pattern is None:
+            pattern = _pattern_for(case, call, unshared(mock["default"]))
+            mock["patterns"].append(pattern)
+        else:
+            pattern = mock["patterns"][call.matched_pattern]
+        _append_response(pattern, _next_response(case, call.name))
+
+    return propose(case.source, case.file.root, "a second response; make it one that ends the loop", change)
+
+
+def raise_cap(case: Case, name: str, calls: int) -> Proposal:
+    def change(data: Json) -> None:
+        mock = _own_mock(case, data, name)
+        if case.mocks[name].mock.form == "static":
+            mock = {"response": mock}
+        data["mockTools"][name] = mock | {"maxExecutions": calls}
+
+    return propose(case.source, case.file.root, f"room for all {calls} calls of {name}", change)
+
+
+def add_gate(case: Case, call: ToolCall) -> Proposal:
+    """Proposes a `calledTool` gate that this call meets."""
+    if call.rejected:
+        raise StudioError("A rejected call can never satisfy `calledTool`.")
+    gate: dict[str, Json] = {"calledTool": call.name}
+    if params := known_conditions(case, call):
+        gate = {"calledTool": {"name": call.name, "mustIncludeParams": params}}
+
+    def change(data: Json) -> None:
+        holder = data["turns"][call.turn] if "turns" in data else data
+        gates = ensure(holder, "gates", [])
+        if identity(gate) in map(identity, plain(gates)):
+            raise StudioError("The fixture has this gate already.")
+        gates.append(gate)
+
+    return propose(case.source, case.file.root, f"a gate for this call of {call.name}", change)
+
+
+def add_missing_fields(document: Document, root: str, problems: list[Problem]) -> Proposal:
+    """Proposes the fields that this file's mock responses lack, by their tools' output schemas."""
+    missing: list[tuple[Json, Json]] = []
+    for problem in problems:
+        if problem.file == document.file:
+            missing += problem.missing
+
+    def change(data: Json) -> None:
+        for path, value in missing:
+            holder = data
+            try:
+                for key in path[:-1]:
+                    holder = holder[key]
+                holder[path[-1]] = value
+            except (LookupError, TypeError):
+                raise StudioError("The responsePatcher makes this part of the response. Add the field there.") from None
+
+    return propose(document, root, "the missing fields; fill them in", change)
+
+
+def _draft(remedy: Remedy, case: Case, turns: list[Turn], call: ToolCall) -> Proposal:
+    match remedy:
+        case "addMock" | "addPattern":
+            return add_pattern(case, call)
+        case "markOnce":
+            return add_once(case, call)
+        case "addResponses":
+            return add_responses(case, call)
+        case "raiseCap":
+            count = 0
+            for turn in turns:
+                count += sum(each.name == call.name for each in turn.calls.values())
+            return raise_cap(case, call.name, count)
+
+
+def fix_for(case: Case, turns: list[Turn], event: Event) -> Proposal:
+    """The edit that best answers `event`."""
+    turn = turns[event.turn]
+    root = case.file.root
+    mocks = {name: placed.outline for name, placed in case.mocks.items()}
+    call = event if isinstance(event, ToolCall) else None
+    if call and (remedy := remedy_for_call(call, mocks)):
+        return _draft(remedy, case, turns, call)
+    if turn.trip_event is not None:
+        trip = turn.calls[turn.trip_event]
+        if call is None or call.signature == trip.signature:
+            if remedy := remedy_for_loop(turn, trip, mocks):
+                return _draft(remedy, case, turns, answered_repeats(turn, trip)[-1])
+            raise StudioError("No other answer from a mock would end this loop. For polling, set `maxRepeats`.")
+    if call and call.mock == "default":
+        raise StudioError("A spent `error` pattern sends this call to `default`. Edit the default by hand.")
+    if call:
+        return add_gate(case, call)
+    if turn.end and turn.end.stop == "maxSteps":
+        steps = 2 * case.max_steps
+        return propose(
+            case.source,
+            root,
+            f"{steps} steps a turn",
+            lambda data: ensure(data, "metadata", {}).update(maxSteps=steps),
+        )
+    if case.forgets:
+        return propose(case.suite.source, root, "memory for the agent", lambda data: data["agent"].update(memory=True))
+    raise StudioError("There is nothing to fix here by itself. Select a tool call, or edit the file.")

@@ -1,0 +1,46 @@
+"""The logs of Inspect, as JSON or as an `.eval` archive."""
+
+import io
+import sys
+
+from studio.domain.values import Json
+from studio.features.import_logs.formats.entries import Log
+from studio.features.import_logs.formats.exchanges import read_request
+from studio.features.import_logs.formats.records import Place, containers
+
+_ATTACHMENT = "attachment://"
+
+
+def samples_in_archive(data: bytes) -> bytes:
+    """One on each line, and none for another kind of archive. Raises ValueError."""
+    # Inspect packs with Zstandard, which `zipfile` reads from Python 3.14 on.
+    if sys.version_info >= (3, 14):
+        import zipfile
+
+        from compression.zstd import ZstdError
+    else:
+        from backports.zstd import ZstdError, zipfile
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names = [name for name in archive.namelist() if name.startswith("samples/") and name.endswith(".json")]
+            return b"\n".join(b" ".join(archive.read(name).splitlines()) for name in dict.fromkeys(names))
+    except (zipfile.BadZipFile, ZstdError, RuntimeError, EOFError) as error:
+        raise ValueError(str(error)) from None
+
+
+def is_sample(record: Json) -> bool:
+    return isinstance(record, dict) and {"epoch", "target", "messages"} <= record.keys()
+
+
+def read_sample(place: Place) -> Log:
+    """Raises Unreadable."""
+    sample = place.value
+    attachments = sample.get("attachments") or {}
+    for holder in containers(sample):
+        for key, value in holder.items() if isinstance(holder, dict) else ():
+            if isinstance(value, str) and value.startswith(_ATTACHMENT):
+                holder[key] = attachments.get(value.removeprefix(_ATTACHMENT), value)
+    tools = [tool for event in sample.get("events") or () for tool in event.get("tools") or ()]
+    log = read_request(place, {"messages": sample["messages"], "tools": tools})
+    log.id = str(sample.get("id", ""))
+    return log

@@ -1,0 +1,42 @@
+"""The studio's own JSON report."""
+
+from studio.domain.messages import Text, Thinking
+from studio.domain.values import Json, as_text
+from studio.features.import_logs.formats.entries import Entry, Log, Piece, Remark, StepStart, read_call, read_result
+from studio.features.import_logs.formats.records import Place
+
+
+def fixtures_of(record: dict[str, Json]) -> list[Json] | None:
+    if "verdict" in record and isinstance(record.get("fixtures"), list):
+        return list(record["fixtures"])
+    return None
+
+
+def _read_replies(turn: dict[str, Json]) -> list[Piece]:
+    """The report does not say which step made which call. Calls share a step only if the steps are too few."""
+    pieces: list[Piece] = [Thinking("") for step in turn["steps"] if step.get("reasoning")]
+    calling_steps = len(turn["steps"]) - 1
+    for position, call in enumerate(turn["toolCalls"]):
+        if position < calling_steps:
+            pieces.append(StepStart())
+        pieces.append(read_call(call))
+        if call["error"] is None:
+            pieces += read_result(call, call["result"])
+        else:
+            pieces += read_result(call, call["error"], is_error=True)
+    return [*pieces, Text(as_text(turn["output"] or ""))]
+
+
+def read_fixture(place: Place) -> Log:
+    fixture = place.value
+    log = Log(place, fixture["id"].rpartition("/")[2])
+    for turn in fixture["turns"]:
+        asked: list[Piece] = [Text(as_text(turn["input"] or ""))]
+        if turn.get("files"):
+            asked.append(Remark("left out the turn's files, of which a report has only the names"))
+        log.entries.append(Entry("user", asked, place.at(turn)))
+        log.entries.append(Entry("assistant", _read_replies(turn), place.at(turn)))
+    if fixture["verdict"] != "passed":
+        remark = Remark(f"this run's verdict was `{fixture['verdict']}`, and its calls become the expected ones")
+        log.entries.append(Entry("tool", [remark], place))
+    return log

@@ -1,0 +1,1 @@
+"""The files that a project starts with: suites, fixtures and editor schemas."""

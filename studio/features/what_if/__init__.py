@@ -1,0 +1,1 @@
+"""Conversations that the user steers, and the fixtures that keep them."""

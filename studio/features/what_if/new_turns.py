@@ -1,0 +1,69 @@
+"""Keeps a message that was tried in the studio, as a further turn or a new fixture."""
+
+from studio.domain.case import Case
+from studio.domain.events import Turn
+from studio.domain.proposals import Proposal
+from studio.domain.values import Json
+from studio.features.fixes.remedies import ensure, propose
+
+
+def script_entry(text: str | None, calls: list[Json]) -> dict[str, Json]:
+    """Writes one reply of a script. Empty text is left out where the reply has tool calls."""
+    entry: dict[str, Json] = {}
+    if text or not calls:
+        entry["text"] = text
+    if calls:
+        entry["toolCalls"] = calls
+    return entry
+
+
+def script_of(turn: Turn) -> list[Json]:
+    """Writes a turn's replies as a script that ends in a closing reply."""
+    script: list[Json] = []
+    for step in turn.steps.values():
+        made = [call for call in turn.calls.values() if call.step == step.step and step.purpose == "step"]
+        calls = [{"name": call.name, "args": call.args} for call in made]
+        if step.purpose == "format":
+            script.pop()  # It replaces the reply that did not fit the schema.
+        script.append(script_entry(step.text, calls))
+    if "toolCalls" in script[-1]:
+        script.append({"text": ""})
+    return script
+
+
+def _script_end(case: Case, turns: list[Turn]) -> int:
+    """How many entries of the script belong to `turns`."""
+    if len(turns) == len(case.inputs):
+        return len(case.script)
+    closing = [index for index, reply in enumerate(case.script) if not reply.tool_calls]
+    last_step = list(turns[-1].steps.values())[-1]
+    if last_step.script_index is None:
+        later = closing[len(turns) - 1 :]
+    else:
+        later = [index for index in closing if index >= last_step.script_index]
+    if not later:
+        return len(case.script)
+    return later[0] + 1
+
+
+def keep_turn(case: Case, turns: list[Turn], drop_later: bool) -> Proposal:
+    """Proposes the last of `turns`, which is the one that was tried, as a turn of the fixture."""
+    *earlier, tried = turns
+    position = len(earlier)
+
+    def insert(entries: list[Json], index: int, new: list[Json]) -> None:
+        if drop_later:
+            del entries[index:]
+        entries[index:index] = new
+
+    def change(data: Json) -> None:
+        if "input" in data:
+            data["inputs"] = [data.pop("input")]
+        if "turns" in data:
+            insert(data["turns"], position, [{"input": tried.input}])
+        else:
+            insert(data["inputs"], position, [tried.input])
+        if case.script:
+            insert(ensure(data, "script", []), _script_end(case, earlier), script_of(tried))
+
+    return propose(case.source, case.file.root, f"turn {position + 1}", change)
