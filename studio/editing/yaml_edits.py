@@ -1,6 +1,7 @@
 """Turns a change to a file's data into the smallest change to its text. Comments and layout elsewhere stay."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from textwrap import indent
@@ -8,14 +9,44 @@ from typing import Any
 
 import yaml
 
-from studio.domain.problems import StudioError
+from studio.domain.problems import SourceFile, StudioError
 from studio.domain.scalars import plain
 from studio.domain.values import Json, identity
+from studio.editing.drafts import FileEdit
 from studio.editing.yaml_writing import to_yaml
+from studio.loading.documents import Document
+from studio.loading.rows import SHARED_BY_ROWS, RowDocument
 from studio.loading.yaml_values import parse_yaml
 
 Splice = tuple[int, int, str]
 """The start and end of a stretch of text, and what replaces it."""
+
+
+def unshared(value: Json) -> Json:
+    """A copy in which what an anchor shares is separate, so that a change stays where it is made."""
+    if isinstance(value, dict):
+        return {key: unshared(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [unshared(child) for child in value]
+    return value
+
+
+def propose(source: SourceFile, root: str, note: str, change: Callable[[Json], object]) -> FileEdit:
+    """Applies `change` to a copy of a file's data, and proposes the text that holds the result."""
+    if isinstance(source, RowDocument):
+        raise StudioError(SHARED_BY_ROWS)
+    document = Document.of(source)
+    data = unshared(document.parse())
+    change(data)
+    text = rewrite(document.text, data, document.file)
+    return FileEdit(os.path.join(root, document.file), document.text, text, note)
+
+
+def ensure(holder: dict[str, Json], key: str, empty: Json) -> Json:
+    """Returns `holder[key]`, after setting it to `empty` if it is missing or of another type."""
+    if not isinstance(holder.get(key), type(empty)):
+        holder[key] = empty
+    return holder[key]
 
 
 @dataclass

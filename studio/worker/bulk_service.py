@@ -12,8 +12,8 @@ from pathlib import Path
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import SourceFile, StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
+from studio.editing.drafts import FileEdit
 from studio.editing.saving import Replacement, TextFile, replace_together
 from studio.features.accept.fixture import draft_acceptance, verify_acceptance
 from studio.features.fixes import labels
@@ -29,9 +29,9 @@ from studio.worker.mock_keeping import draft_mocks, load_first
 _ONLY_SOME_ROWS = "All rows share this fixture, so an edit would reach the others too. Choose all, or edit the table."
 
 
-def _diff(proposal: Proposal) -> list[str]:
+def _diff(proposal: FileEdit) -> list[str]:
     before = (proposal.before or "").split("\n")
-    return list(unified_diff(before, proposal.text.split("\n"), n=2, lineterm=""))[2:]
+    return list(unified_diff(before, proposal.after.split("\n"), n=2, lineterm=""))[2:]
 
 
 def _is_same_file(path: str | Path, other: str | None) -> bool:
@@ -44,7 +44,7 @@ class _Draft:
 
     files: dict[str, FixtureFile] = field(default_factory=dict)
     """Those that may be edited, each by the key of one of its cases."""
-    proposals: dict[str, Proposal] = field(default_factory=dict)
+    proposals: dict[str, FileEdit] = field(default_factory=dict)
     refusals: dict[str, str] = field(default_factory=dict)
     is_indivisible: bool = False
     """Its edits work only if all are saved."""
@@ -58,7 +58,7 @@ class _Draft:
             self.proposals.pop(key, None)
             self.refusals[key] = str(error)
 
-    def edit_texts(self, edit: Callable[[SourceFile, str], Proposal]) -> None:
+    def edit_texts(self, edit: Callable[[SourceFile, str], FileEdit]) -> None:
         for key, file in self.files.items():
             with self.refusing(key):
                 source = SourceFile(relative(file.path, file.root), TextFile.open(Path(file.path)).text)
@@ -107,13 +107,13 @@ class BulkService:
     def _offer(self, draft: _Draft) -> BulkDraft:
         self._offered = draft
         self._offered_id = os.urandom(8).hex()
-        edits = [FixtureEdit(key, _diff(proposal), proposal.summary) for key, proposal in draft.proposals.items()]
+        edits = [FixtureEdit(key, _diff(proposal), proposal.note) for key, proposal in draft.proposals.items()]
         return BulkDraft(self._offered_id, edits, draft.refusals)
 
     @asynccontextmanager
     async def _loader(self, draft: _Draft) -> AsyncIterator[Loader]:
         """It reads the files as they are now, with the edits drafted so far."""
-        drafted = {proposal.path: proposal.text for proposal in draft.proposals.values()}
+        drafted = {proposal.path: proposal.after for proposal in draft.proposals.values()}
         settings = self._session.settings
         loader = Loader(FileTracker(drafted), self._session.hosting, settings.model, settings.variants)
         try:
@@ -151,8 +151,8 @@ class BulkService:
                     edited, *_ = await _load(loader, case.file)
                     if failing := await verify_acceptance(case, edited, result, only):
                         proposal = draft.proposals[key]
-                        cautions = [proposal.summary, f"it still fails for another cause: {failing}"]
-                        proposal.summary = "; ".join(filter(None, cautions))
+                        cautions = [proposal.note, f"it still fails for another cause: {failing}"]
+                        proposal.note = "; ".join(filter(None, cautions))
         return self._offer(draft)
 
     def tag(self, keys: list[str], unsaved: str | None, tag: str, is_removal: bool) -> BulkDraft:
@@ -198,7 +198,7 @@ class BulkService:
             file = TextFile.open(Path(proposal.path))
             if file.data is None or file.text != proposal.before:
                 raise StudioError(f"{key} has changed on disk since the draft, so no file was changed. Try again.")
-            replacements.append(Replacement(file.path, file.data, file.encode(proposal.text)))
+            replacements.append(Replacement(file.path, file.data, file.encode(proposal.after)))
         replace_together(replacements)
         self._saves.append(replacements)
         return [str(each.path) for each in replacements]

@@ -5,8 +5,8 @@ from typing import TypeVar, assert_never
 import msgspec
 
 from studio.domain.problems import Invalid, StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.values import encode
+from studio.editing.drafts import FileEdit
 from studio.worker import requests
 from studio.worker.edit_service import EditService
 from studio.worker.relay import Relay
@@ -147,7 +147,7 @@ async def serve(
     except Exception as bug:
         error = f"That did not work: {bug!r}"
     if envelope.ticket is not None:
-        if not isinstance(value, Proposal):  # That is a file's text, which must be saved as it is.
+        if not isinstance(value, FileEdit):  # That is a file's text, which must be saved as it is.
             value = relay.session.redacted(value)
         relay.send(Response(envelope.ticket, msgspec.Raw(encode(value)), relay.session.redacted(error)), 0)
     elif error:

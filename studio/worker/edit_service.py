@@ -8,9 +8,9 @@ from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
 from studio.domain.events import SCRIPTED, Event, ToolCall, Turn, turns_of
 from studio.domain.problems import Problem, StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
 from studio.domain.variants import parts_of
+from studio.editing.drafts import FileEdit
 from studio.features.audit.findings import Survivor
 from studio.features.fixes import remedies
 from studio.features.fixes.freezing import freeze
@@ -102,7 +102,7 @@ class EditService:
             raise StudioError("This fixture has no finished run to take an edit from.")
         return result.trials[trial].events
 
-    async def fix(self, key: str, trial: int, event: int | None) -> Proposal:
+    async def fix(self, key: str, trial: int, event: int | None) -> FileEdit:
         found = self._session.cases[key].file
         loaded = await self.load(key)
         result = self._session.results.get(key)
@@ -130,18 +130,18 @@ class EditService:
             raise StudioError("The files changed since this run. Run the fixture again first.")
         return events
 
-    async def gate(self, key: str, trial: int, event: int | None) -> Proposal:
+    async def gate(self, key: str, trial: int, event: int | None) -> FileEdit:
         case = await self.case(key)
         call = self._current_events(case, trial)[event or 0]
         if not isinstance(call, ToolCall):
             raise StudioError("Select a tool call to make a gate of.")
         return remedies.add_gate(case, call)
 
-    async def freeze(self, key: str, trial: int) -> Proposal:
+    async def freeze(self, key: str, trial: int) -> FileEdit:
         case = await self.case(key)
         return freeze(case, turns_of(self._current_events(case, trial)))
 
-    async def check(self, key: str, survivor: Survivor) -> Proposal:
+    async def check(self, key: str, survivor: Survivor) -> FileEdit:
         from studio.features.audit.missing_checks import draft_check
         from studio.features.audit.recording import Recording
 
@@ -150,7 +150,7 @@ class EditService:
         result = self._session.results[key]
         assert result.telling_trial
         recording = Recording.of(case, result.telling_trial, self._session.runner)
-        return await draft_check(survivor, recording, result, lambda edit: self.load(key, {edit.path: edit.text}))
+        return await draft_check(survivor, recording, result, lambda edit: self.load(key, {edit.path: edit.after}))
 
     async def try_message(self, key: str, after_turn: int, text: str, model: str | None) -> FixtureResult:
         """With a `model`, the earlier turns still come from the script, and cost nothing."""
@@ -193,7 +193,7 @@ class EditService:
             raise StudioError(f"{relative(str(path), found.root)} exists already.")
         return str(path)
 
-    async def keep_message(self, key: str, new_name: str | None) -> Proposal:
+    async def keep_message(self, key: str, new_name: str | None) -> FileEdit:
         case = await self.case(key)
         proposal = keep_turn(case, self._tried, drop_later=new_name is not None)
         if new_name is not None:
@@ -201,7 +201,7 @@ class EditService:
             proposal.before = None
         return proposal
 
-    async def new_fixture(self, key: str, name: str, is_copy: bool) -> Proposal:
+    async def new_fixture(self, key: str, name: str, is_copy: bool) -> FileEdit:
         found = self._session.cases[key].file
         path = self.new_path(found, name)
         if is_copy:
@@ -211,7 +211,7 @@ class EditService:
             text = starter_fixture(
                 Path(path), Path(found.root), None if isinstance(loaded, BrokenFixture) else loaded.suite
             )
-        return Proposal(path, None, text, 1, 0 if is_copy else text.count("\n"), "a new fixture")
+        return FileEdit(path, None, text, "a new fixture")
 
     def new_suite(self, root: str, name: str) -> str:
         """Gives the path of its fixture."""

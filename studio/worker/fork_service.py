@@ -8,11 +8,11 @@ from studio.domain.case import BrokenFixture, Case
 from studio.domain.events import turns_of
 from studio.domain.forks import CallEdit, Fork, MessageEdit, ReplyEdit, check_result
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import Trial
 from studio.domain.values import Json
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import propose
 from studio.engine.steering import Steering
-from studio.features.fixes.remedies import propose
 from studio.features.what_if.kept_forks import keep_fork
 from studio.session.session import Session
 from studio.worker.edit_service import EditService
@@ -81,21 +81,21 @@ class ForkService:
             for task in group.tasks:
                 task.cancel()
 
-    async def keep(self, fork: Fork, trial: Trial, new_name: str | None) -> Proposal:
+    async def keep(self, fork: Fork, trial: Trial, new_name: str | None) -> FileEdit:
         """The draft is replayed first, and its summary says how that went."""
         case = await self._edits.case(fork.key)
         if case.simulation and not all(isinstance(edit, CallEdit) for edit in fork.edits):
             raise StudioError("An edited message or reply can be kept only in fixed turns. Freeze the fixture first.")
         proposal = propose(case.source, case.file.root, "", partial(keep_fork, case, fork, turns_of(trial.events)))
-        drafted = await self._edits.load(fork.key, {proposal.path: proposal.text})
+        drafted = await self._edits.load(fork.key, {proposal.path: proposal.after})
         if isinstance(drafted, BrokenFixture):
             raise StudioError(*drafted.problems)
         if case.routes and any(isinstance(edit, ReplyEdit) for edit in fork.edits):
-            proposal.summary = "`history: script`: later turns start from your reply, and each is answered anew"
+            proposal.note = "`history: script`: later turns start from your reply, and each is answered anew"
         elif await replays_as(self._session, drafted, trial) is False:
-            proposal.summary = "the fork's edits; as a fixture they do not replay exactly the same"
+            proposal.note = "the fork's edits; as a fixture they do not replay exactly the same"
         else:
-            proposal.summary = f"the fork of trial {fork.trial + 1}" if fork.trial else "the fork"
+            proposal.note = f"the fork of trial {fork.trial + 1}" if fork.trial else "the fork"
         if new_name is not None:
             proposal.path = self._edits.new_path(case.file, new_name)
             proposal.before = None

@@ -3,8 +3,8 @@
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import Trial
+from studio.editing.drafts import FileEdit
 from studio.features.fixes.kept_mocks import end_passthrough, keep_as_mocks, real_calls
 from studio.loading.discovery import discover
 from studio.loading.loader import Loader
@@ -51,7 +51,7 @@ def _caution(session: Session, suite: str) -> str:
     return f"{names(unknown)} did not run to the end, and may need more mocks"
 
 
-async def draft_mocks(session: Session, key: str, loader: Loader) -> tuple[dict[FixtureFile, Proposal], Proposal]:
+async def draft_mocks(session: Session, key: str, loader: Loader) -> tuple[dict[FixtureFile, FileEdit], FileEdit]:
     """The edits to fixtures, and the edit to their suite."""
     file = session.cases[key].file
     suite = (await load_first(loader, file)).suite

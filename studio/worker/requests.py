@@ -7,9 +7,9 @@ from msgspec import Struct
 from studio.domain.events import Event, RequestRef
 from studio.domain.forks import Fork, Talk, TalkProgress
 from studio.domain.problems import Problem
-from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult, PastResult, Trial
 from studio.domain.values import Json
+from studio.editing.drafts import FileEdit
 from studio.features.audit.findings import Survivor
 from studio.worker.bulk_drafts import BulkDraft
 
@@ -159,7 +159,7 @@ class FindProblems(Request[list[Problem]]):
     text: str
 
 
-class DraftFix(Request[Proposal]):
+class DraftFix(Request[FileEdit]):
     """The edit that answers an event of a trial, or an error in loading."""
 
     key: str
@@ -167,14 +167,14 @@ class DraftFix(Request[Proposal]):
     event: int | None
 
 
-class DraftFrozenTurns(Request[Proposal]):
+class DraftFrozenTurns(Request[FileEdit]):
     """Fixed turns in place of the simulated user of a trial."""
 
     key: str
     trial: int
 
 
-class DraftGate(Request[Proposal]):
+class DraftGate(Request[FileEdit]):
     """A calledTool gate for a call of a trial."""
 
     key: str
@@ -182,7 +182,7 @@ class DraftGate(Request[Proposal]):
     event: int | None
 
 
-class DraftCheck(Request[Proposal]):
+class DraftCheck(Request[FileEdit]):
     """The gate that catches a survivor of the case's audit."""
 
     key: str
@@ -198,7 +198,7 @@ class TryMessage(Request[FixtureResult]):
     model: str | None
 
 
-class KeepMessage(Request[Proposal]):
+class KeepMessage(Request[FileEdit]):
     """The message last tried, as a turn of this fixture or of a new one."""
 
     key: str
@@ -227,7 +227,7 @@ class StopForks(Request[None]):
     group: str
 
 
-class KeepFork(Request[Proposal]):
+class KeepFork(Request[FileEdit]):
     """The fork, which gave this trial, as a change to its fixture or as a new one."""
 
     fork: Fork
@@ -263,7 +263,7 @@ class StopTalk(Request[None]):
     """Ends the conversation with the user."""
 
 
-class KeepTalk(Request[Proposal]):
+class KeepTalk(Request[FileEdit]):
     """A conversation as a new fixture in the case's suite."""
 
     key: str
@@ -271,7 +271,7 @@ class KeepTalk(Request[Proposal]):
     name: str
 
 
-class DraftFixture(Request[Proposal]):
+class DraftFixture(Request[FileEdit]):
     """A new fixture in the case's suite."""
 
     key: str

@@ -11,13 +11,13 @@ from studio.domain.events import SCRIPTED, Event, turns_of
 from studio.domain.forks import CallEdit, OpenCall, Talk, TalkProgress
 from studio.domain.messages import Message
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import unshared
 from studio.editing.yaml_writing import to_yaml
 from studio.engine.steering import Steering
 from studio.features.audit.suggested_checks import suggested_gates
-from studio.features.fixes.remedies import unshared
 from studio.features.scaffold.starter import new_fixture_text
 from studio.features.what_if.kept_forks import add_typed_results, whole_script
 from studio.loading.documents import Document
@@ -156,7 +156,7 @@ class TalkService:
             self._task.cancel()
         self._live = None
 
-    async def keep(self, key: str, events: list[Event], name: str) -> Proposal:
+    async def keep(self, key: str, events: list[Event], name: str) -> FileEdit:
         turns = [turn for turn in turns_of(events) if turn.end]
         case = await self._blank_case(key, None)
         path = self._edits.new_path(case.file, name)
@@ -166,4 +166,4 @@ class TalkService:
         if not case.routes or any(entry.model == SCRIPTED for entry in case.suite.agent.model or ()):
             data["script"] = whole_script(turns)
         text = new_fixture_text(data, Path(path), Path(case.file.root))
-        return Proposal(path, None, text, 1, text.count("\n"), "the conversation, with suggested gates")
+        return FileEdit(path, None, text, "the conversation, with suggested gates")

@@ -4,10 +4,10 @@ from msgspec import Raw, Struct
 
 from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
-from studio.domain.proposals import Proposal
 from studio.domain.results import Verdict
 from studio.domain.triage import Edits, Triage
 from studio.domain.usage import Usage
+from studio.editing.drafts import FileEdit
 from studio.features.blame.report import BlameReport
 
 
@@ -133,7 +133,7 @@ class Blamed(_Update):
     """What blame came to, with the revert for each file."""
 
     report: BlameReport
-    reverts: list[Proposal]
+    reverts: list[FileEdit]
 
 
 class Edited(_Update):

@@ -30,7 +30,7 @@ async def fix_the_worst():
         audit = await Auditor(recording, None).audit()
         if audit.survivors:
             proposal = await edits.check("s/a", audit.survivors[0])
-            Path(proposal.path).write_text(proposal.text)
+            Path(proposal.path).write_text(proposal.after)
         return len(audit.survivors)
 
 

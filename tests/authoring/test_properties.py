@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from studio.domain.values import identity
 from studio.editing.saving import TextFile
-from studio.editing.yaml_edits import rewrite
+from studio.editing.yaml_edits import rewrite, unshared
 from studio.editing.yaml_writing import one_line_for_each_item, to_yaml
-from studio.features.fixes.remedies import unshared
 from tests.support.properties import BUNDLED, TEXT, containers, data_of, examples, values
 
 

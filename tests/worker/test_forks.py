@@ -48,8 +48,8 @@ async def test_an_edited_message_goes_on_in_its_own_trial_and_leaves_no_history(
         assert session.results["s/a"] is original
         assert len(session.history_of("s/a").of_fixture("s/a")) == 1
         draft = await service.keep(fork, trial, None)
-        assert yaml.safe_load(draft.text) == yaml.safe_load(TWO_TURNS.replace("Rome", "Bern") + "trials: 2")
-        assert draft.summary == "the fork of trial 2"
+        assert yaml.safe_load(draft.after) == yaml.safe_load(TWO_TURNS.replace("Rome", "Bern") + "trials: 2")
+        assert draft.note == "the fork of trial 2"
 
 
 async def test_only_one_of_two_equal_calls_fails_and_the_draft_keeps_that(lab, server):
@@ -62,11 +62,11 @@ async def test_only_one_of_two_equal_calls_fails_and_the_draft_keeps_that(lab, s
         trial = await service.run(fork, "group", 1)
         assert trial.verdict == "passed"
         draft = await service.keep(fork, trial, None)
-        pattern = yaml.safe_load(draft.text)["mockTools"]["get_weather"]["patterns"][0]
+        pattern = yaml.safe_load(draft.after)["mockTools"]["get_weather"]["patterns"][0]
         assert pattern["responses"] == [{"$error": "down"}, "snow"]
-        assert draft.summary == "the fork"
+        assert draft.note == "the fork"
         lab.edit("suites/s/fixtures/a.yaml", "default: sun", "default: fog")
-        assert "do not replay" in (await service.keep(fork, trial, None)).summary
+        assert "do not replay" in (await service.keep(fork, trial, None)).note
 
 
 async def test_a_fork_obeys_max_calls_and_says_when_its_edit_is_never_reached(lab, server):
@@ -86,7 +86,7 @@ async def test_an_edited_reply_of_a_script_is_graded_and_kept_in_the_script(proj
         fork = Fork("s/a", 0, [edit])
         trial = await service.run(fork, "group", 1)
         assert trial.verdict == "failed"
-        assert (await service.keep(fork, trial, None)).text == SCRIPTED.replace("hi there", "Go away")
+        assert (await service.keep(fork, trial, None)).after == SCRIPTED.replace("hi there", "Go away")
 
 
 async def test_a_result_of_an_environment_is_kept_only_if_a_mock_can_stand_in(project):
@@ -97,8 +97,8 @@ async def test_a_result_of_an_environment_is_kept_only_if_a_mock_can_stand_in(pr
     async with forks() as (service, _):
         fork = Fork("s/a", 0, [CallEdit(0, 0, "read", {"unit": "kg"}, 0, error="down")])
         draft = await service.keep(fork, await service.run(fork, "reading", 1), None)
-        assert draft.summary == "the fork"
-        assert yaml.safe_load(draft.text)["mockTools"]["read"]["patterns"][1]["response"] == 2
+        assert draft.note == "the fork"
+        assert yaml.safe_load(draft.after)["mockTools"]["read"]["patterns"][1]["response"] == 2
         fork = Fork("s/a", 0, [CallEdit(0, 1, "add", {"by": 2}, 0, result=7)])
         with pytest.raises(StudioError, match="add changes the environment's state"):
             await service.keep(fork, await service.run(fork, "adding", 1), None)

@@ -8,13 +8,13 @@ from studio.domain.case import Case
 from studio.domain.checks import PlacedCheck, Scope, Services
 from studio.domain.events import ToolCall, Turn, turns_of
 from studio.domain.problems import KeyPath, StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.scalars import plain
 from studio.domain.values import Json, identity
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import propose
 from studio.features.accept.checks import replacement
 from studio.features.accept.failure import Failure
-from studio.features.fixes.remedies import propose
 
 _NO_SERVICES = cast(Services, None)
 """Only checks that were rewritten are scored again, and those ask no model and run no code."""
@@ -82,7 +82,7 @@ def _caution(trial: Trial) -> str:
     return f"no pattern matched a call of {', '.join(names)}, so it got the mock's default"
 
 
-def draft_acceptance(case: Case, result: FixtureResult, only: set[int] | None = None) -> Proposal:
+def draft_acceptance(case: Case, result: FixtureResult, only: set[int] | None = None) -> FileEdit:
     """Proposes checks that expect what happened. Its summary is a caution, if any. Raises StudioError with why not.
 
     `only` holds the positions of the checks that fail for one cause. Other failures then stay as they are.

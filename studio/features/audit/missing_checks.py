@@ -8,19 +8,20 @@ from functools import partial
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.events import ToolCall, Turn, turns_of
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
 from studio.domain.values import Json
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import ensure, propose
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.findings import Survivor
 from studio.features.audit.mutants import Corrupter, Mutant
 from studio.features.audit.numbers import KnownNumbers
 from studio.features.audit.recording import Recording, calls_that_ran
 from studio.features.audit.wrong_values import firm_arguments, is_free_text
-from studio.features.fixes.remedies import conditions_for, ensure, known_conditions, propose
+from studio.features.fixes.remedies import conditions_for, known_conditions
 from studio.features.import_logs.free_text import leaves
 
-Load = Callable[[Proposal], Awaitable[Case | BrokenFixture]]
+Load = Callable[[FileEdit], Awaitable[Case | BrokenFixture]]
 """Loads the case as it would be after an edit."""
 _LONGEST_FACT = 40
 
@@ -111,7 +112,7 @@ async def _holds(edited: Case, mutant: Mutant, recording: Recording, result: Fix
     return await auditor.catches(mutant)
 
 
-async def draft_check(survivor: Survivor, recording: Recording, result: FixtureResult, load: Load) -> Proposal:
+async def draft_check(survivor: Survivor, recording: Recording, result: FixtureResult, load: Load) -> FileEdit:
     """Raises StudioError if no gate that the studio can write would do."""
     case = recording.case
     if case.id.row is not None:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from studio.domain.problems import Problem, StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import Trial
 from studio.domain.text import plural
+from studio.editing.drafts import FileEdit
 from studio.features.blame.changes import MODEL_SWITCH, Changes, Versions
 from studio.features.blame.hunks import Hunk
 from studio.features.blame.report import BlameReport, GuiltyHunk, Passes
@@ -21,7 +21,7 @@ _MOST_OPEN_MIXTURES = 4
 
 class Blamed(NamedTuple):
     report: BlameReport
-    reverts: list[Proposal]
+    reverts: list[FileEdit]
     """They hold files' texts as they are, so no key has been taken out of them."""
 
 

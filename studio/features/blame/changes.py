@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.text import plural
+from studio.editing.drafts import FileEdit
 from studio.editing.saving import TextFile
-from studio.features.blame.hunks import Hunk, join_moves, lines_of, split_lines, take_back
+from studio.features.blame.hunks import Hunk, join_moves, split_lines, take_back
 
 MODEL_SWITCH = "the model chosen for every suite"
 """In place of a file, for the one change that is in none."""
@@ -81,18 +81,14 @@ class Changes:
                 contents[path] = file.encode(take_back(file.text, left_out))
         return contents
 
-    def reverts(self, numbers: Collection[int]) -> list[Proposal]:
+    def reverts(self, numbers: Collection[int]) -> list[FileEdit]:
         """For each file, the head's text without these changes. Whole files are left to the user."""
         hunks = self.hunks(numbers)
         paths = {hunk.file for hunk in hunks} - self._whole_files - {MODEL_SWITCH}
         return [self._revert(path, [hunk for hunk in hunks if hunk.file == path]) for path in sorted(paths)]
 
-    def _revert(self, path: str, hunks: list[Hunk]) -> Proposal:
+    def _revert(self, path: str, hunks: list[Hunk]) -> FileEdit:
         before = TextFile(Path(path), self._files[path].head).text
         text = take_back(before, hunks)
-        growth = len(lines_of(text)) - len(lines_of(before))
-        last_line = hunks[-1].line + growth
-        if hunks[-1].added is None:
-            last_line -= 1
         summary = f"the revert of {plural(len(hunks), 'line')} in {self.name_of(path)}"
-        return Proposal(path, before, text, hunks[0].line, last_line, summary)
+        return FileEdit(path, before, text, summary)

@@ -3,13 +3,13 @@
 from studio.domain.case import Case
 from studio.domain.events import Turn
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.text import plural
 from studio.domain.values import Json
-from studio.features.fixes.remedies import propose
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import propose
 
 
-def freeze(case: Case, turns: list[Turn]) -> Proposal:
+def freeze(case: Case, turns: list[Turn]) -> FileEdit:
     """The agent's requests stay as they were, so its stored replies replay."""
     if case.simulation is None:
         raise StudioError("This fixture has no simulated user to freeze.")

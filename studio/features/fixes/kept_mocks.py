@@ -4,12 +4,13 @@ from collections.abc import Collection, Hashable, Iterable
 
 from studio.domain.case import Case
 from studio.domain.events import ToolCall
-from studio.domain.proposals import Proposal
 from studio.domain.results import Trial
 from studio.domain.skeletons import skeleton_at
 from studio.domain.suite import Suite, Tool
 from studio.domain.values import Json
-from studio.features.fixes.remedies import conditions_for, ensure, propose, unshared
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import ensure, propose, unshared
+from studio.features.fixes.remedies import conditions_for
 from studio.features.what_if.kept_forks import outcome_of
 
 _NOT_RECORDED = "Error: no result was recorded for these arguments, only for: ${patterns}"
@@ -50,7 +51,7 @@ def _mock(repeats: list[list[ToolCall]], tool: Tool | None) -> Json:
     return {"patterns": [_pattern(calls, parameters) for calls in repeats], "default": default}
 
 
-def keep_as_mocks(case: Case, trials: list[Trial], names: Collection[str]) -> Proposal:
+def keep_as_mocks(case: Case, trials: list[Trial], names: Collection[str]) -> FileEdit:
     """Proposes a mock for each of these tools that the trials called."""
     calls = [call for trial in trials for call in real_calls(trial, names)]
 
@@ -61,7 +62,7 @@ def keep_as_mocks(case: Case, trials: list[Trial], names: Collection[str]) -> Pr
     return propose(case.source, case.file.root, "", change)
 
 
-def end_passthrough(suite: Suite, names: Collection[str], caution: str) -> Proposal:
+def end_passthrough(suite: Suite, names: Collection[str], caution: str) -> FileEdit:
     """Takes these tools out of `passthrough`, in the suite's agent and in its variants."""
 
     def change(data: Json) -> None:

@@ -2,9 +2,9 @@
 
 from studio.domain.fields import as_typed
 from studio.domain.problems import SourceFile, StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.values import Json
-from studio.features.fixes.remedies import propose
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import propose
 
 
 def _mapping(data: Json) -> dict[str, Json]:
@@ -30,7 +30,7 @@ def _tags(data: Json) -> list[Json]:
     return tags
 
 
-def add_tag(source: SourceFile, root: str, tag: str) -> Proposal:
+def add_tag(source: SourceFile, root: str, tag: str) -> FileEdit:
     def change(data: Json) -> None:
         tags = _tags(data)
         if tag in map(as_typed, tags):
@@ -40,7 +40,7 @@ def add_tag(source: SourceFile, root: str, tag: str) -> Proposal:
     return propose(source, root, "", change)
 
 
-def remove_tag(source: SourceFile, root: str, tag: str) -> Proposal:
+def remove_tag(source: SourceFile, root: str, tag: str) -> FileEdit:
     def change(data: Json) -> None:
         tags = _tags(data)
         if tag not in map(as_typed, tags):
@@ -52,7 +52,7 @@ def remove_tag(source: SourceFile, root: str, tag: str) -> Proposal:
     return propose(source, root, "", change)
 
 
-def set_skip(source: SourceFile, root: str, reason: str | None) -> Proposal:
+def set_skip(source: SourceFile, root: str, reason: str | None) -> FileEdit:
     """Without a reason, takes `skip` away."""
 
     def change(data: Json) -> None:

@@ -1,60 +1,15 @@
 """Edits that follow from what happened in a run. Each is only proposed: the user sees it before it is saved."""
 
-import os
-from collections.abc import Callable
-from os.path import commonprefix
-
 from studio.domain.case import Case
 from studio.domain.events import Event, ToolCall, Turn
-from studio.domain.problems import Problem, SourceFile, StudioError
-from studio.domain.proposals import Proposal
+from studio.domain.problems import Problem, StudioError
 from studio.domain.remedies import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.scalars import plain
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, identity
-from studio.editing.yaml_edits import rewrite
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import ensure, propose, unshared
 from studio.loading.documents import Document
-from studio.loading.rows import SHARED_BY_ROWS, RowDocument
-
-
-def unshared(value: Json) -> Json:
-    """A copy in which what an anchor shares is separate, so that a change stays where it is made."""
-    if isinstance(value, dict):
-        return {key: unshared(child) for key, child in value.items()}
-    if isinstance(value, list):
-        return [unshared(child) for child in value]
-    return value
-
-
-def _changed_lines(old_text: str, new_text: str) -> tuple[int, int]:
-    """Returns the first and last line of the new text that differ from the old, counting from 1."""
-    old = old_text.split("\n")
-    new = new_text.split("\n")
-    same_at_start = len(commonprefix([old, new]))
-    old_rest = old[same_at_start:]
-    new_rest = new[same_at_start:]
-    same_at_end = len(commonprefix([old_rest[::-1], new_rest[::-1]]))
-    first = same_at_start + 1
-    return first, max(first, len(new) - same_at_end)
-
-
-def propose(source: SourceFile, root: str, summary: str, change: Callable[[Json], object]) -> Proposal:
-    """Applies `change` to a copy of a file's data, and proposes the text that holds the result."""
-    if isinstance(source, RowDocument):
-        raise StudioError(SHARED_BY_ROWS)
-    document = Document.of(source)
-    data = unshared(document.parse())
-    change(data)
-    text = rewrite(document.text, data, document.file)
-    first, last = _changed_lines(document.text, text)
-    return Proposal(os.path.join(root, document.file), document.text, text, first, last, summary)
-
-
-def ensure(holder: dict[str, Json], key: str, empty: Json) -> Json:
-    """Returns `holder[key]`, after setting it to `empty` if it is missing or of another type."""
-    if not isinstance(holder.get(key), type(empty)):
-        holder[key] = empty
-    return holder[key]
 
 
 def conditions_for(args: Json) -> dict[str, Json]:
@@ -139,7 +94,7 @@ def _append_response(pattern: dict[str, Json], response: Json) -> None:
     pattern.pop("once", None)
 
 
-def add_pattern(case: Case, call: ToolCall) -> Proposal:
+def add_pattern(case: Case, call: ToolCall) -> FileEdit:
     """Proposes a response for a call that no pattern answered."""
 
     def change(data: Json) -> None:
@@ -154,7 +109,7 @@ def add_pattern(case: Case, call: ToolCall) -> Proposal:
     return propose(case.source, case.file.root, f"a response for this call of {call.name}; fill it in", change)
 
 
-def add_once(case: Case, call: ToolCall) -> Proposal:
+def add_once(case: Case, call: ToolCall) -> FileEdit:
     """Proposes `once` on the pattern that took a call."""
 
     def change(data: Json) -> None:
@@ -163,7 +118,7 @@ def add_once(case: Case, call: ToolCall) -> Proposal:
     return propose(case.source, case.file.root, "`once`, so that a repeat gets `default`", change)
 
 
-def add_responses(case: Case, call: ToolCall) -> Proposal:
+def add_responses(case: Case, call: ToolCall) -> FileEdit:
     """Lists the answer that the call got, and a second one for its repeat."""
 
     def change(data: Json) -> None:
@@ -178,7 +133,7 @@ def add_responses(case: Case, call: ToolCall) -> Proposal:
     return propose(case.source, case.file.root, "a second response; make it one that ends the loop", change)
 
 
-def raise_cap(case: Case, name: str, calls: int) -> Proposal:
+def raise_cap(case: Case, name: str, calls: int) -> FileEdit:
     def change(data: Json) -> None:
         mock = _own_mock(case, data, name)
         if case.mocks[name].mock.form == "static":
@@ -188,7 +143,7 @@ def raise_cap(case: Case, name: str, calls: int) -> Proposal:
     return propose(case.source, case.file.root, f"room for all {calls} calls of {name}", change)
 
 
-def add_gate(case: Case, call: ToolCall) -> Proposal:
+def add_gate(case: Case, call: ToolCall) -> FileEdit:
     """Proposes a `calledTool` gate that this call meets."""
     if call.rejected:
         raise StudioError("A rejected call can never satisfy `calledTool`.")
@@ -206,7 +161,7 @@ def add_gate(case: Case, call: ToolCall) -> Proposal:
     return propose(case.source, case.file.root, f"a gate for this call of {call.name}", change)
 
 
-def add_missing_fields(document: Document, root: str, problems: list[Problem]) -> Proposal:
+def add_missing_fields(document: Document, root: str, problems: list[Problem]) -> FileEdit:
     """Proposes the fields that this file's mock responses lack, by their tools' output schemas."""
     missing: list[tuple[Json, Json]] = []
     for problem in problems:
@@ -226,7 +181,7 @@ def add_missing_fields(document: Document, root: str, problems: list[Problem]) -
     return propose(document, root, "the missing fields; fill them in", change)
 
 
-def _draft(remedy: Remedy, case: Case, turns: list[Turn], call: ToolCall) -> Proposal:
+def _draft(remedy: Remedy, case: Case, turns: list[Turn], call: ToolCall) -> FileEdit:
     match remedy:
         case "addMock" | "addPattern":
             return add_pattern(case, call)
@@ -241,7 +196,7 @@ def _draft(remedy: Remedy, case: Case, turns: list[Turn], call: ToolCall) -> Pro
             return raise_cap(case, call.name, count)
 
 
-def fix_for(case: Case, turns: list[Turn], event: Event) -> Proposal:
+def fix_for(case: Case, turns: list[Turn], event: Event) -> FileEdit:
     """The edit that best answers `event`."""
     turn = turns[event.turn]
     root = case.file.root

@@ -6,7 +6,8 @@ from studio.domain.forks import TYPED, Fork, MessageEdit, ReplyEdit, was_answere
 from studio.domain.mocks import response_of
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
-from studio.features.fixes.remedies import known_conditions, pattern_mock, unshared
+from studio.editing.yaml_edits import unshared
+from studio.features.fixes.remedies import known_conditions, pattern_mock
 from studio.features.what_if.new_turns import script_of
 
 

@@ -2,9 +2,9 @@
 
 from studio.domain.case import Case
 from studio.domain.events import Turn
-from studio.domain.proposals import Proposal
 from studio.domain.values import Json
-from studio.features.fixes.remedies import ensure, propose
+from studio.editing.drafts import FileEdit
+from studio.editing.yaml_edits import ensure, propose
 
 
 def script_entry(text: str | None, calls: list[Json]) -> dict[str, Json]:
@@ -46,7 +46,7 @@ def _script_end(case: Case, turns: list[Turn]) -> int:
     return later[0] + 1
 
 
-def keep_turn(case: Case, turns: list[Turn], drop_later: bool) -> Proposal:
+def keep_turn(case: Case, turns: list[Turn], drop_later: bool) -> FileEdit:
     """Proposes the last of `turns`, which is the one that was tried, as a turn of the fixture."""
     *earlier, tried = turns
     position = len(earlier)

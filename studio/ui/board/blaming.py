@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.text import clip, plural
+from studio.editing.drafts import FileEdit
 from studio.editing.saving import TextFile
 from studio.loading.discovery import relative
 from studio.ui.board.base import flow
@@ -19,7 +19,7 @@ _MOST_LINES = 6
 _LINE_LENGTH = 130
 
 
-def _unchanged_file(revert: Proposal) -> TextFile:
+def _unchanged_file(revert: FileEdit) -> TextFile:
     file = TextFile.open(Path(revert.path))
     if file.data is None or file.text != revert.before:
         raise StudioError(f"{file.path.name} has changed since the search, so nothing was drafted. Blame again.")
@@ -86,7 +86,7 @@ class BlamingCommands(EditingCommands):
         if await self.app.push_screen_wait(offer) != 1:
             return
         _unchanged_file(revert)
-        editor.draft(revert.text, range(revert.first_line, revert.last_line + 1), revert.summary)
+        editor.draft(revert.after, revert.changed_lines, revert.note)
         self.focus_editor()  # Only now: the offer comes up by itself, and keys meant as commands must not become text.
         if others:
             self._unseen = updates.Blamed(found.report, others)

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from studio.domain.events import SCRIPTED, turns_of
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import FixtureResult
 from studio.domain.text import clip
+from studio.editing.drafts import FileEdit
 from studio.editing.saving import TextFile
 from studio.features.audit.findings import Survivor
 from studio.ui.board.base import flow
@@ -36,7 +36,7 @@ class DraftingCommands(EditingCommands):
     _answering_model = ""
     """The last model that answered in place of a script."""
 
-    async def _draft(self, request: requests.Request[Proposal]) -> bool:
+    async def _draft(self, request: requests.Request[FileEdit]) -> bool:
         """Says whether the draft is in the editor."""
         if not await self.settle_unsaved():
             return False
@@ -46,7 +46,7 @@ class DraftingCommands(EditingCommands):
         if on_disk != proposal.before:
             raise StudioError(f"{file.path.name} changed just now. Try again.")
         editor = await self.open_editor(file, self.selected_case.key)
-        editor.draft(proposal.text, range(proposal.first_line, proposal.last_line + 1), proposal.summary)
+        editor.draft(proposal.after, proposal.changed_lines, proposal.note)
         self.focus_editor()
         return True
 

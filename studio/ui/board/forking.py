@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from studio.domain.events import SCRIPTED, ModelCall, ToolCall, TurnEnded
 from studio.domain.forks import FAILURE, CallEdit, Fork, edit_of, was_answered
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import Trial
+from studio.editing.drafts import FileEdit
 from studio.ui.board.base import flow
 from studio.ui.board.drafting import DraftingCommands
 from studio.ui.commands import Command, bindings
@@ -66,7 +66,7 @@ class ForkingCommands(DraftingCommands):
                 return None
         return fork.with_edit(edit, model or None)
 
-    async def draft_beneath(self, request: requests.Request[Proposal]) -> bool:
+    async def draft_beneath(self, request: requests.Request[FileEdit]) -> bool:
         """Opens a draft under the screen that asks, which loses nothing if that fails. Says whether it did."""
         return await self._draft(request)
 

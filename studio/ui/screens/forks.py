@@ -11,10 +11,10 @@ from textual.binding import Binding
 from studio.domain.events import turns_of
 from studio.domain.forks import CallEdit, Fork
 from studio.domain.problems import StudioError
-from studio.domain.proposals import Proposal
 from studio.domain.results import SYMBOLS, Trial
 from studio.domain.text import plural
 from studio.domain.values import dumps
+from studio.editing.drafts import FileEdit
 from studio.ui.commands import OPEN
 from studio.ui.keys import Keys
 from studio.ui.screens.comparison import ComparisonRows
@@ -34,7 +34,7 @@ class Host(Protocol):
 
     async def ask_what_if(self, fork: Fork, trial: Trial, event: int) -> Fork | None: ...
 
-    async def draft_beneath(self, request: requests.Request[Proposal]) -> bool: ...
+    async def draft_beneath(self, request: requests.Request[FileEdit]) -> bool: ...
 
     def name_for_fork(self, fork: Fork) -> str: ...
 
