@@ -2,7 +2,7 @@
 
 import yaml
 
-from tests.auditing.test_audit import LOOSE, TIGHT_GATES, TOOLS
+from tests.features.audit.test_audit import LOOSE, TIGHT_GATES, TOOLS
 from tests.support.driver import studio
 
 AGENT = """

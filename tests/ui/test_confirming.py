@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from tests.comparing.test_sides import PYTHON_AGENT
+from tests.features.compare.test_sides import PYTHON_AGENT
 from tests.support.driver import studio
 from tests.support.model_server import say
 

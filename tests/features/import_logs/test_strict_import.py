@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.authoring.test_import import agent, result, user
+from tests.features.import_logs.test_import import agent, result, user
 from tests.support.model_server import call, say
 from tests.support.project import verdicts
 

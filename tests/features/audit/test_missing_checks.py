@@ -10,7 +10,7 @@ from studio.domain.settings import Settings
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.recording import Recording
 from studio.worker.edit_service import EditService
-from tests.auditing.test_audit import LOOK_UP, LOOSE, TOOLS
+from tests.features.audit.test_audit import LOOK_UP, LOOSE, TOOLS
 
 TWO_TURNS = {
     "inputs": ["Oslo?", "Is it 4 or 14 now?"],
