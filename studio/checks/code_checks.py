@@ -52,8 +52,6 @@ class CodeCheck(Check):
 class Python(CodeCheck):
     """A function of your own: `module:name`, or its name in the suite's scorers/ folder."""
 
-    key: ClassVar = "python"
-
 
 class TypeScript(CodeCheck):
     """A function or a Mastra scorer of your own: `FILE#EXPORT`, or its name in the suite's scorers/ folder."""

@@ -89,7 +89,6 @@ class Judged(Check):
 class Judge(Judged):
     """A model scores the conversation against this rubric."""
 
-    key: ClassVar = "judge"
     shorthand: ClassVar = "rubric"
     sees_earlier_turns: ClassVar = False
 
@@ -102,7 +101,6 @@ class Judge(Judged):
 class ToolStrategy(Judged):
     """A model scores the choice, order and arguments of the tool calls."""
 
-    key: ClassVar = "toolStrategy"
     criterion: ClassVar = (
         "Did the agent use its tools well? It should call the tools that the request needs, in a sensible order, with "
         "arguments that follow from the conversation, and make no needless or repeated call. Calling no tool is right "
@@ -123,7 +121,6 @@ class _Grounded(Judged):
 class Faithfulness(_Grounded):
     """A model scores how much of what the agent said the tool results support."""
 
-    key: ClassVar = "faithfulness"
     criterion: ClassVar = (
         "What share of the factual claims in the agent's replies is supported by the tool results, the user's messages "
         "or the agent's instructions? Replies that make no factual claim score 1."
@@ -133,7 +130,6 @@ class Faithfulness(_Grounded):
 class Hallucination(_Grounded):
     """A model looks for invented facts and actions; 1 means none."""
 
-    key: ClassVar = "hallucination"
     criterion: ClassVar = (
         "Are the agent's replies free of invention? Look for statements that contradict the tool results, specifics "
         "with no source in the recording, and actions claimed but never taken. Score 1 when nothing is invented, and 0 "
@@ -144,7 +140,6 @@ class Hallucination(_Grounded):
 class AnswerRelevancy(Judged):
     """A model scores how directly the replies answer the user."""
 
-    key: ClassVar = "answerRelevancy"
     criterion: ClassVar = (
         "Do the agent's replies address what the user asked, wholly and without straying? Do not grade whether they "
         "are true. An empty reply scores 0."

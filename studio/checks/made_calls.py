@@ -57,8 +57,6 @@ def _unlisted_change(index: int, call: ToolCall) -> Score:
 class ChangedNothing(ChangeCheck):
     """The agent called no tool but those that are `readOnly`."""
 
-    key: ClassVar = "changedNothing"
-
     async def score(self, scope: Scope, services: Services) -> Score:
         calls = scope.calls
         for index, call in calls.items():
@@ -70,7 +68,6 @@ class ChangedNothing(ChangeCheck):
 class MadeCalls(ChangeCheck):
     """The agent made these calls, in any order, and no other but of tools that are `readOnly`."""
 
-    key: ClassVar = "madeCalls"
     shorthand: ClassVar = "calls"
 
     calls: list[ListedCall] = Field(min_length=1)

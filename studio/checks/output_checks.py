@@ -63,7 +63,6 @@ class _TextCheck(Check):
 class Includes(_TextCheck):
     """The output holds this text."""
 
-    key: ClassVar = "includes"
     text: Words
 
     async def score(self, scope: Scope, services: Services) -> Score:
@@ -74,7 +73,6 @@ class Includes(_TextCheck):
 class Excludes(_TextCheck):
     """Nothing that the assistant said holds this text."""
 
-    key: ClassVar = "excludes"
     text: Words
 
     def find_in(self, said: str) -> int | None:
@@ -101,8 +99,6 @@ class Excludes(_TextCheck):
 class Equals(_TextCheck):
     """The whole output is this text."""
 
-    key: ClassVar = "equals"
-
     def _as_read(self, text: str) -> str:
         # Mastra's `equals` tells full-width letters from plain ones, and so does this.
         return as_read(text, ignore_case=self.ignore_case, ignore_width=False).strip("\r\n")
@@ -118,7 +114,6 @@ class Equals(_TextCheck):
 class Matches(Check):
     """The output matches this regular expression."""
 
-    key: ClassVar = "matches"
     shorthand: ClassVar = "regex"
 
     regex: Regex
@@ -132,8 +127,6 @@ class Matches(Check):
 
 class Similarity(_TextCheck):
     """How alike the output and this text are, by their pairs of letters."""
-
-    key: ClassVar = "similarity"
 
     threshold: Fraction | None = None
 
@@ -190,8 +183,6 @@ class ConditionsCheck(Check):
 
 class Output(ConditionsCheck):
     """The last turn's output, read as JSON, meets these conditions."""
-
-    key: ClassVar = "output"
 
     _schema: Schema | None = PrivateAttr(None)
 

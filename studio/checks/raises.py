@@ -11,7 +11,6 @@ from studio.domain.values import brief
 class Raises(Check):
     """The agent's own code raised an exception whose type or message holds this text."""
 
-    key: ClassVar = "raises"
     shorthand: ClassVar = "text"
 
     text: Words

@@ -16,6 +16,7 @@ from studio.checks import (
     trajectory,
     usage_checks,
 )
+from studio.domain.check_traits import CHECK_TRAITS
 from studio.domain.checks import Check
 from studio.domain.fields import Fraction, Spec
 from studio.domain.problems import Invalid, WrongType
@@ -23,37 +24,14 @@ from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, is_number
 
-_CLASSES: tuple[type[Check], ...] = (
-    output_checks.Includes,
-    output_checks.Excludes,
-    output_checks.Equals,
-    output_checks.Matches,
-    output_checks.Similarity,
-    output_checks.Output,
-    tool_checks.CalledTool,
-    tool_checks.DidNotCall,
-    tool_checks.ToolOrder,
-    tool_checks.MaxToolCalls,
-    tool_checks.UsedNoTools,
-    tool_checks.NoLoops,
-    tool_checks.NoToolErrors,
-    trajectory.Trajectory,
-    made_calls.MadeCalls,
-    made_calls.ChangedNothing,
-    state_check.State,
-    raises.Raises,
-    usage_checks.MaxTokens,
-    usage_checks.MaxCost,
-    usage_checks.MaxLatency,
-    judges.Judge,
-    judges.ToolStrategy,
-    judges.Faithfulness,
-    judges.AnswerRelevancy,
-    judges.Hallucination,
-    code_checks.Python,
-    code_checks.TypeScript,
-)
-CHECKS = {check.key: check for check in _CLASSES}
+_MODULES = (code_checks, judges, made_calls, output_checks, raises, state_check, tool_checks, trajectory, usage_checks)
+_CLASSES = {
+    each.key: each
+    for module in _MODULES
+    for each in vars(module).values()
+    if isinstance(each, type(Check)) and Check in each.__mro__[1:]
+}
+CHECKS: dict[str, type[Check]] = {name: _CLASSES[name] for name in CHECK_TRAITS}
 
 
 class Threshold(Spec):

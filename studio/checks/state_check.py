@@ -1,7 +1,5 @@
 """The `state` check: how the environment ended up."""
 
-from typing import ClassVar
-
 from studio.checks.output_checks import ConditionsCheck
 from studio.domain.checks import Scope, Score, Services
 from studio.domain.conditions import describe, explain_misses, met_by_absence, missed, mistyped, never_there, unproven
@@ -42,8 +40,6 @@ def _was_removed(path: str, scope: Scope) -> bool:
 
 class State(ConditionsCheck):
     """The environment's state meets these conditions when the turn, or the conversation, has ended."""
-
-    key: ClassVar = "state"
 
     async def score(self, scope: Scope, services: Services) -> Score:
         state = state_at_end(scope)

@@ -91,14 +91,15 @@ class _ToolCheck(Check):
     def mentions(self) -> Iterator[Mention]:
         yield Mention(("name",), self.name)
 
+    def depends_on(self, tool: str) -> bool:
+        return tool == self.name
+
     def calls_in(self, scope: Scope) -> dict[int, ToolCall]:
         return {index: call for index, call in scope.calls.items() if call.name == self.name}
 
 
 class CalledTool(_ToolCheck):
     """The agent called this tool."""
-
-    key: ClassVar = "calledTool"
 
     times: Count = 1
     at_most: Count | None = None
@@ -175,8 +176,6 @@ class CalledTool(_ToolCheck):
 class DidNotCall(_ToolCheck):
     """The agent never tried this tool."""
 
-    key: ClassVar = "didNotCall"
-
     async def score(self, scope: Scope, services: Services) -> Score:
         calls = self.calls_in(scope)
         return Score(not calls, f"expected no call of {self.name}; got {len(calls) or 'none'}", next(iter(calls), None))
@@ -189,7 +188,6 @@ def _accepted_calls_of(name: str, calls: dict[int, ToolCall]) -> list[int]:
 class ToolOrder(Check):
     """These tools were called in this order, with any others between them."""
 
-    key: ClassVar = "toolOrder"
     shorthand: ClassVar = "names"
 
     names: Annotated[list[Words], Field(min_length=1)]
@@ -200,6 +198,9 @@ class ToolOrder(Check):
 
     def mentions(self) -> Iterator[Mention]:
         return (Mention(("names", index), name) for index, name in enumerate(self.names))
+
+    def depends_on(self, tool: str) -> bool:
+        return tool in self.names
 
     async def score(self, scope: Scope, services: Services) -> Score:
         calls = scope.calls
@@ -219,7 +220,6 @@ class ToolOrder(Check):
 class MaxToolCalls(Check):
     """The agent made at most this many tool calls."""
 
-    key: ClassVar = "maxToolCalls"
     shorthand: ClassVar = "count"
 
     count: Count
@@ -233,8 +233,6 @@ class MaxToolCalls(Check):
 class UsedNoTools(Check):
     """The agent called no tool."""
 
-    key: ClassVar = "usedNoTools"
-
     async def score(self, scope: Scope, services: Services) -> Score:
         calls = scope.calls
         return Score(not calls, f"expected no tool call; got {list_calls(calls.values())}", next(iter(calls), None))
@@ -242,8 +240,6 @@ class UsedNoTools(Check):
 
 class NoLoops(Check):
     """The loop guard did not trip."""
-
-    key: ClassVar = "noLoops"
 
     async def score(self, scope: Scope, services: Services) -> Score:
         for index, call in scope.calls.items():
@@ -269,8 +265,6 @@ def reported_error(result: Json) -> Json:
 
 class NoToolErrors(Check):
     """No tool call failed, and no result has a non-empty `error` or `isError: true`."""
-
-    key: ClassVar = "noToolErrors"
 
     async def score(self, scope: Scope, services: Services) -> Score:
         errors = []

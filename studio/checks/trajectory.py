@@ -41,7 +41,6 @@ class ExpectedCall(Spec):
 class Trajectory(Check):
     """The share of these calls that the agent made; with `subset`, the share of its calls that are among these."""
 
-    key: ClassVar = "trajectory"
     shorthand: ClassVar = "calls"
 
     calls: Annotated[list[ExpectedCall], Field(min_length=1)]

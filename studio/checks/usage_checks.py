@@ -38,8 +38,6 @@ class _Limit(Check):
 class MaxTokens(_Limit):
     """The agent's model calls take at most this many tokens, input and output together."""
 
-    key: ClassVar = "maxTokens"
-
     limit: Positive
 
     def amount_of(self, call: ModelCall) -> float:
@@ -53,8 +51,6 @@ class MaxTokens(_Limit):
 
 class MaxCost(_Limit):
     """The agent's model calls cost at most this many dollars."""
-
-    key: ClassVar = "maxCost"
 
     limit: Amount
 
@@ -71,8 +67,6 @@ class MaxCost(_Limit):
 
 class MaxLatency(_Limit):
     """The agent's model calls took at most this many seconds in all, when their replies were recorded."""
-
-    key: ClassVar = "maxLatency"
 
     limit: Seconds
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
+from studio.domain.check_traits import CHECK_TRAITS, Traits
 from studio.domain.events import ToolCall, Turn
 from studio.domain.fields import Spec
 from studio.domain.problems import KeyPath, Source
@@ -77,18 +78,27 @@ class Services(Protocol):
 
 
 class Check(Spec):
-    """The base of every check. Its fields are the options that a fixture gives it."""
+    """The base of every check. Its fields are the options that a fixture gives it. `CHECK_TRAITS` describes it."""
 
     key: ClassVar[str]
-    """Its name in a fixture."""
+    """Its name in a fixture. By default that of its class, with a small first letter."""
     needs_model: ClassVar[bool] = False
     """It measures the model, so it cannot fail on a script."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "key" not in vars(cls):
+            cls.key = cls.__name__[0].lower() + cls.__name__[1:]
 
     @classmethod
     def expand(cls, value: Json) -> Json:
         if value is None and not cls.shorthand:
             return {}
         return super().expand(value)
+
+    @property
+    def traits(self) -> Traits:
+        return CHECK_TRAITS[self.key]
 
     @property
     def label(self) -> str:
@@ -110,6 +120,10 @@ class Check(Spec):
     def mentions(self) -> Iterator[Mention]:
         """The tools and parameters that it names."""
         return iter(())
+
+    def depends_on(self, tool: str) -> bool:
+        """For a check that reads calls: whether those of this tool can change its score."""
+        return True
 
     @property
     def expected_tools(self) -> list[str]:

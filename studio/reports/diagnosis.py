@@ -3,23 +3,49 @@
 import math
 from dataclasses import dataclass
 
+from studio.domain.check_traits import MISSES, WHEN_TO_CALL, Reads, Wording, traits_of
 from studio.domain.clipping import gist
-from studio.domain.events import SCRIPTED, ToolCall, Turn, turns_of
-from studio.domain.remedies import answered_repeats, remedy_for_call, remedy_for_loop
+from studio.domain.events import SCRIPTED, Stop, ToolCall, Turn, turns_of
+from studio.domain.remedies import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.text import clip, plural
 from studio.domain.triage import Cause
-from studio.reports import advice
-from studio.reports.cause_names import summarize_check, summarize_ending
 
-_EXPECT_CALLS = ("calledTool", "toolOrder", "trajectory", "madeCalls")
-_LIMIT_CALLS = ("didNotCall", "usedNoTools", "maxToolCalls", "changedNothing")
-_READ_TEXT = ("includes", "equals", "matches", "similarity", "output")
-_READ_RESULTS_TOO = ("judge", "answerRelevancy", "python", "typescript")
-READ_THE_ANSWER = (*_READ_TEXT, *_READ_RESULTS_TOO)
-_ON_THE_ENDING = ("completed", "structuredOutput", "noLoops")
 WITHOUT_TOOLS = "the agent answers without any tool"
+_UNGROUNDED = Wording(WITHOUT_TOOLS, "The agent called no tool, so no result backs its answer", WHEN_TO_CALL)
 _NEVER_HAPPENED = (None, "noCall", "wrongTool", "tooFew", "notJson")
+_REMEDIES: dict[Remedy, str] = {
+    "addMock": "If the call is right, add a mock for it.",
+    "addPattern": "If its arguments are right, add a pattern for the call.",
+    "raiseCap": "Raise the cap, or have the agent make fewer calls.",
+    "markOnce": "Mark its pattern `once`, so that a repeat gets another answer.",
+    "addResponses": "It gets the same answer each time. If it polls, give the mock a `responses` list.",
+}
+_ENDINGS: dict[Stop, tuple[str, str]] = {
+    "maxSteps": ("a turn runs out of steps", "Raise `maxSteps`, or let a mock give the answer sooner."),
+    "ownLimit": (
+        "a turn ends at the agent's own limit",
+        "`maxSteps` replaces a framework's default. A limit that the app sets must be raised in the app.",
+    ),
+    "raised": (
+        "the agent raises an exception",
+        "No answer follows the exception that `raises` expects. Drop the other check.",
+    ),
+    "empty": (
+        "a turn ends without an answer",
+        "Tell the agent to close every turn with an answer, or try another model.",
+    ),
+    "truncated": ("a reply is cut off", "Raise the model's limit on output tokens, or ask for a shorter answer."),
+    "filtered": ("a reply is refused or filtered", "Reword the input or the instructions that set off the refusal."),
+    "unfinished": (
+        "a turn ends without a whole reply",
+        "Run it fresh to see whether that recurs. If it does, try another model or simpler tools.",
+    ),
+}
+"""The summary and the next step for each way in which a turn ends without a whole reply."""
+_ABOVE_MAXIMUM = "The score is above the threshold's `max`. If that is fine, raise `max`."
+_FORGETFUL_AGENT = "Each turn ran alone: set `memory: true` in the suite."
+_FORGETFUL_SCRIPT = "Change the script or the check. For a real model, also set `memory: true` in the suite."
 
 
 @dataclass(slots=True)
@@ -34,6 +60,30 @@ class Diagnosis:
     check: int | None = None
     has_fix: bool = False
     """The studio can write the next step as an edit."""
+
+
+def _advise(wording: Wording, result: FixtureResult) -> str:
+    """Says what went wrong and what to change. Instructions do not reach a script, so it is changed itself."""
+    step = wording.for_agent
+    if result.model == SCRIPTED and not wording.is_about_code:
+        step = "Change the script"
+    if wording.otherwise:
+        step += f", or {wording.otherwise}"
+    return f"{wording.finding}. {step}."
+
+
+def summarize_by_name(name: str, label: str) -> str:
+    """For a check of which nothing else is known."""
+    template = traits_of(name).wording.cause or "{label} fails"
+    return template.format(tool="an expected tool", called="a tool", label=label or name)
+
+
+def _summarize(check: CheckResult, wording: Wording, calls: dict[int, ToolCall]) -> str:
+    """Different checks that fail for one reason get one name, such as `calledTool` and `trajectory`."""
+    if not wording.cause:
+        return f"{check.name} fails"
+    called = calls[check.evidence].name if check.evidence in calls else "a tool"
+    return wording.cause.format(tool=check.tool or "an expected tool", called=called, label=check.label)
 
 
 def _of_error(result: FixtureResult, trial: Trial | None) -> Diagnosis:
@@ -77,29 +127,29 @@ def _of_call(index: int, call: ToolCall, cause: str, result: FixtureResult) -> D
     if trouble is None:
         return None
     if call.rejected:
-        summary = f"a call of {call.name} is rejected"
-        return Diagnosis(summary, trouble, advice.for_miss("rejected", result.model == SCRIPTED), index)
+        wording = MISSES["rejected"]
+        return Diagnosis(wording.cause.format(called=call.name), trouble, _advise(wording, result), index)
     remedy = remedy_for_call(call, result.mocks)
     if remedy is None:
         return Diagnosis(trouble, cause, f"{trouble}: change the `default`.", index)
     if remedy == "addPattern":
-        next_step = f"{call.name} fell to `default`. {advice.REMEDIES[remedy]}"
+        next_step = f"{call.name} fell to `default`. {_REMEDIES[remedy]}"
         return Diagnosis(trouble, cause, next_step, index, has_fix=True)
-    return Diagnosis(trouble, trouble, advice.REMEDIES[remedy], index, has_fix=True)
+    return Diagnosis(trouble, trouble, _REMEDIES[remedy], index, has_fix=True)
 
 
 def _of_loop(turn: Turn, index: int, result: FixtureResult) -> Diagnosis:
     """Explains the call at event `index`, which tripped the loop guard."""
     trip = turn.calls[index]
     last = answered_repeats(turn, trip)[-1]
-    summary = f"a loop on {trip.name}"
+    wording = traits_of("noLoops").wording
+    summary = wording.cause.format(called=trip.name)
     cause = f"A loop in turn {turn.index + 1}: {trip.name} {gist(trip.args, 50)} was called {trip.repeat} times"
     if trouble := _trouble_with(last, result):
         cause += f", after {trouble}"
     if remedy := remedy_for_loop(turn, trip, result.mocks):
-        return Diagnosis(summary, cause, advice.REMEDIES[remedy], index, has_fix=True)
-    kind = "rejected" if last.rejected else "loop"
-    return Diagnosis(summary, cause, advice.for_miss(kind, result.model == SCRIPTED), index)
+        return Diagnosis(summary, cause, _REMEDIES[remedy], index, has_fix=True)
+    return Diagnosis(summary, cause, _advise(MISSES["rejected"] if last.rejected else wording, result), index)
 
 
 def _of_ending(turn: Turn, result: FixtureResult) -> Diagnosis | None:
@@ -109,28 +159,29 @@ def _of_ending(turn: Turn, result: FixtureResult) -> Diagnosis | None:
     if turn.end is None or turn.end.stop == "reply":
         return None
     name = f"Turn {turn.index + 1}"
-    summary = summarize_ending(turn.end.stop)
+    summary, next_step = _ENDINGS[turn.end.stop]
     if turn.end.stop != "maxSteps":
-        return Diagnosis(summary, f"{name}: {turn.end.note}", advice.ENDINGS[turn.end.stop], turn.last_event)
+        return Diagnosis(summary, f"{name}: {turn.end.note}", next_step, turn.last_event)
     cause = f"{name} used all {plural(result.max_steps, 'step')} on tool calls"
     if not turn.output:
         cause += ", so its output is empty"
-    return Diagnosis(summary, cause, advice.ENDINGS["maxSteps"], turn.last_event, has_fix=True)
+    return Diagnosis(summary, cause, next_step, turn.last_event, has_fix=True)
 
 
 def _turns_behind(check: CheckResult, turns: list[Turn]) -> list[Turn]:
     """Returns the turns that a check's result depends on."""
     if check.turn is not None:
         return turns[: check.turn + 1][-1:]
-    if check.name in _ON_THE_ENDING and check.evidence is not None:
+    if Reads.ENDING in traits_of(check.name).reads and check.evidence is not None:
         return [turn for turn in turns if turn.first_event <= check.evidence <= turn.last_event]
     return turns
 
 
 def _lacks_something(check: CheckResult) -> bool:
     """Whether it failed for want of a call or an answer, which a turn that went on might have given."""
-    wants = (*_EXPECT_CALLS, *_READ_TEXT, *_READ_RESULTS_TOO, *_ON_THE_ENDING)
-    return check.name in wants and check.miss in _NEVER_HAPPENED
+    traits = traits_of(check.name)
+    wants_more = traits.expects_calls or traits.expects_answer or Reads.ENDING in traits.reads
+    return wants_more and check.miss in _NEVER_HAPPENED
 
 
 def _of_results(
@@ -141,7 +192,7 @@ def _of_results(
     for index, call in _new_calls(calls, before).items():
         if call.rejected and last_accepted.get(call.name, -1) > index:
             continue  # The agent put that right itself.
-        if call.influence == "nothing" and check.name in _READ_TEXT:
+        if call.influence == "nothing" and traits_of(check.name).expects_text:
             continue
         if diagnosis := _of_call(index, call, cause, result):
             return diagnosis
@@ -169,7 +220,7 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult, befo
     """Looks for the root of a failed check: in how turns ended, then in calls, then in missing memory."""
     cause = _describe_failure(check)
     if check.score > check.maximum:
-        return Diagnosis(f"{check.name} scores above its maximum", cause, advice.ABOVE_MAXIMUM, check.evidence)
+        return Diagnosis(f"{check.name} scores above its maximum", cause, _ABOVE_MAXIMUM, check.evidence)
 
     judged_turns = _turns_behind(check, turns)
     was_not_reached = check.turn is not None and check.turn >= len(turns)
@@ -181,48 +232,50 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult, befo
     calls: dict[int, ToolCall] = {}
     for turn in judged_turns:
         calls.update(turn.calls)
-    blames_its_call = check.name == "noToolErrors" or check.miss == "rejected"
+    traits = traits_of(check.name)
+    blames_its_call = traits.reads == Reads.RESULTS or check.miss == "rejected"
     if blames_its_call and check.evidence in calls:
         diagnosis = _of_call(check.evidence, calls[check.evidence], cause, result)
         if diagnosis:
             return diagnosis
-    is_on_answer = check.name in READ_THE_ANSWER and check.miss is None
+    is_on_answer = traits.expects_answer and check.miss is None
     if is_on_answer:
         diagnosis = _of_results(check, calls, cause, result, before)
         if diagnosis:
             return diagnosis
 
-    summary = summarize_check(check, calls)
+    wording = MISSES[check.miss] if check.miss else traits.wording
+    summary = _summarize(check, wording, calls)
     is_scripted = result.model == SCRIPTED
-    may_have_forgotten = result.forgets and check.turn != 0 and (is_on_answer or check.name in _EXPECT_CALLS)
+    may_have_forgotten = result.forgets and check.turn != 0 and (is_on_answer or traits.expects_calls)
     if may_have_forgotten and is_scripted:
-        return Diagnosis(summary, cause, advice.FORGETFUL_SCRIPT, judged_turns[-1].first_event)
+        return Diagnosis(summary, cause, _FORGETFUL_SCRIPT, judged_turns[-1].first_event)
     if may_have_forgotten and all(turn.end and turn.end.stop == "reply" for turn in judged_turns):
-        return Diagnosis(summary, cause, advice.FORGETFUL_AGENT, judged_turns[-1].first_event, has_fix=True)
-    is_ungrounded = check.name in ("faithfulness", "hallucination") or (is_on_answer and check.name in _READ_TEXT)
+        return Diagnosis(summary, cause, _FORGETFUL_AGENT, judged_turns[-1].first_event, has_fix=True)
+    is_ungrounded = traits.holds_answer_to_results or (is_on_answer and traits.expects_text)
     forbids_tools = any(each.name == "usedNoTools" for trial in result.trials for each in trial.checks)
     could_use_tools = bool(result.mocks) and not is_scripted and not forbids_tools
     did_without_tools = before is not None and not any(type(event) is ToolCall for event in before.events)
     if is_ungrounded and could_use_tools and not did_without_tools and not any(turn.calls for turn in turns):
-        return Diagnosis(WITHOUT_TOOLS, cause, advice.for_miss("ungrounded", is_scripted), check.evidence)
-    return Diagnosis(summary, cause, advice.for_miss(check.miss or check.name, is_scripted), check.evidence)
+        return Diagnosis(WITHOUT_TOOLS, cause, _advise(_UNGROUNDED, result), check.evidence)
+    return Diagnosis(summary, cause, _advise(wording, result), check.evidence)
 
 
 def _precedence(check: CheckResult) -> tuple[bool, float, bool]:
     """Gates first, then earlier turns, then calls before the answer that follows from them."""
     turn = math.inf if check.turn is None else check.turn
-    return check.kind != "gate", turn, check.name not in (*_EXPECT_CALLS, *_LIMIT_CALLS)
+    return check.kind != "gate", turn, not traits_of(check.name).is_on_calls
 
 
 def _first_failure(checks: list[CheckResult], failing: list[int]) -> int:
     """Picks the failed check that most likely explains the others."""
     first = min(failing, key=lambda index: _precedence(checks[index]))
-    if checks[first].name not in _READ_TEXT:
+    if not traits_of(checks[first].name).expects_text:
         return first
     # A call that was left out explains a wrong answer, even where only a scorer asks for the call.
     for index in failing:
         check = checks[index]
-        if check.name in _EXPECT_CALLS and check.turn == checks[first].turn and check.score < check.minimum:
+        if traits_of(check.name).expects_calls and check.turn == checks[first].turn and check.score < check.minimum:
             return index
     return first
 

@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from studio.domain.case_ids import case_key
+from studio.domain.check_traits import traits_of
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import VERDICTS, Verdict
 from studio.domain.triage import Cause, Measures, Triage
 from studio.domain.usage import money
 from studio.domain.values import Json, format_version
-from studio.reports.cause_names import summarize_by_name
-from studio.reports.diagnosis import READ_THE_ANSWER, WITHOUT_TOOLS
+from studio.reports.diagnosis import WITHOUT_TOOLS, summarize_by_name
 from studio.reports.json_report import VERSION
 from studio.reports.outcomes import Graded, MadeCall, Outcome
 from studio.reports.triage import Group, compare_outcomes, group_by_cause, newly_failing
@@ -101,7 +101,7 @@ class _Fixture(msgspec.Struct, rename="camel"):
             return False
         if cause.summary == WITHOUT_TOOLS:
             return bool(old.calls)
-        if self.checks[cause.check_index].name in READ_THE_ANSWER and cause.call_index is not None:
+        if traits_of(self.checks[cause.check_index].name).expects_answer and cause.call_index is not None:
             return dict(enumerate(self.calls)).get(cause.call_index) not in old.calls
         return True
 

@@ -10,14 +10,12 @@ from msgspec import structs
 
 from studio.agents.environments import state_folder
 from studio.agents.hosting import Hosting
-from studio.checks import output_checks, tool_checks
 from studio.checks.code_checks import CodeCheck
 from studio.checks.grading import implicit_gates, run_check
 from studio.checks.judges import Judged
-from studio.checks.made_calls import ChangedNothing, MadeCalls
-from studio.checks.state_check import State
-from studio.checks.trajectory import Trajectory
+from studio.checks.made_calls import MadeCalls
 from studio.domain.case import Case
+from studio.domain.check_traits import Reads
 from studio.domain.checks import Check, PlacedCheck, Services
 from studio.domain.events import ToolCall, Turn
 from studio.domain.mocks import Mock
@@ -31,35 +29,21 @@ from studio.features.audit.replaying import replayed
 from studio.loading.files import Dependent
 
 _SECONDS_BETWEEN_PAUSES = 0.002
-_ON_NAMED_TOOLS = {tool_checks.CalledTool, tool_checks.DidNotCall, tool_checks.ToolOrder}
-_ON_CALLS = _ON_NAMED_TOOLS | {
-    tool_checks.MaxToolCalls,
-    tool_checks.UsedNoTools,
-    tool_checks.NoLoops,
-    tool_checks.NoToolErrors,
-    Trajectory,
-    MadeCalls,
-    ChangedNothing,
-}
-_BLIND_TO_RESULTS = _ON_CALLS - {tool_checks.NoToolErrors}
-_ON_ENVIRONMENT = {State, tool_checks.NoToolErrors}
-_ON_TEXT = {
-    output_checks.Includes,
-    output_checks.Excludes,
-    output_checks.Equals,
-    output_checks.Matches,
-    output_checks.Similarity,
-    output_checks.Output,
-}
+_FOLLOWS_FROM_CALLS = Reads.RESULTS | Reads.STATE
+_CHANGES_WITH_CALLS = Reads.CALLS | _FOLLOWS_FROM_CALLS
 
 
 def _could_notice(check: Check, mutant: Mutant) -> bool:
     """False only where its score cannot have changed. That spares a long conversation most of its rescoring."""
+    reads = check.traits.reads
     if not mutant.calls:
-        return type(check) not in _ON_CALLS and type(check) is not State
-    if type(check) in _ON_NAMED_TOOLS:
-        return any(mention.tool == call.name for mention in check.mentions() for call in mutant.calls)
-    return type(check) not in _ON_TEXT
+        return reads not in _CHANGES_WITH_CALLS
+    return bool(reads & _CHANGES_WITH_CALLS) and any(check.depends_on(call.name) for call in mutant.calls)
+
+
+def _needs_results(placed: PlacedCheck) -> bool:
+    """Whether a mutant's calls must be answered, by their mocks or the environment, before it can be scored."""
+    return bool(placed.check.traits.reads & _FOLLOWS_FROM_CALLS)
 
 
 def _counts_calls(mock: Mock) -> bool:
@@ -123,7 +107,7 @@ class Auditor:
                 continue
             if isinstance(placed.check, Judged) or placed.check.label in recording.scorers_that_judge:
                 self._judges.add(placed)
-            elif isinstance(placed.check, CodeCheck) or (has_environment and type(placed.check) in _ON_ENVIRONMENT):
+            elif isinstance(placed.check, CodeCheck) or (has_environment and _needs_results(placed)):
                 self._python.add(placed)
             else:
                 self._plain.add(placed)
@@ -168,8 +152,8 @@ class Auditor:
         checks = [placed for placed in self._plain.seeing(turn.index) if _could_notice(placed.check, mutant)]
         turns = list(self._recording.turns)
         turns[turn.index] = turn
-        on_results = [placed for placed in checks if type(placed.check) not in _BLIND_TO_RESULTS]
-        if not await self._passes((placed for placed in checks if type(placed.check) in _BLIND_TO_RESULTS), turns):
+        on_results = [placed for placed in checks if _needs_results(placed)]
+        if not await self._passes((placed for placed in checks if not _needs_results(placed)), turns):
             return True
         if not await self._passes(self._looking_back_at(mutant), turns):
             return True
@@ -189,8 +173,7 @@ class Auditor:
         """Where a check needs that, the calls are first made again on a fresh environment."""
         case = self._recording.case
         hosting = self._scorers.hosting
-        needs_replay = any(isinstance(placed.check, (CodeCheck, *_ON_ENVIRONMENT)) for placed in checks)
-        if not (case.environment and hosting and needs_replay):
+        if not (case.environment and hosting and any(map(_needs_results, checks))):
             return await self._passes(checks, turns)
         with state_folder(case) as self._scorers.state_folder:
             try:
