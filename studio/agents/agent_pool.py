@@ -4,11 +4,10 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from studio.agents.child import Exited
-from studio.agents.host_processes import HostProcess
-from studio.agents.hosts import Host, ImportRecord
-from studio.agents.pools import Pool
-from studio.agents.starters import AgentCode, Starter, Starters
-from studio.agents.workers import CORES, Loan
+from studio.agents.processes.host_process import HostProcess
+from studio.agents.python.hosts import ImportRecord, Pool, PythonHost
+from studio.agents.warm_start.preloaders import CORES, Loan
+from studio.agents.warm_start.sources import AgentCode, Starter, Starters
 from studio.domain.suite import Suite
 from studio.domain.values import Json
 
@@ -17,7 +16,7 @@ class MustStartAgain(Exception):
     """The conversation is worth nothing, since its process was not as a new one would be. The next one will be."""
 
 
-class AgentHost(Host):
+class AgentHost(PythonHost):
     def __init__(
         self, process: HostProcess, imports: ImportRecord, now: str | None, starter: Starter, code: AgentCode
     ) -> None:

@@ -105,7 +105,7 @@ def rules_for(suite: Suite, kept_variables: list[str]) -> str:
     return json.dumps(rules)
 
 
-class Refusal(NamedTuple):
+class RefusedConnection(NamedTuple):
     host: str
     place: str
     """`file:line`, if the user's code was on the stack."""

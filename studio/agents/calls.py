@@ -27,7 +27,7 @@ class _NotRun(msgspec.Struct):
     id: str = ""
 
 
-class _Refusal(msgspec.Struct):
+class _Danger(msgspec.Struct):
     message: str
     file: str | None = None
     line: int | None = None
@@ -53,7 +53,7 @@ class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     """An adapter holds them, though no request may have offered them yet."""
     not_run: list[_NotRun] = []
     """Calls that the framework has just refused or paused."""
-    refusal: _Refusal | None = None
+    refusal: _Danger | None = None
     """Why the conversation cannot go on safely."""
     namesake: _Namesake | None = None
     """A function that is about to run, and has the name of a mock."""
@@ -69,7 +69,7 @@ class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
 
 
 @dataclass(eq=False)
-class _OpenCall:
+class _AwaitedCall:
     """A call that the model made in this turn, and that the agent has yet to run."""
 
     event: ToolCall
@@ -87,7 +87,7 @@ def _as_given(given: Json, received: Json) -> Json:
     return received
 
 
-def _added_by_the_agent(call: _OpenCall, received: dict[str, Json]) -> dict[str, Json]:
+def _added_by_the_agent(call: _AwaitedCall, received: dict[str, Json]) -> dict[str, Json]:
     """Parameters that the model left out, and that the agent set to something other than their default."""
     schema = call.tool and call.tool.input_schema
     properties = schema.document.get("properties", {}) if schema else {}
@@ -120,7 +120,7 @@ class AgentCalls:
         self._named_in_prompts: set[str] = set()
         self._conversation = conversation
         self._passthrough = conversation.case.suite.agent.passthrough
-        self._open: list[_OpenCall] = []
+        self._open: list[_AwaitedCall] = []
         self._unreported: dict[str, ToolCall] = {}
         """By id: calls that run without a word to the studio, so that only the next request shows their result."""
         self._unreported_without_id: dict[str, list[ToolCall]] = {}
@@ -282,7 +282,7 @@ class AgentCalls:
         event.rejected = event.error is not None
         if event.rejected:
             self._conversation.script.observe(event)
-        self._open.append(_OpenCall(event, offered.get(call.name), call.id))
+        self._open.append(_AwaitedCall(event, offered.get(call.name), call.id))
 
     def _withheld(self, name: str, offered: dict[str, Tool]) -> SourceError:
         suite = self._conversation.case.suite
@@ -337,7 +337,7 @@ class AgentCalls:
             return {"result": event.result}
         return {"result": with_files(event.result, lambda path: conversation.case.mocks[name].files[path].url)}
 
-    def _take_open_call(self, name: str, args: Json, delegates: bool) -> _OpenCall:
+    def _take_open_call(self, name: str, args: Json, delegates: bool) -> _AwaitedCall:
         candidates = [call for call in self._open if call.event.name == name and call.event.blocked]
         if candidates:
             # Of equally good ones, the first of the latest step.
@@ -358,9 +358,9 @@ class AgentCalls:
             isinstance(each, ToolCall) and each.blocked and each.name == name for each in conversation.events
         )
         conversation.record(event)
-        return _OpenCall(event, None)
+        return _AwaitedCall(event, None)
 
-    async def _wait_for_earlier_calls(self, call: _OpenCall) -> None:
+    async def _wait_for_earlier_calls(self, call: _AwaitedCall) -> None:
         """Tools that run in threads arrive in any order, but whatever has state must answer in the model's."""
         case = self._conversation.case
         if call not in self._open:
@@ -379,12 +379,12 @@ class AgentCalls:
                     await each.answered.wait()
 
     @staticmethod
-    def _received(call: _OpenCall, args: Json) -> Json:
+    def _received(call: _AwaitedCall, args: Json) -> Json:
         if not isinstance(call.event.args, dict) or not isinstance(args, dict):
             return args
         return _as_given(call.event.args, args) | _added_by_the_agent(call, args)
 
-    def _let_run(self, call: _OpenCall, args: Json) -> Json:
+    def _let_run(self, call: _AwaitedCall, args: Json) -> Json:
         call.event.args = self._received(call, args)
         call.event.passthrough = True
         self._running.append(call.event)

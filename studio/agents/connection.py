@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from studio.agents.calls import AgentCalls, Declaration
+from studio.agents.forwarding import Forwarder
 from studio.agents.incoming import Incoming
 from studio.agents.outages import ProviderFailed
-from studio.agents.relay import Relay
 from studio.agents.script_sharing import SharedScript
 from studio.domain import limits
 from studio.domain.events import GUARD_MESSAGE, Finish, ModelCall, Purpose
@@ -73,7 +73,7 @@ class AgentConnection:
     def __init__(self, conversation: Conversation, trial: Trial) -> None:
         self.conversation = conversation
         self.calls = AgentCalls(conversation)
-        self.relay = Relay(conversation, trial.thread_id)
+        self.forwarder = Forwarder(conversation, trial.thread_id)
         self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         """Whatever stopped the conversation from the gateway's side."""
         self.replies = 0
@@ -102,7 +102,7 @@ class AgentConnection:
         self._active_at = time.monotonic()
         self._turn = _TurnRequests()
         self.calls.start_turn()
-        self.relay.start_turn()
+        self.forwarder.start_turn()
 
     def end_turn(self, output: str) -> None:
         conversation = self.conversation
@@ -237,7 +237,7 @@ class AgentConnection:
             answer = await self._script.answer(incoming, purpose)
         else:
             request = incoming.to(route, conversation.trial, provider_has_the_state=self._provider_has_the_state)
-            answer = await self.relay.send(incoming, request, purpose)
+            answer = await self.forwarder.send(incoming, request, purpose)
         self._turn.failed_finish = None
         if answer.reply.finish in ("filtered", "unfinished") and not answer.reply.message.calls:
             self._turn.failed_finish = answer.reply.finish

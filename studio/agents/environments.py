@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from studio.agents.child import drop
 from studio.agents.hosting import Hosting
-from studio.agents.hosts import Host
-from studio.agents.shared_journal import STATE_PREFIX
+from studio.agents.python.hosts import PythonHost
+from studio.agents.python.shared import STATE_PREFIX
 from studio.checks.code_checks import CodeCheck
 from studio.checks.state_check import State
 from studio.domain import limits
@@ -43,7 +43,7 @@ def _parameters_of(tool: Tool | None) -> list[str] | None:
 class OpenEnvironment:
     """The environment of one conversation. It has its host to itself, so a crash harms no other."""
 
-    def __init__(self, case: Case, suite: Suite, hosting: Hosting, host: Host) -> None:
+    def __init__(self, case: Case, suite: Suite, hosting: Hosting, host: PythonHost) -> None:
         assert case.environment
         self._case = case
         self._environment = case.environment
@@ -153,7 +153,7 @@ async def open_environment(
     """A fresh environment, from the code of `suite`."""
     assert case.environment
 
-    async def start(host: Host) -> OpenEnvironment:
+    async def start(host: PythonHost) -> OpenEnvironment:
         environment = OpenEnvironment(case, suite, hosting, host)
         await environment.start()
         return environment

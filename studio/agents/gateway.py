@@ -1,9 +1,11 @@
 """The server that an agent's own code calls as its model, and for its tools' results. It listens on loopback only."""
 
 import asyncio
+import os
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from urllib.parse import urlencode
 from weakref import WeakKeyDictionary
@@ -14,9 +16,9 @@ from aiohttp import web
 from studio.agents.calls import Declaration
 from studio.agents.connection import AgentConnection
 from studio.agents.outages import ProviderFailed
-from studio.agents.senders import sender_among
 from studio.domain import limits
 from studio.domain.values import Json, decode, encode
+from studio.inside.host.forking import address_of
 from studio.wire.base import Address, Wire
 from studio.wire.errors import STREAMED_SO_FAR, is_refusal, refusal_body
 from studio.wire.registry import WIRES
@@ -24,6 +26,52 @@ from studio.wire.registry import WIRES
 _KEY_HEADERS = ("Authorization", "x-api-key", "x-goog-api-key", "api-key")
 _OPENROUTER = "/openrouter"
 _NO_CONVERSATION = "this is not the token of a running conversation"
+
+
+def _socket_at(host: str, port: int, gateway_port: int) -> str | None:
+    """The name of the socket that leads from `port` to the gateway, as the owner's descriptors show it."""
+    address = int.from_bytes(map(int, host.split(".")), sys.byteorder)
+    with open("/proc/net/tcp") as table:
+        for line in table:
+            if f":{port:04X} " not in line:
+                continue
+            _, local, remote, *_, inode = line.split()[:10]
+            if local == f"{address:08X}:{port:04X}" and remote.endswith(f":{gateway_port:04X}") and inode != "0":
+                return f"socket:[{inode}]"
+    return None
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        return [os.path.join(folder, name) for name in os.listdir(folder)]
+    except OSError:
+        return []  # The process has ended.
+
+
+def _holds(pid: int, socket: str) -> bool:
+    """Whether the process has that socket open, or one that it started has."""
+    for descriptor in _entries(f"/proc/{pid}/fd"):
+        with suppress(OSError):
+            if os.readlink(descriptor) == socket:
+                return True
+    for thread in _entries(f"/proc/{pid}/task"):
+        with suppress(OSError), open(f"{thread}/children") as children:
+            if any(_holds(int(child), socket) for child in children.read().split()):
+                return True
+    return False
+
+
+def _sender_among(pids: Collection[int], peer: tuple[str, int], gateway_port: int) -> int:
+    """Which process a connection comes from, or 0. Forks share their parent's token, so this tells them apart.
+
+    Python connects from `address_of` its id, and any other client is searched for.
+    """
+    host, port = peer
+    for pid in pids:
+        if address_of(pid) == host:
+            return pid
+    socket = _socket_at(host, port, gateway_port)
+    return next((pid for pid in pids if socket and _holds(pid, socket)), 0)
 
 
 def new_token() -> str:
@@ -127,7 +175,7 @@ class Gateway:
         forks = {pid(): connection for connection, pid in self._forks[token].items()}
         if transport not in self._senders:
             port = transport.get_extra_info("sockname")[1]
-            self._senders[transport] = sender_among(forks, transport.get_extra_info("peername"), port)
+            self._senders[transport] = _sender_among(forks, transport.get_extra_info("peername"), port)
         return forks.get(self._senders[transport])
 
     def _connection_of(self, request: web.Request) -> AgentConnection | None:
@@ -180,7 +228,7 @@ class Gateway:
             else:
                 args = decode(data or b"{}")
                 running = partial(connection.calls.run, name, args, delegates="delegates" in request.query)
-                return _json(await connection.serve(connection.relay.run_tool(name, args, running)))
+                return _json(await connection.serve(connection.forwarder.run_tool(name, args, running)))
         except Exception as error:
             return _json({"error": str(error)}, 400)
         return _json({})

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from studio.agents.agent_pool import AgentPool
 from studio.agents.child import drop
-from studio.agents.hosts import Host, ImportRecord
 from studio.agents.observing import Observer
-from studio.agents.pools import Pool, SharedPool
-from studio.agents.shared_journal import SharedJournal
-from studio.agents.spares import Spares
-from studio.agents.starters import Starters
+from studio.agents.python.hosts import ImportRecord, Pool, PythonHost
+from studio.agents.python.shared import SharedJournal, SharedPool
+from studio.agents.warm_start.sources import Starters
+from studio.agents.warm_start.spares import Spares
 from studio.domain.suite import CodeName, Export, PythonName, Suite
 from studio.domain.values import Json
 from studio.loading.files import Dependent, FileTracker
@@ -80,7 +79,7 @@ class Hosting:
         seconds = suite.project.spec.python_timeout
         module = target.module if operation in ("function", "patch", "score") else None
 
-        async def call(host: Host) -> Json:
+        async def call(host: PythonHost) -> Json:
             return await host.call_within(seconds, reader, operation, target, *args)
 
         async with self._shared_pool(self._other_pools, suite, module).use(reader, log or drop, call) as value:

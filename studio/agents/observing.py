@@ -9,18 +9,73 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from studio.agents.backstop import RULES, Refusal
-from studio.agents.packages import Packages
+import studio
+from studio.agents.backstop import RULES, RefusedConnection
 from studio.domain.suite import Suite
 from studio.inside.backstop import REAL_TOOL_MARK
-from studio.inside.files import stamp_of
-from studio.loading.files import Dependent, FileTracker, listing_of
+from studio.inside.files import PACKAGES_JOURNAL, stamp_of, version_of
+from studio.loading.files import Dependent, FileTracker, digest_of, listing_of
 
-_STUDIO = os.path.dirname(os.path.dirname(__file__))
+_MOST_BYTES = 2**24
+_STUDIO = os.path.dirname(studio.__file__)
 STARTUP = os.path.join(_STUDIO, "inside", "startup")
 NODE_CODE = os.path.join(_STUDIO, "inside", "node")
 _INTERRUPTIONS_BY_A_USER = 3
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/private/etc", "/usr", "/lib", "/bin", "/sbin", "/System", "/Library")
+
+
+def package_stamps(root: str) -> list[str]:
+    """Every package manager changes `node_modules` itself when it installs."""
+    folders = [Path(root), *Path(root).parents]
+    return [stamp_of(os.path.join(folder, "node_modules", "")) for folder in folders]
+
+
+def _version_now(path: str) -> str:
+    return str(digest_of(path)) if path.endswith(os.sep) else version_of(path)
+
+
+class Packages:
+    """The installed modules that users' code has loaded, so that an upgrade while watching counts as a change.
+
+    They are too many for the `FileTracker`, which reads each file. All processes note them in one journal.
+    """
+
+    def __init__(self) -> None:
+        self.variables: dict[str, str] = {}
+        """What has a process write there."""
+        self._position = 0
+        self._notes: set[bytes] = set()
+        self._versions: dict[str, str] = {}
+
+    def start_watching(self) -> None:
+        descriptor, self.variables[PACKAGES_JOURNAL] = tempfile.mkstemp(prefix="studio-packages-")
+        os.close(descriptor)
+
+    def note(self, path: str) -> None:
+        self._versions.setdefault(path, _version_now(path))
+
+    def _catch_up(self) -> None:
+        with suppress(KeyError, OSError), open(self.variables[PACKAGES_JOURNAL], "r+b") as journal:
+            journal.seek(self._position)
+            *notes, unfinished = journal.read().split(b"\n")
+            self._position = journal.tell() - len(unfinished)
+            for note in set(notes) - self._notes:
+                _, path, version = json.loads(note)
+                self._versions.setdefault(path, version or _version_now(path))
+            self._notes.update(notes)
+            if self._position > _MOST_BYTES:  # Each process repeats what the others have noted.
+                self._position = journal.truncate(0)
+
+    def take_change(self) -> bool:
+        """It tells of each change only once."""
+        self._catch_up()
+        earlier = self._versions
+        self._versions = {path: _version_now(path) for path in earlier}
+        return self._versions != earlier
+
+    def close(self) -> None:
+        with suppress(KeyError, OSError):
+            os.remove(self.variables.pop(PACKAGES_JOURNAL))
 
 
 @dataclass(eq=False)
@@ -42,7 +97,7 @@ class Observation:
     readings: Readings
     digests: dict[str, int | None] = field(default_factory=dict)
     """Of the files that its process has read."""
-    refusals: dict[str, Refusal] = field(default_factory=dict)
+    refusals: dict[str, RefusedConnection] = field(default_factory=dict)
     """The first of each host that the backstop kept it from."""
     is_observed: bool = False
     """Its language has a hook."""
@@ -66,7 +121,7 @@ class Observation:
         return whole
 
 
-class Journal:
+class JournalReader:
     """The notes of one process and its children."""
 
     def __init__(self, files: FileTracker, readings: Readings, command: list[str], packages: Packages) -> None:
@@ -80,7 +135,7 @@ class Journal:
         self._stamps: dict[str, str] = {}
         self._digests: dict[str, int | None] = {}
         self._unrecorded: list[tuple[str, str]] = []
-        self._refusals: dict[str, Refusal] = {}
+        self._refusals: dict[str, RefusedConnection] = {}
         self._is_observed = False
         self._is_plain_python = False
         self.has_unseen_inputs = False
@@ -136,7 +191,7 @@ class Journal:
         elif kind == "unreplaced":
             self.unreplaced_tool = subject
         elif kind in ("refused", "telemetry"):
-            self._refusals.setdefault(subject, Refusal(subject, stamp, is_telemetry=kind == "telemetry"))
+            self._refusals.setdefault(subject, RefusedConnection(subject, stamp, is_telemetry=kind == "telemetry"))
             self.has_unseen_inputs |= kind == "refused"
         else:
             self.has_unseen_inputs = True
@@ -206,7 +261,7 @@ class Observer:
         self.packages = Packages()
         self._files = files
         self._readings: dict[Dependent, Readings] = {}
-        self._conversing: set[Journal] = set()
+        self._conversing: set[JournalReader] = set()
         self._interruptions: Counter[str] = Counter()
         self._changes_in_runs: defaultdict[str, set[int]] = defaultdict(set)
 
@@ -220,11 +275,11 @@ class Observer:
                 self._readings.pop(dependent).is_outdated = True
                 self._files.expire(dependent)
 
-    def new_journal(self, readings: Readings, command: list[str]) -> Journal:
-        return Journal(self._files, readings, command, self.packages)
+    def new_journal(self, readings: Readings, command: list[str]) -> JournalReader:
+        return JournalReader(self._files, readings, command, self.packages)
 
     @contextmanager
-    def conversing(self, journal: Journal, observation: Observation) -> Iterator[None]:
+    def conversing(self, journal: JournalReader, observation: Observation) -> Iterator[None]:
         self._conversing.add(journal)
         try:
             yield

@@ -20,7 +20,7 @@ _NO_ANSWER = 502
 _MOST_OPEN = 50
 
 
-class Failure(Struct):
+class ProviderFailure(Struct):
     """What the agent is told. It is stored once a fallback has answered, and leads a replay to that fallback."""
 
     status: int
@@ -30,7 +30,7 @@ class Failure(Struct):
 
 
 class ProviderFailed(Exception):
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: ProviderFailure) -> None:
         self.failure = failure
 
 
@@ -38,7 +38,7 @@ class ProviderFailed(Exception):
 class _Outage:
     incoming: Incoming
     request: Request
-    failure: Failure
+    failure: ProviderFailure
     is_replayed: bool
     rivals: list[ModelCall] = field(default_factory=list)
     """Replies to the same question under another prompt. One is a fallback's only if the user gets it."""
@@ -58,11 +58,11 @@ def _role(incoming: Incoming) -> set[str] | str:
     return {tool.name for tool in incoming.request.prompt.tools} or incoming.instructions.strip()
 
 
-def _failure(incoming: Incoming, request: Request, error: CallError) -> Failure:
+def _failure(incoming: Incoming, request: Request, error: CallError) -> ProviderFailure:
     assert error.fault
     provider = request.route.provider
     message = without_echoed_key(str(error).encode(), provider).decode()
-    failure = Failure(error.fault.status or _NO_ANSWER, message)
+    failure = ProviderFailure(error.fault.status or _NO_ANSWER, message)
     if provider.spec.api == incoming.wire.api:
         with suppress(ValueError):
             failure.body = decode(without_echoed_key(error.fault.body.encode(), provider))
@@ -91,7 +91,7 @@ class Outages:
         reply = self._notes.find(request.ref.key)
         if reply and (reply.made_at or 0) >= (stored.made_at or 0):
             return
-        failure = self._notes.read(key, Failure)
+        failure = self._notes.read(key, ProviderFailure)
         assert failure
         conversation = self._conversation
         model = request.route.label

@@ -8,11 +8,11 @@ from studio.agents.agent_pool import MustStartAgain
 from studio.agents.child import AgentRaised
 from studio.agents.commands import run_command
 from studio.agents.connection import AgentConnection
-from studio.agents.factories import run_factory
 from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation
-from studio.agents.processes import AgentProcess
+from studio.agents.processes.variables import AgentProcess
+from studio.agents.python.agents import run_factory
 from studio.checks.raises import expects_exception
 from studio.domain.messages import Message
 from studio.domain.problems import SourceError, StudioError
@@ -51,7 +51,7 @@ class _OwnAgent:
         self._last_turn_crashed = error is not None
         if isinstance(error, MustStartAgain):
             raise error
-        self._connection.relay.end_turn("" if error else saying.result() or "")
+        self._connection.forwarder.end_turn("" if error else saying.result() or "")
         if error is None:
             self._end_turn(saying.result())
         elif turn.is_cut_short:
@@ -93,7 +93,7 @@ class _OwnAgent:
         if connection.failure.done():
             raise connection.failure.result()
         if saying.cancelled():
-            connection.relay.outages.settle("")
+            connection.forwarder.outages.settle("")
             complaint = f"the agent neither answered nor called its model for {seconds:g} s (`timeout`)"
             raise await self._process.overdue(complaint)
         return saying

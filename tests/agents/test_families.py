@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from studio.agents import families
+from studio.agents import child
 
 FACTORY = """
 import os, subprocess, time
@@ -62,5 +62,5 @@ def test_on_windows_a_command_is_found_by_its_ending_on_the_agents_own_path(proj
     with monkeypatch.context() as windows:
         windows.setattr(sys, "platform", "win32")
         windows.setattr("shutil._win_path_needs_curdir", lambda *_: False, raising=False)
-        found = families.find_program("npx", str(project.root), {"PATH": str(program.parent)})
+        found = child.find_program("npx", str(project.root), {"PATH": str(program.parent)})
     assert found == str(program)

@@ -8,7 +8,7 @@ import threading
 import certifi
 import pytest
 
-from studio.agents import host_processes
+from studio.agents.processes import host_process
 from studio.domain.events import turns_of
 from tests.session.test_observed_agents import FIXTURE, sitting, use_agent
 from tests.support.model_server import say
@@ -25,7 +25,7 @@ REMEMBERS = """
 
 @pytest.fixture(params=[pytest.param(True, id="forks", marks=on_linux), pytest.param(False, id="workers")])
 def can_fork(request, monkeypatch):
-    monkeypatch.setattr(host_processes, "CAN_FORK", request.param)
+    monkeypatch.setattr(host_process, "CAN_FORK", request.param)
 
 
 def write_agent(project, on_import, body, concurrency=1, **keys):

@@ -1,6 +1,6 @@
 import pytest
 
-from studio.agents.host_processes import CAN_FORK
+from studio.agents.processes.host_process import CAN_FORK
 from tests.support.project import SCRIPTED, verdicts
 
 APP = """
@@ -141,7 +141,7 @@ def test_editing_an_imported_module_reruns_its_fixtures_on_the_new_code(project)
 
 @pytest.mark.parametrize("can_fork", [CAN_FORK, False])
 def test_a_module_that_cannot_be_imported_twice_still_starts_afresh(project, monkeypatch, can_fork):
-    monkeypatch.setattr("studio.agents.host_processes.CAN_FORK", can_fork)
+    monkeypatch.setattr("studio.agents.processes.host_process.CAN_FORK", can_fork)
     project.write(
         "once.py",
         """

@@ -92,8 +92,9 @@ def library(lab, tmp_path_factory, monkeypatch):
     folder.mkdir()
     (folder / "library.py").write_text(LIBRARY)
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
-    monkeypatch.setattr("studio.agents.host_processes.CAN_FORK", False)
-    monkeypatch.setattr("studio.agents.workers.CORES", 1)  # So that every later conversation gets the same worker.
+    monkeypatch.setattr("studio.agents.processes.host_process.CAN_FORK", False)
+    # So that every later conversation gets the same process.
+    monkeypatch.setattr("studio.agents.warm_start.preloaders.CORES", 1)
 
 
 def processes_and_views(project):

@@ -142,7 +142,7 @@ async def assert_agreement(project, chance, outside):
 def test_alone_in_any_order_replayed_and_after_saves(lab, server, tmp_path_factory, monkeypatch, seed):
     chance = random.Random(seed)
     if seed % 2:
-        monkeypatch.setattr("studio.agents.host_processes.CAN_FORK", False)
+        monkeypatch.setattr("studio.agents.processes.host_process.CAN_FORK", False)
     server.behaviour = lambda seen: say("Sold.") if seen.follows_a_result else call("sell", item=seen.last_text)
     outside = str(tmp_path_factory.mktemp("outside") / "number.txt")
     for name in (*NUMBERS, outside):

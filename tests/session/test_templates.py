@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from studio.agents import host_processes
+from studio.agents.processes import host_process
 from studio.session.changes import rerun_affected
 from tests.session.test_observed_agents import FIXTURE, KINDS, sitting, use_agent
 from tests.support.project import SCRIPTED
@@ -45,7 +45,7 @@ def packages(lab, tmp_path_factory, monkeypatch):
 
 @pytest.fixture(params=[pytest.param("fork", marks=on_linux), "spare"])
 def origin(request, monkeypatch):
-    monkeypatch.setattr(host_processes, "CAN_FORK", request.param == "fork")
+    monkeypatch.setattr(host_process, "CAN_FORK", request.param == "fork")
     return request.param
 
 
@@ -187,7 +187,7 @@ async def test_a_new_module_of_the_project_hides_a_library(lab, packages):
     async with sitting() as watch:
         await watch.shows("one new plain 1")
         lab.edit("pkg/agent.py", '"one', '"two')
-        await watch.shows(f"two {'fork' if host_processes.CAN_FORK else 'spare'} plain 1")
+        await watch.shows(f"two {'fork' if host_process.CAN_FORK else 'spare'} plain 1")
         lab.write("library.py", LIBRARY.replace("plain", "own"))
         lab.edit("pkg/agent.py", '"two', '"three')
         await watch.shows("three new own 1")

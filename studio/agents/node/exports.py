@@ -7,21 +7,63 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from studio.agents.agent_pool import MustStartAgain
-from studio.agents.connection import provider_at
+from studio.agents.connection import AgentConnection, provider_at
 from studio.agents.gateway import Gateway, new_token
+from studio.agents.incoming import Incoming
 from studio.agents.node.hosts import NO_GATEWAY, NodeHosts, NodeRun
-from studio.agents.node.scorer_calls import ScorerConnection
 from studio.agents.observing import Readings
-from studio.agents.processes import conversation_variables
+from studio.agents.processes.variables import conversation_variables
+from studio.domain.events import SCRIPTED
 from studio.domain.problems import Invalid, Problem, StudioError
 from studio.domain.project import Project
+from studio.domain.providers import Route
 from studio.domain.results import Trial
 from studio.domain.suite import Export, Suite
 from studio.domain.values import Json, decode
+from studio.domain.vendors import VENDORS
 from studio.engine.conversation import Conversation
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent
 from studio.loading.javascript_exports import exported_names
+from studio.models.request import side_request
+from studio.wire.base import Address, Wire
+
+
+class _ScorerConnection(AgentConnection):
+    """A scorer's own model calls. They are a judge's, so no script, `--model` or tier answers them."""
+
+    def __init__(self, conversation: Conversation, trial: Trial, variables: dict[str, str]) -> None:
+        # On a branch, so that it changes nothing of what is being graded.
+        super().__init__(conversation.branch(conversation.case, lambda: None, lambda: False), trial)
+        self.variables = variables
+        self._graded = conversation
+
+    def _judge_route(self, wire: Wire, address: Address) -> Route:
+        """A client with no address of its own goes where the agent's would, if that is the project's own server."""
+        provider = self._graded.case.suite.agent.provider
+        is_own_server = provider not in (*VENDORS, SCRIPTED) and not address.meant_for
+        self._count_other_request()
+        return self._named_route(provider if is_own_server else None, wire, address)
+
+    async def answer_side_path(self, wire: Wire, address: Address, data: bytes) -> Json:
+        assert address.side_path
+        request = side_request(self._judge_route(wire, address), address.side_path, data)
+        request.headers = address.headers
+        request.query = address.query
+        return decode((await self._graded.send([request], "judge")).body)
+
+    async def answer(self, wire: Wire, address: Address, data: bytes, has_hung_up: Callable[[], bool]) -> Json:
+        try:
+            incoming = Incoming.read(wire, address, data, self._earlier, self._trial.thread_id)
+            route = self._judge_route(wire, address)
+            request = incoming.to(route, self._graded.trial, provider_has_the_state=False)
+        except Invalid as error:
+            raise StudioError(f"the gateway refused a request of the scorer's: {error}") from None
+        answer = await self._graded.send([request], "judge")
+        is_translated = not answer.body or route.provider.spec.api != wire.api
+        body = self._write_reply(incoming, answer.reply) if is_translated else decode(answer.body)
+        self._earlier |= wire.remember(incoming.history, body)
+        return body
 
 
 def _model_name(model: Json, project: Project) -> str:
@@ -48,7 +90,7 @@ async def _overdue(run: NodeRun, suite: Suite, target: Export) -> StudioError:
 
 
 async def _use_in_time(
-    run: NodeRun, suite: Suite, connection: ScorerConnection | None, operation: str, target: Export, *args: Json
+    run: NodeRun, suite: Suite, connection: _ScorerConnection | None, operation: str, target: Export, *args: Json
 ) -> Json:
     """Waiting for a model does not count."""
     seconds = suite.project.spec.python_timeout
@@ -77,7 +119,7 @@ async def use_export(
     target: Export,
     *args: Json,
     log: Callable[[str], None],
-    connection: ScorerConnection | None = None,
+    connection: _ScorerConnection | None = None,
 ) -> Json:
     """`reader` depends on the files that it reads. Only with a `connection` can it call a model."""
     readings = Readings(reader)
@@ -108,7 +150,7 @@ async def score_with_models(
     case = conversation.case
     token = new_token()
     variables = conversation_variables(case, trial.thread_id, await gateway.address(), token)
-    connection = ScorerConnection(conversation, trial, variables)
+    connection = _ScorerConnection(conversation, trial, variables)
     reader = Dependent.fixture(case.file)
     with gateway.admit(token, connection):
         return await use_export(

@@ -13,9 +13,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from studio.agents.agent_pool import MustStartAgain
 from studio.agents.child import AgentRaised, Child, Exited, drop
-from studio.agents.observing import NODE_CODE, Journal, Observer, Readings
-from studio.agents.processes import agent_environment
-from studio.agents.spares import package_stamps
+from studio.agents.observing import NODE_CODE, JournalReader, Observer, Readings, package_stamps
+from studio.agents.processes.variables import agent_environment
 from studio.domain.problems import Problem, StudioError
 from studio.domain.suite import Suite
 from studio.domain.values import Json, dumps
@@ -55,7 +54,7 @@ def _zone_of(now: str) -> str:
 class NodeRun:
     """One use of the project's code: a conversation, a score or a look at a schema."""
 
-    def __init__(self, host: "_Host", suite: Suite, journal: Journal) -> None:
+    def __init__(self, host: "_NodeHost", suite: Suite, journal: JournalReader) -> None:
         self.number = next(host.numbers)
         self.journal = journal
         self.log: Callable[[str], None] = drop
@@ -107,8 +106,8 @@ class NodeRun:
         return StudioError(message)
 
 
-class _Host:
-    def __init__(self, child: Child, journal: Journal) -> None:
+class _NodeHost:
+    def __init__(self, child: Child, journal: JournalReader) -> None:
         self.numbers = itertools.count(1)
         self.runs: dict[int, NodeRun] = {}
         self.runs_begun = 0
@@ -206,7 +205,7 @@ class NodeHosts:
 
     def __init__(self, observer: Observer) -> None:
         self.observer = observer
-        self._hosts: dict[str, _Host] = {}
+        self._hosts: dict[str, _NodeHost] = {}
         """The one that was used last comes last."""
         self._apart: set[Readings] = set()
         """Code that has taken a shared process down with it. Each of its runs gets a process of its own."""
@@ -217,7 +216,7 @@ class NodeHosts:
         """No host that is running will be used again."""
         self._installs += 1
 
-    async def _start(self, suite: Suite, environment: dict[str, str]) -> _Host:
+    async def _start(self, suite: Suite, environment: dict[str, str]) -> _NodeHost:
         root = suite.project.root
         for folder in (Path(root), *Path(root).parents):
             for record in _RECORDS_OF_INSTALLS:
@@ -228,9 +227,9 @@ class NodeHosts:
         except OSError as error:
             journal.close()
             raise StudioError(f"cannot start `node`: {error.strerror}. Install Node 22 or later") from None
-        return _Host(child, journal)
+        return _NodeHost(child, journal)
 
-    async def _shared_host(self, suite: Suite, environment: dict[str, str]) -> _Host:
+    async def _shared_host(self, suite: Suite, environment: dict[str, str]) -> _NodeHost:
         key = dumps([suite.project.root, environment, package_stamps(suite.project.root), self._installs])
         async with self._starting:
             host = self._hosts.pop(key, None)

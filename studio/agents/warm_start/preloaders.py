@@ -1,23 +1,115 @@
 """Workers: library templates that do not fork. Each serves a conversation itself, and then goes back to how it was."""
 
 import asyncio
+import itertools
 import os
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from studio.agents.child import Exited
-from studio.agents.host_processes import HostProcess
-from studio.agents.observing import Journal, Readings
-from studio.agents.templates import Template
+from studio.agents.child import Exited, drop
+from studio.agents.observing import JournalReader, Observer, Readings
+from studio.agents.processes.host_process import HostProcess, fork_process
 
 CORES = max(2, os.cpu_count() or 1)
 _MOST = 4 * CORES
 """The cores can hardly keep up with more, and each costs an import."""
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_GO_BACK = 5
+
+
+class Preloader:
+    def __init__(self, process: HostProcess, observer: Observer) -> None:
+        self.can_fork = False
+        """As of the last `is_current`."""
+        self.has_been_lent = False
+        self._process = process
+        self._observer = observer
+        self._imported: set[str] = set()
+        self._questions = itertools.count()
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.child.is_running
+
+    def load(self, libraries: dict[str, str]) -> bool:
+        """Has it import those that it lacks, in the background. False if it lacks none."""
+        if new := {name: reason for name, reason in libraries.items() if name not in self._imported}:
+            self._imported.update(new)
+            self._process.child.send({"operation": "load", "libraries": new})
+        return bool(new)
+
+    async def is_current(self) -> bool:
+        """Whether all that it has read is unchanged. It waits for imports, and raises Exited if they failed."""
+        key = f"state{next(self._questions)}"  # The answer to a cancelled question may still be on its way.
+        self._process.child.send({"operation": "state", "key": key})
+        self.can_fork = (await self._process.child.receive(lambda keys: key in keys))[key]
+        assert self._process.journal
+        return self._process.journal.is_current()
+
+    async def fork(self, readings: Readings) -> HostProcess:
+        assert self._process.journal
+        journal = self._observer.new_journal(readings, self._process.journal.command)
+        try:
+            return await fork_process(self._process, journal)
+        except BaseException:
+            journal.close()
+            raise
+
+    def take_checkpoint(self) -> None:
+        """Has a worker note ahead of its first conversation what it will go back to."""
+        self._process.child.send({"operation": "checkpoint"})
+
+    def lend(self, readings: Readings) -> HostProcess:
+        """A worker is a host until it is told to `go_back`."""
+        assert self._process.journal
+        journal = self._observer.new_journal(readings, self._process.journal.command)
+        self.has_been_lent = True
+        self._process.child.send({"operation": "host", "journal": journal.path})
+        return replace(self._process, journal=journal)
+
+    async def go_back(self) -> None:
+        """Raises Exited if the conversation has left something behind."""
+        self._process.child.send({"operation": "goBack"})
+        await self.is_current()
+
+    @asynccontextmanager
+    async def stopped_on_failure(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except BaseException:
+            await self.stop()
+            raise
+
+    async def stop(self) -> None:
+        await self._process.stop()
+
+
+async def take_snapshot(host: HostProcess, observer: Observer) -> Preloader | None:
+    """Makes a template of a host that has imported the agent's code and run none of it. A fork takes the host's place.
+
+    None if its import has left something that forks cannot share.
+    """
+    journal = host.journal
+    assert journal
+    journal.catch_up()
+    if journal.written or journal.has_unseen_inputs:
+        return None
+    with ExitStack() as unless_kept:
+        own_journal = unless_kept.enter_context(closing(observer.new_journal(journal.readings, journal.command)))
+        host.child.send({"operation": "snapshot", "journal": own_journal.path})
+        if not (await host.child.receive(lambda keys: "isFit" in keys))["isFit"]:
+            return None
+        snapshot = replace(host, journal=own_journal)
+        fork = await fork_process(snapshot, journal)
+        unless_kept.pop_all()
+    fork.child.log = snapshot.child.log
+    snapshot.child.log = drop
+    host.child = fork.child
+    host.channel = fork.channel
+    return Preloader(snapshot, observer)
 
 
 @dataclass(kw_only=True)
@@ -27,7 +119,7 @@ class Loan(HostProcess):
     is_used: bool
     """It has served before."""
     give_back: Callable[[], Awaitable[None]]
-    worker: Template
+    worker: Preloader
 
     async def stop(self) -> None:
         await super().stop()
@@ -37,7 +129,7 @@ class Loan(HostProcess):
 class Workers:
     """Those of one agent that have no conversation. They all hold the same libraries."""
 
-    def __init__(self, start: Callable[[], Awaitable[Template]], libraries: dict[str, str]) -> None:
+    def __init__(self, start: Callable[[], Awaitable[Preloader]], libraries: dict[str, str]) -> None:
         """`libraries` grows as conversations show what they import."""
         self.are_unfit = False
         """One could not import the libraries."""
@@ -45,11 +137,11 @@ class Workers:
         """A file that the libraries read has changed."""
         self._start = start
         self._libraries = libraries
-        self._ready: list[Template] = []
+        self._ready: list[Preloader] = []
         self._preparing: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
         self._is_closed = False
-        self._lent: list[Template] = []
+        self._lent: list[Preloader] = []
 
     def __len__(self) -> int:
         return len(self._ready) + len(self._preparing)
@@ -72,7 +164,7 @@ class Workers:
         except Exception:
             self.are_unfit = True  # A new process will show why.
 
-    async def _go_back(self, worker: Template) -> None:
+    async def _go_back(self, worker: Preloader) -> None:
         with suppress(Exited, TimeoutError):
             async with worker.stopped_on_failure(), asyncio.timeout(_SECONDS_TO_GO_BACK):
                 await worker.go_back()
@@ -81,7 +173,7 @@ class Workers:
     def add(self) -> None:
         self._prepare(self._import())
 
-    async def _take_back(self, worker: Template, journal: Journal) -> None:
+    async def _take_back(self, worker: Preloader, journal: JournalReader) -> None:
         self._lent = [other for other in self._lent if other is not worker]
         journal.catch_up()
         journal.close()
@@ -95,7 +187,7 @@ class Workers:
         self._lent = [worker for worker in self._lent if worker.is_running]
         return len(self) + len(self._lent) >= _MOST
 
-    async def _take(self, computing: Callable[[], int]) -> Template | None:
+    async def _take(self, computing: Callable[[], int]) -> Preloader | None:
         """The first that is ready. `computing` counts the conversations that do not wait for their model.
 
         An import costs as much as dozens of conversations, so a worker is added only where a core is idle.

@@ -1,13 +1,16 @@
-"""A host, as the studio sees it: one process that runs users' Python, one call at a time."""
+"""Hosts of users' Python, and pools of them. Each runs one call at a time, so that any can be killed alone."""
 
 import asyncio
 import time
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Generic, TypeVar
 
-from studio.agents.child import AgentRaised, Child, Exited
-from studio.agents.host_processes import HostProcess
+from studio.agents.child import AgentRaised, Child, Exited, drop
+from studio.agents.processes.host_process import HostProcess
 from studio.domain.problems import Problem, StudioError
-from studio.domain.suite import PythonName
+from studio.domain.suite import PythonName, Suite
 from studio.domain.values import Json
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent, FileTracker
@@ -46,7 +49,7 @@ class ImportRecord:
             self._files.record(path, reader, digest)
 
 
-class Host:
+class PythonHost:
     def __init__(self, process: HostProcess, imports: ImportRecord, now: str | None = None) -> None:
         self.process = process
         self.now = now
@@ -136,3 +139,103 @@ class Host:
         if self._module not in self._imports.imported:
             self._imports.hung[self._module] = error.problems[0]
         return error
+
+
+_GROW_AFTER_SECONDS = 0.25
+HostT = TypeVar("HostT", bound=PythonHost)
+
+
+class Pool(ABC, Generic[HostT]):
+    """Hosts of one suite."""
+
+    def __init__(self, suite: Suite, imports: ImportRecord, of_its_kind: "Iterable[Pool[Any]]") -> None:
+        """`of_its_kind` is a live view of the pools of all suites that share `concurrency`, itself included."""
+        self._suite = suite
+        self._concurrency = suite.project.spec.concurrency
+        self._room = self._concurrency
+        self._imports = imports
+        self._of_its_kind = of_its_kind
+        self._hosts: set[HostT] = set()
+        self._idle: list[HostT] = []
+        self._starting = False
+        self._changed = asyncio.Event()
+
+    @abstractmethod
+    def _wants_another(self, now: str | None, has_waited: bool) -> bool:
+        """Whether to start a host, where there is room for one and none is idle."""
+
+    @abstractmethod
+    async def _new_host(self, now: str | None) -> HostT: ...
+
+    def _may_start(self, now: str | None, has_waited: bool) -> bool:
+        is_full = len(self._hosts) >= self._concurrency and not self._idle
+        return not self._starting and not is_full and self._wants_another(now, has_waited)
+
+    async def _take(self, now: str | None) -> HostT:
+        has_waited = False
+        while True:
+            for host in reversed(self._idle):
+                if host.now == now:
+                    self._idle.remove(host)
+                    return host
+            if self._may_start(now, has_waited):
+                return await self._start(now)
+            self._changed.clear()
+            try:
+                async with asyncio.timeout(_GROW_AFTER_SECONDS):
+                    await self._changed.wait()
+            except TimeoutError:
+                has_waited = True
+
+    async def _make_room(self) -> None:
+        """Ends the longest idle hosts of any suite, down to the room that there is.
+
+        It never waits for a busy one, whose conversation may need the new host before it can end.
+        """
+        while sum(len(pool._hosts) + pool._starting for pool in self._of_its_kind) > self._room:
+            with_idle = [pool for pool in self._of_its_kind if pool._idle]
+            if not with_idle:
+                return
+            oldest = min(with_idle, key=lambda pool: pool._idle[0].last_used)
+            await oldest._discard(oldest._idle[0])
+
+    async def _start(self, now: str | None) -> HostT:
+        self._starting = True
+        try:
+            await self._make_room()
+            host = await self._new_host(now)
+        finally:
+            self._starting = False
+            self._changed.set()
+        self._hosts.add(host)
+        return host
+
+    async def _discard(self, host: HostT) -> None:
+        self._hosts.discard(host)
+        if host in self._idle:
+            self._idle.remove(host)
+        await host.end()
+
+    @asynccontextmanager
+    async def lease(self, log: Callable[[str], None], now: str | None = None) -> AsyncIterator[HostT]:
+        host = await self._take(now)
+        host.child.log = log
+        try:
+            yield host
+        finally:
+            host.child.log = drop
+            self._changed.set()
+            if host.is_busy or host.is_spoiled or self._imports.is_outdated or not host.child.is_running:
+                await self._discard(host)
+            else:
+                host.last_used = time.monotonic()
+                self._idle.append(host)
+
+    def try_imports_again(self) -> None:
+        self._imports.hung.clear()
+
+    async def retire(self) -> None:
+        self._imports.is_outdated = True
+        idle = self._idle
+        self._idle = []
+        await asyncio.gather(*map(self._discard, idle))

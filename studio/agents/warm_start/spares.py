@@ -1,6 +1,5 @@
 """Node `command` processes that are started before a save needs them. Each still serves one conversation."""
 
-import os
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -9,9 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from studio.agents.child import Child
-from studio.agents.observing import Journal, Readings
+from studio.agents.observing import JournalReader, Readings, package_stamps
 from studio.domain.suite import Suite
-from studio.inside.files import stamp_of
 from studio.loading.files import Dependent
 
 if TYPE_CHECKING:
@@ -22,12 +20,6 @@ _SECONDS_TO_GO_STALE = 15 * 60
 """It may have read the clock as it started."""
 
 
-def package_stamps(root: str) -> list[str]:
-    """Every package manager changes `node_modules` itself when it installs."""
-    folders = [Path(root), *Path(root).parents]
-    return [stamp_of(os.path.join(folder, "node_modules", "")) for folder in folders]
-
-
 @dataclass
 class Launched:
     """A command's process, which has yet to be given a conversation."""
@@ -35,7 +27,7 @@ class Launched:
     suite: Suite
     environment: dict[str, str]
     packages: list[str]
-    journal: Journal
+    journal: JournalReader
     declared: "Declaration"
     child: Child
     log: list[str]

@@ -12,12 +12,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from studio.agents import host_processes
 from studio.agents.child import Exited
-from studio.agents.host_processes import HostProcess, start_agent_process
 from studio.agents.observing import Observer, Readings
-from studio.agents.templates import Template, take_snapshot
-from studio.agents.workers import Loan, Workers
+from studio.agents.processes import host_process
+from studio.agents.processes.host_process import HostProcess, start_agent_process
+from studio.agents.warm_start.preloaders import Loan, Preloader, Workers, take_snapshot
 from studio.loading.files import Dependent
 
 _MOST_AT_REST = 4
@@ -37,7 +36,7 @@ class AgentCode:
     """False once it has done something that should have come before a library's import."""
     may_warm_snapshot: bool = True
     """The same, for the libraries that its factory and its turns import."""
-    may_snapshot: bool = field(default_factory=lambda: host_processes.CAN_FORK)
+    may_snapshot: bool = field(default_factory=lambda: host_process.CAN_FORK)
     """False once its import has left something that forks cannot share."""
     may_reuse_workers: bool = True
     """False once it has failed to start in a worker that had served before."""
@@ -59,10 +58,10 @@ class Starter:
         self._environment: dict[str, str] = {}
         self._libraries: dict[str, str] = {}
         """Why each was imported, in the order of their first import."""
-        self._library_template: Template | None = None
-        self._can_fork_libraries = host_processes.CAN_FORK
+        self._library_template: Preloader | None = None
+        self._can_fork_libraries = host_process.CAN_FORK
         self._workers = self._new_workers()
-        self._snapshot: Template | None = None
+        self._snapshot: Preloader | None = None
         self._lock = asyncio.Lock()
 
     @property
@@ -109,7 +108,7 @@ class Starter:
 
     async def _forget_libraries(self) -> None:
         self._libraries = {}
-        self._can_fork_libraries = host_processes.CAN_FORK
+        self._can_fork_libraries = host_process.CAN_FORK
         await self._stop_workers()
         await self._stop_library_template()
 
@@ -124,11 +123,11 @@ class Starter:
         self._environment = environment
         self._code = code
 
-    async def _new_template(self, role: Literal["template", "worker"]) -> Template:
+    async def _new_template(self, role: Literal["template", "worker"]) -> Preloader:
         code = self._code
         assert code
         process = await start_agent_process(role, self._observer, code.readings, code.new_environment())
-        return Template(process, self._observer)
+        return Preloader(process, self._observer)
 
     def _new_workers(self) -> Workers:
         return Workers(partial(self._new_template, "worker"), self._libraries)

@@ -10,7 +10,7 @@ from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway, new_token
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation
-from studio.agents.processes import AgentProcess, agent_environment, conversation_variables
+from studio.agents.processes.variables import AgentProcess, agent_environment, conversation_variables
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
 from studio.domain.values import Json
@@ -20,7 +20,7 @@ from studio.models.live import load_transport_ahead
 _SECONDS_OF_A_SLOW_IMPORT = 0.3
 
 
-class _Factory:
+class _PythonAgent:
     def __init__(
         self, pool: AgentPool, host: AgentHost, connection: AgentConnection, environment: dict[str, str]
     ) -> None:
@@ -114,7 +114,7 @@ async def run_factory(
                 _admit_host(gateway, host, connection),
             ):
                 environment = conversation_variables(case, trial.thread_id, address, token)
-                async with aclosing(_Factory(pool, host, connection, environment)) as factory:
+                async with aclosing(_PythonAgent(pool, host, connection, environment)) as factory:
                     yield factory
         finally:
             if observation.refused_hosts:

@@ -1,4 +1,4 @@
-"""What the processes of a `command` and of a `factory` have in common."""
+"""The variables that lead an agent's process to the gateway, and hold no real key."""
 
 from typing import Protocol
 
