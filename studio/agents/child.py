@@ -115,7 +115,7 @@ class AgentRaised(StudioError):
 
 
 class _Process(Protocol):
-    """An asyncio process, or a fork of a template."""
+    """An asyncio process, or a fork of a preloader."""
 
     @property
     def pid(self) -> int: ...

@@ -3,20 +3,20 @@
 import os
 import re
 from collections.abc import AsyncIterator, Iterable
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from urllib.parse import unquote
 
 from studio.agents.child import AgentRaised, Child, Exited
 from studio.agents.connection import AgentConnection
-from studio.agents.gateway import Gateway, new_token
+from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
-from studio.agents.observing import Observation, Readings, package_stamps
-from studio.agents.processes.variables import AgentProcess, agent_environment, conversation_variables
+from studio.agents.observing import Observation, Observer, Readings, package_stamps
+from studio.agents.processes.variables import agent_environment, conversation_variables, new_token
 from studio.agents.warm_start.spares import Launched
 from studio.domain.case import Case
 from studio.domain.problems import Problem, StudioError
-from studio.domain.results import Trial, new_thread_id
+from studio.domain.results import Trial
 from studio.domain.suite import Suite
 from studio.domain.text import clip
 from studio.domain.values import Json, as_text
@@ -111,11 +111,11 @@ class _CommandAgent:
 
 
 class _Launcher:
-    def __init__(self, case: Case, gateway: Gateway, address: str, hosting: Hosting, readings: Readings) -> None:
+    def __init__(self, case: Case, gateway: Gateway, address: str, observer: Observer, readings: Readings) -> None:
         self._case = case
         self._gateway = gateway
         self._address = address
-        self._hosting = hosting
+        self._observer = observer
         self._readings = readings
 
     def _environment(self, thread_id: str, token: str) -> dict[str, str]:
@@ -127,7 +127,7 @@ class _Launcher:
         suite = self._case.suite
         root = self._case.file.root
         command = suite.agent.command or []
-        observer = self._hosting.observer
+        observer = self._observer
         token = new_token()
         environment = self._environment(thread_id, token)
         packages = package_stamps(root)
@@ -142,47 +142,34 @@ class _Launcher:
             child.log = log.append
             return Launched(suite, environment, packages, journal, declared, child, log, stack.pop_all())
 
-    async def take_spare(self) -> Launched | None:
-        """One that was started with all that this fixture would give it."""
-        spare = await self._hosting.spares.take(self._case.suite, self._readings)
-        if spare is None:
-            return None
+    def fits(self, spare: Launched) -> bool:
+        """Whether it was started with all that this fixture would give it."""
         given = spare.environment
-        if given == self._environment(given["STUDIO_THREAD_ID"], given["OPENAI_API_KEY"]):
-            return spare
-        await spare.stop()
-        return None
-
-    async def prepare_for_a_save(self) -> None:
-        spares = self._hosting.spares
-        if self._hosting.starters.is_watching and spares.wants(self._case.suite, self._readings):
-            with suppress(StudioError):
-                await spares.keep(await self.launch(new_thread_id()))
+        return given == self._environment(given["STUDIO_THREAD_ID"], given["OPENAI_API_KEY"])
 
 
 @asynccontextmanager
 async def run_command(
     connection: AgentConnection, trial: Trial, gateway: Gateway, hosting: Hosting, observation: Observation
-) -> AsyncIterator[AgentProcess]:
+) -> AsyncIterator[_CommandAgent]:
     conversation = connection.conversation
-    owner = observation.readings.dependent
-    launcher = _Launcher(conversation.case, gateway, await gateway.address(), hosting, observation.readings)
-    launched = await launcher.take_spare() or await launcher.launch(trial.thread_id)
-    trial.thread_id = launched.environment["STUDIO_THREAD_ID"]
-    trial.resource_id = launched.environment["STUDIO_RESOURCE_ID"]
-    connection.calls.declared.add(launched.declared)
-    connection.calls.on_real_tools = launched.journal.mark_real_tools
-    launched.child.log = conversation.log
-    for line in launched.log:
-        conversation.log(line)
-    token = launched.environment["OPENAI_API_KEY"]
-    grace = 0.0
-    hosting.spares.running[owner] += 1
-    with launched.closing, hosting.observer.conversing(launched.journal, observation), gateway.admit(token, connection):
-        try:
-            yield _CommandAgent(launched.child, conversation.case.suite)
-            grace = _SECONDS_TO_LEAVE
-        finally:
-            hosting.spares.running[owner] -= 1
-            await launched.child.stop(grace)
-    await launcher.prepare_for_a_save()
+    suite = conversation.case.suite
+    observer = hosting.observer
+    readings = observation.readings
+    launcher = _Launcher(conversation.case, gateway, await gateway.address(), observer, readings)
+    async with hosting.spares.process(suite, readings, trial.thread_id, launcher.launch, launcher.fits) as launched:
+        trial.thread_id = launched.environment["STUDIO_THREAD_ID"]
+        trial.resource_id = launched.environment["STUDIO_RESOURCE_ID"]
+        connection.calls.declared.add(launched.declared)
+        connection.calls.on_real_tools = launched.journal.mark_real_tools
+        launched.child.log = conversation.log
+        for line in launched.log:
+            conversation.log(line)
+        token = launched.environment["OPENAI_API_KEY"]
+        grace = 0.0
+        with launched.closing, observer.conversing(launched.journal, observation), gateway.admit(token, connection):
+            try:
+                yield _CommandAgent(launched.child, suite)
+                grace = _SECONDS_TO_LEAVE
+            finally:
+                await launched.child.stop(grace)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import secrets
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -72,10 +71,6 @@ def _sender_among(pids: Collection[int], peer: tuple[str, int], gateway_port: in
             return pid
     socket = _socket_at(host, port, gateway_port)
     return next((pid for pid in pids if socket and _holds(pid, socket)), 0)
-
-
-def new_token() -> str:
-    return f"studio-{secrets.token_hex(24)}"
 
 
 def _json(body: Json, status: int = 200) -> web.Response:
@@ -158,7 +153,7 @@ class Gateway:
 
     @contextmanager
     def admit_fork(self, token: str, pid: Callable[[], int], connection: AgentConnection) -> Iterator[None]:
-        """As `admit`, for a token that other forks may hold too. The id changes if the host leaves a snapshot."""
+        """As `admit`, for a token that other forks may hold too. The id changes if a fork takes over."""
         forks = self._forks.setdefault(token, {})
         forks[connection] = pid
         try:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from studio.agents.agent_pool import AgentPool
 from studio.agents.child import drop
 from studio.agents.observing import Observer
+from studio.agents.python.agents import AgentPool
 from studio.agents.python.hosts import ImportRecord, Pool, PythonHost
 from studio.agents.python.shared import SharedJournal, SharedPool
-from studio.agents.warm_start.sources import Starters
+from studio.agents.warm_start.sources import WarmStart
 from studio.agents.warm_start.spares import Spares
 from studio.domain.suite import CodeName, Export, PythonName, Suite
 from studio.domain.values import Json
@@ -26,8 +26,8 @@ class Hosting:
 
     def __init__(self, files: FileTracker, offline: bool = False) -> None:
         self.observer = Observer(files, offline)
-        self.starters = Starters(self.observer)
         self.spares = Spares()
+        self._warm_start = WarmStart(self.observer)
         self._node: NodeHosts | None = None
         self._files = files
         self._agent_pools: dict[Dependent, AgentPool] = {}
@@ -43,13 +43,13 @@ class Hosting:
         self._node = self._node or NodeHosts(self.observer)
         return self._node
 
-    def agent_pool(self, suite: Suite, new_environment: Callable[[], dict[str, str]]) -> AgentPool:
+    def agent_pool(self, suite: Suite, gateway_address: str) -> AgentPool:
         """An agent's processes are apart from the others, since they must not hold providers' keys."""
         pools = self._agent_pools
         owner = Dependent.of_suite("agentCode", suite)
         if owner not in pools:
             imports = ImportRecord(self._files, owner)
-            pools[owner] = AgentPool(suite, imports, pools.values(), self.starters, new_environment)
+            pools[owner] = AgentPool(suite, imports, pools.values(), self._warm_start, self.observer, gateway_address)
         return pools[owner]
 
     def _shared_pool(self, pools: dict[Dependent, SharedPool], suite: Suite, module: str | None) -> SharedPool:
@@ -94,14 +94,15 @@ class Hosting:
         task.add_done_callback(self._retiring.discard)
 
     def start_watching(self) -> None:
-        self.starters.is_watching = True
+        self._warm_start.is_watching = True
+        self.spares.is_watching = True
         self.observer.packages.start_watching()
 
     def take_package_changes(self) -> bool:
         """Whether an installed module has changed. The caller must then have every project forgotten."""
         if not self.observer.packages.take_change():
             return False
-        self.starters.note_new_packages()
+        self._warm_start.note_new_packages()
         if self._node:
             self._node.note_new_packages()
         return True
@@ -123,7 +124,7 @@ class Hosting:
         for owner in [owner for pools in self._all_pools() for owner in pools]:
             self.forget(owner)
         await asyncio.gather(*self._retiring)
-        await self.starters.close()
+        await self._warm_start.close()
         await self.spares.close()
         if self._node:
             await self._node.close()

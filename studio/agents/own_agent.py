@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Protocol
 
 from studio.agents.agent_pool import MustStartAgain
 from studio.agents.child import AgentRaised
@@ -11,19 +12,33 @@ from studio.agents.connection import AgentConnection
 from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation
-from studio.agents.processes.variables import AgentProcess
-from studio.agents.python.agents import run_factory
+from studio.agents.python.agents import run_python_agent
 from studio.checks.raises import expects_exception
 from studio.domain.messages import Message
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import Trial
 from studio.domain.suite import Tool
+from studio.domain.values import Json
 from studio.engine.conversation import Conversation
 from studio.engine.turn_loop import Agent
 
 
+class _AgentProcess(Protocol):
+    @property
+    def is_running(self) -> bool: ...
+
+    async def say(self, text: str, files: list[Json]) -> str | None:
+        """The agent's output for one input, or None if it has stopped at a request for approval.
+
+        Raises StudioError, or AgentRaised if the agent's own code did.
+        """
+
+    async def overdue(self, message: str) -> StudioError:
+        """The error for an agent that has taken too long, at the place where it is stuck if that is known."""
+
+
 class _OwnAgent:
-    def __init__(self, process: AgentProcess, connection: AgentConnection) -> None:
+    def __init__(self, process: _AgentProcess, connection: AgentConnection) -> None:
         self.has_raised = False
         self.is_waiting = False
         """The latest turn ended at a request for approval."""
@@ -111,9 +126,10 @@ async def own_agent(
     """Starts the agent's code for one conversation, and ends it afterwards."""
     suite = conversation.case.suite
     connection = connection or AgentConnection(conversation, trial)
-    running: AbstractAsyncContextManager[AgentProcess]
+    running: AbstractAsyncContextManager[_AgentProcess]
     if suite.factory:
-        running = run_factory(connection, trial, gateway, hosting, observation)
+        pool = hosting.agent_pool(suite, await gateway.address())
+        running = run_python_agent(connection, trial, gateway, pool, observation)
     elif suite.export:
         from studio.agents.node.targets import run_target
 

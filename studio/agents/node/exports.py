@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from studio.agents.agent_pool import MustStartAgain
 from studio.agents.connection import AgentConnection, provider_at
-from studio.agents.gateway import Gateway, new_token
+from studio.agents.gateway import Gateway
 from studio.agents.incoming import Incoming
 from studio.agents.node.hosts import NO_GATEWAY, NodeHosts, NodeRun
 from studio.agents.observing import Readings
-from studio.agents.processes.variables import conversation_variables
+from studio.agents.processes.variables import conversation_variables, new_token
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import Invalid, Problem, StudioError
 from studio.domain.project import Project

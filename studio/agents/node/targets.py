@@ -8,10 +8,10 @@ import msgspec
 
 from studio.agents.calls import Declaration
 from studio.agents.connection import AgentConnection
-from studio.agents.gateway import Gateway, new_token
+from studio.agents.gateway import Gateway
 from studio.agents.node.hosts import NodeHosts, NodeRun
 from studio.agents.observing import Observation
-from studio.agents.processes.variables import conversation_variables
+from studio.agents.processes.variables import conversation_variables, new_token
 from studio.domain.case import Case
 from studio.domain.mocks import with_files
 from studio.domain.problems import Invalid, Problem, SourceError, StudioError

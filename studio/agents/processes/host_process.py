@@ -91,13 +91,12 @@ class HostProcess:
     child: Child
     environment: dict[str, str]
     """What it started with. A fork has its parent's, and so its parent's token."""
-    journal: JournalReader | None = None
+    journal: JournalReader
     channel: socket.socket | None = None
     """Takes descriptors to it, for a fork."""
 
     async def stop(self) -> None:
-        if self.journal:
-            self.journal.close()
+        self.journal.close()
         if self.channel:
             self.channel.close()
         await self.child.stop()
@@ -120,7 +119,7 @@ async def start_shared_process(project: Project, journal: JournalReader, variabl
 
 
 async def start_agent_process(
-    role: Literal["agent", "template", "worker"], observer: Observer, readings: Readings, environment: dict[str, str]
+    role: Literal["agent", "forking", "reused"], observer: Observer, readings: Readings, environment: dict[str, str]
 ) -> HostProcess:
     root = readings.dependent.root
     command = [environment["STUDIO_PYTHON"], _HOST, root, role]
@@ -130,7 +129,7 @@ async def start_agent_process(
     inherited = []
     with ExitStack() as on_failure, ExitStack() as sent:
         on_failure.callback(journal.close)
-        if CAN_FORK and role != "worker":
+        if CAN_FORK and role != "reused":
             channel, far_end = socket.socketpair()
             on_failure.enter_context(channel)
             inherited.append(sent.enter_context(far_end).fileno())
@@ -140,9 +139,9 @@ async def start_agent_process(
     return HostProcess(child, environment, journal, channel)
 
 
-async def fork_process(template: HostProcess, journal: JournalReader) -> HostProcess:
+async def fork_process(parent: HostProcess, journal: JournalReader) -> HostProcess:
     """Raises Exited or ConnectionError."""
-    assert template.channel
-    fork = _ForkedProcess(template.channel, journal.path)
-    template.child.send({"operation": "fork"})
-    return HostProcess(Child(await fork.started()), template.environment, journal, fork.channel)
+    assert parent.channel
+    fork = _ForkedProcess(parent.channel, journal.path)
+    parent.child.send({"operation": "fork"})
+    return HostProcess(Child(await fork.started()), parent.environment, journal, fork.channel)

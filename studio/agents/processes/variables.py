@@ -1,28 +1,17 @@
 """The variables that lead an agent's process to the gateway, and hold no real key."""
 
-from typing import Protocol
+import secrets
 
 from studio.agents.backstop import QUIET_VARIABLES, RULES, rules_for
 from studio.domain.case import Case
-from studio.domain.problems import StudioError
 from studio.domain.suite import Suite
-from studio.domain.values import Json, dumps
+from studio.domain.values import dumps
 from studio.domain.vendors import VENDORS
 from studio.wire.registry import WIRES
 
 
-class AgentProcess(Protocol):
-    @property
-    def is_running(self) -> bool: ...
-
-    async def say(self, text: str, files: list[Json]) -> str | None:
-        """The agent's output for one input, or None if it has stopped at a request for approval.
-
-        Raises StudioError, or AgentRaised if the agent's own code did.
-        """
-
-    async def overdue(self, message: str) -> StudioError:
-        """The error for an agent that has taken too long, at the place where it is stuck if that is known."""
+def new_token() -> str:
+    return f"studio-{secrets.token_hex(24)}"
 
 
 def _gateway_variables(address: str, token: str) -> dict[str, str]:

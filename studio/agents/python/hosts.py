@@ -77,7 +77,7 @@ class PythonHost:
         path, line = self._place
         return StudioError(Problem(message, relative(path, self._imports.owner.root), line))
 
-    def _take_note(self, message: dict[str, Json]) -> None:
+    async def _take_note(self, operation: str, message: dict[str, Json]) -> None:
         if "log" in message:
             self.child.log(message["log"])
         elif "imported" in message:
@@ -90,7 +90,7 @@ class PythonHost:
         self.child.send(request)
         while True:
             message = await self.child.receive(lambda keys: keys & _KEYS)
-            self._take_note(message)
+            await self._take_note(request["operation"], message)
             if "files" in message or "contradicted" in message:
                 return message
 

@@ -1,4 +1,7 @@
-"""Workers: library templates that do not fork. Each serves a conversation itself, and then goes back to how it was."""
+"""A preloader is a process that has done an agent's imports ahead of its conversations.
+
+It forks a host for each. Where it cannot, it is *lent*: it serves a conversation itself, and goes back to how it was.
+"""
 
 import asyncio
 import itertools
@@ -46,11 +49,9 @@ class Preloader:
         key = f"state{next(self._questions)}"  # The answer to a cancelled question may still be on its way.
         self._process.child.send({"operation": "state", "key": key})
         self.can_fork = (await self._process.child.receive(lambda keys: key in keys))[key]
-        assert self._process.journal
         return self._process.journal.is_current()
 
     async def fork(self, readings: Readings) -> HostProcess:
-        assert self._process.journal
         journal = self._observer.new_journal(readings, self._process.journal.command)
         try:
             return await fork_process(self._process, journal)
@@ -59,12 +60,11 @@ class Preloader:
             raise
 
     def take_checkpoint(self) -> None:
-        """Has a worker note ahead of its first conversation what it will go back to."""
+        """Has it note ahead of its first conversation what it will go back to."""
         self._process.child.send({"operation": "checkpoint"})
 
     def lend(self, readings: Readings) -> HostProcess:
-        """A worker is a host until it is told to `go_back`."""
-        assert self._process.journal
+        """It is a host until it is told to `go_back`."""
         journal = self._observer.new_journal(readings, self._process.journal.command)
         self.has_been_lent = True
         self._process.child.send({"operation": "host", "journal": journal.path})
@@ -87,47 +87,46 @@ class Preloader:
         await self._process.stop()
 
 
-async def take_snapshot(host: HostProcess, observer: Observer) -> Preloader | None:
-    """Makes a template of a host that has imported the agent's code and run none of it. A fork takes the host's place.
+async def split_off_preloader(host: HostProcess, observer: Observer) -> Preloader | None:
+    """Makes a preloader of a host that has imported the agent's code and run none of it. A fork takes the host's place.
 
     None if its import has left something that forks cannot share.
     """
     journal = host.journal
-    assert journal
     journal.catch_up()
     if journal.written or journal.has_unseen_inputs:
         return None
     with ExitStack() as unless_kept:
         own_journal = unless_kept.enter_context(closing(observer.new_journal(journal.readings, journal.command)))
-        host.child.send({"operation": "snapshot", "journal": own_journal.path})
+        host.child.send({"operation": "preload", "journal": own_journal.path})
         if not (await host.child.receive(lambda keys: "isFit" in keys))["isFit"]:
             return None
-        snapshot = replace(host, journal=own_journal)
-        fork = await fork_process(snapshot, journal)
+        preloader = replace(host, journal=own_journal)
+        fork = await fork_process(preloader, journal)
         unless_kept.pop_all()
-    fork.child.log = snapshot.child.log
-    snapshot.child.log = drop
+    fork.child.log = preloader.child.log
+    preloader.child.log = drop
     host.child = fork.child
     host.channel = fork.channel
-    return Preloader(snapshot, observer)
+    return Preloader(preloader, observer)
 
 
 @dataclass(kw_only=True)
-class Loan(HostProcess):
-    """A worker, while it is a host."""
+class LentProcess(HostProcess):
+    """A preloader, while it is a host."""
 
     is_used: bool
     """It has served before."""
     give_back: Callable[[], Awaitable[None]]
-    worker: Preloader
+    preloader: Preloader
 
     async def stop(self) -> None:
         await super().stop()
-        await self.worker.stop()
+        await self.preloader.stop()
 
 
-class Workers:
-    """Those of one agent that have no conversation. They all hold the same libraries."""
+class ReusedPreloaders:
+    """Those of one agent that serve its conversations in turn. They all hold the same libraries."""
 
     def __init__(self, start: Callable[[], Awaitable[Preloader]], libraries: dict[str, str]) -> None:
         """`libraries` grows as conversations show what they import."""
@@ -154,76 +153,75 @@ class Workers:
 
     async def _import(self) -> None:
         try:
-            worker = await self._start()
-            async with worker.stopped_on_failure():
-                while worker.load(self._libraries):
-                    await worker.is_current()
-                worker.take_checkpoint()
-                await worker.is_current()
-                self._ready.insert(0, worker)
+            preloader = await self._start()
+            async with preloader.stopped_on_failure():
+                while preloader.load(self._libraries):
+                    await preloader.is_current()
+                preloader.take_checkpoint()
+                await preloader.is_current()
+                self._ready.insert(0, preloader)
         except Exception:
             self.are_unfit = True  # A new process will show why.
 
-    async def _go_back(self, worker: Preloader) -> None:
+    async def _go_back(self, preloader: Preloader) -> None:
         with suppress(Exited, TimeoutError):
-            async with worker.stopped_on_failure(), asyncio.timeout(_SECONDS_TO_GO_BACK):
-                await worker.go_back()
-                self._ready.append(worker)
+            async with preloader.stopped_on_failure(), asyncio.timeout(_SECONDS_TO_GO_BACK):
+                await preloader.go_back()
+                self._ready.append(preloader)
 
     def add(self) -> None:
         self._prepare(self._import())
 
-    async def _take_back(self, worker: Preloader, journal: JournalReader) -> None:
-        self._lent = [other for other in self._lent if other is not worker]
+    async def _take_back(self, preloader: Preloader, journal: JournalReader) -> None:
+        self._lent = [other for other in self._lent if other is not preloader]
         journal.catch_up()
         journal.close()
         if self._is_closed or journal.has_spawned:
-            await worker.stop()
+            await preloader.stop()
         else:
-            self._prepare(self._go_back(worker))
+            self._prepare(self._go_back(preloader))
             await asyncio.sleep(0)  # A task that is cancelled before it has begun would not end the process.
 
-    def _are_enough(self) -> bool:
-        self._lent = [worker for worker in self._lent if worker.is_running]
-        return len(self) + len(self._lent) >= _MOST
+    def _has_room(self) -> bool:
+        self._lent = [preloader for preloader in self._lent if preloader.is_running]
+        return not self._is_closed and len(self) + len(self._lent) < _MOST
 
     async def _take(self, computing: Callable[[], int]) -> Preloader | None:
         """The first that is ready. `computing` counts the conversations that do not wait for their model.
 
-        An import costs as much as dozens of conversations, so a worker is added only where a core is idle.
+        An import costs as much as dozens of conversations, so one is added only where a core is idle.
         """
         while not (self._ready or self.are_unfit or self._is_closed):
-            if not self._preparing and not computing() and not self._are_enough():
+            if not self._preparing and not computing() and self._has_room():
                 self.add()
             self._changed.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SECONDS_BETWEEN_LOOKS):
                     await self._changed.wait()
-            if (
-                not self._ready
-                and not self._is_closed
-                and len(self._preparing) + computing() < CORES
-                and not self._are_enough()
-            ):
+            if not self._ready and len(self._preparing) + computing() < CORES and self._has_room():
                 self.add()
         return self._ready.pop() if self._ready else None
 
-    async def lend(self, readings: Readings, computing: Callable[[], int]) -> Loan | None:
-        while worker := await self._take(computing):
+    async def lend(self, readings: Readings, computing: Callable[[], int]) -> LentProcess | None:
+        while preloader := await self._take(computing):
             with suppress(Exited):
-                async with worker.stopped_on_failure():
-                    worker.load(self._libraries)
-                    self.are_outdated = not await worker.is_current()
+                async with preloader.stopped_on_failure():
+                    preloader.load(self._libraries)
+                    self.are_outdated = not await preloader.is_current()
                 if self.are_outdated:
-                    await worker.stop()
+                    await preloader.stop()
                     return None
-                is_used = worker.has_been_lent
-                host = worker.lend(readings)
-                self._lent.append(worker)
-                assert host.journal
-                give_back = partial(self._take_back, worker, host.journal)
-                return Loan(
-                    host.child, host.environment, host.journal, is_used=is_used, give_back=give_back, worker=worker
+                is_used = preloader.has_been_lent
+                host = preloader.lend(readings)
+                self._lent.append(preloader)
+                give_back = partial(self._take_back, preloader, host.journal)
+                return LentProcess(
+                    host.child,
+                    host.environment,
+                    host.journal,
+                    is_used=is_used,
+                    give_back=give_back,
+                    preloader=preloader,
                 )
         return None
 
@@ -233,7 +231,7 @@ class Workers:
         for task in tasks:
             task.cancel()
         surplus = [self._ready.pop(0) for _ in range(len(self._ready) - count)]
-        await asyncio.gather(*tasks, *(worker.stop() for worker in surplus), return_exceptions=True)
+        await asyncio.gather(*tasks, *(preloader.stop() for preloader in surplus), return_exceptions=True)
 
     async def close(self) -> None:
         self._is_closed = True

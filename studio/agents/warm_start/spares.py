@@ -2,13 +2,16 @@
 
 import time
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from studio.agents.child import Child
 from studio.agents.observing import JournalReader, Readings, package_stamps
+from studio.domain.problems import StudioError
+from studio.domain.results import new_thread_id
 from studio.domain.suite import Suite
 from studio.loading.files import Dependent
 
@@ -55,33 +58,55 @@ class Spares:
     """At most one for each suite, made for the fixture that ran last."""
 
     def __init__(self) -> None:
-        self.running: Counter[Dependent] = Counter()
+        self.is_watching = False
+        self._running: Counter[Dependent] = Counter()
         """The conversations of each agent."""
         self._spares: dict[Dependent, Launched] = {}
         self._unfit: dict[Dependent, Readings] = {}
         """The version of each agent's code whose spare acted."""
 
-    def wants(self, suite: Suite, readings: Readings) -> bool:
+    @asynccontextmanager
+    async def process(
+        self,
+        suite: Suite,
+        readings: Readings,
+        thread_id: str,
+        launch: Callable[[str], Awaitable[Launched]],
+        fits: Callable[[Launched], bool],
+    ) -> AsyncIterator[Launched]:
+        """The spare if it `fits`, and else what `launch` starts for this thread id. The caller ends it."""
+        launched = await self._take(suite, readings, fits) or await launch(thread_id)
+        self._running[readings.dependent] += 1
+        try:
+            yield launched
+        finally:
+            self._running[readings.dependent] -= 1
+        if self.is_watching and self._wants(suite, readings):
+            with suppress(StudioError):
+                await self._keep(await launch(new_thread_id()))
+
+    def _wants(self, suite: Suite, readings: Readings) -> bool:
         """The studio sees what Node reads as it starts. It cannot know whether another program has gone stale."""
         owner = readings.dependent
         if not suite.agent.command or Path(suite.agent.command[0]).stem != "node":
             return False
         if readings.is_outdated or readings.written or readings.listens or self._unfit.get(owner) is readings:
             return False
-        return not self.running[owner]
+        return not self._running[owner]
 
-    async def take(self, suite: Suite, readings: Readings) -> Launched | None:
+    async def _take(self, suite: Suite, readings: Readings, fits: Callable[[Launched], bool]) -> Launched | None:
         spare = self._spares.pop(readings.dependent, None)
         if spare is None:
             return None
         if spare.suite is suite and spare.journal.readings is readings and spare.is_current:
-            if not spare.has_acted:
+            if spare.has_acted:
+                self._unfit[readings.dependent] = readings
+            elif fits(spare):
                 return spare
-            self._unfit[readings.dependent] = readings
         await spare.stop()
         return None
 
-    async def keep(self, spare: Launched) -> None:
+    async def _keep(self, spare: Launched) -> None:
         owner = spare.journal.readings.dependent
         surplus = [self._spares.pop(owner)] if owner in self._spares else []
         self._spares[owner] = spare

@@ -66,7 +66,7 @@ class _AgentProcess:
             for request in server.requests():
                 if request["operation"] == "goBack":
                     return
-                if request["operation"] != "snapshot":
+                if request["operation"] != "preload":
                     self._answer(server, request)
                     continue
                 is_fit = not self._randomness.has_drawn and self._forker.is_safe()

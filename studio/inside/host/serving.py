@@ -15,7 +15,7 @@ from .link import Link
 from .modules import ProjectModules
 from .operations import Operations
 
-_LAST = ("snapshot", "goBack")
+_LAST = ("preload", "goBack")
 """After these, the process is a template."""
 
 

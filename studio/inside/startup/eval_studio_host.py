@@ -1,4 +1,4 @@
-"""Starts a host. Its arguments are the project's root, and its role: `shared`, `agent`, `template` or `worker`."""
+"""Starts a host. Its arguments are the project's root, and its role: `shared`, `agent`, `forking` or `reused`."""
 
 import importlib
 import os
