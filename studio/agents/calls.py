@@ -60,6 +60,10 @@ class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     stopped_at: str | None = None
     """Names the limit, the app's or its framework's, that has just ended a loop which was still calling tools."""
 
+    @property
+    def tools(self) -> set[str]:
+        return self.replaced | self.handled | self.attached
+
     def add(self, other: "Declaration") -> None:
         self.replaced |= other.replaced
         self.handled |= other.handled
@@ -159,7 +163,7 @@ class AgentCalls:
             if refusal.file:
                 raise StudioError(Problem(refusal.message, relative(refusal.file, case.file.root), refusal.line))
             raise SourceError(refusal.message, case.suite.source.at_path("agent"))
-        if (namesake := declaration.namesake) and namesake.name in case.mocks and not self.is_attached(namesake.name):
+        if (namesake := declaration.namesake) and namesake.name in case.mocks and not self._is_attached(namesake.name):
             raise self._unattached(
                 namesake.name, "its code was about to run a function of that name", namesake.function
             )
@@ -176,9 +180,9 @@ class AgentCalls:
 
     @property
     def _attached(self) -> set[str]:
-        return {*self._passthrough, *self.declared.replaced, *self.declared.attached, *self.declared.handled}
+        return {*self._passthrough, *self.declared.tools}
 
-    def is_attached(self, name: str) -> bool:
+    def _is_attached(self, name: str) -> bool:
         return name in self._attached
 
     def _unattached(self, name: str, sign: str, function: str | None) -> SourceError:
@@ -227,7 +231,7 @@ class AgentCalls:
     def unused_mocks(self) -> list[str]:
         """A warning for each mock that is attached to nothing. Raises SourceError where text could call its tool."""
         conversation = self._conversation
-        names = [name for name in conversation.case.mocks if not self.is_attached(name)]
+        names = [name for name in conversation.case.mocks if not self._is_attached(name)]
         names = [name for name in names if name not in self._asked and name not in self.declared.outputs]
         for name in names:
             if name in self._named_in_prompts and not conversation.tools:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from studio.agents.calls import AgentCalls, Declaration
 from studio.agents.forwarding import Forwarder
-from studio.agents.incoming import Incoming
+from studio.agents.incoming import Incoming, side_path_request
 from studio.agents.outages import ProviderFailed
 from studio.agents.script_sharing import SharedScript
 from studio.domain import limits
@@ -28,7 +28,6 @@ from studio.domain.vendors import VENDORS
 from studio.engine.conversation import Conversation
 from studio.engine.steps import finalize
 from studio.models.caller import Answer
-from studio.models.request import side_request
 from studio.wire.base import Address, Wire
 from studio.wire.values import OutputFormat, Reply, ToolOffer
 
@@ -140,6 +139,10 @@ class AgentConnection:
         for task in self._serving:
             task.cancel()
 
+    def _fail(self, error: Exception) -> None:
+        if not self.failure.done():
+            self.failure.set_result(error)
+
     async def serve(self, work: Coroutine[Any, Any, T]) -> T:
         """Does what the agent asked. Whatever that raises is also the conversation's `failure`."""
         self.on_request()
@@ -153,8 +156,7 @@ class AgentConnection:
             if isinstance(error, Invalid):
                 source = self.conversation.case.suite.source.at_path("agent", *error.path[:1])
                 error = SourceError(f"the gateway refused a request of the agent's: {error}", source)
-            if not self.failure.done():
-                self.failure.set_result(error)
+            self._fail(error)
             raise
         finally:
             self._serving.discard(task)
@@ -166,8 +168,7 @@ class AgentConnection:
         try:
             self.calls.take(declaration)
         except (SourceError, StudioError) as error:
-            if not self.failure.done():
-                self.failure.set_result(error)
+            self._fail(error)
             raise
 
     def _named_route(self, provider_name: str | None, wire: Wire, address: Address) -> Route:
@@ -196,11 +197,7 @@ class AgentConnection:
             raise Invalid(f"a script cannot answer {address.side_path}. Give the agent a real `provider`", "provider")
         if provider not in self.conversation.case.suite.project.providers:
             provider = self.conversation.case.routes[0].provider.name if provider else None
-        route = self._named_route(provider, wire, address)
-        assert address.side_path
-        request = side_request(route, address.side_path, data)
-        request.headers = address.headers
-        request.query = address.query
+        request = side_path_request(self._named_route(provider, wire, address), address, data)
         answer = await self.conversation.send([request], "side")
         return decode(answer.body)
 
@@ -321,3 +318,24 @@ class AgentConnection:
         closing_setup = incoming.closing_setup(route, output) if output else None
         routes = [route] if route else []
         await finalize(conversation, routes, closing_setup, [*incoming.request.messages, *withheld])
+
+
+async def run_until_quiet(
+    work: Coroutine[Any, Any, T], seconds: float, connection: AgentConnection | None
+) -> asyncio.Task[T]:
+    """The task is cancelled if the user's code has had the floor for `seconds`. Raises the gateway's failure."""
+    started = time.monotonic()
+    task = asyncio.create_task(work)
+    endings: list[asyncio.Future[Any]] = [task, connection.failure] if connection else [task]
+    try:
+        while not any(ending.done() for ending in endings):
+            quiet = min(time.monotonic() - started, connection.quiet_seconds if connection else seconds)
+            if quiet >= seconds:
+                break
+            await asyncio.wait(endings, timeout=seconds - quiet, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+    if connection and connection.failure.done():
+        raise connection.failure.result()
+    return task

@@ -7,7 +7,7 @@ from functools import cached_property
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
 from studio.domain.values import Json, brief, decode, encode
-from studio.models.request import Request, RequestSetup, build_request, relayed_request
+from studio.models.request import Request, RequestSetup, build_request, relayed_request, side_request
 from studio.wire.base import Address, Wire
 from studio.wire.options import wire_options
 from studio.wire.values import AgentRequest, OutputFormat, Prompt
@@ -16,6 +16,15 @@ _UNSUPPORTED_FIELDS = ("conversation", "background", "functions", "prompt")
 # They do not change the reply, and some frameworks fill them with something new on each run.
 _NOT_HASHED = ("stream", "stream_options", "prompt_cache_key")
 _IN_PLACE_OF_THE_THREAD = b"thread-id"
+
+
+def side_path_request(route: Route, address: Address, data: bytes) -> Request:
+    """Embeddings and the like go on as they came."""
+    assert address.side_path
+    request = side_request(route, address.side_path, data)
+    request.headers = address.headers
+    request.query = address.query
+    return request
 
 
 @dataclass

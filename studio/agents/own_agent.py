@@ -8,7 +8,7 @@ from typing import Protocol
 from studio.agents.agent_pool import MustStartAgain
 from studio.agents.child import AgentRaised
 from studio.agents.commands import run_command
-from studio.agents.connection import AgentConnection
+from studio.agents.connection import AgentConnection, run_until_quiet
 from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation
@@ -96,17 +96,7 @@ class _OwnAgent:
         connection = self._connection
         seconds = self._conversation.case.suite.agent.timeout
         files = [{"name": each.name, "media_type": each.media_type, "url": each.url} for each in message.attachments]
-        saying = asyncio.create_task(self._process.say(message.text, files))
-        endings: list[asyncio.Future[str | None] | asyncio.Future[Exception]] = [saying, connection.failure]
-        try:
-            while not any(ending.done() for ending in endings) and connection.quiet_seconds < seconds:
-                left = seconds - connection.quiet_seconds
-                await asyncio.wait(endings, timeout=left, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            saying.cancel()
-            await asyncio.gather(saying, return_exceptions=True)
-        if connection.failure.done():
-            raise connection.failure.result()
+        saying = await run_until_quiet(self._process.say(message.text, files), seconds, connection)
         if saying.cancelled():
             connection.forwarder.outages.settle("")
             complaint = f"the agent neither answered nor called its model for {seconds:g} s (`timeout`)"
@@ -150,7 +140,4 @@ async def own_agent(
             raise
         raise SourceError(str(error), suite.source.at_path("agent", suite.agent.code_key)) from None
     trial.warnings += connection.calls.unused_mocks()
-    declared = connection.calls.declared
-    conversation.unoffered_tools = {
-        name: Tool(name) for name in declared.replaced | declared.handled | declared.attached
-    }
+    conversation.unoffered_tools = {name: Tool(name) for name in connection.calls.declared.tools}

@@ -1,15 +1,13 @@
 """Uses what a suite names as `FILE#EXPORT`, other than its target: schemas, models, a patcher and scorers."""
 
-import asyncio
-import time
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from studio.agents.agent_pool import MustStartAgain
-from studio.agents.connection import AgentConnection, provider_at
+from studio.agents.connection import AgentConnection, provider_at, run_until_quiet
 from studio.agents.gateway import Gateway
-from studio.agents.incoming import Incoming
+from studio.agents.incoming import Incoming, side_path_request
 from studio.agents.node.hosts import NO_GATEWAY, NodeHosts, NodeRun
 from studio.agents.observing import Readings
 from studio.agents.processes.variables import conversation_variables, new_token
@@ -25,7 +23,6 @@ from studio.engine.conversation import Conversation
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent
 from studio.loading.javascript_exports import exported_names
-from studio.models.request import side_request
 from studio.wire.base import Address, Wire
 
 
@@ -46,10 +43,7 @@ class _ScorerConnection(AgentConnection):
         return self._named_route(provider if is_own_server else None, wire, address)
 
     async def answer_side_path(self, wire: Wire, address: Address, data: bytes) -> Json:
-        assert address.side_path
-        request = side_request(self._judge_route(wire, address), address.side_path, data)
-        request.headers = address.headers
-        request.query = address.query
+        request = side_path_request(self._judge_route(wire, address), address, data)
         return decode((await self._graded.send([request], "judge")).body)
 
     async def answer(self, wire: Wire, address: Address, data: bytes, has_hung_up: Callable[[], bool]) -> Json:
@@ -93,21 +87,10 @@ async def _use_in_time(
     run: NodeRun, suite: Suite, connection: _ScorerConnection | None, operation: str, target: Export, *args: Json
 ) -> Json:
     """Waiting for a model does not count."""
-    seconds = suite.project.spec.python_timeout
-    started = time.monotonic()
-    using = asyncio.create_task(run.call(target.name, "useExport", operation, target.path, target.name, *args))
-    endings: list[asyncio.Future[Json]] = [using, connection.failure] if connection else [using]
-    try:
-        while not any(ending.done() for ending in endings):
-            quiet = min(time.monotonic() - started, connection.quiet_seconds if connection else seconds)
-            if quiet >= seconds:
-                raise await _overdue(run, suite, target)
-            await asyncio.wait(endings, timeout=seconds - quiet, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        using.cancel()
-        await asyncio.gather(using, return_exceptions=True)
-    if connection and connection.failure.done():
-        raise connection.failure.result()
+    use = run.call(target.name, "useExport", operation, target.path, target.name, *args)
+    using = await run_until_quiet(use, suite.project.spec.python_timeout, connection)
+    if using.cancelled():
+        raise await _overdue(run, suite, target)
     return using.result()
 
 

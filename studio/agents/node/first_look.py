@@ -74,8 +74,7 @@ async def problems_at_first_look(
     try:
         async with run_target(connection, trial, gateway, hosts, observation) as target:
             await _go_to_first_request(target, connection)
-            declared = connection.calls.declared
-            tools = {name: Tool(name) for name in declared.replaced | declared.handled | declared.attached}
+            tools = {name: Tool(name) for name in connection.calls.declared.tools}
             tools |= first.suite.tools | target.schemas.tools | conversation.tools
             for case in cases:
                 problems[case.id] = await target.schemas.mock_problems(case) + name_problems(case, tools)
