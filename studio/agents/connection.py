@@ -72,7 +72,7 @@ class AgentConnection:
     def __init__(self, conversation: Conversation, trial: Trial) -> None:
         self.conversation = conversation
         self.calls = AgentCalls(conversation)
-        self.forwarder = Forwarder(conversation, trial.thread_id)
+        self.forwarder = Forwarder(conversation, trial)
         self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         """Whatever stopped the conversation from the gateway's side."""
         self.replies = 0

@@ -16,6 +16,7 @@ from msgspec import Struct
 from studio.agents.incoming import Incoming
 from studio.agents.outages import Outages
 from studio.domain.events import ModelCall, Purpose
+from studio.domain.results import Trial
 from studio.domain.values import Json, dumps
 from studio.engine.conversation import Conversation
 from studio.models.caller import Answer, CallError
@@ -130,9 +131,10 @@ class TurnOrder:
 
 
 class Forwarder:
-    def __init__(self, conversation: Conversation, thread_id: str) -> None:
+    def __init__(self, conversation: Conversation, trial: Trial) -> None:
         self._conversation = conversation
-        self._thread_id = thread_id
+        self._trial = trial
+        """Its thread id changes if a process that was started ahead takes the conversation."""
         self._notes = conversation.notes
         self.outages = Outages(conversation, self._notes)
         self._order = TurnOrder(self._notes)
@@ -150,7 +152,7 @@ class Forwarder:
         self._order.keep()
 
     async def run_tool(self, name: str, args: Json, run: Callable[[], Awaitable[Json]]) -> Json:
-        call = dumps([name, args]).replace(self._thread_id, "")
+        call = dumps([name, args]).replace(self._trial.thread_id, "")
         self._tool_calls[call] += 1
         mark = derived_key(call, self._tool_calls[call])
         async with self._order.tool_call(mark):

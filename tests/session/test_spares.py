@@ -6,6 +6,7 @@ import shutil
 import psutil
 import pytest
 
+from studio.agents.forwarding import TurnOrder
 from studio.domain.events import turns_of
 from tests.session.test_observed_agents import sitting
 from tests.support.node import write_studio_tools
@@ -119,3 +120,20 @@ async def test_an_agent_that_opens_a_port_gets_no_spare(agent):
     async with sitting() as watch:
         await words_after(watch, "first")
         assert not [child for child in psutil.Process().children() if child.name().startswith(("node", "waiting"))]
+
+
+async def test_a_spares_thread_id_is_no_part_of_the_order_of_its_calls(agent, monkeypatch):
+    marks = []
+    tool_call = TurnOrder.tool_call
+    monkeypatch.setattr(TurnOrder, "tool_call", lambda order, mark: marks.append(mark) or tool_call(order, mark))
+    call = """
+  const body = JSON.stringify({ thread: STUDIO_THREAD_ID });
+  await fetch(`${process.env.STUDIO_TOOLS_URL}/get_weather`, { method: "POST", body });
+  const status ="""
+    agent.edit("agent.mjs", "const status =", call)
+    async with sitting() as watch:
+        pid = await spare(watch)
+        save(agent, "second")
+        assert pid in await words_after(watch, "second")
+    first, second = marks
+    assert first == second
