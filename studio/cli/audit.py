@@ -1,17 +1,15 @@
 """`studio audit`: would the fixtures notice an agent that went wrong?"""
 
-from pathlib import Path
-
 from msgspec.structs import replace
 
-from studio.cli.printing import Printer
-from studio.cli.run import write_report
+from studio.cli.printing import Printer, notice
+from studio.cli.run import ReportFiles, write_json
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
-from studio.domain.values import encode
-from studio.features.audit.report import AuditReport, as_json, as_lines, gather
+from studio.features.audit.report import AuditReport, as_blocks, as_json, gather
 from studio.features.audit.runner import AuditingRunner
 from studio.loading.discovery import nothing_selected
+from studio.reports.summary import describe_progress
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped
@@ -25,13 +23,14 @@ class _AuditCommand(Listener):
         self._printer = printer
 
     def notice(self, text: str) -> None:
-        Printer(to_stderr=True).say(text, "yellow")
+        notice(text)
 
     def finished(self, result: FixtureResult) -> None:
         session = self._session
         done = len(session.results)
         left_out = len(session.skipped) + len(session.untagged)
-        self._printer.progress(done, len(session.cases) - done - left_out, session.verdicts)
+        if waiting := len(session.cases) - done - left_out:
+            self._printer.show_progress(lambda: describe_progress(done, waiting, session.verdicts))
 
     async def run(self) -> AuditReport:
         session = self._session
@@ -50,11 +49,9 @@ class _AuditCommand(Listener):
 
 def audit_fixtures(settings: Settings, json_file: str | None) -> int:
     """Carries out `studio audit`, and returns its exit status."""
-    printer = Printer(to_stderr=json_file == "-")
+    printer = ReportFiles(json_file).prepare()
     report = run_until_stopped(_AuditCommand(settings, printer).run())
     if json_file:
-        Path(json_file).parent.mkdir(parents=True, exist_ok=True)
-        write_report(json_file, encode(as_json(report)) + b"\n")
-    for text, colour in as_lines(report):
-        printer.say(text, colour)
+        write_json(json_file, as_json(report))
+    printer.show(as_blocks(report))
     return 2 if report.errors else 0

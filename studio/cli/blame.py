@@ -2,14 +2,12 @@
 
 import os
 
-from studio.cli.printing import Printer
-from studio.cli.run import ReportFiles, write_report
+from studio.cli.printing import notice
+from studio.cli.run import ReportFiles, write_json
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
-from studio.domain.text import plural, suggest
-from studio.domain.values import encode
+from studio.domain.text import suggest
 from studio.features.blame.blame import Blame
-from studio.features.blame.report import BlameReport
 from studio.features.compare.sides import Sides
 from studio.session.listener import Listener
 from studio.session.session import Session
@@ -20,10 +18,10 @@ class _BlameCommand(Listener):
     def __init__(self, settings: Settings, json_file: str | None) -> None:
         self._session = Session(settings, self)
         self._json_file = json_file
-        self._printer = Printer(to_stderr=json_file == "-")
+        self._printer = ReportFiles(json_file).prepare()
 
     def notice(self, text: str) -> None:
-        Printer(to_stderr=True).say(text, "yellow")
+        notice(text)
 
     def _show_progress(self, text: str) -> None:
         self._printer.show_progress(lambda: text)
@@ -48,18 +46,6 @@ class _BlameCommand(Listener):
             raise StudioError(f"Name one case of {files[0].id}, such as `{keys[0]}`. --variant chooses a variant.")
         return named[0]
 
-    def _report(self, report: BlameReport) -> None:
-        if self._json_file:
-            write_report(self._json_file, encode(report) + b"\n")
-        say = self._printer.say
-        say(report.headline, "red" if report.hunks else "yellow")
-        for hunk in report.hunks:
-            for line in hunk.describe():
-                say(f"  {line}")
-        if report.evidence:
-            say(report.evidence)
-        say(f"{plural(report.conversations, 'conversation')} · {self._session.consent.budget.usage.describe()}")
-
     async def run(self, fixture: str, base: str) -> int:
         session = self._session
         session.discover()
@@ -70,8 +56,11 @@ class _BlameCommand(Listener):
                 blamed = await Blame(sides, await sides.named(base), key, self._show_progress).run()
         finally:
             await session.close()
-        self._report(blamed.report)
-        return 0 if blamed.report.outcome == "found" else 1
+        report = blamed.report
+        if self._json_file:
+            write_json(self._json_file, report)
+        self._printer.show(report.blocks(session.consent.budget.usage))
+        return 0 if report.outcome == "found" else 1
 
 
 def blame_fixture(fixture: str, base: str, settings: Settings, json_file: str | None) -> int:
@@ -80,5 +69,4 @@ def blame_fixture(fixture: str, base: str, settings: Settings, json_file: str | 
         raise StudioError("--base should be a git revision, such as git:HEAD or git:main.")
     if os.path.exists(fixture):
         settings.paths = [fixture]
-    ReportFiles(json_file, None, None).prepare()
     return run_until_stopped(_BlameCommand(settings, json_file).run(fixture, base))

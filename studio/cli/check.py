@@ -45,7 +45,7 @@ async def _load_selected(session: Session) -> list[list[Case] | BrokenFixture]:
 
 
 async def _check(session: Session) -> int:
-    printer = Printer(to_stderr=False)
+    printer = Printer()
     session.discover()
     if not session.settings.variants:
         declared = declared_variants(session.fixtures.values())

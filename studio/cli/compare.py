@@ -1,13 +1,13 @@
 """`studio compare`."""
 
-from studio.cli.printing import Printer
-from studio.cli.run import ReportFiles, write_report
+from studio.cli.printing import Printer, notice
+from studio.cli.run import ReportFiles, write_json, write_report
 from studio.domain.settings import Settings
-from studio.domain.values import encode
 from studio.features.compare import report
 from studio.features.compare.comparison import Comparer, Comparison
 from studio.features.compare.sides import Sides
 from studio.loading.discovery import nothing_selected
+from studio.reports.blocks import as_markdown
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped
@@ -24,7 +24,7 @@ class _CompareCommand(Listener):
         self._stage = _SCREENING
 
     def notice(self, text: str) -> None:
-        Printer(to_stderr=True).say(text, "yellow")
+        notice(text)
 
     def spent(self) -> None:
         self._printer.show_progress(lambda: f"{self._stage}  {self._session.consent.budget.usage.describe_briefly()}")
@@ -54,13 +54,11 @@ class _CompareCommand(Listener):
 
 def compare_sides(settings: Settings, base: str, head: str | None, files: ReportFiles) -> int:
     """Carries out `studio compare`, and returns its exit status."""
-    files.prepare()
-    printer = Printer(to_stderr="-" in files.targets)
+    printer = files.prepare()
     comparison = run_until_stopped(_CompareCommand(settings, printer).run(base, head))
-    for line, colour in report.text_lines(comparison):
-        printer.say(line, colour)
+    printer.show(report.for_terminal(comparison))
     if files.json:
-        write_report(files.json, encode(report.json_report(comparison)) + b"\n")
+        write_json(files.json, report.json_report(comparison))
     if files.markdown:
-        write_report(files.markdown, report.markdown(comparison).encode())
+        write_report(files.markdown, as_markdown(report.for_pull_request(comparison)).encode())
     return report.exit_status(comparison)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from studio.cli.printing import Printer
-from studio.cli.replay import replayed
+from studio.cli.replay import describe_errors, replayed
 from studio.domain.case_ids import CaseId
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
@@ -22,7 +22,7 @@ from studio.store.exported import FOLDER, ExportedReply, Sample, export_path, re
 from studio.store.replies import Replies
 
 _ANY_ROW = "[*]"
-_printer = Printer(to_stderr=False)
+_printer = Printer()
 
 
 def _replies_used_by(result: FixtureResult, replies: Replies) -> Iterator[ExportedReply]:
@@ -57,9 +57,8 @@ class _Export:
     def write(self, session: Session) -> None:
         """Exports each fixture that the session replayed, and prints the errors of the others."""
         results = session.ordered_results()
-        failures = [result for result in results if result.errors]
-        _printer.failures(failures, {key: case.file.root for key, case in session.cases.items()})
-        self.errors += len(failures)
+        _printer.show(describe_errors(session))
+        self.errors += sum(bool(result.errors) for result in results)
         for result in results:
             self.fixtures.add(export_name(result.id, result.variant))
             if not result.errors:

@@ -6,21 +6,18 @@ import time
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
-
 from studio.cli.printing import Printer
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.text import plural
 from studio.loading.discovery import in_order, project_root
 from studio.loading.locating import table_of
-from studio.reports.json_report import json_report
-from studio.reports.run_diff import Report, RunDiff, read_report
+from studio.reports.json_report import ReportedFixture, read_report, reported_fixture
+from studio.reports.run_diff import RunDiff
 from studio.store.database import Database, store_folder
 from studio.store.history import History, PastRun
 
-_printer = Printer(to_stderr=False)
-_CHANGE_COLOURS = {"broke": "red", "fixed": "green", None: None}
+_printer = Printer()
 
 
 class _RunFinder:
@@ -86,15 +83,15 @@ class _RunFinder:
             raise StudioError(f"No run or report `{name}`. `studio history` lists the runs.")
         return ids
 
-    def report_of(self, ids: dict[str, int]) -> Report:
+    def fixtures_of(self, ids: dict[str, int]) -> list[ReportedFixture]:
         results = [self.history.result(ids[fixture]) for fixture in sorted(ids, key=in_order)]
-        return msgspec.convert(json_report(list(filter(None, results)), "passed"), Report)
+        return [reported_fixture(result) for result in results if result]
 
-    def report(self, name: str) -> Report:
-        """Reads a report file, or builds a report from the stored results that the name stands for."""
+    def fixtures(self, name: str) -> list[ReportedFixture]:
+        """The fixtures of a report file, or else of the stored results that the name stands for."""
         if os.path.isfile(name) or name.endswith(".json"):
-            return read_report(name)
-        return self.report_of(self.named(name))
+            return read_report(name).fixtures
+        return self.fixtures_of(self.named(name))
 
 
 def _describe(run: PastRun) -> str:
@@ -121,29 +118,28 @@ def show_history(pin: str | None, unpin: bool, count: int) -> None:
         _printer.say(_describe(run))
 
 
-def _default_side(runs: _RunFinder) -> tuple[str, Report, set[str]]:
-    """Each fixture's baseline, or else its previous result: a name, the report, and those that lack a baseline."""
+def _default_side(runs: _RunFinder) -> tuple[str, list[ReportedFixture], set[str]]:
+    """Each fixture's baseline, or else its previous result: a name, the fixtures, and those that lack a baseline."""
     baseline = runs.present(runs.history.baseline())
     if not baseline:
-        return "previous", runs.report_of(runs.named("previous")), set()
+        return "previous", runs.fixtures_of(runs.named("previous")), set()
     previous = runs.present(runs.previous)
-    return "baseline", runs.report_of(previous | baseline), previous.keys() - baseline.keys()
+    return "baseline", runs.fixtures_of(previous | baseline), previous.keys() - baseline.keys()
 
 
-def compare(old: str | None, new: str) -> int:
+def show_diff(old: str | None, new: str) -> int:
     """Prints the difference between two runs. Returns 1 if any verdict got worse, and else 0."""
     runs = _RunFinder()
     unpinned: set[str] = set()
     if old:
-        before = runs.report(old)
+        before = runs.fixtures(old)
     else:
         old, before, unpinned = _default_side(runs)
-    difference = RunDiff.between(before, runs.report(new))
+    difference = RunDiff(before, runs.fixtures(new))
     if not difference.pairs:
         raise StudioError(f"`{old}` and `{new}` have no fixture in common.")
     _printer.say(f"{old} → {new}")
     if unpinned:
         _printer.say(f"The previous result stands in for {plural(len(unpinned), 'fixture')} with no baseline.")
-    for line in difference.lines():
-        _printer.say(line.text, _CHANGE_COLOURS[line.change])
-    return int(difference.regressed)
+    _printer.show(difference.blocks())
+    return int(difference.has_worse_verdict)

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from studio.cli.pipes import guard_output
-from studio.cli.progress_line import progress_line
+from studio.cli.printing import guard_output, progress_line
 from studio.domain import limits
 from studio.domain.memory import collect_less
 from studio.domain.problems import StudioError
@@ -180,7 +179,7 @@ def compare_agents(
     from studio.cli.compare import compare_sides
     from studio.cli.run import ReportFiles
 
-    return compare_sides(_settings(options), base, head, ReportFiles(json_file, None, markdown_file))
+    return compare_sides(_settings(options), base, head, ReportFiles(json_file, markdown=markdown_file))
 
 
 @commands.command()
@@ -289,9 +288,9 @@ def diff(old: str | None, new: str) -> int:
     Each is a JSON report, a run's number, or each fixture's `latest`, `previous` or `baseline` result. By default:
     each fixture's baseline, or else its previous result, against its latest.
     """
-    from studio.cli.history import compare
+    from studio.cli.history import show_diff
 
-    return compare(old, new)
+    return show_diff(old, new)
 
 
 @commands.command()

@@ -6,17 +6,18 @@ from pathlib import Path
 import click
 
 from studio.cli.printing import Printer
-from studio.cli.replay import replayed
+from studio.cli.replay import describe_errors, replayed
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.usage import age, money
 from studio.loading.discovery import nothing_selected, project_root
 from studio.loading.variants import declared_variants
+from studio.reports.totals import known_sum
 from studio.session.signals import run_until_stopped
 from studio.store.replies import ReplyOutline
 from studio.store.uses import reply_keys
 
-_printer = Printer(to_stderr=False)
+_printer = Printer()
 
 
 def _print_unused(unused: list[ReplyOutline]) -> None:
@@ -25,8 +26,7 @@ def _print_unused(unused: list[ReplyOutline]) -> None:
         groups[reply.fixture or "an unknown fixture", reply.model or "an unknown model"].append(reply)
     _printer.say("No fixture uses these now. They are from earlier edits, other models and further trials:")
     for (fixture, model), replies in sorted(groups.items()):
-        costs = [reply.cost for reply in replies if reply.cost is not None]
-        cost = money(sum(costs) if len(costs) == len(replies) else None)
+        cost = money(known_sum([reply.cost for reply in replies]))
         newest = max(reply.recorded_at or 0 for reply in replies)
         _printer.say(f"{len(replies):>7,} for {fixture} from {model}, cost {cost}, the newest {age(newest)}")
 
@@ -44,8 +44,8 @@ async def _prune(confirmed: bool) -> None:
     async with replayed(Settings(paths=[root])) as session:
         if not session.results and not session.skipped:
             raise nothing_selected(session.settings)
-        if failures := [result for result in session.ordered_results() if result.errors]:
-            _printer.failures(failures, dict.fromkeys(session.cases, root))
+        if any(result.errors for result in session.results.values()):
+            _printer.show(describe_errors(session))
             raise StudioError("Nothing was deleted: it is not known which replies the fixtures with errors use.")
         workspace = session.workspaces[root]
         used = workspace.uses.elsewhere(session.results)

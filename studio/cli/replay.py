@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from studio.domain.settings import Settings
 from studio.domain.variants import export_name
+from studio.reports.blocks import Report
+from studio.reports.run_report import RunReport
 from studio.session.listener import Listener
 from studio.session.session import Session
 
@@ -33,3 +35,10 @@ async def replayed(settings: Settings, only: Collection[str] | None = None) -> A
         yield session
     finally:
         await session.close()
+
+
+def describe_errors(session: Session) -> Report:
+    """Tells of the fixtures that could not be replayed."""
+    failures = [result for result in session.ordered_results() if result.errors]
+    roots = {key: case.file.root for key, case in session.cases.items()}
+    return RunReport.without_baseline(failures, roots).causes()

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import click
 
-from studio.cli.pipes import reader_has_left
-from studio.cli.printing import Printer
+from studio.cli.printing import Printer, notice, reader_has_left
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
-from studio.domain.triage import Triage
 from studio.domain.values import encode
 from studio.loading.discovery import in_order, nothing_selected
+from studio.reports.blocks import as_markdown
 from studio.reports.json_report import json_report
-from studio.reports.skipped import Skipped, describe_skipped
-from studio.reports.summary import what_changed
+from studio.reports.run_report import RunReport
+from studio.reports.skipped import Skipped
+from studio.reports.summary import describe_progress, what_changed
 from studio.session.batch import Batch
 from studio.session.listener import Listener
 from studio.session.session import Session
@@ -30,19 +30,20 @@ class ReportFiles:
     """Where each report goes: to a path, to standard output for `-`, or nowhere for None."""
 
     json: str | None
-    junit: str | None
-    markdown: str | None
+    junit: str | None = None
+    markdown: str | None = None
 
     @property
     def targets(self) -> list[str]:
         return [target for target in (self.json, self.junit, self.markdown) if target]
 
-    def prepare(self) -> None:
-        """A report that cannot be written should stop the run before it pays for anything."""
+    def prepare(self) -> Printer:
+        """Gives the printer for all else. A report that cannot be written should stop a run before it pays."""
         if self.targets.count("-") > 1:
             raise click.UsageError("Only one report can go to standard output.")
         for file in self.targets:
             Path(file).parent.mkdir(parents=True, exist_ok=True)
+        return Printer(to_stderr="-" in self.targets)
 
 
 def write_report(file: str, data: bytes) -> None:
@@ -54,6 +55,10 @@ def write_report(file: str, data: bytes) -> None:
             Path(file).write_bytes(data)
 
 
+def write_json(file: str, report: object) -> None:
+    write_report(file, encode(report) + b"\n")
+
+
 class _RunCommand(Listener):
     """Runs the selected fixtures and reports on them, once or again after each save."""
 
@@ -61,20 +66,21 @@ class _RunCommand(Listener):
         self.session = Session(settings, self, watching=watch)
         self._files = files
         self._watch = watch
-        self._printer = Printer(to_stderr="-" in files.targets)
+        self._printer = files.prepare()
         self._has_reported = False
         self._reader_left = asyncio.Event()
         self._done = 0
 
     def notice(self, text: str) -> None:
-        Printer(to_stderr=True).say(text, "yellow")
+        notice(text)
 
     def queued(self, ids: list[str]) -> None:
         self._done = 0
 
     def finished(self, result: FixtureResult) -> None:
         self._done += 1
-        self._printer.progress(self._done, self.session.waiting, self.session.verdicts)
+        if waiting := self.session.waiting:
+            self._printer.show_progress(lambda: describe_progress(self._done, waiting, self.session.verdicts))
 
     def settled(self, batch: Batch) -> None:
         if self._has_reported and (batch.results or batch.removed):
@@ -96,16 +102,13 @@ class _RunCommand(Listener):
         done, _ = await asyncio.wait([watcher, reader_left], return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
 
-    def _roots(self, results: list[FixtureResult]) -> dict[str, str]:
-        """Returns each fixture's project root, which is empty for a fixture that is gone."""
+    def _report_of(self, results: list[FixtureResult]) -> RunReport:
+        session = self.session
         roots = {}
         for result in results:
-            case = self.session.cases.get(result.key)
-            roots[result.key] = case.file.root if case else ""
-        return roots
-
-    def _triages(self, results: list[FixtureResult]) -> dict[str, Triage]:
-        return {result.key: self.session.triage(result) for result in results}
+            case = session.cases.get(result.key)
+            roots[result.key] = case.file.root if case else ""  # Its fixture may be gone.
+        return RunReport(results, {result.key: session.triage(result) for result in results}, roots)
 
     def _report(self, results: list[FixtureResult], save: Batch | None) -> None:
         """Prints the results and writes the reports. `save` is None for the first run."""
@@ -114,39 +117,34 @@ class _RunCommand(Listener):
         printer = self._printer
         skipped = session.ordered_skipped()
         if files.json == "-":
-            write_report("-", encode(json_report(results, session.verdict, skipped)) + b"\n")
-        triages = self._triages(results)
+            write_json("-", json_report(results, session.verdict, skipped))
+        report = self._report_of(results)
         if save:
-            printer.say("\n" + what_changed(save.cause, save.results, save.before, triages))
-        printer.causes(results, triages, self._roots(results))
+            printer.say("\n" + what_changed(save.cause, save.results, save.before, report.triages))
+        printer.show(report.causes())
         if not save:
-            printer.means(results)
-            printer.suites_and_variants(results, triages)
+            printer.show(report.lowest_means())
+            printer.show(report.suites_and_variants())
         elif session.settings.variants:
-            everything = session.ordered_results()
-            printer.suites_and_variants(everything, self._triages(everything))
-        for line in describe_skipped(skipped):
-            printer.say(line)
-        if skipped and not session.results:
-            printer.say("Every fixture is skipped, so nothing was tested.", "magenta")
-        printer.totals(results, session.verdicts, session.verdict, len(skipped))
-        if files.junit or files.markdown or files.json not in (None, "-"):
-            self._write_files(session.ordered_results(), skipped)
+            printer.show(self._report_of(session.ordered_results()).suites_and_variants())
+        printer.show(report.closing(session.verdicts, session.verdict, skipped))
+        self._write_files(skipped)
 
-    def _write_files(self, results: list[FixtureResult], skipped: list[Skipped]) -> None:
+    def _write_files(self, skipped: list[Skipped]) -> None:
         """Writes the reports that cover every fixture, which is all but JSON on standard output."""
-        from studio.reports.junit import junit_report
-        from studio.reports.markdown import markdown_report
+        session = self.session
+        files = self._files
+        if files.json and files.json != "-":
+            write_json(files.json, json_report(session.ordered_results(), session.verdict, skipped))
+        if not files.junit and not files.markdown:
+            return
+        report = self._report_of(session.ordered_results())
+        if files.junit:
+            from studio.reports.junit import junit_report
 
-        if self._files.json and self._files.json != "-":
-            write_report(self._files.json, encode(json_report(results, self.session.verdict, skipped)) + b"\n")
-        if self._files.junit:
-            write_report(self._files.junit, junit_report(results, self._roots(results), skipped))
-        if self._files.markdown:
-            report = markdown_report(
-                results, self._triages(results), self._roots(results), self.session.settings, skipped
-            )
-            write_report(self._files.markdown, report.encode())
+            write_report(files.junit, junit_report(report.results, report.roots, skipped))
+        if files.markdown:
+            write_report(files.markdown, as_markdown(report.summary(session.settings, skipped)).encode())
 
     async def _first_run(self) -> None:
         session = self.session
@@ -182,5 +180,4 @@ class _RunCommand(Listener):
 
 def run_fixtures(settings: Settings, files: ReportFiles, watch: bool) -> int:
     """Carries out `studio run`, and returns its exit status."""
-    files.prepare()
     return run_until_stopped(_RunCommand(settings, files, watch).run())

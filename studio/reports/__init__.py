@@ -1,1 +1,1 @@
-"""Views of results: terminal, JSON, JUnit, Markdown and diffs."""
+"""Views of results: diagnoses, reports for the terminal and as Markdown, JSON, JUnit and diffs."""

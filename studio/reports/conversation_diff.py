@@ -27,7 +27,7 @@ class TranscriptLine:
     """The index of the message, reply or call that it shows."""
 
 
-def _transcript(trial: Trial) -> list[TranscriptLine]:
+def transcript(trial: Trial) -> list[TranscriptLine]:
     """Lists the events of a trial that are worth comparing, and then its checks."""
     lines = []
     for index, event in enumerate(trial.events):
@@ -69,8 +69,8 @@ def _pair_by_role(before: list[TranscriptLine], after: list[TranscriptLine]) -> 
 
 def paired_lines(old: Trial, new: Trial) -> list[Pair]:
     """Pairs equal lines first, so that one call more does not shift the rest, and the others by turn and role."""
-    before = _transcript(old)
-    after = _transcript(new)
+    before = transcript(old)
+    after = transcript(new)
     pairs: list[Pair] = []
     for _, left, left_end, right, right_end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         pairs += _pair_by_role(before[left:left_end], after[right:right_end])

@@ -1,13 +1,16 @@
-"""A cause as Markdown, with all that a teammate needs to judge it."""
+"""A cause with all that a teammate needs to judge it."""
 
 import re
 import shlex
+from collections.abc import Iterator
 
-from studio.domain.events import SCRIPTED, ModelCall, ToolCall, TurnEnded, TurnStarted
+from studio.domain.events import SCRIPTED
 from studio.domain.results import SYMBOLS, FixtureResult, Trial
 from studio.domain.settings import Settings
-from studio.domain.text import clip, visible
-from studio.domain.values import dumps
+from studio.domain.text import clip
+from studio.domain.triage import Triage
+from studio.reports.blocks import Block, Code, Heading, Item, Own, Paragraph, as_markdown
+from studio.reports.conversation_diff import transcript
 from studio.reports.summary import explain, names
 from studio.reports.triage import Group
 
@@ -16,40 +19,8 @@ _MOST_LINES = 30
 _MOST_NAMES = 30
 
 
-def _fence(text: str, shortest: int) -> str:
-    longest_run = max(map(len, re.findall("`+", text)), default=0)
-    return "`" * max(shortest, longest_run + 1)
-
-
-def literal(text: str) -> str:
-    """Wraps text in a code span, where links, mentions, HTML and images all stay text."""
-    line = visible(clip(text, 1000))
-    fence = _fence(line, 1)
-    return f"{fence} {line} {fence}"
-
-
-def _block(lines: list[str], language: str) -> list[str]:
-    text = "\n".join(visible(line).replace("\n", " ") for line in lines)
-    fence = _fence(text, 3)
-    return [f"{fence}{language}", text, fence]
-
-
 def _turn_lines(trial: Trial, turn: int) -> list[str]:
-    lines = []
-    for event in trial.events:
-        if event.turn != turn:
-            continue
-        match event:
-            case TurnStarted():
-                lines.append(f"user    {event.input}")
-            case ModelCall(purpose="step" | "finalization" | "format") if event.text:
-                lines.append(f"agent   {event.text}")
-            case ToolCall():
-                lines.append(f"call    {event.name} {dumps(event.args)}")
-                outcome = event.outcome
-                lines.append(f"result  {event.error or outcome}")
-            case TurnEnded() if event.note:
-                lines.append(f"stop    {event.note}")
+    lines = [f"{line.role:8}{line.text}" for line in transcript(trial) if line.turn == turn and line.role != "error"]
     if len(lines) > _MOST_LINES:
         kept = _MOST_LINES // 2
         lines[kept:-kept] = [f"…       {len(lines) - 2 * kept:,} lines left out"]
@@ -70,32 +41,47 @@ def command_for(result: FixtureResult, settings: Settings) -> str:
     return shlex.join(words)
 
 
-def heading(group: Group) -> str:
-    return f"### {SYMBOLS[group.first.now.verdict]} {group.label}: {literal(group.summary)}"
+def baseline_name(name: str) -> str | Own:
+    """A revision or a variant can be named anything, so only the plainest names are left as prose."""
+    return Own(name) if re.fullmatch("[A-Za-z0-9 ,:-]*", name) else name
+
+
+def cause_heading(group: Group) -> Heading:
+    return Heading([Own(f"{SYMBOLS[group.first.now.verdict]} {group.label}: "), group.summary])
+
+
+def _about_verdict(example: FixtureResult, triaged: Triage) -> Paragraph:
+    parts: list[str | Own] = [Own("The verdict of "), example.key]
+    if example.model == SCRIPTED:
+        parts.append(Own(" on its script"))
+    elif example.model:
+        parts += [Own(" on "), example.model]
+    parts.append(Own(f" is {example.verdict}"))
+    if triaged.baseline and triaged.baseline.verdict != example.verdict:
+        was = Own(f", and was {triaged.baseline.verdict} in the baseline (")
+        parts += [was, baseline_name(triaged.baseline_name), Own(")")]
+    return Paragraph([*parts, Own(".")])
+
+
+def describe_cause(group: Group, example: FixtureResult, root: str, settings: Settings) -> Iterator[Block]:
+    """What stands under the heading of a group. `example` is the member whose turn is shown."""
+    triaged = group.members[example.key]
+    cause = triaged.cause
+    assert cause
+    if group.confirmation:
+        yield Paragraph([Own("Against the baseline: "), group.confirmation])
+    if len(group.members) > 1:
+        yield Paragraph([Own("Fixtures: "), names(list(group.members), _MOST_NAMES)])
+    yield _about_verdict(example, triaged)
+    yield from map(Item, explain(example, root, cause))
+    if example.verdict == "passed":
+        yield Item(cause.detail)
+    if cause.turn is not None and example.trials and (lines := _turn_lines(example.trials[cause.trial], cause.turn)):
+        yield Paragraph(Own(f"Turn {cause.turn + 1}:"))
+        yield Code(lines, "text")
+    yield Code([command_for(example, settings)], "sh")
 
 
 def cause_markdown(group: Group, example: FixtureResult, root: str, settings: Settings) -> list[str]:
-    """The lines for a group. `example` is the member whose turn is shown."""
-    triaged = group.members[example.key]
-    lines = [heading(group), ""]
-    if group.confirmation:
-        lines += [f"Against the baseline: {literal(group.confirmation)}", ""]
-    if len(group.members) > 1:
-        lines += [f"Fixtures: {literal(names(list(group.members), _MOST_NAMES))}", ""]
-    about = f"The verdict of {literal(example.key)}"
-    if example.model:
-        about += " on its script" if example.model == SCRIPTED else f" on {literal(example.model)}"
-    about += f" is {example.verdict}"
-    if triaged.baseline and triaged.baseline.verdict != example.verdict:
-        about += f", and was {triaged.baseline.verdict} in the baseline ({triaged.baseline_name})"
-    lines += [f"{about}.", ""]
-    reasons = list(explain(example, root, triaged.cause))
-    cause = triaged.cause
-    if cause and example.verdict == "passed":
-        reasons.append(cause.detail)
-    lines += [f"- {literal(line)}" for line in reasons]
-    if cause and cause.turn is not None and example.trials:
-        turn = _turn_lines(example.trials[cause.trial], cause.turn)
-        if turn:
-            lines += ["", f"Turn {cause.turn + 1}:", "", *_block(turn, "text")]
-    return [*lines, "", *_block([command_for(example, settings)], "sh")]
+    """The lines of Markdown for one group, with its heading."""
+    return as_markdown([cause_heading(group), *describe_cause(group, example, root, settings)]).splitlines()

@@ -71,6 +71,10 @@ def tally(verdicts: Mapping[Verdict, int]) -> str:
     return ", ".join(counts)
 
 
+def describe_progress(done: int, waiting: int, verdicts: Mapping[Verdict, int]) -> str:
+    return f"{done}/{done + waiting}  {tally(verdicts)}"
+
+
 def caveats(results: list[FixtureResult]) -> Iterator[str]:
     """Yields a sentence for each thing that the verdicts alone would hide."""
     if scripted := sum(result.model == SCRIPTED for result in results):

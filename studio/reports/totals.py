@@ -29,15 +29,16 @@ def pass_rate(triages: list[Triage]) -> str:
     return f"{_arrow(f'{before:,}', f'{now:,}')} of {len(triages):,} passed"
 
 
-def _total(costs: list[float | None]) -> float | None:
-    return None if None in costs else sum(filter(None, costs))
+def known_sum(amounts: list[float | None]) -> float | None:
+    """The sum is unknown if any amount is."""
+    return None if None in amounts else sum(filter(None, amounts))
 
 
 def cost(triages: list[Triage]) -> str:
     """Of one conversation of each case. Empty if nothing costs anything."""
     pairs = _pairs(triages)
-    before = _total([each.cost for each, _ in pairs])
-    now = _total([each.cost for _, each in pairs])
+    before = known_sum([each.cost for each, _ in pairs])
+    now = known_sum([each.cost for _, each in pairs])
     if before == 0 and now == 0:
         return ""
     text = f"cost {_arrow(money(before), money(now))}"

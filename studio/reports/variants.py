@@ -1,15 +1,15 @@
 """The totals of each variant, for the terminal, the Markdown summary and the grid."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from statistics import median
 from typing import NamedTuple
 
 from studio.domain.events import ToolCall
 from studio.domain.results import FixtureResult
-from studio.domain.triage import Measures, Triage
+from studio.domain.triage import Measures
 from studio.domain.usage import money
-from studio.reports.totals import seconds
+from studio.reports.totals import known_sum, seconds
 
 
 class VariantTotals(NamedTuple):
@@ -26,12 +26,11 @@ HEADINGS = VariantTotals("passed", "errors", "cost", "median latency")
 
 def totals_of(measures: list[Measures]) -> VariantTotals:
     verdicts = [each.verdict for each in measures]
-    costs = [each.cost for each in measures if each.cost is not None]
     latencies = [each.latency_ms for each in measures if each.latency_ms is not None]
     return VariantTotals(
         passed=f"{verdicts.count('passed'):,}/{len(measures):,}",
         errors=f"{verdicts.count('error'):,}",
-        cost=money(sum(costs) if len(costs) == len(measures) else None),
+        cost=money(known_sum([each.cost for each in measures])),
         latency=seconds(median(latencies)) if latencies else "-",
     )
 
@@ -43,14 +42,6 @@ def totals_by_variant(measured: Iterable[tuple[str | None, Measures]]) -> dict[s
         if variant is not None:
             by_variant.setdefault(variant, []).append(measures)
     return {variant: totals_of(measures) for variant, measures in by_variant.items()}
-
-
-def variant_table(results: list[FixtureResult], triages: Mapping[str, Triage]) -> list[tuple[str, ...]]:
-    """A row of headings and a row for each variant, or nothing for a run without variants."""
-    totals = totals_by_variant((result.variant, triages[result.key].now) for result in results)
-    if not totals:
-        return []
-    return [("variant", *HEADINGS), *((variant, *figures) for variant, figures in totals.items())]
 
 
 def calls_digest(result: FixtureResult) -> int:

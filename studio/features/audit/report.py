@@ -9,6 +9,7 @@ from studio.domain.values import Json
 from studio.features.audit.coverage import Gaps
 from studio.features.audit.findings import Audit, Harm, Survivor
 from studio.features.audit.runner import AuditingRunner, lacks_a_reply
+from studio.reports.blocks import Block, Heading, Item, Paragraph
 from studio.reports.summary import names
 from studio.session.session import Session
 
@@ -16,8 +17,6 @@ VERSION = 1
 _MOST_FIXTURES = 30
 _MOST_SURVIVORS = 6
 _MOST_NAMES = 10
-Line = tuple[str, str | None]
-"""Text, and its colour."""
 
 
 @dataclass(slots=True)
@@ -95,39 +94,39 @@ def as_json(report: AuditReport) -> Json:
     }
 
 
-def _fixture_lines(result: FixtureResult, audit: Audit) -> Iterator[Line]:
+def _weaknesses(result: FixtureResult, audit: Audit) -> Iterator[Block]:
     if audit.rests_on_judges:
-        yield f"{result.key}  only a judge could defend it, and an audit asks none", "cyan"
+        yield Paragraph(f"{result.key}  only a judge could defend it, and an audit asks none", "cyan")
         return
     heading = f"{result.key}  still passes {len(audit.survivors)} of {plural(audit.mutants, 'corruption')}"
     if audit.is_hollow:
         heading += "; an agent could pass it by doing nothing"
     is_grave = audit.is_hollow or audit.survivors[0].harm == Harm.ACTION
-    yield heading, "red" if is_grave else "yellow"
+    yield Heading(heading, "red" if is_grave else "yellow")
     for survivor in audit.survivors[:_MOST_SURVIVORS]:
-        yield f"    turn {survivor.turn + 1}  {survivor.kind:13}  {survivor.message}", None
+        yield Item(f"turn {survivor.turn + 1}  {survivor.kind:13}  {survivor.message}")
     if left_out := audit.survivors[_MOST_SURVIVORS:]:
-        yield f"    … and {len(left_out)} more", None
+        yield Item(f"… and {len(left_out)} more")
 
 
-def _gap_lines(gaps: Gaps) -> Iterator[Line]:
+def _gaps(gaps: Gaps) -> Iterator[Block]:
     if gaps.uncalled_tools:
-        yield f"    No fixture calls {names(gaps.uncalled_tools, _MOST_NAMES)}.", None
+        yield Item(f"No fixture calls {names(gaps.uncalled_tools, _MOST_NAMES)}.")
     if gaps.untried_failures:
-        yield f"    No fixture tries a failure of {names(gaps.untried_failures, _MOST_NAMES)}.", None
+        yield Item(f"No fixture tries a failure of {names(gaps.untried_failures, _MOST_NAMES)}.")
     for pattern in gaps.unused_patterns[:_MOST_NAMES]:
         when = pattern.when or "any call"
-        yield f"    Pattern {pattern.label} of {pattern.tool} ({when}) never fires, in {pattern.file}.", None
+        yield Item(f"Pattern {pattern.label} of {pattern.tool} ({when}) never fires, in {pattern.file}.")
     if left_out := gaps.unused_patterns[_MOST_NAMES:]:
-        yield f"    … and {len(left_out):,} more patterns never fire.", None
+        yield Item(f"… and {len(left_out):,} more patterns never fire.")
 
 
-def _error_lines(errors: dict[str, str]) -> Iterator[Line]:
+def _errors(errors: dict[str, str]) -> Iterator[Block]:
     by_message: dict[str, list[str]] = {}
     for key, message in errors.items():
         by_message.setdefault(message, []).append(key)
     for message, keys in by_message.items():
-        yield f"! {names(keys)}: {message}", "magenta"
+        yield Paragraph(f"! {names(keys)}: {message}", "magenta")
 
 
 def _totals(report: AuditReport) -> str:
@@ -142,16 +141,16 @@ def _totals(report: AuditReport) -> str:
     return " · ".join(parts)
 
 
-def as_lines(report: AuditReport) -> Iterator[Line]:
+def as_blocks(report: AuditReport) -> Iterator[Block]:
     weak = [(result, audit) for result, audit in report.audited if audit.survivors or audit.is_hollow]
     for result, audit in weak[:_MOST_FIXTURES]:
-        yield from _fixture_lines(result, audit)
+        yield from _weaknesses(result, audit)
     if left_out := weak[_MOST_FIXTURES:]:
-        yield f"… and {len(left_out):,} more with survivors; --json has them all", None
+        yield Paragraph(f"… and {len(left_out):,} more with survivors; --json has them all")
     for suite, gaps in report.gaps.items():
-        if lines := list(_gap_lines(gaps)):
-            yield f"Not tried in {suite}:", "cyan"
-            yield from lines
-    yield from _error_lines(report.errors)
+        if items := list(_gaps(gaps)):
+            yield Heading(f"Not tried in {suite}:", "cyan")
+            yield from items
+    yield from _errors(report.errors)
     is_sound = report.audited and not weak and not report.errors
-    yield _totals(report), "green" if is_sound else "yellow"
+    yield Paragraph(_totals(report), "green" if is_sound else "yellow")

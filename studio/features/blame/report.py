@@ -1,10 +1,14 @@
 """What a search for the guilty changes came to, as JSON and in words."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from studio.domain.text import clip, plural
+from studio.domain.usage import Usage
 from studio.features.blame.odds import Tally
 from studio.features.blame.search import Ending
+from studio.reports.blocks import Block, Heading, Item, Own, Paragraph
 
 _LINE_LENGTH = 300
 
@@ -89,3 +93,11 @@ class BlameReport(Struct, rename="camel", kw_only=True):
         if self.revert_is_enough:
             return f"{trials} Reverting {them} is enough."
         return f"{trials} Reverting {them} is not enough: another change breaks it too. Revert, and blame again."
+
+    def blocks(self, usage: Usage) -> Iterator[Block]:
+        yield Heading(self.headline, "red" if self.hunks else "yellow")
+        for hunk in self.hunks:
+            yield from (Item(line, indent=2) for line in hunk.describe())
+        if self.evidence:
+            yield Paragraph(self.evidence)
+        yield Paragraph(Own(f"{plural(self.conversations, 'conversation')} · {usage.describe()}"))

@@ -1,4 +1,4 @@
-"""A comparison as text, as Markdown and as JSON."""
+"""A comparison for the terminal, for a pull request and as JSON."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,13 +10,16 @@ from studio.domain.settings import Settings
 from studio.domain.text import clip, plural
 from studio.domain.values import Json
 from studio.features.compare.comparison import Compared, Comparison, tally_of
-from studio.reports.handoff import cause_markdown, heading, literal
+from studio.reports.blocks import Block, Colour, Heading, Item, Own, Paragraph
+from studio.reports.handoff import cause_heading, describe_cause
 from studio.reports.summary import names
 from studio.reports.triage import Group, group_by_cause, triage
 
 _VERSION = 1
 _MOST_CAUSES = 20
 _MOST_NAMES = 10
+_COLOURS: dict[int, Colour] = {1: "red", 2: "magenta"}
+"""By exit status."""
 _SUITE = {
     "better": "The suite is better",
     "worse": "The suite is worse",
@@ -51,7 +54,7 @@ def _with_counts(cases: list[Compared]) -> str:
     return names([f"{each.listed.key} ({_counts(each)})" for each in cases], _MOST_NAMES)
 
 
-def verdict(comparison: Comparison) -> str:
+def _verdict(comparison: Comparison) -> str:
     """One or two sentences, free of outside text."""
     if not comparison.cases:
         return "Every fixture is skipped, so nothing was compared."
@@ -108,36 +111,38 @@ def _closing(comparison: Comparison) -> Iterator[str]:
     yield f"{plural(comparison.conversations, 'conversation')} · {comparison.usage.describe()}"
 
 
-def text_lines(comparison: Comparison) -> Iterator[tuple[str, str | None]]:
-    """Each line with its colour. The verdict comes last, where it stays in view."""
-    by_key = {each.listed.key: each for each in comparison.cases}
-    yield f"{comparison.base.name} → {comparison.head.name}", None
-    for group, _ in _causes(comparison):
-        yield f"{group.label}: {group.summary}", "green" if group.change == "fixed" else "red"
-        for key, cause in group.causes.items():
-            yield f"    {key}  {_counts(by_key[key])}  {clip(cause.where_and_what, 200)}", None
+def _remarks(comparison: Comparison) -> Iterator[Block]:
     for words, outside in _notes(comparison):
-        yield f"{words}: {outside}", "yellow"
+        yield Item([Own(f"{words}: "), outside], "yellow", indent=0)
     for line in _closing(comparison):
-        yield line, None
-    yield verdict(comparison), {0: None, 1: "red", 2: "magenta"}[exit_status(comparison)]
+        yield Item(Own(line), indent=0)
 
 
-def markdown(comparison: Comparison) -> str:
-    """For a pull request: the verdict, then each cause."""
+def for_terminal(comparison: Comparison) -> Iterator[Block]:
+    """The verdict comes last, where it stays in view."""
     by_key = {each.listed.key: each for each in comparison.cases}
-    lines = [f"## Evals: {verdict(comparison)}", ""]
-    lines += [f"From {literal(comparison.base.name)} to {literal(comparison.head.name)}.", ""]
-    lines += [f"- {words}: {literal(outside)}" for words, outside in _notes(comparison)]
-    lines += [f"- {line.replace('<', '&lt;')}" for line in _closing(comparison)]
+    yield Paragraph(f"{comparison.base.name} → {comparison.head.name}")
+    for group, _ in _causes(comparison):
+        yield Heading(f"{group.label}: {group.summary}", "green" if group.change == "fixed" else "red")
+        for key, cause in group.causes.items():
+            yield Item(f"{key}  {_counts(by_key[key])}  {clip(cause.where_and_what, 200)}")
+    yield from _remarks(comparison)
+    yield Paragraph(Own(_verdict(comparison)), _COLOURS.get(exit_status(comparison)))
+
+
+def for_pull_request(comparison: Comparison) -> Iterator[Block]:
+    """The verdict, then each cause."""
+    by_key = {each.listed.key: each for each in comparison.cases}
+    yield Heading(Own(f"Evals: {_verdict(comparison)}"), level=2)
+    yield Paragraph([Own("From "), comparison.base.name, Own(" to "), comparison.head.name, Own(".")])
+    yield from _remarks(comparison)
     settings = Settings(model=comparison.head.model)
     for position, (group, example) in enumerate(_causes(comparison)):
-        section = [heading(group)]
-        if position < _MOST_CAUSES:
-            section = cause_markdown(group, example, by_key[example.key].listed.file.root, settings)
+        yield cause_heading(group)
         counts = _with_counts([by_key[key] for key in group.members])
-        lines += ["", section[0], "", f"Trials passed, head against base: {literal(counts)}", *section[1:]]
-    return "\n".join(lines) + "\n"
+        yield Paragraph([Own("Trials passed, head against base: "), counts])
+        if position < _MOST_CAUSES:
+            yield from describe_cause(group, example, by_key[example.key].listed.file.root, settings)
 
 
 def json_report(comparison: Comparison) -> Json:
