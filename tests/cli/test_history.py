@@ -36,6 +36,17 @@ def test_diff_names_what_broke_and_what_was_fixed(lab):
     assert lab.cli("diff", "agent.md", "new.json").exit_code == lab.cli("diff", "99").exit_code == 2
 
 
+def test_a_failing_fixture_that_fails_a_further_check_broke(project):
+    project.fixture(SCRIPTED.replace("gates:", "gates:\n  - includes: absent"))
+    project.run()
+    project.cli("history", "--pin", "latest")
+    project.edit(FIXTURE, "hi there", "bye")
+    assert "1 fails a further check" in project.cli("run").stdout
+    printed = project.cli("diff").stdout
+    assert "1 fails a further check" in printed
+    assert "1 fixtures in both: 1 broke, 0 fixed" in printed
+
+
 def test_pruning_keeps_the_baseline_the_newest_run_and_every_reply(lab):
     lab.configure(historyMegabytes=0)
     lab.fixture()
