@@ -5,9 +5,9 @@ from studio.domain.conditions import missed
 from studio.domain.events import ToolCall
 from studio.domain.messages import Call
 from studio.domain.values import Json
+from studio.editing.free_text import FreeText
 from studio.features.accept.failure import Failure
 from studio.features.accept.values import conditions_met_by
-from studio.features.import_logs.free_text import FreeText
 
 
 def _entry(failure: Failure, call: ToolCall) -> Json:

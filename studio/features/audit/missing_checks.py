@@ -11,6 +11,7 @@ from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.values import Json
 from studio.editing.drafts import FileEdit
+from studio.editing.free_text import leaves
 from studio.editing.yaml_edits import ensure, propose
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.findings import Survivor
@@ -19,7 +20,6 @@ from studio.features.audit.numbers import KnownNumbers
 from studio.features.audit.recording import Recording, calls_that_ran
 from studio.features.audit.wrong_values import firm_arguments, is_free_text
 from studio.features.fixes.remedies import conditions_for, known_conditions
-from studio.features.import_logs.free_text import leaves
 
 Load = Callable[[FileEdit], Awaitable[Case | BrokenFixture]]
 """Loads the case as it would be after an edit."""

@@ -10,8 +10,7 @@ from studio.domain.messages import Call
 from studio.domain.problems import KeyPath
 from studio.domain.schemas import Schema
 from studio.domain.values import Json, composed, identity, is_number
-from studio.features.import_logs.free_text import FreeText
-from studio.features.import_logs.names import words_in
+from studio.editing.free_text import FreeText, words_in
 
 _WORDED_ANEW = {"query", "q", "search", "keywords", "note", "notes", "summary", "comment", "message", "text"}
 """Names under which even one word is free text."""

@@ -3,7 +3,7 @@
 import re
 
 from studio.domain.messages import Call
-from studio.features.import_logs.names import THINKING, word_set, words_in
+from studio.editing.free_text import THINKING, word_set, words_in
 
 _READING_VERBS = word_set(
     "get list search find lookup look fetch read retrieve query describe show view check count calculate calc compute "

@@ -15,7 +15,7 @@ from studio.domain.problems import Problem
 from studio.domain.text import plural
 from studio.editing.saving import write_new
 from studio.features.import_logs import notes
-from studio.features.import_logs.contradictions import Expectations
+from studio.features.import_logs.contradictions import AskedSoFar
 from studio.features.import_logs.fixture import fixture_text
 from studio.features.import_logs.prompts import PromptGroup, group_by_prompt, needs_variables, variables_for
 from studio.features.import_logs.target import KeptSuite, Target, from_root, write_suite
@@ -57,7 +57,7 @@ def _save_attachment(folder: Path, file: Attachment) -> str:
 def _write_fixtures(group: PromptGroup, folder: Path, target: Target, file: str, outcome: ImportOutcome) -> None:
     taken: Counter[str] = Counter()
     save = partial(_save_attachment, folder)
-    expectations = Expectations(target.tools)
+    asked = AskedSoFar(target.tools)
     outcome.fixtures[folder] += 0
     for transcript in group.transcripts:
         path = folder / "fixtures" / _file_name(transcript.id, taken)
@@ -67,7 +67,7 @@ def _write_fixtures(group: PromptGroup, folder: Path, target: Target, file: str,
             why = f"declare its tool `{min(undeclared)}` in {folder / SUITE_FILE} first"
         elif variables is None:
             why = f"its system prompt gives no values for the variables in the instructions of {folder}"
-        elif contradiction := expectations.add(transcript, variables):
+        elif contradiction := asked.add(transcript, variables):
             why = contradiction
         elif path.exists() or not write_new(path, fixture_text(transcript, target, variables, save).encode()):
             why = f"{path} exists already"

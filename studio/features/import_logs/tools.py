@@ -11,9 +11,8 @@ from studio.domain.problems import Invalid
 from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
 from studio.domain.values import Json, composed, encode, identity
+from studio.editing.free_text import THINKING, FreeText, leaves, words_in
 from studio.features.import_logs.effects import has_changing_verb, seems_read_only
-from studio.features.import_logs.free_text import FreeText, leaves
-from studio.features.import_logs.names import THINKING, words_in
 from studio.features.import_logs.transcripts import RecordedCall, Transcript
 
 _NOTHING = ("", "null", "None", "undefined", '""', "{}")

@@ -2,8 +2,8 @@ import pytest
 
 from studio.domain.messages import Call
 from studio.domain.schemas import Schema
+from studio.editing.free_text import FreeText
 from studio.features.import_logs.effects import seems_read_only
-from studio.features.import_logs.free_text import FreeText
 from studio.features.import_logs.tools import Sightings, describe_tool
 from studio.features.import_logs.transcripts import RecordedCall
 

@@ -9,7 +9,19 @@ from studio.domain.messages import Call
 from studio.domain.problems import KeyPath
 from studio.domain.schemas import Schema
 from studio.domain.values import Json
-from studio.features.import_logs.names import THINKING, word_set, words_in
+
+_WORD_OF_A_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+THINKING = frozenset(("think", "thinking", "thought", "thoughts", "scratchpad", "reflect", "reflection", "reasoning"))
+
+
+def words_in(name: str) -> list[str]:
+    """In lower case, whether the name is written in snake, kebab or camel case."""
+    return [word.lower() for word in _WORD_OF_A_NAME.findall(name)]
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 Place = tuple[str | None, ...]
 """Where an argument is. None stands for any item of a list."""
