@@ -1,9 +1,11 @@
 """Turns a change to a file's data into the smallest change to its text. Comments and layout elsewhere stay."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cached_property
 from textwrap import indent
 from typing import Any
 
@@ -199,9 +201,15 @@ class _Patcher:
         else:
             self._insert_lines(self._line_end(last_value.end), column, entries)
 
+    @cached_property
+    def _all_dashes(self) -> list[int]:
+        """From the scanner, since a comment between a dash and its item may hold a hyphen too."""
+        tokens: Iterator[Any] = yaml.scan(self.text, yaml.CBaseLoader)
+        return [token.start_mark.index for token in tokens if token.id == yaml.BlockEntryToken.id]
+
     def _dashes(self, span: _Span) -> list[int]:
         """Where each item of a block list has its dash."""
-        return [self.text.rfind("-", 0, item.start) for item in span.items]
+        return [self._all_dashes[bisect_left(self._all_dashes, item.start) - 1] for item in span.items]
 
     def _replace_item(self, item: _Span, value: Json, flow: bool) -> None:
         text = to_yaml(value, flow=True)

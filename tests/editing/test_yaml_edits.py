@@ -2,6 +2,7 @@ import pytest
 
 from studio.domain.problems import StudioError
 from studio.editing.yaml_edits import rewrite
+from tests.support.properties import data_of
 
 
 def test_an_edit_that_would_reach_through_an_anchor_is_refused():
@@ -26,3 +27,39 @@ def test_an_edit_that_would_reach_through_an_anchor_is_refused():
 )
 def test_neighbours_of_what_comes_or_goes_stay_as_they_are_written(text, data, edited):
     assert rewrite(text, data, "a.yaml") == edited
+
+
+COMMENTED = "gates:\n  - # well-known city - or not\n    calledTool: a\n  - # so-so\n    includes: b\n"
+FIRST = {"calledTool": "a"}
+SECOND = {"includes": "b"}
+
+
+@pytest.mark.parametrize(
+    ("gates", "edited"),
+    [
+        ([FIRST, SECOND, "noLoops"], COMMENTED + "  - noLoops\n"),
+        (["noLoops", FIRST, SECOND], COMMENTED.replace("gates:\n", "gates:\n  - noLoops\n")),
+        ([FIRST, "noLoops", SECOND], COMMENTED.replace("  - # so", "  - noLoops\n  - # so")),
+        ([SECOND], "gates:\n  - # so-so\n    includes: b\n"),
+        ([FIRST], "gates:\n  - # well-known city - or not\n    calledTool: a\n"),
+        ([{"didNotCall": "a"}, SECOND], COMMENTED.replace("calledTool", "didNotCall")),
+    ],
+)
+def test_a_hyphen_in_a_comment_is_not_taken_for_the_dash_of_an_item(gates, edited):
+    assert rewrite(COMMENTED, {"gates": gates}, "a.yaml") == edited
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        "  -\n    # é - on a line of its own\n    x\n",
+        "  - # a-b\n    - # c-d\n      x\n",
+        "  -\n",
+        "  - # a-b\n",
+        "  - -1\n",
+    ],
+)
+def test_an_item_is_added_however_the_first_is_laid_out(items):
+    text = f"a:\n{items}b: 1\n"
+    data = data_of(text)
+    assert rewrite(text, data | {"a": [*data["a"], "y"]}, "a.yaml") == f"a:\n{items}  - y\nb: 1\n"
