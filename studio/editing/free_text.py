@@ -2,10 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from statistics import median
 
-from studio.domain.messages import Call
 from studio.domain.problems import KeyPath
 from studio.domain.schemas import Schema
 from studio.domain.values import Json
@@ -54,7 +53,7 @@ _CODE = re.compile(
 _FIXING_KEYWORDS = ("enum", "const", "format", "pattern")
 
 
-def place_of(path: KeyPath) -> Place:
+def _place_of(path: KeyPath) -> Place:
     return tuple([None if isinstance(key, int) else key for key in path])
 
 
@@ -68,6 +67,15 @@ def leaves(value: Json, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Json]]:
             yield from leaves(child, (*path, index))
     else:
         yield path, value
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
+
+
+def equal_to(value: Json) -> Json:
+    """The condition that only this value meets. A bare mapping would be read as a condition."""
+    return {"equals": value} if isinstance(value, dict) else value
 
 
 def _count_words(text: str) -> int:
@@ -120,25 +128,37 @@ def _holds_prose(place: Place, values: list[str]) -> bool:
 
 
 class FreeText:
-    """The places in one tool's arguments that hold free text, judged by all its recorded calls."""
+    """The places in one tool's arguments that hold free text, judged by the arguments of all its recorded calls."""
 
-    def __init__(self, calls: list[Call], schema: Schema | None) -> None:
+    def __init__(self, arguments: Iterable[Json], schema: Schema | None) -> None:
         texts: defaultdict[Place, list[str]] = defaultdict(list)
-        for call in calls:
-            for path, value in leaves(call.args):
+        for args in arguments:
+            for path, value in leaves(args):
                 if isinstance(value, str) and value:
-                    texts[place_of(path)].append(value)
-        self.places: list[Place] = []
-        for place, values in texts.items():
-            if _holds_prose(place, values) and not (schema and _is_fixed_by(schema, schema.standard, place)):
-                self.places.append(place)
+                    texts[_place_of(path)].append(value)
+        self._schema = schema
+        self.places = [place for place in texts if _holds_prose(place, texts[place]) and not self._is_fixed(place)]
+
+    def _is_fixed(self, place: Place) -> bool:
+        return self._schema is not None and _is_fixed_by(self._schema, self._schema.standard, place)
+
+    def exclude(self, paths: Collection[str]) -> None:
+        """Takes the text at these dotted paths for a value."""
+        excluded = {tuple(None if key.isdecimal() else key for key in path.split(".")) for path in paths}
+        self.places = [place for place in self.places if place not in excluded]
 
     def is_at(self, path: KeyPath, value: Json) -> bool:
         """Even in such a place, an id or a name that stands alone is no free text."""
-        place = place_of(path)
+        place = _place_of(path)
         if not isinstance(value, str) or place not in self.places:
             return False
         return _last_word(place) in THINKING or _count_words(value) >= _WORDS_IN_A_SEARCH
+
+    def may_be_at(self, path: KeyPath, value: Json) -> bool:
+        """Also where it is in doubt: a word or two under a name such as `query` or `note`."""
+        place = _place_of(path)
+        is_named_for_it = _last_word(place) in _SEARCH_NAMES | _PROSE_NAMES
+        return self.is_at(path, value) or (isinstance(value, str) and is_named_for_it and not self._is_fixed(place))
 
     def split(self, args: dict[str, Json]) -> tuple[dict[str, Json], dict[str, str]]:
         """By dotted path: conditions for the values that must be just so, and the free texts."""
@@ -146,19 +166,17 @@ class FreeText:
         free: dict[str, str] = {}
 
         def take(path: KeyPath, value: Json) -> None:
-            name = ".".join(map(str, path))
+            name = dotted(path)
             if self.is_at(path, value):
                 free[name] = value
             elif isinstance(value, dict) and any(child is not None for child in value.values()):
                 for key, child in value.items():
                     take((*path, key), child)
-            elif isinstance(value, dict):
-                exact[name] = {"equals": value}  # A bare mapping would be read as a condition.
             elif isinstance(value, list) and self.places and any(self.is_at(*leaf) for leaf in leaves(value, path)):
                 for index, child in enumerate(value):
                     take((*path, index), child)
             elif value is not None:
-                exact[name] = value
+                exact[name] = equal_to(value)
 
         for key, value in args.items():
             take((key,), value)

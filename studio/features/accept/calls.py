@@ -1,32 +1,40 @@
 """Checks on tool calls, rewritten to expect the calls that were made. Each gives the entries that replace it."""
 
+from studio.checks.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
 from studio.checks.pairing import pair_in_any_order
 from studio.checks.tool_checks import CalledTool, DidNotCall, ToolOrder, has_arguments
 from studio.checks.trajectory import ExpectedCall, Trajectory
-from studio.domain.conditions import Conditions, missed
+from studio.domain.conditions import Conditions, missed, unlisted
 from studio.domain.events import ToolCall
-from studio.domain.values import Json
+from studio.domain.values import Json, lookup
+from studio.editing.expectations import Expectations, called_tool
+from studio.editing.free_text import equal_to
 from studio.features.accept.failure import Failure
 from studio.features.accept.values import conditions_met_by
-from studio.features.fixes.remedies import known_conditions
-
-_MOST_WORDS_IN_A_VALUE = 4
-
-
-def _arguments_to_expect(failure: Failure, call: ToolCall) -> dict[str, Json]:
-    """Leaves prose out, since a model words that anew each time."""
-    conditions = {}
-    for name, value in known_conditions(failure.case, call).items():
-        is_prose = isinstance(value, str) and len(value.split()) > _MOST_WORDS_IN_A_VALUE
-        if value is not None and not is_prose:
-            conditions[name] = value
-    return conditions
 
 
 def _expect_call(failure: Failure, call: ToolCall) -> Json:
-    if arguments := _arguments_to_expect(failure, call):
-        return {"calledTool": {"name": call.name, "mustIncludeParams": arguments}}
-    return {"calledTool": call.name}
+    return Expectations.of(failure.case, call).called_tool(call.args)
+
+
+def _arguments_of(failure: Failure, call: ToolCall, conditions: Conditions, written: Json, is_exact: bool) -> Json:
+    """The written conditions, made to fit a call. If `is_exact` they name all its arguments, but pin no new wording."""
+    rewritten = conditions_met_by(call.args, conditions, written)
+    free_text = Expectations.of(failure.case, call).free_text
+    _, free = free_text.split(call.args)
+    unnamed = unlisted(conditions, call.args) if is_exact else []
+    unnamed += [path for path in missed(conditions, call.args) if conditions[path].is_null]
+    for path in unnamed:
+        if _at_or_under(path, free):
+            rewritten.pop(path, None)
+            rewritten |= _at_or_under(path, free_text.conditions(call.args))
+        else:
+            rewritten[path] = equal_to(lookup(call.args, path))
+    return rewritten
+
+
+def _at_or_under(path: str, by_path: dict[str, Json]) -> dict[str, Json]:
+    return {each: value for each, value in by_path.items() if f"{each}.".startswith(f"{path}.")}
 
 
 def _first_of_each_tool(calls: dict[int, ToolCall]) -> dict[int, ToolCall]:
@@ -68,11 +76,11 @@ def _in_place_of_tool(failure: Failure, check: CalledTool) -> list[Json]:
         if check.must_include_params:
             entries.append(_expect_call(failure, call))
         else:
-            entries.append({"calledTool": call.name})
+            entries.append(called_tool(call.name))
     return entries + _bans(failure, [check.name])
 
 
-def called_tool(failure: Failure, check: CalledTool) -> list[Json]:
+def called(failure: Failure, check: CalledTool) -> list[Json]:
     calls = {index: call for index, call in failure.calls.items() if call.name == check.name}
     if not calls:
         return _in_place_of_tool(failure, check)
@@ -87,11 +95,11 @@ def called_tool(failure: Failure, check: CalledTool) -> list[Json]:
             if index not in failure.taken and not _is_expected_by_neighbour(failure, call)
         }
         if not spare:
-            return [{"calledTool": {"name": check.name, "atMost": made}}]
+            return [called_tool(check.name, atMost=made)]
         nearest = _nearest_call(spare, conditions)
         failure.taken.add(nearest)
         written = options.get("mustIncludeParams")
-        options["mustIncludeParams"] = conditions_met_by(calls[nearest].args, conditions, written, check.exact_params)
+        options["mustIncludeParams"] = _arguments_of(failure, calls[nearest], conditions, written, check.exact_params)
         rewritten = CalledTool.model_validate(options).must_include_params
         fitting = sum(has_arguments(call, rewritten, check.exact_params) for call in calls.values())
     is_exact_count = check.times == check.at_most
@@ -128,7 +136,7 @@ def tool_order(failure: Failure, check: ToolOrder) -> list[Json]:
 
 def _listed_call(failure: Failure, check: Trajectory, call: ToolCall) -> Json:
     """A further call for a trajectory. It names arguments if the others do."""
-    arguments = _arguments_to_expect(failure, call)
+    arguments = Expectations.of(failure.case, call).pinned(call.args)
     if arguments and any(expected.args for expected in check.calls):
         return {"name": call.name, "args": arguments}
     if isinstance(failure.options["calls"][0], dict):
@@ -136,9 +144,9 @@ def _listed_call(failure: Failure, check: Trajectory, call: ToolCall) -> Json:
     return call.name
 
 
-def _with_arguments_of(call: ToolCall, expected: ExpectedCall, written: Json) -> Json:
+def _with_arguments_of(failure: Failure, call: ToolCall, expected: ExpectedCall, written: Json) -> Json:
     options = dict(ExpectedCall.expand(written))
-    options["args"] = conditions_met_by(call.args, expected.args, options.get("args"), expected.exact_args)
+    options["args"] = _arguments_of(failure, call, expected.args, options.get("args"), expected.exact_args)
     return options
 
 
@@ -155,7 +163,7 @@ def trajectory(failure: Failure, check: Trajectory) -> list[Json]:
         if spare:
             nearest = _nearest_call(spare, expected.args)
             owners[nearest] = position
-            written[position] = _with_arguments_of(calls[nearest], expected, written[position])
+            written[position] = _with_arguments_of(failure, calls[nearest], expected, written[position])
         elif check.mode != "subset":
             not_made.append(position)
     further: list[int] = []
@@ -173,3 +181,44 @@ def trajectory(failure: Failure, check: Trajectory) -> list[Json]:
     if check.mode == "strict":
         return [failure.with_options(options)]
     return [failure.with_options(options), *_bans(failure, [check.calls[position].name for position in not_made])]
+
+
+def _made_call(failure: Failure, call: ToolCall) -> Json:
+    return Expectations.of(failure.case, call).listed(call.args)
+
+
+def changed_nothing(failure: Failure, check: ChangeCheck) -> list[Json]:
+    changes = [
+        call for call in failure.calls.values() if check.changes_things(call.name) and failure.concerns(call.name)
+    ]
+    if not changes:
+        return [failure.entry]  # Only rejected calls, which no check can expect.
+    return [{MadeCalls.key: [_made_call(failure, call) for call in changes]}]
+
+
+def made_calls(failure: Failure, check: MadeCalls) -> list[Json]:
+    """A missing call takes the arguments of the nearest one that was made, or else leaves the list."""
+    calls = failure.calls
+    options = failure.options
+    entries = dict(enumerate(options["calls"]))
+    owners = check.pair(calls)
+    for position in check.missing(failure.scope, owners):
+        listed = check.calls[position]
+        if not failure.concerns(listed.name):
+            continue
+        spare = {index: call for index, call in calls.items() if call.name == listed.name and index not in owners}
+        if not spare:
+            del entries[position]
+            continue
+        nearest = _nearest_call(spare, listed.args)
+        owners[nearest] = position
+        entry = dict(ListedCall.expand(entries[position]))
+        is_exact = check.changes_things(listed.name)
+        entry["args"] = _arguments_of(failure, calls[nearest], listed.args, entry.get("args"), is_exact)
+        entries[position] = entry
+    further = [calls[index] for index in check.further_changes(calls, owners)]
+    added = [_made_call(failure, call) for call in further if failure.concerns(call.name)]
+    options["calls"] = [*entries.values(), *added]
+    if not options["calls"]:
+        return [ChangedNothing.key]
+    return [failure.with_options(options)]

@@ -12,7 +12,7 @@ from studio.checks.trajectory import Trajectory
 from studio.domain.conditions import missed
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
-from studio.features.accept import calls, changes
+from studio.features.accept import calls
 from studio.features.accept.failure import Failure
 from studio.features.accept.values import conditions_met_by, nearest_text
 
@@ -52,7 +52,7 @@ def _output(failure: Failure, check: Output) -> list[Json]:
     if failure.result.miss == "notJson":
         raise _refusal(failure, "the output is not JSON.")
     output = read_json(failure.scope.turns[-1].output)
-    return [{check.key: conditions_met_by(output, check.conditions, failure.written, is_exact=False)}]
+    return [{check.key: conditions_met_by(output, check.conditions, failure.written)}]
 
 
 def _state(failure: Failure, check: State) -> list[Json]:
@@ -61,7 +61,7 @@ def _state(failure: Failure, check: State) -> list[Json]:
         # A mistyped path is absent whatever the agent does.
         if path not in state and last_change(failure.scope, [path]) is None:
             raise _refusal(failure, f"the state has no {path}, and no call removed it. Edit it by hand.")
-    return [{check.key: conditions_met_by(state, check.conditions, failure.written, is_exact=False)}]
+    return [{check.key: conditions_met_by(state, check.conditions, failure.written)}]
 
 
 def _rewritten(failure: Failure) -> list[Json]:
@@ -73,7 +73,7 @@ def _rewritten(failure: Failure) -> list[Json]:
         case CalledTool() | ToolOrder() | Trajectory() if not scope.calls:
             return ["usedNoTools"]
         case CalledTool():
-            return calls.called_tool(failure, check)
+            return calls.called(failure, check)
         case DidNotCall():
             return calls.did_not_call(failure, check)
         case ToolOrder():
@@ -81,9 +81,9 @@ def _rewritten(failure: Failure) -> list[Json]:
         case Trajectory():
             return calls.trajectory(failure, check)
         case MadeCalls():
-            return changes.made_calls(failure, check)
+            return calls.made_calls(failure, check)
         case ChangedNothing():
-            return changes.changed_nothing(failure, check)
+            return calls.changed_nothing(failure, check)
         case UsedNoTools():
             return calls.used_no_tools(failure)
         case MaxToolCalls():

@@ -3,9 +3,10 @@
 import re
 from difflib import SequenceMatcher
 
-from studio.domain.conditions import Conditions, missed, unlisted
+from studio.domain.conditions import Conditions, missed
 from studio.domain.scalars import plain
 from studio.domain.values import ABSENT, Json, is_number, lookup
+from studio.editing.free_text import equal_to
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _WORD = re.compile(r"\S+")
@@ -80,19 +81,16 @@ def _condition_for(actual: Json, written: Json) -> Json:
             return {"contains": text}
     if tests and tests <= {"gt", "gte", "lt", "lte"} and is_number(actual):
         return _moved_bounds(written, actual)
-    if tests == {"equals"} or isinstance(actual, dict):
+    if tests == {"equals"}:
         return {"equals": actual}
-    return actual
+    return equal_to(actual)
 
 
-def conditions_met_by(value: Json, conditions: Conditions, written: Json, is_exact: bool) -> dict[str, Json]:
-    """The written conditions, with those that `value` misses replaced. If `is_exact`, they name all of it."""
+def conditions_met_by(value: Json, conditions: Conditions, written: Json) -> dict[str, Json]:
+    """The written conditions, with those that `value` misses replaced."""
     rewritten: dict[str, Json] = {name: {"isNotNull": True} for name in conditions}  # What a list of names means.
     if isinstance(written, dict):
         rewritten = dict(written)
-    paths = missed(conditions, value)
-    if is_exact:
-        paths += unlisted(conditions, value)
-    for path in paths:
+    for path in missed(conditions, value):
         rewritten[path] = _condition_for(lookup(value, path), rewritten.get(path))
     return rewritten

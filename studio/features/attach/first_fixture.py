@@ -6,6 +6,7 @@ from typing import NamedTuple
 from studio.domain.results import FixtureResult
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, dumps
+from studio.editing.expectations import called_tool
 from studio.features.attach.stand_in import calling_reply, filled
 from studio.features.attach.suite_draft import SuiteDraft
 from studio.features.attach.survey import SeenTool, Survey
@@ -43,7 +44,7 @@ def _candidates(survey: Survey) -> Iterator[FirstFixture]:
                     "description": f"The mock of {tool.name} answers in place of the real tool",
                     "input": f"Use the tool {tool.name}" + (f" with {dumps(calling.args)}." if calling.args else "."),
                     "mockTools": _mocks([tool, *by_code], survey),
-                    "gates": [{"calledTool": tool.name}, "noToolErrors"],
+                    "gates": [called_tool(tool.name), "noToolErrors"],
                     "script": [*sighting.replies[:index], calling.reply, *sighting.replies[index:]],
                 }
                 yield FirstFixture(fixture, tool)

@@ -11,48 +11,33 @@ from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.values import Json
 from studio.editing.drafts import FileEdit
+from studio.editing.expectations import Expectations, called_tool
+from studio.editing.fixture_data import gates_of
 from studio.editing.free_text import leaves
-from studio.editing.yaml_edits import ensure, propose
+from studio.editing.yaml_edits import propose
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.findings import Survivor
 from studio.features.audit.mutants import Corrupter, Mutant
 from studio.features.audit.numbers import KnownNumbers
 from studio.features.audit.recording import Recording, calls_that_ran
-from studio.features.audit.wrong_values import firm_arguments, is_free_text
-from studio.features.fixes.remedies import conditions_for, known_conditions
 
 Load = Callable[[FileEdit], Awaitable[Case | BrokenFixture]]
 """Loads the case as it would be after an edit."""
 _LONGEST_FACT = 40
 
 
-def _expecting(call: ToolCall, turn: Turn, recording: Recording) -> Iterator[Json]:
-    """Gates that ask for this call, apart from its free text."""
-    schema = recording.tools[call.name].input_schema
-    firm = firm_arguments(call.args, schema)
-    params = {key: value for key, value in known_conditions(recording.case, call).items() if key in firm}
-    by_path = {
-        ".".join(map(str, path)): value for path, value in leaves(call.args) if not is_free_text(schema, path, value)
-    }
-    alike = [
-        each
-        for each in calls_that_ran(turn).values()
-        if each.name == call.name and firm_arguments(each.args, schema) == firm
-    ]
-    for conditions in (params, conditions_for(by_path)):
-        options: dict[str, Json] = {"name": call.name}
-        if len(alike) > 1:
-            options["times"] = len(alike)
-        if conditions:
-            options["mustIncludeParams"] = conditions
-        yield {"calledTool": options if len(options) > 1 else call.name}
+def _expecting(call: ToolCall, turn: Turn, recording: Recording) -> Json:
+    """The gate that asks for this call, as often as the turn has it in any wording."""
+    expectations = Expectations(recording.tools[call.name], [call.args])
+    made = [expectations.pinned(each.args) for each in calls_that_ran(turn).values() if each.name == call.name]
+    return expectations.called_tool(call.args, times=made.count(expectations.pinned(call.args)))
 
 
 def _forbidding(extra: ToolCall, turn: Turn) -> Iterator[Json]:
     yield "changedNothing"
     made = sum(call.name == extra.name and not call.blocked for call in turn.calls.values())
     if made:
-        yield {"calledTool": {"name": extra.name, "atMost": made}}
+        yield called_tool(extra.name, atMost=made)
     else:
         yield {"didNotCall": extra.name}
 
@@ -78,7 +63,7 @@ def _gates_against(mutant: Mutant, recording: Recording) -> Iterator[Json]:
         case "noCalls" | "droppedCall" | "wrongArgument":
             ran = [call for call in mutant.calls if not call.rejected and not call.blocked]
             for call in sorted(ran, key=lambda call: recording.is_read_only(call.name)):
-                yield from _expecting(call, turn, recording)
+                yield _expecting(call, turn, recording)
         case "extraCall":
             yield from _forbidding(mutant.calls[0], turn)
         case "wrongNumber":
@@ -92,8 +77,7 @@ def _add_gate(data: Json, turn: int, gate: Json) -> None:
     """A gate of one turn among several needs the form of fixture that has `turns`."""
     if len(data.get("inputs", ())) > 1:
         data["turns"] = [{"input": each} for each in data.pop("inputs")]
-    holder = data["turns"][turn] if "turns" in data else data
-    ensure(holder, "gates", []).append(gate)
+    gates_of(data, turn).append(gate)
 
 
 def _mutant_of(survivor: Survivor, recording: Recording) -> Mutant:

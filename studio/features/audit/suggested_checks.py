@@ -4,39 +4,26 @@ import re
 from collections.abc import Iterator
 
 from studio.domain.case import Case
-from studio.domain.events import ToolCall, Turn
-from studio.domain.values import Json, identity
+from studio.domain.events import Turn
+from studio.domain.values import Json, identity, is_number
+from studio.editing.expectations import Expectations
+from studio.editing.free_text import leaves
 from studio.features.audit.recording import calls_that_ran
-from studio.features.audit.wrong_values import firm_arguments
-from studio.features.fixes.remedies import known_conditions
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
 _LONGEST_FACT = 40
 _MOST_FACTS = 4
 
 
-def _call_gate(case: Case, call: ToolCall) -> Json:
-    tool = case.suite.tools.get(call.name)
-    firm = firm_arguments(call.args, tool.input_schema if tool else None)
-    params = {name: value for name, value in known_conditions(case, call).items() if name in firm}
-    if params:
-        return {"calledTool": {"name": call.name, "mustIncludeParams": params}}
-    return {"calledTool": call.name}
-
-
-def _facts(value: Json) -> Iterator[str]:
-    """The short texts and the numbers of a result."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        for child in value:
-            yield from _facts(child)
-    elif isinstance(value, str):
-        if 2 < len(value) <= _LONGEST_FACT:
-            yield value
-        yield from _NUMBER.findall(value)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value).removesuffix(".0")
+def _facts(results: list[Json]) -> Iterator[str]:
+    """Their short texts and their numbers."""
+    for _, value in leaves(results):
+        if isinstance(value, str):
+            if 2 < len(value) <= _LONGEST_FACT:
+                yield value
+            yield from _NUMBER.findall(value)
+        elif is_number(value):
+            yield str(value).removesuffix(".0")
 
 
 def _fact_gate(fact: str, turn: Turn) -> Json:
@@ -56,7 +43,7 @@ def _distinct(gates: list[Json]) -> list[Json]:
 
 def suggested_gates(case: Case, turns: list[Turn], turn: Turn) -> list[Json]:
     """The turn's calls with their arguments, and the facts that its answer repeats from any result so far."""
-    gates = [_call_gate(case, call) for call in calls_that_ran(turn).values()]
+    gates = [Expectations.of(case, call).called_tool(call.args) for call in calls_that_ran(turn).values()]
     if not turn.calls:
         gates = ["usedNoTools"]
     results = [call.result for each in reversed(turns[: turn.index + 1]) for call in each.calls.values()]

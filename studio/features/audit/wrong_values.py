@@ -6,14 +6,11 @@ from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from studio.domain.messages import Call
 from studio.domain.problems import KeyPath
 from studio.domain.schemas import Schema
 from studio.domain.values import Json, composed, identity, is_number
-from studio.editing.free_text import FreeText, words_in
+from studio.editing.free_text import FreeText, dotted, leaves
 
-_WORDED_ANEW = {"query", "q", "search", "keywords", "note", "notes", "summary", "comment", "message", "text"}
-"""Names under which even one word is free text."""
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 _LETTER = re.compile("[A-Za-z]")
@@ -50,16 +47,6 @@ def _declaration(schema: Schema | None, path: KeyPath) -> dict[str, Json]:
 
 def _name_of(path: KeyPath) -> str:
     return next(key for key in reversed(path) if isinstance(key, str))
-
-
-def is_free_text(schema: Schema | None, path: KeyPath, value: Json) -> bool:
-    """Whether other words could do as well, as in a note or a search."""
-    if not isinstance(value, str) or _declaration(schema, path).keys() & {"enum", "const", "format", "pattern"}:
-        return False
-    name = _name_of(path)
-    if not _WORDED_ANEW.isdisjoint(words_in(name)[-1:]):
-        return True
-    return FreeText([Call("", "", "", {name: value})], None).is_at((name,), value)
 
 
 def _next_letter(letter: re.Match[str]) -> str:
@@ -113,23 +100,25 @@ def _with_value(holder: Json, path: KeyPath, value: Json) -> Json:
 
 
 def wrong_arguments(args: Json, schema: Schema | None) -> Iterator[WrongArgument]:
-    """For each value that is not free text, the arguments with another that fits the schema."""
+    """For each value that is surely no free text, the arguments with another that fits the schema."""
     if not isinstance(args, dict):
         return
+    free_text = FreeText([args], schema)
     for path, right in _sample_leaves(args, ()):
-        if is_free_text(schema, path, right):
+        if free_text.may_be_at(path, right):
             continue
         for wrong in _other_values(right, _name_of(path), _declaration(schema, path)):
             if wrong is None or identity(composed(wrong)) == identity(composed(right)):
                 continue
             changed = _with_value(args, path, wrong)
             if schema is None or not schema.violations(changed):
-                yield WrongArgument(changed, ".".join(map(str, path)), right, wrong)
+                yield WrongArgument(changed, dotted(path), right, wrong)
                 break
 
 
 def firm_arguments(args: Json, schema: Schema | None) -> dict[str, Json]:
-    """The arguments of a call, less its free text."""
+    """The arguments of a call, by dotted path, less what may be free text."""
     if not isinstance(args, dict):
         return {}
-    return {key: value for key, value in args.items() if not is_free_text(schema, (key,), value)}
+    free_text = FreeText([args], schema)
+    return {dotted(path): value for path, value in leaves(args) if not free_text.may_be_at(path, value)}

@@ -6,14 +6,11 @@ from studio.domain.case import Case
 from studio.domain.events import ToolCall
 from studio.domain.results import Trial
 from studio.domain.skeletons import skeleton_at
-from studio.domain.suite import Suite, Tool
+from studio.domain.suite import Suite
 from studio.domain.values import Json
 from studio.editing.drafts import FileEdit
-from studio.editing.yaml_edits import ensure, propose, unshared
-from studio.features.fixes.remedies import conditions_for
-from studio.features.what_if.kept_forks import outcome_of
-
-_NOT_RECORDED = "Error: no result was recorded for these arguments, only for: ${patterns}"
+from studio.editing.expectations import NOT_RECORDED_FOR_ARGUMENTS, Expectations
+from studio.editing.yaml_edits import ensure, propose
 
 
 def real_calls(trial: Trial, names: Collection[str]) -> list[ToolCall]:
@@ -22,7 +19,7 @@ def real_calls(trial: Trial, names: Collection[str]) -> list[ToolCall]:
     return [call for call in calls if call.passthrough and not call.blocked]
 
 
-def _repeats(trials: Iterable[Trial], name: str) -> list[list[ToolCall]]:
+def _calls_to_keep(trials: Iterable[Trial], name: str) -> list[ToolCall]:
     """For each set of arguments, its calls in the trial that made the most of them."""
     longest: dict[Hashable, list[ToolCall]] = {}
     for trial in trials:
@@ -31,24 +28,15 @@ def _repeats(trials: Iterable[Trial], name: str) -> list[list[ToolCall]]:
             made.setdefault(call.signature, []).append(call)
         for signature, calls in made.items():
             longest[signature] = max(longest.get(signature, []), calls, key=len)
-    return list(longest.values())
+    return [call for calls in longest.values() for call in calls]
 
 
-def _pattern(calls: list[ToolCall], parameters: Iterable[str]) -> dict[str, Json]:
-    """It also names the parameters that these calls left out, so that it takes no call of another pattern."""
-    first = calls[0]
-    given = {key: value for key, value in first.args.items() if value is not None}
-    when = conditions_for(unshared(given)) | {key: {"isNull": True} for key in parameters if key not in given}
-    pattern: dict[str, Json] = {"when": when} if when else {}
-    return pattern | outcome_of(calls)
-
-
-def _mock(repeats: list[list[ToolCall]], tool: Tool | None) -> Json:
-    parameters = dict.fromkeys(key for calls in repeats for key, value in calls[0].args.items() if value is not None)
-    default: Json = _NOT_RECORDED
+def _mock(case: Case, calls: list[ToolCall]) -> Json:
+    tool = case.suite.tools.get(calls[0].name)
+    default: Json = NOT_RECORDED_FOR_ARGUMENTS
     if tool and tool.output_schema:
         default = skeleton_at(tool.output_schema)
-    return {"patterns": [_pattern(calls, parameters) for calls in repeats], "default": default}
+    return {"patterns": Expectations.of(case, *calls).narrow_patterns(calls), "default": default}
 
 
 def keep_as_mocks(case: Case, trials: list[Trial], names: Collection[str]) -> FileEdit:
@@ -57,7 +45,7 @@ def keep_as_mocks(case: Case, trials: list[Trial], names: Collection[str]) -> Fi
 
     def change(data: Json) -> None:
         for name in dict.fromkeys(call.name for call in calls):
-            ensure(data, "mockTools", {})[name] = _mock(_repeats(trials, name), case.suite.tools.get(name))
+            ensure(data, "mockTools", {})[name] = _mock(case, _calls_to_keep(trials, name))
 
     return propose(case.source, case.file.root, "", change)
 

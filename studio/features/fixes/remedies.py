@@ -5,93 +5,35 @@ from studio.domain.events import Event, ToolCall, Turn
 from studio.domain.problems import Problem, StudioError
 from studio.domain.remedies import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.scalars import plain
-from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, identity
 from studio.editing.drafts import FileEdit
+from studio.editing.expectations import Expectations, pattern
+from studio.editing.fixture_data import gates_of, own_mock, pattern_mock, skeleton_of
 from studio.editing.yaml_edits import ensure, propose, unshared
 from studio.loading.documents import Document
 
 
-def conditions_for(args: Json) -> dict[str, Json]:
-    """Returns conditions that these arguments meet."""
-    conditions = dict(args)
-    for key, value in args.items():
-        if isinstance(value, dict):
-            conditions[key] = {"equals": value}  # A bare mapping would be read as a condition.
-    return conditions
-
-
-def known_conditions(case: Case, call: ToolCall) -> dict[str, Json]:
-    """Returns conditions on those arguments of a call that its tool's schema knows."""
-    tool = case.suite.tools.get(call.name)
-    schema = tool and tool.input_schema
-    return conditions_for(
-        {key: value for key, value in call.args.items() if not (schema and schema.unknown_property(key))}
-    )
-
-
 def _pattern_for(case: Case, call: ToolCall, response: Json) -> dict[str, Json]:
     """Returns a new pattern that gives this response to this call."""
-    if when := known_conditions(case, call):
-        return {"when": when, "response": response}
-    return {"response": response}
-
-
-def _skeleton(case: Case, name: str) -> Json:
-    """Returns a response of the right shape, from the tool's output schema or else its mock's default."""
-    tool = case.suite.tools.get(name)
-    if tool and tool.output_schema:
-        skeleton = skeleton_at(tool.output_schema)
-        if name not in case.mocks or not tool.output_schema.violations(skeleton):
-            return skeleton
-    if name in case.mocks:
-        return unshared(case.mocks[name].mock.default)
-    return "TODO"
+    return pattern(Expectations.beside_mock(case, call).pinned(call.args), {"response": response})
 
 
 def _next_response(case: Case, name: str) -> Json:
     """A response for the user to fill in. In place of a default that is text, that is a blank to type over."""
-    skeleton = _skeleton(case, name)
+    skeleton = skeleton_of(case, name)
     tool = case.suite.tools.get(name)
     if isinstance(skeleton, str) and not (tool and tool.output_schema):
         return "TODO"
     return skeleton
 
 
-def _own_mock(case: Case, data: Json, name: str) -> Json:
-    """The fixture's mock of a tool. It replaces the suite's, so one that is inherited is copied in whole."""
-    mocks = ensure(data, "mockTools", {})
-    if name not in mocks:
-        if name in case.mocks:
-            suite_data = Document.of(case.suite.source).parse()
-            mocks[name] = unshared(suite_data["mockTools"][name])
-        else:
-            mocks[name] = _skeleton(case, name)
-    return mocks[name]
-
-
-def pattern_mock(case: Case, data: Json, name: str) -> dict[str, Json]:
-    """Returns the fixture's mock of a tool, after rewriting it in the form that has patterns."""
-    written = _own_mock(case, data, name)
-    mock: dict[str, Json]
-    if name not in case.mocks or case.mocks[name].mock.form == "static":
-        mock = {"patterns": [], "default": written}
-    elif case.mocks[name].mock.form == "capped":
-        mock = {"patterns": [], "default": written["response"], "maxExecutions": written["maxExecutions"]}
-    else:
-        mock = written
-    data["mockTools"][name] = mock
-    ensure(mock, "patterns", [])
-    return mock
-
-
-def _append_response(pattern: dict[str, Json], response: Json) -> None:
-    if "template" in pattern:
+def _append_response(written: dict[str, Json], response: Json) -> None:
+    if "template" in written:
         raise StudioError("A pattern with a `template` cannot hold a list of responses. Edit the file.")
-    if "responses" not in pattern:
-        pattern["responses"] = [pattern.pop("response")]
-    pattern["responses"].append(response)
-    pattern.pop("once", None)
+    if "responses" not in written:
+        written["responses"] = [written.pop("response")]
+    written["responses"].append(response)
+    written.pop("once", None)
 
 
 def add_pattern(case: Case, call: ToolCall) -> FileEdit:
@@ -124,18 +66,18 @@ def add_responses(case: Case, call: ToolCall) -> FileEdit:
     def change(data: Json) -> None:
         mock = pattern_mock(case, data, call.name)
         if call.matched_pattern is None:
-            pattern = _pattern_for(case, call, unshared(mock["default"]))
-            mock["patterns"].append(pattern)
+            written = _pattern_for(case, call, unshared(mock["default"]))
+            mock["patterns"].append(written)
         else:
-            pattern = mock["patterns"][call.matched_pattern]
-        _append_response(pattern, _next_response(case, call.name))
+            written = mock["patterns"][call.matched_pattern]
+        _append_response(written, _next_response(case, call.name))
 
     return propose(case.source, case.file.root, "a second response; make it one that ends the loop", change)
 
 
 def raise_cap(case: Case, name: str, calls: int) -> FileEdit:
     def change(data: Json) -> None:
-        mock = _own_mock(case, data, name)
+        mock = own_mock(case, data, name)
         if case.mocks[name].mock.form == "static":
             mock = {"response": mock}
         data["mockTools"][name] = mock | {"maxExecutions": calls}
@@ -147,13 +89,10 @@ def add_gate(case: Case, call: ToolCall) -> FileEdit:
     """Proposes a `calledTool` gate that this call meets."""
     if call.rejected:
         raise StudioError("A rejected call can never satisfy `calledTool`.")
-    gate: dict[str, Json] = {"calledTool": call.name}
-    if params := known_conditions(case, call):
-        gate = {"calledTool": {"name": call.name, "mustIncludeParams": params}}
+    gate = Expectations.of(case, call).called_tool(call.args)
 
     def change(data: Json) -> None:
-        holder = data["turns"][call.turn] if "turns" in data else data
-        gates = ensure(holder, "gates", [])
+        gates = gates_of(data, call.turn)
         if identity(gate) in map(identity, plain(gates)):
             raise StudioError("The fixture has this gate already.")
         gates.append(gate)

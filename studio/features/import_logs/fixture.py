@@ -5,23 +5,21 @@ from collections.abc import Callable
 
 from studio.domain.messages import Attachment, Call
 from studio.domain.values import Json
+from studio.editing.expectations import script_entry
 from studio.editing.yaml_writing import to_yaml
 from studio.features.import_logs.mocks import MockWriter
 from studio.features.import_logs.target import Target
 from studio.features.import_logs.tools import RecordedTool, most_repeats
 from studio.features.import_logs.transcripts import RecordedCall, RecordedTurn, Transcript
-from studio.features.what_if.new_turns import script_entry
 
 ONLY_FILES = "See the attached file."
 _SECTION = re.compile(r"\n(?=(?:turns|mockTools|script):)")
 
 
 def _listed_call(call: Call, tool: RecordedTool) -> Json:
-    entry: dict[str, Json] = {"name": call.name}
     if tool.rejects(call):
-        return entry | {"optional": True}
-    if conditions := tool.free_text.conditions(call.args):
-        entry["args"] = conditions
+        return {"name": call.name, "optional": True}
+    entry = tool.expectations.listed(call.args)
     if tool.is_scratchpad:
         entry["optional"] = True
     return entry

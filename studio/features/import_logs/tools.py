@@ -11,7 +11,8 @@ from studio.domain.problems import Invalid
 from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
 from studio.domain.values import Json, composed, encode, identity
-from studio.editing.free_text import THINKING, FreeText, leaves, words_in
+from studio.editing.expectations import Expectations
+from studio.editing.free_text import THINKING, leaves, words_in
 from studio.features.import_logs.effects import has_changing_verb, seems_read_only
 from studio.features.import_logs.transcripts import RecordedCall, Transcript
 
@@ -121,7 +122,8 @@ class RecordedTool:
 
     def __init__(self, tool: Tool, seen: Sightings) -> None:
         self.tool = tool
-        self.free_text = FreeText(seen.readable_calls, tool.input_schema)
+        self.expectations = Expectations(tool, [call.args for call in seen.readable_calls])
+        self.free_text = self.expectations.free_text
         self.is_scratchpad = self._is_scratchpad(seen)
         self.constant = _constant_result(seen.calls)
         self.is_guessed = seen.read_only_hint is None

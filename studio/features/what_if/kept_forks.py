@@ -3,31 +3,10 @@
 from studio.domain.case import Case
 from studio.domain.events import SCRIPTED, ToolCall, Turn
 from studio.domain.forks import TYPED, Fork, MessageEdit, ReplyEdit, was_answered
-from studio.domain.mocks import response_of
 from studio.domain.problems import StudioError
 from studio.domain.values import Json
-from studio.editing.yaml_edits import unshared
-from studio.features.fixes.remedies import known_conditions, pattern_mock
-from studio.features.what_if.new_turns import script_of
-
-
-def _conditions(case: Case, call: ToolCall, others: list[ToolCall]) -> dict[str, Json]:
-    """They hold for this call, and for none of the others that has further arguments."""
-    when = known_conditions(case, call)
-    for other in others:
-        for name in known_conditions(case, other):
-            when.setdefault(name, {"isNull": True})
-    return when
-
-
-def outcome_of(equal_calls: list[ToolCall]) -> dict[str, Json]:
-    """The part of a pattern that gives these calls what they got, in order."""
-    responses = [unshared(response_of(call)) for call in equal_calls]
-    if any(response != responses[0] for response in responses):
-        return {"responses": responses, "repeatLast": True}
-    if equal_calls[0].error is not None and equal_calls[0].error_type is None:
-        return {"error": equal_calls[0].error}
-    return {"response": responses[0]}
+from studio.editing.expectations import Expectations, script_of
+from studio.editing.fixture_data import pattern_mock
 
 
 def _calls_to_keep(case: Case, calls: list[ToolCall]) -> list[ToolCall]:
@@ -50,13 +29,9 @@ def add_typed_results(case: Case, data: Json, turns: list[Turn]) -> None:
     typed = {call.signature: call for call in _calls_to_keep(case, calls)}
     for name in dict.fromkeys(call.name for call in typed.values()):
         of_tool = [call for call in calls if call.name == name]
-        patterns = []
-        for call in typed.values():
-            if call.name == name:
-                pattern = outcome_of([each for each in of_tool if each.signature == call.signature])
-                if when := _conditions(case, call, of_tool):
-                    pattern = {"when": when} | pattern
-                patterns.append(pattern)
+        kept = [call for call in of_tool if call.signature in typed]
+        others = [call for call in of_tool if call.signature not in typed]
+        patterns = Expectations.beside_mock(case, *of_tool).narrow_patterns(kept, others)
         pattern_mock(case, data, name)["patterns"][:0] = patterns
 
 

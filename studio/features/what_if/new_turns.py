@@ -4,31 +4,8 @@ from studio.domain.case import Case
 from studio.domain.events import Turn
 from studio.domain.values import Json
 from studio.editing.drafts import FileEdit
+from studio.editing.expectations import script_of
 from studio.editing.yaml_edits import ensure, propose
-
-
-def script_entry(text: str | None, calls: list[Json]) -> dict[str, Json]:
-    """Writes one reply of a script. Empty text is left out where the reply has tool calls."""
-    entry: dict[str, Json] = {}
-    if text or not calls:
-        entry["text"] = text
-    if calls:
-        entry["toolCalls"] = calls
-    return entry
-
-
-def script_of(turn: Turn) -> list[Json]:
-    """Writes a turn's replies as a script that ends in a closing reply."""
-    script: list[Json] = []
-    for step in turn.steps.values():
-        made = [call for call in turn.calls.values() if call.step == step.step and step.purpose == "step"]
-        calls = [{"name": call.name, "args": call.args} for call in made]
-        if step.purpose == "format":
-            script.pop()  # It replaces the reply that did not fit the schema.
-        script.append(script_entry(step.text, calls))
-    if "toolCalls" in script[-1]:
-        script.append({"text": ""})
-    return script
 
 
 def _script_end(case: Case, turns: list[Turn]) -> int:

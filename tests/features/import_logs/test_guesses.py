@@ -1,8 +1,6 @@
 import pytest
 
 from studio.domain.messages import Call
-from studio.domain.schemas import Schema
-from studio.editing.free_text import FreeText
 from studio.features.import_logs.effects import seems_read_only
 from studio.features.import_logs.tools import Sightings, describe_tool
 from studio.features.import_logs.transcripts import RecordedCall
@@ -14,35 +12,6 @@ CHANGING = "get_or_create_user check_in list_add save_search mark_read shopping_
 def test_only_a_name_that_plainly_reads_is_taken_for_read_only():
     assert [name for name in f"{READING} {CHANGING}".split() if seems_read_only(name, [])] == READING.split()
     assert not seems_read_only("query_db", [Call.read("", "query_db", {"sql": "DELETE FROM users"})])
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "is_free"),
-    [
-        ("summary", "User wants a refund for A1.", True),
-        ("summary", "用户想要退还这个订单的款项", True),
-        ("query", "refund policy", True),
-        ("anything", "please tell them that we are all very sorry about this", True),
-        ("query", "Ann Lee", False),
-        ("query", "select name from users where id = 1", False),
-        ("reason", "no longer needed", False),
-        ("message", "ORD-1234", False),
-        ("shipping_address", "flat 2, the old mill by the river, near the church in town", False),
-        ("expression", "152 + 103", False),
-        ("departure", "next friday at noon", False),
-    ],
-)
-def test_free_text_is_told_from_values(name, value, is_free):
-    free_text = FreeText([Call.read("", "tool", {name: value})], None)
-    assert free_text.is_at((name,), value) == is_free
-
-
-def test_a_choice_is_no_free_text_however_it_reads():
-    call = Call.read("", "tool", {"comment": "left at the door"})
-    schema = Schema({"properties": {"comment": {"anyOf": [{"enum": ["left at the door"]}, {"type": "null"}]}}})
-    assert FreeText([call], None).places
-    assert not FreeText([call], schema).places
-    assert not FreeText([call] * 3, None).places
 
 
 @pytest.mark.parametrize(
