@@ -1,5 +1,6 @@
 """The messages of a conversation, whichever API carries them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -58,6 +59,15 @@ class ForeignPart:
 Part = Text | Thinking | Attachment | ForeignPart
 
 
+def made_up_call_id(number: int) -> str:
+    """For a call that has no id of its own. Mistral takes only nine letters and digits."""
+    return f"call{number:05}"
+
+
+def is_made_up(call_id: str) -> bool:
+    return re.fullmatch(r"call\d{5}", call_id) is not None
+
+
 @dataclass(slots=True)
 class Call:
     """A tool call as the model made it."""
@@ -90,6 +100,10 @@ class Call:
         if "\\u" in arguments:
             arguments = mend_json(arguments)
         return cls(call_id, name, arguments, args)
+
+    def mark_unfinished(self, reason: Json) -> None:
+        """`reason` is the provider's word for why its reply stopped."""
+        self.fault = self.fault or f"the call is unfinished, since the reply stopped with `{reason}`"
 
 
 @dataclass(slots=True)

@@ -131,5 +131,10 @@ def composed(value: Json) -> Json:
     return value
 
 
+def without(fields: dict[str, Json], *keys: str) -> dict[str, Json]:
+    """A copy that lacks these keys. The others keep their order."""
+    return {key: value for key, value in fields.items() if key not in keys}
+
+
 def is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)

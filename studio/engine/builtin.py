@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from studio.domain.case import Case
 from studio.domain.messages import Message
-from studio.domain.suite import Suite, Tool
+from studio.domain.suite import Suite
 from studio.engine.conversation import Conversation
 from studio.engine.dialogue import Dialogue
 from studio.engine.steps import run_steps
@@ -13,19 +13,13 @@ from studio.wire.values import OutputFormat, Prompt, ToolOffer
 
 Setups = tuple[RequestSetup, RequestSetup | None]
 """For steps and, if the agent has structured output, for the call without tools that asks for it."""
-_ANY_ARGUMENTS = {"type": "object", "properties": {}}
 # By suite and instructions. They are shared, so that a suite's tools and instructions are encoded and hashed once.
 _setups: WeakKeyDictionary[Suite, dict[str, Setups]] = WeakKeyDictionary()
 
 
-def _offer(tool: Tool) -> ToolOffer:
-    parameters = tool.input_schema.document if tool.input_schema else _ANY_ARGUMENTS
-    return ToolOffer(tool.name, tool.description, parameters, tool.strict)
-
-
 def _make_setups(case: Case) -> Setups:
     suite = case.suite
-    tools = [_offer(tool) for tool in suite.tools.values()]
+    tools = [ToolOffer.of(tool) for tool in suite.tools.values()]
     if suite.output_schema is None:
         return RequestSetup(Prompt(case.instructions, tools)), None
     output = OutputFormat(suite.output_schema.document)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from studio.domain.messages import Message
+from studio.domain.messages import Message, made_up_call_id
 from studio.domain.providers import Route
 from studio.models.request import RequestSetup
 
@@ -22,7 +22,7 @@ class Dialogue:
         for call in message.calls:
             number = len(self.call_ids)
             while not call.id or call.id in self.call_ids:
-                call.id = f"call{number:05}"  # Mistral takes only nine letters and digits.
+                call.id = made_up_call_id(number)
                 number += 1
             self.call_ids.add(call.id)
         self.messages.append(message)

@@ -49,8 +49,7 @@ def _offered(references: References) -> tuple[Prompt, dict[str, Setting]]:
     settings = {OUTPUT: agent.setting("structuredOutput")}
     file = references.document(suite.agent.tools) if isinstance(suite.agent.tools, str) else None
     for index, tool in enumerate(suite.tools.values()):
-        parameters = tool.input_schema.document if tool.input_schema else {"properties": {}}
-        prompt.tools.append(ToolOffer(tool.name, tool.description, parameters, tool.strict))
+        prompt.tools.append(ToolOffer.of(tool))
         if file:
             settings[tool_field(index)] = Setting(tool.name, partial(_problem_in_tool_file, file, index))
         else:

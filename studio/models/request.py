@@ -7,12 +7,11 @@ from typing import NamedTuple
 from studio.domain.events import RequestRef
 from studio.domain.messages import Call, Message
 from studio.domain.providers import Route
-from studio.domain.values import Json, brief, decode, encode
+from studio.domain.values import Json, brief, decode, encode, without
 from studio.store.replies import RequestPart
 from studio.wire.base import VERSION_HEADER, Address, Wire
-from studio.wire.errors import read_outcome
+from studio.wire.errors import error_as_bad_reply, read_outcome
 from studio.wire.registry import WIRES
-from studio.wire.tool_names import own_name, sent_name
 from studio.wire.values import BadReply, Prompt, Reply, ToolOffer, ask_for_format
 
 _OPTIONS_THAT_NEED_TOOLS = ("tool_choice", "parallel_tool_calls", "max_tool_calls")
@@ -77,7 +76,7 @@ def _encode_head(setup: RequestSetup, route: Route) -> _Opening:
     prompt = setup.prompt
     options = {"model": route.name, **route.options, **(setup.own or {})}
     if not prompt.tools:
-        options = {key: value for key, value in options.items() if key not in _OPTIONS_THAT_NEED_TOOLS}
+        options = without(options, *_OPTIONS_THAT_NEED_TOOLS)
     if prompt.output and withholds_schema(setup, route):
         instructions = f"{prompt.instructions.rstrip()}\n\n{ask_for_format(prompt.output)}".lstrip()
         prompt = Prompt(instructions, prompt.tools)
@@ -144,7 +143,7 @@ class Request:
         wire.fit_to_model(body, self.route)
         offered = [tool.name for tool in self.tools]
         for holder, key in wire.tool_names_in(body):
-            holder[key] = sent_name(holder[key], offered, wire.vendor)
+            holder[key] = wire.sent_name(holder[key], offered)
         return encode(body)
 
     def read(self, body: bytes) -> Reply:
@@ -154,16 +153,15 @@ class Request:
         except ValueError:
             raise BadReply(f"it is not JSON: {brief(body[:400].decode(errors='replace'), 200)}") from None
         try:
-            if error := value.get("error"):
+            if value.get("error"):
                 if outcome := read_outcome(value):
                     return outcome
-                status = error.get("code") if isinstance(error, dict) else None
-                raise BadReply(f"it is an error: {brief(error, 300)}", status)
+                raise error_as_bad_reply(value)
             reply = self.wire.read_side_reply(value) if self.side_path else self.wire.read_reply(value)
         except (AttributeError, LookupError, TypeError):
             raise BadReply(f"it has an unexpected shape: {brief(value, 200)}") from None
         for call in reply.message.calls:
-            call.name = own_name(call.name, [tool.name for tool in self.tools], self.wire.vendor)
+            call.name = self.wire.own_name(call.name, [tool.name for tool in self.tools])
         reply.message.origin = self.route.provider.identity
         return reply
 
@@ -255,7 +253,7 @@ def _reference(route: Route, head: RequestPart, history: list[RequestPart], tria
 def relayed_request(route: Route, hashed: dict[str, Json], data: bytes, address: Address, trial: int) -> Request:
     """A request of an agent's own code. It is sent as `data`, and known by the body `hashed`."""
     history_key = WIRES[route.provider.spec.api].history_key
-    fields = {key: value for key, value in hashed.items() if key != history_key}
+    fields = without(hashed, history_key)
     if address.headers:
         fields["headers"] = address.headers
     (head,) = _chain(None, [{"model": route.name, **fields, history_key: []}])

@@ -8,6 +8,8 @@ from typing import Literal
 from studio.domain.values import Json
 
 LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+NO_SIGNATURE = "skip_thought_signature_validator"
+"""What Google documents as the thought signature of a call that Gemini did not make."""
 
 
 @dataclass(frozen=True)
@@ -117,3 +119,7 @@ UNKNOWN = Accepted()
 def accepted_by(vendor: str, model: str) -> Accepted:
     """`vendor` is the one whose API the request speaks."""
     return next((row for pattern, row in _TABLE[vendor].items() if re.search(pattern, model)), UNKNOWN)
+
+
+def is_before_gemini_3(model: str) -> bool:
+    return accepted_by("google", model).is_before_gemini_3

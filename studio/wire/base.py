@@ -1,8 +1,10 @@
 """What the module of a wire format provides."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import ClassVar, Protocol
 
 import msgspec
@@ -10,9 +12,11 @@ import msgspec
 from studio.domain.messages import Message
 from studio.domain.providers import Api, Route
 from studio.domain.values import Json, encode
+from studio.wire.errors import refusal_body
 from studio.wire.values import AgentRequest, Prompt, Reply, token_count
 
 VERSION_HEADER = "anthropic-version"
+_LONGEST_TOOL_NAME = 64
 
 
 class StreamReader(Protocol):
@@ -71,6 +75,7 @@ class Wire(ABC):
     marks_the_cache: ClassVar[bool] = False
     """The provider caches a prompt only where a request asks it to."""
     key_header: ClassVar[str] = "Authorization"
+    refused_in_tool_names: ClassVar[re.Pattern[str]] = re.compile(r"[^a-zA-Z0-9_-]")
     history_key: ClassVar[str]
     """The field of a request that lists its messages."""
     stream_fields: ClassVar[dict[str, Json]]
@@ -120,6 +125,24 @@ class Wire(ABC):
     @abstractmethod
     def tool_names_in(self, body: dict[str, Json]) -> Iterator[tuple[Json, str | int]]:
         """Each place where such a request names a tool, as a mapping or a list with its key."""
+
+    def sent_name(self, name: str, offered: Collection[str]) -> str:
+        """For a name that the API refuses, such as `calendar.list`: one that no other tool of those `offered` gets."""
+        refused = self.refused_in_tool_names
+        sent = refused.sub("_", name)
+        if sent == name and len(name) <= _LONGEST_TOOL_NAME:
+            return name
+        is_shared = any(other != name and refused.sub("_", other) == sent for other in offered)
+        if not is_shared and len(sent) <= _LONGEST_TOOL_NAME:
+            return sent
+        ending = "_" + blake2b(name.encode(), digest_size=4).hexdigest()
+        return sent[: _LONGEST_TOOL_NAME - len(ending)] + ending
+
+    def own_name(self, sent: str, offered: Collection[str]) -> str:
+        """The tool that a model means by `sent`."""
+        if sent in offered:
+            return sent
+        return next((name for name in offered if self.sent_name(name, offered) == sent), sent)
 
     def takes_schema_with_tools(self, model: str) -> bool:
         """False for a model that is known to refuse an output schema beside tools."""
@@ -217,3 +240,8 @@ def server_sent_event(data: Json, name: str | None = None) -> bytes:
     if name is None:
         return b"data: %s\n\n" % encode(data)
     return b"event: %s\ndata: %s\n\n" % (name.encode(), encode(data))
+
+
+def refusal_event(body: dict[str, Json]) -> bytes:
+    """A stored outcome that came inside a stream, for an API whose events name their type."""
+    return server_sent_event({"type": "error", **refusal_body(body)}, "error")

@@ -8,11 +8,12 @@ from studio.domain.events import Finish
 from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part, Role, Text, Thinking
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
-from studio.domain.values import Json, brief
+from studio.domain.values import Json, brief, without
 from studio.wire.accepted import accepted_by
 from studio.wire.base import Wire
 from studio.wire.chat_histories import fit_history
 from studio.wire.chat_stream import END_OF_STREAM, ChatStreamReader, write_chat_stream
+from studio.wire.errors import unknown_role
 from studio.wire.openai_models import check_openai_model, close_if_strict, without_refused_sampling
 from studio.wire.openai_shared import (
     SHAPING_OPTIONS,
@@ -226,7 +227,7 @@ class ChatCompletions(Wire):
         """Raises ValueError for an unknown role."""
         role = _ROLES.get(item["role"])
         if role is None:
-            raise ValueError(f"it has the unknown role {brief(item['role'])}")
+            raise unknown_role(item["role"])
         if role == "assistant":
             message = _read_assistant(item)
             if function := item.get("function_call"):  # The form from before `tool_calls`.
@@ -246,7 +247,7 @@ class ChatCompletions(Wire):
             tools.hosted.append("mcp")
         shape = body.get("response_format") or {}
         prompt = Prompt("", tools.functions, read_output_format(shape.get("json_schema")))
-        options = {key: value for key, value in body.items() if key not in _NOT_OPTIONS}
+        options = without(body, *_NOT_OPTIONS)
         untranslatable = [*tools.finders, *other_formats(shape)]
         return AgentRequest(prompt, self.read_messages(history), options, tools.hosted, untranslatable=untranslatable)
 

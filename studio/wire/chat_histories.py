@@ -5,19 +5,17 @@ from hashlib import blake2b
 
 from studio.domain.providers import Route
 from studio.domain.values import Json
-from studio.wire.accepted import accepted_by
+from studio.wire.accepted import NO_SIGNATURE, is_before_gemini_3
 
 _MISTRAL = re.compile(r"(?i)(mi[sx]|codes|devs|minis|magis|pix)tral")
 _MISTRAL_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
-# Google documents this value for calls that Gemini did not make.
-_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 def _signed(messages: list[Json]) -> list[Json]:
     """From version 3 on, Gemini refuses a step whose first call has no thought signature."""
     for message in messages:
         if calls := message.get("tool_calls"):
-            calls[0].setdefault("extra_content", _NO_SIGNATURE)
+            calls[0].setdefault("extra_content", {"google": {"thought_signature": NO_SIGNATURE}})
     return messages
 
 
@@ -48,5 +46,5 @@ def fit_history(messages: list[Json], route: Route) -> list[Json]:
     if _MISTRAL.search(f"{route.label} {route.provider.endpoint}"):
         return _alternating(messages)
     model = route.name.lower()
-    signs_calls = "gemini-" in model and not accepted_by("google", model).is_before_gemini_3
+    signs_calls = "gemini-" in model and not is_before_gemini_3(model)
     return _signed(messages) if signs_calls and route.provider.name != "openrouter" else messages

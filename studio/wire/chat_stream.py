@@ -1,9 +1,9 @@
 """Streams of the Chat Completions API."""
 
 from studio.domain.messages import Call, Message
-from studio.domain.values import Json, as_text
+from studio.domain.values import Json, as_text, without
 from studio.wire.base import server_sent_event
-from studio.wire.errors import STREAMED_SO_FAR, refusal_body
+from studio.wire.errors import STREAM_ENDED_EARLY, STREAMED_SO_FAR, refusal_body
 from studio.wire.openai_shared import read_content, read_finish
 from studio.wire.values import BadReply
 
@@ -146,7 +146,7 @@ class ChatStreamReader:
 
     def body(self) -> Json:
         if not self._finish and not self._has_ended:
-            raise BadReply("the stream ended before the reply did")
+            raise BadReply(STREAM_ENDED_EARLY)
         calls = self._message.get("tool_calls") or ()
         for call in calls:
             call.pop("index", None)
@@ -156,7 +156,7 @@ class ChatStreamReader:
 
 def _without_marks(delta: dict[str, Json]) -> dict[str, Json]:
     """Less what describes the chunk and not the message."""
-    return {key: value for key, value in delta.items() if key not in ("token_id", "index", "channel")}
+    return without(delta, "token_id", "index", "channel")
 
 
 def _content_chunk(body: dict[str, Json]) -> bytes:

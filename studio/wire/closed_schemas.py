@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from studio.domain.values import Json
+from studio.domain.values import Json, without
 
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions")
 _BRANCHES = ("anyOf", "oneOf", "allOf")
@@ -77,7 +77,7 @@ def of_arguments(schema: Json) -> Json:
 
 def is_recursive(schema: Json) -> bool:
     def leads_back(part: Json, seen: tuple[str, ...]) -> bool:
-        body = {key: value for key, value in part.items() if key not in ("$defs", "definitions")}
+        body = without(part, "$defs", "definitions")
         for reference in {each["$ref"] for _, each in parts_of_schema(body) if "$ref" in each}:
             target = schema
             for key in reference.split("/")[1:]:

@@ -3,9 +3,10 @@
 from studio.domain.events import Finish
 from studio.domain.messages import Message
 from studio.domain.text import clip
-from studio.domain.values import Json, as_text, decode
-from studio.wire.values import Reply
+from studio.domain.values import Json, as_text, brief, decode, without
+from studio.wire.values import BadReply, Reply
 
+STREAM_ENDED_EARLY = "the stream ended before the reply did"
 STREAMED_SO_FAR = "streamedSoFar"
 """In a stored outcome that came inside a stream: the reply up to there."""
 
@@ -60,6 +61,23 @@ def status_of(error: dict[str, Json]) -> int | None:
     return next((_STATUS_BY_NAME[mark] for mark in marks if mark in _STATUS_BY_NAME), None)
 
 
+def error_as_bad_reply(body: dict[str, Json]) -> BadReply:
+    """For an error that came after the status 200. It has the status that it would have had."""
+    error = error_in(body) or body
+    return BadReply(f"it is an error: {brief(body.get('error') or body, 300)}", status_of(error))
+
+
+def unknown_role(role: Json) -> ValueError:
+    return ValueError(f"it has the unknown role {brief(role)}")
+
+
+def with_detail(reason: str, detail: Json) -> str:
+    """Why a reply is not whole, with the provider's own explanation if it gave one."""
+    if not detail:
+        return reason
+    return f"{reason}: {clip(str(detail), 300)}"
+
+
 def describe_error(text: str) -> str:
     """What an error's body says, with the cause that a router passes on from the provider behind it."""
     try:
@@ -83,7 +101,7 @@ def read_outcome(body: Json) -> Reply | None:
     for key in ("code", "type"):
         name = str(error.get(key))
         if name in _OUTCOMES:
-            reason = f"{name}: {clip(str(error.get('message') or 'no reason given'), 300)}"
+            reason = with_detail(name, error.get("message") or "no reason given")
             if written := error.get("failed_generation"):
                 reason += f"; the model wrote {clip(as_text(written), 300)}"
             return Reply(Message("assistant", []), _OUTCOMES[name], finish_reason=reason)
@@ -97,4 +115,4 @@ def is_refusal(body: Json) -> bool:
 
 def refusal_body(body: dict[str, Json]) -> dict[str, Json]:
     """A stored outcome as its provider sent it."""
-    return {key: value for key, value in body.items() if key != STREAMED_SO_FAR}
+    return without(body, STREAMED_SO_FAR)

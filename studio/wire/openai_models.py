@@ -4,7 +4,7 @@ import re
 
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
-from studio.domain.values import Json
+from studio.domain.values import Json, without
 from studio.wire.accepted import UNKNOWN, accepted_by
 from studio.wire.closed_schemas import has_type, is_object, of_arguments, parts_of_schema, why_not_closed
 from studio.wire.openai_shared import shaped
@@ -25,7 +25,7 @@ def without_refused_sampling(options: dict[str, Json], level: Json) -> dict[str,
     reasons = accepted.reasons_unasked if level is None else accepted.nearest_level(level) != "none"
     if accepted.sampling == "always" or not reasons:
         return options
-    return {name: value for name, value in options.items() if name not in _SAMPLING}
+    return without(options, *_SAMPLING)
 
 
 def _can_always_be_given(schema: Json) -> bool:

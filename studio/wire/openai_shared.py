@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from studio.domain.events import Finish
 from studio.domain.messages import Attachment, ForeignPart, Part, Text, Thinking
 from studio.domain.problems import Invalid
-from studio.domain.values import Json, as_text
-from studio.wire.values import OutputFormat, Prompt, Reply, ToolOffer
+from studio.domain.values import Json, as_text, without
+from studio.wire.values import NO_PARAMETERS, OutputFormat, Prompt, Reply, ToolOffer
 
 SHARED_OPTIONS = (
     "temperature",
@@ -62,7 +62,7 @@ def end_early(reply: Reply, reason: Json) -> None:
         reply.finish = "unfinished"
     for call in reply.message.calls[-1:]:
         if not call.args:
-            call.fault = call.fault or f"the call is unfinished, since the reply stopped with `{reason}`"
+            call.mark_unfinished(reason)
 
 
 def text_of(content: Json) -> str:
@@ -117,13 +117,14 @@ class Tools:
 
 
 def _read_function(function: dict[str, Json]) -> ToolOffer:
-    parameters = function.get("parameters") or {"type": "object", "properties": {}}
-    return ToolOffer(function["name"], function.get("description") or "", parameters, bool(function.get("strict")))
+    return ToolOffer.read(
+        function["name"], function.get("description"), function.get("parameters"), function.get("strict")
+    )
 
 
 def write_function(tool: ToolOffer) -> dict[str, Json]:
     parameters = tool.parameters
-    if tool.strict and parameters == {"type": "object", "properties": {}}:
+    if tool.strict and parameters == NO_PARAMETERS:
         parameters = {**parameters, "required": [], "additionalProperties": False}
     return {"name": tool.name, "description": tool.description, "parameters": parameters}
 
@@ -141,7 +142,7 @@ def write_shared_option(name: str, value: Json) -> dict[str, Json] | None:
 
 def shaped(options: dict[str, Json], prompt: Prompt) -> tuple[dict[str, Json], Prompt]:
     """The options that are sent, and the prompt as the others make it."""
-    fields = {key: value for key, value in options.items() if key not in SHAPING_OPTIONS}
+    fields = without(options, *SHAPING_OPTIONS)
     if not options.get("strict_json_schema"):
         return fields, prompt
     tools = [replace(tool, strict=True) for tool in prompt.tools]

@@ -7,7 +7,7 @@ from studio.domain.events import Finish
 from studio.domain.messages import Attachment, Call, ForeignPart, Message
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
-from studio.domain.values import Json, brief
+from studio.domain.values import Json, brief, without
 from studio.wire.accepted import accepted_by
 from studio.wire.base import Wire
 from studio.wire.openai_models import check_openai_model, close_if_strict, is_openais, without_refused_sampling
@@ -218,7 +218,7 @@ class Responses(Wire):
         return bool(body.get(_PREVIOUS)) or any(map(_is_reference, items))
 
     def self_contained(self, body: dict[str, Json], history: list[Json]) -> dict[str, Json]:
-        fields = {key: value for key, value in body.items() if key != _PREVIOUS}
+        fields = without(body, _PREVIOUS)
         if history and history[0].get("type") == _PREVIOUS:
             return fields | {_PREVIOUS: history[0]["id"], "input": history[1:]}
         return fields | {"input": history}
@@ -229,7 +229,7 @@ class Responses(Wire):
         items = []
         for item in body["input"]:
             if item.get("type") in ("message", "function_call", "custom_tool_call") or "role" in item:
-                items.append({key: value for key, value in item.items() if key != "id"})
+                items.append(without(item, "id"))
             elif item.get("type") != "reasoning" or item.get("encrypted_content"):
                 items.append(item)
         return {**body, "input": items}
@@ -271,7 +271,7 @@ class Responses(Wire):
                 tools.read(item.get("tools"))
         text = body.get("text") or {}
         prompt = Prompt(body.get("instructions") or "", tools.functions, read_output_format(text.get("format")))
-        options = {key: value for key, value in body.items() if key not in (*_NOT_OPTIONS, *_OWN_OPTIONS)}
+        options = without(body, *_NOT_OPTIONS, *_OWN_OPTIONS)
         options["reasoning_effort"] = (body.get("reasoning") or {}).get("effort")
         options["verbosity"] = text.get("verbosity")
         untranslatable = [*tools.finders, *other_formats(text.get("format"))]

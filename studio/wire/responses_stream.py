@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 
 from studio.domain.values import Json
-from studio.wire.base import server_sent_event
-from studio.wire.errors import STREAMED_SO_FAR, refusal_body
+from studio.wire.base import refusal_event, server_sent_event
+from studio.wire.errors import (
+    STREAM_ENDED_EARLY,
+    STREAMED_SO_FAR,
+)
 from studio.wire.values import BadReply
 
 _Event = tuple[str, dict[str, Json]]
@@ -30,7 +33,7 @@ class ResponsesStreamReader:
 
     def body(self) -> Json:
         if self._response is None:
-            raise BadReply("the stream ended before the reply did")
+            raise BadReply(STREAM_ENDED_EARLY)
         return {**self._response, "output": self._response.get("output") or self._items}
 
 
@@ -93,7 +96,7 @@ def _item_events(index: int, item: dict[str, Json]) -> Iterator[_Event]:
 
 def write_responses_stream(body: dict[str, Json]) -> bytes:
     if STREAMED_SO_FAR in body:
-        return server_sent_event({"type": "error", **refusal_body(body)}, "error")
+        return refusal_event(body)
     events: list[_Event] = [("created", {"response": {**body, "status": "in_progress", "output": [], "usage": None}})]
     for index, item in enumerate(body["output"]):
         events += _item_events(index, item)

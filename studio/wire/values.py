@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 
 from studio.domain.events import Finish
 from studio.domain.messages import Message
+from studio.domain.suite import Tool
 from studio.domain.values import Json, dumps
 
 OUTPUT = "output schema"
 """The field that holds the output's schema, in any API."""
+NO_PARAMETERS: dict[str, Json] = {"type": "object", "properties": {}}
 
 
 def tool_field(index: int) -> str:
@@ -52,6 +54,16 @@ class ToolOffer:
     description: str
     parameters: Json
     strict: bool = False
+
+    @classmethod
+    def read(cls, name: str, description: Json, parameters: Json, strict: Json = False) -> "ToolOffer":
+        """From a declaration in any API, which needs no more than a name."""
+        return cls(name, description or "", parameters or NO_PARAMETERS, bool(strict))
+
+    @classmethod
+    def of(cls, tool: Tool) -> "ToolOffer":
+        parameters = tool.input_schema.document if tool.input_schema else NO_PARAMETERS
+        return cls(tool.name, tool.description, parameters, tool.strict)
 
 
 @dataclass(slots=True)

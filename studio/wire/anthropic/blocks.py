@@ -4,7 +4,8 @@ from base64 import b64decode
 
 from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part, Text, Thinking
 from studio.domain.problems import StudioError
-from studio.domain.values import Json, brief
+from studio.domain.values import Json
+from studio.wire.errors import unknown_role
 
 API = "messages"
 THINKING_TYPES = ("thinking", "redacted_thinking")
@@ -79,7 +80,7 @@ def read_item(item: dict[str, Json]) -> list[Message]:
         message.origin = API
         return [message]
     if role not in ("user", "system"):
-        raise ValueError(f"it has the unknown role {brief(role)}")
+        raise unknown_role(role)
     messages = [_read_result(block) for block in blocks if block.get("type") == "tool_result"]
     rest = [block for block in blocks if block.get("type") != "tool_result"]
     if rest or not messages:

@@ -1,7 +1,7 @@
 """The fields of a request that the studio writes, beside its history."""
 
 from studio.domain.problems import StudioError
-from studio.domain.values import Json
+from studio.domain.values import Json, without
 from studio.wire.accepted import accepted_by
 from studio.wire.anthropic.blocks import blocks_of, text_block
 from studio.wire.anthropic.replies import ANSWER_TOOL
@@ -107,7 +107,7 @@ def _needed_betas(fields: dict[str, Json]) -> list[str]:
 
 def write_head(options: dict[str, Json], prompt: Prompt) -> dict[str, Json]:
     """If the request needs `headers`, they come first. They count for its hash, and leave before it is sent."""
-    fields = {key: value for key, value in options.items() if key != "thread"}
+    fields = without(options, "thread")
     _settle_thinking(fields)
     _allow_other_tools(fields)
     _settle_max_tokens(fields)

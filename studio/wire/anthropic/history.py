@@ -4,6 +4,7 @@ import re
 
 from studio.domain.values import Json
 from studio.wire.anthropic.blocks import THINKING_TYPES, blocks_of
+from studio.wire.values import NO_PARAMETERS
 
 
 def _lift_instructions(body: dict[str, Json]) -> None:
@@ -60,7 +61,7 @@ def _name_past_tools(body: dict[str, Json], blocks: list[Json]) -> None:
     """A history with calls needs `tools`, even in a request that allows no more of them."""
     names = dict.fromkeys(block["name"] for block in blocks if block.get("type") == "tool_use")
     if names and not body.get("tools"):
-        body["tools"] = [{"name": name, "input_schema": {"type": "object", "properties": {}}} for name in names]
+        body["tools"] = [{"name": name, "input_schema": NO_PARAMETERS} for name in names]
         body["tool_choice"] = {"type": "none"}
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from studio.domain.messages import Message
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
-from studio.domain.values import Json, decode, encode
+from studio.domain.values import Json, decode, encode, without
 from studio.wire.anthropic import blocks, head, models, options, replies, requests, streams
 from studio.wire.anthropic.caching import MARK, mark_for_caching
 from studio.wire.anthropic.history import mend_history
@@ -33,7 +33,7 @@ def _without_marks(item: dict[str, Json]) -> Json:
     """Each request of a thread may bring cache marks, and together they would pass the limit."""
     if not isinstance(item.get("content"), list):
         return item
-    return item | {"content": [{key: block[key] for key in block if key != MARK} for block in item["content"]]}
+    return item | {"content": [without(block, MARK) for block in item["content"]]}
 
 
 class Messages(Wire):

@@ -2,10 +2,9 @@
 
 from studio.domain.events import Finish
 from studio.domain.messages import Message
-from studio.domain.text import clip
 from studio.domain.values import Json, as_text, brief
 from studio.wire.anthropic.blocks import blocks_of, read_assistant, text_block, write_call
-from studio.wire.errors import error_in, status_of
+from studio.wire.errors import error_as_bad_reply, with_detail
 from studio.wire.values import BadReply, Reply, token_count
 
 ANSWER_TOOL = "json_final_output"
@@ -34,12 +33,6 @@ _STOPS_IN_MID_BLOCK = ("max_tokens", "model_context_window_exceeded")
 _STOPS_THAT_VOID_CALLS = ("refusal", "schema_enforcement_failed")
 
 
-def failure(body: dict[str, Json]) -> BadReply:
-    """An error that came after the status 200, with the status that it would have had."""
-    error = error_in(body) or body
-    return BadReply(f"it is an error: {brief(error, 300)}", status_of(error))
-
-
 def _with_answer_as_text(blocks: list[Json]) -> list[Json]:
     for block in blocks:
         if block.get("type") == "tool_use" and block.get("name") == ANSWER_TOOL:
@@ -56,7 +49,7 @@ def _fault_unfinished_calls(message: Message, reason: Json) -> None:
     elif reason in _STOPS_IN_MID_BLOCK and message.calls and message.raw[-1].get("type") == "tool_use":
         unfinished = message.calls[-1:]
     for call in unfinished:
-        call.fault = call.fault or f"the call is unfinished, since the reply stopped with `{reason}`"
+        call.mark_unfinished(reason)
 
 
 def _count_tokens(reply: Reply, usage: dict[str, Json]) -> None:
@@ -89,14 +82,12 @@ def _has_other_charges(usage: dict[str, Json]) -> bool:
 
 def _describe_stop(body: dict[str, Json]) -> str:
     reason = str(body.get("stop_reason") or "no stop reason")
-    if explanation := (body.get("stop_details") or {}).get("explanation"):
-        return f"{reason}: {clip(str(explanation), 300)}"
-    return reason
+    return with_detail(reason, (body.get("stop_details") or {}).get("explanation"))
 
 
 def read_reply(body: Json) -> Reply:
     if body.get("type") == "error":
-        raise failure(body)
+        raise error_as_bad_reply(body)
     reason = body.get("stop_reason")
     if body.get("content") is None and not reason:
         raise BadReply(f"it has no content: {brief(body, 200)}")

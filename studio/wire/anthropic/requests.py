@@ -1,7 +1,7 @@
 """A request of an agent's own code, read for the gateway and for other APIs."""
 
 from studio.domain.messages import Message
-from studio.domain.values import Json
+from studio.domain.values import Json, without
 from studio.wire.anthropic.blocks import blocks_of
 from studio.wire.values import AgentRequest, OutputFormat, Prompt, ToolOffer
 
@@ -20,7 +20,7 @@ def _all_tools(body: dict[str, Json], history: list[Json]) -> list[Json]:
 
 
 def _read_options(body: dict[str, Json]) -> dict[str, Json]:
-    options = {key: value for key, value in body.items() if key not in (*_READ_APART, *_WITHOUT_EFFECT_ON_THE_REPLY)}
+    options = without(body, *_READ_APART, *_WITHOUT_EFFECT_ON_THE_REPLY)
     options["max_output_tokens"] = options.pop("max_tokens", None)
     if options.get("thinking") == {"type": "disabled"}:
         del options["thinking"]
@@ -28,7 +28,7 @@ def _read_options(body: dict[str, Json]) -> dict[str, Json]:
         options["service_tier"] = "default"
     config = body.get("output_config") or {}
     options["reasoning_effort"] = config.get("effort")
-    options |= {key: value for key, value in config.items() if key not in ("effort", "format")}
+    options |= without(config, "effort", "format")
     choice = body.get("tool_choice") or {}
     if choice.get("type") == "tool":
         options["tool_choice"] = {"type": "tool", "name": choice["name"]}
@@ -46,10 +46,8 @@ def read_request(body: dict[str, Json], history: list[Json], messages: list[Mess
     hosted_tools = []
     for tool in _all_tools(body, history):
         if tool.get("type") in (None, "custom"):
-            schema = tool.get("input_schema") or {"type": "object", "properties": {}}
-            prompt.tools.append(
-                ToolOffer(tool["name"], tool.get("description") or "", schema, bool(tool.get("strict")))
-            )
+            offer = ToolOffer.read(tool["name"], tool.get("description"), tool.get("input_schema"), tool.get("strict"))
+            prompt.tools.append(offer)
         elif tool["type"] != "mcp_toolset":
             hosted_tools.append(str(tool["type"]))
     if body.get("mcp_servers"):

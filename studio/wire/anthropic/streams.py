@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
-from studio.domain.values import Json, as_text, decode
+from studio.domain.values import Json, as_text, decode, without
 from studio.wire.anthropic.blocks import blocks_of
-from studio.wire.anthropic.replies import failure
-from studio.wire.base import server_sent_event
-from studio.wire.errors import STREAMED_SO_FAR, refusal_body
+from studio.wire.base import refusal_event, server_sent_event
+from studio.wire.errors import (
+    STREAM_ENDED_EARLY,
+    STREAMED_SO_FAR,
+    error_as_bad_reply,
+)
 from studio.wire.values import BadReply
 
 _CALL_TYPES = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -48,7 +51,7 @@ class _Block:
     def incomplete(self) -> dict[str, Json]:
         """As a plain reply lists a block that it left out."""
         kind = self.fields["type"]
-        fields = {key: value for key, value in self.fields.items() if key not in ("id", "input", "signature")}
+        fields = without(self.fields, "id", "input", "signature")
         if kind in _CALL_TYPES:
             fields |= {"tool_use_id": self.fields["id"], "partial_json": self._input}
         return fields | {"type": _INCOMPLETE + kind}
@@ -67,7 +70,7 @@ class StreamReader:
     def add(self, event: Json) -> str:
         kind = event.get("type")
         if kind == "error":
-            raise failure(event)
+            raise error_as_bad_reply(event)
         if kind == "message_start":
             # Some proxies repeat the opening, and some start over with another message.
             if not self._message or event["message"].get("id") != self._message.get("id"):
@@ -114,7 +117,7 @@ class StreamReader:
 
     def body(self) -> Json:
         if not self._has_ended:
-            raise BadReply("the stream ended before the reply did")
+            raise BadReply(STREAM_ENDED_EARLY)
         return self._message | {"content": [block.whole() for block in self._blocks]}
 
 
@@ -179,5 +182,5 @@ def _events(body: dict[str, Json]) -> Iterator[dict[str, Json]]:
 
 def write_stream(body: dict[str, Json]) -> bytes:
     if STREAMED_SO_FAR in body:
-        return server_sent_event({"type": "error", **refusal_body(body)}, "error")
+        return refusal_event(body)
     return b"".join(server_sent_event(event, event["type"]) for event in _events(body))

@@ -1,18 +1,16 @@
 """The ids of calls. Many Gemini models give none, and then pair calls and results by name and order."""
 
-import re
 from collections.abc import Container
 from itertools import count
 
+from studio.domain.messages import is_made_up, made_up_call_id
 from studio.domain.values import Json
 from studio.wire.google.spelling import fields_of, parts_of
-
-_MADE_BY_THE_STUDIO = re.compile(r"call\d{5}")
 
 
 def id_field(call_id: str) -> dict[str, str]:
     """An id that the studio made up is not sent, since some servers refuse ids."""
-    if not call_id or _MADE_BY_THE_STUDIO.fullmatch(call_id):
+    if not call_id or is_made_up(call_id):
         return {}
     return {"id": call_id}
 
@@ -22,7 +20,7 @@ class _Numbering:
 
     def __init__(self, given: Container[str]) -> None:
         self._given = given
-        self._new_ids = (name for number in count() if (name := f"call{number:05}") not in given)
+        self._new_ids = (name for name in map(made_up_call_id, count()) if name not in given)
         self._unanswered: list[tuple[dict[str, Json], str]] = []
         """Each call as the agent wrote it, with the id that it now has."""
 

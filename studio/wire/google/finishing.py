@@ -1,22 +1,15 @@
 """The last changes to a request, which depend on its model or on its whole history."""
 
 from studio.domain.values import Json
-from studio.wire.accepted import accepted_by
+from studio.wire.accepted import NO_SIGNATURE, is_before_gemini_3
 from studio.wire.google.spelling import parts_of
-
-# Google documents this for calls that Gemini did not make.
-_NO_SIGNATURE = "skip_thought_signature_validator"
-
-
-def is_before_gemini_3(model: str) -> bool:
-    return accepted_by("google", model).is_before_gemini_3
 
 
 def _sign_first_call(parts: list[Json]) -> None:
     """Gemini 3 refuses a step whose first call has no signature."""
     calls = [part for part in parts if "functionCall" in part]
     if calls:
-        calls[0].setdefault("thoughtSignature", _NO_SIGNATURE)
+        calls[0].setdefault("thoughtSignature", NO_SIGNATURE)
 
 
 def _move_files_out_of_results(parts: list[Json]) -> None:

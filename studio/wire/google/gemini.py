@@ -10,11 +10,12 @@ import msgspec
 from studio.domain.messages import Message
 from studio.domain.providers import Route
 from studio.domain.values import Json, encode
+from studio.wire.accepted import is_before_gemini_3
 from studio.wire.base import Address, Wire
 from studio.wire.google import options as google_options
 from studio.wire.google import replies, requests, streams
 from studio.wire.google.call_ids import with_steady_ids
-from studio.wire.google.finishing import finish_request, is_before_gemini_3
+from studio.wire.google.finishing import finish_request
 from studio.wire.google.reading import read_contents
 from studio.wire.google.spelling import list_of, parts_of
 from studio.wire.google.writing import write_content, write_result
@@ -43,6 +44,7 @@ class GenerateContent(Wire):
     vendor = "google"
     address_variables: ClassVar = {"GOOGLE_GEMINI_BASE_URL": "", "GEMINI_API_BASE": "/v1beta"}
     key_header = "x-goog-api-key"
+    refused_in_tool_names = re.compile(r"^(?=[^a-zA-Z_])|[^a-zA-Z0-9_.:-]")
     history_key = "contents"
     stream_fields: ClassVar = {}
     option_places: ClassVar = google_options.PLACES

@@ -2,8 +2,7 @@
 
 from studio.domain.problems import Invalid
 from studio.domain.values import Json, brief
-from studio.wire.accepted import LEVELS, accepted_by
-from studio.wire.google.finishing import is_before_gemini_3
+from studio.wire.accepted import LEVELS, accepted_by, is_before_gemini_3
 from studio.wire.google.schemas import as_response_schema
 from studio.wire.google.spelling import camel, camel_throughout, fields_of, list_of
 from studio.wire.values import Prompt

@@ -3,7 +3,7 @@
 import re
 from copy import deepcopy
 
-from studio.domain.values import Json
+from studio.domain.values import Json, without
 
 _STEP = re.compile(r"""\[(\d+)\]|\['([^']*)'\]|\["([^"]*)"\]|([^.\[]+)""")
 _ABOUT_THE_STREAM = ("partialArgs", "willContinue")
@@ -40,7 +40,7 @@ def add_to_call(whole: dict[str, Json], part: dict[str, Json]) -> None:
     """Adds a streamed part to the part that holds the whole call."""
     piece = part["functionCall"]
     call = whole["functionCall"]
-    whole |= {key: value for key, value in part.items() if key != "functionCall"}
+    whole |= without(part, "functionCall")
     for key, value in piece.items():
         if key not in _ABOUT_THE_STREAM and not call.get(key):
             call[key] = deepcopy(value)

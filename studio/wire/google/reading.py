@@ -1,7 +1,8 @@
 """The API's contents, read as messages."""
 
 from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part, Role, Text, Thinking
-from studio.domain.values import Json, as_text, brief
+from studio.domain.values import Json, as_text
+from studio.wire.errors import unknown_role
 from studio.wire.google.spelling import fields_of, list_of, parts_of
 
 ORIGIN = "gemini"
@@ -77,7 +78,7 @@ def _turns(contents: list[Json]) -> list[tuple[Role, list[dict[str, Json]]]]:
     for content in contents:
         role = _ROLES.get((content.get("role") or "user").lower())
         if role is None:
-            raise ValueError(f"it has the unknown role {brief(content['role'])}")
+            raise unknown_role(content["role"])
         parts = parts_of(content)
         if any("functionResponse" in part for part in parts):
             role = "user"

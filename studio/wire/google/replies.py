@@ -1,8 +1,8 @@
 """Whole replies: why each ended, and the tokens that it took."""
 
 from studio.domain.events import Finish
-from studio.domain.text import clip
 from studio.domain.values import Json, brief, decode
+from studio.wire.errors import with_detail
 from studio.wire.google.reading import read_model_parts
 from studio.wire.google.spelling import fields_of, parts_of
 from studio.wire.values import BadReply, Reply, token_count
@@ -34,14 +34,8 @@ def _finish(body: dict[str, Json], candidate: dict[str, Json]) -> Finish:
 def _describe_finish(body: dict[str, Json], candidate: dict[str, Json]) -> str:
     if is_blocked(body):
         feedback = fields_of(body["promptFeedback"])
-        reason = f"the prompt was blocked for {feedback['blockReason']}"
-        detail = feedback.get("blockReasonMessage")
-    else:
-        reason = str(candidate.get("finishReason"))
-        detail = candidate.get("finishMessage")
-    if detail:
-        return f"{reason}: {clip(str(detail), 300)}"
-    return reason
+        return with_detail(f"the prompt was blocked for {feedback['blockReason']}", feedback.get("blockReasonMessage"))
+    return with_detail(str(candidate.get("finishReason")), candidate.get("finishMessage"))
 
 
 def _has_searched(candidate: dict[str, Json]) -> bool:

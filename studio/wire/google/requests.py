@@ -1,7 +1,7 @@
 """A request of an agent's own code, read into terms that every API shares."""
 
 from studio.domain.problems import Invalid
-from studio.domain.values import Json
+from studio.domain.values import Json, without
 from studio.wire.google.reading import read_contents, read_instructions
 from studio.wire.google.schemas import as_json_schema
 from studio.wire.google.spelling import fields_of, list_of
@@ -19,8 +19,7 @@ _DEFAULTS: tuple[tuple[str, Json], ...] = (
 
 def _read_function(declaration: dict[str, Json]) -> ToolOffer:
     parameters = declaration.get("parametersJsonSchema") or as_json_schema(declaration.get("parameters"))
-    description = declaration.get("description", "")
-    return ToolOffer(declaration["name"], description, parameters or {"type": "object", "properties": {}})
+    return ToolOffer.read(declaration["name"], declaration.get("description"), parameters)
 
 
 def _read_tools(tools: Json) -> tuple[list[ToolOffer], list[str]]:
@@ -81,7 +80,7 @@ def read_request(body: dict[str, Json], history: list[Json]) -> AgentRequest:
     tools, hosted_tools = _read_tools(fields.get("tools"))
     prompt = Prompt(read_instructions(fields.get("systemInstruction")), tools, _take_output(config))
     tool_config = fields_of(fields.get("toolConfig"))
-    options = {key: value for key, value in fields.items() if key not in _NOT_OPTIONS}
+    options = without(fields, *_NOT_OPTIONS)
     options |= _thinking_options(fields_of(config.pop("thinkingConfig", None)))
     options |= _choice_options(fields_of(tool_config.pop("functionCallingConfig", None)), tools)
     if "logprobs" in config:

@@ -1,7 +1,8 @@
 """Streamed replies, joined into one body and split again."""
 
-from studio.domain.values import Json, brief
+from studio.domain.values import Json, without
 from studio.wire.base import server_sent_event
+from studio.wire.errors import STREAM_ENDED_EARLY, error_as_bad_reply
 from studio.wire.google.partial_calls import add_to_call
 from studio.wire.google.replies import is_blocked
 from studio.wire.google.spelling import fields_of, parts_of
@@ -28,9 +29,8 @@ class StreamReader:
 
     def add(self, event: Json) -> str:
         fields = fields_of(event)
-        if error := fields.get("error"):
-            status = error.get("code") if isinstance(error, dict) else None
-            raise BadReply(f"it is an error: {brief(error, 300)}", status)
+        if fields.get("error"):
+            raise error_as_bad_reply(fields)
         candidates = fields.pop("candidates", None)
         usage = fields.pop("usageMetadata", {})
         if "promptTokenCount" in usage:
@@ -74,7 +74,7 @@ class StreamReader:
 
     def body(self) -> Json:
         if not self._candidate.get("finishReason") and not is_blocked(self._fields):
-            raise BadReply("the stream ended before the reply did")
+            raise BadReply(STREAM_ENDED_EARLY)
         body = dict(self._fields)
         if self._usage:
             body["usageMetadata"] = self._usage
@@ -93,6 +93,6 @@ def write_stream(body: dict[str, Json]) -> bytes:
     *earlier, last = body[_CHUNKS]
     shared = {key: body[key] for key in _IN_EVERY_CHUNK if key in body}
     events = [{"candidates": [{"content": content, "index": 0}], **shared} for content in earlier if content]
-    ending = {key: value for key, value in body.items() if key != _CHUNKS}
+    ending = without(body, _CHUNKS)
     ending["candidates"] = [fields_of(body["candidates"][0] | {"content": last})]
     return b"".join(map(server_sent_event, [*events, ending]))

@@ -4,7 +4,7 @@ import mimetypes
 from contextlib import suppress
 
 from studio.domain.messages import Attachment, Message, Text
-from studio.domain.values import Json, decode
+from studio.domain.values import Json, decode, without
 from studio.wire.google.call_ids import id_field
 from studio.wire.google.reading import ORIGIN
 
@@ -32,7 +32,7 @@ def _write_parts(message: Message) -> list[Json]:
 
 
 def _with_id(fields: dict[str, Json], call_id: str) -> dict[str, Json]:
-    return {key: value for key, value in fields.items() if key != "id"} | id_field(call_id)
+    return without(fields, "id") | id_field(call_id)
 
 
 def _own_parts(message: Message) -> list[Json]:
