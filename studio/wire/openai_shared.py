@@ -1,12 +1,16 @@
-"""What Chat Completions and Responses spell alike: content parts, function tools and some options."""
+"""What Chat Completions and Responses share: content parts, function tools, options, usage and what models demand."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 from studio.domain.events import Finish
 from studio.domain.messages import Attachment, ForeignPart, Part, Text, Thinking
 from studio.domain.problems import Invalid
+from studio.domain.providers import Route
 from studio.domain.values import Json, as_text, without
-from studio.wire.values import NO_PARAMETERS, OutputFormat, Prompt, Reply, ToolOffer
+from studio.wire.accepted import UNKNOWN, accepted_by
+from studio.wire.strict_schemas import of_arguments, why_not_strict
+from studio.wire.values import NO_PARAMETERS, OUTPUT, OutputFormat, Prompt, Reply, ToolOffer, token_count, tool_field
 
 SHARED_OPTIONS = (
     "temperature",
@@ -45,6 +49,11 @@ _FINISHES: dict[str, Finish] = {
 }
 _TEXT_TYPES = ("text", "input_text", "output_text", "refusal")
 _THINKING_TYPES = ("thinking", "reasoning", "reasoning_text")
+
+_HOSTS = re.compile(r"api\.openai\.com|\.openai\.azure\.com")
+_SAMPLING = ("temperature", "top_p", "presence_penalty", "frequency_penalty", "logit_bias", "logprobs", "top_logprobs")
+
+_DOLLARS_PER_TICK = 1e-10
 
 
 def read_finish(reason: Json) -> Finish:
@@ -166,3 +175,98 @@ def read_output_format(shape: Json) -> OutputFormat | None:
 
 def write_output_format(output: OutputFormat) -> dict[str, Json]:
     return {"name": output.name, "schema": output.schema, "strict": output.strict}
+
+
+def is_openais(route: Route) -> bool:
+    """By its name or its address, since the provider `openai` is often pointed at another server."""
+    return bool(_HOSTS.search(route.provider.endpoint)) or accepted_by("openai", route.name) is not UNKNOWN
+
+
+def without_refused_sampling(options: dict[str, Json], level: Json) -> dict[str, Json]:
+    """A model refuses these options while it reasons. `level` is the one that is asked for, if any."""
+    accepted = accepted_by("openai", options["model"])
+    reasons = accepted.reasons_unasked if level is None else accepted.nearest_level(level) != "none"
+    if accepted.sampling == "always" or not reasons:
+        return options
+    return without(options, *_SAMPLING)
+
+
+def check_openai_model(route: Route, prompt: Prompt, field: str, *, asks_to_reason: bool) -> None:
+    """As `Wire.check_model`. `field` is where the API has the level of reasoning."""
+    if asks_to_reason and accepted_by("openai", route.name).levels == ():
+        raise Invalid(f"`{route.name}` does not reason, so leave this option out", field)
+    if not is_openais(route):
+        return
+    _, prompt = shaped(route.options, prompt)
+    for index, tool in enumerate(prompt.tools):
+        if tool.strict and (why := why_not_strict(of_arguments(tool.parameters))):
+            raise Invalid(f"OpenAI cannot hold `{tool.name}` to a strict schema: {why}", tool_field(index))
+    if prompt.output and prompt.output.strict and (why := why_not_strict(prompt.output.schema)):
+        raise Invalid(f"OpenAI cannot hold the output to a strict schema: {why}", OUTPUT)
+
+
+def _first_count(*values: Json) -> int | None:
+    return next((value for value in values if token_count(value) is not None), None)
+
+
+def _largest_count(*values: Json) -> int:
+    return max(token_count(value) or 0 for value in values)
+
+
+def _dollars(value: Json) -> float | None:
+    if type(value) in (int, float) and value >= 0:
+        return float(value)
+    return None
+
+
+def _billed(usage: dict[str, Json]) -> float | None:
+    """OpenRouter, Perplexity and xAI say what a reply cost."""
+    if ticks := token_count(usage.get("cost_in_usd_ticks")):
+        return ticks * _DOLLARS_PER_TICK
+    cost = usage.get("cost")
+    if isinstance(cost, dict):
+        return _dollars(cost.get("total_cost"))
+    fee = _dollars(cost)
+    if fee is None or not usage.get("is_byok"):
+        return fee
+    # With the user's own key, the provider behind the router sends a bill of its own.
+    upstream = _dollars((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    if upstream is None:
+        return None
+    return fee + upstream
+
+
+def add_usage(reply: Reply, body: dict[str, Json]) -> Reply:
+    """Fills in the reply's tokens, its tier and what the provider billed, however that provider spells them."""
+    usage = body.get("usage") or (body.get("x_groq") or {}).get("usage") or {}
+    inputs = (
+        usage.get("prompt_tokens_details")
+        or usage.get("input_tokens_details")
+        or usage.get("prompt_token_details")
+        or {}
+    )
+    outputs = usage.get("completion_tokens_details") or usage.get("output_tokens_details") or {}
+    reply.input_tokens = _first_count(usage.get("prompt_tokens"), usage.get("input_tokens"))
+    reply.output_tokens = _first_count(usage.get("completion_tokens"), usage.get("output_tokens"))
+    total = token_count(usage.get("total_tokens"))
+    if total and reply.input_tokens is not None:
+        # Gemini and xAI bill thinking as output, and count it only in the total.
+        reply.output_tokens = max(reply.output_tokens or 0, total - reply.input_tokens)
+    reply.cached_tokens = _largest_count(
+        inputs.get("cached_tokens"),
+        usage.get("cached_tokens"),
+        usage.get("num_cached_tokens"),
+        usage.get("prompt_cache_hit_tokens"),
+        usage.get("cache_read_input_tokens"),
+    )
+    reply.cache_write_tokens = _largest_count(
+        inputs.get("cache_write_tokens"),
+        inputs.get("cache_creation_input_tokens"),
+        usage.get("cache_creation_input_tokens"),
+    )
+    reply.service_tier = body.get("service_tier") or usage.get("service_tier")
+    reply.billed = _billed(usage)
+    half_day_writes = (inputs.get("cache_write_tokens_details") or {}).get("ttl_12h_tokens")
+    if half_day_writes or inputs.get("audio_tokens") or outputs.get("audio_tokens") or outputs.get("image_tokens"):
+        reply.has_other_charges = True
+    return reply

@@ -1,6 +1,6 @@
 """Options as the AI SDK, Mastra and the other APIs spell them.
 
-Each becomes a flat field, so that a model's options can override its suite's one by one. `head.py` nests them.
+Each becomes a flat field, so that a model's options can override its suite's one by one. `requests.py` nests them.
 """
 
 from studio.domain.problems import Invalid

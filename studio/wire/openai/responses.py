@@ -10,23 +10,25 @@ from studio.domain.providers import Route
 from studio.domain.values import Json, brief, without
 from studio.wire.accepted import accepted_by
 from studio.wire.base import Wire
-from studio.wire.openai_models import check_openai_model, close_if_strict, is_openais, without_refused_sampling
+from studio.wire.openai.responses_replies import ResponsesStreamReader, read_call, read_output, write_responses_stream
 from studio.wire.openai_shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
     Tools,
+    add_usage,
+    check_openai_model,
+    is_openais,
     other_formats,
     read_content,
     read_output_format,
     shaped,
     text_of,
+    without_refused_sampling,
     write_function,
     write_output_format,
     write_shared_option,
 )
-from studio.wire.openai_usage import add_usage
-from studio.wire.responses_items import read_call, read_output
-from studio.wire.responses_stream import ResponsesStreamReader, write_responses_stream
+from studio.wire.strict_schemas import close_if_strict
 from studio.wire.values import AgentRequest, BadReply, Prompt, Reply, ToolOffer
 
 _ENCRYPTED_REASONING = "reasoning.encrypted_content"

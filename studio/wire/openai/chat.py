@@ -1,7 +1,8 @@
-"""The Chat Completions API."""
+"""The Chat Completions API, and what some models demand of a history that they did not write themselves."""
 
 import re
 from collections.abc import Iterator
+from hashlib import blake2b
 from typing import ClassVar
 
 from studio.domain.events import Finish
@@ -9,16 +10,16 @@ from studio.domain.messages import Attachment, Call, ForeignPart, Message, Part,
 from studio.domain.problems import Invalid
 from studio.domain.providers import Route
 from studio.domain.values import Json, brief, without
-from studio.wire.accepted import accepted_by
+from studio.wire.accepted import NO_SIGNATURE, accepted_by, is_before_gemini_3
 from studio.wire.base import Wire
-from studio.wire.chat_histories import fit_history
-from studio.wire.chat_stream import END_OF_STREAM, ChatStreamReader, write_chat_stream
 from studio.wire.errors import unknown_role
-from studio.wire.openai_models import check_openai_model, close_if_strict, without_refused_sampling
+from studio.wire.openai.chat_streams import END_OF_STREAM, ChatStreamReader, write_chat_stream
 from studio.wire.openai_shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
     Tools,
+    add_usage,
+    check_openai_model,
     end_early,
     other_formats,
     read_content,
@@ -26,12 +27,16 @@ from studio.wire.openai_shared import (
     read_output_format,
     shaped,
     text_of,
+    without_refused_sampling,
     write_function,
     write_output_format,
     write_shared_option,
 )
-from studio.wire.openai_usage import add_usage
+from studio.wire.strict_schemas import close_if_strict
 from studio.wire.values import AgentRequest, BadReply, Prompt, Reply, ToolOffer
+
+_MISTRAL = re.compile(r"(?i)(mi[sx]|codes|devs|minis|magis|pix)tral")
+_MISTRAL_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
 
 _FINISH_REASONS: dict[Finish, str] = {
     "reply": "stop",
@@ -51,6 +56,45 @@ _OWN_OPTIONS = ("seed", "presence_penalty", "frequency_penalty", "logit_bias", "
 _NOT_OPTIONS = ("model", "messages", "stream", "stream_options", "tools", "response_format", "store", "n")
 _NOT_SENT_BACK = ("role", "content", "annotations", "audio", "refusal", "tool_calls", "index")
 _GEMINI_THOUGHT = re.compile(r"<thought>(.*?)(?:</thought>|\Z)", re.DOTALL)
+
+
+def _signed(messages: list[Json]) -> list[Json]:
+    """From version 3 on, Gemini refuses a step whose first call has no thought signature."""
+    for message in messages:
+        if calls := message.get("tool_calls"):
+            calls[0].setdefault("extra_content", {"google": {"thought_signature": NO_SIGNATURE}})
+    return messages
+
+
+def _nine_characters(call_id: str) -> str:
+    if _MISTRAL_CALL_ID.fullmatch(call_id):
+        return call_id
+    return blake2b(call_id.encode()).hexdigest()[:9]
+
+
+def _alternating(messages: list[Json]) -> list[Json]:
+    """Mistral refuses the user straight after a tool, an empty reply, and call ids of another form."""
+    fitted: list[Json] = []
+    for message in messages:
+        role = message["role"]
+        if role == "user" and fitted and fitted[-1]["role"] == "tool":
+            fitted.append({"role": "assistant", "content": "I have the results."})
+        elif role == "tool":
+            message["tool_call_id"] = _nine_characters(message["tool_call_id"])
+        elif role == "assistant" and not message.get("content") and not message.get("tool_calls"):
+            message["content"] = "(no reply)"
+        for call in message.get("tool_calls") or ():
+            call["id"] = _nine_characters(call["id"])
+        fitted.append(message)
+    return fitted
+
+
+def _fit_history(messages: list[Json], route: Route) -> list[Json]:
+    if _MISTRAL.search(f"{route.label} {route.provider.endpoint}"):
+        return _alternating(messages)
+    model = route.name.lower()
+    signs_calls = "gemini-" in model and not is_before_gemini_3(model)
+    return _signed(messages) if signs_calls and route.provider.name != "openrouter" else messages
 
 
 def _write_tool(tool: ToolOffer) -> Json:
@@ -157,7 +201,7 @@ class ChatCompletions(Wire):
 
     def fit_to_model(self, body: dict[str, Json], route: Route) -> None:
         accepted = accepted_by(self.vendor, route.name)
-        body["messages"] = fit_history(body["messages"], route)
+        body["messages"] = _fit_history(body["messages"], route)
         if accepted.levels == () and body.get("reasoning_effort") == "none":
             del body["reasoning_effort"]
         if accepted.levels and (level := body.get("reasoning_effort")):
