@@ -6,8 +6,7 @@ from studio.domain.case import Case
 from studio.domain.messages import Message
 from studio.domain.suite import Suite
 from studio.engine.conversation import Conversation
-from studio.engine.dialogue import Dialogue
-from studio.engine.steps import run_steps
+from studio.engine.steps import Dialogue, run_steps
 from studio.models.request import RequestSetup
 from studio.wire.values import OutputFormat, Prompt, ToolOffer
 

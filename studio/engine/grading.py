@@ -21,7 +21,7 @@ PythonScorer = Callable[[str, Json, dict[str, Json]], Awaitable[tuple[float, str
 
 
 @dataclass(slots=True)
-class _Services:
+class _ConversationServices:
     """What the checks of one conversation may use."""
 
     conversation: Conversation
@@ -67,7 +67,7 @@ async def grade(trial: Trial, conversation: Conversation, python_scorer: PythonS
     case = conversation.case
     turns = turns_of(trial.events)
     mark_doubtful_calls(turns, case.checks, case.suite.tools)
-    services = _Services(conversation, python_scorer)
+    services = _ConversationServices(conversation, python_scorer)
     checks = [await run_check(check, _turns_for(check, turns, conversation), services) for check in case.checks]
     trial.checks = checks + implicit_gates(
         turns, len(case.inputs), conversation.output_schemas, ran_out_of_turns=conversation.ran_out_of_turns

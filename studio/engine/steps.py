@@ -1,17 +1,41 @@
 """The steps of one turn: ask the model, answer its calls, and finalize if it is cut short."""
 
+from dataclasses import dataclass, field
+
 from studio.domain.events import GUARD_MESSAGE, Purpose, ToolCall
-from studio.domain.messages import Attachment, Call, Message, Text
+from studio.domain.messages import Attachment, Call, Message, Text, made_up_call_id
 from studio.domain.mocks import with_files
 from studio.domain.providers import Route
 from studio.domain.suite import Tool
 from studio.domain.text import clip
 from studio.domain.values import as_text
 from studio.engine.conversation import STOP_NOTES, Conversation
-from studio.engine.dialogue import Dialogue
 from studio.models.caller import Answer
 from studio.models.request import RequestSetup, withholds_schema
 from studio.wire.values import ask_for_format
+
+
+@dataclass(slots=True)
+class Dialogue:
+    """A history of messages, and the model that extends it."""
+
+    routes: list[Route]
+    """Empty for the scripted model."""
+    setup: RequestSetup
+    closing_setup: RequestSetup | None
+    """Without tools, for an agent that has structured output."""
+    messages: list[Message] = field(default_factory=list)
+    call_ids: set[str] = field(default_factory=set)
+
+    def add_reply(self, message: Message) -> None:
+        """Repairs empty and reused call ids, the same way on every run."""
+        for call in message.calls:
+            number = len(self.call_ids)
+            while not call.id or call.id in self.call_ids:
+                call.id = made_up_call_id(number)
+                number += 1
+            self.call_ids.add(call.id)
+        self.messages.append(message)
 
 
 def rejection_of(call: Call, tools: dict[str, Tool]) -> str | None:

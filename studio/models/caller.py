@@ -13,13 +13,12 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.providers import Route
 from studio.domain.usage import Usage
 from studio.models.faults import ProviderFault
-from studio.models.live import Abandoned, LiveCalls, Waiters
+from studio.models.live import Abandoned, LiveCalls, Waiters, Warming
 from studio.models.notes import Notes
 from studio.models.prices import cache_saving, stated_cost
 from studio.models.request import Request
+from studio.models.retries import Place
 from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, payee_of
-from studio.models.throttle import Place
-from studio.models.warming import Warming
 from studio.store.claims import Claims
 from studio.store.replies import Replies, RequestPart
 from studio.store.room import check_room
@@ -101,7 +100,7 @@ class Answer:
     """As the provider sent it. Empty for a reply that was scripted or edited."""
 
 
-class _Outcome(NamedTuple):
+class _Obtained(NamedTuple):
     rank: int
     """The place in the list of the model that answered."""
     stored: StoredReply
@@ -114,12 +113,12 @@ class _Flight:
     """A live call, shared by all who make the same request meanwhile."""
 
     waiters: Waiters
-    task: asyncio.Task[_Outcome]
+    task: asyncio.Task[_Obtained]
     is_counted: bool = False
     """One of those who wait has counted it as their live call."""
 
 
-def _answer(requests: list[Request], outcome: _Outcome, position: CallPosition) -> Answer:
+def _answer(requests: list[Request], outcome: _Obtained, position: CallPosition) -> Answer:
     request = requests[outcome.rank]
     stored = outcome.stored
     try:
@@ -167,7 +166,7 @@ class ModelCaller:
         self._flights: dict[tuple[str, ...], _Flight] = {}
 
     @property
-    def in_flight(self) -> list[asyncio.Task[_Outcome]]:
+    def in_flight(self) -> list[asyncio.Task[_Obtained]]:
         return [flight.task for flight in self._flights.values()]
 
     async def ask(self, requests: list[Request], context: CallContext, position: CallPosition) -> Answer:
@@ -198,13 +197,13 @@ class ModelCaller:
             return None
         return self._replies.find(request.ref.key, context.fixture)
 
-    def _replay(self, requests: list[Request], context: CallContext) -> _Outcome | None:
+    def _replay(self, requests: list[Request], context: CallContext) -> _Obtained | None:
         """The newest reply that may answer. A fresh run's fallback is newer than what the first model once said."""
         outcomes = []
         for rank, request in enumerate(requests):
             stored = self._find(request, context)
             if stored and _may_stand_in(stored, requests[:rank], context.run):
-                outcomes.append(_Outcome(rank, stored))
+                outcomes.append(_Obtained(rank, stored))
         if not outcomes:
             return None
         newest = max(outcomes, key=lambda outcome: outcome.stored.recorded_at or 0)
@@ -212,7 +211,7 @@ class ModelCaller:
             self._replies.put_request(context.unsaved(requests[newest.rank]))
         return newest
 
-    async def _join_flight(self, requests: list[Request], context: CallContext, position: CallPosition) -> _Outcome:
+    async def _join_flight(self, requests: list[Request], context: CallContext, position: CallPosition) -> _Obtained:
         keys = tuple([request.ref.key for request in requests])
         flight = self._flights.get(keys)
         if flight is None or flight.task.done():
@@ -235,7 +234,7 @@ class ModelCaller:
         flight.is_counted = True
         return outcome
 
-    def _land(self, keys: tuple[str, ...], task: asyncio.Task[_Outcome]) -> None:
+    def _land(self, keys: tuple[str, ...], task: asyncio.Task[_Obtained]) -> None:
         if keys in self._flights and self._flights[keys].task is task:
             del self._flights[keys]
         if not task.cancelled():
@@ -278,7 +277,7 @@ class ModelCaller:
 
     async def _fetch(
         self, requests: list[Request], context: CallContext, waiters: Waiters, position: CallPosition
-    ) -> _Outcome:
+    ) -> _Obtained:
         """Tries each model in turn."""
         failures = []
         last_fault = None
@@ -300,7 +299,7 @@ class ModelCaller:
 
     async def _fetch_from(
         self, rank: int, requests: list[Request], context: CallContext, waiters: Waiters, position: CallPosition
-    ) -> _Outcome:
+    ) -> _Obtained:
         """The models before `rank` have just failed. Raises ProviderFault."""
         # Another process may have bought it while this one waited for the claim.
         if outcome := self._replay(requests, context):
@@ -308,14 +307,14 @@ class ModelCaller:
         request = requests[rank]
         failed = frozenset(earlier.ref.key for earlier in requests[:rank])
         if rank and (stored := self._find(request, context)):
-            outcome = _Outcome(rank, stored._replace(stood_in_for=failed | (stored.stood_in_for or failed)))
+            outcome = _Obtained(rank, stored._replace(stood_in_for=failed | (stored.stood_in_for or failed)))
         else:
             self._check_payment(request.route, context.run)
             async with self._warming.turn_of(request):
                 reply, stored = await self._live.call(request, context.run, waiters, request is requests[-1])
             if context.run.fresh:
                 stored = self._newer_than_before(stored, requests, context)
-            outcome = _Outcome(rank, stored._replace(stood_in_for=failed), reply)
+            outcome = _Obtained(rank, stored._replace(stood_in_for=failed), reply)
             self._budget.note(_answer(requests, outcome, position).event)
         await asyncio.shield(self._replies.put(request.ref, context.unsaved(request), outcome.stored, context.fixture))
         return outcome

@@ -1,6 +1,10 @@
-"""Why a request failed, and what that means for trying again."""
+"""Why a request failed, and what that means for trying again.
+
+A provider's refusal is also read for how long it asks to be left alone, and for the user's setting that it is about.
+"""
 
 import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,10 +12,8 @@ from dataclasses import dataclass
 from studio.domain.providers import Route, Setting
 from studio.domain.text import clip
 from studio.domain.values import Json, decode, dumps
-from studio.models.settings import refused_setting
-from studio.models.waits import asked_wait
 from studio.wire.errors import describe_error, error_in, status_of
-from studio.wire.values import BadReply
+from studio.wire.values import OUTPUT, BadReply, tool_field
 
 _BAD_KEY = re.compile(r"(?i)api[ _-]?key (is )?(not valid|invalid|expired)|(valid|incorrect|missing) api[ _-]?key")
 _UNKNOWN_MODEL = re.compile(
@@ -25,6 +27,27 @@ _FORGOTTEN_ITEM = re.compile(r"(?i)\b(item|response)\b.{0,120}(not[ _]found|expi
 _NO_ENDPOINT_FOR_THIS_REQUEST = re.compile(r"No endpoints found that")
 _OVERLOADED = re.compile(r"(?i)overload|high demand|slow[ _]down|unavailable")
 _WORTH_RETRYING = (408, 409, 429, 498)
+
+# Google's RetryInfo and OpenRouter's metadata. The quotes are escaped where one error is wrapped in another.
+_DELAY_FIELD = re.compile(r'"(?:retryDelay|retry_after_seconds|retry_after)\\*":\s*\\*"?(\d+(?:\.\d+)?)')
+_DELAY_IN_WORDS = re.compile(r"(?i)(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?[a-z]+)+)")
+_AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h)")
+_SECONDS_IN = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
+
+_OPENING_PATH = re.compile(r"[*\s]*(\w+(?:[.\[][\w.\[\]$-]+)?):")
+_TOOL_FIELD = re.compile(r"(?:function_?declarations|tools)[.\[](\d+)", re.IGNORECASE)
+_OUTPUT_FIELD = re.compile(r"(?i)response_format|(text|output_config)\.format|output_format|response_?(json_?)?schema")
+_HISTORY_FIELD = re.compile(r"(\w+Request\.)?(messages|input|contents)\b")
+# In a sentence these name an option only in quotes.
+_PLAIN_WORDS = ("user", "stop", "include", "store", "text", "type", "mode", "context", "summary", "name", "model")
+# The fields that some options become only when the request is written.
+_SENT_AS = {
+    "reasoningEffort": ("thinkingLevel", "thinkingBudget"),
+    "threshold": ("safetySettings",),
+    "max_output_tokens": ("max_tokens",),
+    "max_tokens": ("max_completion_tokens",),
+    "anthropic_beta": ("anthropic-beta",),
+}
 
 
 @dataclass
@@ -73,7 +96,7 @@ def status_fault(route: Route, status: int, headers: Mapping[str, str], body: st
     fault.body = body
     fault.overloaded = status == 529 or (status >= 500 and bool(_OVERLOADED.search(body)))
     if status in (400, 422) and not fault.lasting:
-        fault.setting = refused_setting(route, body)
+        fault.setting = _refused_setting(route, body)
     fault.refuses_streaming = status in (400, 422) and bool(re.search(r"(?i)\bstream", said))
     return fault
 
@@ -106,7 +129,9 @@ def _classify(route: Route, status: int, headers: Mapping[str, str], body: str, 
     if status == 429 and _USED_UP.search(body):
         return ProviderFault(f"{message} (the quota is used up, so it is not retried)", transient=True, lasting=True)
     if status in _WORTH_RETRYING or status >= 500:
-        return ProviderFault(message, transient=True, rate_limited=status == 429, retry_after=asked_wait(headers, body))
+        return ProviderFault(
+            message, transient=True, rate_limited=status == 429, retry_after=_asked_wait(headers, body)
+        )
     if status == 400 and _NO_CREDIT.search(body):
         return ProviderFault(message, lasting=True)
     if status == 404 and _NO_ENDPOINT_FOR_THIS_REQUEST.search(body):
@@ -118,3 +143,63 @@ def _classify(route: Route, status: int, headers: Mapping[str, str], body: str, 
     if status == 404 or status < 400 or _UNKNOWN_MODEL.search(body):
         return ProviderFault(f"{message} (check the model's name, and the address {provider.endpoint})", lasting=True)
     return ProviderFault(message, lasting=status == 402)
+
+
+def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            return max(0.0, float(headers[name]) * seconds)
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None
+
+
+def _wait_in_body(body: str) -> float | None:
+    """The longest that it names, since Google rounds its field down and gives the exact time in words."""
+    waits = [float(seconds) for seconds in _DELAY_FIELD.findall(body)]
+    for words in _DELAY_IN_WORDS.findall(body):
+        if amounts := _AMOUNT.findall(words.lower()):
+            waits.append(sum(float(number) * _SECONDS_IN[unit] for number, unit in amounts))
+    return max(waits, default=None)
+
+
+def _asked_wait(headers: Mapping[str, str], body: str) -> float | None:
+    """In seconds."""
+    wait = _wait_in_headers(headers)
+    if wait is None:
+        return _wait_in_body(body)
+    return wait
+
+
+def _spellings(name: str) -> str:
+    """Providers write `thinkingLevel` as `thinking_level` or as "Thinking level" too."""
+    if name in _PLAIN_WORDS:
+        return rf"""(?<=['"`]){name}(?=['"`])"""
+    words = re.split(r"_|(?<=[a-z])(?=[A-Z])", name)
+    return rf"\b{'[_ ]?'.join(map(re.escape, words))}\b"
+
+
+def _setting_named_in(text: str, route: Route) -> Setting | None:
+    if tools := _TOOL_FIELD.findall(text):
+        return route.settings.get(tool_field(int(tools[-1])))
+    if _OUTPUT_FIELD.search(text):
+        return route.settings.get(OUTPUT)
+    mentions = []
+    for field in route.settings:
+        for name in {field, field.rpartition(".")[2], *_SENT_AS.get(field, ())}:
+            if match := re.search(_spellings(name), text, re.IGNORECASE):
+                mentions.append((match.start(), -match.end(), field))
+    return route.settings[min(mentions)[2]] if mentions else None
+
+
+def _refused_setting(route: Route, body: str) -> Setting | None:
+    """A field that the error points at counts alone, since its words may quote anything."""
+    said = describe_error(body)
+    field = None
+    with suppress(ValueError):
+        field = (error_in(decode(body)) or {}).get("param")
+    if not field and (opening := _OPENING_PATH.match(said)) and _HISTORY_FIELD.match(opening[1]):
+        return None
+    return _setting_named_in(f"`{field}`" if field else said, route)

@@ -1,9 +1,10 @@
-"""Live calls to providers."""
+"""Live calls to providers, and the order in which they go so as to use a provider's prompt cache."""
 
 import asyncio
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -16,9 +17,8 @@ from studio.domain.values import decode, encode
 from studio.models.faults import ProviderFault, reply_fault
 from studio.models.prices import listed_cost
 from studio.models.request import Request
-from studio.models.retries import Retries
+from studio.models.retries import Place, Retries, Throttle
 from studio.models.spending import Budget, RunState
-from studio.models.throttle import Place, Throttle
 from studio.store.stored_reply import StoredReply
 from studio.wire.values import BadReply, Reply
 
@@ -28,6 +28,14 @@ if TYPE_CHECKING:
 # A shorter "key", such as `ollama`, is a placeholder and may well be a word of the reply.
 _REAL_KEY_LENGTH = 12
 _TRANSPORT = "studio.models.transport"
+
+# Providers cache a prefix from about 1,024 tokens on, and keep it for five minutes after its last use.
+_SHORTEST_CACHED_BYTES = 4000
+_WARM_SECONDS = 270
+# By then the provider has read the prompt, or else the leader is stuck and must not hold up the run.
+_LONGEST_WAIT_SECONDS = 20
+
+_Prefix = tuple[str, str, str]
 
 
 class Abandoned(Exception):
@@ -161,3 +169,59 @@ class LiveCalls:
     def _note_unanswered(self, route: Route, waiters: Waiters) -> None:
         for usage in (waiters.usage, self._budget.usage):
             usage.add_unanswered(is_paid=not route.provider.spec.free)
+
+
+def _prefix_of(request: Request) -> _Prefix | None:
+    """What a suite's requests share: the head and, where instructions are a message, that message."""
+    provider = request.route.provider
+    if request.side_path or (provider.spec.free and not request.wire.marks_the_cache):
+        return None
+    size = len(request.head.body)
+    lead = ""
+    if request.history and request.wire.is_instruction(request.history[0].body):
+        size += len(request.history[0].body)
+        lead = request.history[0].id
+    return (provider.identity, request.head.id, lead) if size >= _SHORTEST_CACHED_BYTES else None
+
+
+class Warming:
+    """Lets one request fill a provider's prompt cache before the others with the same instructions go."""
+
+    def __init__(self) -> None:
+        self._used_at: dict[_Prefix, float] = {}
+        self._leaders: dict[_Prefix, asyncio.Future[bool]] = {}
+        """Each ends by telling whether its request was sent."""
+
+    def _is_cold(self, prefix: _Prefix) -> bool:
+        return time.monotonic() - self._used_at.get(prefix, float("-inf")) > _WARM_SECONDS
+
+    async def _leads(self, prefix: _Prefix) -> bool:
+        """Waits for the leader, if there is one. A leader that was never sent leaves its place to another."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
+                while self._is_cold(prefix):
+                    if prefix not in self._leaders:
+                        self._leaders[prefix] = asyncio.get_running_loop().create_future()
+                        return True
+                    if await asyncio.shield(self._leaders[prefix]):
+                        break
+        return False
+
+    @asynccontextmanager
+    async def turn_of(self, request: Request) -> AsyncIterator[None]:
+        """Waits while another request is warming the same prefix. If that one fails, all the rest go at once."""
+        prefix = _prefix_of(request)
+        if prefix is None:
+            yield
+            return
+        is_leader = await self._leads(prefix)
+        was_sent = True
+        try:
+            yield
+            self._used_at[prefix] = time.monotonic()
+        except Abandoned:
+            was_sent = False
+            raise
+        finally:
+            if is_leader:
+                self._leaders.pop(prefix).set_result(was_sent)

@@ -36,7 +36,7 @@ _TOO_LARGE = f"the reply is larger than the limit of {limits.REPLY_BYTES // 2**2
 _STREAM_OVERHEAD = 8
 
 
-class _Client(openai.AsyncOpenAI):
+class _SdkClient(openai.AsyncOpenAI):
     """Sends just the headers chosen here. The SDK's own would describe this machine, and give any server the
     organization, project and custom headers that the environment holds for OpenAI."""
 
@@ -117,7 +117,7 @@ def _encode_assembled(body: Json) -> bytes:
 class Transport:
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
-        self._client = _Client(provider)
+        self._client = _SdkClient(provider)
         # In full, which spares the SDK joining it to the base for every request.
         self._url = str(self._client.base_url).rstrip("/")
         self._query = urlencode(parse_qsl(urlsplit(provider.url).query))

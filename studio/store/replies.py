@@ -1,19 +1,49 @@
-"""Model replies by the hash of their request, and the requests themselves."""
+"""Model replies by the hash of their request, and the requests themselves.
+
+An image or a document is kept once, however many requests hold it.
+"""
 
 import asyncio
+import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from hashlib import blake2b
 from typing import NamedTuple
 
 from studio.domain.case_ids import split_key
 from studio.domain.events import RequestRef
 from studio.domain.values import Json, decode
 from studio.domain.variants import export_name
-from studio.store.attachments import FILE_PREFIX, SMALLEST_FILE, files_in, put_back_files, take_out_files
 from studio.store.database import Database
 from studio.store.exported import ExportedReplies
 from studio.store.room import remember_shortage
 from studio.store.stored_reply import StoredReply, newer
+
+_FILE_PREFIX = "file:"
+"""The start of the id of a part that is a file's content."""
+_SMALLEST_FILE = 4096
+_BASE64 = re.compile(rb"(?<![A-Za-z0-9+/_=-])[A-Za-z0-9+/_=-]{%d,}" % _SMALLEST_FILE)
+# No JSON text holds a raw NUL, so a reference cannot be confused with what a user wrote.
+_REFERENCE = re.compile(rb"\0(file:[0-9a-f]{32})\0")
+
+
+def _take_out_files(body: bytes, files: dict[str, bytes]) -> bytes:
+    """The body with a reference in place of each long run of base64, which is added to `files`."""
+
+    def reference(run: re.Match[bytes]) -> bytes:
+        file_id = _FILE_PREFIX + blake2b(run[0], digest_size=16).hexdigest()
+        files[file_id] = run[0]
+        return b"\0%s\0" % file_id.encode()
+
+    return _BASE64.sub(reference, body)
+
+
+def _files_in(body: bytes) -> list[str]:
+    return [file_id.decode() for file_id in _REFERENCE.findall(body)]
+
+
+def _put_back_files(body: bytes, content_of: Callable[[str], bytes]) -> bytes:
+    return _REFERENCE.sub(lambda reference: content_of(reference[1].decode()), body)
 
 
 class RequestPart(NamedTuple):
@@ -72,7 +102,7 @@ def _with_files_apart(parts: list[RequestPart]) -> list[RequestPart]:
     """A file becomes a part of its own, which the parts that held it refer to."""
     files: dict[str, bytes] = {}
     slim = [
-        part if len(part.body) < SMALLEST_FILE else part._replace(body=take_out_files(part.body, files))
+        part if len(part.body) < _SMALLEST_FILE else part._replace(body=_take_out_files(part.body, files))
         for part in parts
     ]
     return slim + [RequestPart(file_id, None, content) for file_id, content in files.items()]
@@ -80,8 +110,8 @@ def _with_files_apart(parts: list[RequestPart]) -> list[RequestPart]:
 
 def _drop_unused_files(connection: sqlite3.Connection) -> None:
     holders = connection.execute("SELECT body FROM parts WHERE instr(body, x'00')")
-    used = {file_id for (body,) in holders for file_id in files_in(body)}
-    stored = connection.execute("SELECT id FROM parts WHERE id LIKE ?", (f"{FILE_PREFIX}%",)).fetchall()
+    used = {file_id for (body,) in holders for file_id in _files_in(body)}
+    stored = connection.execute("SELECT id FROM parts WHERE id LIKE ?", (f"{_FILE_PREFIX}%",)).fetchall()
     connection.executemany("DELETE FROM parts WHERE id = ?", [row for row in stored if row[0] not in used])
 
 
@@ -190,7 +220,7 @@ class Replies:
         def content_of(file_id: str) -> bytes:
             return b"".join(row[0] for row in self.database.query("SELECT body FROM parts WHERE id = ?", (file_id,)))
 
-        return decode(put_back_files(body, content_of))
+        return decode(_put_back_files(body, content_of))
 
     def exchange(self, ref: RequestRef, fixture: str) -> Exchange:
         """The exact request and its reply; None for what is no longer stored."""
@@ -215,7 +245,7 @@ class Replies:
 
         def delete_rows(connection: sqlite3.Connection) -> None:
             connection.executemany("DELETE FROM replies WHERE key = ?", [(key,) for key in keys])
-            connection.execute(_DROP_UNUSED_PARTS, (f"{FILE_PREFIX}%",))
+            connection.execute(_DROP_UNUSED_PARTS, (f"{_FILE_PREFIX}%",))
             _drop_unused_files(connection)
 
         is_deleted = self.database.write(delete_rows)

@@ -96,7 +96,7 @@ def _places(fields: dict[str, Json], prefix: str = "") -> Iterator[tuple[str, Js
             yield from _places(value, f"{prefix}{key}.")
 
 
-class _Options:
+class _GatheredOptions:
     """The options of one request, as they are gathered."""
 
     def __init__(self, provider: Provider) -> None:
@@ -210,8 +210,8 @@ def check_strict_tools(provider: Provider, prompt: Prompt) -> None:
             raise Invalid(message, tool_field(index))
 
 
-def _gathered(written: dict[str, Json], provider: Provider, known_providers: Iterable[str]) -> _Options:
-    options = _Options(provider)
+def _gathered(written: dict[str, Json], provider: Provider, known_providers: Iterable[str]) -> _GatheredOptions:
+    options = _GatheredOptions(provider)
     for key, value in written.items():
         if _snake(key) == "model_settings":
             for name, setting in _mapping(value, (key,)).items():

@@ -1,6 +1,6 @@
 import asyncio
 
-from studio.models.throttle import Throttle
+from studio.models.retries import Throttle
 
 
 async def test_the_lowest_place_goes_next_and_a_cancelled_wait_costs_no_slot():

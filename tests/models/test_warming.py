@@ -4,9 +4,8 @@ import threading
 import pytest
 
 from studio.domain.providers import Provider, ProviderSpec, Route
-from studio.models.live import Abandoned
+from studio.models.live import Abandoned, Warming
 from studio.models.request import RequestSetup, build_request
-from studio.models.warming import Warming
 from studio.wire.values import Prompt
 from tests.support.model_server import weather
 
