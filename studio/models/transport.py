@@ -106,6 +106,11 @@ def _key_headers(provider: Provider) -> dict[str, str | openai.Omit]:
     return headers
 
 
+def _in_words(error: BaseException) -> str:
+    """Some errors of a connection have no text."""
+    return str(error) or type(error).__name__
+
+
 def _encode_assembled(body: Json) -> bytes:
     try:
         return encode(body)
@@ -143,10 +148,10 @@ class Transport:
             cause = error.__cause__
             unreachable = isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
             raise ProviderFault(
-                f"cannot reach {provider.endpoint}: {cause or error}", True, unreachable=unreachable
+                f"cannot reach {provider.endpoint}: {_in_words(cause or error)}", True, unreachable=unreachable
             ) from None
         except (openai.APIError, httpx.HTTPError, OSError) as error:
-            raise ProviderFault(f"the reply broke off: {error or type(error).__name__}", transient=True) from None
+            raise ProviderFault(f"the reply broke off: {_in_words(error)}", transient=True) from None
 
     async def _exchange(self, request: Request, on_text: Callable[[str], None] | None) -> bytes:
         streams = on_text is not None

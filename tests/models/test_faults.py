@@ -1,11 +1,13 @@
 """Errors that providers send, and replies that are not whole."""
 
+import asyncio
 import json
 
 import pytest
 
 from studio.domain.providers import Provider, ProviderSpec, Route
-from studio.models.faults import status_fault, stream_fault
+from studio.models.faults import ProviderFault, status_fault, stream_fault
+from studio.models.transport import Transport
 from tests.support.model_server import Raw, call, say
 from tests.support.project import ANSWER
 
@@ -108,3 +110,20 @@ def test_mistral_gets_no_user_straight_after_a_tool(lab, server):
     assert (result["role"], bridge["role"], closing["role"]) == ("tool", "assistant", "user")
     assert asking["tool_calls"][0]["id"] == result["tool_call_id"]
     assert (len(result["tool_call_id"]), result["tool_call_id"].isalnum()) == (9, True)
+
+
+def test_a_broken_connection_without_a_message_is_named_by_its_type(monkeypatch):
+    async def break_off(*_):
+        raise ConnectionResetError
+
+    async def send():
+        transport = Transport(ROUTE.provider)
+        try:
+            await transport.send(None, None)
+        finally:
+            await transport.close()
+
+    monkeypatch.setattr(Transport, "_exchange", break_off)
+    with pytest.raises(ProviderFault) as raised:
+        asyncio.run(send())
+    assert raised.value.message == "the reply broke off: ConnectionResetError"
