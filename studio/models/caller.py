@@ -193,7 +193,7 @@ class ModelCaller:
         return stored is not None and stored.made_at == call.recorded_at
 
     def _find(self, request: Request, context: CallContext) -> StoredReply | None:
-        if context.run.fresh and request.ref.key not in context.run.fetched:
+        if not context.run.may_replay(request.ref.key):
             return None
         return self._replies.find(request.ref.key, context.fixture)
 

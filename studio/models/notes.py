@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 @dataclass(slots=True)
 class Notes:
-    """One conversation's view of the store."""
+    """What one conversation's replay needs beside replies. A note is stored, exported and pruned like a reply."""
 
     replies: Replies
     fixture: str
@@ -27,7 +27,7 @@ class Notes:
 
     def find(self, key: str) -> StoredReply | None:
         """The reply or the note that this run may replay."""
-        if self.run.fresh and key not in self.run.fetched:
+        if not self.run.may_replay(key):
             return None
         return self.replies.find(key, self.fixture)
 

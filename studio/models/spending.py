@@ -62,6 +62,10 @@ class RunState:
     number: int = field(default_factory=count().__next__)
     """A later run has a higher one."""
 
+    def may_replay(self, key: str) -> bool:
+        """A fresh run replays only what it has asked itself."""
+        return not self.fresh or key in self.fetched
+
 
 class Budget:
     """Limits on a whole session. Every request counts, a retry too."""

@@ -131,6 +131,9 @@ class ExportedReplies:
             message = f"cannot read these exported replies ({error}). Restore the file, or delete it and export again"
         raise StudioError(Problem(message, f"{FOLDER}/{fixture}.json", 1))
 
+    def entries_of_case(self, key: str) -> list[ExportedReply]:
+        return self.entries(export_name(*split_key(key)))
+
     def every_file(self) -> Iterator[tuple[str, list[ExportedReply]]]:
         """The fixture and the entries of each file that is an export."""
         folder = Path(self._root, FOLDER)
@@ -144,7 +147,7 @@ class ExportedReplies:
         if not self._has_folder:
             return None
         if fixture not in self._by_fixture:
-            self._by_fixture[fixture] = _newest_by_key(self.entries(export_name(*split_key(fixture))))
+            self._by_fixture[fixture] = _newest_by_key(self.entries_of_case(fixture))
         return self._by_fixture[fixture].get(key)
 
     def anywhere(self, key: str) -> StoredReply | None:

@@ -10,10 +10,8 @@ from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from typing import NamedTuple
 
-from studio.domain.case_ids import split_key
 from studio.domain.events import RequestRef
 from studio.domain.values import Json, decode
-from studio.domain.variants import export_name
 from studio.store.database import Database
 from studio.store.exported import ExportedReplies
 from studio.store.room import remember_shortage
@@ -153,7 +151,7 @@ class Replies:
     def times_used(self, key: str, fixture: str) -> int:
         """How often the fixture used this one reply when it last ran, or when it was exported."""
         uses = self.database.query("SELECT keys FROM uses WHERE fixture = ?", (fixture,))
-        exported = self.exported.entries(export_name(*split_key(fixture)))
+        exported = self.exported.entries_of_case(fixture)
         return max([sum(entry.key == key for entry in exported), *(keys.count(key) for (keys,) in uses)])
 
     def put_request(self, parts: Iterable[RequestPart]) -> asyncio.Future[None]:
