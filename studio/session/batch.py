@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.results import FixtureResult, Verdict
-from studio.models.spending import Payee, RunState
+from studio.models.spending import RunState
+from studio.session.consent import Bill
 from studio.store.history import OpenRun
 
 Loaded = dict[str, Case | BrokenFixture]
@@ -17,8 +17,8 @@ Loaded = dict[str, Case | BrokenFixture]
 @dataclass(eq=False)
 class Batch:
     cause: str
-    run: RunState
-    remaining: set[str]
+    bill: Bill
+    remaining: set[str] = field(default_factory=set)
     """The keys of the cases that it has yet to finish. A newer batch can take some away."""
     queue: deque[str] = field(default_factory=deque)
     can_start_more: asyncio.Event = field(default_factory=asyncio.Event)
@@ -28,21 +28,10 @@ class Batch:
     before: dict[str, Verdict] = field(default_factory=dict)
     """The verdicts that its results have replaced."""
     removed: list[str] = field(default_factory=list)
-    conversations: dict[str, int] = field(default_factory=dict)
-    """How many trials each case has, once it is loaded."""
     held: list[str] = field(default_factory=list)
     """Cases that have stopped at a paid call."""
-    needed_payees: set[Payee] = field(default_factory=set)
-    likely_payees: set[Payee] = field(default_factory=set)
-    """The paid judges and fallbacks of the held cases."""
     stored: dict[str, OpenRun] = field(default_factory=dict)
     """Its row in the history of each project."""
-    is_approved: bool = False
-    """The user agreed to pay for this very batch."""
-    always_asks: bool = False
-    """It pays nothing without a question of its own."""
-    may_stop_early: bool = False
-    """`conversations` holds the most that each case may take."""
     trials: int | None = None
     """In place of what the fixtures and the command line say."""
     is_opening: bool = False
@@ -50,5 +39,6 @@ class Batch:
     may_rescore: bool = False
     is_recorded: bool = True
 
-    def count_conversations(self, keys: Iterable[str]) -> int:
-        return sum(self.conversations.get(key, 1) for key in keys)
+    @property
+    def run(self) -> RunState:
+        return self.bill.run

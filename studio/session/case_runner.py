@@ -40,6 +40,7 @@ from studio.models.spending import RunState
 from studio.session.drift import find_drift
 from studio.session.fingerprints import origin_of
 from studio.session.rescoring import Recordings
+from studio.session.tasks import together
 from studio.session.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -52,16 +53,17 @@ class Job:
     workspace: Workspace
     run: RunState
     trials: int
-    may_rescore: bool
-    on_events: Callable[[list[Event]], None]
-    streamer: Callable[[], Callable[[str], None] | None]
+    may_rescore: bool = False
+    on_events: Callable[[list[Event]], None] = lambda events: None
+    streamer: Callable[[], Callable[[str], None] | None] = lambda: None
     unanswered: Usage = field(default_factory=Usage)
     numbers: Sequence[int] = ()
     """Which trials to run, if not the first ones."""
     scoring_suite: Suite | None = None
     """Where the scorers' code is, if the case's agent comes from another version of the project."""
+    is_experiment: bool = False
+    """The run is not the fixture's own, so it leaves nothing behind but replies."""
     steering: Steering | None = None
-    """With this, the run is not the fixture's own: it leaves nothing behind but replies."""
     user: User | None = None
     """In place of the fixture's messages."""
 
@@ -109,12 +111,7 @@ class CaseRunner:
         if len(numbers) == 1:
             trials = [await self._trial(job, numbers[0])]
         else:
-            tasks = [asyncio.create_task(self._trial(job, index)) for index in numbers]
-            try:
-                trials = await asyncio.gather(*tasks)
-            finally:
-                for task in tasks:
-                    task.cancel()
+            trials = await together(self._trial(job, index) for index in numbers)
         return FixtureResult(
             id=case.id.name,
             variant=case.id.variant,
@@ -223,14 +220,14 @@ class CaseRunner:
         return await problems_at_first_look(conversation, trial, cases, self._hosting.node)
 
     async def _converse_with_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
-        if job.steering:
+        if job.is_experiment:
             await self._run_own_agent(job, trial, conversation)
-            return
-        is_repeated = job.may_rescore and self._recordings.repeat(trial, conversation, job.workspace.caller)
-        if not is_repeated:
-            self._recordings.drop(trial, conversation)
-            await self._run_own_agent(job, trial, conversation)
-        self.offers[job.case.id.key] = Offer(conversation.tools, conversation.output_schemas)
+        else:
+            is_repeated = job.may_rescore and self._recordings.repeat(trial, conversation, job.workspace.caller)
+            if not is_repeated:
+                self._recordings.drop(trial, conversation)
+                await self._run_own_agent(job, trial, conversation)
+            self.offers[job.case.id.key] = Offer(conversation.tools, conversation.output_schemas)
         check_names(conversation)
 
     async def _run_own_agent(self, job: Job, trial: Trial, conversation: Conversation) -> None:
@@ -254,7 +251,7 @@ class CaseRunner:
             raise
         observation = Observation.of_all(observations)
         _report(observation, job, trial)
-        if not job.steering:
+        if not job.is_experiment:
             self._recordings.keep(trial, conversation, observation)
 
     async def _run_process(

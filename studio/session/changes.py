@@ -1,13 +1,11 @@
 """From files that may have changed to the fixtures whose results no longer hold."""
 
-import os
 from dataclasses import dataclass
 
-from studio.domain.case_ids import FixtureFile
 from studio.domain.events import CallFailed, ModelCall
 from studio.domain.results import FixtureResult
 from studio.domain.text import plural
-from studio.loading.discovery import SUITE_FILE, in_order, relative
+from studio.loading.discovery import in_order, relative
 from studio.loading.files import Dependent
 from studio.session.case_list import ListChange
 from studio.session.session import Session
@@ -139,9 +137,3 @@ def rerun(session: Session, change: Change) -> None:
 def rerun_affected(session: Session, paths: set[str]) -> None:
     if change := take_change(session, paths):
         rerun(session, change)
-
-
-def has_changed(session: Session, file: FixtureFile) -> bool:
-    """Whether a fixture, its table or its suite.yaml is not what the session ran, even if no save was heard of."""
-    paths = (file.path, os.path.join(file.suite, SUITE_FILE), *session.files.read_by(Dependent.table(file)))
-    return any(session.files.outdated_readers(path) for path in paths)

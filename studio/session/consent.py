@@ -1,7 +1,9 @@
 """When the user is asked about paid calls."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from studio.checks.judges import Judged
 from studio.domain.case import Case
@@ -9,10 +11,8 @@ from studio.domain.case_ids import split_key
 from studio.domain.project import ProjectSpec
 from studio.domain.text import clip, plural
 from studio.domain.usage import money
-from studio.models.spending import Budget, Payee, payee_of
-from studio.session.batch import Batch
+from studio.models.spending import Budget, Payee, RunState, payee_of
 from studio.session.estimates import LastRun, estimate
-from studio.session.listener import Listener
 
 
 def payees_of(case: Case) -> set[Payee]:
@@ -24,12 +24,48 @@ def payees_of(case: Case) -> set[Payee]:
     return {payee for route in routes if route.name and (payee := payee_of(route))}
 
 
+@dataclass
+class Bill:
+    """What one batch or one experiment is about to pay for."""
+
+    run: RunState
+    conversations: dict[str, int] = field(default_factory=dict)
+    """How many each case has."""
+    needed_payees: set[Payee] = field(default_factory=set)
+    """The models that conversations have stopped at."""
+    likely_payees: set[Payee] = field(default_factory=set)
+    """The paid judges and fallbacks of its cases."""
+    is_approved: bool = False
+    """The user agreed to this very bill."""
+    always_asks: bool = False
+    """It pays nothing without a question of its own."""
+    may_stop_early: bool = False
+    """`conversations` holds the most that each case may take."""
+
+    def count(self, keys: Iterable[str]) -> int:
+        return sum(self.conversations.get(key, 1) for key in keys)
+
+    def note_need(self, payee: Payee, case: Case) -> None:
+        self.needed_payees.add(payee)
+        self.likely_payees |= payees_of(case)
+
+
+class Payer(Protocol):
+    """The front end's part in consent."""
+
+    asks: bool
+
+    def spent(self) -> None: ...
+    def notice(self, text: str) -> None: ...
+    async def approve(self, question: str) -> bool: ...
+
+
 class Consent:
     """The user agrees to each paid model once, and to each run of more than `confirmAbove` conversations."""
 
     def __init__(
         self,
-        listener: Listener,
+        listener: Payer,
         max_calls: int | None,
         limits: Callable[[], ProjectSpec],
         watching: bool,
@@ -56,34 +92,34 @@ class Consent:
             return set()
         return set(self._approved)
 
-    async def decide(self, batch: Batch, held: list[str], beside: int = 0) -> None:
-        """Lets the `held` fixtures of a batch pay, or has the batch decline.
+    async def decide(self, bill: Bill, held: list[str], beside: int = 0) -> None:
+        """Lets the `held` cases pay, or has the bill declined.
 
         `beside` is the number of conversations that other batches are paying for without a question.
         """
-        conversations = batch.count_conversations(held)
+        conversations = bill.count(held)
         async with self._asking:
             allowed = self.allowance(conversations + beside) or set()
-            if batch.always_asks or not allowed.issuperset(batch.needed_payees):
-                allowed = batch.needed_payees | batch.likely_payees
-                batch.is_approved = await self._listener.approve(self._question(batch, held, allowed))
-                if not batch.is_approved:
-                    batch.run.declined = True
+            if bill.always_asks or not allowed.issuperset(bill.needed_payees):
+                allowed = bill.needed_payees | bill.likely_payees
+                bill.is_approved = await self._listener.approve(self._question(bill, held, allowed))
+                if not bill.is_approved:
+                    bill.run.declined = True
                     return
                 self._approved |= allowed
-        batch.run.payees = allowed | (batch.run.payees or set())
+        bill.run.payees = allowed | (bill.run.payees or set())
 
-    def _question(self, batch: Batch, held: list[str], payees: set[Payee]) -> str:
+    def _question(self, bill: Bill, held: list[str], payees: set[Payee]) -> str:
         models = clip(", ".join(sorted({payee.model for payee in payees})), 200)
         fixtures = len({split_key(key)[0] for key in held})  # The variants of a fixture count as one.
         size = plural(fixtures, "fixture")
-        conversations = batch.count_conversations(held)
+        conversations = bill.count(held)
         if conversations != fixtures:
             size = f"{plural(conversations, 'conversation')} of {size}"
-        if batch.may_stop_early:
+        if bill.may_stop_early:
             size = f"up to {size}"
-        by_case = {key: batch.count_conversations([key]) for key in held}
-        cost = estimate(by_case, {payee.model for payee in batch.needed_payees}, self._last_run)
+        by_case = {key: bill.count([key]) for key in held}
+        cost = estimate(by_case, {payee.model for payee in bill.needed_payees}, self._last_run)
         question = f"Make paid calls to {models} for {size}? {cost}"
         if self._approved.issuperset(payees):
             return question

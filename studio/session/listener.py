@@ -37,6 +37,12 @@ class Listener:
     def spent(self) -> None:
         """A live call has started or ended, perhaps for a run that was cancelled."""
 
+    def working(self, text: str) -> None:
+        """How far a long experiment has come."""
+
+    def concluded(self, text: str) -> None:
+        """What an experiment that nobody waits for has come to."""
+
     def notice(self, text: str) -> None: ...
 
     async def approve(self, question: str) -> bool:

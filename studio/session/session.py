@@ -5,6 +5,7 @@ import os
 import traceback
 from collections.abc import Callable, Iterable
 from functools import partial
+from weakref import WeakSet
 
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.case_ids import FixtureFile, ListedCase
@@ -21,11 +22,12 @@ from studio.reports.skipped import Skipped
 from studio.session.batch import Batch, Loaded
 from studio.session.case_list import ListChange
 from studio.session.case_runner import CaseRunner, Job, failure
-from studio.session.consent import payees_of
+from studio.session.consent import Bill
 from studio.session.listener import Listener
 from studio.session.ranking import Ranking
 from studio.session.scheduler import Scheduler
 from studio.session.state import SessionState
+from studio.session.tasks import Background
 from studio.store.exported import export_path
 from studio.store.history import OpenRun
 
@@ -50,6 +52,7 @@ class Session(SessionState):
         self.live_events: dict[str, list[Event]] = {}
         self.on_idle: Callable[[], None] = lambda: None
         self._is_watching = watching
+        self._backgrounds: WeakSet[Background] = WeakSet()
         self._ranking = Ranking()
         self._scheduler = Scheduler(self._settle)
 
@@ -66,6 +69,15 @@ class Session(SessionState):
     def unsettled(self) -> set[str]:
         """Cases whose results are out of date, or about to be replaced."""
         return self.stale | self._scheduler.owners.keys()
+
+    def is_settled(self, key: str) -> bool:
+        return key not in self.stale and key not in self._scheduler.owners
+
+    def background(self) -> Background:
+        """For tasks that must have ended before the session closes."""
+        tasks = Background()
+        self._backgrounds.add(tasks)
+        return tasks
 
     def discover(self) -> ListChange:
         """Looks for fixtures again."""
@@ -109,9 +121,9 @@ class Session(SessionState):
         self._release(wanted)
         self.rows.forget(wanted)
         self.stale.difference_update(wanted)
-        batch = Batch(cause, RunState(fresh=fresh, offline=self.settings.offline), set())
+        batch = Batch(cause, Bill(RunState(fresh=fresh, offline=self.settings.offline)))
         if after:
-            batch.run = after.run
+            batch.bill.run = after.bill.run
             batch.stored = after.stored
         else:
             self.hosting.try_imports_again()
@@ -158,20 +170,20 @@ class Session(SessionState):
             # It might pay without a question, and that depends on its trials.
             loads = {self._load(self.cases[key].file, batch) for key in batch.remaining}
             await asyncio.gather(*loads, return_exceptions=True)
-        conversations = batch.count_conversations(batch.remaining)
-        batch.run.payees = self.consent.allowance(conversations + self._paying_unasked(batch))
+        conversations = batch.bill.count(batch.remaining)
+        batch.bill.run.payees = self.consent.allowance(conversations + self._paying_unasked(batch))
         while batch.queue:
             await self._scheduler.drain(batch, partial(self._run_case, batch), self.concurrency, self.focus)
             held = [key for key in batch.held if key in batch.remaining]
             batch.held = []
             if held:
-                await self.consent.decide(batch, held, self._paying_unasked(batch))
+                await self.consent.decide(batch.bill, held, self._paying_unasked(batch))
                 batch.queue.extend(held)
 
     def _paying_unasked(self, beside: Batch) -> int:
         """Many files saved at once, as by a switch of branch, can arrive as several small batches."""
-        others = [batch for batch in self._scheduler.batches if batch is not beside and not batch.is_approved]
-        return sum(batch.count_conversations(batch.remaining) for batch in others if batch.run.payees)
+        others = [batch for batch in self._scheduler.batches if batch is not beside and not batch.bill.is_approved]
+        return sum(batch.bill.count(batch.remaining) for batch in others if batch.bill.run.payees)
 
     def _load(self, file: FixtureFile, batch: Batch) -> asyncio.Task[Loaded]:
         if file.id not in batch.loading:
@@ -191,7 +203,7 @@ class Session(SessionState):
         self.rows.note_loaded(file, (each for each in outcomes if each.key in batch.remaining))
         cases = [each for each in outcomes.values() if isinstance(each, Case)]
         for case in cases:
-            batch.conversations[case.id.key] = batch.trials or self.settings.trials or case.trials
+            batch.bill.conversations[case.id.key] = batch.trials or self.settings.trials or case.trials
             if self._is_watching and (case.routes or case.suite.judges):
                 exported = export_path(file.root, export_name(case.id.name, case.id.variant))
                 self.files.depend_on(str(exported), Dependent.fixture(file))
@@ -206,8 +218,7 @@ class Session(SessionState):
             case = loaded[key]
             assert isinstance(case, Case)
             batch.held.append(key)
-            batch.needed_payees.add(needed.payee)
-            batch.likely_payees |= payees_of(case)
+            batch.bill.note_need(needed.payee, case)
             self.listener.queued([key])
             return
         except StudioError as error:
@@ -232,14 +243,14 @@ class Session(SessionState):
         self.listener.started(listed.key)
         if isinstance(case, BrokenFixture):
             return failure(listed, case.problems, case.tags)
-        job = self.job(case, batch)
+        job = self._job(case, batch)
         result = await self.runner.run(job)
         agent = self._keeper.agent_of(case.suite, self.settings.model)
         job.workspace.history.agents.note(agent)
         result.agent = agent.id
         return result
 
-    def job(self, case: Case, batch: Batch) -> Job:
+    def _job(self, case: Case, batch: Batch) -> Job:
         key = case.id.key
 
         def on_events(events: list[Event]) -> None:
@@ -253,7 +264,7 @@ class Session(SessionState):
 
         workspace = self.workspaces[case.file.root]
         trials = batch.trials or self.settings.trials or case.trials
-        return Job(case, workspace, batch.run, trials, batch.may_rescore, on_events, streamer)
+        return Job(case, workspace, batch.bill.run, trials, batch.may_rescore, on_events, streamer)
 
     def _finish(self, listed: ListedCase, batch: Batch, result: FixtureResult | None) -> None:
         key = listed.key
@@ -301,6 +312,7 @@ class Session(SessionState):
         """Waits for the paid calls in flight, unless it is cancelled."""
         stopping = self._release(list(self._scheduler.owners))
         try:
+            await asyncio.gather(*(tasks.close() for tasks in self._backgrounds))
             await asyncio.gather(*stopping, self.wait(), self.loader.close(), return_exceptions=True)
             await self.workspaces.wait_for_calls()
         finally:

@@ -9,11 +9,12 @@ from studio.domain.problems import StudioError
 from studio.domain.text import plural
 from studio.domain.triage import CONFIRMATION_WORDS, Confirmation, ConfirmationState
 from studio.features.compare.baseline_sides import BaselineSides
-from studio.features.compare.flips import Flip, confirm, together
+from studio.features.compare.flips import Flip, confirm
 from studio.features.compare.marking import count
 from studio.features.compare.other_agents import Refusal
 from studio.features.compare.rule import MOST_TRIALS, Suspect
 from studio.features.compare.sides import Side, Sides
+from studio.session.tasks import together
 
 
 class BaselineCheck:
@@ -30,8 +31,8 @@ class BaselineCheck:
 
     async def run(self, flips: list[Flip]) -> None:
         """All at once. The first paid call waits for a question, whatever has been agreed to before."""
-        self._sides.batch.always_asks = True
-        self._sides.expect({flip.key: 2 * MOST_TRIALS for flip in flips})
+        self._sides.experiment.bill.always_asks = True
+        self._sides.experiment.expect({flip.key: 2 * MOST_TRIALS for flip in flips})
         await together(map(self._check, flips))
 
     async def run_unasked(self, flips: list[Flip]) -> None:
@@ -39,8 +40,7 @@ class BaselineCheck:
 
         It leaves out an agent that may run a real tool or reach another host, which no copy of the files can contain.
         """
-        self._sides.batch.run.payees = set()
-        self._sides.batch.run.declined = True
+        self._sides.experiment.pay_nothing()
         for flip in flips:
             await self._check(flip, may_reach_out=False)
 
@@ -85,5 +85,5 @@ class BaselineCheck:
         found = "; ".join(f"{CONFIRMATION_WORDS[state]}: {number:,}" for state, number in self.found.most_common())
         if self._error:
             found += f" ({self._error})"
-        usage = self._sides.usage
+        usage = self._sides.experiment.usage
         return f"{plural(self.found.total(), 'flip')} · {found} · {usage.live:,} live, {usage.replayed:,} replayed"

@@ -12,13 +12,14 @@ from studio.domain.results import FixtureResult
 from studio.domain.suite import Tool
 from studio.domain.usage import Usage
 from studio.domain.values import Json
-from studio.features.compare.flips import Flip, confirm, together
+from studio.features.compare.flips import Flip, confirm
 from studio.features.compare.other_agents import MissingSuite, Refusal
 from studio.features.compare.rule import FlipChange, SuiteChange, Suspect, Tally, suite_change
 from studio.features.compare.sides import Side, Sides
 from studio.loading.discovery import nothing_selected
 from studio.loading.fixtures import SkippedCase
 from studio.session.fingerprints import fingerprint
+from studio.session.tasks import together
 
 CaseChange = FlipChange | Literal["same"]
 
@@ -104,8 +105,8 @@ class Comparer:
             for each in cases
             if each.screened
         )
-        sides = self._sides
-        return Comparison(self._base, self._head, change, cases, self._skipped, sides.conversations, sides.usage)
+        spent = self._sides.experiment
+        return Comparison(self._base, self._head, change, cases, self._skipped, spent.conversations, spent.usage)
 
     async def _select(self) -> list[Compared]:
         session = self._session

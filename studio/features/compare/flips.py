@@ -1,28 +1,15 @@
 """Gives a case that flipped further trials on both sides, until the rule decides."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
 from studio.features.compare.rule import FlipChange, Suspect
 from studio.features.compare.sides import Side
+from studio.session.tasks import together
 
-T = TypeVar("T")
 _MOST_ERRORS = 2
-
-
-async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Runs all at once. If one raises, the others have ended before the error goes on."""
-    tasks = [asyncio.create_task(each) for each in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def has_passed(trial: Trial) -> bool:

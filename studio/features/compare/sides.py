@@ -4,16 +4,16 @@
         base = await sides.named("git:HEAD")
         changed = await base.changed_files(key)
         mixture = sides.with_files({changed[0].path: changed[0].content})
-        sides.expect({key: 40})
+        sides.experiment.expect({key: 40})
         result = await mixture.run(key, range(1, 6))
 
 Fixtures, mocks, checks, scorers, judges, providers and keys are always the working tree's. Only the agent is the
-side's. All sides use the session's store, budget and consent, and none of their trials enters history.
+side's. All sides share one `Experiment`.
 """
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -25,7 +25,6 @@ from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
-from studio.domain.usage import Usage
 from studio.domain.variants import parts_of
 from studio.features.compare.other_agents import OtherAgents, Refusal
 from studio.features.compare.revisions import read_revision
@@ -34,10 +33,9 @@ from studio.loading.discovery import relative
 from studio.loading.files import FileTracker
 from studio.loading.loader import Loader
 from studio.loading.variants import refuse_unknown_variants
-from studio.models.spending import PaymentNeeded, RunState
-from studio.session.batch import Batch
 from studio.session.case_runner import CaseRunner, Job
-from studio.session.consent import payees_of
+from studio.session.consent import Bill, payees_of
+from studio.session.experiment import Experiment
 from studio.session.session import Session
 
 WORKING_TREE = "the working tree"
@@ -115,7 +113,7 @@ class Side:
         """One of the session's cases, with this side's agent. Raises StudioError if either does not load."""
         working = await self._working_case(key)
         case = await self._others[working.file.root].case_for(working)
-        self._sides.batch.likely_payees |= payees_of(case)
+        self._sides.experiment.bill.likely_payees |= payees_of(case)
         return case
 
     async def run(self, key: str, trials: Sequence[int], *, replay_only: bool = False) -> FixtureResult:
@@ -123,15 +121,11 @@ class Side:
 
         A trial that could not be graded, as when a spending limit is reached, has the verdict `error`.
         Raises StudioError if the case does not load, and its subclass Refusal if this side's code may not be what ran.
-        Cancelling it loses no reply: calls in flight finish into the store, and `Session.close` waits for them.
         """
         working = await self._working_case(key)
         case = await self.case(key)
         root = working.file.root
-        run = RunState(offline=True) if replay_only else self._sides.batch.run
-        workspace = self._sides.session.workspaces[root]
-        job = Job(case, workspace, run, len(trials), False, lambda events: None, lambda: None)
-        job.numbers = trials
+        job = self._sides.experiment.job(case, trials, root, replay_only=replay_only)
         job.scoring_suite = working.suite
         others = self._others[root]
         result = await others.run_in_copy(case, partial(self._sides.run, self._runner, job))
@@ -181,15 +175,11 @@ class Sides:
     def __init__(self, session: Session, cause: str) -> None:
         """`cause` names the work. `studio prune` spares the replies that the last work of each name used."""
         self.session = session
-        run = RunState(offline=session.settings.offline, payees=set() if session.listener.asks else None)
-        self.batch = Batch(cause, run, set(), may_stop_early=True)
-        self.conversations = 0
-        """How many have been graded so far, stored ones too."""
-        self.usage = Usage()
+        self.experiment = Experiment(session)
+        self.experiment.bill.may_stop_early = True
+        self._cause = cause
         self._sides: list[Side] = []
         self._used: dict[tuple[str, str], FixtureResult] = {}
-        self._slots = asyncio.Semaphore(session.concurrency)
-        self._asking = asyncio.Lock()
         self.working_tree = self._add(WORKING_TREE, session.settings.model, None)
         """The agent as the session runs it, but in a copy of its own, like every side."""
 
@@ -221,34 +211,16 @@ class Sides:
         }
         return self._add(name, model, dict.fromkeys(self.roots, Version(files)))
 
-    def expect(self, conversations: Mapping[str, int]) -> None:
-        """Says how many conversations each case may take at most. `confirmAbove` and the question go by that."""
-        self.batch.conversations = dict(conversations)
-        if not self.batch.always_asks:
-            self.batch.run.payees = self.session.consent.allowance(sum(conversations.values()))
+    @property
+    def batch(self) -> Bill:
+        return self.experiment.bill
 
     async def run(self, runner: CaseRunner, job: Job) -> FixtureResult:
-        """Runs a side's job, asking for consent if it comes to a paid call."""
-        async with self._slots:
-            while True:
-                try:
-                    result = self.session.redacted(await runner.run(job))
-                    break
-                except PaymentNeeded as needed:
-                    await self._ask(needed, job.case.id.key)
-        self.conversations += result.graded
-        self.usage.add(result.usage)
+        result = await self.experiment.run(job, runner)
         assert job.scoring_suite
-        spared = replace(result, id=f"{result.key} ({self.batch.cause})", variant=None, trials=[])
+        spared = replace(result, id=f"{result.key} ({self._cause})", variant=None, trials=[])
         self._used.setdefault((job.scoring_suite.project.root, result.key), spared).trials.extend(result.trials)
         return result
-
-    async def _ask(self, needed: PaymentNeeded, key: str) -> None:
-        batch = self.batch
-        async with self._asking:
-            if not batch.run.declined and needed.payee not in (batch.run.payees or ()):
-                batch.needed_payees.add(needed.payee)
-                await self.session.consent.decide(batch, list(batch.conversations) or [key])
 
     async def __aenter__(self) -> Self:
         return self
