@@ -8,9 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from studio.domain.problems import StudioError
 from studio.loading.files import decode_text, read_bytes
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -92,29 +90,3 @@ class TextFile:
         data = self.encode(text)
         replace_atomically(self.path, data)
         self.data = data
-
-
-class Replacement(NamedTuple):
-    """The bytes that a file is to have, and those that it must have until then."""
-
-    path: Path
-    before: bytes
-    after: bytes
-
-    def undone(self) -> "Replacement":
-        return Replacement(self.path, self.after, self.before)
-
-
-def replace_together(replacements: list[Replacement]) -> None:
-    """Replaces all the files or none. Raises StudioError if one has changed, or cannot be written."""
-    for each in replacements:
-        if TextFile.open(each.path).data != each.before:
-            raise StudioError(f"{os.path.relpath(each.path)} has been edited since, so no file was changed.")
-    for done, each in enumerate(replacements):
-        try:
-            replace_atomically(each.path, each.after)
-        except OSError as error:
-            for written in replacements[:done]:
-                replace_atomically(written.path, written.before)
-            name = os.path.relpath(each.path)
-            raise StudioError(f"{name} cannot be written, so no file was changed: {error.strerror}.") from None
