@@ -2,57 +2,73 @@
 
 import asyncio
 import os
+import pickle
 import sys
 import threading
 from contextlib import suppress
+from operator import attrgetter
 
 import msgspec
 
 from studio.domain.memory import collect_less
+from studio.domain.problems import Invalid, StudioError
 from studio.domain.settings import Settings
+from studio.editing.drafts import Draft, FileEdit, Saved
+from studio.features.blame.found import Blamed
 from studio.session.signals import run_until_stopped
+from studio.session.tasks import Background
 from studio.session.watcher import watching
-from studio.worker.dispatch import serve
-from studio.worker.edit_service import EditService
-from studio.worker.relay import Relay
-from studio.worker.requests import Envelope
-from studio.worker.service import Service
-from studio.worker.steered import SteeredServices
+from studio.worker.backend import Backend
+from studio.worker.reporter import Reporter
+from studio.worker.updates import MethodCall, Response
+
+_TEXTS_OF_FILES = (FileEdit, Draft, Saved, Blamed)
+"""They must be saved as they are, so no key is taken out of them."""
 
 
-def _read_requests(loop: asyncio.AbstractEventLoop, requests: asyncio.Queue[Envelope | None]) -> None:
-    with open(os.dup(0), "rb") as lines, suppress(RuntimeError):
-        for line in lines:
-            loop.call_soon_threadsafe(requests.put_nowait, msgspec.json.decode(line, type=Envelope))
-        loop.call_soon_threadsafe(requests.put_nowait, None)
+def _read_calls(loop: asyncio.AbstractEventLoop, calls: asyncio.Queue[MethodCall | None]) -> None:
+    with open(os.dup(0), "rb") as from_the_ui, suppress(RuntimeError):  # The loop has closed.
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                loop.call_soon_threadsafe(calls.put_nowait, pickle.load(from_the_ui))
+        loop.call_soon_threadsafe(calls.put_nowait, None)
+
+
+async def _serve(call: MethodCall, backend: Backend, reporter: Reporter) -> None:
+    """If it fails and nobody waits for it, the error goes out as a notice."""
+    value = None
+    error = None
+    try:
+        value = await attrgetter(call.method)(backend)(*call.args, **call.keywords)
+    except (StudioError, Invalid, OSError) as refusal:
+        error = str(refusal)
+    except Exception as bug:
+        error = f"That did not work: {bug!r}"
+    if call.ticket is not None:
+        if not isinstance(value, _TEXTS_OF_FILES):
+            value = reporter.session.redacted(value)
+        reporter.send(Response(call.ticket, pickle.dumps(value), reporter.session.redacted(error)), 0)
+    elif error:
+        reporter.notice(error)
 
 
 async def _work(settings: Settings) -> None:
-    relay = Relay(settings, os.dup(1))
+    reporter = Reporter(settings, os.dup(1))
     os.dup2(2, 1)  # A stray print must not reach the UI as an update.
-    session = relay.session
-    service = Service(relay)
-    edits = EditService(session)
-    steered = SteeredServices(session, edits)
-    requests: asyncio.Queue[Envelope | None] = asyncio.Queue()
-    threading.Thread(target=_read_requests, args=(asyncio.get_running_loop(), requests), daemon=True).start()
-    serving: set[asyncio.Task[None]] = set()
+    session = reporter.session
+    backend = Backend(reporter)
+    calls: asyncio.Queue[MethodCall | None] = asyncio.Queue()
+    threading.Thread(target=_read_calls, args=(asyncio.get_running_loop(), calls), daemon=True).start()
+    serving = Background()
     session.discover()
     session.focus = next(iter(session.cases), None)
     session.run_all("opened", fresh=settings.fresh)
     try:
-        async with watching(session, service.on_paths):
-            while envelope := await requests.get():
-                task = asyncio.create_task(serve(envelope, service, edits, steered, relay))
-                serving.add(task)
-                task.add_done_callback(serving.discard)
+        async with watching(session, backend.on_paths):
+            while call := await calls.get():
+                serving.start(_serve(call, backend, reporter))
     finally:
-        relay.audits.stop()
-        steered.close()
-        for task in serving:
-            task.cancel()
-        await asyncio.gather(*serving, return_exceptions=True)
-        await relay.confirming.close()
+        await serving.close()
         await session.close()
 
 

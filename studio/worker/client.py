@@ -1,39 +1,68 @@
 """The UI's end of the worker process. Runs happen there, so that they never hold up a key press."""
 
 import asyncio
+import pickle
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import dataclass
 from itertools import count
-from typing import IO, Any, TypeVar, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import msgspec
 
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.values import encode
-from studio.worker.requests import AbandonCalls, Request
-from studio.worker.updates import Response, Spent, Update, WorkerStopped
+from studio.worker.updates import MethodCall, Response, Spent, Update, WorkerStopped
 
-T = TypeVar("T")
+if TYPE_CHECKING:  # Only the worker imports the engine.
+    from studio.worker.backend import Backend
+
 _STOPPED = "The process that runs evals stopped before it answered. Try again."
 _FIRST_RESTART_SECONDS = 0.1
 _LONGEST_RESTART_SECONDS = 30.0
 _EXIT_SECONDS = 5
 
 
-class Client:
-    """Starts the worker, and starts it again whenever it dies."""
+@dataclass
+class _Unsent:
+    """Nothing is sent until it is awaited, or given to `Worker.tell`."""
+
+    worker: "Worker"
+    call: MethodCall
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self.worker.ask(self.call).__await__()
+
+
+@dataclass
+class _Proxy:
+    """Stands for the `Backend` or a part of it, so that mypy checks a call as if it were made directly."""
+
+    _worker: "Worker"
+    _names: tuple[str, ...] = ()
+
+    def __getattr__(self, name: str) -> "_Proxy":
+        return _Proxy(self._worker, (*self._names, name))
+
+    def __call__(self, *args: object, **keywords: object) -> _Unsent:
+        return _Unsent(self._worker, MethodCall(".".join(self._names), args, keywords))
+
+
+class Worker:
+    """Starts the worker's process, and starts it again whenever it dies."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = msgspec.structs.replace(settings)
+        """What the next process starts with."""
+        self.backend = cast("Backend", _Proxy(self))
         self._opened_at = time.time()
-        """What the next worker starts with."""
         self._process: subprocess.Popen[bytes] | None = None
         self._on_updates: Callable[[list[Update]], None] = lambda updates: None
         self._tickets = count()
@@ -91,7 +120,7 @@ class Client:
         self._end_input()
         self._process = None
         for ticket in list(self._waiting):
-            self._answer(Response(ticket, msgspec.Raw(), _STOPPED))
+            self._answer(Response(ticket, b"", _STOPPED))
         # The new worker must not buy again what the old one did.
         self.settings.fresh = False
         self.settings.restarted_after = self._opened_at
@@ -111,29 +140,30 @@ class Client:
                 self._process.stdin.write(data)
                 self._process.stdin.flush()
 
-    def _send(self, request: Request[Any], ticket: int | None) -> None:
-        self._unsent.append(encode([request, ticket]) + b"\n")  # The worker reads this as an Envelope.
+    def _send(self, call: MethodCall) -> None:
+        self._unsent.append(pickle.dumps(call))
         self._flush()
 
-    def tell(self, request: Request[None]) -> None:
-        """Sends a request without waiting. While there is no worker, it is kept for the next one."""
-        self._send(request, None)
+    def tell(self, call: Awaitable[None]) -> None:
+        """Sends a call of the backend without waiting. While there is no process, it is kept for the next one."""
+        assert isinstance(call, _Unsent)
+        self._send(call.call)
 
-    async def ask(self, request: Request[T]) -> T:
-        """Sends a request and gives its response. Raises StudioError."""
+    async def ask(self, call: MethodCall) -> Any:
+        """Raises StudioError."""
         if self._started_at and self._process is None:
             raise StudioError(_STOPPED)
         ticket = next(self._tickets)
         waiter = self._waiting[ticket] = asyncio.get_running_loop().create_future()
-        self._send(request, ticket)
+        self._send(call._replace(ticket=ticket))
         response = await waiter
         if response.error is not None:
             raise StudioError(response.error)
-        return cast(T, msgspec.json.decode(response.value, type=request.response_type()))
+        return pickle.loads(response.value)
 
     def abandon(self) -> None:
         """Has the worker give up the calls that it waits for."""
-        self.tell(AbandonCalls())
+        self.tell(self.backend.abandon_calls())
         self._spent = None
 
     def _end_input(self) -> None:

@@ -1,4 +1,6 @@
-"""What the worker tells the UI. Each line of its output is a JSON list of these."""
+"""What passes between the UI and the worker: pickled calls one way, and JSON lists of updates, one to a line, back."""
+
+from typing import NamedTuple
 
 from msgspec import Raw, Struct
 
@@ -7,8 +9,16 @@ from studio.domain.events import Event
 from studio.domain.results import Verdict
 from studio.domain.triage import Edits, Triage
 from studio.domain.usage import Usage
-from studio.editing.drafts import FileEdit
-from studio.features.blame.report import BlameReport
+
+
+class MethodCall(NamedTuple):
+    """One with a ticket gets a Response."""
+
+    method: str
+    """Its dotted name, from the `Backend`."""
+    args: tuple[object, ...]
+    keywords: dict[str, object]
+    ticket: int | None = None
 
 
 class _Update(Struct, tag=True, array_like=True):
@@ -117,23 +127,16 @@ class Rebased(_Update):
     triages: dict[str, Triage]
 
 
-class Confirming(_Update):
+class FlipsWaiting(_Update):
     """This many flips are being confirmed, or wait for that."""
 
     flips: int
 
 
-class Blaming(_Update):
-    """How far blame has come."""
+class Working(_Update):
+    """How far a long experiment has come."""
 
     text: str
-
-
-class Blamed(_Update):
-    """What blame came to, with the revert for each file."""
-
-    report: BlameReport
-    reverts: list[FileEdit]
 
 
 class Edited(_Update):
@@ -171,10 +174,11 @@ class Question(_Update):
 
 
 class Response(_Update):
-    """The value or the error for the request with this ticket."""
+    """The value or the error for the call with this ticket."""
 
     ticket: int
-    value: Raw
+    value: bytes
+    """Pickled."""
     error: str | None = None
 
 
@@ -192,9 +196,8 @@ Update = (
     | Finished
     | Audited
     | Rebased
-    | Confirming
-    | Blaming
-    | Blamed
+    | FlipsWaiting
+    | Working
     | Edited
     | Settled
     | Spent

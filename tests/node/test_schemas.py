@@ -4,13 +4,13 @@ import json
 
 import pytest
 import yaml
+from studio.worker.edit_service import EditService
 
 from studio.domain.events import ModelCall
-from studio.worker.edit_service import EditService
+from tests.features.accept.test_accepting import sitting, verdict_after
 from tests.support.model_server import Raw, say
 from tests.support.node import install, needs_node, needs_packages
 from tests.support.project import Project, verdicts
-from tests.worker.test_bulk_edits import sitting, verdict_after
 
 pytestmark = [needs_node, needs_packages, pytest.mark.xdist_group("node_schemas")]
 

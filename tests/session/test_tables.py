@@ -8,14 +8,16 @@ from jsonschema import Draft202012Validator
 
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
+from studio.features.accept.accepting import Accepting
+from studio.features.fixes.fixing import Fixing
 from studio.features.scaffold.editor_schemas import editor_schema
 from studio.loading.locating import locate_row
 from studio.reports.handoff import command_for
 from studio.session.changes import rerun_affected
+from studio.session.current import problems_in
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.ui.state import CaseStatus
-from studio.worker.edit_service import EditService
 from tests.support.project import SCRIPTED, verdicts
 from tests.support.pytest_runs import run_pytest
 
@@ -149,17 +151,17 @@ async def test_a_new_row_joins_in_each_variant_if_the_keyword_selects_it(project
 async def test_no_edit_takes_one_row_into_the_fixture(project):
     project.edit("t.csv", "snow\n", "rain\n")
     session = await opened()
-    edits = EditService(session)
+    edits = Fixing(session)
     for draft in (edits.fix, edits.gate):
         with pytest.raises(StudioError, match="All rows share"):
             await draft("s/a[oslo]", 0, 2)
     one = ["s/a[oslo]"]
-    bulk = edits.bulk
-    for draft in (await bulk.accept(one, None), bulk.tag(one, None, "x", False), await bulk.skip(one, None, "why")):
+    accept = Accepting(session).draft
+    for draft in (await accept(one, None), await edits.tag(one, None, "x", False), await edits.skip(one, None, "why")):
         assert not draft.edits
         assert "All rows share" in draft.refusals["s/a[oslo]"]
-    assert not (await bulk.accept([*one, ROME_ID], None)).edits
-    assert bulk.tag([*one, ROME_ID], None, "x", False).edits
+    assert not (await accept([*one, ROME_ID], None)).edits
+    assert (await edits.tag([*one, ROME_ID], None, "x", False)).edits
     await session.close()
 
 
@@ -169,11 +171,10 @@ async def test_the_editor_and_the_tree_know_rows(project):
     table = str(project.root / "t.csv")
     assert CaseStatus(case).path.count("/") == 2
     assert locate_row(case.file, case.id.row) == (table, 3)
-    edits = EditService(session)
-    assert [each.line for each in await edits.problems(ROME_ID, table, HEADER + OSLO + BERN)] == [3]
-    assert [each.line for each in await edits.problems(ROME_ID, case.file.path, FIXTURE + 'skip: "{{x}}"')] == [6]
-    assert await edits.problems(ROME_ID, case.file.path, FIXTURE + 'trials: "{{sky}}"')
-    assert await edits.problems(ROME_ID, case.file.path, FIXTURE) == []
+    assert [each.line for each in await problems_in(session, ROME_ID, table, HEADER + OSLO + BERN)] == [3]
+    assert [each.line for each in await problems_in(session, ROME_ID, case.file.path, FIXTURE + 'skip: "{{x}}"')] == [6]
+    assert await problems_in(session, ROME_ID, case.file.path, FIXTURE + 'trials: "{{sky}}"')
+    assert await problems_in(session, ROME_ID, case.file.path, FIXTURE) == []
     command = command_for(session.results[ROME_ID], session.settings)
     assert verdicts(project.run(*shlex.split(command)[2:])) == {ROME_ID: "passed"}
     await session.close()

@@ -1,28 +1,23 @@
 """Finds the changes that broke a case, by running mixtures of a base's files and the working tree's."""
 
-import asyncio
 from collections.abc import Callable
-from typing import NamedTuple
 
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import Trial
 from studio.domain.text import plural
-from studio.editing.drafts import FileEdit
 from studio.features.blame.changes import MODEL_SWITCH, Changes, Versions
+from studio.features.blame.found import Blamed
 from studio.features.blame.hunks import Hunk
 from studio.features.blame.report import BlameReport, GuiltyHunk, Passes
 from studio.features.blame.search import BASE, MOST_CONVERSATIONS, Finding, Mixture, Outcome, Search
+from studio.features.compare.baseline_sides import BaselineSides
 from studio.features.compare.other_agents import Refusal
 from studio.features.compare.sides import Side, Sides
+from studio.session.session import Session
+from studio.session.tasks import together
 
 _MOST_OPEN_MIXTURES = 4
 """Each may hold a copy of the project, and processes."""
-
-
-class Blamed(NamedTuple):
-    report: BlameReport
-    reverts: list[FileEdit]
-    """They hold files' texts as they are, so no key has been taken out of them."""
 
 
 class Blame:
@@ -42,7 +37,7 @@ class Blame:
     async def run(self) -> Blamed:
         """Raises StudioError if either side ends in errors, or a spending limit stops the search."""
         sides = self._sides
-        sides.expect({self._key: MOST_CONVERSATIONS})
+        sides.experiment.expect({self._key: MOST_CONVERSATIONS})
         for side in (sides.working_tree, self._base):
             await side.case(self._key)
         # Which files an agent's own code reads is known only once it has run.
@@ -87,13 +82,7 @@ class Blame:
         return self._mixtures[mixture]
 
     async def _run_together(self, trials: list[tuple[Side, int]]) -> list[Outcome | None]:
-        tasks = [asyncio.create_task(self._outcome(side, number)) for side, number in trials]
-        try:
-            return await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        return await together(self._outcome(side, number) for side, number in trials)
 
     async def _outcome(self, side: Side, number: int) -> Outcome | None:
         try:
@@ -121,7 +110,7 @@ class Blame:
         limit = session.settings.max_calls
         if limit is not None and session.consent.budget.requests >= limit:
             return True
-        return session.settings.offline or self._sides.batch.run.declined
+        return session.settings.offline or self._sides.experiment.bill.run.declined
 
     def _tell_progress(self) -> None:
         done = f"{len(self._trials)} of at most {MOST_CONVERSATIONS} conversations"
@@ -137,7 +126,7 @@ class Blame:
         return hunks
 
     def _report(self, search: Search, finding: Finding) -> BlameReport:
-        usage = self._sides.usage
+        usage = self._sides.experiment.usage
         return BlameReport(
             id=self._key,
             outcome=finding.ending,
@@ -153,3 +142,32 @@ class Blame:
             revert_is_enough=finding.is_revert_enough,
             last_error=str(self._last_error[1]) if self._last_error else None,
         )
+
+
+class Blaming:
+    """Blames against a case's baseline, one search at a time. Replies stay stored, so a new start costs little."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._searches = session.background()
+
+    def stop(self) -> None:
+        self._searches.stop()
+
+    async def run(self, key: str) -> Blamed:
+        """Raises StudioError."""
+        result = self._session.results.get(key)
+        if not result or not self._session.is_settled(key):
+            raise StudioError("Blame starts from a finished run. Wait for it, or run the fixture.")
+        if result.verdict not in ("failed", "scored"):
+            raise StudioError(f"Blame is for a fixture that fails, and the verdict of {key} is `{result.verdict}`.")
+        if self._searches.is_busy:
+            raise StudioError("Blame is running already. Wait for it, or cancel it.")
+        return await self._searches.result_of(self._search(key), "Blame was cancelled. Its replies are stored.")
+
+    async def _search(self, key: str) -> Blamed:
+        listener = self._session.listener
+        async with Sides(self._session, "blame") as sides:
+            sides.experiment.bill.always_asks = True
+            base = BaselineSides(sides).of(key)
+            return await Blame(sides, base, key, lambda text: listener.working(f"Blaming {key}: {text}")).run()

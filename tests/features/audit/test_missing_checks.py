@@ -8,8 +8,9 @@ import pytest
 from studio.cli.replay import replayed
 from studio.domain.settings import Settings
 from studio.features.audit.auditor import Auditor
+from studio.features.audit.idle import IdleAudits
 from studio.features.audit.recording import Recording
-from studio.worker.edit_service import EditService
+from studio.session.current import load_case
 from tests.features.audit.test_audit import LOOK_UP, LOOSE, TOOLS
 
 TWO_TURNS = {
@@ -25,11 +26,10 @@ async def fix_the_worst():
     async with replayed(Settings()) as session:
         result = session.results["s/a"]
         assert result.verdict == "passed"
-        edits = EditService(session)
-        recording = Recording.of(await edits.case("s/a"), result.trials[0], session.runner)
+        recording = Recording.of(await load_case(session, "s/a"), result.trials[0], session.runner)
         audit = await Auditor(recording, None).audit()
         if audit.survivors:
-            proposal = await edits.check("s/a", audit.survivors[0])
+            proposal = await IdleAudits(session, print).gate_against("s/a", audit.survivors[0])
             Path(proposal.path).write_text(proposal.after)
         return len(audit.survivors)
 

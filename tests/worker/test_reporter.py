@@ -4,10 +4,10 @@ import sys
 REPLAY = """
 import asyncio, os, sys
 from studio.domain.settings import Settings
-from studio.worker.relay import Relay
+from studio.worker.reporter import Reporter
 
 async def replay():
-    session = Relay(Settings(), os.open(os.devnull, os.O_WRONLY)).session
+    session = Reporter(Settings(), os.open(os.devnull, os.O_WRONLY)).session
     session.discover()
     session.run_all("opened")
     await session.wait()

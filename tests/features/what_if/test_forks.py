@@ -1,3 +1,4 @@
+import sys
 from contextlib import asynccontextmanager
 
 import pytest
@@ -8,11 +9,12 @@ from studio.domain.events import turns_of
 from studio.domain.forks import CallEdit, Fork, MessageEdit, edit_of
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
+from studio.features.what_if.forking import Forking
+from studio.session.changes import rerun_affected
 from studio.session.listener import Listener
 from studio.session.session import Session
-from studio.worker.edit_service import EditService
-from studio.worker.fork_service import ForkService
 from tests.engine.test_environment import READ, WORLD, add, steps
+from tests.features.compare.test_sides import PYTHON_AGENT
 from tests.support.model_server import call, say, weather
 from tests.support.project import SCRIPTED, TWO_TURNS
 
@@ -26,7 +28,7 @@ async def forks(**settings):
     session.run_all("opened")
     await session.wait()
     try:
-        yield ForkService(session, EditService(session)), session
+        yield Forking(session), session
     finally:
         await session.close()
 
@@ -102,3 +104,20 @@ async def test_a_result_of_an_environment_is_kept_only_if_a_mock_can_stand_in(pr
         fork = Fork("s/a", 0, [CallEdit(0, 1, "add", {"by": 2}, 0, result=7)])
         with pytest.raises(StudioError, match="add changes the environment's state"):
             await service.keep(fork, await service.run(fork, "adding", 1), None)
+
+
+async def test_trying_a_message_leaves_an_own_agents_recording_alone(lab, server):
+    # Its prompt differs in each run, so only the recording spares a further call.
+    lab.write("shop/words.py", "import os\nWORD = 'word ' + os.urandom(4).hex()\n")
+    lab.write("own.py", PYTHON_AGENT)
+    lab.agent = {"command": [sys.executable, "own.py"], "provider": "lab"}
+    lab.suite()
+    path = lab.fixture({"input": "Hi", "gates": [{"includes": "word"}]})
+    server.behaviour = lambda seen: say("Hello")
+    async with forks() as (service, session):
+        await service.try_message("s/a", 0, "And then?", None)
+        server.take()
+        lab.edit(path, "includes", "excludes")
+        rerun_affected(session, {str(path)})
+        await session.wait()
+        assert (session.results["s/a"].verdict, server.take()) == ("failed", [])

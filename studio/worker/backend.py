@@ -1,34 +1,79 @@
-"""What the UI can ask of a session."""
+"""What the UI can ask of the worker: any `async` method of the `Backend`, or of a feature that it holds."""
 
 import asyncio
 import os
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from studio.domain.events import RequestRef
-from studio.domain.problems import StudioError
+from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import Json
 from studio.domain.variants import parts_of
+from studio.editing.drafts import Draft, Saved
+from studio.features.blame.blame import Blaming
+from studio.loading.discovery import PROJECT_FILE, SUITE_FILE
+from studio.loading.files import Dependent
 from studio.loading.variants import declared_variants
 from studio.reports.handoff import cause_markdown
 from studio.reports.triage import group_by_cause
 from studio.session.changes import Change, rerun, take_change
+from studio.session.current import problems_in
 from studio.store.history import History
-from studio.worker.blaming import Blaming
-from studio.worker.relay import Relay
+from studio.worker.reporter import Reporter
+
+if TYPE_CHECKING:
+    from studio.features.accept.accepting import Accepting
+    from studio.features.fixes.fixing import Fixing
+    from studio.features.scaffold.creating import Creating
+    from studio.features.what_if.forking import Forking
+    from studio.features.what_if.talking import Talking
 
 _AFTER_THE_VERDICT_SECONDS = 0.05
 
 
-class Service:
-    """Handles the requests about running and history. `requests.py` says what each one means."""
+class Backend:
+    """A `key` is a case's. Features that start-up can do without are imported at their first use."""
 
-    def __init__(self, relay: Relay) -> None:
-        self._relay = relay
-        self._session = relay.session
-        self.blaming = Blaming(relay.session, relay.send)
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._session = reporter.session
+        self.audits = reporter.audits
+        self.confirming = reporter.confirming
+        self.blaming = Blaming(self._session)
         self._is_paused = False
         self._held: dict[str, set[str]] = {}
         """Fixtures that went out of date while paused, each with the paths that may have caused it."""
+
+    @cached_property
+    def accepting(self) -> "Accepting":
+        from studio.features.accept.accepting import Accepting
+
+        return Accepting(self._session)
+
+    @cached_property
+    def creating(self) -> "Creating":
+        from studio.features.scaffold.creating import Creating
+
+        return Creating(self._session)
+
+    @cached_property
+    def fixing(self) -> "Fixing":
+        from studio.features.fixes.fixing import Fixing
+
+        return Fixing(self._session)
+
+    @cached_property
+    def forking(self) -> "Forking":
+        from studio.features.what_if.forking import Forking
+
+        return Forking(self._session)
+
+    @cached_property
+    def talking(self) -> "Talking":
+        from studio.features.what_if.talking import Talking
+
+        return Talking(self._session)
 
     def on_paths(self, paths: set[str]) -> None:
         """Takes the watcher's news."""
@@ -36,7 +81,7 @@ class Service:
         if change is None:
             return
         self.blaming.stop()
-        asyncio.get_running_loop().call_later(_AFTER_THE_VERDICT_SECONDS, self._relay.send_edits)
+        asyncio.get_running_loop().call_later(_AFTER_THE_VERDICT_SECONDS, self._reporter.send_edits)
         if not self._is_paused:
             rerun(self._session, change)
             return
@@ -50,12 +95,14 @@ class Service:
         if keys:
             rerun(self._session, Change(cause, keys, []))
 
-    def focus(self, key: str | None) -> None:
+    async def focus(self, key: str | None) -> None:
+        """The case on screen, which runs first and reports its progress."""
         self._session.focus = key
         if key in self._session.live_events:
-            self._relay.progressed(key, self._session.live_events[key], again=True)
+            self._reporter.progressed(key, self._session.live_events[key], again=True)
 
-    def run(self, keys: list[str], cause: str, fresh: bool, trials: int | None = None) -> None:
+    async def run(self, keys: list[str], cause: str, fresh: bool = False, trials: int | None = None) -> None:
+        """A fresh run ignores stored replies."""
         session = self._session
         if fresh and session.settings.offline:
             raise StudioError("A fresh run needs live calls, and the studio was started with --offline.")
@@ -64,28 +111,20 @@ class Service:
         batch = session.run(keys, cause, fresh=fresh)
         batch.trials = trials
 
-    def saved(self, path: str) -> None:
-        """The user saved from the studio, which reruns even while watching is paused."""
-        self.on_paths({path})
-        held_by_it = [key for key, paths in self._held.items() if path in paths]
-        self._release_held(held_by_it, f"saved {os.path.basename(path)}")
-
-    def cancel(self) -> None:
+    async def cancel(self) -> None:
         self.blaming.stop()
         self._session.cancel()
 
-    def confirm(self) -> None:
-        self._relay.confirming.start()
-
-    def pause(self, is_paused: bool) -> None:
+    async def pause(self, is_paused: bool) -> None:
+        """Pauses or resumes watching."""
         self._is_paused = is_paused
         if not is_paused:
             self._release_held(list(self._held), "resumed")
 
-    def stop_running(self) -> int:
+    async def stop_running(self) -> int:
         """Before quitting. Gives the number of paid calls whose replies have yet to come."""
         self._is_paused = True
-        self.cancel()
+        await self.cancel()
         return self._session.consent.budget.paid_in_flight
 
     async def finish_paid_calls(self) -> None:
@@ -94,17 +133,18 @@ class Service:
     async def abandon_calls(self) -> None:
         await self._session.workspaces.abandon_calls()
 
-    def answer(self, approved: bool) -> None:
-        if self._relay.answer and not self._relay.answer.done():
-            self._relay.answer.set_result(approved)
+    async def answer(self, is_approved: bool) -> None:
+        """Answers the open question about paying."""
+        if self._reporter.answer and not self._reporter.answer.done():
+            self._reporter.answer.set_result(is_approved)
 
-    def models(self, key: str) -> list[str]:
+    async def models(self, key: str) -> list[str]:
         """Models that the project names, then its providers."""
         project = self._session.loader.project(self._session.cases[key].file.root)
         named = [*project.spec.tiers.values(), *filter(None, [project.spec.judge])]
         return list(dict.fromkeys([*named, *(f"{name}:" for name in (*project.spec.providers, *project.providers))]))
 
-    def switch_model(self, model: str | None) -> None:
+    async def switch_model(self, model: str | None) -> None:
         session = self._session
         if session.fixtures:
             session.loader.project(next(iter(session.fixtures.values())).root).check_override(model)
@@ -113,39 +153,39 @@ class Service:
         session.consent.withdraw()
         session.loader.use_model(model)
         keys = [case.key for case in session.case_list]
-        self.run(keys, f"switched to {model or 'the models of the suites'}", False)
+        await self.run(keys, f"switched to {model or 'the models of the suites'}")
 
-    def variants(self) -> list[str]:
+    async def variants(self) -> list[str]:
         return declared_variants(self._session.fixtures.values())
 
-    def switch_variants(self, variants: list[str]) -> None:
+    async def switch_variants(self, variants: list[str]) -> None:
         session = self._session
         for root in {file.root for file in session.fixtures.values()}:
             for variant in variants:
                 session.loader.project(root).check_override(parts_of(variant).model)
         if variants != session.settings.variants:
-            self.run(session.use_variants(variants), "switched variants", False)
+            await self.run(session.use_variants(variants), "switched variants")
 
     def _history(self, key: str) -> History:
         return self._session.workspaces[self._session.cases[key].file.root].history
 
-    def baseline(self, key: str) -> tuple[FixtureResult, str] | None:
+    async def baseline(self, key: str) -> tuple[FixtureResult, str] | None:
         baseline = self._session.baseline_of(key)
         if baseline and baseline.result.trials and baseline.result is not self._session.results.get(key):
             return baseline.result, f"baseline ({baseline.name})"
         now = self._session.results.get(key)
-        for past in self.past_results(key)[1:]:
+        for past in (await self.past_results(key))[1:]:
             if past.verdict != "error":
-                result = self.past_result(key, past.id)
+                result = await self.past_result(key, past.id)
                 if not (now and self._session.baselines.is_another_row(result.row_hash, now)):
                     return result, f"run {past.run}"
         return None
 
-    def handoff(self, keys: list[str]) -> str:
+    async def handoff(self, keys: list[str]) -> str:
         session = self._session
         current = [key for key in keys if key in session.results and key not in session.unsettled]
         sections = []
-        for group in group_by_cause((key, self._relay.triages[key]) for key in current):
+        for group in group_by_cause((key, self._reporter.triages[key]) for key in current):
             example = session.results[session.focus if session.focus in group.members else next(iter(group.members))]
             lines = cause_markdown(group, example, session.cases[example.key].file.root, session.settings)
             sections.append("\n".join(lines) + "\n")
@@ -153,16 +193,16 @@ class Service:
             raise StudioError("There is nothing to hand off: no current result here fails or has changed.")
         return "\n".join(sections)
 
-    def past_results(self, key: str) -> list[PastResult]:
+    async def past_results(self, key: str) -> list[PastResult]:
         return self._history(key).of_fixture(key)
 
-    def past_result(self, key: str, result_id: int) -> FixtureResult:
+    async def past_result(self, key: str, result_id: int) -> FixtureResult:
         result = self._history(key).result(result_id)
         if not result:
             raise StudioError("That run is no longer stored.")
         return result
 
-    def pin(self, key: str, run: int | None) -> None:
+    async def pin(self, key: str, run: int | None = None) -> None:
         """Without a `run`, pins every fixture's latest result, since a run after a save holds only a few."""
         session = self._session
         history = self._history(key)
@@ -176,8 +216,47 @@ class Service:
             raise StudioError("Nothing was pinned: there is no current result, or the store cannot be written.")
         if run is None:
             session.files.take_originals_anew()
-        self._relay.rebase()
+        self._reporter.rebase()
 
-    def exchange(self, key: str, reference: RequestRef) -> tuple[Json, Json]:
+    async def exchange(self, key: str, reference: RequestRef) -> tuple[Json, Json]:
         replies = self._session.workspaces[self._session.cases[key].file.root].replies
         return replies.exchange(reference, key)
+
+    async def saved(self, *paths: str) -> None:
+        """The user saved these from the studio, which reruns even while watching is paused.
+
+        They are taken as one change, before the watcher can report them a few at a time.
+        """
+        self.on_paths(set(paths))
+        held_by_them = [key for key, causes in self._held.items() if paths[0] in causes]
+        self._release_held(held_by_them, f"saved {os.path.basename(paths[0])}")
+
+    async def save(self, draft: Draft) -> Saved:
+        saved = draft.save()
+        await self.saved(*saved.after)
+        return saved
+
+    async def undo(self, saved: Saved) -> Saved:
+        undone = saved.undo()
+        await self.saved(*undone.after)
+        return undone
+
+    async def files_of(self, key: str) -> list[str]:
+        """The fixture, its suite, then whatever else they read."""
+        found = self._session.cases[key].file
+        files = self._session.files
+        variant = self._session.cases[key].id.variant
+        readers = [
+            Dependent("suite", found.suite, found.root, variant),
+            Dependent.fixture(found),
+            Dependent.table(found),
+        ]
+        read = sorted(
+            {path for reader in readers for path in files.read_by(reader)},
+            key=lambda path: (not path.endswith(".md"), path),
+        )
+        paths = [found.path, os.path.join(found.suite, SUITE_FILE), *read, os.path.join(found.root, PROJECT_FILE)]
+        return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
+
+    async def problems(self, key: str, path: str, text: str) -> list[Problem]:
+        return await problems_in(self._session, key, path, text)

@@ -5,18 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
-from msgspec import Raw
-
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
-from studio.domain.values import encode
-from studio.loading.files import FileTracker
+from studio.editing.drafts import FileEdit
+from studio.features.audit.findings import Audit, Survivor
 from studio.loading.loader import Loader
 from studio.session.batch import Loaded
-from studio.session.changes import has_changed
+from studio.session.current import current_result, has_changed, load_case, private_loader, try_loading
 from studio.session.session import Session
-from studio.worker import updates
 
 _QUIET_SECONDS = 0.4
 _PAUSE_SECONDS = 0.001
@@ -26,11 +23,11 @@ _MOST_IN_ONE_LOAD = 50
 class IdleAudits:
     """It stops as soon as a run starts. It runs no Python scorer, since one might spend money that nobody asked to."""
 
-    def __init__(self, session: Session, send: Callable[[updates.Update, float], None]) -> None:
+    def __init__(self, session: Session, on_audited: Callable[[str, Audit], None]) -> None:
         self._session = session
-        self._send = send
+        self._on_audited = on_audited
         self._waiting: dict[str, FixtureResult] = {}
-        self._task: asyncio.Task[None] | None = None
+        self._tasks = session.background()
 
     def note(self, result: FixtureResult) -> None:
         self._waiting.pop(result.key, None)
@@ -38,21 +35,17 @@ class IdleAudits:
             self._waiting[result.key] = result
 
     def stop(self) -> None:
-        if self._task:
-            self._task.cancel()
-            self._task = None
+        self._tasks.stop()
 
     def resume(self) -> None:
         if self._waiting and self._session.is_idle:
             self.stop()
-            self._task = asyncio.create_task(self._audit_waiting())
+            self._tasks.start(self._audit_waiting())
 
     async def _audit_waiting(self) -> None:
         await asyncio.sleep(_QUIET_SECONDS)
         session = self._session
-        # The session keeps no loaded case, and a load through its own tracker would hide a save from it.
-        loader = Loader(FileTracker(), session.hosting, session.settings.model, session.settings.variants)
-        try:
+        async with private_loader(session) as loader:
             while self._waiting:
                 keys = self._next_keys()
                 results = [self._waiting[key] for key in keys]
@@ -64,8 +57,6 @@ class IdleAudits:
                     await asyncio.sleep(_PAUSE_SECONDS)
                     if session.focus in self._waiting:
                         break
-        finally:
-            await loader.close()
 
     def _next_keys(self) -> list[str]:
         """Cases of one file share a load, since each load reads all of a table."""
@@ -101,5 +92,18 @@ class IdleAudits:
             return
         recording = Recording.of(case, result.telling_trial, session.runner)
         audit = await Auditor(recording, None).audit(_PAUSE_SECONDS)
-        seconds = 0 if result.key == session.focus else 0.5
-        self._send(updates.Audited(result.key, audit.is_hollow, Raw(encode(audit))), seconds)
+        self._on_audited(result.key, audit)
+
+    async def gate_against(self, key: str, survivor: Survivor) -> FileEdit:
+        """The gate that catches a survivor of the case's audit."""
+        from studio.features.audit.missing_checks import draft_check
+        from studio.features.audit.recording import Recording
+
+        session = self._session
+        case = await load_case(session, key)
+        result = current_result(session, key)
+        assert result.telling_trial
+        recording = Recording.of(case, result.telling_trial, session.runner)
+        return await draft_check(
+            survivor, recording, result, lambda edit: try_loading(session, key, {edit.path: edit.after})
+        )

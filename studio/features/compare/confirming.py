@@ -16,7 +16,6 @@ from studio.features.compare.flips import Flip
 from studio.features.compare.marking import first_mark, flip_of, replies_of
 from studio.features.compare.sides import Sides
 from studio.session.session import Session
-from studio.worker import updates
 
 _QUIET_SECONDS = 0.5
 """Saves come in bursts, and the next one's verdict comes first."""
@@ -44,13 +43,15 @@ def _with(triage: Triage, confirmation: Confirmation) -> Triage:
 class Confirming:
     """At most one confirmation runs at a time. Any batch ends it, and its replies stay stored."""
 
-    def __init__(self, session: Session, triages: dict[str, Triage], send: Callable[[updates.Update], None]) -> None:
-        """It keeps `triages` up to date with what it finds."""
+    def __init__(
+        self, session: Session, triages: dict[str, Triage], on_progress: Callable[[int, dict[str, Triage]], None]
+    ) -> None:
+        """It keeps `triages` up to date. `on_progress` gets how many flips wait, and the triages that have changed."""
         self._session = session
         self._triages = triages
-        self._send = send
+        self._on_progress = on_progress
         self._marked: dict[str, _Marked] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = session.background()
         self._may_start_unasked = True
 
     def triage(self, result: FixtureResult) -> Triage:
@@ -83,31 +84,20 @@ class Confirming:
     def _unconfirmed(self) -> list[str]:
         return [key for key, each in self._current().items() if each.confirmation.state == "unconfirmed"]
 
-    def _cancel(self) -> None:
-        for task in self._tasks:
-            if not task.cancelling():  # A second cancellation would cut its cleaning up short.
-                task.cancel()
-
     def make_way(self) -> None:
         """For a batch, after which flips may be confirmed unasked."""
-        self._cancel()
+        self._tasks.stop()
         self._may_start_unasked = True
 
     def stop(self) -> None:
-        self._cancel()
+        self._tasks.stop()
         self._may_start_unasked = False
 
-    async def close(self) -> None:
-        self.stop()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
     def _start(self, keys: list[str], is_asked_for: bool) -> None:
-        self._cancel()
-        task = asyncio.create_task(self._run(keys, is_asked_for, set(self._tasks)))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks.stop()
+        self._tasks.start(self._run(keys, is_asked_for))
 
-    def start(self) -> None:
+    async def start(self) -> None:
         """The user has asked. Raises StudioError if there is nothing to confirm."""
         if not self._session.is_idle:
             raise StudioError("Fixtures are still running. Confirm their flips when they have finished.")
@@ -136,9 +126,8 @@ class Confirming:
             return all(providers[model.partition(":")[0]].spec.free for model in models - {SCRIPTED})
         return False
 
-    async def _run(self, keys: list[str], is_asked_for: bool, earlier: set[asyncio.Task[None]]) -> None:
-        if earlier:
-            await asyncio.wait(earlier)
+    async def _run(self, keys: list[str], is_asked_for: bool) -> None:
+        await self._tasks.wait_for_stopped()
         if not is_asked_for:
             await asyncio.sleep(_QUIET_SECONDS)
         flips = [self._marked[key].flip for key in keys]
@@ -146,11 +135,11 @@ class Confirming:
 
         def on_done(key: str, confirmation: Confirmation | None) -> None:
             waiting.discard(key)
-            self._send(updates.Confirming(len(waiting)))
             if confirmation:
                 self._take(key, self._session.redacted(confirmation))
+            self._on_progress(len(waiting), {key: self._triages[key]} if confirmation else {})
 
-        self._send(updates.Confirming(len(waiting)))
+        self._on_progress(len(waiting), {})
         try:
             async with Sides(self._session, "confirm") as sides:
                 check = BaselineCheck(sides, len(self._current()), on_done)
@@ -159,11 +148,10 @@ class Confirming:
                 else:
                     await check.run_unasked(flips)
         finally:
-            self._send(updates.Confirming(0))
+            self._on_progress(0, {})
         if is_asked_for or check.found["flaky"]:
-            self._send(updates.Settled(self._session.redacted(check.summary())))
+            self._session.listener.concluded(check.summary())
 
     def _take(self, key: str, confirmation: Confirmation) -> None:
         self._marked[key] = self._marked[key]._replace(confirmation=confirmation)
         self._triages[key] = _with(self._triages[key], confirmation)
-        self._send(updates.Rebased({key: self._triages[key]}))

@@ -11,6 +11,7 @@ from studio.domain.events import SCRIPTED, Event, turns_of
 from studio.domain.forks import CallEdit, OpenCall, Talk, TalkProgress
 from studio.domain.messages import Message
 from studio.domain.problems import StudioError
+from studio.domain.results import FixtureResult
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json
 from studio.editing.drafts import FileEdit
@@ -18,13 +19,14 @@ from studio.editing.yaml_edits import unshared
 from studio.editing.yaml_writing import to_yaml
 from studio.engine.steering import Steering
 from studio.features.audit.suggested_checks import suggested_gates
+from studio.features.scaffold.creating import new_fixture_path
 from studio.features.scaffold.starter import new_fixture_text
+from studio.features.what_if.forking import NO_NEW_MESSAGES
 from studio.features.what_if.kept_forks import add_typed_results, whole_script
 from studio.loading.documents import Document
-from studio.session.case_runner import Job
+from studio.session.current import load_case, try_loading
+from studio.session.experiment import Experiment
 from studio.session.session import Session
-from studio.worker.edit_service import EditService
-from studio.worker.side_runs import SideRuns
 
 # It loads in any suite.
 _BLANK_FIXTURE = {"input": "Hello", "script": [{"text": "Hello"}]}
@@ -82,25 +84,30 @@ class _LiveTalk:
     def _show_text(self, text: str) -> None:
         self.update(streamed=text)
 
-    def job(self, case: Case, runs: SideRuns) -> Job:
+    async def run(self, case: Case, session: Session) -> FixtureResult:
         """Starts from the first message."""
         self._case = replace(case, inputs=[], script=[], checks=[], turn_ends={}, history_is_script=False)
-        job = runs.job(self._case, 0, Steering(ask_user=self._ask_user))
-        return replace(job, user=self, on_events=self._show_events, streamer=lambda: self._show_text)
+        experiment = Experiment(session, {self.talk.key: 1})
+        experiment.on_question = lambda is_open: self.update(awaits_consent=is_open)
+        job = experiment.job(self._case, [0])
+        job.steering = Steering(ask_user=self._ask_user)
+        job.user = self
+        job.on_events = self._show_events
+        job.streamer = lambda: self._show_text
+        return await experiment.run(job)
 
 
-class TalkService:
-    """Handles the requests about the one such conversation. `requests.py` says what each one means."""
+class Talking:
+    """Holds one such conversation at a time."""
 
-    def __init__(self, session: Session, edits: EditService) -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
-        self._edits = edits
         self._live: _LiveTalk | None = None
-        self._task: asyncio.Task[None] | None = None
+        self._tasks = session.background()
 
     async def _setting(self, key: str) -> dict[str, Json]:
         """What the selected fixture tells its agent beside the conversation, which the agent may need to start."""
-        loaded = await self._edits.load(key)
+        loaded = await try_loading(self._session, key)
         if isinstance(loaded, BrokenFixture) or loaded.id.row is not None:
             return {}
         data = Document.of(loaded.source).parse()
@@ -109,28 +116,23 @@ class TalkService:
     async def _blank_case(self, key: str, model: str | None) -> Case:
         path = self._session.cases[key].file.path
         text = to_yaml(await self._setting(key) | _BLANK_FIXTURE)
-        loaded = await self._edits.load(key, {path: text}, model)
-        if isinstance(loaded, BrokenFixture):
-            raise StudioError(*loaded.problems)
-        return loaded
+        return await load_case(self._session, key, {path: text}, model)
 
     async def needs_model(self, key: str) -> bool:
         return not (await self._blank_case(key, None)).routes
 
-    def start(self, talk: Talk) -> None:
-        self.stop()
+    async def start(self, talk: Talk) -> None:
+        await self.stop()
         self._live = _LiveTalk(talk)
-        self._task = asyncio.create_task(self._run(self._live))
+        self._tasks.start(self._run(self._live))
 
     async def _run(self, live: _LiveTalk) -> None:
         error = "The conversation cannot go on after this turn."
         try:
             case = await self._blank_case(live.talk.key, live.talk.model)
             if not case.routes:
-                raise StudioError("The scripted model cannot answer a new message. Name a real one.")
-            runs = SideRuns(self._session, live.talk.key, 1)
-            runs.on_question = lambda is_open: live.update(awaits_consent=is_open)
-            result = await runs.run(lambda: live.job(case, runs))
+                raise StudioError(NO_NEW_MESSAGES)
+            result = await live.run(case, self._session)
             if result.errors:
                 error = result.errors[0].message
         except StudioError as refusal:
@@ -138,12 +140,14 @@ class TalkService:
         finally:
             live.update(error=error, open_call=None, streamed="")
 
-    def go_on(self, talk: Talk) -> None:
+    async def go_on(self, talk: Talk) -> None:
+        """The user has added a message or a result."""
         if self._live:
             self._live.talk = talk
             self._live.update()
 
     async def watch(self, version: int) -> TalkProgress:
+        """Waits until the progress has another version than this."""
         live = self._live
         if live is None:
             raise StudioError("The conversation has stopped.")
@@ -151,15 +155,14 @@ class TalkService:
             await live.until_changed()
         return live.progress
 
-    def stop(self) -> None:
-        if self._task:
-            self._task.cancel()
+    async def stop(self) -> None:
+        self._tasks.stop()
         self._live = None
 
     async def keep(self, key: str, events: list[Event], name: str) -> FileEdit:
         turns = [turn for turn in turns_of(events) if turn.end]
         case = await self._blank_case(key, None)
-        path = self._edits.new_path(case.file, name)
+        path = new_fixture_path(case.file, name)
         written = [{"input": turn.input, "gates": suggested_gates(case, turns, turn)} for turn in turns]
         data = await self._setting(key) | {"turns": written}
         add_typed_results(case, data, turns)

@@ -11,6 +11,9 @@ from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.triage import Triage
 from studio.domain.values import encode
+from studio.features.audit.findings import Audit
+from studio.features.audit.idle import IdleAudits
+from studio.features.compare.confirming import Confirming
 from studio.loading.originals import Originals
 from studio.models.live import load_transport_ahead
 from studio.reports.summary import what_changed
@@ -20,14 +23,13 @@ from studio.session.edits import edits_made
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.worker import updates
-from studio.worker.confirming import Confirming
-from studio.worker.idle_audits import IdleAudits
 
 _ON_SCREEN_SECONDS = 0.025
 _BACKGROUND_SECONDS = 0.15
+_UNSEEN_SECONDS = 0.5
 
 
-class Relay(Listener):
+class Reporter(Listener):
     """Owns the session, and writes what it reports to `descriptor` as updates."""
 
     asks = True
@@ -36,8 +38,8 @@ class Relay(Listener):
         self.session = Session(settings, self, watching=True)
         self.session.files.originals = Originals()
         self.triages: dict[str, Triage] = {}
-        self.audits = IdleAudits(self.session, self.send)
-        self.confirming = Confirming(self.session, self.triages, self.send)
+        self.audits = IdleAudits(self.session, self._audited)
+        self.confirming = Confirming(self.session, self.triages, self._confirmed)
         self.answer: asyncio.Future[bool] | None = None
         self._output = os.fdopen(descriptor, "wb")
         self._unsent: list[updates.Update] = []
@@ -154,6 +156,21 @@ class Relay(Listener):
             self.send(None)
         else:
             self._flush()
+
+    def _audited(self, key: str, audit: Audit) -> None:
+        seconds = 0 if key == self.session.focus else _UNSEEN_SECONDS
+        self.send(updates.Audited(key, audit.is_hollow, Raw(encode(audit))), seconds)
+
+    def _confirmed(self, waiting: int, triages: dict[str, Triage]) -> None:
+        self.send(updates.FlipsWaiting(waiting))
+        if triages:
+            self.send(updates.Rebased(triages))
+
+    def working(self, text: str) -> None:
+        self.send(updates.Working(self.session.redacted(text)))
+
+    def concluded(self, text: str) -> None:
+        self.send(updates.Settled(self.session.redacted(text)))
 
     def notice(self, text: str) -> None:
         self.send(updates.Notice(self.session.redacted(text)), 0)

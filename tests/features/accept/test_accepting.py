@@ -1,6 +1,5 @@
 """Accepting, tagging and skipping on a real session, without the UI."""
 
-import asyncio
 import codecs
 from contextlib import asynccontextmanager
 
@@ -8,10 +7,11 @@ import pytest
 
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
+from studio.features.accept.accepting import Accepting
+from studio.features.fixes.fixing import Fixing
 from studio.session.changes import rerun_affected
 from studio.session.listener import Listener
 from studio.session.session import Session
-from studio.worker.bulk_service import BulkService
 from tests.engine.test_environment import WORLD
 from tests.support.model_server import say
 
@@ -47,7 +47,7 @@ async def sitting(**settings):
     session.run_all("opened")
     await session.wait()
     try:
-        yield session, BulkService(session)
+        yield session, Accepting(session)
     finally:
         await session.close()
 
@@ -120,9 +120,9 @@ async def test_an_accepted_check_expects_what_happened_and_fails_another_agent(
 ):
     path = project.fixture(fixture(check, agent))
     async with sitting() as (session, bulk):
-        draft = await bulk.accept(["s/a"], None)
+        draft = await bulk.draft(["s/a"], None)
         assert draft.refusals == {}
-        bulk.save(draft.id, ["s/a"])
+        draft.only(["s/a"]).save()
         further = "".join(f"  - {entry}\n" for entry in accepted[1:])
         assert path.read_text() == fixture(accepted[0], agent).replace("script:", further + "script:")
         assert await verdict_after(session, path) == "passed"
@@ -135,8 +135,8 @@ async def test_checks_of_one_tool_each_keep_a_call_of_their_own(project):
     path = project.fixture(f"turns:\n  - input: Hi\n    gates:\n{gates}{script([OSLO, ROME, BERN])}")
     expected = path.read_text().replace("Paris", "Rome").replace("Lyon", "Bern")
     async with sitting() as (_, bulk):
-        draft = await bulk.accept(["s/a"], None)
-        bulk.save(draft.id, ["s/a"])
+        draft = await bulk.draft(["s/a"], None)
+        draft.only(["s/a"]).save()
     assert path.read_text() == expected
 
 
@@ -145,9 +145,9 @@ async def test_of_several_fixtures_only_the_cause_is_accepted(project):
     listing = project.fixture(fixture(f"madeCalls: [{OSLO}]", [ROME, NEWS]), "b")
     expected = [each.read_text().replace("Oslo", "Rome") for each in (path, listing)]
     async with sitting() as (session, bulk):
-        draft = await bulk.accept(["s/a", "s/b"], None, causes_only=True)
-        assert ["still fails" in edit.caution for edit in draft.edits] == [True, True]
-        bulk.save(draft.id, ["s/a", "s/b"])
+        draft = await bulk.draft(["s/a", "s/b"], None, causes_only=True)
+        assert ["still fails" in edit.note for edit in draft.edits.values()] == [True, True]
+        draft.only(["s/a", "s/b"]).save()
         assert [path.read_text(), listing.read_text()] == expected
         assert await verdict_after(session, path) == "failed"
 
@@ -160,8 +160,8 @@ async def test_a_check_that_failed_before_is_not_accepted_with_what_broke(projec
         project.edit(path, "has 72", "has 68")
         await verdict_after(session, path)
         expected = path.read_text().replace("72", "68")
-        draft = await bulk.accept(["s/a", "s/b"], None, causes_only=True)
-        bulk.save(draft.id, ["s/a"])
+        draft = await bulk.draft(["s/a", "s/b"], None, causes_only=True)
+        draft.only(["s/a"]).save()
     assert path.read_text() == expected
 
 
@@ -171,13 +171,13 @@ async def test_a_state_is_accepted_at_the_paths_that_differ(project):
     path = project.fixture(fixture("state: {count: 1, padding: {contains: read}}", ["{name: add, args: {by: 2}}"]))
     expected = path.read_text().replace("count: 1", "count: 2")
     async with sitting() as (session, bulk):
-        draft = await bulk.accept(["s/a"], None)
-        bulk.save(draft.id, ["s/a"])
+        draft = await bulk.draft(["s/a"], None)
+        draft.only(["s/a"]).save()
         assert path.read_text() == expected
         assert await verdict_after(session, path) == "passed"
         project.edit(path, "count: 2", "cuont: 2")
         await verdict_after(session, path)
-        assert "the state has no cuont" in (await bulk.accept(["s/a"], None)).refusals["s/a"]
+        assert "the state has no cuont" in (await bulk.draft(["s/a"], None)).refusals["s/a"]
 
 
 async def test_a_near_miss_moves_the_threshold(project):
@@ -185,8 +185,8 @@ async def test_a_near_miss_moves_the_threshold(project):
         fixture("similarity: It is sunny in Oslo\n    threshold: 0.95", "It is sunny in Oslo now", "scorers")
     )
     async with sitting() as (session, bulk):
-        draft = await bulk.accept(["s/a"], None)
-        bulk.save(draft.id, ["s/a"])
+        draft = await bulk.draft(["s/a"], None)
+        draft.only(["s/a"]).save()
         assert "Oslo\n    threshold: 0.9 # kept\n" in path.read_text()
         assert await verdict_after(session, path) == "passed"
 
@@ -211,8 +211,8 @@ async def test_what_cannot_be_accepted_says_why_and_the_rest_goes_on(project):
     project.fixture(fixture("equals: Snow.", "Sun."))
     async with sitting() as (session, bulk):
         project.edit(paths["stale"], "Sun.", "Hail.")
-        draft = await bulk.accept(list(session.cases), str(paths["unsaved text"]))
-    assert [edit.key for edit in draft.edits] == ["s/a"]
+        draft = await bulk.draft(list(session.cases), str(paths["unsaved text"]))
+    assert list(draft.edits) == ["s/a"]
     for reason, path in paths.items():
         assert reason in draft.refusals[f"s/{path.stem}"]
 
@@ -223,7 +223,7 @@ async def test_trials_that_disagree_are_not_accepted(lab, server, replies, reaso
     server.behaviour = lambda seen: say(left.pop())
     lab.fixture("input: Hi\ngates: [{equals: Snow.}]\ntrials: 2\n")
     async with sitting() as (_, bulk):
-        assert reason in (await bulk.accept(["s/a"], None)).refusals["s/a"]
+        assert reason in (await bulk.draft(["s/a"], None)).refusals["s/a"]
 
 
 @pytest.mark.parametrize(("score", "refusal"), [(1, None), (0.2, "a judge gave this score")])
@@ -234,12 +234,12 @@ async def test_a_judge_is_neither_asked_again_nor_overruled(lab, server, score, 
     lab.fixture("input: Hi\ngates: [{calledTool: get_weather}]\nscorers: [{judge: It is kind.}]\n" + script("Hi."))
     async with sitting() as (_, bulk):
         server.take()
-        draft = await bulk.accept(["s/a"], None)
+        draft = await bulk.draft(["s/a"], None)
     assert server.take() == []
     if refusal:
         assert refusal in draft.refusals["s/a"]
     else:
-        assert "+gates: [usedNoTools]" in draft.edits[0].diff
+        assert "+gates: [usedNoTools]" in draft.edits["s/a"].diff()
 
 
 async def test_a_save_and_its_undo_keep_the_bytes_and_are_all_or_nothing(project):
@@ -248,22 +248,20 @@ async def test_a_save_and_its_undo_keep_the_bytes_and_are_all_or_nothing(project
     first = project.fixture(original)
     second = project.fixture(text, "b")
     async with sitting() as (_, bulk):
-        draft = await bulk.accept(["s/a", "s/b"], None)
+        draft = await bulk.draft(["s/a", "s/b"], None)
         project.edit(second, "asked", "mine")
-        with pytest.raises(StudioError, match="s/b has changed on disk"):
-            bulk.save(draft.id, ["s/a", "s/b"])
+        with pytest.raises(StudioError, match=r"b\.yaml has been edited since"):
+            draft.only(["s/a", "s/b"]).save()
         assert first.read_bytes() == original
         project.edit(second, "mine", "asked")
-        bulk.save(draft.id, ["s/a", "s/b"])
+        saved = draft.save()
         assert first.read_bytes() == original.replace(b"Snow.", b"Sun.")
         project.edit(second, "asked", "mine")
         with pytest.raises(StudioError, match="yaml has been edited since"):
-            bulk.undo(None)
+            saved.undo()
         project.edit(second, "mine", "asked")
-        with pytest.raises(StudioError, match="yaml has unsaved text"):
-            bulk.undo(str(second))
         assert b"Snow." not in first.read_bytes()
-        bulk.undo(None)
+        saved.undo()
         assert (first.read_bytes(), second.read_text()) == (original, text)
 
 
@@ -272,10 +270,10 @@ async def test_a_file_that_cannot_be_written_takes_the_others_back(project, monk
     first = project.fixture(text)
     second = project.fixture(text, "b")
     async with sitting() as (_, bulk):
-        draft = await bulk.accept(["s/a", "s/b"], None)
+        draft = await bulk.draft(["s/a", "s/b"], None)
         monkeypatch.setattr("os.access", lambda path, mode: path != second)  # Root may write to any file.
         with pytest.raises(StudioError, match="yaml cannot be written"):
-            bulk.save(draft.id, ["s/a", "s/b"])
+            draft.only(["s/a", "s/b"]).save()
     assert first.read_text() == text
 
 
@@ -283,24 +281,11 @@ async def test_a_tag_comes_and_goes_without_a_trace(project):
     text = "# header\n" + fixture("usedNoTools", "Sun.")
     first = project.fixture(text)
     second = project.fixture(f"tags:\n  - old # mine\n{text}", "b")
-    async with sitting() as (_, bulk):
-        draft = bulk.tag(["s/a", "s/b"], None, "1.10", is_removal=False)
-        bulk.save(draft.id, ["s/a", "s/b"])
+    async with sitting() as (session, _):
+        draft = await Fixing(session).tag(["s/a", "s/b"], None, "1.10", is_removal=False)
+        draft.only(["s/a", "s/b"]).save()
         assert first.read_text().startswith('# header\ntags: ["1.10"]\ninput')
         assert second.read_text().startswith('tags:\n  - old # mine\n  - "1.10"\n')
-        draft = bulk.tag(["s/a", "s/b"], None, "1.10", is_removal=True)
-        bulk.save(draft.id, ["s/a", "s/b"])
+        draft = await Fixing(session).tag(["s/a", "s/b"], None, "1.10", is_removal=True)
+        draft.only(["s/a", "s/b"]).save()
     assert (first.read_text(), second.read_text()) == (text, f"tags:\n  - old # mine\n{text}")
-
-
-async def test_only_the_draft_that_was_reviewed_is_saved(project):
-    text = fixture("equals: Snow.", "Sun.")
-    path = project.fixture(text)
-    async with sitting() as (_, bulk):
-        accepting = asyncio.create_task(bulk.accept(["s/a"], None))
-        await asyncio.sleep(0)
-        tagging = bulk.tag(["s/a"], None, "slow", is_removal=False)
-        await accepting
-        with pytest.raises(StudioError, match="no longer held"):
-            bulk.save(tagging.id, ["s/a"])
-    assert path.read_text() == text

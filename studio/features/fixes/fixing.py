@@ -1,0 +1,160 @@
+"""The edits that the user can ask for, drafted from a session's results."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from studio.domain.case import BrokenFixture
+from studio.domain.case_ids import FixtureFile
+from studio.domain.events import Event, ToolCall, turns_of
+from studio.domain.problems import Problem, SourceFile, StudioError
+from studio.domain.results import Trial
+from studio.editing.drafts import Draft, FileEdit, is_same_file
+from studio.editing.saving import TextFile
+from studio.features.fixes import labels, remedies
+from studio.features.fixes.freezing import freeze
+from studio.features.fixes.kept_mocks import end_passthrough, keep_as_mocks, real_calls
+from studio.loading.discovery import discover, relative
+from studio.loading.documents import Document
+from studio.loading.files import Dependent, FileTracker
+from studio.loading.loader import Loader
+from studio.loading.rows import SHARED_BY_ROWS
+from studio.reports.summary import names
+from studio.session.current import current_result, editable_files, load_case, load_file, private_loader, try_loading
+from studio.session.session import Session
+
+
+class Fixing:
+    """It writes nothing. `unsaved` is the file with unsaved text in the editor, which gets no edit."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def _events(self, key: str, trial: int) -> list[Event]:
+        trials = current_result(self._session, key).trials
+        if trial >= len(trials) or not trials[trial].events:
+            raise StudioError("This fixture has no finished run to take an edit from.")
+        return trials[trial].events
+
+    async def fix(self, key: str, trial: int, event: int | None) -> FileEdit:
+        """The edit that answers an event of a trial, or an error in loading."""
+        loaded = await try_loading(self._session, key)
+        if isinstance(loaded, BrokenFixture):
+            return self._missing_fields(key, loaded.problems)
+        # A target's own schemas are known only once it runs.
+        if problems := [problem for problem in current_result(self._session, key).errors if problem.missing]:
+            return self._missing_fields(key, problems)
+        events = self._events(key, trial)
+        return remedies.fix_for(loaded, turns_of(events), events[event or 0])
+
+    def _missing_fields(self, key: str, problems: list[Problem]) -> FileEdit:
+        listed = self._session.cases[key]
+        if listed.id.row is not None:
+            raise StudioError(SHARED_BY_ROWS)
+        name = next((problem.file for problem in problems if problem.missing), None)
+        if not name:
+            raise StudioError("This error has no ready fix. Edit the file.")
+        text = FileTracker().read(os.path.join(listed.file.root, name), Dependent.fixture(listed.file))
+        return remedies.add_missing_fields(Document(name, text), listed.file.root, problems)
+
+    async def gate(self, key: str, trial: int, event: int | None) -> FileEdit:
+        case = await load_case(self._session, key)
+        call = self._events(key, trial)[event or 0]
+        if not isinstance(call, ToolCall):
+            raise StudioError("Select a tool call to make a gate of.")
+        return remedies.add_gate(case, call)
+
+    async def freeze(self, key: str, trial: int) -> FileEdit:
+        """Fixed turns in place of the simulated user of a trial."""
+        case = await load_case(self._session, key)
+        return freeze(case, turns_of(self._events(key, trial)))
+
+    def _edit_texts(self, keys: list[str], unsaved: str | None, edit: Callable[[SourceFile, str], FileEdit]) -> Draft:
+        draft = Draft()
+        for key, file in editable_files(self._session, keys, unsaved, draft).items():
+            with draft.refusing(key):
+                source = SourceFile(relative(file.path, file.root), TextFile.open(Path(file.path)).text)
+                draft.edits[key] = edit(source, file.root)
+        return draft
+
+    async def tag(self, keys: list[str], unsaved: str | None, tag: str, is_removal: bool) -> Draft:
+        edit = labels.remove_tag if is_removal else labels.add_tag
+        return self._edit_texts(keys, unsaved, partial(edit, tag=tag))
+
+    async def skip(self, keys: list[str], unsaved: str | None, reason: str | None) -> Draft:
+        """Sets `skip`, or without a reason takes it away."""
+        draft = self._edit_texts(keys, unsaved, partial(labels.set_skip, reason=reason))
+        if reason:
+            # A fixture that does not load is an error whether it is skipped or not.
+            files = {key: self._session.cases[key].file for key in draft.edits}
+            async with private_loader(self._session, draft.texts) as loader:
+                for key, file in files.items():
+                    with draft.refusing(key):
+                        await load_file(loader, file)
+        return draft
+
+    async def keep_mocks(self, key: str, unsaved: str | None) -> Draft:
+        """Mocks in place of the `passthrough` tools that the case called, in all fixtures of its suite."""
+        session = self._session
+        async with private_loader(session) as loader:
+            fixtures, suite = await _draft_mocks(session, key, loader)
+        draft = Draft({relative(suite.path, session.cases[key].file.root): suite}, is_indivisible=True)
+        draft.edits |= {file.id: edit for file, edit in fixtures.items()}
+        for name, edit in draft.edits.items():
+            if is_same_file(edit.path, unsaved):
+                raise StudioError(f"{name} has unsaved text in the editor.")
+        async with private_loader(session, draft.texts) as loader:
+            for file in fixtures:
+                await load_file(loader, file)
+        return draft
+
+
+def _trials_by_file(session: Session, suite: str) -> dict[FixtureFile, list[Trial]]:
+    """Raises StudioError unless every fixture of the suite has run, since any of them may call the tools."""
+    trials: dict[FixtureFile, list[Trial]] = {}
+    for listed in session.listed_cases():
+        if listed.file.suite != suite:
+            continue
+        trials.setdefault(listed.file, [])
+        if listed.key in session.skipped:
+            continue
+        try:
+            trials[listed.file] += current_result(session, listed.key).trials
+        except StudioError:
+            raise StudioError(
+                f"{listed.key} has no current result, and may call the same tools. Run it first."
+            ) from None
+    open_paths = {file.path for file in (*trials, *session.loader.yaml_tables)}
+    if missing := [file.id for file in discover([suite]).fixtures.values() if file.path not in open_paths]:
+        raise StudioError(f"{names(missing)} may call the same tools. Open the whole suite first.")
+    return trials
+
+
+def _caution(session: Session, suite: str) -> str:
+    """Names the fixtures whose calls are not all known."""
+    unknown = [
+        listed.key
+        for listed in session.listed_cases()
+        if listed.file.suite == suite and (listed.key in session.skipped or session.results[listed.key].errors)
+    ]
+    if not unknown:
+        return ""
+    return f"{names(unknown)} did not run to the end, and may need more mocks"
+
+
+async def _draft_mocks(session: Session, key: str, loader: Loader) -> tuple[dict[FixtureFile, FileEdit], FileEdit]:
+    """The edits to fixtures, and the edit to their suite."""
+    file = session.cases[key].file
+    suite = (await load_file(loader, file))[0].suite
+    result = session.results.get(key)
+    calls = [call for trial in (result.trials if result else ()) for call in real_calls(trial, suite.agent.passthrough)]
+    tools = {call.name for call in calls}
+    if not tools:
+        raise StudioError("This run called no tool in `passthrough`.")
+    edits = {}
+    for each, trials in _trials_by_file(session, file.suite).items():
+        if any(real_calls(trial, tools) for trial in trials):
+            case, *_ = await load_file(loader, each)
+            edits[each] = keep_as_mocks(case, trials, tools)
+    return edits, end_passthrough(suite, tools, _caution(session, file.suite))
