@@ -6,7 +6,7 @@ from studio.checks.registry import CHECKS
 from studio.domain.agent_spec import AgentSpec
 from studio.loading.documents import Document
 from studio.ui import themes
-from studio.ui.board.screen import COMMAND_GROUPS
+from studio.ui.app import COMMAND_GROUPS
 from studio.ui.keys import Keys
 from studio.ui.preferences import config_folder
 from tests.support.project import REPOSITORY

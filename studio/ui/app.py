@@ -1,27 +1,33 @@
 """The app: starts the worker, feeds keys to the screens one at a time, and keeps the theme."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 from textual import events, on
-from textual.actions import ActionParseResult
 from textual.app import App
 from textual.binding import Binding
-from textual.dom import DOMNode
 
 from studio.domain.case_ids import ListedCase
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.ui import themes
-from studio.ui.board.screen import COMMAND_GROUPS, Board
+from studio.ui.board import Board
 from studio.ui.command_palette import BoardCommands
+from studio.ui.commands.editing import EDITING
+from studio.ui.commands.inspecting import INSPECTING, help_
+from studio.ui.commands.moving import MOVING
+from studio.ui.commands.running import RUNNING
+from studio.ui.commands.triage import TRIAGE
 from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
 from studio.ui.messages import CopyRequested, ThemeChosen
+from studio.ui.paying import PayQuestion
 from studio.ui.state import State
-from studio.worker.client import Client
+from studio.ui.what_if.commands import FORKING
+from studio.worker import updates
+from studio.worker.client import Worker
 
+COMMAND_GROUPS = [MOVING, INSPECTING, TRIAGE, EDITING, FORKING, RUNNING]
 _THEME_CHECK_SECONDS = 0.5
 
 
@@ -37,10 +43,11 @@ class StudioApp(App[None], inherit_bindings=False):
         super().__init__()
         self.state = State(cases)
         self.state.model = settings.model
-        self.client = Client(settings)
+        self.worker = Worker(settings)
         self.keys = Keys(COMMAND_GROUPS)
         self._key_queue = KeyQueue(self)
-        self.board = Board(self.state, self.keys, self.client, self._key_queue)
+        self.board = Board(self.state, self.keys, self.worker, self._key_queue)
+        self.pay_question = PayQuestion(self.board)
         try:
             palette = themes.load_palette(themes.remembered())
         except StudioError as error:
@@ -58,18 +65,27 @@ class StudioApp(App[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.set_keymap(self.keys.keymap())
         self.board.sync()
-        self.run_worker(self._key_queue.run(self._handle_input, self.board.pay_question.show_if_possible))
+        self.run_worker(self._key_queue.run(self._handle_input, self.pay_question.show_if_possible))
+        self.screen_change_signal.subscribe(self, lambda screen: self.pay_question.show_if_possible())
         self.call_after_refresh(self._begin)
 
     def _begin(self) -> None:
         """What can wait until the first frame is on screen."""
-        self.client.start(self.board.take_updates)
+        self.worker.start(self._take_updates)
         self.set_interval(_THEME_CHECK_SECONDS, self._reload_theme)
         if self.board.unread_errors:
             self.board.say(" ".join(self.board.unread_errors), "error")
 
+    def _take_updates(self, batch: list[updates.Update]) -> None:
+        self.board.take_updates(batch)
+        for update in batch:
+            if isinstance(update, updates.Question):
+                self.pay_question.ask(update.text)
+            elif isinstance(update, updates.WorkerStopped):
+                self.pay_question.ask(None)
+
     def on_unmount(self) -> None:
-        self.client.close()
+        self.worker.close()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -78,32 +94,22 @@ class StudioApp(App[None], inherit_bindings=False):
             await super().on_event(event)
 
     async def _handle_input(self, event: events.Event) -> events.Event:
-        """Gives Textual a key whose turn has come. It runs the key's binding, or passes it to the focused widget."""
+        """Takes a key whose turn has come. Unless it is a command of the board, Textual finds what it does."""
         if isinstance(event, events.Key):
-            self.board.pay_question.before_key(event)
-            self.board.key_is_text = self.board.takes_as_text(event)
-            if not self.board.key_is_text:
+            self.pay_question.before_key(event)
+            is_on_board = self.screen is self.board
+            command = self.board.command_for(event) if is_on_board else None
+            if command and command.run:
+                self.board.run_command(command)
+                return event
+            if not (is_on_board and self.board.is_typing):
                 event = self.keys.as_bound(event)
         await super().on_event(event)
-        self.board.key_is_text = False
         return event
-
-    async def run_action(
-        self,
-        action: "str | ActionParseResult",
-        default_namespace: DOMNode | None = None,
-        namespaces: Mapping[str, DOMNode] | None = None,
-    ) -> bool:
-        """An action refuses by raising StudioError, whose text goes to the message line."""
-        try:
-            return await super().run_action(action, default_namespace, namespaces)
-        except StudioError as error:
-            self.board.say(str(error), "error")
-            return True
 
     def action_help(self) -> None:
         """For the sheets, which do not know the keys."""
-        self.board.action_help()
+        help_(self.board)
 
     @on(CopyRequested)
     def _copy(self, message: CopyRequested) -> None:

@@ -5,8 +5,8 @@ from functools import partial
 from textual.command import Hit, Hits, Provider
 from textual.content import Content
 
-from studio.ui.board.screen import Board
-from studio.ui.commands import Command
+from studio.ui.board import Board
+from studio.ui.keys import Command
 from studio.ui.messages import CommandChosen
 from studio.ui.widgets.row_list import MOVES
 

@@ -6,7 +6,8 @@ while the editor opens, and a `ctrl+s` could overtake the letters before it.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from textual.app import App
@@ -51,9 +52,15 @@ class KeyQueue:
         """For a flow that has used the time up on an import, and is about to open its dialog."""
         self._patient_until = time.monotonic() + _PATIENCE_SECONDS
 
-    def release(self) -> None:
-        """For a command that goes on waiting, and needs no key to wait with it."""
-        self._patient_until = 0.0
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """For a flow that goes on waiting, and needs no key to wait with it."""
+        self._flows -= 1
+        try:
+            yield
+        finally:
+            self._flows += 1
+            self.renew()
 
     @property
     def _is_busy(self) -> bool:

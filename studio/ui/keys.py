@@ -1,19 +1,98 @@
-"""Which keys each command has, once the user's `keys.yaml` is applied."""
+"""What a command is, and which keys it has once the user's `keys.yaml` is applied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from textual import events
+from textual.binding import Binding, BindingType
 
-from studio.ui.commands import Command, textual_key
 from studio.ui.preferences import ConfigFile, config_folder
+
+Run = TypeVar("Run", bound=Callable[[Any], Awaitable[None] | None])
+
+
+def textual_key(key: str) -> str:
+    """Textual's name for a key as users write it: `question_mark` for `?`."""
+    if key == ",":
+        return "comma"
+    if len(key) != 1 or key.isspace():
+        return key.replace(",", "comma")  # To Textual, a comma separates keys.
+    (binding,) = Binding.make_bindings([Binding(key, "")])
+    return binding.key
+
+
+@dataclass(frozen=True)
+class Command:
+    """The one source of a binding, a footer entry, a line of help and an entry in the command palette."""
+
+    name: str
+    """As in `keys.yaml`. On a list or a sheet, `action_NAME` carries it out."""
+    keys: str
+    """The default keys, as users write them, with spaces between."""
+    hint: str
+    help: str
+    works_while_typing: bool = False
+    run: Callable[[Any], Awaitable[None] | None] | None = None
+    """It takes the board."""
+
+    def key_list(self, keys: Iterable[str]) -> str:
+        """Keys as Textual takes them. It has no binding without a key, so one that nobody can press stands in."""
+        return ",".join(keys) or f"no_key_for_{self.name}"
+
+    def binding(self, action: str | None = None) -> Binding:
+        """It has priority, so that its action has run before the next key is looked at."""
+        keys = self.key_list(map(textual_key, self.keys.split()))
+        return Binding(keys, action or self.name, self.hint, priority=True, tooltip=self.help, id=self.name)
+
+
+def bindings(commands: Iterable[Command]) -> list[BindingType]:
+    return [command.binding() for command in commands]
+
+
+class CommandGroup:
+    """Commands that the help lists together. Each is named after its function."""
+
+    def __init__(self, title: str, commands: Iterable[Command] = ()) -> None:
+        self.title = title
+        self.commands = list(commands)
+
+    def command(self, keys: str, hint: str, help: str, *, works_while_typing: bool = False) -> Callable[[Run], Run]:
+        def add(run: Run) -> Run:
+            name = run.__name__.removesuffix("_")
+            self.commands.append(Command(name, keys, hint, help, works_while_typing, run))
+            return run
+
+        return add
+
+    def carries_out(self, shared: Command) -> Callable[[Run], Run]:
+        return self.command(shared.keys, shared.hint, shared.help, works_while_typing=shared.works_while_typing)
+
+
+# Sheets have these too, and carry them out themselves.
+BACK = Command(
+    "back",
+    "escape",
+    "close",
+    "Close the editor; else leave a zoom, an earlier run, marks, the overview or a filter",
+    works_while_typing=True,
+)
+OPEN = Command("open", "enter", "open", "The row in full; on a score, jump to its evidence")
+DIFF = Command("diff", "d", "diff", "This run beside the baseline")
+GRID = Command("grid", "V", "grid", "The variants side by side; choose variants or models to run")
+PIN = Command("pin", "b", "baseline", "Pin the current results as the baseline")
+COPY = Command("copy", "y", "copy", "Copy the row in full")
+FIND = Command("find", "ctrl+f", "find", "Find in the conversation, a sheet or the editor", works_while_typing=True)
+HELP = Command("help", "?", "help", "All keys")
+QUIT = Command("quit", "q ctrl+c ctrl+q", "quit", "Quit", works_while_typing=True)
 
 
 class Keys:
     """Gives Textual its keymap, and the footer, the help and the palette the keys to show."""
 
-    def __init__(self, groups: Mapping[str, Sequence[Command]]) -> None:
+    def __init__(self, groups: Sequence[CommandGroup]) -> None:
         self.groups = groups
-        self.commands = {command.name: command for group in groups.values() for command in group}
+        self.commands = {command.name: command for group in groups for command in group.commands}
         self.of = {name: command.keys.split() for name, command in self.commands.items()}
         """Each command's keys, as users write them."""
         self._by_key = self._index()

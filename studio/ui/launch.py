@@ -50,7 +50,7 @@ def launch(settings: Settings) -> int:
         asyncio.run(run())
     finally:
         rescued = app.board.editor.rescue() if app.board.editor else None
-        app.client.close()
+        app.worker.close()
         if rescued:
             with suppress(OSError):
                 print(visible(f"Your unsaved text is in {rescued}"), file=sys.stderr, flush=True)

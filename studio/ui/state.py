@@ -200,7 +200,7 @@ class State:
                 self._take_audit(update)
             case updates.Rebased():
                 self._rebase(update.triages)
-            case updates.Confirming():
+            case updates.FlipsWaiting():
                 self.confirming = update.flips
             case updates.Edited():
                 self.edits = update.edits

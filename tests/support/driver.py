@@ -9,8 +9,8 @@ from textual.command import Command, CommandList
 from studio.domain.case_ids import ListedCase
 from studio.domain.settings import Settings
 from studio.loading.discovery import discover
+from studio.ui import paying
 from studio.ui.app import StudioApp
-from studio.ui.board import paying
 
 
 class Driver:
@@ -39,7 +39,7 @@ class Driver:
 
     async def read_the_question(self):
         """Waits until the question about paying is old enough for a letter to answer it."""
-        question = self.board.pay_question
+        question = self.app.pay_question
         await self.until(lambda: time.monotonic() - question._shown_at > paying._READING_SECONDS)
 
     async def until(self, holds, pause=0.005):

@@ -53,7 +53,7 @@ async def test_it_can_be_stopped_waits_for_a_busy_user_and_spares_a_file_that_ch
         await ui.press("B", sees="Draft the revert")
         lab.write("agent.md", "Something else.\n")
         await ui.until(lambda: "fixed s/a" in str(ui.board.message.message))  # Or this could replace the refusal.
-        await ui.press("y", sees="agent.md has changed since the search")
+        await ui.press("y", sees="agent.md has been edited since")
         assert not ui.board.editor.has_unsaved_text
 
 

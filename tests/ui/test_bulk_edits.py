@@ -65,7 +65,7 @@ async def test_unsaved_text_and_a_change_on_disk_are_never_overwritten(project):
         project.edit(path, "Hello", "Hullo")
         await ui.sees("1 of 1 edit taken")
         await ui.until(lambda: "Hullo" in str(ui.state.view.events))
-        await ui.press("enter", sees="has changed on disk since the draft")
+        await ui.press("enter", sees="has been edited since")
         await ui.edit()
         await ui.type("#")
         ui.board.post_message(CommandChosen("accept"))

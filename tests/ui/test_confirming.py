@@ -44,7 +44,7 @@ def paid(uneven, server):
 
 def words(ui):
     """The open question about paying."""
-    return (ui.board.pay_question._dialog and ui.board.pay_question._text) or ""
+    return (ui.app.pay_question._dialog and ui.app.pay_question._text) or ""
 
 
 async def agree(ui, question):

@@ -1,16 +1,16 @@
 import re
 
-from studio.ui.board.screen import COMMAND_GROUPS, Board
+from studio.ui.app import COMMAND_GROUPS
 from studio.ui.preferences import config_folder
-from studio.ui.widgets.row_list import MOVES, RowList
+from studio.ui.widgets.row_list import RowList
 from tests.support.driver import studio
 
-COMMANDS = [command for group in COMMAND_GROUPS.values() for command in group]
+COMMANDS = [command for group in COMMAND_GROUPS for command in group.commands]
 
 
 def test_every_command_has_an_action_and_keys_of_its_own():
     for command in COMMANDS:
-        assert hasattr(RowList if command in MOVES else Board, f"action_{command.name}"), command.name
+        assert command.run or hasattr(RowList, f"action_{command.name}"), command.name
     keys = [key for command in COMMANDS for key in command.keys.split()]
     assert len(keys) == len(set(keys))
 

@@ -86,7 +86,7 @@ async def test_the_baseline_outlasts_reruns_saves_and_a_dead_worker_until_it_is_
         await ui.press("R", sees="worse than the baseline (at start): 6 (5: get_weather is not called)")
         cities.edit("suites/s/fixtures/oslo.yaml", "sun over", "fog over")
         await ui.press("O", sees="and suites/s/fixtures/oslo.yaml")
-        psutil.Process(ui.app.client._process.pid).kill()
+        psutil.Process(ui.app.worker._process.pid).kill()
         await ui.sees("was ended by signal", "7 → 2 of 8 passed", "5 broke")
         await ui.settled()
         await ui.press("d", sees="baseline (at start): passed")

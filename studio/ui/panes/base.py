@@ -8,7 +8,7 @@ from studio.domain.events import CallFailed, Log, ModelCall, ToolCall, TurnEnded
 from studio.domain.problems import Problem, Source
 from studio.domain.text import visible
 from studio.domain.values import Json, as_text, decode, pretty
-from studio.ui.commands import OPEN
+from studio.ui.keys import OPEN
 from studio.ui.messages import CommandChosen
 from studio.ui.state import State
 from studio.ui.widgets.row_list import RowList

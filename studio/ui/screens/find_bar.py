@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Input, Static
 
-from studio.ui.commands import FIND
+from studio.ui.keys import FIND
 from studio.ui.screens.dialogs import Overlay
 from studio.ui.widgets.hits import Searchable
 

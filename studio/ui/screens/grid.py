@@ -11,9 +11,8 @@ from textual.content import Content
 from textual.widgets import Static
 
 from studio.domain.text import visible
-from studio.ui.commands import DIFF, GRID, OPEN, PIN
 from studio.ui.grid import Shown
-from studio.ui.keys import Keys
+from studio.ui.keys import DIFF, GRID, OPEN, PIN, Keys
 from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.dialogs import Options, Overlay
 from studio.ui.screens.sheets import Sheet, folding_hints

@@ -3,8 +3,7 @@
 from typing import ClassVar
 
 from studio.domain.results import SYMBOLS, VERDICTS
-from studio.ui.commands import HELP
-from studio.ui.keys import Keys
+from studio.ui.keys import HELP, Keys
 from studio.ui.screens.sheets import FixedRows, Sheet
 from studio.ui.widgets.rows import Row, spans
 
@@ -23,9 +22,9 @@ class HelpSheet(Sheet[None]):
             Row(spans("↑ better and ↓ worse than the baseline; with ?, it may be chance.")),
             Row(spans("On the main screen, ctrl+p finds any command by the name on its right.")),
         ]
-        for group, commands in keys.groups.items():
-            rows += [Row(()), Row(spans((group, "strong")))]
-            for command in commands:
+        for group in keys.groups:
+            rows += [Row(()), Row(spans((group.title, "strong")))]
+            for command in group.commands:
                 shown = " ".join(keys.of[command.name]) or keys.shown(command.name)
                 name = spans((f"  {command.name} ", "muted"))
                 rows.append(Row(spans(command.help), spans((f" {shown:<17}", "accent")), name, lines=3))

@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from studio.domain.text import plural, visible
+from studio.editing.drafts import Draft, FileEdit
 from studio.ui.screens.dialogs import Overlay
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, spans
-from studio.worker.bulk_drafts import BulkDraft, FixtureEdit
 
 _MOST_LINES = 8
 _DIFF_STYLES = {"+": "passed", "-": "failed", " ": "muted"}
@@ -24,15 +24,15 @@ class _Line(NamedTuple):
     key: str | None = None
 
 
-def _lines_of(edit: FixtureEdit) -> Iterator[_Line]:
-    yield _Line("heading", edit.key, edit.key)
-    if edit.caution:
-        yield _Line("caution", edit.caution, edit.key)
-    for text in edit.diff[1:]:
+def _lines_of(key: str, edit: FileEdit) -> Iterator[_Line]:
+    yield _Line("heading", key, key)
+    if edit.note:
+        yield _Line("caution", edit.note, key)
+    for text in edit.diff()[1:]:
         if text[0] in _DIFF_STYLES:
-            yield _Line("diff", text, edit.key)
+            yield _Line("diff", text, key)
         else:
-            yield _Line("diff", " ⋮", edit.key)
+            yield _Line("diff", " ⋮", key)
     yield _Line("gap")
 
 
@@ -48,12 +48,12 @@ def _lines_of_refusals(refusals: dict[str, str]) -> Iterator[_Line]:
 class _ReviewRows(RowList[_Line]):
     """The diffs, and then the fixtures that got none, by reason."""
 
-    def __init__(self, draft: BulkDraft) -> None:
+    def __init__(self, draft: Draft) -> None:
         super().__init__()
-        lines = [line for edit in draft.edits for line in _lines_of(edit)]
+        lines = [line for key, edit in draft.edits.items() for line in _lines_of(key, edit)]
         self.items = [*lines, *_lines_of_refusals(draft.refusals)]
         self.index = 0
-        self.taken = {edit.key for edit in draft.edits}
+        self.taken = set(draft.edits)
 
     def can_select(self, item: _Line) -> bool:
         return item.kind != "gap"
@@ -97,7 +97,7 @@ class Review(Overlay[list[str]]):
         ("escape,q,ctrl+c", "leave"),
     ]
 
-    def __init__(self, verb: str, draft: BulkDraft) -> None:
+    def __init__(self, verb: str, draft: Draft) -> None:
         super().__init__()
         self._verb = verb
         self._draft = draft
@@ -126,7 +126,7 @@ class Review(Overlay[list[str]]):
             self._rows.redraw()
 
     def action_take_or_skip_all(self) -> None:
-        everything = {edit.key for edit in self._draft.edits}
+        everything = set(self._draft.edits)
         if self._rows.taken == everything:
             self._rows.taken = set()
         else:
@@ -138,4 +138,4 @@ class Review(Overlay[list[str]]):
         self._rows.go_to_fixture(direction)
 
     def action_save(self) -> None:
-        self.close([edit.key for edit in self._draft.edits if edit.key in self._rows.taken])
+        self.close([key for key in self._draft.edits if key in self._rows.taken])

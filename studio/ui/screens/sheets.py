@@ -11,8 +11,7 @@ from textual.strip import Strip
 
 from studio.domain.results import SYMBOLS, PastResult
 from studio.domain.text import visible
-from studio.ui.commands import BACK, DIFF, FIND, HELP, OPEN, PIN, QUIT, Command
-from studio.ui.keys import Keys
+from studio.ui.keys import BACK, DIFF, FIND, HELP, OPEN, PIN, QUIT, Command, Keys
 from studio.ui.screens.dialogs import Overlay
 from studio.ui.screens.find_bar import FindBar
 from studio.ui.widgets.row_list import RowList

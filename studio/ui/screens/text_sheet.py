@@ -8,9 +8,8 @@ from typing import ClassVar
 from textual.strip import Strip
 
 from studio.domain.text import plural
-from studio.ui.commands import COPY, FIND
 from studio.ui.folding import FoldedText, indent_of
-from studio.ui.keys import Keys
+from studio.ui.keys import COPY, FIND, Keys
 from studio.ui.messages import CopyRequested
 from studio.ui.screens.sheets import FOLDING_KEYS, Sheet, folding_hints
 from studio.ui.widgets.hits import Search

@@ -14,12 +14,12 @@ from textual.timer import Timer
 
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import visible
+from studio.editing.drafts import FileEdit
 from studio.editing.saving import TextFile, write_new
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, spans
 from studio.ui.widgets.text_area import SourceArea
-from studio.worker.client import Client
-from studio.worker.requests import FindProblems
+from studio.worker.client import Worker
 
 _LANGUAGES = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".md": "markdown", ".py": "python"}
 _PAUSE_IN_TYPING = 0.15
@@ -36,9 +36,9 @@ class _Notes(Canvas):
 class Editor(Vertical):
     """Holds one file at a time, follows it on disk, and has the worker validate what is typed."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, worker: Worker) -> None:
         super().__init__(id="editor")
-        self._client = client
+        self._backend = worker.backend
         self.area = SourceArea()
         self.file: TextFile | None = None
         self.key = ""
@@ -92,11 +92,12 @@ class Editor(Vertical):
         self._show_state()
         self.go_to_line(min(lines, default=1))
 
-    def draft(self, text: str, lines: range, note: str) -> None:
-        self.area.replace_source(text)
+    def draft(self, edit: FileEdit) -> None:
+        lines = edit.changed_lines
+        self.area.replace_source(edit.after)
         self._drafted = lines
-        self._draft_text = text
-        self._draft_note = note
+        self._draft_text = edit.after
+        self._draft_note = edit.note
         self._show_state()
         self.go_to_line(lines.start)
         drafted = [(number - 1, self.area.document.get_line(number - 1)) for number in lines]
@@ -158,7 +159,7 @@ class Editor(Vertical):
         if not file or file.path.suffix.lower() not in (".yaml", ".yml", ".json"):
             return
         try:
-            problems = await self._client.ask(FindProblems(self.key, str(file.path), self.area.source))
+            problems = await self._backend.problems(self.key, str(file.path), self.area.source)
         except StudioError:
             problems = []
         if file is self.file:

@@ -5,7 +5,7 @@ from typing import ClassVar, TypeVar
 
 from textual import events
 
-from studio.ui.commands import Command, bindings
+from studio.ui.keys import Command, bindings
 from studio.ui.widgets.hits import Hit, Search, searched_text
 from studio.ui.widgets.row_pages import MARGIN_ROWS, RowPages
 

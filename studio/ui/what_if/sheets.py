@@ -3,40 +3,68 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from pathlib import Path
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from studio.domain.events import turns_of
-from studio.domain.forks import CallEdit, Fork
+from studio.domain.events import SCRIPTED, ModelCall, turns_of
+from studio.domain.forks import CallEdit, Fork, edit_of
 from studio.domain.problems import StudioError
 from studio.domain.results import SYMBOLS, Trial
 from studio.domain.text import plural
 from studio.domain.values import dumps
-from studio.editing.drafts import FileEdit
-from studio.ui.commands import OPEN
-from studio.ui.keys import Keys
+from studio.ui.board import Board
+from studio.ui.commands.editing import open_draft
+from studio.ui.keys import OPEN
 from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.sheets import FixedRows, Sheet
+from studio.ui.what_if.edit_dialog import WhatIf
 from studio.ui.widgets.note import Note
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, spans
-from studio.worker import requests
-from studio.worker.client import Client
+
+_WHICH_MODEL = "A script cannot react. Which model should go on from there? Leave it empty to stay with the script."
 
 
-class Host(Protocol):
-    """What these screens need of the board."""
+async def model_to_go_on(board: Board, trial: Trial) -> str | None:
+    """Empty to stay with what answered the trial, and None if the user leaves the question."""
+    calls = [each for each in trial.events if isinstance(each, ModelCall) and each.purpose != "judge"]
+    if any(call.model != SCRIPTED for call in calls):
+        return ""
+    return await board.pick_answering_model(_WHICH_MODEL)
 
-    client: Client
-    keys: Keys
 
-    async def ask_what_if(self, fork: Fork, trial: Trial, event: int) -> Fork | None: ...
+async def ask_what_if(board: Board, fork: Fork, trial: Trial, event: int) -> Fork | None:
+    """The fork with one more edit, at an event of its trial."""
 
-    async def draft_beneath(self, request: requests.Request[FileEdit]) -> bool: ...
+    async def check(edit: CallEdit) -> None:
+        await board.backend.forking.check_result(fork.key, edit.name, edit.result)
 
-    def name_for_fork(self, fork: Fork) -> str: ...
+    edit = await board.ask(WhatIf(edit_of(trial.events, event), check))
+    if edit is None:
+        return None
+    model = fork.model or await model_to_go_on(board, trial)
+    if model is None:
+        return None
+    return fork.with_edit(edit, model or None)
+
+
+def _name_for_fork(board: Board, fork: Fork) -> str:
+    """Its fixture's name with `-fork`, and with a number if that is taken."""
+    status = board.state.cases.get(fork.key)
+    if not status:
+        raise StudioError(f"{fork.key} is gone, so its fork cannot be kept.")
+    file = status.case.file
+    path = Path(file.path)
+    taken = {each.stem for each in path.parent.iterdir()}
+    suffix = "-fork"
+    number = 1
+    while path.stem + suffix in taken:
+        number += 1
+        suffix = f"-fork-{number}"
+    return file.id.partition("/")[2] + suffix
 
 
 @dataclass
@@ -74,10 +102,10 @@ class _RunningSheet(Sheet[bool]):
     gives_way_to_questions = True
     BINDINGS: ClassVar = [Binding("x", "cancel", id="cancel", priority=True)]
 
-    def __init__(self, title: str, rows: RowList[Any], footer: str, original: Trial, host: Host) -> None:
+    def __init__(self, title: str, rows: RowList[Any], footer: str, original: Trial, board: Board) -> None:
         super().__init__(title, rows, footer)
         self._original = original
-        self._host = host
+        self._board = board
         self._group = os.urandom(8).hex()
         self._note = Note()
 
@@ -87,17 +115,17 @@ class _RunningSheet(Sheet[bool]):
 
     async def _attempt(self, attempt: Attempt, size: int) -> None:
         try:
-            attempt.trial = await self._host.client.ask(requests.RunFork(attempt.fork, self._group, size))
+            attempt.trial = await self._board.backend.forking.run(attempt.fork, self._group, size)
         except StudioError as error:
             attempt.error = str(error)
 
     async def _open_fork(self, attempt: Attempt) -> None:
-        is_kept = await self.app.push_screen_wait(ForkSheet(self._original, attempt, self._host))
+        is_kept = await self.app.push_screen_wait(ForkSheet(self._original, attempt, self._board))
         if is_kept:
             self.close(True)
 
     def action_cancel(self) -> None:
-        self._host.client.tell(requests.StopForks(self._group))
+        self._board.worker.tell(self._board.backend.forking.stop(self._group))
 
     def on_unmount(self) -> None:
         self.action_cancel()
@@ -134,10 +162,10 @@ class ForkSheet(_RunningSheet):
         OPEN.binding("what_if"),
     ]
 
-    def __init__(self, original: Trial, attempt: Attempt, host: Host) -> None:
+    def __init__(self, original: Trial, attempt: Attempt, board: Board) -> None:
         edits = plural(len(attempt.fork.edits), "edit")
         self._title = f"{attempt.fork.key}: what if, {edits}"
-        super().__init__(self._title, _waiting_rows(), f"{host.keys.shown('cancel')} cancel", original, host)
+        super().__init__(self._title, _waiting_rows(), f"{board.keys.shown('cancel')} cancel", original, board)
         self._shown = attempt
 
     def on_mount(self) -> None:
@@ -147,7 +175,7 @@ class ForkSheet(_RunningSheet):
         attempt = self._shown
         if not attempt.trial:
             await self._attempt(attempt, 1)
-        keys = self._host.keys
+        keys = self._board.keys
         rows: RowList[Any] = FixedRows([])
         hints = f"{keys.shown('run')} try again"
         if attempt.trial:
@@ -166,7 +194,7 @@ class ForkSheet(_RunningSheet):
 
     async def _run_again(self) -> None:
         self._note.say()
-        await self.replace_rows(self._title, _waiting_rows(), f"{self._host.keys.shown('cancel')} cancel")
+        await self.replace_rows(self._title, _waiting_rows(), f"{self._board.keys.shown('cancel')} cancel")
         await self._run()
 
     def action_what_if(self) -> None:
@@ -176,7 +204,7 @@ class ForkSheet(_RunningSheet):
         trial = self._shown.trial
         if not trial or not isinstance(self._rows, _ForkRows) or self._rows.event is None:
             raise StudioError("Select a message, a reply or a tool call of the fork.")
-        fork = await self._host.ask_what_if(self._shown.fork, trial, self._rows.event)
+        fork = await ask_what_if(self._board, self._shown.fork, trial, self._rows.event)
         if fork:
             await self._open_fork(Attempt(fork))
 
@@ -191,8 +219,8 @@ class ForkSheet(_RunningSheet):
         trial = self._shown.trial
         if not trial or trial.errors:
             raise StudioError("Only a fork that ran to its end can be kept.")
-        name = self._host.name_for_fork(fork) if as_new else None
-        if await self._host.draft_beneath(requests.KeepFork(fork, trial, name)):
+        name = _name_for_fork(self._board, fork) if as_new else None
+        if await open_draft(self._board, self._board.backend.forking.keep(fork, trial, name)):
             self.close(True)
 
 
@@ -222,10 +250,10 @@ class FailuresSheet(_RunningSheet):
 
     BINDINGS: ClassVar = [OPEN.binding()]
 
-    def __init__(self, original: Trial, forks: list[Fork], host: Host) -> None:
+    def __init__(self, original: Trial, forks: list[Fork], board: Board) -> None:
         self._attempts = [Attempt(fork) for fork in forks]
-        hints = f"{host.keys.shown(OPEN.name)} show the fork · {host.keys.shown('cancel')} cancel"
-        super().__init__(f"{forks[0].key}: each call failing", _FailureRows(self._attempts), hints, original, host)
+        hints = f"{board.keys.shown(OPEN.name)} show the fork · {board.keys.shown('cancel')} cancel"
+        super().__init__(f"{forks[0].key}: each call failing", _FailureRows(self._attempts), hints, original, board)
 
     def on_mount(self) -> None:
         self._count()

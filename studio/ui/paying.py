@@ -4,9 +4,8 @@ import time
 
 from textual import events
 
-from studio.ui.board.base import BoardBase
+from studio.ui.board import Board
 from studio.ui.screens.dialogs import Choice, Overlay
-from studio.worker.requests import AnswerQuestion
 
 _OPTIONS = [("n", "No: use stored replies only"), ("y", "Yes, pay")]
 _READING_SECONDS = 0.3
@@ -16,7 +15,7 @@ _AFTER_RESPONSES_SECONDS = 0.01
 class PayQuestion:
     """Shows the worker's question when the user can read it, and sends the answer back."""
 
-    def __init__(self, board: BoardBase) -> None:
+    def __init__(self, board: Board) -> None:
         self._board = board
         self._text: str | None = None
         self._dialog: Choice | None = None
@@ -58,7 +57,7 @@ class PayQuestion:
                 self._dialog = None
                 self._text = None
                 board.say("")
-                board.client.tell(AnswerQuestion(choice == 1))
+                board.worker.tell(board.backend.answer(choice == 1))
 
         board.app.push_screen(dialog, on_answer)
 

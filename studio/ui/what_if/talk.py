@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 from msgspec.structs import replace
 from textual import on
@@ -18,22 +18,18 @@ from studio.domain.problems import StudioError
 from studio.domain.schemas import Schema
 from studio.domain.text import visible
 from studio.domain.values import as_text, dumps
+from studio.ui.board import Board
+from studio.ui.commands.editing import open_draft
 from studio.ui.panes.tool_calls import answer, outcome
 from studio.ui.screens.dialogs import Choice, Overlay, name_prompt
-from studio.ui.screens.forks import Host
 from studio.ui.screens.sheets import FixedRows
 from studio.ui.widgets.entry import Entry, ResultEntry
 from studio.ui.widgets.note import Note
 from studio.ui.widgets.rows import Row, Spans, spans
-from studio.worker import requests
 
 _FRAME_SECONDS = 0.03
 _LINES = 100
 _WORDS_OF_A_NAME = 6
-
-
-class TalkHost(Host, Protocol):
-    async def pick_answering_model(self, question: str) -> str | None: ...
 
 
 def _said(role: str, style: str, body: Spans, tail: Spans = ()) -> Row:
@@ -77,9 +73,9 @@ class TalkScreen(Overlay[bool]):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(self, key: str, host: TalkHost) -> None:
+    def __init__(self, key: str, board: Board) -> None:
         super().__init__()
-        self._host = host
+        self._board = board
         self._talk = Talk(key)
         self._progress = TalkProgress()
         self._is_running_there = False
@@ -102,7 +98,7 @@ class TalkScreen(Overlay[bool]):
         self._note.say(("Type what the user says. You will be asked for the result of any call with no mock.", "muted"))
 
     def on_unmount(self) -> None:
-        self._host.client.tell(requests.StopTalk())
+        self._board.worker.tell(self._board.backend.talking.stop())
 
     @on(TextArea.Changed)
     def _hold_questions_while_typing(self) -> None:
@@ -145,15 +141,14 @@ class TalkScreen(Overlay[bool]):
 
     async def _run(self) -> None:
         """Starts from the first message. What the agent has said before replays."""
-        client = self._host.client
         try:
-            if not self._talk.model and await client.ask(requests.NeedsModel(self._talk.key)):
-                self._talk.model = await self._host.pick_answering_model("A script cannot answer. Which model should?")
-            await client.ask(requests.StartTalk(self._talk))
+            if not self._talk.model and await self._board.backend.talking.needs_model(self._talk.key):
+                self._talk.model = await self._board.pick_answering_model("A script cannot answer. Which model should?")
+            await self._board.backend.talking.start(self._talk)
             version = -1
             while not self._progress.error:
                 await asyncio.sleep(_FRAME_SECONDS)
-                progress = await client.ask(requests.WatchTalk(version))
+                progress = await self._board.backend.talking.watch(version)
                 version = progress.version
                 if progress.error and len(progress.events) < len(self._progress.events):
                     progress.events = self._progress.events  # A new start that fails takes nothing away.
@@ -169,7 +164,7 @@ class TalkScreen(Overlay[bool]):
 
     def _go_on(self) -> None:
         if self._is_running_there:
-            self._host.client.tell(requests.ContinueTalk(self._talk))
+            self._board.worker.tell(self._board.backend.talking.go_on(self._talk))
         elif self._talk.messages:
             self._is_running_there = True
             self._progress.error = None
@@ -217,7 +212,9 @@ class TalkScreen(Overlay[bool]):
             raise StudioError("The agent has yet to answer. Wait for it, or take the last message back with esc.")
         words = re.findall(r"\w+", self._talk.messages[0].lower())[:_WORDS_OF_A_NAME]
         name = await self.app.push_screen_wait(name_prompt("-".join(words)))
-        if name and await self._host.draft_beneath(requests.KeepTalk(self._talk.key, self._progress.events, name)):
+        if name and await open_draft(
+            self._board, self._board.backend.talking.keep(self._talk.key, self._progress.events, name)
+        ):
             self.close(True)
 
     def action_ask_to_leave(self) -> None:
@@ -243,7 +240,7 @@ class TalkScreen(Overlay[bool]):
 
     def _take_back(self) -> None:
         self.workers.cancel_group(self, "talk")
-        self._host.client.tell(requests.StopTalk())
+        self._board.worker.tell(self._board.backend.talking.stop())
         self._is_running_there = False
         talk = self._talk
         self._message.offer(f"{talk.messages.pop()} {self._message.source}".strip())

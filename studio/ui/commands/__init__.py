@@ -1,0 +1,1 @@
+"""The commands of the main screen, each a function of the board."""

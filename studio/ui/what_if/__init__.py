@@ -1,0 +1,1 @@
+"""The commands and screens with which the user steers a conversation."""
