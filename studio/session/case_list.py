@@ -1,9 +1,11 @@
 """The cases of a session, in the order of their files."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from studio.domain.case_ids import CaseId, FixtureFile, ListedCase
+from studio.domain.results import FixtureResult, Verdict
 from studio.loading.discovery import Discovery
 
 
@@ -69,3 +71,17 @@ class CaseList:
         self.by_key |= cases
         self._by_fixture[file.id] = list(cases.values())
         return ListChange(added, removed)
+
+
+class Results(dict[str, FixtureResult]):
+    """The latest result of each case. Change it only through `put`, which keeps the count."""
+
+    def __init__(self) -> None:
+        self.verdicts: Counter[Verdict] = Counter()
+
+    def put(self, key: str, result: FixtureResult | None) -> None:
+        if old := self.pop(key, None):
+            self.verdicts[old.verdict] -= 1
+        if result:
+            self[key] = result
+            self.verdicts[result.verdict] += 1

@@ -3,34 +3,47 @@
 import asyncio
 import os
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 from weakref import WeakSet
 
+from studio.agents.hosting import Hosting
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.case_ids import FixtureFile, ListedCase
 from studio.domain.events import Event
 from studio.domain.problems import Problem, StudioError
-from studio.domain.results import FixtureResult
+from studio.domain.project import ProjectSpec
+from studio.domain.results import FixtureResult, Verdict, worst
 from studio.domain.settings import Settings
+from studio.domain.triage import Triage
 from studio.domain.variants import export_name
-from studio.loading.discovery import discover, may_have_rows
-from studio.loading.files import Dependent
+from studio.loading.discovery import discover, in_order, may_have_rows
+from studio.loading.files import Dependent, FileTracker
 from studio.loading.fixtures import SkippedCase
+from studio.loading.loader import Loader
 from studio.models.spending import PaymentNeeded, RunState
 from studio.reports.skipped import Skipped
+from studio.reports.triage import triage
+from studio.session.agent_keeper import AgentKeeper
+from studio.session.baselines import Baseline, Baselines
 from studio.session.batch import Batch, Loaded
-from studio.session.case_list import ListChange
+from studio.session.case_list import CaseList, ListChange, Results
 from studio.session.case_runner import CaseRunner, Job, failure
-from studio.session.consent import Bill
+from studio.session.consent import Bill, Consent
+from studio.session.estimates import LastRun
 from studio.session.listener import Listener
 from studio.session.ranking import Ranking
 from studio.session.scheduler import Scheduler
-from studio.session.state import SessionState
+from studio.session.table_rows import TableRows
 from studio.session.tasks import Background
+from studio.session.workspace import Workspaces
 from studio.store.exported import export_path
-from studio.store.history import OpenRun
+from studio.store.history import History, OpenRun
 
+T = TypeVar("T")
 _RESULTS_PER_WRITE = 200
 
 
@@ -39,11 +52,27 @@ def _our_own_bug(error: Exception) -> Problem:
     return Problem(f"a bug in the studio: {type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}")
 
 
-class Session(SessionState):
-    """Starts, cancels and finishes batches."""
+class Session:
+    """Everything here knows a case by its key. A front end learns what happens through its `listener`."""
 
     def __init__(self, settings: Settings, listener: Listener, *, watching: bool = False) -> None:
-        super().__init__(settings, listener, watching)
+        self.settings = settings
+        self.listener = listener
+        self.files = FileTracker()
+        self.hosting = Hosting(self.files, settings.offline)
+        self.loader = Loader(self.files, self.hosting, settings.model, settings.variants)
+        self.consent = Consent(listener, settings.max_calls, lambda: self.limits, watching, self._last_run)
+        self.workspaces = Workspaces(self.consent.budget, lambda: self.concurrency, listener.notice)
+        self.case_list = CaseList(settings.variants)
+        self.loader.keyword = settings.keyword
+        self.rows = TableRows(self.loader, self.case_list)
+        self.baselines = Baselines(settings.restarted_after, self.rows.hashes_beside)
+        self.results = Results()
+        self.untagged: set[str] = set()
+        """Cases that --tag leaves out. They are watched still, since a save can add the tag."""
+        self.skipped: dict[str, Skipped] = {}
+        """Cases whose fixture has `skip`. They stay listed, and have no result."""
+        self._keeper = AgentKeeper(self.files, self.hosting.observer, self.redacted)
         self.runner = CaseRunner(self.hosting, lambda: self.concurrency)
         self.stale: set[str] = set()
         """Cases whose results may no longer hold, and that nothing is running."""
@@ -55,6 +84,78 @@ class Session(SessionState):
         self._backgrounds: WeakSet[Background] = WeakSet()
         self._ranking = Ranking()
         self._scheduler = Scheduler(self._settle)
+
+    @property
+    def fixtures(self) -> dict[str, FixtureFile]:
+        return self.case_list.discovery.fixtures
+
+    @property
+    def cases(self) -> dict[str, ListedCase]:
+        return self.case_list.by_key
+
+    @property
+    def verdicts(self) -> Counter[Verdict]:
+        return self.results.verdicts
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(+self.verdicts)
+
+    @property
+    def limits(self) -> ProjectSpec:
+        """Session-wide limits come from the first fixture's project."""
+        with suppress(StudioError, StopIteration):
+            return self.loader.project(next(iter(self.fixtures.values())).root).spec
+        return ProjectSpec.model_validate({})
+
+    @property
+    def concurrency(self) -> int:
+        return self.settings.concurrency or self.limits.concurrency
+
+    def redacted(self, value: T) -> T:
+        """Takes keys out. Results pass through here as they finish, and so must whatever else leaves the session."""
+        for redactor in self.loader.redactors.values():
+            value = redactor.value(value)
+        return value
+
+    def listed_cases(self) -> list[ListedCase]:
+        return [case for case in self.case_list if case.key not in self.untagged]
+
+    def ordered_results(self) -> list[FixtureResult]:
+        return [self.results[case.key] for case in self.case_list if case.key in self.results]
+
+    def ordered_skipped(self) -> list[Skipped]:
+        return sorted(self.skipped.values(), key=lambda each: in_order(each.key))
+
+    def history_of(self, key: str) -> History | None:
+        """None if the case is gone, or its store cannot be opened."""
+        with suppress(StudioError, KeyError):
+            return self.workspaces[self.cases[key].file.root].history
+        return None
+
+    def _last_run(self, key: str) -> LastRun | None:
+        result = self.results.get(key)
+        with suppress(StudioError, KeyError):
+            root = self.cases[key].file.root
+            if result is None or result.verdict == "error":
+                result = self.workspaces[root].history.last_graded(key)
+            if result:
+                return LastRun(result, self.loader.project(root))
+        return None
+
+    def baseline_of(self, key: str) -> Baseline | None:
+        return self.baselines.of(key, self.history_of(key), self.results.get(key))
+
+    def triage(self, result: FixtureResult) -> Triage:
+        return triage(result, *self.baseline_of(result.key) or ())
+
+    def is_selected(self, key: str, tags: list[str] | None) -> bool:
+        # A fixture whose tags cannot be read may be one of those asked for, so its error shows.
+        is_selected = not self.settings.tags or tags is None or not set(tags).isdisjoint(self.settings.tags)
+        if is_selected == (key in self.untagged):
+            self.untagged ^= {key}
+            self.listener.list_changed()
+        return is_selected
 
     @property
     def is_idle(self) -> bool:
@@ -107,7 +208,7 @@ class Session(SessionState):
     def apply(self, change: ListChange) -> None:
         self._release(change.removed)
         for key in change.removed:
-            self._set_result(key, None)
+            self.results.put(key, None)
             self.skipped.pop(key, None)
         if change.added or change.removed:
             self.listener.list_changed()
@@ -276,7 +377,7 @@ class Session(SessionState):
             batch.before[key] = self.results[key].verdict
             if result is None:
                 batch.removed.append(key)
-        self._set_result(key, result)
+        self.results.put(key, result)
         if result is None:
             return
         result.row_hash = self.rows.hash_of(key)

@@ -2,6 +2,7 @@
 
 import pytest
 import yaml
+from studio.worker.edit_service import EditService
 
 from studio.cli.replay import replayed
 from studio.domain.events import ToolCall, turns_of
@@ -18,7 +19,6 @@ from studio.features.audit.suggested_checks import suggested_gates
 from studio.features.fixes.kept_mocks import keep_as_mocks
 from studio.features.fixes.remedies import add_gate, add_pattern
 from studio.features.what_if.kept_forks import add_typed_results
-from studio.worker.edit_service import EditService
 
 ADDRESS = {"address": "Flat 4, 221 Baker Street, London"}
 SHIP = ADDRESS | {"message": "Thanks for waiting!"}
