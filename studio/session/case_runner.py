@@ -37,9 +37,8 @@ from studio.loading.files import Dependent
 from studio.loading.locating import locate
 from studio.models.caller import CallContext, CallError
 from studio.models.spending import RunState
-from studio.session.drift import find_drift
 from studio.session.fingerprints import origin_of
-from studio.session.rescoring import Recordings
+from studio.session.rescoring import Recordings, find_drift
 from studio.session.tasks import together
 from studio.session.workspace import Workspace
 

@@ -27,17 +27,13 @@ from studio.loading.loader import Loader
 from studio.models.spending import PaymentNeeded, RunState
 from studio.reports.skipped import Skipped
 from studio.reports.triage import triage
-from studio.session.agent_keeper import AgentKeeper
-from studio.session.baselines import Baseline, Baselines
+from studio.session.baselines import AgentKeeper, Baseline, Baselines
 from studio.session.batch import Batch, Loaded
-from studio.session.case_list import CaseList, ListChange, Results
+from studio.session.case_list import CaseList, ListChange, Results, TableRows
 from studio.session.case_runner import CaseRunner, Job, failure
-from studio.session.consent import Bill, Consent
-from studio.session.estimates import LastRun
+from studio.session.consent import Bill, Consent, LastRun
 from studio.session.listener import Listener
-from studio.session.ranking import Ranking
-from studio.session.scheduler import Scheduler
-from studio.session.table_rows import TableRows
+from studio.session.scheduler import Ranking, Scheduler
 from studio.session.tasks import Background
 from studio.session.workspace import Workspaces
 from studio.store.exported import export_path

@@ -26,16 +26,15 @@ from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Command, Keys
 from studio.ui.messages import CaseSelected, CommandChosen, CursorMoved, FolderSelected
 from studio.ui.panes.base import Pane
-from studio.ui.panes.conversation import Conversation
+from studio.ui.panes.conversation import ConversationPane
 from studio.ui.panes.fixtures import Fixtures
 from studio.ui.panes.loop_guard import LoopGuard
-from studio.ui.panes.mocks import Mocks
+from studio.ui.panes.mocks import MocksPane
 from studio.ui.panes.overview import Overview
 from studio.ui.panes.scores import Scores
 from studio.ui.panes.tool_calls import ToolCalls
 from studio.ui.preferences import recent_models
-from studio.ui.screens.dialogs import Overlay
-from studio.ui.screens.model_prompt import ModelPrompt
+from studio.ui.screens.dialogs import ModelPrompt, Overlay
 from studio.ui.screens.search import SearchMemory
 from studio.ui.state import CaseStatus, State
 from studio.ui.widgets.bars import DiagnosisBar, Footer, FooterHints, MessageBar, StatusBar
@@ -83,9 +82,9 @@ class Board(Screen[None], inherit_bindings=False):
         self.unseen_blame: Blamed | None = None
         """A finding that came while the user was busy, or that has files left to revert."""
         self.fixtures = Fixtures(state, "fixtures")
-        self.conversation = Conversation(state, "conversation")
+        self.conversation = ConversationPane(state, "conversation")
         self.tool_calls = ToolCalls(state, "tool-calls")
-        self.mocks = Mocks(state, "mocks")
+        self.mocks = MocksPane(state, "mocks")
         self.scores = Scores(state, "scores")
         self._tabs: list[Pane[Any]] = [self.tool_calls, self.mocks, LoopGuard(state, "loop-guard"), self.scores]
         self.panes: list[Pane[Any]] = [self.fixtures, self.conversation, *self._tabs]

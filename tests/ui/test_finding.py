@@ -1,7 +1,7 @@
 import pytest
 from textual import events
 
-from studio.ui.screens.find_bar import FindBar
+from studio.ui.screens.sheets import FindBar
 from tests.support.driver import studio
 
 FIXTURE = "suites/s/fixtures/a.yaml"

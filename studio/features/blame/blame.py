@@ -5,14 +5,12 @@ from collections.abc import Callable
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import Trial
 from studio.domain.text import plural
-from studio.features.blame.changes import MODEL_SWITCH, Changes, Versions
+from studio.features.blame.changes import MODEL_SWITCH, Changes, Hunk, Versions
 from studio.features.blame.found import Blamed
-from studio.features.blame.hunks import Hunk
 from studio.features.blame.report import BlameReport, GuiltyHunk, Passes
 from studio.features.blame.search import BASE, MOST_CONVERSATIONS, Finding, Mixture, Outcome, Search
-from studio.features.compare.baseline_sides import BaselineSides
 from studio.features.compare.other_agents import Refusal
-from studio.features.compare.sides import Side, Sides
+from studio.features.compare.sides import BaselineSides, Side, Sides
 from studio.session.session import Session
 from studio.session.tasks import together
 

@@ -12,9 +12,8 @@ from studio.domain.results import FixtureResult
 from studio.domain.suite import Tool
 from studio.domain.usage import Usage
 from studio.domain.values import Json
-from studio.features.compare.flips import Flip, confirm
+from studio.features.compare.flips import Flip, FlipChange, SuiteChange, Suspect, Tally, confirm, suite_change
 from studio.features.compare.other_agents import MissingSuite, Refusal
-from studio.features.compare.rule import FlipChange, SuiteChange, Suspect, Tally, suite_change
 from studio.features.compare.sides import Side, Sides
 from studio.loading.discovery import nothing_selected
 from studio.loading.fixtures import SkippedCase

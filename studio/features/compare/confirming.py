@@ -1,24 +1,167 @@
-"""Marks the flips against the baseline, and confirms them: on request, or by itself where that is free."""
+"""Marks flips against the baseline that may be chance, and confirms them: on request, or where that is free."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from studio.domain.events import SCRIPTED
+from studio.domain.case import Case
+from studio.domain.events import SCRIPTED, ModelCall
 from studio.domain.problems import StudioError
-from studio.domain.results import FixtureResult
-from studio.domain.triage import Confirmation, Triage
-from studio.features.compare.against_baseline import BaselineCheck
-from studio.features.compare.flips import Flip
-from studio.features.compare.marking import first_mark, flip_of, replies_of
-from studio.features.compare.sides import Sides
+from studio.domain.results import VERDICTS, FixtureResult, Trial, check_keys
+from studio.domain.text import plural
+from studio.domain.triage import CONFIRMATION_WORDS, Confirmation, ConfirmationState, Triage
+from studio.features.compare.flips import MOST_TRIALS, Flip, Suspect, Tally, confirm, has_passed
+from studio.features.compare.other_agents import Refusal
+from studio.features.compare.sides import NOT_KEPT, BaselineSides, Side, Sides, changed_files, not_kept
 from studio.session.session import Session
+from studio.session.tasks import together
+from studio.store.agents import KeptAgents
 
 _QUIET_SECONDS = 0.5
 """Saves come in bursts, and the next one's verdict comes first."""
+
+
+def _checks(trial: Trial | None, *, passed: bool) -> set[str]:
+    checks = trial.checks if trial else []
+    return {key for key, check in zip(check_keys(checks), checks, strict=True) if check.passed == passed}
+
+
+def _as_good_as(baseline: FixtureResult, result: FixtureResult) -> Callable[[Trial], bool]:
+    """A case can break though it did not pass before, by failing a further check."""
+    lost = _checks(baseline.telling_trial, passed=True) & _checks(result.telling_trial, passed=False)
+
+    def holds(trial: Trial) -> bool:
+        is_no_worse = VERDICTS.index(trial.verdict) >= VERDICTS.index(baseline.verdict)
+        return is_no_worse and lost.isdisjoint(_checks(trial, passed=False))
+
+    return holds
+
+
+def count(result: FixtureResult, passes: Callable[[Trial], bool]) -> Tally:
+    return Tally(sum(map(passes, result.trials)), len(result.trials))
+
+
+def flip_of(result: FixtureResult, baseline: FixtureResult, triage: Triage) -> Flip | None:
+    """None unless the case has broken or been fixed, with a real model on either side and no error."""
+    if not triage.has_broken and triage.change != "fixed":
+        return None
+    if "error" in (result.verdict, baseline.verdict) or not (result.usage.has_calls or baseline.usage.has_calls):
+        return None
+    passes = _as_good_as(baseline, result) if triage.has_broken else has_passed
+    suspect = Suspect(count(baseline, passes), count(result, passes))
+    if suspect.base.rate == suspect.head.rate or (suspect.direction == "broke") != triage.has_broken:
+        return None  # Only the fixture's `passRate` has changed.
+    return Flip(result.key, suspect, max(len(baseline.trials), len(result.trials)), passes)
+
+
+def replies_of(result: FixtureResult) -> dict[str, float | None]:
+    """When each reply was recorded, by its request's key."""
+    events = (event for trial in result.trials for event in trial.events)
+    return {event.request.key: event.recorded_at for event in events if type(event) is ModelCall and event.request}
+
+
+def _with_one_agent(result: FixtureResult, baseline: FixtureResult) -> Confirmation | None:
+    longer = max(result, baseline, key=lambda each: len(each.trials))
+    if len(result.trials) != len(baseline.trials) and longer.flaky:
+        return Confirmation("flaky", f"{longer.passes}/{longer.graded} with the same agent")
+    before = replies_of(baseline)
+    if any(before.get(key, recorded_at) != recorded_at for key, recorded_at in replies_of(result).items()):
+        return Confirmation("unconfirmable", "the agent is the same, and its model has given other replies")
+    return None
+
+
+def first_mark(result: FixtureResult, baseline: FixtureResult, agents: KeptAgents) -> Confirmation | None:
+    """For a flip that has had no further trials. None if an edit to the fixture alone explains it."""
+    before = agents.find(baseline.agent)
+    now = agents.find(result.agent)
+    if before is None or now is None:
+        return Confirmation("unconfirmable", NOT_KEPT)
+    changed = changed_files(before, now)
+    if before.spec == now.spec and not changed:
+        return _with_one_agent(result, baseline)
+    for name in changed:
+        digest = before.digests[name]
+        if digest is not None and digest not in before.contents:
+            return Confirmation("unconfirmable", not_kept(name))
+    return Confirmation("unconfirmed")
+
+
+class BaselineCheck:
+    """One round of confirming. `on_done` hears of each flip, with None if an error left it unconfirmed."""
+
+    def __init__(self, sides: Sides, suspects: int, on_done: Callable[[str, Confirmation | None], None]) -> None:
+        """`suspects` counts every current flip, also those that an earlier round has decided."""
+        self.found: Counter[ConfirmationState] = Counter()
+        self._sides = sides
+        self._baselines = BaselineSides(sides)
+        self._suspects = suspects
+        self._on_done = on_done
+        self._error = ""
+
+    async def run(self, flips: list[Flip]) -> None:
+        """All at once. The first paid call waits for a question, whatever has been agreed to before."""
+        self._sides.experiment.bill.always_asks = True
+        self._sides.experiment.expect({flip.key: 2 * MOST_TRIALS for flip in flips})
+        await together(map(self._check, flips))
+
+    async def run_unasked(self, flips: list[Flip]) -> None:
+        """One at a time, so that a local model stays free for the next save. It pays nothing.
+
+        It leaves out an agent that may run a real tool or reach another host, which no copy of the files can contain.
+        """
+        self._sides.experiment.pay_nothing()
+        for flip in flips:
+            await self._check(flip, may_reach_out=False)
+
+    async def _check(self, flip: Flip, *, may_reach_out: bool = True) -> None:
+        confirmation = None
+        try:
+            base = self._baselines.of(flip.key)
+            cases = [await self._baseline_case(base, flip.key), await self._sides.working_tree.case(flip.key)]
+            agents = [case.suite.agent for case in cases]
+            if may_reach_out or not any(agent.passthrough or agent.allow for agent in agents):
+                confirmation = await self._decide(flip, base)
+        except Refusal as refusal:
+            confirmation = Confirmation("unconfirmable", str(refusal))
+        except StudioError as error:
+            self._error = str(error)
+        self.found[confirmation.state if confirmation else "unconfirmed"] += 1
+        self._on_done(flip.key, confirmation)
+
+    @staticmethod
+    async def _baseline_case(base: Side, key: str) -> Case:
+        try:
+            return await base.case(key)
+        except StudioError as error:
+            raise Refusal(f"the baseline cannot be asked again: {error}") from None
+
+    async def _decide(self, flip: Flip, base: Side) -> Confirmation:
+        # The fixture may have been edited too. If it has not, these trials are all stored.
+        again = await base.run(flip.key, range(flip.suspect.screened_base.trials))
+        if again.errors:
+            raise StudioError(again.errors[0])
+        suspect = Suspect(count(again, flip.passes), flip.suspect.screened_head)
+        if suspect.base.rate == suspect.head.rate or suspect.direction != flip.suspect.direction:
+            return Confirmation("explained")
+        change = await confirm(
+            Flip(flip.key, suspect, flip.first_trial, flip.passes), base, self._sides.working_tree, self._suspects
+        )
+        if change == "flaky":
+            return Confirmation("flaky", f"{suspect.head} against {suspect.base}")
+        if change == "unclear":
+            return Confirmation("unclear", f"{suspect.head} against {suspect.base}")
+        return Confirmation("confirmed", f"{suspect.further_head} against {suspect.further_base}")
+
+    def summary(self) -> str:
+        found = "; ".join(f"{CONFIRMATION_WORDS[state]}: {number:,}" for state, number in self.found.most_common())
+        if self._error:
+            found += f" ({self._error})"
+        usage = self._sides.experiment.usage
+        return f"{plural(self.found.total(), 'flip')} · {found} · {usage.live:,} live, {usage.replayed:,} replayed"
 
 
 class _Marked(NamedTuple):

@@ -15,8 +15,7 @@ from studio.domain.values import Json
 from studio.domain.variables import filled
 from studio.features.compare.revisions import REPOSITORY_VARIABLES, surroundings
 from studio.features.compare.trees import Tree
-from studio.features.compare.unseen_changes import built_file, former_folder
-from studio.features.compare.versions import Version, is_within, located
+from studio.features.compare.versions import Version, built_file, former_folder, is_within, located
 from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker, decode_text

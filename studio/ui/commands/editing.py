@@ -1,5 +1,8 @@
 """Opening, drafting, saving and leaving edits. Unsaved text is never dropped without asking."""
 
+import os
+import shlex
+import signal
 import subprocess
 from collections.abc import Awaitable
 from contextlib import nullcontext, suppress
@@ -16,11 +19,30 @@ from studio.loading.discovery import relative
 from studio.loading.positions import line_of
 from studio.ui.board import Board
 from studio.ui.keys import QUIT, CommandGroup
-from studio.ui.outside_editor import editor_command, wait_through_interrupts
 from studio.ui.screens.dialogs import Choice, Prompt, name_prompt, numbered
 from studio.ui.view import ConversationView, Showing
 
+_LINE_AFTER_COLON = {"code": ["--goto"], "codium": ["--goto"], "cursor": ["--goto"], "subl": [], "zed": [], "hx": []}
 EDITING = CommandGroup("Editing")
+
+
+def editor_command(path: Path, line: int) -> list[str]:
+    """The command that opens a file at a line, in $VISUAL or $EDITOR."""
+    try:
+        command = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "") or ["vi"]
+    except ValueError as error:
+        raise StudioError(f"Cannot read $VISUAL or $EDITOR: {error}") from None
+    flags = _LINE_AFTER_COLON.get(Path(command[0]).stem)
+    return [*command, f"+{line}", str(path)] if flags is None else [*command, *flags, f"{path}:{line}"]
+
+
+def wait_through_interrupts(editor: subprocess.Popen[bytes]) -> None:
+    """Ctrl+C is the editor's while it has the terminal."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        editor.wait()
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _selected_place(board: Board) -> tuple[Path, int]:

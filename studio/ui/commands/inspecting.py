@@ -13,9 +13,7 @@ from studio.ui.panes.conversation import about_call
 from studio.ui.preferences import recent_models, remember_model
 from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.dialogs import Choice, numbered
-from studio.ui.screens.find_bar import FindBar
-from studio.ui.screens.help import HelpSheet
-from studio.ui.screens.sheets import HistorySheet, Sheet, folding_hints, when
+from studio.ui.screens.sheets import FindBar, HelpSheet, HistorySheet, Sheet, folding_hints, when
 from studio.ui.screens.text_sheet import TextSheet
 from studio.ui.view import ConversationView, Showing
 

@@ -57,7 +57,7 @@ def _compact(text: str) -> str:
     return text.strip().replace("\n\n", "\n")
 
 
-class Conversation(Pane[int]):
+class ConversationPane(Pane[int]):
     """Its items are indexes of events, and last of all any reply that is still streaming."""
 
     name_on_screen: ClassVar = "Conversation"

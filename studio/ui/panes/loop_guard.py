@@ -14,7 +14,7 @@ from studio.ui.view import ConversationView
 from studio.ui.widgets.rows import Row, spans
 
 
-class Finding(NamedTuple):
+class _LoopFinding(NamedTuple):
     """A row of the pane, and the event that it leads to."""
 
     row: Row
@@ -31,7 +31,7 @@ def _standing(last: ToolCall) -> tuple[str, str]:
     return f"{last.max_repeats - last.repeat} more are allowed", "muted"
 
 
-def _repeats(turn: Turn) -> Iterator[Finding]:
+def _repeats(turn: Turn) -> Iterator[_LoopFinding]:
     if all(call.repeat == 1 for call in turn.calls.values()):
         return
     groups: dict[object, list[int]] = {}
@@ -43,26 +43,26 @@ def _repeats(turn: Turn) -> Iterator[Finding]:
             steps = " ".join(dict.fromkeys(str(turn.calls[index].step + 1) for index in indexes))
             verdict = _standing(call)
             body = spans((call.name, "tool"), f" {gist(call.args, 60)} ×{len(indexes)}, steps {steps}: ", verdict)
-            yield Finding(Row(body, spans(("✗ " if call.trips_guard else "~ ", verdict[1])), lines=4), indexes[-1])
+            yield _LoopFinding(Row(body, spans(("✗ " if call.trips_guard else "~ ", verdict[1])), lines=4), indexes[-1])
 
 
-def _finalization(turn: Turn) -> Iterator[Finding]:
+def _finalization(turn: Turn) -> Iterator[_LoopFinding]:
     for index, step in turn.steps.items():
         if step.purpose == "finalization":
             result = (f"gave {brief(step.text, 200)}", "plain") if step.text else ("gave nothing", "failed")
-            yield Finding(Row(spans("finalization, without tools, ", result), spans("↳ "), lines=3), index)
+            yield _LoopFinding(Row(spans("finalization, without tools, ", result), spans("↳ "), lines=3), index)
     if turn.end and turn.end.stop in ("maxSteps", "loopGuard") and not turn.end.finalized:
         text = "no finalization: the agent has no structuredOutput"
-        yield Finding(Row(spans((text, "muted")), spans("↳ "), lines=2), turn.last_event)
+        yield _LoopFinding(Row(spans((text, "muted")), spans("↳ "), lines=2), turn.last_event)
 
 
-class LoopGuard(Pane[Finding]):
+class LoopGuard(Pane[_LoopFinding]):
     name_on_screen: ClassVar = "Loop guard"
     hints: ClassVar = ("fix", "edit", "next_turn", "request", "zoom")
     stretches: ClassVar = False
     _view: ConversationView | None = None
 
-    def _steps(self, turn: Turn, is_quiet: bool) -> Finding:
+    def _steps(self, turn: Turn, is_quiet: bool) -> _LoopFinding:
         shown = self.state.view.shown
         is_exhausted = turn.end and turn.end.stop == "maxSteps"
         if not shown:
@@ -74,7 +74,7 @@ class LoopGuard(Pane[Finding]):
             standing = (f"{plural(spare, 'step')} to spare", "plain" if spare else "scored")
         quiet = "no repeats, " if is_quiet and not is_exhausted else ""
         row = Row(spans((f"Turn {turn.index + 1}: ", "strong"), quiet, standing), lines=2)
-        return Finding(row, turn.last_event if is_exhausted else turn.first_event, True)
+        return _LoopFinding(row, turn.last_event if is_exhausted else turn.first_event, True)
 
     def sync(self) -> None:
         view = self.state.view
@@ -85,7 +85,7 @@ class LoopGuard(Pane[Finding]):
                 turn.index: found for turn in view.turns if (found := [*_repeats(turn), *_finalization(turn)])
             }
         here = view.turn_at(event)
-        items: list[Finding] = []
+        items: list[_LoopFinding] = []
         index = None
         for number in sorted({*self._trouble, *([here.index] if here else [])}):
             if here and number == here.index:
@@ -94,7 +94,7 @@ class LoopGuard(Pane[Finding]):
         exact = [position for position, item in enumerate(items) if item.event == event]
         self.show(items, self.index if self.index in exact else next(iter(exact), index))
 
-    def picked(self, item: Finding) -> None:
+    def picked(self, item: _LoopFinding) -> None:
         self.screen.post_message(CursorMoved(self.state.view, item.event))
 
     def location(self) -> Location | None:
@@ -103,5 +103,5 @@ class LoopGuard(Pane[Finding]):
             return Source(result.file, ("metadata", "maxSteps"))
         return super().location()
 
-    def draw(self, item: Finding, is_selected: bool) -> Sequence[Row]:
+    def draw(self, item: _LoopFinding, is_selected: bool) -> Sequence[Row]:
         return [item.row]

@@ -43,7 +43,7 @@ def _change(call: ToolCall, position: int) -> Row:
     return Row(spans(path, (f" {change.before} → ", "muted"), change.after), spans(("~ ", "scored")), lines=3)
 
 
-class Mocks(Pane[MockItem]):
+class MocksPane(Pane[MockItem]):
     name_on_screen: ClassVar = "Mocks"
     hints: ClassVar = ("edit", "fix", "next_step", "open", "zoom")
     _view: ConversationView | None = None

@@ -3,20 +3,54 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+import msgspec
+
 from studio.domain.problems import Problem
 from studio.domain.results import CheckResult, check_keys
 from studio.domain.text import plural
-from studio.features.audit.findings import Survivor
+from studio.features.audit.findings import Audit, Harm, Survivor
 from studio.reports.trials import describe_trials
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane
-from studio.ui.panes.survivors import audit_items, draw_survivor, event_of
 from studio.ui.view import ConversationView, Showing
 from studio.ui.widgets.rows import Row, spans
 from studio.worker.updates import Audited
 
 ScoreItem = int | Problem | Survivor | Row
 """The index of a check, an error, a survivor of the audit, or a note that cannot be selected."""
+
+
+def audit_items(audited: Audited) -> list[Survivor | Row]:
+    """Nothing, for a fixture that catches every corruption."""
+    audit = msgspec.json.decode(audited.audit, type=Audit)
+    if audit.rests_on_judges:
+        return [Row(spans(("Only a judge could notice a fault here.", "muted")), lines=2)]
+    items: list[Survivor | Row] = []
+    if audit.is_hollow:
+        items.append(Row(spans(("An agent could pass by doing nothing.", "scored")), lines=2))
+    if audit.survivors:
+        items.append(Row(spans(("It still passes if", "strong"))))
+        items += audit.survivors
+    if audit.untried:
+        note = f"{plural(audit.untried, 'fault')} left to your Python; `studio audit` runs it."
+        items.append(Row(spans((note, "muted")), lines=2))
+    return items
+
+
+def event_of(survivor: Survivor, view: ConversationView) -> int:
+    """The answer that it corrupts, or the start of the turn whose calls it does."""
+    turn = view.turns[survivor.turn]
+    if survivor.kind in ("emptyAnswer", "wrongNumber"):
+        return turn.output_event
+    return turn.first_event
+
+
+def draw_survivor(survivor: Survivor, is_selected: bool, view: ConversationView) -> list[Row]:
+    style = "scored" if survivor.matters else "muted"
+    if survivor.harm == Harm.ACTION:
+        style = "failed"
+    turn = f"turn {survivor.turn + 1} " if len(view.turns) > 1 else ""
+    return [Row(spans((turn, "muted"), survivor.message), spans(("○ ", style)), lines=6 if is_selected else 2)]
 
 
 def _mark(check: CheckResult) -> tuple[str, str]:

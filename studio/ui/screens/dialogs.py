@@ -1,4 +1,4 @@
-"""Small dialogs: a choice, and a line of text."""
+"""Small dialogs: a choice, a line of text, and a model."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from textual import events, on
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
@@ -18,6 +19,7 @@ from studio.domain.text import visible
 from studio.ui.widgets.row_list import MOVES, RowList
 from studio.ui.widgets.rows import Row, spans
 
+_MOST_OFFERED = 9
 T = TypeVar("T")
 
 
@@ -37,7 +39,7 @@ class Overlay(ModalScreen[T | None], Generic[T], inherit_bindings=False):
         self.close()
 
 
-class Options(RowList[tuple[str, str]]):
+class OptionRows(RowList[tuple[str, str]]):
     """The options of a dialog, each a key and a label."""
 
     # Without priority, so that the letter of an option wins over a move on the same key.
@@ -61,7 +63,7 @@ class Options(RowList[tuple[str, str]]):
 
 
 def numbered(labels: list[str]) -> list[tuple[str, str]]:
-    """Options for a Choice, the first nine with a digit as their key."""
+    """OptionRows for a Choice, the first nine with a digit as their key."""
     return [(str(number) if number < 10 else "", label) for number, label in enumerate(labels, 1)]
 
 
@@ -73,7 +75,7 @@ class Choice(Overlay[int]):
     def __init__(self, question: str, options: list[tuple[str, str]]) -> None:
         super().__init__()
         self._question = question
-        self._options = Options(options)
+        self._options = OptionRows(options)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
@@ -86,7 +88,7 @@ class Choice(Overlay[int]):
             event.stop().prevent_default()
             self.close(keys.index(event.character))
 
-    @on(Options.Clicked)
+    @on(OptionRows.Clicked)
     def action_choose(self) -> None:
         self.close(self._options.index)
 
@@ -119,3 +121,34 @@ class Prompt(Overlay[str]):
 
 def name_prompt(name: str) -> Prompt:
     return Prompt("Name the new fixture, as a path under the suite's fixtures/.", name)
+
+
+class ModelPrompt(Prompt):
+    """Lists models under the line of text. The arrows put one on that line, and a click chooses it."""
+
+    BINDINGS: ClassVar = [Binding("down", "offer(1)"), Binding("up", "offer(-1)")]
+
+    def __init__(self, question: str, current: str, recent: Sequence[str], known: Sequence[str]) -> None:
+        """`known` holds the project's models, and its providers as `name:`."""
+        providers = " ".join(name for name in known if name.endswith(":"))
+        question += f"\nType provider:name, or take a recent one with ↓. Providers: {providers}"
+        super().__init__(question, current, [*recent, *known])
+        models = dict.fromkeys(name for name in (*recent, *known) if name != current and not name.endswith(":"))
+        self._offered = OptionRows([("", name) for name in list(models)[:_MOST_OFFERED]])
+        self._offered.index = None
+        self._offered.can_focus = False
+
+    def below(self) -> list[Widget]:
+        return [self._offered]
+
+    def action_offer(self, direction: int) -> None:
+        index = self._offered.index
+        self._offered.go_to(0 if index is None else index + direction)
+        if self._offered.current:
+            self._input.value = self._offered.current[1]
+            self._input.action_end()
+
+    @on(OptionRows.Clicked)
+    def _take_clicked(self) -> None:
+        if self._offered.current:
+            self.close(self._offered.current[1])

@@ -11,13 +11,12 @@ from textual.content import Content
 from textual.widgets import Static
 
 from studio.domain.text import visible
-from studio.ui.grid import Shown
 from studio.ui.keys import DIFF, GRID, OPEN, PIN, Keys
 from studio.ui.screens.comparison import ComparisonRows
-from studio.ui.screens.dialogs import Options, Overlay
+from studio.ui.screens.dialogs import OptionRows, Overlay
 from studio.ui.screens.sheets import Sheet, folding_hints
 from studio.ui.state import State, decode_result
-from studio.ui.widgets.grid_rows import GridRows
+from studio.ui.widgets.grid_rows import GridRows, Shown
 
 _REFRESH_SECONDS = 0.2
 _ANOTHER_MODEL = "another model…"
@@ -127,7 +126,7 @@ class VariantPicker(Overlay[bool]):
         super().__init__()
         self._offered = offered
         self._ticked = ticked
-        self._options = Options(self._labels())
+        self._options = OptionRows(self._labels())
 
     def _labels(self) -> list[tuple[str, str]]:
         return [*(("●" if name in self._ticked else "○", name) for name in self._offered), ("+", _ANOTHER_MODEL)]
@@ -141,7 +140,7 @@ class VariantPicker(Overlay[bool]):
     def _is_on_another_model(self) -> bool:
         return self._options.index == len(self._offered)
 
-    @on(Options.Clicked)
+    @on(OptionRows.Clicked)
     def action_tick(self) -> None:
         if self._is_on_another_model:
             self.close(False)

@@ -1,10 +1,11 @@
 """The search across all fixtures: a line to type in, and the hits under it."""
 
 import asyncio
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from textual import on
 from textual.app import ComposeResult
@@ -12,13 +13,17 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Input
 
+from studio.domain.events import CallFailed, Event, ModelCall, ToolCall, TurnStarted
+from studio.domain.results import FixtureResult
 from studio.domain.text import clip, plural
+from studio.domain.values import as_text, dumps
 from studio.ui.screens.dialogs import Overlay
-from studio.ui.searching import Hit, Search
 from studio.ui.state import CaseStatus, decode_result
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, spans
 
+_BEFORE = 30
+_AFTER = 200
 _SLICE_SECONDS = 0.015
 _PAUSE_SECONDS = 0.001
 _LONGEST_NAME = 24
@@ -26,16 +31,75 @@ _ROOMY_WIDTH = 110
 _NARROW_CONTEXT = 12
 
 
+class Mention(NamedTuple):
+    """One place where the text stands, with what stands around it."""
+
+    key: str
+    trial: int
+    event: int
+    turn: int
+    role: str
+    before: str
+    found: str
+    after: str
+    tool: str
+    """Empty if the text is no tool's, or names the tool itself."""
+
+
+def _texts(event: Event) -> Iterator[tuple[str, str]]:
+    match event:
+        case TurnStarted():
+            yield "user", event.input
+        case ModelCall() if event.is_the_agents:
+            yield "agent", event.text
+        case ToolCall():
+            yield "call", f"{event.name} {dumps(event.args)}"
+            if event.error or event.result is not None:
+                yield "result", event.error or as_text(event.result)
+        case CallFailed():
+            yield "error", event.message
+
+
+class _Searcher:
+    """One text, whatever its case."""
+
+    def __init__(self, text: str) -> None:
+        self._pattern = re.compile(re.escape(text), re.IGNORECASE)
+        self._plainest_part = max(re.findall(r"[a-z0-9_]+", text.lower()), key=len, default="").encode()
+
+    def may_be_in(self, encoded_result: bytes) -> bool:
+        """Spares the decoding of most results: JSON spells letters and digits as they are."""
+        return self._plainest_part in encoded_result.lower()
+
+    def hits_in(self, result: FixtureResult) -> Iterator[Mention]:
+        """What a later trial only repeats is left out."""
+        seen: dict[tuple[int, str, str], int] = {}
+        for trial in result.trials:
+            for index, event in enumerate(trial.events):
+                for role, text in _texts(event):
+                    match = self._pattern.search(text)
+                    if not match or seen.setdefault((event.turn, role, text), trial.index) != trial.index:
+                        continue
+                    before = text[max(0, match.start() - _BEFORE) : match.start()]
+                    if match.start() > _BEFORE:
+                        before = f"…{before}"
+                    after = text[match.end() : match.end() + _AFTER]
+                    tool = ""
+                    if isinstance(event, ToolCall) and not f"{before}{match[0]}{after}".startswith(event.name):
+                        tool = event.name
+                    yield Mention(result.key, trial.index, index, event.turn, role, before, match[0], after, tool)
+
+
 @dataclass
 class SearchMemory:
     """The last search, which the screen opens on."""
 
     text: str = ""
-    hit: Hit | None = None
+    hit: Mention | None = None
 
 
-class _Hits(RowList[Hit], can_focus=False):
-    def draw(self, item: Hit, is_selected: bool) -> Sequence[Row]:
+class _Mentions(RowList[Mention], can_focus=False):
+    def draw(self, item: Mention, is_selected: bool) -> Sequence[Row]:
         name = item.key if len(item.key) <= _LONGEST_NAME else f"…{item.key[1 - _LONGEST_NAME :]}"
         lead = spans(f"{name:<{_LONGEST_NAME}} ", (f"{item.turn + 1:>2} {item.role:<7}", "accent"))
         before = item.before
@@ -46,11 +110,11 @@ class _Hits(RowList[Hit], can_focus=False):
         body = spans((clip(before), "muted"), (item.found, "added"), (clip(item.after, 200), "muted"))
         return [Row(body, lead, lines=3 if is_selected else 1)]
 
-    def opened(self, item: Hit) -> None:
+    def opened(self, item: Mention) -> None:
         self.screen.dismiss(item)
 
 
-class SearchScreen(Overlay[Hit]):
+class SearchScreen(Overlay[Mention]):
     """Gives the hit to go to. It is read in slices, so that the first hits show at once and keys keep working."""
 
     DEFAULT_CSS = "SearchScreen Input { height: 1; }"
@@ -64,12 +128,12 @@ class SearchScreen(Overlay[Hit]):
         self._cases = cases
         self._memory = memory
         self._input = Input(memory.text, "what was said, called or returned", compact=True)
-        self._hits = _Hits()
+        self._hits = _Mentions()
         self._hits.add_class("sheet")
         self._hits.border_subtitle = Content("↑↓ move · enter go there · esc close")
-        self._hits.border_title = Content(f"Search in {plural(len(cases), 'fixture')}")
+        self._hits.border_title = Content(f"_Searcher in {plural(len(cases), 'fixture')}")
         self._searched = ""
-        self._found: list[Hit] = []
+        self._found: list[Mention] = []
         self._position = 0
         self._fixtures_with_hits = 0
 
@@ -77,7 +141,7 @@ class SearchScreen(Overlay[Hit]):
         yield self._input
         yield self._hits
 
-    def _read_a_slice(self, search: Search) -> None:
+    def _read_a_slice(self, search: _Searcher) -> None:
         deadline = time.monotonic() + _SLICE_SECONDS
         while self._position < len(self._cases) and time.monotonic() < deadline:
             finished = self._cases[self._position].last_loaded
@@ -109,7 +173,7 @@ class SearchScreen(Overlay[Hit]):
         self._fixtures_with_hits = 0
         self._hits.index = None
 
-    async def _read_on(self, search: Search) -> None:
+    async def _read_on(self, search: _Searcher) -> None:
         shown = None
         while self._position < len(self._cases):
             await asyncio.sleep(_PAUSE_SECONDS)
@@ -124,7 +188,7 @@ class SearchScreen(Overlay[Hit]):
         event.stop()
         if self._input.value != self._searched:
             self._start(self._input.value)
-            self.run_worker(self._read_on(Search(self._searched)), exclusive=True)
+            self.run_worker(self._read_on(_Searcher(self._searched)), exclusive=True)
 
     @on(Input.Submitted)
     def _go(self, event: Input.Submitted) -> None:
@@ -133,7 +197,7 @@ class SearchScreen(Overlay[Hit]):
         if event.value != self._searched:
             self._start(event.value)
         while not self._found and self._position < len(self._cases):
-            self._read_a_slice(Search(self._searched))
+            self._read_a_slice(_Searcher(self._searched))
         self._show()
         if self._hits.current:
             self._memory.hit = self._hits.current

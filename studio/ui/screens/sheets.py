@@ -1,22 +1,27 @@
-"""Full-screen lists: what they share, and a fixture's history."""
+"""Full-screen lists: what they share, the line that finds a text, a fixture's history, and the help."""
 
 import time
 from collections.abc import Sequence
 from typing import Any, ClassVar, TypeVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
 from textual.content import Content
 from textual.strip import Strip
+from textual.widgets import Input, Static
 
-from studio.domain.results import SYMBOLS, PastResult
+from studio.domain.results import SYMBOLS, VERDICTS, PastResult
 from studio.domain.text import visible
 from studio.ui.keys import BACK, DIFF, FIND, HELP, OPEN, PIN, QUIT, Command, Keys
 from studio.ui.screens.dialogs import Overlay
-from studio.ui.screens.find_bar import FindBar
+from studio.ui.widgets.hits import Searchable
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, spans
 
+_HINTS = "enter next · ↑ previous · esc done"
+_MEANINGS = {"scored": " (a threshold is missed)", "failed": " (a gate is missed)"}
 T = TypeVar("T")
 _SPARKS = "▁▂▃▄▅▆▇█"
 FOLDING_KEYS: list[BindingType] = [
@@ -24,6 +29,52 @@ FOLDING_KEYS: list[BindingType] = [
     Binding("plus", "fold_all", id="zoom", priority=True),
 ]
 """Their ids are those of the board's commands, so they follow the user's keys."""
+
+
+class FindBar(Overlay[None]):
+    """Lies over the last line of the screen. It is a screen of its own, so no typed letter can reach a command."""
+
+    DEFAULT_CSS = """
+    FindBar Horizontal { dock: bottom; height: 1; background: $panel; }
+    FindBar Static { width: auto; padding: 0 1; color: $accent; }
+    FindBar Input { width: 1fr; }
+    FindBar #count { width: 54; text-align: right; }
+    """
+    BINDINGS: ClassVar = [
+        Binding("escape,ctrl+c", "leave"),
+        Binding("enter,down", "step(1)", priority=True),
+        Binding("up,shift+enter", "step(-1)", priority=True),
+        FIND.binding("step(1)"),
+    ]
+
+    def __init__(self, target: Searchable) -> None:
+        super().__init__()
+        self.styles.background = "transparent"
+        self._target = target
+        self._input = Input(target.search.text, compact=True)
+        self._count = Static(self._status(), id="count")
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            yield Static("Find")
+            yield self._input
+            yield self._count
+
+    def _status(self) -> str:
+        search = self._target.search
+        if not search.text:
+            return _HINTS
+        return f"{search.describe()} · {_HINTS}"
+
+    @on(Input.Changed)
+    def _find_as_typed(self) -> None:
+        if self._input.value != self._target.search.text:
+            self._target.find(self._input.value)
+            self._count.update(self._status(), layout=False)
+
+    def action_step(self, direction: int) -> None:
+        self._target.go_to_hit(direction)
+        self._count.update(self._status(), layout=False)
 
 
 def folding_hints(keys: Keys) -> str:
@@ -128,3 +179,24 @@ class HistorySheet(Sheet[tuple[Command, PastResult]]):
 
     def action_pin(self) -> None:
         self._choose(PIN)
+
+
+class HelpSheet(Sheet[None]):
+    """Each command has its keys, what it does, and the name that the palette and `keys.yaml` know it by."""
+
+    BINDINGS: ClassVar = [HELP.binding("leave")]
+
+    def __init__(self, keys: Keys) -> None:
+        verdicts = [(f"{SYMBOLS[name]} {name}{_MEANINGS.get(name, '')}  ", name) for name in VERDICTS[::-1]]
+        rows = [
+            Row(spans(*verdicts), lines=2),
+            Row(spans("↑ better and ↓ worse than the baseline; with ?, it may be chance.")),
+            Row(spans("On the main screen, ctrl+p finds any command by the name on its right.")),
+        ]
+        for group in keys.groups:
+            rows += [Row(()), Row(spans((group.title, "strong")))]
+            for command in group.commands:
+                shown = " ".join(keys.of[command.name]) or keys.shown(command.name)
+                name = spans((f"  {command.name} ", "muted"))
+                rows.append(Row(spans(command.help), spans((f" {shown:<17}", "accent")), name, lines=3))
+        super().__init__("Keys", FixedRows(rows), f"{keys.shown('filter')} find")

@@ -20,8 +20,7 @@ from studio.ui.commands.editing import open_draft
 from studio.ui.keys import OPEN
 from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.sheets import FixedRows, Sheet
-from studio.ui.what_if.edit_dialog import WhatIf
-from studio.ui.widgets.note import Note
+from studio.ui.what_if.entries import Note, WhatIf
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, spans
 

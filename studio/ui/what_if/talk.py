@@ -23,8 +23,7 @@ from studio.ui.commands.editing import open_draft
 from studio.ui.panes.tool_calls import answer, outcome
 from studio.ui.screens.dialogs import Choice, Overlay, name_prompt
 from studio.ui.screens.sheets import FixedRows
-from studio.ui.widgets.entry import Entry, ResultEntry
-from studio.ui.widgets.note import Note
+from studio.ui.what_if.entries import Entry, Note, ResultEntry
 from studio.ui.widgets.rows import Row, Spans, spans
 
 _FRAME_SECONDS = 0.03

@@ -26,7 +26,7 @@ _PAUSE_IN_TYPING = 0.15
 _DISK_CHECK_SECONDS = 0.4
 
 
-class _Notes(Canvas):
+class _EditorNotes(Canvas):
     rows: tuple[Row, ...] = ()
 
     def compose_strips(self, width: int, height: int) -> list[Strip]:
@@ -44,7 +44,7 @@ class Editor(Vertical):
         self.key = ""
         """The case through which the text is validated."""
         self.problems: list[Problem] = []
-        self._notes = _Notes(id="notes")
+        self._notes = _EditorNotes(id="notes")
         self._saved_text = ""
         self._draft_note = ""
         self._drafted = range(0)

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from studio.features.blame.hunks import join_moves, lines_of, split_lines, take_back
+from studio.features.blame.changes import join_moves, lines_of, split_lines, take_back
 
 
 def described(old, new):

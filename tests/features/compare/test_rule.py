@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from studio.features.compare.rule import Suspect, Tally, fisher, suite_change
+from studio.features.compare.flips import Suspect, Tally, fisher, suite_change
 from tests.benchmark.comparing import FIXTURES, VICTIM, pass_rates
 
 PASS = Tally(1, 1)

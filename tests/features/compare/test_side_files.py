@@ -10,9 +10,9 @@ import pytest
 
 from studio.domain.problems import StudioError
 from studio.features.compare import trees
-from studio.features.compare.baseline_sides import BaselineSides
 from studio.features.compare.other_agents import Refusal
 from studio.features.compare.revisions import read_revision
+from studio.features.compare.sides import BaselineSides
 from tests.features.compare.test_sides import ask, leaves_nothing_behind, needs_node, own_agent, with_sides  # noqa: F401
 from tests.support.git import commit
 from tests.support.model_server import say
