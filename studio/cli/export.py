@@ -45,7 +45,7 @@ def _save_in_store(entries: list[ExportedReply], replies: Replies) -> None:
 
 
 @dataclass
-class _Export:
+class _Exporter:
     """Writes the files of one export, and counts what it wrote, kept and had to leave."""
 
     written: dict[str, float] = field(default_factory=dict)
@@ -133,7 +133,7 @@ def _remove_files_of_deleted_fixtures(root: str, suites: list[str], session: Ses
             _printer.say(f"Removed {FOLDER}/{fixture}.json, whose fixture is gone. Its replies stay in the store.")
 
 
-async def _export_neighbours(export: _Export, neighbours: list[str], paths: list[str], settings: Settings) -> None:
+async def _export_neighbours(export: _Exporter, neighbours: list[str], paths: list[str], settings: Settings) -> None:
     """Each is named as its file is: by its fixture, and by its variant if it has one."""
     fixtures = discover(paths).fixtures
     by_variant: dict[tuple[str, ...], list[str]] = {}
@@ -151,7 +151,7 @@ async def _export_neighbours(export: _Export, neighbours: list[str], paths: list
 
 
 async def _export(settings: Settings) -> int:
-    export = _Export()
+    export = _Exporter()
     async with replayed(settings) as session:
         if not session.results and not session.skipped:
             raise nothing_selected(settings)

@@ -23,7 +23,9 @@ class Graded(NamedTuple):
 
 
 @dataclass(slots=True)
-class Outcome:
+class CaseOutcome:
+    """A result cut down to what a comparison needs. A stored result and an entry of a JSON report both give one."""
+
     measures: Measures
     checks: dict[str, Graded]
     """By `check_keys`, in the order of the trial's checks."""
@@ -74,10 +76,10 @@ def cause_of(result: FixtureResult, among: list[int] | None = None, before: Tria
     return cause
 
 
-def outcome_of(result: FixtureResult) -> Outcome:
+def outcome_of(result: FixtureResult) -> CaseOutcome:
     trial = result.telling_trial
     if trial is None:
-        return Outcome(_measures(result), {}, [], cause_of(result))
+        return CaseOutcome(_measures(result), {}, [], cause_of(result))
     keys = check_keys(trial.checks)
     checks = {key: Graded(check.score, check.passed) for key, check in zip(keys, trial.checks, strict=True)}
     calls = [
@@ -85,4 +87,4 @@ def outcome_of(result: FixtureResult) -> Outcome:
         for index, event in enumerate(trial.events)
         if type(event) is ToolCall
     ]
-    return Outcome(_measures(result), checks, calls, cause_of(result))
+    return CaseOutcome(_measures(result), checks, calls, cause_of(result))

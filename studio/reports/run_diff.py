@@ -10,7 +10,7 @@ from studio.domain.values import Json
 from studio.reports.blocks import Block, Heading, Item, Paragraph
 from studio.reports.diagnosis import WITHOUT_TOOLS, summarize_by_name
 from studio.reports.json_report import ReportedFixture
-from studio.reports.outcomes import Graded, MadeCall, Outcome
+from studio.reports.outcomes import CaseOutcome, Graded, MadeCall
 from studio.reports.totals import known_sum
 from studio.reports.triage import compare_outcomes, group_by_cause, newly_failing
 
@@ -47,7 +47,7 @@ def _cause(fixture: ReportedFixture) -> Cause | None:
     return causes[0] if causes else Cause(fixture.verdict)
 
 
-def _outcome(fixture: ReportedFixture) -> Outcome:
+def _outcome(fixture: ReportedFixture) -> CaseOutcome:
     seen: Counter[tuple[int | None, str]] = Counter()
     checks = {}
     for check in fixture.checks:
@@ -58,7 +58,7 @@ def _outcome(fixture: ReportedFixture) -> Outcome:
         MadeCall(index, call.name, call.args) for index, turn in enumerate(fixture.turns) for call in turn.tool_calls
     ]
     measures = Measures(fixture.verdict, fixture.score, fixture.usage.cost, None, None)
-    return Outcome(measures, checks, calls, _cause(fixture))
+    return CaseOutcome(measures, checks, calls, _cause(fixture))
 
 
 def _tokens(fixtures: list[ReportedFixture]) -> str:

@@ -13,7 +13,7 @@ from studio.domain.results import VERDICTS, FixtureResult
 from studio.domain.text import clip
 from studio.domain.triage import CHANGES, CONFIRMATION_WORDS, Cause, Change, ConfirmationState, Triage
 from studio.domain.values import identity
-from studio.reports.outcomes import MadeCall, Outcome, cause_of, outcome_of
+from studio.reports.outcomes import CaseOutcome, MadeCall, cause_of, outcome_of
 
 _SMALLEST_CHANGE = 1e-9
 _LABELS: dict[Change, str] = {
@@ -77,7 +77,7 @@ def first_other_call(before: list[MadeCall], after: list[MadeCall]) -> Cause | N
     return Cause(summary, detail, turn=turn, event=event)
 
 
-def newly_failing(baseline: Outcome, now: Outcome) -> list[int]:
+def newly_failing(baseline: CaseOutcome, now: CaseOutcome) -> list[int]:
     """The positions of the checks that passed in the baseline."""
     return [
         position
@@ -86,7 +86,7 @@ def newly_failing(baseline: Outcome, now: Outcome) -> list[int]:
     ]
 
 
-def _change_and_cause(baseline: Outcome, now: Outcome) -> tuple[Change, Cause | None]:
+def _change_and_cause(baseline: CaseOutcome, now: CaseOutcome) -> tuple[Change, Cause | None]:
     was = baseline.measures.verdict
     verdict = now.measures.verdict
     other_calls = first_other_call(baseline.calls, now.calls)
@@ -102,7 +102,7 @@ def _change_and_cause(baseline: Outcome, now: Outcome) -> tuple[Change, Cause | 
     return "changed" if other_calls else "same", other_calls
 
 
-def compare_outcomes(baseline: Outcome | None, now: Outcome, baseline_name: str = "") -> Triage:
+def compare_outcomes(baseline: CaseOutcome | None, now: CaseOutcome, baseline_name: str = "") -> Triage:
     if baseline is None or baseline is now:
         change: Change = "same" if now.measures.verdict == "passed" else "failing"
         return Triage(change, now.cause, now.measures, baseline.measures if baseline else None, baseline_name)

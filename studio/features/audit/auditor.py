@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from msgspec import structs
 
-from studio.agents.environments import state_folder
+from studio.agents.child import drop
+from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
 from studio.checks.code_checks import CodeCheck
 from studio.checks.grading import implicit_gates, run_check
@@ -25,12 +26,26 @@ from studio.engine.mocks import Mocks
 from studio.features.audit.findings import Audit, Harm, Survivor
 from studio.features.audit.mutants import Corrupter, Mutant, idle_turn
 from studio.features.audit.recording import Recording, calls_that_ran
-from studio.features.audit.replaying import replayed
 from studio.loading.files import Dependent
 
 _SECONDS_BETWEEN_PAUSES = 0.002
 _FOLLOWS_FROM_CALLS = Reads.RESULTS | Reads.STATE
 _CHANGES_WITH_CALLS = Reads.CALLS | _FOLLOWS_FROM_CALLS
+
+
+async def _on_fresh_environment(turns: list[Turn], case: Case, hosting: Hosting, folder: str | None) -> list[Turn]:
+    """Copies of the turns, with the results and the states that their calls lead to."""
+    copies = []
+    async with open_environment(case, case.suite, hosting, drop) as environment:
+        for turn in turns:
+            calls = dict(turn.calls)
+            for index, call in calls_that_ran(turn).items():
+                if case.is_for_environment(call.name) and not call.passthrough and not call.trips_guard:
+                    calls[index] = structs.replace(call)
+                    await environment.answer(calls[index])
+            copies.append(replace(turn, calls=calls, end=turn.end and structs.replace(turn.end)))
+        await environment.note_states(copies, folder)
+    return copies
 
 
 def _could_notice(check: Check, mutant: Mutant) -> bool:
@@ -177,7 +192,7 @@ class Auditor:
             return await self._passes(checks, turns)
         with state_folder(case) as self._scorers.state_folder:
             try:
-                turns = await replayed(turns, case, hosting, self._scorers.state_folder)
+                turns = await _on_fresh_environment(turns, case, hosting, self._scorers.state_folder)
             except (StudioError, SourceError):
                 return False
             return await self._passes(checks, turns)

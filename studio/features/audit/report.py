@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from studio.domain.results import FixtureResult
 from studio.domain.text import plural
 from studio.domain.values import Json
-from studio.features.audit.coverage import Gaps
 from studio.features.audit.findings import Audit, Harm, Survivor
-from studio.features.audit.runner import AuditingRunner, lacks_a_reply
+from studio.features.audit.runner import AuditingRunner, Gaps, lacks_a_reply
 from studio.reports.blocks import Block, Heading, Item, Paragraph
 from studio.reports.summary import names
 from studio.session.session import Session
