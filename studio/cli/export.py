@@ -13,7 +13,7 @@ from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.domain.variants import export_name, parts_of
 from studio.editing.saving import replace_atomically
-from studio.loading.discovery import discover, nothing_selected
+from studio.loading.discovery import discover
 from studio.models.caller import CallPosition
 from studio.reports.summary import names
 from studio.session.session import Session
@@ -153,8 +153,6 @@ async def _export_neighbours(export: _Exporter, neighbours: list[str], paths: li
 async def _export(settings: Settings) -> int:
     export = _Exporter()
     async with replayed(settings) as session:
-        if not session.results and not session.skipped:
-            raise nothing_selected(settings)
         export.write(session)
         if session.skipped:
             _printer.say(f"Left the replies of {names(list(session.skipped))} as before, for `skip`.")

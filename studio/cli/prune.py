@@ -10,7 +10,7 @@ from studio.cli.replay import describe_errors, replayed
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.usage import age, money
-from studio.loading.discovery import nothing_selected, project_root
+from studio.loading.discovery import project_root
 from studio.loading.variants import declared_variants
 from studio.reports.totals import known_sum
 from studio.session.signals import run_until_stopped
@@ -42,8 +42,6 @@ async def _used_by_variants(root: str, variants: list[str]) -> set[str]:
 async def _prune(confirmed: bool) -> None:
     root = str(project_root(Path.cwd()))
     async with replayed(Settings(paths=[root])) as session:
-        if not session.results and not session.skipped:
-            raise nothing_selected(session.settings)
         if any(result.errors for result in session.results.values()):
             _printer.show(describe_errors(session))
             raise StudioError("Nothing was deleted: it is not known which replies the fixtures with errors use.")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from studio.domain.settings import Settings
 from studio.domain.variants import export_name
+from studio.loading.discovery import nothing_selected
 from studio.reports.blocks import Report
 from studio.reports.run_report import RunReport
 from studio.session.listener import Listener
@@ -32,6 +33,8 @@ async def replayed(settings: Settings, only: Collection[str] | None = None) -> A
             batch = session.run(await _keys_exported_as(set(only), session), "replay")
         batch.is_recorded = False
         await session.wait()
+        if only is None and not session.results and not session.skipped:
+            raise nothing_selected(settings)
         yield session
     finally:
         await session.close()

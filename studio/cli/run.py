@@ -74,7 +74,7 @@ class _RunCommand(Listener):
     def notice(self, text: str) -> None:
         notice(text)
 
-    def queued(self, ids: list[str]) -> None:
+    def queued(self, keys: list[str]) -> None:
         self._done = 0
 
     def finished(self, result: FixtureResult) -> None:
