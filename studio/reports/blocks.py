@@ -46,12 +46,12 @@ class Item(Struct):
     indent: int = 4
 
 
-class Code(Struct):
+class CodeBlock(Struct):
     lines: list[str]
     language: str
 
 
-class Table(Struct):
+class TableBlock(Struct):
     """The first column names each row."""
 
     headings: Sequence[str]
@@ -59,7 +59,7 @@ class Table(Struct):
     rows: list[list[Text]]
 
 
-Block = Heading | Paragraph | Item | Code | Table
+Block = Heading | Paragraph | Item | CodeBlock | TableBlock
 Report = Iterable[Block]
 
 
@@ -71,7 +71,7 @@ def _plain(text: Text) -> str:
     return visible("".join(part.words if isinstance(part, Own) else part for part in _parts(text)))
 
 
-def _aligned(table: Table) -> Iterator[str]:
+def _aligned(table: TableBlock) -> Iterator[str]:
     rows = [table.headings, *([_plain(cell) for cell in row] for row in table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *figures in rows:
@@ -87,9 +87,9 @@ def as_lines(report: Report) -> Iterator[tuple[str, Colour | None]]:
             case Item():
                 margin = " " * block.indent
                 yield margin + _plain(block.text).replace("\n", "\n" + margin), block.colour
-            case Code():
+            case CodeBlock():
                 yield from ((visible(line), None) for line in block.lines)
-            case Table():
+            case TableBlock():
                 yield from ((line, None) for line in _aligned(block))
 
 
@@ -122,11 +122,11 @@ def _markdown(block: Block) -> str:
             return _inline(block.text)
         case Item():
             return f"- {_inline(block.text)}"
-        case Code():
+        case CodeBlock():
             text = "\n".join(visible(line).replace("\n", " ") for line in block.lines)
             fence = _fence(text, 3)
             return f"{fence}{block.language}\n{text}\n{fence}"
-        case Table():
+        case TableBlock():
             headings = _row(Own(heading.capitalize()) for heading in block.headings)
             rule = "|---" * len(block.headings) + "|"
             return "\n".join([headings, rule, *map(_row, block.rows)])

@@ -9,7 +9,7 @@ from studio.domain.results import SYMBOLS, FixtureResult, Trial
 from studio.domain.settings import Settings
 from studio.domain.text import clip
 from studio.domain.triage import Triage
-from studio.reports.blocks import Block, Code, Heading, Item, Own, Paragraph, as_markdown
+from studio.reports.blocks import Block, CodeBlock, Heading, Item, Own, Paragraph, as_markdown
 from studio.reports.conversation_diff import transcript
 from studio.reports.summary import explain, names
 from studio.reports.triage import Group
@@ -78,8 +78,8 @@ def describe_cause(group: Group, example: FixtureResult, root: str, settings: Se
         yield Item(cause.detail)
     if cause.turn is not None and example.trials and (lines := _turn_lines(example.trials[cause.trial], cause.turn)):
         yield Paragraph(Own(f"Turn {cause.turn + 1}:"))
-        yield Code(lines, "text")
-    yield Code([command_for(example, settings)], "sh")
+        yield CodeBlock(lines, "text")
+    yield CodeBlock([command_for(example, settings)], "sh")
 
 
 def cause_markdown(group: Group, example: FixtureResult, root: str, settings: Settings) -> list[str]:

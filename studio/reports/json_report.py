@@ -24,16 +24,16 @@ from studio.reports.trials import Mean, SuiteTrials, means, pass_all, pass_at, t
 _VERSION = 1
 
 
-class _Entry(Struct, rename="camel"):
+class _Reported(Struct, rename="camel"):
     """Its fields are written in their order."""
 
 
-class _CallCounts(_Entry):
+class _CallCounts(_Reported):
     live: int = 0
     replayed: int = 0
 
 
-class ReportedUsage(_Entry):
+class ReportedUsage(_Reported):
     """None means unknown."""
 
     input_tokens: int | None = None
@@ -47,18 +47,18 @@ class ReportedUsage(_Entry):
     oldest_replay: str | None = None
 
 
-class _SimulatorUsage(_Entry):
+class _SimulatorUsage(_Reported):
     model_calls: _CallCounts
     usage: ReportedUsage
 
 
-class ReportedError(_Entry, kw_only=True):
+class ReportedError(_Reported, kw_only=True):
     file: str | None = None
     line: int | None = None
     message: str
 
 
-class ReportedStep(_Entry):
+class ReportedStep(_Reported):
     purpose: str = "step"
     model: str = ""
     fallback: bool = False
@@ -70,7 +70,7 @@ class ReportedStep(_Entry):
     reasoning: str = ""
 
 
-class ReportedCall(_Entry):
+class ReportedCall(_Reported):
     name: str
     args: Json = None
     result: Json = None
@@ -82,7 +82,7 @@ class ReportedCall(_Entry):
     """Only a call of the environment has them."""
 
 
-class ReportedTurn(_Entry):
+class ReportedTurn(_Reported):
     input: str = ""
     files: list[str] = []
     simulated: bool = False
@@ -94,7 +94,7 @@ class ReportedTurn(_Entry):
     steps: list[ReportedStep] = []
 
 
-class ReportedCheck(_Entry, kw_only=True):
+class ReportedCheck(_Reported, kw_only=True):
     name: str
     label: str = ""
     kind: str = "gate"
@@ -105,7 +105,7 @@ class ReportedCheck(_Entry, kw_only=True):
     threshold: dict[str, float] = {}
 
 
-class ReportedCause(_Entry):
+class ReportedCause(_Reported):
     summary: str
     detail: str
     turn_index: int | None = None
@@ -113,7 +113,7 @@ class ReportedCause(_Entry):
     call_index: int | None = None
 
 
-class ReportedTrial(_Entry):
+class ReportedTrial(_Reported):
     verdict: Verdict
     errors: list[ReportedError] = []
     thread_id: str = ""
@@ -123,7 +123,7 @@ class ReportedTrial(_Entry):
     other_calls: list[ReportedStep] = []
 
 
-class ReportedFixture(_Entry, kw_only=True):
+class ReportedFixture(_Reported, kw_only=True):
     id: str
     variant: str | UnsetType | None = UNSET
     file: str = ""
@@ -158,7 +158,7 @@ class ReportedFixture(_Entry, kw_only=True):
         return case_key(self.id, self.variant or None)
 
 
-class _ReportedMean(_Entry, kw_only=True):
+class _ReportedMean(_Reported, kw_only=True):
     suite: str
     variant: str | UnsetType = UNSET
     turn_index: int | UnsetType = UNSET
@@ -168,20 +168,20 @@ class _ReportedMean(_Entry, kw_only=True):
     count: int
 
 
-class _ReportedSuite(_Entry):
+class _ReportedSuite(_Reported):
     pass_rate: float
     pass_at_k: dict[int, float]
     pass_hat_k: dict[int, float]
 
 
-class _ReportedSkip(_Entry, kw_only=True):
+class _ReportedSkip(_Reported, kw_only=True):
     id: str
     variant: str | UnsetType = UNSET
     file: str
     reason: str
 
 
-class JsonReport(_Entry, kw_only=True):
+class JsonReport(_Reported, kw_only=True):
     version: int
     verdict: Verdict = "error"
     model_calls: _CallCounts = field(default_factory=_CallCounts)

@@ -10,7 +10,7 @@ from studio.domain.settings import Settings
 from studio.domain.text import clip
 from studio.domain.triage import Cause, Triage
 from studio.domain.usage import total
-from studio.reports.blocks import Block, Colour, Heading, Item, Own, Paragraph, Table, Text
+from studio.reports.blocks import Block, Colour, Heading, Item, Own, Paragraph, TableBlock, Text
 from studio.reports.handoff import baseline_name, cause_heading, describe_cause
 from studio.reports.skipped import Skipped, and_skipped, describe_skipped
 from studio.reports.summary import caveats, explain, names, tally
@@ -112,7 +112,9 @@ class RunReport:
     def _variants(self) -> Iterator[Block]:
         totals = totals_by_variant((result.variant, self.triages[result.key].now) for result in self.results)
         if totals:
-            yield Table(["variant", *HEADINGS], [[variant, *map(Own, figures)] for variant, figures in totals.items()])
+            yield TableBlock(
+                ["variant", *HEADINGS], [[variant, *map(Own, figures)] for variant, figures in totals.items()]
+            )
 
     def closing(self, verdicts: Mapping[Verdict, int], verdict: Verdict, skipped: Sequence[Skipped]) -> Iterator[Block]:
         """The verdicts are those of the whole session, of which a save runs only a part."""
@@ -163,6 +165,6 @@ class RunReport:
         for mean in means[:_MOST_IN_SUMMARY]:
             turn = "all" if mean.turn is None else str(mean.turn + 1)
             rows.append([mean.where, mean.label, Own(turn), Own(f"{mean.value:.2f}"), Own(str(mean.scores))])
-        yield Table(["suite", "check", "turn", "mean", "scores"], rows)
+        yield TableBlock(["suite", "check", "turn", "mean", "scores"], rows)
         if left_out := means[_MOST_IN_SUMMARY:]:
             yield Paragraph(Own(f"{len(left_out):,} more, none of them lower, are in the JSON report."))

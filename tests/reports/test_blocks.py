@@ -1,6 +1,6 @@
 import pytest
 
-from studio.reports.blocks import Code, Heading, Item, Own, Paragraph, Table, as_lines, as_markdown
+from studio.reports.blocks import CodeBlock, Heading, Item, Own, Paragraph, TableBlock, as_lines, as_markdown
 from studio.reports.handoff import baseline_name
 
 OUTSIDE = "`<img src=x>` @team | \x1b[2J\n# big"
@@ -13,8 +13,8 @@ SPAN = "`` `<img src=x>` @team | ␛[2J # big ``"
         (Heading(OUTSIDE), f"### {SPAN}"),
         (Paragraph([Own("<1 h: "), OUTSIDE]), f"&lt;1 h: {SPAN}"),
         (Item(OUTSIDE), f"- {SPAN}"),
-        (Code(["```", OUTSIDE], "text"), "````text\n```\n`<img src=x>` @team | ␛[2J # big\n````"),
-        (Table(["name"], [[OUTSIDE]]), "| Name |\n|---|\n| " + SPAN.replace("|", "\\|") + " |"),
+        (CodeBlock(["```", OUTSIDE], "text"), "````text\n```\n`<img src=x>` @team | ␛[2J # big\n````"),
+        (TableBlock(["name"], [[OUTSIDE]]), "| Name |\n|---|\n| " + SPAN.replace("|", "\\|") + " |"),
     ],
 )
 def test_outside_text_stays_text(block, markdown):
