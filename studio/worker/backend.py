@@ -24,6 +24,7 @@ from studio.worker.reporter import Reporter
 
 if TYPE_CHECKING:
     from studio.features.accept.accepting import Accepting
+    from studio.features.completion import Completing
     from studio.features.fixes.fixing import Fixing
     from studio.features.scaffold.creating import Creating
     from studio.features.what_if.forking import Forking
@@ -50,6 +51,12 @@ class Backend:
         from studio.features.accept.accepting import Accepting
 
         return Accepting(self._session)
+
+    @cached_property
+    def completing(self) -> "Completing":
+        from studio.features.completion import Completing
+
+        return Completing(self._session)
 
     @cached_property
     def creating(self) -> "Creating":

@@ -14,7 +14,7 @@ from textual.timer import Timer
 
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import visible
-from studio.editing.drafts import FileEdit
+from studio.editing.drafts import FileEdit, Saved
 from studio.editing.saving import TextFile, write_new
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, spans
@@ -47,6 +47,7 @@ class Editor(Vertical):
         self._notes = _EditorNotes(id="notes")
         self._saved_text = ""
         self._draft_note = ""
+        self._draft_outlook = ""
         self._drafted = range(0)
         self._draft_text = ""
         self._pointed_out: list[int] = []
@@ -98,6 +99,7 @@ class Editor(Vertical):
         self._drafted = lines
         self._draft_text = edit.after
         self._draft_note = edit.note
+        self._draft_outlook = ""
         self._show_state()
         self.go_to_line(lines.start)
         drafted = [(number - 1, self.area.document.get_line(number - 1)) for number in lines]
@@ -107,14 +109,22 @@ class Editor(Vertical):
             self.area.move_cursor((row, match.start(1)))
             self.area.move_cursor((row, match.end(1)), select=bool(blanks))
 
-    def save(self) -> None:
+    def add_to_note(self, edit: FileEdit, text: str) -> None:
+        """Says more about a draft, if that is still what the editor holds."""
+        if self._draft_note and self._draft_text == edit.after:
+            self._draft_outlook = text
+            self._show_state()
+
+    def save(self) -> Saved:
         assert self.file
         text = self.area.source
+        before = self.file.data
         self.file.save(text)
         self._saved_text = text
         self._draft_note = ""
         self._is_outdated = False
         self._show_state()
+        return Saved({str(self.file.path): before}, {str(self.file.path): self.file.data})
 
     def take_disk_version(self) -> None:
         """Undo brings the replaced text back."""
@@ -191,7 +201,8 @@ class Editor(Vertical):
         if self._is_outdated:
             rows.insert(0, Row(spans(("The file has changed on disk. Saving asks which to keep.", "scored")), lines=2))
         if not rows and self._draft_note:
-            rows = [Row(spans((f"Drafted: {self._draft_note}. Not saved yet.", "passed")), lines=2)]
+            outlook = f" As drafted: {self._draft_outlook}." if is_draft and self._draft_outlook else ""
+            rows = [Row(spans((f"Drafted: {self._draft_note}. Not saved yet.", "passed"), outlook), lines=3)]
         self._notes.rows = tuple(rows)
         self._notes.styles.height = len(self._notes.compose_strips(self.size.width or 60, 0))
         self._notes.redraw()
