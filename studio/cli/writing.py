@@ -75,9 +75,9 @@ def write_schemas(folder: str | None) -> None:
 def import_file(file: str, suite: str) -> int:
     """Imports the good transcripts of a file, names the bad ones, and returns the exit status."""
     from studio.domain.redaction import MASK
-    from studio.features.import_logs.formats.masks import without_keys
+    from studio.features.import_logs.log_files import log_text, read_transcripts, without_keys
     from studio.features.import_logs.suites import import_transcripts
-    from studio.features.import_logs.transcripts import Transcript, log_text, read_transcripts
+    from studio.features.import_logs.transcripts import Transcript
     from studio.loading.files import FileTracker
     from studio.loading.project import load_project
 

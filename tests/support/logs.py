@@ -2,7 +2,8 @@
 
 import json
 
-from studio.features.import_logs.transcripts import Transcript, read_transcripts
+from studio.features.import_logs.log_files import read_transcripts
+from studio.features.import_logs.transcripts import Transcript
 
 ASKED = "Oslo or Rome?"
 ANSWER = "Rome is warmer."

@@ -9,7 +9,6 @@ from studio.domain.suite import Tool
 from studio.domain.values import Json
 from studio.editing.saving import write_new
 from studio.editing.yaml_writing import to_yaml
-from studio.features.import_logs.mocks import NOT_RECORDED
 from studio.features.import_logs.prompts import PromptGroup
 from studio.features.import_logs.tools import RecordedTool, Sightings, as_written, describe_tool
 from studio.loading.discovery import SUITE_FILE, project_root, relative
@@ -19,6 +18,8 @@ from studio.loading.imports import import_roots
 from studio.loading.loaded_suite import DEFAULT_MAX_STEPS
 from studio.loading.suite_spec import SuiteSpec
 from studio.loading.tool_files import read_tool_file
+
+_NOT_RECORDED = "Error: no result was recorded for this call."
 
 
 @dataclass
@@ -100,7 +101,7 @@ def _fallback_mock(tool: RecordedTool) -> Json:
     """For a conversation in which the tool was never called."""
     if tool.is_scratchpad:
         return tool.constant or ""
-    return {"patterns": [], "default": NOT_RECORDED}
+    return {"patterns": [], "default": _NOT_RECORDED}
 
 
 def write_suite(folder: Path, group: PromptGroup, sightings: dict[str, Sightings], notes: list[str]) -> Target:

@@ -1,5 +1,6 @@
-"""What the recorded conversations show of each tool."""
+"""What the recorded conversations show of each tool: its schema, whether it only reads, and whether it is needed."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -12,13 +13,64 @@ from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
 from studio.domain.values import Json, composed, encode, identity
 from studio.editing.expectations import Expectations
-from studio.editing.free_text import THINKING, leaves, words_in
-from studio.features.import_logs.effects import has_changing_verb, seems_read_only
+from studio.editing.free_text import THINKING, leaves, word_set, words_in
 from studio.features.import_logs.transcripts import RecordedCall, Transcript
 
+_READING_VERBS = word_set(
+    "get list search find lookup look fetch read retrieve query describe show view check count calculate calc compute "
+    "estimate compare browse inspect preview is has grep glob ls think"
+)
+_READING_ANYWHERE = word_set("get lookup fetch retrieve search describe calculate calculator weather forecast")
+_CHANGING_VERBS = word_set(
+    "add append apply approve archive assign block book buy cancel change charge clear close commit confirm create "
+    "delete deploy disable drop edit enable execute exec insert invite issue kill lock log mark merge modify move "
+    "notify order pay place post publish purge push put record refund register reject remove rename replace reply "
+    "reserve reset restart revoke run save say schedule sell send set share speak start stop store submit subscribe "
+    "sync tell transfer unlock update upload upsert write"
+)
+_NEVER_NOUNS = word_set("add append cancel clear create delete insert modify remove rename replace save send upsert")
+_OFTEN_NOUNS = word_set("book charge issue log order post record refund schedule store transfer")
+_JOINING = word_set("and or then")
+_NAMESPACE = re.compile(r".*(?:__|[./:])")
+_WRITING_ARGUMENT = re.compile(
+    r"(?is)\s*(?:insert\s+into|update\s+\S+\s+set|delete\s+from|(?:drop|alter|create|truncate)\s+table|mutation\s*\w*[({])"
+    r"|(?:post|put|patch|delete)$"
+)
 _NOTHING = ("", "null", "None", "undefined", '""', "{}")
 _ARGUMENTS_THAT_SHOW_A_CONSTANT = 3
 _NOTE_TAKERS = ("note", "notes", "plan", "reason", "scratch")
+
+
+def _has_changing_verb(name: str) -> bool:
+    return not _CHANGING_VERBS.isdisjoint(words_in(name))
+
+
+def _is_named_for_reading(name: str) -> bool:
+    words = words_in(_NAMESPACE.sub("", name))
+    if not words or not _JOINING.isdisjoint(words) or not _NEVER_NOUNS.isdisjoint(words):
+        return False
+    if words[0] == "check" and not {"in", "out", "off"}.isdisjoint(words):
+        return False
+    if words[0] in _READING_VERBS:
+        return True
+    if words[-1] in ("get", "lookup", "search"):
+        return _CHANGING_VERBS.intersection(words) <= _OFTEN_NOUNS
+    if _has_changing_verb(name):
+        return False
+    return "list" in words[:-1] or not (_READING_ANYWHERE | THINKING).isdisjoint(words)
+
+
+def seems_read_only(name: str, calls: list[Call]) -> bool:
+    """By its name, unless a call shows that it writes, as SQL or an HTTP method can.
+
+    A wrong yes lets a harmful call pass, so in doubt the answer is no.
+    """
+    if not _is_named_for_reading(name):
+        return False
+    for call in calls:
+        if any(isinstance(value, str) and _WRITING_ARGUMENT.match(value) for value in call.args.values()):
+            return False
+    return True
 
 
 @dataclass
@@ -140,7 +192,7 @@ class RecordedTool:
         name = self.tool.name
         if results.issubset(_NOTHING) and _is_named_for_notes(name):
             return True
-        if has_changing_verb(name):
+        if _has_changing_verb(name):
             return False
         if name.lower() in THINKING:
             return len(results) == 1  # Such as "Noted."

@@ -1,60 +1,73 @@
-"""Reads the conversations in a log file, whichever format it has."""
+"""A recorded conversation, in the terms of a fixture."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass, field
 
-from studio.domain.problems import Problem, StudioError
-from studio.features.import_logs.formats.entries import Unreadable
-from studio.features.import_logs.formats.files import read_logs
-from studio.features.import_logs.formats.inspect_ai import samples_in_archive
-from studio.features.import_logs.formats.recorded import RecordedCall, RecordedTurn, Step, Transcript
-from studio.features.import_logs.formats.records import read_records
-from studio.features.import_logs.formats.turns import to_transcript
-from studio.features.import_logs.formats.unsupported import SUPPORTED, kind_of_bytes, kind_of_text
-from studio.loading.files import decode_text
-
-__all__ = ["RecordedCall", "RecordedTurn", "Step", "Transcript", "log_text", "read_transcripts"]
+from studio.domain.messages import Attachment, Call
+from studio.domain.problems import Problem
+from studio.domain.values import Json
 
 
-def log_text(data: bytes, file: str) -> str:
-    """The text of a log file. Raises StudioError, which says what a file that is not text looks like."""
-    if data.startswith(b"PK\x03\x04"):
-        try:
-            data = samples_in_archive(data) or data
-        except ValueError as error:
-            raise StudioError(Problem(f"this zip archive cannot be read: {error}", file)) from None
-    if kind := kind_of_bytes(data):
-        raise StudioError(Problem(f"this looks like {kind}. {SUPPORTED}", file))
-    return decode_text(data, file)
+@dataclass
+class RecordedCall:
+    """A tool call and what came of it."""
+
+    call: Call
+    result: str | None = None
+    """As the model got it, with data written as JSON. None if the log holds no result."""
+    is_error: bool = False
+    """The log marks the result as a failure of the tool."""
 
 
-def _skipped(error: Unreadable, file: str, line: int) -> Problem:
-    if error.place:
-        line = error.place.line
-    return Problem(f"skipped this record: {error}", file, line)
+@dataclass
+class Step:
+    """One reply of the model. Only the last step of a turn has no calls."""
+
+    text: str
+    calls: list[RecordedCall]
+
+    @property
+    def waiting(self) -> list[RecordedCall]:
+        """Its calls that have no result yet."""
+        return [call for call in self.calls if call.result is None]
 
 
-def read_transcripts(text: str, file: str) -> Iterator[Transcript | Problem]:
-    """Each conversation of a log, or a problem in its place."""
-    fault = None
-    try:
-        records = read_records(text)
-    except (ValueError, RecursionError) as error:
-        records = []
-        fault = Problem(f"not valid JSON: {getattr(error, 'msg', error)}", file, getattr(error, "lineno", 1))
-    has_json = any(isinstance(record.value, dict | list) for record in records)
-    if text.strip() and not has_json and kind_of_text(text):
-        fault = Problem(f"this looks like {kind_of_text(text)}. {SUPPORTED}", file, 1)
-    if fault:
-        yield fault
-        return
-    del text  # It can be as large as all that is read from it.
-    stem = Path(file).stem
-    for number, log in enumerate(read_logs(records), 1):
-        if isinstance(log, Unreadable):
-            yield _skipped(log, file, 1)
-            continue
-        try:
-            yield to_transcript(log, file, f"{stem}-{number}")
-        except Unreadable as error:
-            yield _skipped(error, file, log.place.line)
+@dataclass
+class RecordedTurn:
+    """A user's message and the replies to it. `input` is empty only if there are `files`."""
+
+    input: str
+    steps: list[Step] = field(default_factory=list)
+    system: str = ""
+    """The system messages that came in mid-conversation, before this turn's first reply.
+
+    One that came between the replies of a turn is moved to the next turn, and a note says so.
+    """
+    files: list[Attachment] = field(default_factory=list)
+    """The user's images and PDFs. Each has its bytes in `base64`, and a `media_type`."""
+    ends_on_call: bool = False
+    """The log has no reply after the turn's last calls, so its last step is an empty one that was added.
+
+    Those calls may have results or not.
+    """
+
+
+@dataclass
+class Transcript:
+    """One recorded conversation, whichever format it was logged in."""
+
+    line: int
+    id: str
+    instructions: str = ""
+    turns: list[RecordedTurn] = field(default_factory=list)
+    tools: dict[str, Json] = field(default_factory=dict)
+    """By name: `{name, description, parameters, annotations}`, of which only `name` is always there."""
+    greeting: str = ""
+    """What the assistant said before the first user message."""
+    notes: list[Problem] = field(default_factory=list)
+    """Content that was not understood or could not be kept, each with its file and line."""
+    reasoning: int = 0
+    """How many pieces of the model's reasoning were left out."""
+
+    @property
+    def calls(self) -> list[RecordedCall]:
+        return [call for turn in self.turns for step in turn.steps for call in step.calls]

@@ -1,8 +1,7 @@
 import pytest
 
 from studio.domain.messages import Call
-from studio.features.import_logs.effects import seems_read_only
-from studio.features.import_logs.tools import Sightings, describe_tool
+from studio.features.import_logs.tools import Sightings, describe_tool, seems_read_only
 from studio.features.import_logs.transcripts import RecordedCall
 
 READING = "get_order listInvoices web_search mcp__github__get_issue github_list_issues order_lookup calculator"

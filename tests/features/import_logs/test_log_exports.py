@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from studio.domain.problems import StudioError
-from studio.features.import_logs.transcripts import log_text
+from studio.features.import_logs.log_files import log_text
 from tests.support.logs import chat_call, json_lines, only, outline, read, said
 
 if sys.version_info >= (3, 14):

@@ -3,9 +3,9 @@
 from studio.domain.messages import Text
 from studio.domain.values import Json, as_text
 from studio.features.import_logs.formats.entries import Entry, Log, Piece, StepStart, Unreadable, read_call, read_result
+from studio.features.import_logs.formats.exchanges import read_tools
 from studio.features.import_logs.formats.messages import read_instructions, read_messages
 from studio.features.import_logs.formats.records import Place
-from studio.features.import_logs.formats.tools import read_tools
 from studio.wire.google.spelling import fields_of
 
 

@@ -1,4 +1,4 @@
-"""Reads a record that holds a conversation, or a request with its response."""
+"""Reads a record that holds a conversation, or a request with its tools and its response."""
 
 import re
 
@@ -9,8 +9,11 @@ from studio.features.import_logs.formats.joining import fingerprints
 from studio.features.import_logs.formats.messages import is_message, read_instructions, read_messages
 from studio.features.import_logs.formats.parts import LIKE_A_CALL
 from studio.features.import_logs.formats.records import Place
-from studio.features.import_logs.formats.tools import read_tools
+from studio.wire.google.schemas import as_json_schema
+from studio.wire.google.spelling import list_of
 
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+_GROUP_KEYS = ("functionDeclarations", "function_declarations", "tools")
 _HISTORIES = (
     *("messages", "conversations", "conversation", "contents", "history", "chat_history", "all_messages"),
     *("items", "events", "traj", "trajectory", "uiMessages", "data"),
@@ -26,6 +29,52 @@ _SETTINGS = ("config", "toolConfig", "model_parameters", "optional_params")
 _SPAN_KEYS = {"span_id", "spanId", "traceId"}
 _LIKE_MESSAGES = re.compile(r"""\s*\[?\s*\{.{0,200}?["'](role|parts|messages)["']\s*:""", re.DOTALL)
 _PRINTED_MESSAGES = re.compile(r"(?is)system: .*\n(user|human): |\[?\w*Message\((role|content)=")
+
+
+def _schema(function: dict[str, Json]) -> Json:
+    schema = unpacked(first(function, *_SCHEMA_KEYS, "params_json_schema"))
+    if not isinstance(schema, dict):
+        return None
+    if "type" not in schema:
+        schema = first(schema, "json", "jsonSchema") or schema
+    if schema.get("type") == "OBJECT":
+        return as_json_schema(schema)
+    if "_def" in schema or "def" in schema or "~standard" in schema:
+        return None  # A Zod object, of which JSON keeps too little.
+    return schema
+
+
+def _functions(tools: Json) -> list[dict[str, Json]]:
+    """Tools that the provider runs have no name, and so no definition."""
+    tools = unpacked(tools or None)
+    if isinstance(tools, dict) and "name" not in tools and all(isinstance(each, dict) for each in tools.values()):
+        return [{"name": name, **tool} for name, tool in tools.items()]
+    functions = []
+    for tool in map(unpacked, list_of(tools)):
+        if isinstance(tool, str):
+            functions.append({"name": tool})
+        elif group := first(tool, *_GROUP_KEYS):
+            functions += _functions(group)
+        else:
+            functions.append(first(tool, "function", "toolSpec", "custom") or tool)
+    return [function for function in functions if function.get("name")]
+
+
+def read_tools(tools: Json) -> dict[str, Json]:
+    """Raises Unreadable."""
+    definitions = {}
+    try:
+        for function in _functions(tools):
+            fields = {
+                "name": str(function["name"]),
+                "description": function.get("description"),
+                "parameters": _schema(function),
+                "annotations": function.get("annotations"),
+            }
+            definitions[fields["name"]] = {key: value for key, value in fields.items() if value is not None}
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise Unreadable(f"its tools are in no known format: {brief(tools)}") from None
+    return definitions
 
 
 def _refuse_broken_messages(value: Json) -> None:

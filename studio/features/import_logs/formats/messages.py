@@ -2,7 +2,7 @@
 
 from studio.domain.messages import Call, ForeignPart, Role, Text, Thinking
 from studio.domain.values import Json, as_text, brief
-from studio.features.import_logs.formats import langchain, pydantic_ai, sharegpt
+from studio.features.import_logs.formats import sharegpt
 from studio.features.import_logs.formats.entries import (
     Entry,
     Piece,
@@ -10,7 +10,9 @@ from studio.features.import_logs.formats.entries import (
     Result,
     Unreadable,
     first,
+    provider_call,
     read_call,
+    read_file,
     read_result,
     unpacked,
 )
@@ -25,6 +27,12 @@ from studio.features.import_logs.formats.parts import (
 from studio.features.import_logs.formats.records import Place
 from studio.wire.google.spelling import list_of
 
+_LANGCHAIN_ROLES = {
+    **dict.fromkeys(("human", "user", "chat"), "user"),
+    **dict.fromkeys(("ai", "assistant"), "assistant"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+    "system": "system",
+}
 _CALLERS = ("function_call", "tool_call")
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -36,6 +44,81 @@ _ROLES: dict[str, Role] = {
 _SPEAKERS = ("role", "from", "speaker", "sender")
 _ENVELOPES = ("message", "rawItem", "raw_item", "payload")
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details", "thinking")
+
+
+def _langchain_role(class_name: Json) -> str | None:
+    return _LANGCHAIN_ROLES.get(str(class_name).lower().removesuffix("chunk").removesuffix("message"))
+
+
+def from_langchain(item: dict[str, Json]) -> dict[str, Json] | None:
+    """With Chat Completions' keys. None unless `dumpd`, `messages_to_dict` or `model_dump` of LangChain wrote it."""
+    if "lc" in item and isinstance(item.get("id"), list):
+        role = _langchain_role(item["id"][-1])
+        fields = item.get("kwargs") or item.get("lc_kwargs")
+    else:
+        role = _langchain_role(item.get("type"))
+        if "additional_kwargs" in item:
+            role = role or item.get("role")
+        fields = item.get("data", item)
+    if role is None or not isinstance(fields, dict) or not fields.keys() & {"content", "blocks", "tool_calls"}:
+        return None
+    extra = fields.get("additional_kwargs") or {}
+    message = {"role": role, **extra, **fields}
+    calls = [*(fields.get("tool_calls") or ()), *(fields.get("invalid_tool_calls") or ())]
+    message["tool_calls"] = calls or extra.get("tool_calls")
+    return message
+
+
+def _is_pydantic_ai_message(item: dict[str, Json]) -> bool:
+    """As `all_messages_json` writes it."""
+    return item.get("kind") in ("request", "response") and "parts" in item
+
+
+def _read_pydantic_ai_content(content: Json) -> list[Piece]:
+    pieces: list[Piece] = []
+    for each in list_of(content):
+        if isinstance(each, str):
+            pieces.append(Text(each))
+        elif each.get("kind") == "text-content":
+            pieces.append(Text(as_text(each["content"])))
+        elif each.get("kind") != "cache-point":
+            pieces.append(read_file(each))
+    return pieces
+
+
+def _read_pydantic_ai_part(part: dict[str, Json]) -> list[Piece]:
+    kind = part["part_kind"]
+    if kind in ("system-prompt", "user-prompt", "text"):
+        return _read_pydantic_ai_content(part["content"])
+    if kind == "thinking":
+        return [Thinking("")]
+    if kind == "tool-call":
+        return [read_call(part)]
+    if kind.endswith("tool-call"):
+        return provider_call(read_call(part))
+    if kind.endswith("tool-return"):
+        return read_result(part, part.get("content"), part.get("outcome") not in (None, "success"))
+    if kind == "retry-prompt" and part.get("tool_name"):
+        return read_result(part, part["content"], is_error=True)
+    if kind == "retry-prompt":
+        return [Text(as_text(part["content"]))]
+    return [ForeignPart(kind)]
+
+
+def _read_pydantic_ai_message(place: Place) -> list[Entry]:
+    message = place.value
+    if message["kind"] == "response":
+        return [
+            Entry("assistant", [piece for part in message["parts"] for piece in _read_pydantic_ai_part(part)], place)
+        ]
+    entries = []
+    for part in message["parts"]:
+        role: Role = "system" if part["part_kind"] == "system-prompt" else "user"
+        entries.append(Entry(role, _read_pydantic_ai_part(part), place.at(part)))
+    if message.get("instructions"):
+        position = sum(entry.role == "system" for entry in entries)
+        entries.insert(position, Entry("system", [Text(as_text(message["instructions"]))], place))
+    return entries
 
 
 def _read_tool_message(message: dict[str, Json], content: Json) -> list[Piece]:
@@ -129,7 +212,7 @@ def _read_spoken(message: dict[str, Json], place: Place) -> Entry:
 
 def _unwrapped(item: dict[str, Json]) -> dict[str, Json]:
     """The message inside an event, a choice or a framework's own class."""
-    if message := langchain.as_chat_message(item):
+    if message := from_langchain(item):
         return message
     if "role" in item or item.get("type") == "tool_approval_item":
         return item
@@ -172,8 +255,8 @@ def _read_item(place: Place) -> list[Entry]:
         item = {"role": item[0], "content": item[1]}
     if item.get("partial") and "author" in item:
         return []  # ADK follows its chunks with the whole reply.
-    if pydantic_ai.is_message(item):
-        return pydantic_ai.read_message(place)
+    if _is_pydantic_ai_message(item):
+        return _read_pydantic_ai_message(place)
     message = _unwrapped(item)
     if _has_speaker(message) and not (_is_item(message) and message.keys() & {"call_id", "callId"}):
         return [_read_spoken(message, place)]

@@ -7,8 +7,7 @@ from studio.features.import_logs.formats.entries import first, unpacked
 from studio.features.import_logs.formats.messages import is_message
 from studio.features.import_logs.formats.parts import LIKE_A_CALL
 from studio.features.import_logs.formats.records import Place
-from studio.features.import_logs.formats.span_messages import is_tool_span
-from studio.features.import_logs.formats.spans import Span, read_time
+from studio.features.import_logs.formats.spans import Span, is_tool_span, read_time
 from studio.wire.google.spelling import fields_of, list_of
 
 _THREADS = ("thread_id", "session_id", "conversation_id")

@@ -8,7 +8,8 @@ from studio.domain.messages import Call
 from studio.domain.values import brief
 from studio.features.import_logs.formats.entries import Entry, Log, Piece, StepStart, Unreadable, first
 from studio.features.import_logs.formats.joining import fingerprints, opening
-from studio.features.import_logs.formats.span_messages import (
+from studio.features.import_logs.formats.spans import (
+    Span,
     ToolRun,
     instructions_of,
     is_tool_span,
@@ -16,7 +17,6 @@ from studio.features.import_logs.formats.span_messages import (
     read_lone_reply,
     read_tool_span,
 )
-from studio.features.import_logs.formats.spans import Span
 
 Request = tuple[Span, Log]
 _THREADS = ("gen_ai.conversation.id", "session.id", "gcp.vertex.agent.session_id")

@@ -1,5 +1,6 @@
 """Arranges a log's messages as turns and steps, and pairs each result with its call."""
 
+import re
 from base64 import b64decode, b64encode
 
 from studio.domain.messages import Attachment, Call, ForeignPart, Text, Thinking
@@ -16,12 +17,17 @@ from studio.features.import_logs.formats.entries import (
     Unreadable,
     unpacked,
 )
-from studio.features.import_logs.formats.masks import masks_in
-from studio.features.import_logs.formats.recorded import RecordedCall, RecordedTurn, Step, Transcript
+from studio.features.import_logs.formats.exchanges import read_tools
 from studio.features.import_logs.formats.records import Place
 from studio.features.import_logs.formats.sharegpt import is_printed_call, tools_in
-from studio.features.import_logs.formats.tools import read_tools
+from studio.features.import_logs.transcripts import RecordedCall, RecordedTurn, Step, Transcript
 
+_MASK = re.compile(
+    r"[\[<](?:[\w -]{0,20}[ _-])?(?:redacted|masked|scrubbed)(?![a-z])[^\]>\n]{0,40}[\]>]"
+    r"|[\[<](?:filtered|truncated due to size[^>\n]*)[\]>]"
+    r"|(?-i:_*REDACTED_*|<(?:EMAIL_ADDRESS|PHONE_NUMBER|CREDIT_CARD|PERSON)>)|(?<![^\s\"])\*{4,}(?![^\s\"])",
+    re.IGNORECASE,
+)
 _MEDIA_TYPES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8": "image/jpeg",
@@ -29,6 +35,28 @@ _MEDIA_TYPES = {
     b"RIFF": "image/webp",
     b"%PDF": "application/pdf",
 }
+
+
+def _masks_in(transcript: Transcript) -> list[str]:
+    """Raises Unreadable if a mask hides what an agent would have to be told, or to do."""
+    seen = dict.fromkeys(_MASK.findall(transcript.instructions))
+    for turn in transcript.turns:
+        if _MASK.fullmatch(turn.input.strip()):
+            raise Unreadable(f"the mask {turn.input.strip()} stands in for a user's message")
+        seen |= dict.fromkeys(_MASK.findall(turn.input))
+        for step in turn.steps:
+            if not step.calls and _MASK.fullmatch(step.text.strip()):
+                raise Unreadable(f"the mask {step.text.strip()} stands in for a reply, and may hide its calls")
+            for recorded in step.calls:
+                arguments = as_text(recorded.call.args)
+                for mask in _MASK.findall(arguments):
+                    # Within a longer value, `[filtered]` may well be code.
+                    is_sure = mask.isupper() or mask == arguments or f'"{mask}"' in arguments
+                    if is_sure and mask not in seen:
+                        raise Unreadable(f"the mask {mask} stands in for an argument of `{recorded.call.name}`")
+            for recorded in step.calls:
+                seen |= dict.fromkeys(_MASK.findall(recorded.result or ""))
+    return list(seen)
 
 
 def _joined(*texts: str) -> str:
@@ -240,7 +268,7 @@ def _add_spare_results(transcript: Transcript, results: list[Result]) -> None:
 
 def _gaps(transcript: Transcript) -> list[str]:
     """What the agent saw and the log lacks. Raises Unreadable."""
-    gaps = [f"kept the mask {mask} as text, so write a value in its place" for mask in masks_in(transcript)]
+    gaps = [f"kept the mask {mask} as text, so write a value in its place" for mask in _masks_in(transcript)]
     steps = [step for turn in transcript.turns for step in turn.steps]
     if transcript.turns[-1].ends_on_call:
         steps = steps[:-2]  # Nothing that is tested comes after the last calls.
