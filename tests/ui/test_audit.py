@@ -48,7 +48,9 @@ async def test_a_hollow_fixture_is_marked_until_its_drafted_gate_is_saved(projec
         await ui.until(lambda: ui.state.cases["s/a"].audited)
         assert (ui.state.cases["s/a"].verdict, ui.state.cases["s/a"].is_hollow) == ("passed", False)
     gates = yaml.safe_load((project.root / "suites/s/fixtures/a.yaml").read_text())["gates"]
-    assert gates[1] == {"calledTool": {"name": "refund", "mustIncludeParams": {"order": "A-7", "speed": "slow"}}}
+    assert gates[1] == {
+        "calledTool": {"name": "refund", "mustIncludeParams": {"order": "A-7", "speed": "slow", "note": "storm"}}
+    }
 
 
 async def test_real_tools_are_kept_as_mocks_in_the_whole_suite(project):

@@ -7,10 +7,10 @@ from pathlib import Path
 from studio.domain.problems import Problem, StudioError
 from studio.domain.redaction import MASK, Redactor
 from studio.features.import_logs.formats.entries import Unreadable
-from studio.features.import_logs.formats.files import read_logs
 from studio.features.import_logs.formats.inspect_ai import samples_in_archive
 from studio.features.import_logs.formats.records import read_records
-from studio.features.import_logs.formats.unsupported import SUPPORTED, kind_of_bytes, kind_of_text
+from studio.features.import_logs.formats.registry import SUPPORTED, read_logs
+from studio.features.import_logs.formats.unsupported import kind_of_bytes, kind_of_text
 from studio.features.import_logs.transcripts import Transcript
 from studio.features.import_logs.turns import to_transcript
 from studio.loading.files import decode_text

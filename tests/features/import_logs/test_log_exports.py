@@ -60,6 +60,7 @@ RUNS = [
         [observation(1, "GENERATION", {"messages": ASKED, "tools": [TOOL]}, BLOCKS), *OBSERVATIONS[:2]],
         json_lines(*reversed(RUNS), ROOT),
         {"runs": [ROOT, *RUNS]},
+        [each | {"start_time": 1767225600 + number / 10} for number, each in enumerate([ROOT, *RUNS])][::-1],
         {**ROOT, "child_runs": RUNS},
     ],
 )

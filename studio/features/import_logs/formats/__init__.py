@@ -1,1 +1,1 @@
-"""Reads the logs of models and frameworks into one form. Each format has a module."""
+"""Reads the logs of models and frameworks into one form, the `Log` of `entries.py`. Start at `registry.py`."""

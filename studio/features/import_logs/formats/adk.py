@@ -2,14 +2,23 @@
 
 from studio.domain.messages import Text
 from studio.domain.values import Json, as_text
-from studio.features.import_logs.formats.entries import Entry, Log, Piece, StepStart, Unreadable, read_call, read_result
+from studio.features.import_logs.formats.entries import (
+    Entry,
+    Log,
+    Piece,
+    StepStart,
+    Unreadable,
+    attempt,
+    read_call,
+    read_result,
+)
 from studio.features.import_logs.formats.exchanges import read_tools
 from studio.features.import_logs.formats.messages import read_instructions, read_messages
 from studio.features.import_logs.formats.records import Place
 from studio.wire.google.spelling import fields_of
 
 
-def cases_of(record: dict[str, Json]) -> list[Json] | None:
+def _cases_of(record: dict[str, Json]) -> list[Json] | None:
     """The cases of an eval set, or the record if it is one case."""
     for key in ("eval_cases", "evalCases"):
         if isinstance(record.get(key), list):
@@ -49,7 +58,7 @@ def _read_invocation(place: Place) -> list[Entry]:
     return read_messages(place, contents)
 
 
-def read_case(place: Place) -> Log:
+def _read_case(place: Place) -> Log:
     """Raises Unreadable."""
     case = fields_of(place.value)
     log = Log(place, str(case.get("evalId") or case.get("name") or "").rpartition("/")[2])
@@ -65,3 +74,11 @@ def read_case(place: Place) -> Log:
                 log.entries += read_instructions(place, agent.get("instructions"))
         log.entries += _read_invocation(place.at(invocation))
     return log
+
+
+def read(place: Place) -> list[Log | Unreadable] | None:
+    record = place.value
+    cases = _cases_of(record) if isinstance(record, dict) and "messages" not in record else None
+    if cases is None:
+        return None
+    return [attempt(_read_case, place.at(case)) for case in cases]

@@ -1,5 +1,6 @@
 """What every format is read into, and the few readers that they all share."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,6 +10,8 @@ from studio.features.import_logs.formats.records import Place
 
 _FILE_TYPES = ("image", "image_url", "input_image", "image-data", "media", "input_file", "file-data", "document")
 _TEXT_TYPES = ("text", "input_text", "output_text")
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
+"""What a reader raises on data that is not laid out as it expects. So readers need not check each step."""
 
 
 class Unreadable(ValueError):
@@ -106,6 +109,20 @@ class Log:
 
     def remark(self, text: str, place: Place) -> None:
         self.entries.append(Entry("tool", [Remark(text)], place))
+
+
+def misshapen(place: Place) -> Unreadable:
+    return Unreadable(f"it is not laid out as its format should be: {brief(place.value)}", place)
+
+
+def attempt(read: Callable[[Place], Log], place: Place) -> Log | Unreadable:
+    """Reads one conversation, so that its fault costs no other."""
+    try:
+        return read(place)
+    except Unreadable as error:
+        return Unreadable(str(error), error.place or place)
+    except MISSHAPEN:
+        return misshapen(place)
 
 
 def first(value: dict[str, Json], *keys: str) -> Json:

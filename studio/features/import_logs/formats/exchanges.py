@@ -4,7 +4,8 @@ import re
 
 from studio.domain.messages import Text
 from studio.domain.values import Json, as_text, brief
-from studio.features.import_logs.formats.entries import Entry, Log, Remark, Unreadable, first, unpacked
+from studio.features.import_logs.formats.accounting import account_for
+from studio.features.import_logs.formats.entries import MISSHAPEN, Entry, Log, Remark, Unreadable, first, unpacked
 from studio.features.import_logs.formats.joining import fingerprints
 from studio.features.import_logs.formats.messages import is_message, read_instructions, read_messages
 from studio.features.import_logs.formats.parts import LIKE_A_CALL
@@ -72,7 +73,7 @@ def read_tools(tools: Json) -> dict[str, Json]:
                 "annotations": function.get("annotations"),
             }
             definitions[fields["name"]] = {key: value for key, value in fields.items() if value is not None}
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except MISSHAPEN:
         raise Unreadable(f"its tools are in no known format: {brief(tools)}") from None
     return definitions
 
@@ -193,11 +194,8 @@ def read_request(place: Place, request: dict[str, Json]) -> Log:
     return log
 
 
-def read_conversation(place: Place) -> Log:
-    """Reads a value that `holds_conversation`. Raises Unreadable."""
+def _read_exchange(place: Place) -> Log:
     record = place.value
-    if isinstance(record, list):
-        return Log(place, entries=read_messages(place, record))
     request = _request(record)
     assert request is not None
     log = read_request(place, request)
@@ -215,4 +213,14 @@ def read_conversation(place: Place) -> Log:
     for holder in (record, response):
         if isinstance(holder, dict) and holder.get("id"):
             log.response_id = str(holder["id"])
+    return log
+
+
+def read_conversation(place: Place) -> Log:
+    """Reads a value that `holds_conversation`. Raises Unreadable."""
+    if isinstance(place.value, list):
+        log = Log(place, entries=read_messages(place, place.value))
+    else:
+        log = _read_exchange(place)
+    account_for(log, [place])
     return log

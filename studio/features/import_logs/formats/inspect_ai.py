@@ -3,9 +3,9 @@
 import io
 import sys
 
-from studio.domain.values import Json
-from studio.features.import_logs.formats.entries import Log
-from studio.features.import_logs.formats.exchanges import read_request
+from studio.features.import_logs.formats.accounting import account_for
+from studio.features.import_logs.formats.entries import Log, Unreadable, attempt
+from studio.features.import_logs.formats.exchanges import holds_conversation, read_request
 from studio.features.import_logs.formats.records import Place, containers
 
 _ATTACHMENT = "attachment://"
@@ -28,11 +28,7 @@ def samples_in_archive(data: bytes) -> bytes:
         raise ValueError(str(error)) from None
 
 
-def is_sample(record: Json) -> bool:
-    return isinstance(record, dict) and {"epoch", "target", "messages"} <= record.keys()
-
-
-def read_sample(place: Place) -> Log:
+def _read_sample(place: Place) -> Log:
     """Raises Unreadable."""
     sample = place.value
     attachments = sample.get("attachments") or {}
@@ -43,4 +39,12 @@ def read_sample(place: Place) -> Log:
     tools = [tool for event in sample.get("events") or () for tool in event.get("tools") or ()]
     log = read_request(place, {"messages": sample["messages"], "tools": tools})
     log.id = str(sample.get("id", ""))
+    account_for(log, [place])
     return log
+
+
+def read(place: Place) -> list[Log | Unreadable] | None:
+    record = place.value
+    if isinstance(record, dict) and {"epoch", "target", "messages"} <= record.keys() and holds_conversation(record):
+        return [attempt(_read_sample, place)]
+    return None

@@ -4,6 +4,7 @@ from studio.domain.messages import Call, ForeignPart, Role, Text, Thinking
 from studio.domain.values import Json, as_text, brief
 from studio.features.import_logs.formats import sharegpt
 from studio.features.import_logs.formats.entries import (
+    MISSHAPEN,
     Entry,
     Piece,
     Remark,
@@ -272,7 +273,7 @@ def read_message(place: Place) -> list[Entry]:
         return _read_item(place)
     except ValueError as error:
         raise Unreadable(str(error), place) from None
-    except (AttributeError, LookupError, TypeError):
+    except MISSHAPEN:
         raise Unreadable(f"this is not a message of a known format: {brief(place.value)}", place) from None
 
 

@@ -2,14 +2,18 @@
 
 from studio.domain.messages import Text, Thinking
 from studio.domain.values import Json, as_text
-from studio.features.import_logs.formats.entries import Entry, Log, Piece, Remark, StepStart, read_call, read_result
+from studio.features.import_logs.formats.entries import (
+    Entry,
+    Log,
+    Piece,
+    Remark,
+    StepStart,
+    Unreadable,
+    attempt,
+    read_call,
+    read_result,
+)
 from studio.features.import_logs.formats.records import Place
-
-
-def fixtures_of(record: dict[str, Json]) -> list[Json] | None:
-    if "verdict" in record and isinstance(record.get("fixtures"), list):
-        return list(record["fixtures"])
-    return None
 
 
 def _read_replies(turn: dict[str, Json]) -> list[Piece]:
@@ -27,7 +31,7 @@ def _read_replies(turn: dict[str, Json]) -> list[Piece]:
     return [*pieces, Text(as_text(turn["output"] or ""))]
 
 
-def read_fixture(place: Place) -> Log:
+def _read_fixture(place: Place) -> Log:
     fixture = place.value
     log = Log(place, fixture["id"].rpartition("/")[2])
     for turn in fixture["turns"]:
@@ -40,3 +44,12 @@ def read_fixture(place: Place) -> Log:
         remark = Remark(f"this run's verdict was `{fixture['verdict']}`, and its calls become the expected ones")
         log.entries.append(Entry("tool", [remark], place))
     return log
+
+
+def read(place: Place) -> list[Log | Unreadable] | None:
+    record = place.value
+    if not isinstance(record, dict) or "verdict" not in record or "messages" in record:
+        return None
+    if not isinstance(record.get("fixtures"), list):
+        return None
+    return [attempt(_read_fixture, place.at(fixture)) for fixture in record["fixtures"]]

@@ -89,7 +89,7 @@ def read_time(time: Json) -> float:
         return float(time[0] + time[1] / 1e9)
     if isinstance(time, str) and not time.isdigit():
         return datetime.fromisoformat(time).timestamp()
-    return int(time or 0)
+    return time if isinstance(time, float) else int(time or 0)
 
 
 def _read_span(place: Place) -> Span:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from studio.domain.messages import Call
 from studio.domain.values import brief
-from studio.features.import_logs.formats.entries import Entry, Log, Piece, StepStart, Unreadable, first
+from studio.features.import_logs.formats.entries import MISSHAPEN, Entry, Log, Piece, StepStart, Unreadable, first
 from studio.features.import_logs.formats.joining import fingerprints, opening
 from studio.features.import_logs.formats.spans import (
     Span,
@@ -18,12 +18,12 @@ from studio.features.import_logs.formats.spans import (
     read_tool_span,
 )
 
-Request = tuple[Span, Log]
+_SpanRequest = tuple[Span, Log]
 _THREADS = ("gen_ai.conversation.id", "session.id", "gcp.vertex.agent.session_id")
 _NOT_A_TOOL = "(merged tools)"  # ADK's span around parallel calls.
 
 
-class Trace:
+class _Trace:
     """The spans of one trace, in the order of their time."""
 
     def __init__(self, spans: list[Span]) -> None:
@@ -52,7 +52,7 @@ class Trace:
         owner = self._owner(span)
         return [each for each in self._ancestors(span) if self._owner(each) == owner and not is_tool_span(each)]
 
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[_SpanRequest]:
         """The innermost spans that have messages, since an agent's span only sums them up. Raises Unreadable."""
         found = []
         bare = []
@@ -104,9 +104,9 @@ class Trace:
                 runs[span.id or str(id(span))] = run
         return list(runs.values())
 
-    def _add_tool_runs(self, requests: list[Request]) -> None:
+    def _add_tool_runs(self, requests: list[_SpanRequest]) -> None:
         """They have the results that no later request repeats, and the calls that an agent's span leaves out."""
-        by_owner: dict[str, list[Request]] = {}
+        by_owner: dict[str, list[_SpanRequest]] = {}
         for span, log in requests:
             by_owner.setdefault(self._owner(span), []).append((span, log))
         unclaimed = {owner: _calls_of(members) for owner, members in by_owner.items()}
@@ -122,16 +122,16 @@ class Trace:
                 _insert(_inferred_call(run, by_owner[owner]), run.span, by_owner[owner])
 
 
-def _without_twins(requests: list[Request]) -> list[Request]:
+def _without_twins(requests: list[_SpanRequest]) -> list[_SpanRequest]:
     """Two instrumentors may each record a request, with the same reply."""
-    kept: dict[object, Request] = {}
+    kept: dict[object, _SpanRequest] = {}
     for span, log in requests:
         said = (*(entry.text for entry in opening(log)), *fingerprints(log.entries))
         kept.setdefault((log.id, said, *(call.id for call in log.calls)), (span, log))
     return list(kept.values())
 
 
-def _calls_of(requests: list[Request]) -> list[Call]:
+def _calls_of(requests: list[_SpanRequest]) -> list[Call]:
     """Those of the replies, and then those that only the requests hold."""
     calls = [call for _, log in requests for entry in log.entries[log.request_length :] for call in entry.calls]
     for _, log in requests:
@@ -150,13 +150,14 @@ def _claim(run: ToolRun, calls: list[Call]) -> Call | None:
     named = [call for call in calls if call.name == run.call.name]
     by_id = [call for call in calls if call.id and call.id == run.call.id]
     by_arguments = [call for call in named if call.args == run.call.args]
-    for call in (*(each for each in by_id if each in named), *by_id, *by_arguments, *named):
-        calls.remove(call)
-        return call
-    return None
+    candidates = [*(call for call in by_id if call in named), *by_id, *by_arguments, *named]
+    if not candidates:
+        return None
+    calls.remove(candidates[0])
+    return candidates[0]
 
 
-def _inferred_call(run: ToolRun, requests: list[Request]) -> Entry:
+def _inferred_call(run: ToolRun, requests: list[_SpanRequest]) -> Entry:
     """For a run that no message asks for. Raises Unreadable."""
     name = run.call.name
     written = re.compile(rf"""\b{re.escape(name)}\(|(?:Action ?: *|["'<]){re.escape(name)}\b""")
@@ -171,7 +172,7 @@ def _inferred_call(run: ToolRun, requests: list[Request]) -> Entry:
     return Entry("assistant", pieces, run.span.place, is_inferred=True)
 
 
-def _account_for_summaries(summaries: list[Log], requests: list[Request]) -> None:
+def _account_for_summaries(summaries: list[Log], requests: list[_SpanRequest]) -> None:
     """Names what only these hold. Raises Unreadable for a call, which the test would forbid."""
     called = {call.name for _, log in requests for call in log.calls}
     said = {entry.text for _, log in requests for entry in log.entries}
@@ -185,7 +186,7 @@ def _account_for_summaries(summaries: list[Log], requests: list[Request]) -> Non
                     raise Unreadable(f"a call of `{call.name}` is in no request to the model", summary.place)
 
 
-def _insert(call: Entry, tool_span: Span, requests: list[Request]) -> None:
+def _insert(call: Entry, tool_span: Span, requests: list[_SpanRequest]) -> None:
     """Puts a call before the first reply that ended after it began."""
     for span, log in requests:
         if span.end >= tool_span.start:
@@ -213,10 +214,10 @@ def read_traces(spans: list[Span]) -> list[Log | Unreadable]:
     requests = []
     for members in traces.values():
         try:
-            found = Trace(members).requests()
+            found = _Trace(members).requests()
         except Unreadable as error:
             refused.append(Unreadable(str(error), error.place or members[0].place))
-        except (AttributeError, LookupError, TypeError):
+        except MISSHAPEN:
             refused.append(Unreadable("its spans hold messages in no known form", members[0].place))
         else:
             requests += found

@@ -4,11 +4,6 @@ import re
 
 from studio.domain.values import Json, brief
 
-SUPPORTED = (
-    "Import reads JSON or JSON Lines of Chat Completions, Responses, Agents SDK, Anthropic, Gemini, AI SDK, Mastra, "
-    "LangChain, Pydantic AI or ShareGPT messages, OpenTelemetry traces, exports of Langfuse and LangSmith, "
-    "Inspect logs, ADK eval sets, and the studio's JSON report"
-)
 _SIGNATURES = {
     b"\x1f\x8b": "gzip. Unpack it first",
     b"PK\x03\x04": "a zip archive or a spreadsheet",

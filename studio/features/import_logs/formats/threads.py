@@ -1,11 +1,17 @@
-"""Logs whose messages name their parents, so that one file holds sub-agents and abandoned branches too."""
+"""Logs that have one message in each record, and name the thread or the parent of each.
+
+With parents, one file holds sub-agents and abandoned branches too.
+"""
 
 from dataclasses import dataclass, field
 
-from studio.features.import_logs.formats.entries import Entry, Remark, Result, first
+from studio.features.import_logs.formats import adk
+from studio.features.import_logs.formats.accounting import account_for
+from studio.features.import_logs.formats.entries import Entry, Log, Remark, Result, Unreadable, attempt, first
 from studio.features.import_logs.formats.messages import is_message, read_message
 from studio.features.import_logs.formats.records import Place
 
+_THREADS = ("conversation_id", "conversationId", "session_id", "sessionId", "thread_id", "threadId")
 _IDS = ("uuid", "messageId", "message_id", "id")
 _PARENTS = (
     *("parentUuid", "logicalParentUuid", "parent_uuid", "parentMessageId", "parent_message_id"),
@@ -21,7 +27,7 @@ class _Tree:
     parents: list[int] = field(default_factory=list)
 
 
-def is_tree(places: list[Place]) -> bool:
+def _is_tree(places: list[Place]) -> bool:
     if not all(isinstance(place.value, dict) for place in places):
         return False
     ids = {str(first(place.value, *_IDS) or "") for place in places} - {""}
@@ -81,6 +87,39 @@ def _main_line(tree: _Tree) -> list[Entry]:
     return entries
 
 
-def read_tree(places: list[Place]) -> list[list[Entry]]:
-    """The main line of the agent, and of each sub-agent. Raises Unreadable."""
-    return [entries for tree in _trees(places) if (entries := _main_line(tree))]
+def _read_in_order(places: list[Place], name: str) -> Log:
+    log = Log(places[0], name)
+    for place in places:
+        if place.record.fault:
+            raise Unreadable(f"one of its messages is not valid JSON: {place.record.fault}", place)
+        if adk.is_old_turn(place.value):
+            log.entries += adk.read_old_turn(place)
+        else:
+            log.entries += read_message(place)
+    account_for(log, places)
+    return log
+
+
+def _read_thread(places: list[Place], name: str) -> list[Log | Unreadable]:
+    """A tree gives the main line of the agent, and that of each sub-agent."""
+    if not _is_tree(places):
+        return [attempt(lambda _: _read_in_order(places, name), places[0])]
+    try:
+        return [Log(entries[0].place, name, entries) for entries in map(_main_line, _trees(places)) if entries]
+    except Unreadable as error:
+        return [error]
+
+
+def read_threads(places: list[Place]) -> list[Log | Unreadable] | None:
+    """One conversation, or one for each thread that the records name. None if no record is a message."""
+    if not any(is_message(place.value) or adk.is_old_turn(place.value) for place in places):
+        return None
+    named = [first(place.value, *_THREADS) if isinstance(place.value, dict) else None for place in places]
+    name = next(filter(None, named), "")
+    threads: dict[str, list[Place]] = {}
+    for place, own_name in zip(places, named, strict=True):
+        name = own_name or name
+        threads.setdefault(str(name), []).append(place)
+    if len(threads) == 1:
+        return _read_thread(places, "")
+    return [log for name, members in threads.items() for log in _read_thread(members, name)]
