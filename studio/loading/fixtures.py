@@ -1,34 +1,125 @@
-"""Joins a fixture to its suite."""
+"""Joins a fixture to its suite, and resolves what only a fixture has, such as a history or a simulated user."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from studio.checks.state_check import State
 from studio.domain.case import Case
 from studio.domain.case_ids import CaseId, FixtureFile
-from studio.domain.checks import Mention
-from studio.domain.messages import Attachment
-from studio.domain.problems import Source
+from studio.domain.checks import Mention, PlacedCheck
+from studio.domain.messages import Attachment, Message
+from studio.domain.problems import Invalid, Source
 from studio.domain.providers import Route
 from studio.domain.script import DOLLAR_FIELD, TEMPLATE_FIELD
+from studio.domain.simulation import Simulation
 from studio.domain.text import suggest
+from studio.domain.values import Json, brief
 from studio.domain.variables import filled
 from studio.domain.variants import parts_of
 from studio.loading.attachments import load_attachment
 from studio.loading.checks import inform_change_checks, inform_output_checks, place_checks, resolve_checks
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import FixtureSpec
-from studio.loading.history import earlier_messages, system_messages
 from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
-from studio.loading.mocks import prepare_mocks
+from studio.loading.mocks import load_environment, prepare_mocks
 from studio.loading.own_agents import refuse_what_the_agent_cannot_do, turn_approvals
+from studio.loading.project import LoadedProject
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice, route_to
-from studio.loading.simulation import load_environment, load_simulation, refuse_state_checks
+from studio.wire.registry import WIRES
 
 PLACEHOLDER = "TODO"
-NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
+_NO_MEMORY = "several turns without memory: each runs alone. Set `memory: true` in the suite's agent"
+
+
+def _read_message(item: Json, index: int) -> Message:
+    try:
+        (message,) = WIRES["chat"].read_messages([item])
+    except ValueError as error:
+        raise Invalid(f"this message cannot be read: {error}", index) from None
+    except (AttributeError, LookupError, TypeError):
+        raise Invalid(f"expected a Chat Completions message with a `role`, found {brief(item)}", index) from None
+    if message.foreign_kinds:
+        raise Invalid(f"content of type `{message.foreign_kinds[0]}` cannot be in a history", index)
+    if not (message.text or message.attachments or message.calls or message.role == "tool"):
+        raise Invalid("this message needs a `content` that is text", index)
+    return message
+
+
+def _refuse_unpaired(messages: list[Message]) -> None:
+    """Providers refuse a call without a result, and a result without a call."""
+    waiting: list[str] = []
+    asked_at = 0
+    for index, message in enumerate(messages):
+        if message.role == "tool":
+            if message.call_id not in waiting:
+                raise Invalid(f"no call with the id {brief(message.call_id)} waits for this result", index)
+            waiting.remove(message.call_id)
+            continue
+        if waiting:
+            break
+        waiting = [call.id for call in message.calls]
+        asked_at = index
+        if not all(waiting):
+            raise Invalid("each call needs an `id`, which its result names in `tool_call_id`", index)
+    if waiting:
+        raise Invalid(f"the call {brief(waiting[0])} needs a `tool` message with its result", asked_at)
+
+
+def _earlier_messages(spec: FixtureSpec, is_own_agent: bool, document: Document) -> list[Message]:
+    """The messages that `history` lists. Raises StudioError."""
+    if not isinstance(spec.history, list):
+        return []
+    with document.at("history"):
+        if is_own_agent:
+            raise Invalid(
+                "a list of messages cannot reach the memory of an agent's own code. "
+                "Write them as turns with a `script`, and set `history: script`"
+            )
+        messages = [_read_message(item, index) for index, item in enumerate(spec.history)]
+        _refuse_unpaired(messages)
+    return messages
+
+
+def _system_messages(spec: FixtureSpec, is_own_agent: bool, document: Document) -> dict[int, str]:
+    """By turn. Raises StudioError."""
+    messages = {index: turn.system for index, turn in enumerate(spec.turns or ()) if turn.system}
+    if messages and is_own_agent:
+        message = "`system` has no effect here: the agent's own code writes its system messages"
+        raise document.error(message, "turns", min(messages), "system")
+    return messages
+
+
+def _refuse_state_checks(checks: list[PlacedCheck], document: Document) -> None:
+    """For a case without an environment. Raises StudioError."""
+    for placed in checks:
+        if placed.check.key == State.key:
+            path = placed.source.path if placed.source.file == document.file else ()
+            raise document.error("a `state` check needs an `environment`, in the fixture or its suite", *path)
+
+
+def _load_simulation(
+    spec: FixtureSpec, document: Document, project: LoadedProject, ends_turns: bool
+) -> Simulation | None:
+    """Raises StudioError."""
+    user = spec.user
+    if user is None:
+        return None
+    if spec.history == "script":
+        raise document.error("`history: script` needs fixed turns, so it cannot go with a simulated `user`", "history")
+    if ends_turns:
+        raise document.error("`endsTurn` would leave the simulated `user` without an answer. Take one out", "user")
+    if len(spec.user_messages) > user.max_turns:
+        raise document.error("the fixture's own turns are more than `maxTurns`", "user", "maxTurns")
+    model = user.model or project.spec.simulator
+    if model is None:
+        raise document.error("a simulated user needs a model: set `simulator` in studio.yaml, or its `model`", "user")
+    with document.at("user", "model") if user.model else project.source.at("simulator"):
+        if ":" not in model:
+            raise Invalid(f"a simulator is `provider:name`, not `{model}`")
+        return Simulation(user.goal, user.persona, user.max_turns, route_to(model, project))
 
 
 @dataclass(slots=True)
@@ -139,7 +230,7 @@ async def load_case(
         inform_output_checks(checks, suite.output_schema)
     environment = await load_environment(spec.environment, document, references) or suite.environment
     if environment is None:
-        refuse_state_checks(checks, document)
+        _refuse_state_checks(checks, document)
     make_case: Callable[..., Case] = Case
     declared = parts_of(suite.variant).declared
     if declared is not None and declared not in suite.spec.variants:
@@ -172,14 +263,14 @@ async def load_case(
         metadata=metadata.as_written() if metadata else {},
         now=spec.now or suite.agent.now,
         history_is_script=history_is_script,
-        history=earlier_messages(spec, suite.agent.is_own, document),
-        system_messages=system_messages(spec, suite.agent.is_own, document),
+        history=_earlier_messages(spec, suite.agent.is_own, document),
+        system_messages=_system_messages(spec, suite.agent.is_own, document),
         turn_ends=turn_ends,
         environment=environment,
-        simulation=load_simulation(spec, document, suite.project, bool(turn_ends)),
+        simulation=_load_simulation(spec, document, suite.project, bool(turn_ends)),
         approve=spec.approve,
         turn_approvals=turn_approvals(spec, suite.agent, document),
     )
     if case.forgets:
-        warnings.append(NO_MEMORY)
+        warnings.append(_NO_MEMORY)
     return case

@@ -62,7 +62,7 @@ def _ancestors(node: Node) -> Iterator[Node]:
         parent = parent.parent
 
 
-class Edits:
+class SourceEdits:
     def __init__(self, source: str) -> None:
         self._source = source.encode()
         self._edits: list[tuple[int, int, str]] = []
@@ -95,7 +95,7 @@ def _bound_by(pattern: Node | None) -> Iterator[str]:
 
 
 @dataclass
-class _Import:
+class _HostImport:
     specifier: str
     line: int
     names: dict[str, str] = field(default_factory=dict)
@@ -119,8 +119,8 @@ class _Module:
 
     def __init__(self, code: str, drops_unused_imports: bool) -> None:
         root = parse(code)
-        self._edits = Edits(code)
-        self._imports: list[_Import] = []
+        self._edits = SourceEdits(code)
+        self._imports: list[_HostImport] = []
         self._exports: dict[str, str] = {}
         self._drops_unused_imports = drops_unused_imports
         noted = QueryCursor(_noted()).captures(root)
@@ -143,8 +143,8 @@ class _Module:
             else:
                 self._take_export(statement)
 
-    def _source_of(self, statement: Node) -> _Import:
-        return _Import(text_of(statement.child_by_field_name("source")), statement.start_point.row + 1)
+    def _source_of(self, statement: Node) -> _HostImport:
+        return _HostImport(text_of(statement.child_by_field_name("source")), statement.start_point.row + 1)
 
     def _take_import(self, statement: Node) -> None:
         self._edits.replace(statement.start_byte, statement.end_byte, ";")
@@ -261,7 +261,7 @@ def _arguments_of(function: Node) -> str:
 
 def replace_bodies(source: str, path: str, tools: dict[str, str]) -> str:
     """Has each function ask the studio before its body runs. `tools` are by the function's name. Raises Invalid."""
-    edits = Edits(source)
+    edits = SourceEdits(source)
     functions = list(named_functions(parse(source, path)))
     for name, tool in tools.items():
         found = [node for each, node in functions if each == name]

@@ -1,4 +1,4 @@
-"""Mocks made ready at load: patched, validated against their tools, and outlined for the panes."""
+"""What answers tools, made ready at load: mocks, which are patched, validated and outlined, and an environment."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
@@ -15,12 +15,14 @@ from studio.domain.mocks import Mock, Pattern, PlacedMock, error_in, with_files
 from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.results import MockOutline, PatternOutline
 from studio.domain.schemas import Schema, Violation
+from studio.domain.simulation import Environment
 from studio.domain.skeletons import skeleton_at
 from studio.domain.suite import Tool
 from studio.domain.text import clip
 from studio.domain.values import Json, brief
 from studio.loading.attachments import load_attachment
 from studio.loading.documents import Document
+from studio.loading.fixture_spec import EnvironmentSpec
 from studio.loading.references import References
 
 _PATTERNS = "${patterns}"
@@ -185,3 +187,15 @@ async def prepare_mocks(mocks: dict[str, Mock], document: Document, references: 
         name: PlacedMock(mock, _outline(name, mock, document), _load_files(name, mock, document, references))
         for name, mock in mocks.items()
     }
+
+
+async def load_environment(
+    spec: EnvironmentSpec | None, document: Document, references: References
+) -> Environment | None:
+    """It imports the factory, so that no model is paid for a conversation that could not start."""
+    if spec is None:
+        return None
+    with document.at("environment", "factory"):
+        factory = references.target(spec.factory)
+        await references.call("function", factory)
+    return Environment(factory, spec.args, document.at_path("environment"), references.depend_on(factory))

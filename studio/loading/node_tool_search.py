@@ -17,7 +17,7 @@ _NAMES = ("identifier", "shorthand_property_identifier", "member_expression")
 _DEFINITIONS = ("variable_declarator", "function_declaration", "class_declaration", "method_definition", "pair")
 
 
-class _Binding(NamedTuple):
+class _ToolCode(NamedTuple):
     name: str
     code: Node
     """What runs for a tool of that name: an entry of a table, or a branch."""
@@ -36,27 +36,27 @@ def _lists_all(table: Node) -> bool:
     return table.type == "object" and all(each.type != "spread_element" for each in table.children)
 
 
-def _by_object(table: Node, source: Source) -> Iterator[_Binding]:
+def _by_object(table: Node, source: Source) -> Iterator[_ToolCode]:
     found = entries(table)
     if "name" in found and found["name"].type == "string":
         if not _is_a_frameworks(table, source):
-            yield from (_Binding(text_of(found["name"]), found[key], source) for key in _BODY_KEYS if key in found)
+            yield from (_ToolCode(text_of(found["name"]), found[key], source) for key in _BODY_KEYS if key in found)
         return
     for name, value in found.items():
         inner = entries(value)
-        yield _Binding(name, next((inner[key] for key in _BODY_KEYS if key in inner), value), source)
+        yield _ToolCode(name, next((inner[key] for key in _BODY_KEYS if key in inner), value), source)
 
 
-def _bindings(source: Source) -> Iterator[_Binding]:
+def _bindings(source: Source) -> Iterator[_ToolCode]:
     for node in source.nodes:
         if node.type == "object":
             yield from _by_object(node, source)
         elif node.type == "switch_case":
-            yield _Binding(field(node, "value"), node, source)
+            yield _ToolCode(field(node, "value"), node, source)
         elif node.type in ("if_statement", "ternary_expression"):
             compared = re.search(r"""===?\s*["']([^"']+)["']""", field(node, "condition"))
             if compared and (branch := node.child_by_field_name("consequence")):
-                yield _Binding(compared[1], branch, source)
+                yield _ToolCode(compared[1], branch, source)
 
 
 def _tool_names(source: Source) -> Iterator[str]:
@@ -95,7 +95,7 @@ class ToolSearch:
         module = re.sub(r"^[@~#.]*(/\.\.)*/|\.[cm]?[jt]s$", "", source.imports.get(first, ("", ""))[0])
         return [each for each in found if re.search(rf"(^|/){re.escape(module)}[./]", each)] or found
 
-    def _bodies(self, binding: _Binding) -> list[str]:
+    def _bodies(self, binding: _ToolCode) -> list[str]:
         name, code, source = binding
         if code.type in _NAMES:
             return self._called(text_of(code), source)

@@ -168,7 +168,7 @@ def _explain_unknown(name: str, table: Table) -> str:
     return message + " For the braces themselves, write {{{{" + name + "}}}}"
 
 
-class Template:
+class FixtureTemplate:
     """A fixture's data, with its placeholders found once for all rows."""
 
     def __init__(self, data: dict[str, Json]) -> None:

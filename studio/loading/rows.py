@@ -14,7 +14,7 @@ from studio.loading.documents import Document
 from studio.loading.files import Dependent, read_bytes
 from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.fixtures import load_case
-from studio.loading.placeholders import Template
+from studio.loading.placeholders import FixtureTemplate
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice
 from studio.loading.tables import EXTENSIONS, Row, Table, listed_table, parse_once, parse_table
@@ -29,7 +29,7 @@ _ROWS_BETWEEN_PAUSES = 200
 class RowDocument(Document):
     """A fixture as one row fills it. A problem with a value that the row gave is at the row's line."""
 
-    template: Template
+    template: FixtureTemplate
     table_file: str
     row: Row
 
@@ -49,7 +49,7 @@ class TableFixture:
 
     file: FixtureFile
     document: Document
-    template: Template
+    template: FixtureTemplate
     references: References
     table: Table
     is_inline: bool
@@ -67,7 +67,7 @@ class TableFixture:
             references.files.hand_over(file.path, Dependent.fixture(file), Dependent.table(file))
         else:
             table = _read_table(document, data["cases"], replace(references, dependent=Dependent.table(file)))
-        return cls(file, document, Template(data), references, table, is_inline)
+        return cls(file, document, FixtureTemplate(data), references, table, is_inline)
 
     def read_again(self) -> "TableFixture":
         """With the table as it is now. Raises StudioError."""
@@ -107,7 +107,9 @@ class TableFixture:
             list({str(each): each for each in problems}.values()), fixed_tags(template.data), by_row=by_row
         )
 
-    async def _load_row(self, template: Template, row_id: str, choice: ModelChoice | None) -> Case | BrokenFixture:
+    async def _load_row(
+        self, template: FixtureTemplate, row_id: str, choice: ModelChoice | None
+    ) -> Case | BrokenFixture:
         row = self.table.rows[row_id]
         tags = fixed_tags(template.data)
         if row.fault:
@@ -124,7 +126,7 @@ class TableFixture:
         case.id = case.id._replace(row=row_id)
         return case
 
-    def _refuse_shared_mistakes(self, template: Template, row_ids: list[str]) -> None:
+    def _refuse_shared_mistakes(self, template: FixtureTemplate, row_ids: list[str]) -> None:
         """A mistake that is there before any row is filled in, such as an unknown key, is reported only once."""
         unfilled = self._invalid_parts(template.data)
         for row_id in row_ids if unfilled else ():

@@ -34,7 +34,7 @@ SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema", "parametersJsonSchem
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")
 
 
-class _Binding(NamedTuple):
+class _ToolBodies(NamedTuple):
     name: str
     bodies: list[Scope]
     is_evident: bool = True
@@ -94,13 +94,13 @@ def _tool_decorators(function: Scope) -> list[ast.expr]:
     return [each for each in function.node.decorator_list if _makes_a_tool(each, function.parent)]
 
 
-def _by_decorator(function: Scope) -> Iterator[_Binding]:
+def _by_decorator(function: Scope) -> Iterator[_ToolBodies]:
     for decorator in _tool_decorators(function):
         if name := _given_name(decorator, function.parent or function, function.name):
-            yield _Binding(name, [function])
+            yield _ToolBodies(name, [function])
 
 
-def _by_class(scope: Scope) -> Iterator[_Binding]:
+def _by_class(scope: Scope) -> Iterator[_ToolBodies]:
     if not isinstance(scope.node, ast.ClassDef):
         return
     if not any(name.endswith("Tool") for name in (scope.name, *(dotted_name(b, scope) for b in scope.node.bases))):
@@ -115,10 +115,10 @@ def _by_class(scope: Scope) -> Iterator[_Binding]:
                 written.append(value)
     groups = ([methods[name] for name in group if name in methods] for group in _BODY_METHODS)
     if written and (name := _text(written[-1], scope)):
-        yield _Binding(name, next(filter(None, groups), []))
+        yield _ToolBodies(name, next(filter(None, groups), []))
 
 
-def _by_maker(call: ast.Call, scope: Scope) -> Iterator[_Binding]:
+def _by_maker(call: ast.Call, scope: Scope) -> Iterator[_ToolBodies]:
     """`Tool(name=…, func=…)`, and a decorator that is applied by hand, as in `tool("refund")(pay_back)`."""
     given = [*call.args[:2], *(each.value for each in call.keywords if each.arg in _BODY_KEYWORDS)]
     has_a_function = any(isinstance(node, ast.Name | ast.Attribute | ast.Lambda | ast.Call) for node in given)
@@ -127,25 +127,25 @@ def _by_maker(call: ast.Call, scope: Scope) -> Iterator[_Binding]:
     bodies = [body for node in given for body in _bodies(node, scope)]
     maker = call.func if isinstance(call.func, ast.Call) else call
     if name := _given_name(maker, scope, bodies[0].name if bodies else None):
-        yield _Binding(name, bodies)
+        yield _ToolBodies(name, bodies)
 
 
-def _by_table(table: ast.Dict, scope: Scope, is_evident: bool) -> Iterator[_Binding]:
+def _by_table(table: ast.Dict, scope: Scope, is_evident: bool) -> Iterator[_ToolBodies]:
     keys = [_text(key, scope) for key in table.keys]
     if "name" in keys:  # It describes one tool, as in {"name": "refund", "function": pay_back}.
         name = _text(table.values[keys.index("name")], scope)
         bodies = [body for value in table.values for body in _bodies(value, scope)]
         if name and bodies:
-            yield _Binding(name, bodies, is_evident)
+            yield _ToolBodies(name, bodies, is_evident)
         return
     for key, value in zip(keys, table.values, strict=True):
         entries = value.values if isinstance(value, ast.Dict) else getattr(value, "elts", [value])
         bodies = [body for entry in entries for body in _bodies(entry, scope)] if key else []
         if key and (bodies or isinstance(value, ast.Lambda)):
-            yield _Binding(key, bodies, is_evident)
+            yield _ToolBodies(key, bodies, is_evident)
 
 
-def _by_membership(tools: ast.expr, scope: Scope, seen: set[Meaning] | None = None) -> Iterator[_Binding]:
+def _by_membership(tools: ast.expr, scope: Scope, seen: set[Meaning] | None = None) -> Iterator[_ToolBodies]:
     """What a list or a table of tools holds."""
     is_a_member = seen is not None
     seen = set() if seen is None else seen
@@ -156,7 +156,7 @@ def _by_membership(tools: ast.expr, scope: Scope, seen: set[Meaning] | None = No
             case Scope(node=ast.FunctionDef() | ast.AsyncFunctionDef()) if is_a_member and not _tool_decorators(
                 meaning
             ):
-                yield _Binding(meaning.name, [meaning])
+                yield _ToolBodies(meaning.name, [meaning])
             case Value(node=ast.Dict() as table):
                 yield from _by_table(table, meaning.scope, is_evident=True)
             case Value(node=ast.List(elts=parts) | ast.Tuple(elts=parts) | ast.Set(elts=parts)):
@@ -169,7 +169,7 @@ def _by_membership(tools: ast.expr, scope: Scope, seen: set[Meaning] | None = No
                 yield from _by_membership(part, meaning.scope, seen)
 
 
-def _by_position(call: ast.Call, scope: Scope) -> Iterator[_Binding]:
+def _by_position(call: ast.Call, scope: Scope) -> Iterator[_ToolBodies]:
     """Tools that are passed without a keyword, to `bind_tools` or to a parameter of the project's own."""
     if isinstance(call.func, ast.Attribute) and call.func.attr == "bind_tools":
         yield from _by_membership(call.args[0], scope)
@@ -182,7 +182,7 @@ def _by_position(call: ast.Call, scope: Scope) -> Iterator[_Binding]:
                 yield from _by_membership(argument, scope)
 
 
-def _by_branch(name: str, block: list[ast.stmt], scope: Scope) -> Iterator[_Binding]:
+def _by_branch(name: str, block: list[ast.stmt], scope: Scope) -> Iterator[_ToolBodies]:
     """`if name == "refund": …`. Of the functions that it calls, those that are named like the tool."""
     calls = [node for statement in block for node in ast.walk(statement) if isinstance(node, ast.Call)]
     called = [body for call in calls for body in _bodies(call.func, scope)]
@@ -190,10 +190,10 @@ def _by_branch(name: str, block: list[ast.stmt], scope: Scope) -> Iterator[_Bind
     bodies = [body for body in called if name_key(name) in name_key(body.name)]
     bodies = bodies or [body for call in unpacking for body in _bodies(call.func, scope)]
     if bodies:
-        yield _Binding(name, bodies, is_evident=False)
+        yield _ToolBodies(name, bodies, is_evident=False)
 
 
-def _bindings(scope: Scope) -> Iterator[_Binding]:
+def _bindings(scope: Scope) -> Iterator[_ToolBodies]:
     yield from _by_decorator(scope)
     yield from _by_class(scope)
     for node in scope.nodes:

@@ -6,12 +6,12 @@ import re
 
 from tree_sitter import Node
 
-from studio.loading.javascript import Edits, parse, text_of, walk
+from studio.loading.javascript import SourceEdits, parse, text_of, walk
 
 _MODIFIERS = ("accessibility_modifier", "readonly", "override_modifier")
 
 
-def _write_enum(node: Node, edits: Edits) -> None:
+def _write_enum(node: Node, edits: SourceEdits) -> None:
     """Each member is a constant too, since a later one may name it."""
     name = text_of(node.child_by_field_name("name"))
     body = node.child_by_field_name("body")
@@ -29,7 +29,7 @@ def _write_enum(node: Node, edits: Edits) -> None:
     edits.replace(node.start_byte, node.end_byte, code)
 
 
-def _write_parameter_properties(constructor: Node, edits: Edits) -> None:
+def _write_parameter_properties(constructor: Node, edits: SourceEdits) -> None:
     parameters = constructor.child_by_field_name("parameters")
     body = constructor.child_by_field_name("body")
     assert parameters and body
@@ -52,13 +52,13 @@ def _jsx_text(text: str) -> str:
     return html.unescape(" ".join(filter(None, lines)))
 
 
-def _write_expression(container: Node, edits: Edits, before: str = "") -> None:
+def _write_expression(container: Node, edits: SourceEdits, before: str = "") -> None:
     is_empty = all(child.type == "comment" for child in container.named_children)
     edits.replace(container.start_byte, container.start_byte + 1, "" if is_empty else before)
     edits.replace(container.end_byte - 1, container.end_byte, "")
 
 
-def _write_opening(tag: Node, edits: Edits) -> None:
+def _write_opening(tag: Node, edits: SourceEdits) -> None:
     name = tag.child_by_field_name("name")
     kind = text_of(name) or "null"
     if name and kind[0].islower() and "." not in kind:
@@ -80,7 +80,7 @@ def _write_opening(tag: Node, edits: Edits) -> None:
     edits.replace(tag.children[-1].start_byte, tag.end_byte, "})" if closes else "}")
 
 
-def _write_children(element: Node, edits: Edits) -> None:
+def _write_children(element: Node, edits: SourceEdits) -> None:
     opening, *children, closing = element.children
     source = element.text or b""
     position = opening.end_byte
@@ -96,7 +96,7 @@ def _write_children(element: Node, edits: Edits) -> None:
 
 def with_types_only(source: str, path: str) -> str:
     """What is left of TypeScript can be taken out without a change to what runs."""
-    edits = Edits(source)
+    edits = SourceEdits(source)
     for node in walk(parse(source, path)):
         if node.type == "enum_declaration" and not (node.parent and node.parent.type == "ambient_declaration"):
             _write_enum(node, edits)

@@ -43,7 +43,7 @@ def read_bare(text: str) -> Json:
     return Bare(number, text)
 
 
-class _Refusal(Exception):
+class _YamlRefusal(Exception):
     """YAML that parses but that the studio does not take, with its line."""
 
     def __init__(self, message: str, event: Any) -> None:
@@ -71,9 +71,9 @@ class _Builder:
         self._next()
         following = self._next()
         if type(following) is DocumentStartEvent:
-            raise _Refusal("a second YAML document starts here; a file holds one", following)
+            raise _YamlRefusal("a second YAML document starts here; a file holds one", following)
         if self._anchors and too_deep(value):
-            raise _Refusal(f"anchors nest values more than {limits.NESTING} levels deep", start)
+            raise _YamlRefusal(f"anchors nest values more than {limits.NESTING} levels deep", start)
         return value
 
     def _value(self, event: Any, depth: int) -> Json:
@@ -81,7 +81,7 @@ class _Builder:
         if kind is AliasEvent:
             return self._alias(event)
         if event.tag and (kind is not ScalarEvent or event.tag not in _STRING_TAGS):
-            raise _Refusal("YAML tags are not supported. Put text that starts with `!` in quotes", event)
+            raise _YamlRefusal("YAML tags are not supported. Put text that starts with `!` in quotes", event)
         if anchor := event.anchor:
             self._anchors[anchor] = None
             values_before = self._values
@@ -91,9 +91,9 @@ class _Builder:
             value = event.value if event.style or event.tag else read_bare(event.value)
             self._characters += len(event.value)
         elif depth >= limits.NESTING:
-            raise _Refusal(f"values are nested more than {limits.NESTING} levels deep", event)
+            raise _YamlRefusal(f"values are nested more than {limits.NESTING} levels deep", event)
         elif self._values > limits.EXPANDED_VALUES:
-            raise _Refusal(f"the file holds more than {limits.EXPANDED_VALUES:,} values", event)
+            raise _YamlRefusal(f"the file holds more than {limits.EXPANDED_VALUES:,} values", event)
         elif kind is MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
@@ -104,18 +104,18 @@ class _Builder:
 
     def _alias(self, event: Any) -> Json:
         if event.anchor not in self._anchors:
-            raise _Refusal(
+            raise _YamlRefusal(
                 f"no anchor `&{event.anchor}` comes before this. Put text that starts with `*` in quotes", event
             )
         anchored = self._anchors[event.anchor]
         if anchored is None:
-            raise _Refusal(f"the anchor `&{event.anchor}` refers to itself", event)
+            raise _YamlRefusal(f"the anchor `&{event.anchor}` refers to itself", event)
         value, values, characters = anchored
         self._values += values
         self._characters += characters
         if self._values > limits.EXPANDED_VALUES or self._characters > limits.EXPANDED_CHARACTERS:
             size = f"{limits.EXPANDED_VALUES:,} values or {limits.EXPANDED_CHARACTERS // 2**20} MB"
-            raise _Refusal(f"anchors expand past the limit of {size}", event)
+            raise _YamlRefusal(f"anchors expand past the limit of {size}", event)
         return value
 
     def _sequence(self, depth: int) -> list[Json]:
@@ -135,12 +135,12 @@ class _Builder:
         inherited: dict[str, Json] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
             if type(event) in (MappingStartEvent, SequenceStartEvent, AliasEvent):
-                raise _Refusal("a key must be text. Put text that starts with `{` or `[` in quotes", event)
+                raise _YamlRefusal("a key must be text. Put text that starts with `{` or `[` in quotes", event)
             key = event.value
             if event.anchor:
                 self._value(event, depth)
             if key in mapping or (key == "<<" and inherited):
-                raise _Refusal(f"duplicate key `{key}`", event)
+                raise _YamlRefusal(f"duplicate key `{key}`", event)
             self._characters += len(key)
             value = self._value(self._next(), depth)
             if key != "<<" or event.style:
@@ -149,7 +149,7 @@ class _Builder:
             bases = value if isinstance(value, list) else [value]
             for base in bases:
                 if not isinstance(base, dict):
-                    raise _Refusal("`<<` takes a mapping or a list of mappings", event)
+                    raise _YamlRefusal("`<<` takes a mapping or a list of mappings", event)
                 inherited |= {name: child for name, child in base.items() if name not in inherited}
         if inherited:
             return inherited | mapping
@@ -172,7 +172,7 @@ def parse_located(text: str, file: str) -> Located:
     try:
         builder = _Builder(text)
         return Located(builder.document(), builder.item_lines)
-    except _Refusal as refusal:
+    except _YamlRefusal as refusal:
         problem = Problem(str(refusal), file, refusal.line)
     except yaml.MarkedYAMLError as error:
         problem = _syntax_problem(error, text, file)
