@@ -6,7 +6,7 @@ from studio.domain.problems import KeyPath
 from studio.domain.schemas import Schema
 from studio.domain.values import Json
 
-_FORMATS = {
+_EXAMPLES_BY_FORMAT = {
     "date": "2000-01-01",
     "date-time": "2000-01-01T00:00:00Z",
     "time": "00:00:00Z",
@@ -91,7 +91,7 @@ def _skeleton(schema: Schema, node: Json, depth: int) -> Json:
         return [_skeleton(schema, item, depth + 1) for item in items]
     if kind == "string":
         placeholder = "TODO".ljust(min(node.get("minLength", 0), 1000), "x")[: node.get("maxLength")]
-        return _FORMATS.get(node.get("format", ""), placeholder)
+        return _EXAMPLES_BY_FORMAT.get(node.get("format", ""), placeholder)
     if kind in ("integer", "number"):
         return _number(node, is_whole=kind == "integer")
     if kind == "boolean":
