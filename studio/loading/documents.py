@@ -12,6 +12,8 @@ from pydantic_core import ErrorDetails
 from studio.domain.problems import Invalid, KeyPath, Problem, SourceFile, StudioError, WrongType
 from studio.domain.scalars import plain
 from studio.domain.values import Json, brief, decode
+from studio.loading.discovery import relative
+from studio.loading.files import Dependent, FileTracker
 from studio.loading.positions import line_of
 from studio.loading.yaml_values import parse_yaml
 
@@ -34,6 +36,11 @@ class Document(SourceFile):
         if isinstance(source, Document):
             return source
         return cls(source.file, source.text)
+
+    @staticmethod
+    def read(path: str, files: FileTracker, reader: Dependent) -> "Document":
+        """Raises StudioError."""
+        return Document(relative(path, reader.root), files.read(path, reader))
 
     def parse(self) -> Json:
         """The file's value, in which scalars keep their spelling. Raises StudioError."""

@@ -17,7 +17,6 @@ from studio.domain.text import suggest
 from studio.domain.values import Json, brief
 from studio.domain.variables import filled
 from studio.domain.variants import parts_of
-from studio.loading.attachments import load_attachment
 from studio.loading.checks import inform_change_checks, inform_output_checks, place_checks, resolve_checks
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import FixtureSpec
@@ -178,7 +177,7 @@ def _input_files(spec: FixtureSpec, document: Document, references: References) 
     for turn, paths in enumerate([each.files for each in spec.turns] if spec.turns else [spec.files]):
         for index, path in enumerate(paths):
             with document.at("turns", turn, "files", index) if spec.turns else document.at("files", index):
-                files.setdefault(turn, []).append(load_attachment(path, references))
+                files.setdefault(turn, []).append(references.attachment(path))
     return files
 
 

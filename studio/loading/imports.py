@@ -1,12 +1,18 @@
-"""Which project files a module of the user's imports, read from its source and without running it."""
+"""Follows the imports of the user's Python: to the files that a module reads, and to where a function is defined."""
 
 import ast
 import os
+from collections.abc import Callable
 from functools import lru_cache
+from importlib.util import resolve_name
 from typing import NamedTuple
 
 from studio.domain.problems import StudioError
+from studio.inside.definitions import Definition
+from studio.inside.scopes import DEFS, bindings_of
 from studio.loading.files import Dependent, FileTracker
+
+_MOST_ALIASES = 10
 
 
 def import_roots(root: str) -> list[str]:
@@ -17,8 +23,8 @@ def import_roots(root: str) -> list[str]:
 class _Import(NamedTuple):
     """One imported name. `level` counts the dots before a relative import."""
 
-    level: int
-    dotted_name: str
+    dotted: str
+    level: int = 0
 
 
 class _ModuleOutline(NamedTuple):
@@ -28,23 +34,29 @@ class _ModuleOutline(NamedTuple):
     names: frozenset[str]
 
 
+@lru_cache(maxsize=64)
+def tree_of(source: str) -> ast.Module:
+    """Raises SyntaxError, ValueError or RecursionError."""
+    return ast.parse(source)
+
+
 @lru_cache(maxsize=512)
 def _outline(source: str) -> _ModuleOutline:
     """Empty for source that does not parse."""
     try:
-        tree = ast.parse(source)
+        tree = tree_of(source)
     except (SyntaxError, ValueError, RecursionError):
         return _ModuleOutline((), frozenset())
     imports: list[_Import] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            imports += [_Import(0, alias.name) for alias in node.names]
+            imports += [_Import(alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             module = node.module or ""
-            imports += [_Import(node.level, f"{module}.{alias.name}".strip(".*")) for alias in node.names]
+            imports += [_Import(f"{module}.{alias.name}".strip(".*"), node.level) for alias in node.names]
     names = set()
     for node in tree.body:
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        if isinstance(node, DEFS):
             names.add(node.name)
         elif isinstance(node, ast.Assign):
             names.update(target.id for target in node.targets if isinstance(target, ast.Name))
@@ -67,31 +79,85 @@ def _candidates(folder: str, dotted: str) -> list[str]:
     return paths
 
 
-def depend_on_module(module: str, files: FileTracker, dependent: Dependent) -> dict[str, int | None]:
-    """Records every file that importing `module` reads, or would read if it were there, and gives their digests.
+def read_imports(module: str, root: str, read: Callable[[str], str]) -> None:
+    """Calls `read` once for every file that importing `module` reads, or would read if it were there.
 
-    `module` is a dotted name or a file's path.
+    `module` is a dotted name or a file's path. `read` gives a file's text, or raises StudioError.
     """
-    folders = import_roots(dependent.root)
+    folders = import_roots(root)
     if os.path.isabs(module):
         folders.append(os.path.dirname(module))
         pending = [module]
     else:
         pending = [path for folder in folders for path in _candidates(folder, module)]
-    digests: dict[str, int | None] = {}
+    seen = set()
     while pending:
         path = pending.pop()
-        if path in digests:
+        if path in seen:
             continue
-        digests[path] = files.depend_on(path, dependent)
+        seen.add(path)
         try:
-            imports = _outline(files.read(path, dependent)).imports
+            imports = _outline(read(path)).imports
         except StudioError:
             continue
-        for level, dotted_name in imports:
+        for each in imports:
             searched = folders
-            if level:
-                searched = [os.path.normpath(os.path.join(path, *[".."] * level))]
+            if each.level:
+                searched = [os.path.normpath(os.path.join(path, *[".."] * each.level))]
             for folder in searched:
-                pending += _candidates(folder, dotted_name)
+                pending += _candidates(folder, each.dotted)
+
+
+def depend_on_module(module: str, files: FileTracker, dependent: Dependent) -> dict[str, int | None]:
+    """Records every file that importing `module` reads, or would read if it were there, and gives their digests."""
+    digests: dict[str, int | None] = {}
+
+    def read(path: str) -> str:
+        digests[path] = files.depend_on(path, dependent)
+        return files.read(path, dependent)
+
+    read_imports(module, dependent.root, read)
     return digests
+
+
+def _path_of(module: str, root: str) -> str | None:
+    stems = [os.path.join(folder, *module.split(".")) for folder in import_roots(root)]
+    paths = [path for stem in stems for path in (os.path.join(stem, "__init__.py"), f"{stem}.py")]
+    return next(filter(os.path.isfile, paths), None)
+
+
+def _origin(statement: ast.stmt, module: str, name: str, path: str) -> tuple[str, str] | None:
+    """The module and the name that an import or a plain alias stands for."""
+    first, dot, rest = name.partition(".")
+    if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Name):
+        return module, statement.value.id + dot + rest
+    if not isinstance(statement, ast.ImportFrom):
+        return None
+    package = module if path.endswith("__init__.py") else module.rpartition(".")[0]
+    source = resolve_name("." * statement.level + (statement.module or ""), package)
+    imported = next(alias.name for alias in statement.names if first == (alias.asname or alias.name))
+    return source, imported + dot + rest
+
+
+def definitions_of(
+    tool: str, module: str, name: str, root: str, read: Callable[[str], str], depth: int = 0
+) -> list[Definition]:
+    """Each `def` that a tool's `function` stands for. What only running the module can tell is left to that."""
+    path = _path_of(module, root)
+    left_to_the_import = Definition(tool, module, name, path, is_def=False)
+    if path is None:
+        return [left_to_the_import]
+    try:
+        tree = tree_of(read(path))
+        statements = bindings_of(tree, name.partition(".")[0])
+        origins = [origin for each in statements if (origin := _origin(each, module, name, path))]
+    except (ImportError, StudioError, SyntaxError, ValueError):  # The project's Python may be newer, and will say.
+        return [left_to_the_import]
+    if depth > _MOST_ALIASES:
+        return [left_to_the_import]
+    found = [each for origin in origins for each in definitions_of(tool, *origin, root, read, depth + 1)]
+    if any(isinstance(each, DEFS) for each in bindings_of(tree, name)):
+        return [*found, left_to_the_import._replace(is_def=True)]
+    if found and all(each.is_def for each in found):
+        return found
+    return [left_to_the_import]

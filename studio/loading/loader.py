@@ -126,8 +126,7 @@ class Loader:
         problems = list(outcome.problems)
         tags = None
         try:
-            file = relative(fixture.path, fixture.root)
-            document = Document(file, self.files.read(fixture.path, dependent))
+            document = Document.read(fixture.path, self.files, dependent)
             if is_outside_fixtures(fixture):
                 folder = relative(os.path.join(fixture.suite, "fixtures"), fixture.root)
                 raise document.error(f"this fixture does not run, since it is not in {folder}/. Move it there")

@@ -20,7 +20,6 @@ from studio.domain.skeletons import skeleton_at
 from studio.domain.suite import Tool
 from studio.domain.text import clip
 from studio.domain.values import Json, brief
-from studio.loading.attachments import load_attachment
 from studio.loading.documents import Document
 from studio.loading.fixture_spec import EnvironmentSpec
 from studio.loading.references import References
@@ -154,7 +153,7 @@ def _load_files(name: str, mock: Mock, document: Document, references: Reference
     files: dict[str, Attachment] = {}
 
     def load(path: str) -> None:
-        files[path] = files.get(path) or load_attachment(path, references)
+        files[path] = files.get(path) or references.attachment(path)
 
     for path, response in _responses(mock) if document.may_hold("$file") or references.suite.patcher else ():
         with document.at("mockTools", name, *path):

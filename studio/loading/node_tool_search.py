@@ -1,5 +1,6 @@
 """Finds the functions behind the tools of a hand-written loop in TypeScript or JavaScript."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
@@ -7,7 +8,6 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from studio.loading.discovery import relative
 from studio.loading.javascript import text_of, walk
 from studio.loading.node_sources import IS_CODE, Source, bare, entries, field, names_in, source_at
 from studio.loading.tool_search import HOLDS_TOOLS, SCHEMA_KEYS, name_key
@@ -73,19 +73,17 @@ def _tool_names(source: Source) -> Iterator[str]:
 
 class ToolSearch:
     def __init__(self, root: str, sources: tuple[Source, ...]) -> None:
-        self._root = root
         self._sources = sources
+        self._files = {source: os.path.relpath(source.path, root).replace(os.sep, "/") for source in sources}
         self._functions = {
-            f"{relative(source.path, root)}#{name}": node
-            for source in sources
-            for name, node in source.functions.items()
+            f"{self._files[source]}#{name}": node for source in sources for name, node in source.functions.items()
         }
         self._bindings = [binding for source in sources for binding in _bindings(source)]
 
     def _called(self, expression: str, source: Source) -> list[str]:
         """The functions that a name in this file may stand for."""
         first, *rest = expression.split(".")
-        own = f"{relative(source.path, self._root)}#{expression}"
+        own = f"{self._files[source]}#{expression}"
         if own in self._functions:
             return [own]
         if not rest and first not in source.imports:
@@ -103,7 +101,7 @@ class ToolSearch:
         is_wrapped = passed_on and len(passed_on.named_children) == 1
         for each, function in source.functions.items():
             if function == code or (is_wrapped and function.parent == passed_on):
-                return [f"{relative(source.path, self._root)}#{each}"]
+                return [f"{self._files[source]}#{each}"]
         if code.type == "object" or (passed_on and "execute" in names_in(code)):
             return []
         calls = [field(node, "function") for node in walk(code) if node.type == "call_expression"]

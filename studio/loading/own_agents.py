@@ -15,16 +15,23 @@ from studio.loading.discovery import discover
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker, listing_of
 from studio.loading.fixture_spec import Checked, FixtureSpec
-from studio.loading.functions import definitions_of, refuse_stale_function
-from studio.loading.imports import depend_on_module
+from studio.loading.imports import definitions_of, depend_on_module
 from studio.loading.references import References
-from studio.loading.tool_search import tool_definitions
+from studio.loading.tool_search import runs_in_place_of, tool_definitions
 
 
 def _paths_in_command(command: Iterable[str], root: str) -> list[str]:
     """Each argument that could name a file of the project, as a full path."""
     paths = [os.path.normpath(os.path.join(root, argument)) for argument in command if len(argument) < 250]
     return [path for path in paths if path.startswith(root + os.sep)]
+
+
+def _refuse_stale_function(definition: Definition, paths: list[str], references: References) -> None:
+    sources = {path: references.read(path) for path in paths}
+    if rival := runs_in_place_of(references.dependent.root, definition.tool, definition.name, sources):
+        raise Invalid(
+            f"the tool `{definition.tool}` runs `{rival}`, which does not call `{definition.name}`. Name that"
+        )
 
 
 def _load_functions(references: References) -> None:
@@ -36,7 +43,7 @@ def _load_functions(references: References) -> None:
                 target = references.target(tool.function)
             modules.append(target.module)
             suite.code_digests += references.depend_on(target)
-            suite.definitions += definitions_of(name, target, references)
+            suite.definitions += definitions_of(name, target.module, target.name, suite.project.root, references.read)
 
     @cache
     def sources() -> list[str]:
@@ -47,7 +54,7 @@ def _load_functions(references: References) -> None:
     for definition in suite.definitions:
         if definition.is_def:
             with suite.source.at("agent", "tools", definition.tool, "function"):
-                refuse_stale_function(definition, sources(), references)
+                _refuse_stale_function(definition, sources(), references)
 
 
 def _load_node_code(target: str, references: References) -> None:
@@ -63,7 +70,7 @@ def _load_node_code(target: str, references: References) -> None:
                 function = references.export(tool.function)
                 if any((each.path, each.name) == (function.path, function.name) for each in suite.definitions):
                     raise Invalid("another tool names this function too. Give each tool one of its own")
-                source = references.files.read(function.path, references.dependent)
+                source = references.read(function.path)
                 replace_bodies(source, function.path, {function.name: name})
             suite.definitions.append(Definition(name, "", function.name, function.path, is_def=True))
 
@@ -72,10 +79,11 @@ def _expects(holder: Checked, tool: str) -> bool:
     return any(tool in entry.check.expected_tools for entry in (*holder.gates, *holder.scorers))
 
 
-def _proves(path: str, tool: str, files: FileTracker, reader: Dependent) -> bool:
+def _proves(path: str, tool: str, reader: Dependent) -> bool:
     """Whether a fixture expects the tool to run."""
     try:
-        document = Document(path, files.read(path, reader))
+        # Read apart, or a save of any fixture would load the suite again.
+        document = Document.read(path, FileTracker(), reader)
         if not document.may_hold(tool):
             return False
         spec = document.validate(FixtureSpec, document.parse())
@@ -90,8 +98,7 @@ def refuse_unproven_gates(references: References) -> None:
     for name in (name for name, tool in suite.tools.items() if tool.gated and not _expects(suite.spec, name)):
         fixtures = discover([suite.folder])
         paths = [file.path for file in fixtures.fixtures.values()]
-        # Read apart, or a save of any fixture would load the suite again.
-        proof = next((path for path in paths if _proves(path, name, FileTracker(), references.dependent)), None)
+        proof = next((path for path in paths if _proves(path, name, references.dependent)), None)
         for path in [proof] if proof else [*paths, *map(listing_of, fixtures.listings)]:
             references.files.depend_on(path, references.dependent)
         if not proof:

@@ -1,11 +1,13 @@
 """Resolves what a suite names: files by project path, Python by `module:name`, TypeScript by `FILE#EXPORT`."""
 
+import base64
 import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from studio.domain.messages import Attachment
 from studio.domain.problems import Invalid
 from studio.domain.schemas import Schema
 from studio.domain.suite import CodeName, Export, PythonName, Suite
@@ -21,6 +23,14 @@ Operation = Literal["function", "config", "input_schema", "output_schema", "viol
 _PYTHON_NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
 _EXPORT = re.compile(r"(.+\.[cm]?[jt]sx?)#([\w$][\w$.-]*)")
 _SCRIPT = re.compile(r".+\.[cm]?[jt]sx?(#.*)?")
+# Told by content, since a provider refuses a file whose stated type is not its real one.
+_SIGNATURES = {
+    "image/png": (0, b"\x89PNG"),
+    "image/jpeg": (0, b"\xff\xd8\xff"),
+    "image/gif": (0, b"GIF8"),
+    "image/webp": (8, b"WEBP"),
+    "application/pdf": (0, b"%PDF"),
+}
 
 
 class UserCode(Protocol):
@@ -65,8 +75,20 @@ class References:
     dependent: Dependent
 
     def document(self, reference: str) -> Document:
-        path = self.path(reference)
-        return Document(relative(path, self.dependent.root), self.files.read(path, self.dependent))
+        return Document.read(self.path(reference), self.files, self.dependent)
+
+    def attachment(self, reference: str) -> Attachment:
+        """An image or a PDF. Raises Invalid or StudioError."""
+        data = self.files.read_data(self.path(reference), self.dependent)
+        for media_type, (offset, signature) in _SIGNATURES.items():
+            if data.startswith(signature, offset):
+                return Attachment.of(media_type, base64.b64encode(data).decode(), os.path.basename(reference))
+        if data.startswith(b"version https://git-lfs"):
+            raise Invalid(f"`{reference}` is only a Git LFS pointer. Fetch the file with `git lfs pull`")
+        raise Invalid(f"`{reference}` is not a PNG, JPEG, GIF or WebP image, or a PDF")
+
+    def read(self, path: str) -> str:
+        return self.files.read(path, self.dependent)
 
     def path(self, reference: str) -> str:
         """Of the file that `reference` names, from the project's root or its src/. Raises Invalid."""
@@ -112,7 +134,7 @@ class References:
     def _exported_by(self, path: str) -> list[str]:
         from studio.loading.javascript_exports import exported_names
 
-        return list(exported_names(self.files.read(path, self.dependent), path))
+        return list(exported_names(self.read(path), path))
 
     def script_export(self, reference: str) -> Export:
         """As `export`, but a file alone stands for its only export."""
@@ -162,7 +184,7 @@ class References:
     async def _in_scorers(self, name: str) -> PythonName:
         """Finds a function by its bare name in the suite's scorers/ folder."""
         paths = self.files.matching(self.suite.folder, os.path.join("scorers", "*.py"), self.dependent)
-        names = {path: defined_names(self.files.read(path, self.dependent)) for path in paths}
+        names = {path: defined_names(self.read(path)) for path in paths}
         holders = [path for path in paths if name in names[path]]
         if len(holders) > 1:
             raise Invalid(f"`{name}` is defined in {' and '.join(map(os.path.basename, holders))}. Rename one")

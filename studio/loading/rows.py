@@ -85,8 +85,7 @@ class TableFixture:
 
     async def load(self, row_ids: list[str], choice: ModelChoice | None) -> list[Case] | BrokenFixture:
         """The cases of these rows. Raises StudioError for a mistake that no row is to blame for."""
-        template = self.template
-        if mistakes := [self.document.problem(str(each), each.path) for each in template.mistakes(self.table)]:
+        if mistakes := [self.document.problem(str(each), each.path) for each in self.template.mistakes(self.table)]:
             raise StudioError(*mistakes)
         cases = []
         by_row: dict[str, Case | BrokenFixture] = {}
@@ -94,7 +93,7 @@ class TableFixture:
         for number, row_id in enumerate(row_ids, 1):
             if number % _ROWS_BETWEEN_PAUSES == 0:
                 await asyncio.sleep(0)  # Other fixtures and key presses are served meanwhile.
-            loaded = await self._load_row(template, row_id, choice)
+            loaded = await self._load_row(row_id, choice)
             by_row[row_id] = loaded
             if isinstance(loaded, BrokenFixture):
                 problems += loaded.problems
@@ -102,22 +101,20 @@ class TableFixture:
                 cases.append(loaded)
         if not problems:
             return cases
-        self._refuse_shared_mistakes(template, row_ids)
+        self._refuse_shared_mistakes(row_ids)
         return BrokenFixture(
-            list({str(each): each for each in problems}.values()), fixed_tags(template.data), by_row=by_row
+            list({str(each): each for each in problems}.values()), fixed_tags(self.template.data), by_row=by_row
         )
 
-    async def _load_row(
-        self, template: FixtureTemplate, row_id: str, choice: ModelChoice | None
-    ) -> Case | BrokenFixture:
+    async def _load_row(self, row_id: str, choice: ModelChoice | None) -> Case | BrokenFixture:
         row = self.table.rows[row_id]
-        tags = fixed_tags(template.data)
+        tags = fixed_tags(self.template.data)
         if row.fault:
             return BrokenFixture([Problem(row.fault, self.table.file, row.line)], tags)
-        document = RowDocument(self.document.file, self.document.text, template, self.table.file, row)
+        document = RowDocument(self.document.file, self.document.text, self.template, self.table.file, row)
         try:
             with document.at():
-                filled = template.fill(row, self.table.has_types)
+                filled = self.template.fill(row, self.table.has_types)
             spec = document.validate(FixtureSpec, filled)
             tags = spec.tags
             case = await load_case(self.file, document, spec, self.references, choice)
@@ -126,12 +123,12 @@ class TableFixture:
         case.id = case.id._replace(row=row_id)
         return case
 
-    def _refuse_shared_mistakes(self, template: FixtureTemplate, row_ids: list[str]) -> None:
+    def _refuse_shared_mistakes(self, row_ids: list[str]) -> None:
         """A mistake that is there before any row is filled in, such as an unknown key, is reported only once."""
-        unfilled = self._invalid_parts(template.data)
+        unfilled = self._invalid_parts(self.template.data)
         for row_id in row_ids if unfilled else ():
             with suppress(Invalid):
-                filled = self._invalid_parts(template.fill(self.table.rows[row_id], self.table.has_types))
+                filled = self._invalid_parts(self.template.fill(self.table.rows[row_id], self.table.has_types))
                 if shared := [problem for problem in unfilled if problem in filled]:
                     raise StudioError(*shared)
                 return
@@ -157,13 +154,12 @@ def _read_table(document: Document, written: str, references: References) -> Tab
         raise document.error(f"`cases` names a .csv, .tsv, .json, .jsonl or .yaml file. {_SAVE_AS_CSV}", "cases")
     with document.at("cases"):
         path = references.path(written)
-    file = relative(path, references.dependent.root)
     try:
-        text = references.files.read(path, references.dependent)
+        table = Document.read(path, references.files, references.dependent)
     except StudioError:
         with suppress(OSError):
             if read_bytes(path).startswith(_WORKBOOK_SIGNATURES):
                 message = f"this is a workbook, such as .xlsx, under another name. {_SAVE_AS_CSV}"
-                raise StudioError(Problem(message, file, 1)) from None
+                raise StudioError(Problem(message, relative(path, references.dependent.root), 1)) from None
         raise
-    return parse_table(Document(file, text))
+    return parse_table(table)

@@ -7,7 +7,7 @@ from studio.domain.suite import Tool
 from studio.domain.values import Json
 from studio.domain.variants import parts_of
 from studio.loading.checks import place_checks, resolve_checks
-from studio.loading.discovery import SUITE_FILE, relative
+from studio.loading.discovery import SUITE_FILE
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.loaded_suite import LoadedSuite
@@ -68,8 +68,7 @@ async def load_suite(
     model = variant_model or model
     project.check_override(model)
     dependent = Dependent("suite", folder, project.root, variant)
-    path = os.path.join(folder, SUITE_FILE)
-    document = Document(relative(path, project.root), files.read(path, dependent))
+    document = Document.read(os.path.join(folder, SUITE_FILE), files, dependent)
     written = document.parse()
     if agent_only:
         written = agent_part(written)

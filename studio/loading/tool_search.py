@@ -4,8 +4,10 @@ import ast
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
+from studio.loading.imports import tree_of
 from studio.loading.sources import (
     Def,
     Meaning,
@@ -288,3 +290,47 @@ def propose(
         candidates = _narrowed(candidates, lambda each: _summary(each) and _summary(each) in description)
     references = {each.reference for each in candidates}
     return references.pop() if len(references) == 1 else None
+
+
+def _uses(scope: ast.AST, inside: str | None = None) -> Iterator[tuple[str, str | None]]:
+    """Each name that is used, with the function that calls it. That is None where the name is passed on as a value."""
+    for node in ast.iter_child_nodes(scope):
+        name = getattr(node, "id", None) or getattr(node, "attr", None)
+        if isinstance(node, ast.alias) and node.asname:
+            yield node.name, None
+        elif name:
+            yield name, inside if isinstance(scope, ast.Call) and node is scope.func else None
+        yield from _uses(node, node.name if isinstance(node, Def) else inside)
+
+
+@lru_cache(maxsize=512)
+def _uses_in(source: str) -> frozenset[tuple[str, str | None]]:
+    return frozenset(_uses(tree_of(source)))
+
+
+def _may_be_reached(name: str, start: str, sources: Collection[str]) -> bool:
+    """Whether the function `start` may come to call the function `name`."""
+    reaching = [name]
+    for each in reaching:
+        try:
+            callers = {by for source in sources if each in source for used, by in _uses_in(source) if used == each}
+        except (SyntaxError, ValueError, RecursionError):
+            return True
+        if each == start or each.startswith("__") or None in callers:
+            return True
+        reaching += [caller for caller in callers if caller and caller not in reaching]
+    return False
+
+
+def runs_in_place_of(root: str, tool: str, function: str, sources: dict[str, str]) -> str | None:
+    """The `def` that the source gives the tool's name to, if that cannot lead to `function`. `sources` are by path."""
+    name = function.rpartition(".")[2]
+    if _may_be_reached(name, "", sources.values()):
+        return None
+    rival = propose(root, tool, "", (), sources)
+    if rival is None or rival.endswith(f":{function}"):
+        return None
+    rivals_name = re.split("[:.]", rival)[-1]
+    if rivals_name == name or _may_be_reached(name, rivals_name, sources.values()):
+        return None
+    return rival

@@ -12,7 +12,7 @@ from studio.domain.scalars import is_null
 from studio.domain.text import suggest
 from studio.domain.values import Json
 from studio.domain.variants import DEFAULT, parts_of
-from studio.loading.discovery import SUITE_FILE, relative
+from studio.loading.discovery import SUITE_FILE
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.suite_spec import SuiteSpec
@@ -68,7 +68,7 @@ def _read_variants(fixtures: Iterable[FixtureFile]) -> tuple[list[str], list[Pro
     for folder, root in dict.fromkeys((file.suite, file.root) for file in fixtures):
         path = os.path.join(folder, SUITE_FILE)
         try:
-            document = Document(relative(path, root), FileTracker().read(path, Dependent("suite", folder, root)))
+            document = Document.read(path, FileTracker(), Dependent("suite", folder, root))
             names += document.validate(SuiteSpec, document.parse()).variants
         except StudioError as error:
             problems += error.problems
