@@ -60,7 +60,7 @@ def test_frozen_turns_replay(project, user_says):
     result = project.result()
     assert result["verdict"] == "passed"
     turns = [Turn(index, turn["input"], 0, 0) for index, turn in enumerate(result["turns"])]
-    project.fixture(freeze(load_case(project), turns).text)
+    project.fixture(freeze(load_case(project), turns).after)
     frozen = project.result()
     assert (frozen["verdict"], frozen["modelCalls"]) == ("passed", {"live": 0, "replayed": 4})
 
