@@ -15,7 +15,7 @@ from studio.domain.text import plural
 from studio.domain.values import encode
 from studio.editing.saving import write_new
 from studio.features.attach.first_fixture import FirstFixture, first_fixture
-from studio.features.attach.python_agents import PythonAgent
+from studio.features.attach.python_source import PythonAgent
 from studio.features.attach.search import FoundAgent, agent_named, find_agents, tool_source
 from studio.features.attach.suite_draft import SuiteDraft, own_suites
 from studio.features.attach.survey import SeenTool, Survey, as_json, survey, watch

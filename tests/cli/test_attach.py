@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from studio.features.attach.python_agents import find_agents
+from studio.features.attach.python_source import find_agents
 
 LOOP = """
 import json, os, sys, urllib.request

@@ -7,7 +7,7 @@ from studio.domain.results import FixtureResult
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json, dumps
 from studio.editing.expectations import called_tool
-from studio.features.attach.stand_in import calling_reply, filled
+from studio.features.attach.rehearsal import calling_reply, filled
 from studio.features.attach.suite_draft import SuiteDraft
 from studio.features.attach.survey import SeenTool, Survey
 

@@ -11,7 +11,7 @@ from studio.domain.problems import StudioError
 from studio.domain.values import Json
 from studio.editing.saving import TextFile
 from studio.editing.yaml_edits import rewrite
-from studio.features.attach.python_agents import numbered
+from studio.features.attach.python_source import numbered
 from studio.features.attach.rehearsal import Rehearsal
 from studio.features.attach.search import FoundAgent
 from studio.features.scaffold.editor_schemas import with_schema_header

@@ -8,9 +8,8 @@ from typing import Literal
 
 from studio.domain.agent_spec import AgentSpec
 from studio.domain.values import Json
-from studio.features.attach.rehearsal import Sighting
+from studio.features.attach.rehearsal import ANSWER_TOOL, Sighting, is_named_in
 from studio.features.attach.search import ToolSource, tool_source
-from studio.features.attach.stand_in import ANSWER_TOOL, is_named_in
 from studio.features.attach.suite_draft import SuiteDraft
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.imports import depend_on_module
