@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from contextlib import chdir, suppress
+from contextlib import chdir
 from pathlib import Path
 
 import click
@@ -22,20 +22,11 @@ _MOST_AGENTS = 5
 _printer = Printer(to_stderr=False)
 
 
-def _agents_to_attach(folder: str) -> list[str]:
-    """None once the project has a suite for an agent of its own."""
-    from studio.features.attach.search import find_agents
-    from studio.features.attach.suite_draft import own_suites
-
-    agents = [agent.reference for agent in find_agents(os.path.abspath(folder))]
-    with suppress(StudioError):
-        return agents if agents and not own_suites(Path(folder)) else []
-    return []
-
-
 def write_starter(folder: str) -> int:
     """In a terminal, it offers the project's own agent in place of the demo. Returns the exit status."""
-    agents = _agents_to_attach(folder)
+    from studio.features.attach.suite_draft import agents_to_offer
+
+    agents = agents_to_offer(folder)
     question = f"This project has {plural(len(agents), 'agent')}: {names(agents)}. Start with that, not with a demo?"
     attaches = bool(agents) and sys.stdin.isatty() and click.confirm(visible(question), default=True)
     for path, data in starter_files(Path(folder), with_demo=not attaches).items():

@@ -13,7 +13,7 @@ from studio.editing.saving import TextFile
 from studio.editing.yaml_edits import rewrite
 from studio.features.attach.python_source import numbered
 from studio.features.attach.rehearsal import Rehearsal
-from studio.features.attach.search import FoundAgent
+from studio.features.attach.search import FoundAgent, find_agents
 from studio.features.scaffold.editor_schemas import with_schema_header
 from studio.features.scaffold.new_suite import free_folder
 from studio.loading.discovery import SUITE_FILE, discover, project_root, relative
@@ -120,3 +120,12 @@ def own_suites(path: Path) -> list[SuiteDraft]:
     """The suites at or below a path that run an agent of the user's own, also those that have no fixture yet."""
     drafts = [SuiteDraft.open(Path(folder)) for folder in _suite_folders(path)]
     return [draft for draft in drafts if draft.agent.is_own]
+
+
+def agents_to_offer(folder: str) -> list[str]:
+    """The references of a project's agents. It gives none once a suite runs one, or cannot be read."""
+    agents = [agent.reference for agent in find_agents(os.path.abspath(folder))]
+    with suppress(StudioError):
+        if agents and not own_suites(Path(folder)):
+            return agents
+    return []
