@@ -272,7 +272,8 @@ def rewrite(text: str, data: Json, file: str) -> str:
                 return edited
     except (StudioError, yaml.YAMLError):
         pass
-    cause = "through an anchor"
+    has_alias = any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.CBaseLoader))
+    cause = "through an anchor" if has_alias else "because of how it is laid out"
     if not text.endswith("\n"):
         cause += ", or since it lacks a final newline"
     raise StudioError(f"This edit would change something else in {file}, {cause}. Make it by hand.")

@@ -11,6 +11,11 @@ def test_an_edit_that_would_reach_through_an_anchor_is_refused():
         rewrite(text, {"first": {"sky": "snow"}, "second": {"sky": "sun"}}, "a.yaml")
 
 
+def test_a_file_without_an_anchor_is_not_refused_for_one():
+    with pytest.raises(StudioError, match="how it is laid out"):
+        rewrite("a: [b: 1]\n", {"a": [{"b": 1, "c": 2}]}, "a.yaml")
+
+
 @pytest.mark.parametrize(
     ("text", "data", "edited"),
     [
