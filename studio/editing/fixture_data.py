@@ -1,10 +1,22 @@
-"""Where a gate or a pattern goes in a fixture's data, whichever form the fixture and its mock are written in."""
+"""Where a message, a gate or a pattern goes in a fixture's data, whichever form that is written in."""
 
 from studio.domain.case import Case
 from studio.domain.skeletons import skeleton_at
 from studio.domain.values import Json
 from studio.editing.yaml_edits import ensure, unshared
 from studio.loading.documents import Document
+
+
+def put_messages(data: Json, place: slice, texts: list[str]) -> None:
+    """Puts user messages in place of these turns, which may be none. Only `turns` can hold `files` beside several."""
+    if data.get("files"):
+        data["turns"] = [{"input": data.pop("input"), "files": data.pop("files")}]
+    elif "input" in data:
+        data["inputs"] = [data.pop("input")]
+    if "turns" in data:
+        data["turns"][place] = [{"input": text} for text in texts]
+    else:
+        ensure(data, "inputs", [])[place] = texts
 
 
 def gates_of(data: Json, turn: int) -> list[Json]:

@@ -2,7 +2,6 @@
 
 import pytest
 import yaml
-from studio.worker.edit_service import EditService
 
 from studio.cli.replay import replayed
 from studio.domain.events import ToolCall, turns_of
@@ -13,12 +12,13 @@ from studio.domain.suite import Tool
 from studio.editing.expectations import Expectations
 from studio.features.accept.fixture import draft_acceptance
 from studio.features.audit.auditor import Auditor
-from studio.features.audit.missing_checks import draft_check
+from studio.features.audit.idle import IdleAudits
 from studio.features.audit.recording import Recording
 from studio.features.audit.suggested_checks import suggested_gates
 from studio.features.fixes.kept_mocks import keep_as_mocks
 from studio.features.fixes.remedies import add_gate, add_pattern
 from studio.features.what_if.kept_forks import add_typed_results
+from studio.session.current import load_case
 
 ADDRESS = {"address": "Flat 4, 221 Baker Street, London"}
 SHIP = ADDRESS | {"message": "Thanks for waiting!"}
@@ -39,7 +39,7 @@ def ship(project):
         async with replayed(Settings()) as session:
             result = session.results["s/a"]
             (call,) = turns_of(result.trials[0].events)[0].calls.values()
-            return await EditService(session).case("s/a"), result, call
+            return await load_case(session, "s/a"), result, call
 
     return run
 
@@ -90,8 +90,7 @@ async def test_a_gate_against_a_survivor_of_an_audit(ship):
         recording = Recording.of(case, result.trials[0], session.runner)
         audit = await Auditor(recording, None).audit()
         survivor = next(each for each in audit.survivors if each.kind == "wrongArgument")
-        load = EditService(session).load
-        edit = await draft_check(survivor, recording, result, lambda edit: load("s/a", {edit.path: edit.after}))
+        edit = await IdleAudits(session, print).gate_against("s/a", survivor)
     assert written(edit, "gates")[-1] == GATE
 
 

@@ -6,6 +6,7 @@ from studio.domain.problems import StudioError
 from studio.domain.text import plural
 from studio.domain.values import Json
 from studio.editing.drafts import FileEdit
+from studio.editing.fixture_data import put_messages
 from studio.editing.yaml_edits import propose
 
 
@@ -19,12 +20,6 @@ def freeze(case: Case, turns: list[Turn]) -> FileEdit:
 
     def change(data: Json) -> None:
         del data["user"]
-        if data.get("files"):
-            data["turns"] = [{"input": data.pop("input"), "files": data.pop("files")}]
-        if "turns" in data:
-            data["turns"] += [{"input": text} for text in said]
-        else:
-            data.pop("input", None)
-            data["inputs"] = [*case.inputs, *said]
+        put_messages(data, slice(len(case.inputs), None), said)
 
     return propose(case.source, case.file.root, f"{plural(len(said), 'fixed turn')} in place of `user`", change)

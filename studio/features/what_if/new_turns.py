@@ -5,6 +5,7 @@ from studio.domain.events import Turn
 from studio.domain.values import Json
 from studio.editing.drafts import FileEdit
 from studio.editing.expectations import script_of
+from studio.editing.fixture_data import put_messages
 from studio.editing.yaml_edits import ensure, propose
 
 
@@ -28,19 +29,12 @@ def keep_turn(case: Case, turns: list[Turn], drop_later: bool) -> FileEdit:
     *earlier, tried = turns
     position = len(earlier)
 
-    def insert(entries: list[Json], index: int, new: list[Json]) -> None:
-        if drop_later:
-            del entries[index:]
-        entries[index:index] = new
+    def place(index: int) -> slice:
+        return slice(index, None if drop_later else index)
 
     def change(data: Json) -> None:
-        if "input" in data:
-            data["inputs"] = [data.pop("input")]
-        if "turns" in data:
-            insert(data["turns"], position, [{"input": tried.input}])
-        else:
-            insert(data["inputs"], position, [tried.input])
+        put_messages(data, place(position), [tried.input])
         if case.script:
-            insert(ensure(data, "script", []), _script_end(case, earlier), script_of(tried))
+            ensure(data, "script", [])[place(_script_end(case, earlier))] = script_of(tried)
 
     return propose(case.source, case.file.root, f"turn {position + 1}", change)
