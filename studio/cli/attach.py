@@ -12,7 +12,7 @@ from studio.features.attach.steps import Attacher
 from studio.loading.discovery import project_root
 
 
-class _ShellDialogue(Printer):
+class _ShellPrompter(Printer):
     """With `--json` it agrees to nothing, and with `--yes` to everything. Otherwise it asks, in a terminal."""
 
     def __init__(self, confirmed: bool, json_file: str | None) -> None:
@@ -33,7 +33,7 @@ class _ShellDialogue(Printer):
 
 def attach_agent(wanted: str | None, confirmed: bool, json_file: str | None) -> int:
     """Carries out `studio attach`, and returns its exit status."""
-    attacher = Attacher(project_root(Path.cwd()), _ShellDialogue(confirmed, json_file))
+    attacher = Attacher(project_root(Path.cwd()), _ShellPrompter(confirmed, json_file))
     if json_file:
         write_report(json_file, encode(attacher.describe(wanted)) + b"\n")
         return 0

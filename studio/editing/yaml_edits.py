@@ -52,36 +52,36 @@ def ensure(holder: dict[str, Json], key: str, empty: Json) -> Json:
 
 
 @dataclass
-class _Span:
+class _Extent:
     """Where a value is written. An alias is a leaf, so that no edit reaches through it."""
 
     start: int
     end: int
     flow: bool = False
-    items: "list[_Span]" = field(default_factory=list)
-    entries: "dict[str, tuple[_Span, _Span]]" = field(default_factory=dict)
+    items: "list[_Extent]" = field(default_factory=list)
+    entries: "dict[str, tuple[_Extent, _Extent]]" = field(default_factory=dict)
     is_mapping: bool = False
 
 
-def _span(event: Any, events: Iterator[Any]) -> _Span:
+def _extent(event: Any, events: Iterator[Any]) -> _Extent:
     """Reads the value that starts with `event` from the parser's events, and returns where it is written."""
-    span = _Span(event.start_mark.index, event.end_mark.index)
+    extent = _Extent(event.start_mark.index, event.end_mark.index)
     if not isinstance(event, yaml.CollectionStartEvent):
-        return span
-    span.flow = bool(event.flow_style)
-    span.is_mapping = isinstance(event, yaml.MappingStartEvent)
+        return extent
+    extent.flow = bool(event.flow_style)
+    extent.is_mapping = isinstance(event, yaml.MappingStartEvent)
     while not isinstance(inner := next(events), yaml.CollectionEndEvent):
-        if span.is_mapping:
-            key = _span(inner, events)
-            value = _span(next(events), events)
-            span.entries[inner.value] = (key, value)
+        if extent.is_mapping:
+            key = _extent(inner, events)
+            value = _extent(next(events), events)
+            extent.entries[inner.value] = (key, value)
         else:
-            value = _span(inner, events)
-            span.items.append(value)
-        span.end = value.end
-    if span.flow:
-        span.end = max(span.end, inner.end_mark.index)  # type: ignore[union-attr]
-    return span
+            value = _extent(inner, events)
+            extent.items.append(value)
+        extent.end = value.end
+    if extent.flow:
+        extent.end = max(extent.end, inner.end_mark.index)  # type: ignore[union-attr]
+    return extent
 
 
 def _same(first: Json, second: Json) -> bool:
@@ -133,7 +133,7 @@ class _Patcher:
             lines = "\n" + lines
         self.splices.append((position, position, lines))
 
-    def _replace_entry(self, key: _Span, value: _Span, entry: dict[str, Json], flow: bool) -> None:
+    def _replace_entry(self, key: _Extent, value: _Extent, entry: dict[str, Json], flow: bool) -> None:
         """Writes a key and its value anew, keeping the comment that follows them."""
         if flow:
             self.splices.append((key.start, value.end, to_yaml(entry, flow=True)[1:-1]))
@@ -145,14 +145,14 @@ class _Patcher:
         lines = _indented("".join(rest), column)
         self.splices.append((key.start, end, f"{first[:-1]}{comment}\n{lines}"))
 
-    def patch(self, span: _Span, old: Json, new: Json) -> bool:
+    def patch(self, extent: _Extent, old: Json, new: Json) -> bool:
         """Collects the splices for one value. Returns False if it has to be replaced whole."""
         if _same(old, new):
             return True
-        if span.is_mapping and isinstance(new, dict) and span.entries:
-            return self._patch_mapping(span, old, new)
-        if span.items and isinstance(new, list) and new:
-            return self._patch_list(span, old, new)
+        if extent.is_mapping and isinstance(new, dict) and extent.entries:
+            return self._patch_mapping(extent, old, new)
+        if extent.items and isinstance(new, list) and new:
+            return self._patch_list(extent, old, new)
         return False
 
     def _starts_line(self, position: int) -> bool:
@@ -170,31 +170,31 @@ class _Patcher:
             else:
                 self.splices.append((self._line_start(start), self._line_end(end), ""))
 
-    def _patch_mapping(self, span: _Span, old: dict[str, Json], new: dict[str, Json]) -> bool:
+    def _patch_mapping(self, extent: _Extent, old: dict[str, Json], new: dict[str, Json]) -> bool:
         """Edits values in place. A removed key gives its place to an added one, as in a rename."""
-        added = [key for key in new if key not in span.entries and not (key in old and _same(old[key], new[key]))]
+        added = [key for key in new if key not in extent.entries and not (key in old and _same(old[key], new[key]))]
         removed = [key for key in old if key not in new]
-        if not span.entries.keys() >= set(removed):
+        if not extent.entries.keys() >= set(removed):
             return False
-        if len(removed) > len(added) and len(removed) == len(span.entries):
+        if len(removed) > len(added) and len(removed) == len(extent.entries):
             return False
         while removed and added:
             renamed = added.pop(0)
-            self._replace_entry(*span.entries[removed.pop(0)], {renamed: new[renamed]}, span.flow)
-        parts = [(key.start, value.end) for key, value in span.entries.values()]
-        self._remove(parts, {index for index, key in enumerate(span.entries) if key in removed}, span.flow)
-        for key, (key_span, value_span) in span.entries.items():
-            if key in new and not self.patch(value_span, old[key], new[key]):
-                self._replace_entry(key_span, value_span, {key: new[key]}, span.flow)
+            self._replace_entry(*extent.entries[removed.pop(0)], {renamed: new[renamed]}, extent.flow)
+        parts = [(key.start, value.end) for key, value in extent.entries.values()]
+        self._remove(parts, {index for index, key in enumerate(extent.entries) if key in removed}, extent.flow)
+        for key, (key_extent, value_extent) in extent.entries.items():
+            if key in new and not self.patch(value_extent, old[key], new[key]):
+                self._replace_entry(key_extent, value_extent, {key: new[key]}, extent.flow)
         if added:
-            self._add_entries(span, {key: new[key] for key in added}, is_first=added == list(new)[: len(added)])
+            self._add_entries(extent, {key: new[key] for key in added}, is_first=added == list(new)[: len(added)])
         return True
 
-    def _add_entries(self, span: _Span, entries: dict[str, Json], is_first: bool) -> None:
-        first_key, _ = next(iter(span.entries.values()))
-        last_key, last_value = list(span.entries.values())[-1]
+    def _add_entries(self, extent: _Extent, entries: dict[str, Json], is_first: bool) -> None:
+        first_key, _ = next(iter(extent.entries.values()))
+        last_key, last_value = list(extent.entries.values())[-1]
         column = last_key.start - self._line_start(last_key.start)
-        if span.flow:
+        if extent.flow:
             self.splices.append((last_value.end, last_value.end, f", {to_yaml(entries, flow=True)[1:-1]}"))
         elif is_first and self._starts_line(first_key.start):
             self._insert_lines(self._line_start(first_key.start), column, entries)
@@ -207,11 +207,11 @@ class _Patcher:
         tokens: Iterator[Any] = yaml.scan(self.text, yaml.CBaseLoader)
         return [token.start_mark.index for token in tokens if token.id == yaml.BlockEntryToken.id]
 
-    def _dashes(self, span: _Span) -> list[int]:
+    def _dashes(self, extent: _Extent) -> list[int]:
         """Where each item of a block list has its dash."""
-        return [self._all_dashes[bisect_left(self._all_dashes, item.start) - 1] for item in span.items]
+        return [self._all_dashes[bisect_left(self._all_dashes, item.start) - 1] for item in extent.items]
 
-    def _replace_item(self, item: _Span, value: Json, flow: bool) -> None:
+    def _replace_item(self, item: _Extent, value: Json, flow: bool) -> None:
         text = to_yaml(value, flow=True)
         if not flow and isinstance(value, dict) and not item.flow:
             block = to_yaml(value)
@@ -221,39 +221,39 @@ class _Patcher:
             text += "\n"
         self.splices.append((item.start, item.end, text))
 
-    def _insert_items(self, span: _Span, position: int, values: list[Json]) -> None:
-        if span.flow:
+    def _insert_items(self, extent: _Extent, position: int, values: list[Json]) -> None:
+        if extent.flow:
             text = to_yaml(values, flow=True)[1:-1]
             if position == 0:
-                self.splices.append((span.items[0].start, span.items[0].start, f"{text}, "))
+                self.splices.append((extent.items[0].start, extent.items[0].start, f"{text}, "))
             else:
-                end = span.items[position - 1].end
+                end = extent.items[position - 1].end
                 self.splices.append((end, end, f", {text}"))
             return
-        dash = self._dashes(span)[0]
+        dash = self._dashes(extent)[0]
         start = self._line_start(dash)
         if position == 0:
             self._insert_lines(start, dash - start, values)
         else:
-            self._insert_lines(self._line_end(span.items[position - 1].end), dash - start, values)
+            self._insert_lines(self._line_end(extent.items[position - 1].end), dash - start, values)
 
-    def _patch_list(self, span: _Span, old: list[Json], new: list[Json]) -> bool:
+    def _patch_list(self, extent: _Extent, old: list[Json], new: list[Json]) -> bool:
         """Edits, adds and removes single items, so that the others stay as they are written."""
-        starts = [item.start for item in span.items]
-        if not span.flow:
-            starts = self._dashes(span)
+        starts = [item.start for item in extent.items]
+        if not extent.flow:
+            starts = self._dashes(extent)
             if not self._starts_line(starts[0]) and not _same(old[0], new[0]):
                 return False
         removed: set[int] = set()
         for before, after in _list_changes(old, new):
             for old_index, new_index in zip(before, after, strict=False):
-                if not self.patch(span.items[old_index], old[old_index], new[new_index]):
-                    self._replace_item(span.items[old_index], new[new_index], span.flow)
+                if not self.patch(extent.items[old_index], old[old_index], new[new_index]):
+                    self._replace_item(extent.items[old_index], new[new_index], extent.flow)
             removed.update(before[len(after) :])
             if inserted := after[len(before) :]:
-                self._insert_items(span, before.stop, [new[index] for index in inserted])
-        parts = [(start, item.end) for start, item in zip(starts, span.items, strict=True)]
-        self._remove(parts, removed, span.flow)
+                self._insert_items(extent, before.stop, [new[index] for index in inserted])
+        parts = [(start, item.end) for start, item in zip(starts, extent.items, strict=True)]
+        self._remove(parts, removed, extent.flow)
         return True
 
 
@@ -264,7 +264,7 @@ def rewrite(text: str, data: Json, file: str) -> str:
     events = iter(yaml.parse(text, yaml.CBaseLoader))
     root = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
     try:
-        if root and patcher.patch(_span(root, events), old, data):
+        if root and patcher.patch(_extent(root, events), old, data):
             edited = text
             for start, end, replacement in sorted(patcher.splices, key=lambda splice: splice[:2])[::-1]:
                 edited = edited[:start] + replacement + edited[end:]

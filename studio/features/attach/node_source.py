@@ -37,7 +37,7 @@ _SAMPLES: dict[str, Json] = {
 }
 
 
-class NodeAgent(NamedTuple):
+class FoundNodeAgent(NamedTuple):
     reference: str
     key: str = "target"
 
@@ -115,7 +115,7 @@ def _agents_in(source: Source, others: list[Source]) -> Iterator[tuple[str, str 
             yield name, None, value
 
 
-def find_agents(root: str, within: str | None = None) -> list[NodeAgent]:
+def find_agents(root: str, within: str | None = None) -> list[FoundNodeAgent]:
     """Those that are no part of another, and are not known to a Mastra instance. That instance's come first."""
     sources = list(map(source_at, node_files(root, _MAY_HOLD_AN_AGENT)))
     wanted = [source for source in sources if Path(source.path).is_relative_to(os.path.abspath(within or root))]
@@ -128,18 +128,20 @@ def find_agents(root: str, within: str | None = None) -> list[NodeAgent]:
         if used != local
     }
     agents = [
-        NodeAgent(f"{relative(source.path, root)}#{name}") for source, name, local, _ in found if local not in parts
+        FoundNodeAgent(f"{relative(source.path, root)}#{name}")
+        for source, name, local, _ in found
+        if local not in parts
     ]
     return sorted(agents, key=lambda agent: "." not in agent.reference.rpartition("#")[2])
 
 
-def agent_named(reference: str, root: str) -> NodeAgent:
+def agent_named(reference: str, root: str) -> FoundNodeAgent:
     """Its file is taken from the current folder, or else from the project's root. Raises StudioError."""
     file, _, name = reference.rpartition("#")
     path = os.path.abspath(file if os.path.isfile(file) else os.path.join(root, file))
     if not os.path.isfile(path):
         raise StudioError(f"there is no file {file}")
-    agent = NodeAgent(f"{relative(path, root)}#{name}")
+    agent = FoundNodeAgent(f"{relative(path, root)}#{name}")
     inside = [each for each in find_agents(root, path) if each.reference.startswith(f"{agent.reference}.")]
     if len(inside) > 1:
         commands = [f"  studio attach {each.reference}" for each in inside]

@@ -84,7 +84,7 @@ def numbered(name: str) -> Iterator[str]:
     yield from (f"{name}_{number}" for number in count(2))
 
 
-class PythonAgent(NamedTuple):
+class FoundPythonAgent(NamedTuple):
     reference: str
     key: str
     """`target` or `factory`."""
@@ -134,13 +134,13 @@ def _returned(function: Meaning) -> list[Meaning]:
     return [each for value in values for each in meanings(value, function)]
 
 
-def _as_object(reference: str, meaning: Meaning, expression: str) -> PythonAgent | None:
+def _as_object(reference: str, meaning: Meaning, expression: str) -> FoundPythonAgent | None:
     for maker in _made_by(meaning):
         if _TARGETS.fullmatch(maker):
-            return PythonAgent(reference, "target")
+            return FoundPythonAgent(reference, "target")
         for pattern, turn in _TURNS.items():
             if re.fullmatch(pattern, maker):
-                return PythonAgent(reference, "factory", turn.format(expression))
+                return FoundPythonAgent(reference, "factory", turn.format(expression))
     return None
 
 
@@ -165,21 +165,21 @@ def _calls_a_model(function: Scope) -> bool:
     return any(_CALLS_A_MODEL.search(dotted_name(call.func, function)) for call in calls)
 
 
-def _evident_agent(reference: str, meaning: Meaning) -> PythonAgent | None:
+def _evident_agent(reference: str, meaning: Meaning) -> FoundPythonAgent | None:
     name = reference.partition(":")[2]
     if not isinstance(meaning, Scope):
         return _as_object(reference, meaning, name)
     if isinstance(meaning.node, ast.ClassDef):
         is_a_crew = any(dotted_name(each, meaning).endswith(".CrewBase") for each in meaning.node.decorator_list)
-        return PythonAgent(reference, "factory", _CREW.format(f"{name}().crew()")) if is_a_crew else None
+        return FoundPythonAgent(reference, "factory", _CREW.format(f"{name}().crew()")) if is_a_crew else None
     if _is_a_factory(meaning):
-        return PythonAgent(reference, "factory")
+        return FoundPythonAgent(reference, "factory")
     if _takes_text(meaning) and _calls_a_model(meaning):
-        return PythonAgent(reference, "factory", name)
+        return FoundPythonAgent(reference, "factory", name)
     return None
 
 
-def agent_named(reference: str, root: str) -> PythonAgent:
+def agent_named(reference: str, root: str) -> FoundPythonAgent:
     """A function is a factory unless it takes text, and anything else is a `target`. Raises StudioError."""
     module, _, name = reference.partition(":")
     if module.endswith(".py") and os.path.isfile(module):
@@ -194,8 +194,8 @@ def agent_named(reference: str, root: str) -> PythonAgent:
         if agent := _evident_agent(reference, meaning):
             return agent
         if isinstance(meaning, Scope) and isinstance(meaning.node, Def):
-            return PythonAgent(reference, "factory", name if _takes_text(meaning) else None)
-    return PythonAgent(reference, "target")
+            return FoundPythonAgent(reference, "factory", name if _takes_text(meaning) else None)
+    return FoundPythonAgent(reference, "target")
 
 
 def _parts(meaning: Meaning) -> Iterator[Meaning]:
@@ -206,9 +206,9 @@ def _parts(meaning: Meaning) -> Iterator[Meaning]:
                 yield from meanings(node, meaning.scope)
 
 
-def find_agents(root: str, within: str | None = None) -> list[PythonAgent]:
+def find_agents(root: str, within: str | None = None) -> list[FoundPythonAgent]:
     """Those that are no part of another. A project that has factories has said which agents it tests."""
-    found: dict[Meaning, PythonAgent] = {}
+    found: dict[Meaning, FoundPythonAgent] = {}
     for path in source_files(root, _MAY_HOLD_AN_AGENT):
         if not Path(path).is_relative_to(os.path.abspath(within or root)):
             continue

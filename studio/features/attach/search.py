@@ -6,7 +6,7 @@ from studio.domain.agent_spec import AgentSpec
 from studio.features.attach import node_source, python_source
 from studio.loading.references import is_export
 
-FoundAgent = python_source.PythonAgent | node_source.NodeAgent
+FoundAgent = python_source.FoundPythonAgent | node_source.FoundNodeAgent
 ToolSource = python_source.PythonTools | node_source.NodeTools
 
 

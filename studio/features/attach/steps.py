@@ -11,7 +11,7 @@ from studio.domain.text import plural
 from studio.domain.values import Json
 from studio.editing.saving import write_new
 from studio.features.attach.first_fixture import FirstFixture, first_fixture
-from studio.features.attach.python_source import PythonAgent
+from studio.features.attach.python_source import FoundPythonAgent
 from studio.features.attach.search import FoundAgent, agent_named, find_agents, tool_source
 from studio.features.attach.suite_draft import SuiteDraft, own_suites
 from studio.features.attach.survey import SeenTool, Survey, as_json, survey, watch
@@ -26,7 +26,7 @@ _HOW = {
 }
 
 
-class Dialogue(Protocol):
+class Prompter(Protocol):
     """How the steps talk to the user."""
 
     def say(self, text: str, colour: str | None = None) -> None: ...
@@ -86,7 +86,7 @@ def _take_proposals(draft: SuiteDraft, tools: list[SeenTool]) -> None:
 class Attacher:
     """Writes nothing that the user has not agreed to."""
 
-    def __init__(self, root: Path, user: Dialogue) -> None:
+    def __init__(self, root: Path, user: Prompter) -> None:
         self._root = root
         self._user = user
 
@@ -97,7 +97,7 @@ class Attacher:
             raise StudioError("This project has several agents. Name one:", *commands)
         return chosen
 
-    def _with_a_factory(self, agent: PythonAgent) -> PythonAgent:
+    def _with_a_factory(self, agent: FoundPythonAgent) -> FoundPythonAgent:
         """Writes the factory of an agent that the studio cannot drive by itself."""
         path, text = agent.factory(str(self._root))
         shown = os.path.relpath(path)
@@ -109,11 +109,11 @@ class Attacher:
                 raise StudioError(f"Nothing was written, so the agent was not started. `{command}` writes {shown}.")
             write_new(path, text.encode())
             self._user.say(f"wrote {shown}")
-        return PythonAgent(f"{path.stem}:make_agent", "factory")
+        return FoundPythonAgent(f"{path.stem}:make_agent", "factory")
 
     def _suite_of(self, agent: FoundAgent) -> SuiteDraft:
         name = agent.suite_name
-        if isinstance(agent, PythonAgent) and agent.turn:
+        if isinstance(agent, FoundPythonAgent) and agent.turn:
             agent = self._with_a_factory(agent)
         existing = (draft for draft in own_suites(self._root) if draft.agent.reference == agent.reference)
         return next(existing, None) or SuiteDraft.new(agent, name, self._root)

@@ -9,7 +9,7 @@ from studio.domain.text import plural
 from studio.domain.values import as_text, brief
 from studio.features.import_logs.formats.entries import (
     Entry,
-    Log,
+    LoggedChat,
     Piece,
     Remark,
     Result,
@@ -278,7 +278,7 @@ def _gaps(transcript: Transcript) -> list[str]:
     return gaps
 
 
-def to_transcript(log: Log, file: str, default_id: str) -> Transcript:
+def to_transcript(log: LoggedChat, file: str, default_id: str) -> Transcript:
     """Raises Unreadable."""
     if log.fault:
         raise log.fault

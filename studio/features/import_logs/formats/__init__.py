@@ -1,1 +1,1 @@
-"""Reads the logs of models and frameworks into one form, the `Log` of `entries.py`. Start at `registry.py`."""
+"""Reads the logs of models and frameworks into one form, the `LoggedChat` of `entries.py`. Start at `registry.py`."""

@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from studio.domain.values import Json
-from studio.features.import_logs.formats.entries import Entry, Log, Result, Unreadable, call_id_of, first, tool_name_of
+from studio.features.import_logs.formats.entries import (
+    Entry,
+    LoggedChat,
+    Result,
+    Unreadable,
+    call_id_of,
+    first,
+    tool_name_of,
+)
 from studio.features.import_logs.formats.joining import fingerprints
 from studio.features.import_logs.formats.parts import unpacked_parts
 from studio.features.import_logs.formats.records import Place, containers
@@ -38,7 +46,7 @@ def _is_users(holder: dict[str, Json]) -> bool:
     return first(holder, "role", "type") in ("user", "human") and isinstance(unpacked_parts(holder.get("content")), str)
 
 
-def account_for(log: Log, places: list[Place]) -> None:
+def account_for(log: LoggedChat, places: list[Place]) -> None:
     """Names what these records hold beside the log. Raises Unreadable if its test would forbid a recorded call."""
     calls = log.calls
     known = {(call.id, call.name) for call in calls} | {("", call.name) for call in calls}
@@ -68,7 +76,7 @@ def _was_read(message: dict[str, Json], entries: list[Entry], data: str) -> bool
     return any(each is message for entry in entries if entry.has_results for each in _objects(entry.place.value))
 
 
-def repeated_call(log: Log) -> Unreadable | None:
+def repeated_call(log: LoggedChat) -> Unreadable | None:
     """Spans may give a call twice in a turn, id and all, and not show that it ran twice."""
     runs = Counter(result.call_id for result in log.spare_results)
     made: Counter[tuple[str, str, str]] = Counter()
@@ -83,7 +91,7 @@ def repeated_call(log: Log) -> Unreadable | None:
     return None
 
 
-def _states(log: Log) -> list[Hashable]:
+def _states(log: LoggedChat) -> list[Hashable]:
     """The conversation after each of its messages. Records with different ids are the same only by a call's id."""
     state = 0
     name = log.id
@@ -98,9 +106,9 @@ def _states(log: Log) -> list[Hashable]:
     return states
 
 
-def without_snapshots(logs: list[Log | Unreadable]) -> list[Log | Unreadable]:
+def without_snapshots(logs: list[LoggedChat | Unreadable]) -> list[LoggedChat | Unreadable]:
     """An app that saves its history at each turn logs one conversation many times, and only the longest is kept."""
-    readable = [(log, _states(log)) for log in logs if isinstance(log, Log) and not log.fault]
+    readable = [(log, _states(log)) for log in logs if isinstance(log, LoggedChat) and not log.fault]
     readable.sort(key=lambda pair: len(pair[1]))
     longest = {state: log for log, states in readable for state in states[:-1]}
     snapshots = set()

@@ -4,7 +4,7 @@ from studio.domain.messages import Text
 from studio.domain.values import Json, as_text
 from studio.features.import_logs.formats.entries import (
     Entry,
-    Log,
+    LoggedChat,
     Piece,
     StepStart,
     Unreadable,
@@ -58,10 +58,10 @@ def _read_invocation(place: Place) -> list[Entry]:
     return read_messages(place, contents)
 
 
-def _read_case(place: Place) -> Log:
+def _read_case(place: Place) -> LoggedChat:
     """Raises Unreadable."""
     case = fields_of(place.value)
-    log = Log(place, str(case.get("evalId") or case.get("name") or "").rpartition("/")[2])
+    log = LoggedChat(place, str(case.get("evalId") or case.get("name") or "").rpartition("/")[2])
     for turn in case.get("data", ()):
         log.entries += read_old_turn(place.at(turn))
     if "conversationScenario" in case:
@@ -76,7 +76,7 @@ def _read_case(place: Place) -> Log:
     return log
 
 
-def read(place: Place) -> list[Log | Unreadable] | None:
+def read(place: Place) -> list[LoggedChat | Unreadable] | None:
     record = place.value
     cases = _cases_of(record) if isinstance(record, dict) and "messages" not in record else None
     if cases is None:

@@ -80,7 +80,7 @@ class Entry:
 
 
 @dataclass
-class Log:
+class LoggedChat:
     """The messages of one conversation, or of one request and its response."""
 
     place: Place
@@ -115,7 +115,7 @@ def misshapen(place: Place) -> Unreadable:
     return Unreadable(f"it is not laid out as its format should be: {brief(place.value)}", place)
 
 
-def attempt(read: Callable[[Place], Log], place: Place) -> Log | Unreadable:
+def attempt(read: Callable[[Place], LoggedChat], place: Place) -> LoggedChat | Unreadable:
     """Reads one conversation, so that its fault costs no other."""
     try:
         return read(place)

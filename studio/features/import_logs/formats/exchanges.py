@@ -5,7 +5,15 @@ import re
 from studio.domain.messages import Text
 from studio.domain.values import Json, as_text, brief
 from studio.features.import_logs.formats.accounting import account_for
-from studio.features.import_logs.formats.entries import MISSHAPEN, Entry, Log, Remark, Unreadable, first, unpacked
+from studio.features.import_logs.formats.entries import (
+    MISSHAPEN,
+    Entry,
+    LoggedChat,
+    Remark,
+    Unreadable,
+    first,
+    unpacked,
+)
 from studio.features.import_logs.formats.joining import fingerprints
 from studio.features.import_logs.formats.messages import is_message, read_instructions, read_messages
 from studio.features.import_logs.formats.parts import LIKE_A_CALL
@@ -156,7 +164,7 @@ def read_response(place: Place, response: Json) -> list[Entry]:
     return [Entry("tool", [Remark(f"left out a response that is not understood: {brief(response)}")], place)]
 
 
-def _add_response(log: Log, response: Json) -> None:
+def _add_response(log: LoggedChat, response: Json) -> None:
     """Some logs repeat the request in the response, or the response in the messages."""
     replies = read_response(log.place, response)
     asked = fingerprints(log.entries)
@@ -172,9 +180,9 @@ def _add_response(log: Log, response: Json) -> None:
     log.entries += replies
 
 
-def read_request(place: Place, request: dict[str, Json]) -> Log:
+def read_request(place: Place, request: dict[str, Json]) -> LoggedChat:
     """Raises Unreadable."""
-    log = Log(place)
+    log = LoggedChat(place)
     settings = [request[key] for key in _SETTINGS if isinstance(request.get(key), dict)]
     for holder in (request, *settings):
         instructions = first(holder, *_INSTRUCTIONS)
@@ -194,7 +202,7 @@ def read_request(place: Place, request: dict[str, Json]) -> Log:
     return log
 
 
-def _read_exchange(place: Place) -> Log:
+def _read_exchange(place: Place) -> LoggedChat:
     record = place.value
     request = _request(record)
     assert request is not None
@@ -216,10 +224,10 @@ def _read_exchange(place: Place) -> Log:
     return log
 
 
-def read_conversation(place: Place) -> Log:
+def read_conversation(place: Place) -> LoggedChat:
     """Reads a value that `holds_conversation`. Raises Unreadable."""
     if isinstance(place.value, list):
-        log = Log(place, entries=read_messages(place, place.value))
+        log = LoggedChat(place, entries=read_messages(place, place.value))
     else:
         log = _read_exchange(place)
     account_for(log, [place])

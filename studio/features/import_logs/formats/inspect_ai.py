@@ -4,7 +4,7 @@ import io
 import sys
 
 from studio.features.import_logs.formats.accounting import account_for
-from studio.features.import_logs.formats.entries import Log, Unreadable, attempt
+from studio.features.import_logs.formats.entries import LoggedChat, Unreadable, attempt
 from studio.features.import_logs.formats.exchanges import holds_conversation, read_request
 from studio.features.import_logs.formats.records import Place, containers
 
@@ -28,7 +28,7 @@ def samples_in_archive(data: bytes) -> bytes:
         raise ValueError(str(error)) from None
 
 
-def _read_sample(place: Place) -> Log:
+def _read_sample(place: Place) -> LoggedChat:
     """Raises Unreadable."""
     sample = place.value
     attachments = sample.get("attachments") or {}
@@ -43,7 +43,7 @@ def _read_sample(place: Place) -> Log:
     return log
 
 
-def read(place: Place) -> list[Log | Unreadable] | None:
+def read(place: Place) -> list[LoggedChat | Unreadable] | None:
     record = place.value
     if isinstance(record, dict) and {"epoch", "target", "messages"} <= record.keys() and holds_conversation(record):
         return [attempt(_read_sample, place)]

@@ -5,7 +5,7 @@ from itertools import islice
 
 from studio.domain.messages import Call
 from studio.domain.values import brief, identity
-from studio.features.import_logs.formats.entries import Entry, Log, Remark, Result, Unreadable
+from studio.features.import_logs.formats.entries import Entry, LoggedChat, Remark, Result, Unreadable
 
 _RECENT = 100
 """How many conversations that end on the same words may be under way at once."""
@@ -27,7 +27,7 @@ def fingerprints(entries: list[Entry]) -> list[Hashable]:
     return marks
 
 
-def _prefix_hashes(log: Log) -> list[int]:
+def _prefix_hashes(log: LoggedChat) -> list[int]:
     """A hash for each number of leading entries, from none to all."""
     hashes = [hash(log.thread)]
     for entry in log.entries:
@@ -38,7 +38,7 @@ def _prefix_hashes(log: Log) -> list[int]:
     return hashes
 
 
-def opening(log: Log) -> list[Entry]:
+def opening(log: LoggedChat) -> list[Entry]:
     """The system messages that a log opens with."""
     entries = []
     for entry in log.entries:
@@ -48,11 +48,11 @@ def opening(log: Log) -> list[Entry]:
     return entries
 
 
-def _instructions(log: Log) -> list[str]:
+def _instructions(log: LoggedChat) -> list[str]:
     return [entry.text for entry in opening(log)]
 
 
-def _extend(conversation: Log, request: Log, start: int) -> None:
+def _extend(conversation: LoggedChat, request: LoggedChat, start: int) -> None:
     """Adds a request's entries from `start` on."""
     if _instructions(request) not in ([], _instructions(conversation)):
         remark = Remark("the system prompt changes here, as at a hand-off, and only the first is kept")
@@ -66,11 +66,11 @@ def _questions(entries: list[Entry]) -> list[str]:
     return [entry.text.strip() for entry in entries if entry.is_question]
 
 
-def _last_reply(log: Log) -> Entry | None:
+def _last_reply(log: LoggedChat) -> Entry | None:
     return next((entry for entry in reversed(log.entries) if entry.role == "assistant" and entry.pieces), None)
 
 
-def _after_answer(conversation: Log, request: Log, start: int) -> int | None:
+def _after_answer(conversation: LoggedChat, request: LoggedChat, start: int) -> int | None:
     """Where a request goes on, if it has the conversation's last answer, with or without the calls before that."""
     reply = _last_reply(conversation)
     for position in range(start, request.request_length or 0):
@@ -82,7 +82,7 @@ def _after_answer(conversation: Log, request: Log, start: int) -> int | None:
     return None
 
 
-def _after_calls(conversation: Log, request: Log, start: int, waiting: list[Call]) -> int | None:
+def _after_calls(conversation: LoggedChat, request: LoggedChat, start: int, waiting: list[Call]) -> int | None:
     """Where a request goes on within the turn, however it tells of the turn so far. It takes the results."""
     end = request.request_length or 0
     told = [entry for entry in request.entries[start:end] if not entry.is_inferred]
@@ -103,7 +103,7 @@ def _after_calls(conversation: Log, request: Log, start: int, waiting: list[Call
     return next((position for position in range(start, end) if request.entries[position].is_question), end)
 
 
-def _refuse_printed_results(conversation: Log, request: Log, start: int) -> None:
+def _refuse_printed_results(conversation: LoggedChat, request: LoggedChat, start: int) -> None:
     """Within one trace, what answers a call is its result, even if it is in the user's name."""
     reply = _last_reply(conversation)
     if not request.trace or request.trace != conversation.latest_trace or not reply or not reply.calls:
@@ -122,15 +122,15 @@ class Conversations:
     """Takes logs in the order of their time."""
 
     def __init__(self) -> None:
-        self._by_hash: dict[int, list[Log]] = {}
+        self._by_hash: dict[int, list[LoggedChat]] = {}
         self._latest_hash: dict[int, int] = {}
         """By the `id` of each conversation."""
-        self._by_question: dict[tuple[str, str], dict[int, Log]] = {}
-        self._by_response: dict[str, Log] = {}
-        self._by_thread: dict[str, Log] = {}
-        self._by_trace: dict[str, Log] = {}
+        self._by_question: dict[tuple[str, str], dict[int, LoggedChat]] = {}
+        self._by_response: dict[str, LoggedChat] = {}
+        self._by_thread: dict[str, LoggedChat] = {}
+        self._by_trace: dict[str, LoggedChat] = {}
 
-    def join(self, log: Log) -> bool:
+    def join(self, log: LoggedChat) -> bool:
         """Adds a request to the conversation that it continues. False if it begins one."""
         if log.request_length is None:
             return False
@@ -152,7 +152,7 @@ class Conversations:
             self._by_trace[log.trace] = conversation
         return conversation is not log
 
-    def _repeated(self, log: Log, hashes: list[int]) -> tuple[Log, int] | None:
+    def _repeated(self, log: LoggedChat, hashes: list[int]) -> tuple[LoggedChat, int] | None:
         """The conversation that the request repeats from its start, and how many entries it repeats."""
         for length in range(log.request_length or 0, 0, -1):
             entry = log.entries[length - 1]
@@ -162,7 +162,7 @@ class Conversations:
                     return conversation, length
         return None
 
-    def _retold(self, log: Log) -> tuple[Log, int] | None:
+    def _retold(self, log: LoggedChat) -> tuple[LoggedChat, int] | None:
         """The conversation of a request that repeats the user's words, but trims or rewrites the rest."""
         asked = log.entries[: log.request_length]
         questions = _questions(asked)
@@ -187,7 +187,7 @@ class Conversations:
                     return conversation, position
         return None
 
-    def _continued(self, log: Log) -> tuple[Log, int] | None:
+    def _continued(self, log: LoggedChat) -> tuple[LoggedChat, int] | None:
         """The conversation of a request that holds only what is new."""
         start = len(opening(log))
         if log.previous_response_id in self._by_response:

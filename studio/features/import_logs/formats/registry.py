@@ -9,7 +9,7 @@ from collections.abc import Callable
 from studio.domain.values import Json
 from studio.features.import_logs.formats import adk, inspect_ai, platforms, report, spans
 from studio.features.import_logs.formats.accounting import repeated_call, without_snapshots
-from studio.features.import_logs.formats.entries import MISSHAPEN, Log, Unreadable, attempt, misshapen
+from studio.features.import_logs.formats.entries import MISSHAPEN, LoggedChat, Unreadable, attempt, misshapen
 from studio.features.import_logs.formats.exchanges import holds_conversation, read_conversation
 from studio.features.import_logs.formats.joining import Conversations
 from studio.features.import_logs.formats.messages import is_message
@@ -28,7 +28,7 @@ _TRACE_FORMATS: dict[str, Callable[[Place], list[spans.Span] | None]] = {
     "exports of Langfuse and LangSmith": platforms.spans_of,
 }
 """A record holds spans, and a conversation is pieced together from those of the whole file."""
-_CONVERSATION_FORMATS: dict[str, Callable[[Place], list[Log | Unreadable] | None]] = {
+_CONVERSATION_FORMATS: dict[str, Callable[[Place], list[LoggedChat | Unreadable] | None]] = {
     "Inspect logs": inspect_ai.read,
     "ADK eval sets": adk.read,
     "the studio's JSON report": report.read,
@@ -66,7 +66,7 @@ def _spans_in(place: Place) -> list[spans.Span] | None:
     return None
 
 
-def _conversations_in(place: Place) -> list[Log | Unreadable] | None:
+def _conversations_in(place: Place) -> list[LoggedChat | Unreadable] | None:
     """None for a record that holds no whole conversation."""
     record = place.value
     if known_kind(record) or is_message(record):
@@ -81,9 +81,9 @@ def _conversations_in(place: Place) -> list[Log | Unreadable] | None:
     return None
 
 
-def read_logs(records: list[Record]) -> list[Log | Unreadable]:
+def read_logs(records: list[Record]) -> list[LoggedChat | Unreadable]:
     """Each conversation of a file, or why it cannot be read."""
-    found: list[Log | Unreadable] = []
+    found: list[LoggedChat | Unreadable] = []
     all_spans: list[spans.Span] = []
     loose = []
     for record in records:
@@ -105,6 +105,6 @@ def read_logs(records: list[Record]) -> list[Log | Unreadable]:
     conversations = Conversations()
     found = [log for log in found if isinstance(log, Unreadable) or not conversations.join(log)]
     for log in found:
-        if isinstance(log, Log) and log.trace:
+        if isinstance(log, LoggedChat) and log.trace:
             log.fault = log.fault or repeated_call(log)
     return without_snapshots(found)

@@ -4,7 +4,7 @@ from studio.domain.messages import Text, Thinking
 from studio.domain.values import Json, as_text
 from studio.features.import_logs.formats.entries import (
     Entry,
-    Log,
+    LoggedChat,
     Piece,
     Remark,
     StepStart,
@@ -31,9 +31,9 @@ def _read_replies(turn: dict[str, Json]) -> list[Piece]:
     return [*pieces, Text(as_text(turn["output"] or ""))]
 
 
-def _read_fixture(place: Place) -> Log:
+def _read_fixture(place: Place) -> LoggedChat:
     fixture = place.value
-    log = Log(place, fixture["id"].rpartition("/")[2])
+    log = LoggedChat(place, fixture["id"].rpartition("/")[2])
     for turn in fixture["turns"]:
         asked: list[Piece] = [Text(as_text(turn["input"] or ""))]
         if turn.get("files"):
@@ -46,7 +46,7 @@ def _read_fixture(place: Place) -> Log:
     return log
 
 
-def read(place: Place) -> list[Log | Unreadable] | None:
+def read(place: Place) -> list[LoggedChat | Unreadable] | None:
     record = place.value
     if not isinstance(record, dict) or "verdict" not in record or "messages" in record:
         return None

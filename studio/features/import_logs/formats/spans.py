@@ -10,7 +10,15 @@ from typing import NamedTuple
 
 from studio.domain.messages import Call
 from studio.domain.values import Json, brief
-from studio.features.import_logs.formats.entries import Entry, Log, Result, Unreadable, first, read_result, unpacked
+from studio.features.import_logs.formats.entries import (
+    Entry,
+    LoggedChat,
+    Result,
+    Unreadable,
+    first,
+    read_result,
+    unpacked,
+)
 from studio.features.import_logs.formats.exchanges import read_request, read_response
 from studio.features.import_logs.formats.messages import from_langchain, read_instructions
 from studio.features.import_logs.formats.parts import unpacked_parts
@@ -281,7 +289,7 @@ def _drop_doubled_calls(entries: list[Entry]) -> None:
         entry.pieces = pieces
 
 
-def read_exchange(span: Span) -> Log | None:
+def read_exchange(span: Span) -> LoggedChat | None:
     """None for a span without messages. Raises Unreadable."""
     request, response = _request_and_response(span)
     has_messages = bool(request) and isinstance(request, dict)
@@ -303,9 +311,9 @@ def read_exchange(span: Span) -> Log | None:
     return log
 
 
-def read_lone_reply(span: Span) -> Log:
+def read_lone_reply(span: Span) -> LoggedChat:
     """For a span whose request was not captured. Raises Unreadable."""
-    return Log(span.place, entries=read_response(span.place, _request_and_response(span)[1]))
+    return LoggedChat(span.place, entries=read_response(span.place, _request_and_response(span)[1]))
 
 
 def is_tool_span(span: Span) -> bool:

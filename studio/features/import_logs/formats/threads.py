@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from studio.features.import_logs.formats import adk
 from studio.features.import_logs.formats.accounting import account_for
-from studio.features.import_logs.formats.entries import Entry, Log, Remark, Result, Unreadable, attempt, first
+from studio.features.import_logs.formats.entries import Entry, LoggedChat, Remark, Result, Unreadable, attempt, first
 from studio.features.import_logs.formats.messages import is_message, read_message
 from studio.features.import_logs.formats.records import Place
 
@@ -20,7 +20,7 @@ _PARENTS = (
 
 
 @dataclass
-class _Tree:
+class _MessageTree:
     """The lines of one agent, each with the position of its parent. The first has none."""
 
     places: list[Place] = field(default_factory=list)
@@ -34,18 +34,18 @@ def _is_tree(places: list[Place]) -> bool:
     return any(str(first(place.value, *_PARENTS)) in ids for place in places)
 
 
-def _trees(places: list[Place]) -> list[_Tree]:
+def _trees(places: list[Place]) -> list[_MessageTree]:
     """A line without a known parent follows the one before it, unless it starts a sub-agent."""
-    main = _Tree()
+    main = _MessageTree()
     trees = [main]
-    seen: dict[str, tuple[_Tree, int]] = {}
+    seen: dict[str, tuple[_MessageTree, int]] = {}
     for place in places:
         line = place.value
         if not is_message(line) and first(line, *_IDS) is None:
             continue
         tree, parent = seen.get(str(first(line, *_PARENTS)), (main, len(main.places) - 1))
         if line.get("isSidechain") and tree is main:
-            tree = _Tree()
+            tree = _MessageTree()
             parent = -1
             trees.append(tree)
         if own_id := first(line, *_IDS):
@@ -64,7 +64,7 @@ def _is_only_results(entries: list[Entry]) -> bool:
     return bool(entries) and all(isinstance(piece, Result) for entry in entries for piece in entry.pieces)
 
 
-def _main_line(tree: _Tree) -> list[Entry]:
+def _main_line(tree: _MessageTree) -> list[Entry]:
     """What leads to the last message. Parallel calls and their results hang beside that line, and belong to it."""
     messages = [position for position, place in enumerate(tree.places) if is_message(place.value)]
     kept = set()
@@ -87,8 +87,8 @@ def _main_line(tree: _Tree) -> list[Entry]:
     return entries
 
 
-def _read_in_order(places: list[Place], name: str) -> Log:
-    log = Log(places[0], name)
+def _read_in_order(places: list[Place], name: str) -> LoggedChat:
+    log = LoggedChat(places[0], name)
     for place in places:
         if place.record.fault:
             raise Unreadable(f"one of its messages is not valid JSON: {place.record.fault}", place)
@@ -100,17 +100,17 @@ def _read_in_order(places: list[Place], name: str) -> Log:
     return log
 
 
-def _read_thread(places: list[Place], name: str) -> list[Log | Unreadable]:
+def _read_thread(places: list[Place], name: str) -> list[LoggedChat | Unreadable]:
     """A tree gives the main line of the agent, and that of each sub-agent."""
     if not _is_tree(places):
         return [attempt(lambda _: _read_in_order(places, name), places[0])]
     try:
-        return [Log(entries[0].place, name, entries) for entries in map(_main_line, _trees(places)) if entries]
+        return [LoggedChat(entries[0].place, name, entries) for entries in map(_main_line, _trees(places)) if entries]
     except Unreadable as error:
         return [error]
 
 
-def read_threads(places: list[Place]) -> list[Log | Unreadable] | None:
+def read_threads(places: list[Place]) -> list[LoggedChat | Unreadable] | None:
     """One conversation, or one for each thread that the records name. None if no record is a message."""
     if not any(is_message(place.value) or adk.is_old_turn(place.value) for place in places):
         return None

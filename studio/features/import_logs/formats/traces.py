@@ -6,7 +6,15 @@ from dataclasses import replace
 
 from studio.domain.messages import Call
 from studio.domain.values import brief
-from studio.features.import_logs.formats.entries import MISSHAPEN, Entry, Log, Piece, StepStart, Unreadable, first
+from studio.features.import_logs.formats.entries import (
+    MISSHAPEN,
+    Entry,
+    LoggedChat,
+    Piece,
+    StepStart,
+    Unreadable,
+    first,
+)
 from studio.features.import_logs.formats.joining import fingerprints, opening
 from studio.features.import_logs.formats.spans import (
     Span,
@@ -18,7 +26,7 @@ from studio.features.import_logs.formats.spans import (
     read_tool_span,
 )
 
-_SpanRequest = tuple[Span, Log]
+_SpanRequest = tuple[Span, LoggedChat]
 _THREADS = ("gen_ai.conversation.id", "session.id", "gcp.vertex.agent.session_id")
 _NOT_A_TOOL = "(merged tools)"  # ADK's span around parallel calls.
 
@@ -80,7 +88,7 @@ class _Trace:
             _account_for_summaries([*summaries.values(), *map(read_lone_reply, bare)], requests)
         return requests
 
-    def _inherit(self, span: Span, log: Log, summaries: dict[str, Log]) -> None:
+    def _inherit(self, span: Span, log: LoggedChat, summaries: dict[str, LoggedChat]) -> None:
         """The prompt and the tools may be on the agent's span only."""
         for agent in self._agents_around(span):
             summary = summaries.get(agent.id)
@@ -172,7 +180,7 @@ def _inferred_call(run: ToolRun, requests: list[_SpanRequest]) -> Entry:
     return Entry("assistant", pieces, run.span.place, is_inferred=True)
 
 
-def _account_for_summaries(summaries: list[Log], requests: list[_SpanRequest]) -> None:
+def _account_for_summaries(summaries: list[LoggedChat], requests: list[_SpanRequest]) -> None:
     """Names what only these hold. Raises Unreadable for a call, which the test would forbid."""
     called = {call.name for _, log in requests for call in log.calls}
     said = {entry.text for _, log in requests for entry in log.entries}
@@ -204,7 +212,7 @@ def _shows_a_model_at_work(span: Span) -> bool:
     return any(key.startswith(("gen_ai.", "llm.")) for key in span.attributes)
 
 
-def read_traces(spans: list[Span]) -> list[Log | Unreadable]:
+def read_traces(spans: list[Span]) -> list[LoggedChat | Unreadable]:
     """The requests of all traces, in the order of their time, after the traces that cannot be read."""
     traces: dict[str, list[Span]] = {}
     for span in sorted(spans, key=lambda span: span.start):
