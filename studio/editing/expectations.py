@@ -41,10 +41,12 @@ class _Alike:
     """Calls whose arguments are equal, apart from free text."""
 
     when: dict[str, Json]
-    args: Json
-    """Those of the first."""
-    responses: dict[tuple[tuple[str, str], ...], list[Json]] = field(default_factory=dict)
-    """In their order, for each wording of the free text."""
+    by_wording: dict[tuple[tuple[str, str], ...], list[AnsweredCall]] = field(default_factory=dict)
+    """A wording holds each free text with its path."""
+
+    @property
+    def calls(self) -> list[AnsweredCall]:
+        return [call for calls in self.by_wording.values() for call in calls]
 
 
 def called_tool(name: str, **options: Json) -> Json:
@@ -63,8 +65,9 @@ def _are_the_same(responses: list[Json]) -> bool:
     return len(responses) == 1 or len(set(map(encode, responses))) == 1
 
 
-def _outcome(responses: list[Json], lists_every_call: bool) -> dict[str, Json]:
-    """The part of a pattern that gives these responses in order."""
+def _outcome(calls: list[AnsweredCall], lists_every_call: bool) -> dict[str, Json]:
+    """The part of a pattern that gives these calls their responses, in order."""
+    responses = [call.response for call in calls]
     while not lists_every_call and len(responses) > 1 and _are_the_same(responses[-2:]):
         responses = responses[:-1]
     if len(responses) > 1:
@@ -77,28 +80,16 @@ def _outcome(responses: list[Json], lists_every_call: bool) -> dict[str, Json]:
 
 def _patterns_of(alike: _Alike, when: dict[str, Json], lists_every_call: bool) -> list[Json]:
     """One pattern answers any wording, unless the wordings got different results."""
-    responses = [response for each in alike.responses.values() for response in each]
-    if len(alike.responses) == 1 or _are_the_same(responses):
-        return [pattern(when, _outcome(responses, lists_every_call))]
+    if len(alike.by_wording) == 1 or _are_the_same([call.response for call in alike.calls]):
+        return [pattern(when, _outcome(alike.calls, lists_every_call))]
     patterns = []
-    # A pattern without `closestTo` would take every call, so it comes last.
-    for wording in sorted(alike.responses, key=lambda wording: not wording):
-        outcome = _outcome(alike.responses[wording], lists_every_call)
+    # A pattern that names fewer of the texts would take the calls of one that names more, so it comes later.
+    for wording in sorted(alike.by_wording, key=len, reverse=True):
+        outcome = _outcome(alike.by_wording[wording], lists_every_call)
         if wording:
             outcome = {"closestTo": dict(wording), **outcome}
         patterns.append(pattern(when | {path: {"isNotNull": True} for path, _ in wording}, outcome))
     return patterns
-
-
-def _patterns_by_wording(
-    alike: _Alike, when: dict[str, Json], free: Iterable[str], lists_every_call: bool
-) -> list[Json]:
-    """For calls that nothing but their wording tells from one which must not be taken."""
-    absent = {path: {"isNull": True} for path in free if path not in when}
-    return [
-        pattern(when | absent | dict(wording), _outcome(responses, lists_every_call))
-        for wording, responses in alike.responses.items()
-    ]
 
 
 def _answers_change(calls: list[ToolCall]) -> bool:
@@ -109,15 +100,15 @@ def _answers_change(calls: list[ToolCall]) -> bool:
     return not all(map(_are_the_same, responses.values()))
 
 
-def _absent(alike: _Alike, paths: Iterable[str]) -> dict[str, Json]:
+def _absent(paths: Iterable[str], calls: list[AnsweredCall]) -> dict[str, Json]:
     """Conditions that those of the paths are absent which none of these calls has."""
-    worded = {path for wording in alike.responses for path, _ in wording}
-    absent = [path for path in paths if path not in worded and lookup(alike.args, path) in (None, ABSENT)]
+    absent = [path for path in paths if all(lookup(call.args, path) in (None, ABSENT) for call in calls)]
     return {path: {"isNull": True} for path in absent}
 
 
-def _meets(args: Json, when: dict[str, Json]) -> bool:
-    return not missed({path: Condition.model_validate(written) for path, written in when.items()}, args)
+def _takes_any(when: dict[str, Json], arguments: list[Json]) -> bool:
+    conditions = {path: Condition.model_validate(written) for path, written in when.items()}
+    return any(not missed(conditions, args) for args in arguments)
 
 
 def _worded_paths(case: Case, name: str) -> set[str]:
@@ -178,10 +169,10 @@ class Expectations:
     def _group(self, calls: Iterable[AnsweredCall]) -> list[_Alike]:
         """The most specific comes first, since the first pattern that holds takes the call."""
         groups: dict[Hashable, _Alike] = {}
-        for args, response in calls:
-            exact, free = self._split(args)
-            alike = groups.setdefault(identity(composed(exact)), _Alike(exact, args))
-            alike.responses.setdefault(tuple(free.items()), []).append(response)
+        for call in calls:
+            exact, free = self._split(call.args)
+            alike = groups.setdefault(identity(composed(exact)), _Alike(exact))
+            alike.by_wording.setdefault(tuple(free.items()), []).append(call)
         return sorted(groups.values(), key=lambda alike: -len(alike.when))
 
     def patterns(self, calls: Iterable[AnsweredCall], lists_every_call: bool) -> list[Json]:
@@ -192,21 +183,26 @@ class Expectations:
         return [each for alike in self._group(calls) for each in _patterns_of(alike, alike.when, lists_every_call)]
 
     def narrow_patterns(self, calls: list[ToolCall], others: Collection[ToolCall] = ()) -> list[Json]:
-        """Patterns for these calls, each of which takes no call that has further arguments, and none of `others`."""
+        """Patterns for these calls, none of which takes a call of another, or one of `others`."""
         pinned: dict[str, Json] = {}
         free: dict[str, Json] = {}
         for call in (*calls, *others):
-            exact, wording = self._split(call.args)
+            exact, texts = self._split(call.args)
             pinned |= exact
-            free |= wording
+            free |= texts
         lists_every_call = _answers_change(calls)
+        groups = self._group(map(AnsweredCall.of, calls))
         patterns = []
-        for alike in self._group(map(AnsweredCall.of, calls)):
-            when = alike.when | _absent(alike, pinned)
-            if any(_meets(call.args, when) for call in others):
-                patterns += _patterns_by_wording(alike, when, free, lists_every_call)
-            else:
+        for alike in groups:
+            when = alike.when | _absent(pinned, alike.calls)
+            rivals = [call.args for group in groups if group is not alike for call in group.calls]
+            if not _takes_any(when, [*rivals, *(call.args for call in others)]):
                 patterns += _patterns_of(alike, when, lists_every_call)
+                continue
+            # Nothing but their wording tells these calls from a rival.
+            for wording, worded in alike.by_wording.items():
+                conditions = alike.when | dict(wording) | _absent(pinned | free, worded)
+                patterns.append(pattern(conditions, _outcome(worded, lists_every_call)))
         return patterns
 
 

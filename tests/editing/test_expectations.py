@@ -2,14 +2,19 @@
 
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 from studio.cli.replay import replayed
 from studio.domain.events import ToolCall, turns_of
 from studio.domain.forks import TYPED
+from studio.domain.mocks import Mock, Pattern, PlacedMock
 from studio.domain.results import Trial
 from studio.domain.settings import Settings
 from studio.domain.suite import Tool
+from studio.domain.values import identity
 from studio.editing.expectations import Expectations
+from studio.engine.mocks import _first_match
 from studio.features.accept.fixture import draft_acceptance
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.idle import IdleAudits
@@ -19,6 +24,7 @@ from studio.features.fixes.kept_mocks import keep_as_mocks
 from studio.features.fixes.remedies import add_gate, add_pattern
 from studio.features.what_if.kept_forks import add_typed_results
 from studio.session.current import load_case
+from tests.support.properties import examples
 
 ADDRESS = {"address": "Flat 4, 221 Baker Street, London"}
 SHIP = ADDRESS | {"message": "Thanks for waiting!"}
@@ -140,3 +146,21 @@ def test_free_text_is_found_inside_objects_and_lists():
     args = {"to": {"city": "Oslo", "zip": None}, "items": [{"id": 7, "note": "wrap it as a gift"}], "options": {}}
     pinned = Expectations(Tool("ship"), [args]).pinned(args)
     assert pinned == {"to.city": "Oslo", "items.0.id": 7, "options": {"equals": {}}}
+
+
+TEXTS = st.sampled_from(["Oslo", "refund policy", "Thanks for waiting!", "So sorry about that"])
+ITEM = st.fixed_dictionaries({}, optional={"id": st.just(1), "note": TEXTS})
+ARGS = st.fixed_dictionaries(
+    {}, optional={"query": TEXTS, "message": TEXTS, "to": ITEM, "items": st.lists(ITEM, max_size=2)}
+)
+
+
+@examples(200)
+@given(arguments=st.lists(ARGS, min_size=1, max_size=4, unique_by=identity), kept=st.integers(1, 4))
+def test_each_kept_call_gets_its_own_result_and_no_other_call_gets_one(arguments, kept):
+    calls = [search(number, **args) for number, args in enumerate(arguments)]
+    written = [Pattern.model_validate(each) for each in patterns(calls[:kept], calls[kept:])]
+    mock = PlacedMock(Mock("patterns", None, written, None), None)
+    matches = [_first_match(call, mock) for call in calls]
+    assert [written[index].response for index in matches[:kept]] == [call.result for call in calls[:kept]]
+    assert set(matches[kept:]) <= {None}
