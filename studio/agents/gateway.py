@@ -17,7 +17,7 @@ from studio.agents.connection import AgentConnection
 from studio.agents.outages import ProviderFailed
 from studio.domain import limits
 from studio.domain.values import Json, decode, encode
-from studio.inside.host.forking import address_of
+from studio.inside.host.warm_start.forking import address_of
 from studio.wire.base import Address, Wire
 from studio.wire.errors import STREAMED_SO_FAR, is_refusal, refusal_body
 from studio.wire.registry import WIRES

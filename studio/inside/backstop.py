@@ -10,8 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import origins
-from .files import stamp_of
-from .journal import Journal
+from .files import JournalWriter, stamp_of
 
 REAL_TOOL_MARK = ".passthrough"
 """The studio keeps a file with the journal's name and this ending for as long as a `passthrough` tool runs."""
@@ -59,7 +58,7 @@ def _is_done_without() -> bool:
 
 
 class Backstop:
-    def __init__(self, journal: Journal, rules: dict[str, Any], offline: bool) -> None:
+    def __init__(self, journal: JournalWriter, rules: dict[str, Any], offline: bool) -> None:
         self.offline = offline
         self._journal = journal
         self._rules = rules

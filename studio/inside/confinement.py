@@ -1,6 +1,6 @@
 """Keeps a side of a comparison in its temporary copy, and asks the studio for what has not been copied yet.
 
-`confinement.cjs` does the same in Node. `comparing/trees.py` makes the copy.
+`confinement.cjs` does the same in Node. `features/compare/trees.py` makes the copy.
 """
 
 from __future__ import annotations

@@ -1,8 +1,9 @@
-"""Notes the files that an agent reads, looks for and writes, and the folders that it lists."""
+"""Notes in a journal the files that an agent reads, looks for and writes, and the folders that it lists."""
 
 from __future__ import annotations
 
 import importlib
+import json
 import os
 import re
 import stat
@@ -14,7 +15,6 @@ from types import CodeType
 from typing import Any
 
 from .confinement import fetch
-from .journal import Journal
 from .patching import Unbound, on_audit
 
 PACKAGES_JOURNAL = "STUDIO_PACKAGES"
@@ -26,6 +26,22 @@ _WRITING_SQL = r"(?i)\b(insert|update|delete|replace|create|drop|alter|vacuum|jo
 _real_stat = os.stat
 own_modules: set[str] = set()
 """The names under which the user's files have been imported."""
+
+
+class JournalWriter:
+    """The file in which an agent's processes note what they do. It outlasts a crash."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def note(self, kind: str, subject: str = "", stamp: str = "") -> None:
+        """It opens the file each time, since the agent may close descriptors that it does not know."""
+        with suppress(OSError):  # The conversation is over, and the journal has gone.
+            descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND)
+            try:
+                os.write(descriptor, json.dumps([kind, subject, stamp]).encode() + b"\n")
+            finally:
+                os.close(descriptor)
 
 
 def stamp_of(path: str) -> str:
@@ -56,7 +72,7 @@ def import_from_source(
 ) -> None:
     """The one hook on Python's loader. Cached bytecode would hide the read, and can be older than a quick save."""
     cached_code = SourceFileLoader.get_code
-    packages = Journal(os.environ.get(PACKAGES_JOURNAL, ""))
+    packages = JournalWriter(os.environ.get(PACKAGES_JOURNAL, ""))
     for folder in sys.path:
         if packages.path and os.path.basename(folder) in _PACKAGE_FOLDERS:
             packages.note("read", folder + os.sep)
@@ -81,11 +97,11 @@ def _module_of(frame: Any) -> str:
 
 
 def _is_importing(frame: Any) -> bool:
-    return _module_of(frame).startswith(("importlib", "_frozen_importlib", f"{__package__}.host.imports"))
+    return _module_of(frame).startswith(("importlib", "_frozen_importlib", f"{__package__}.host.warm_start.libraries"))
 
 
 class FileObserver:
-    def __init__(self, journal: Journal, root: str, system: list[str], ignored: list[str]) -> None:
+    def __init__(self, journal: JournalWriter, root: str, system: list[str], ignored: list[str]) -> None:
         """`system` folders count only where they hold the project. `ignored` ones never count."""
         self._journal = journal
         self._packages = os.environ.get(PACKAGES_JOURNAL)

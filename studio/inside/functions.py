@@ -36,7 +36,7 @@ def _is_same(given: Any, bound: Any) -> bool:
     return False
 
 
-class _Binding(NamedTuple):
+class _BoundArguments(NamedTuple):
     """What a partial or a callable object passes to the function that it shares with other tools."""
 
     args: tuple[Any, ...] = ()
@@ -55,7 +55,7 @@ class Body:
     """Takes the calls of a function whose code was replaced."""
 
     def __init__(self, function: FunctionType) -> None:
-        self.bindings: dict[str, _Binding] = {}
+        self.bindings: dict[str, _BoundArguments] = {}
         """By the name of each tool that it serves. With none, it only has the name of a mock."""
         self.read: Reader = lambda name, arguments: (name, arguments)
         self.returns: Callable[[], Any] = partial(tools.return_type, function)
@@ -194,22 +194,22 @@ def _decorated(wrapper: FunctionType) -> FunctionType | None:
     return None
 
 
-def _innermost(target: Any) -> tuple[FunctionType, _Binding]:
+def _innermost(target: Any) -> tuple[FunctionType, _BoundArguments]:
     """The function that holds the body, under any decorators, partials and bindings."""
     target = inspect.unwrap(target)
     if isinstance(target, partial):
         function, inner = _innermost(target.func)
         # A method's own object is passed first, whichever it is.
         if inspect.ismethod(target.func) and target.args:
-            inner = _Binding((target.func.__self__,))
-        return function, _Binding((*inner.args, *target.args), (*inner.keywords, *target.keywords.items()))
+            inner = _BoundArguments((target.func.__self__,))
+        return function, _BoundArguments((*inner.args, *target.args), (*inner.keywords, *target.keywords.items()))
     if inspect.ismethod(target):
         return _innermost(target.__func__)
     if isinstance(target, FunctionType):
         decorated = _decorated(target)
-        return _innermost(decorated) if decorated else (target, _Binding())
+        return _innermost(decorated) if decorated else (target, _BoundArguments())
     if callable(target) and isinstance(type(target).__call__, FunctionType) and not isinstance(target, type):
-        return _innermost(type(target).__call__)[0], _Binding((target,))
+        return _innermost(type(target).__call__)[0], _BoundArguments((target,))
     raise NotAFunction(f"it is a {type(target).__name__}, not a function written in Python")
 
 
@@ -230,13 +230,13 @@ def replace_body(function: Callable[..., Any] | None, name: str, *, renames: boo
     """
     innermost, binding = _innermost(function)
     body = body_of(innermost)
-    if renames and binding == _Binding():
+    if renames and binding == _BoundArguments():
         body.bindings = {other: kept for other, kept in body.bindings.items() if kept != binding}
     body.bindings[name] = binding
     return body
 
 
-def _replace_override(subclass: type, method: str, tools_of: dict[str, _Binding]) -> None:
+def _replace_override(subclass: type, method: str, tools_of: dict[str, _BoundArguments]) -> None:
     with suppress(NotAFunction):
         body = body_of(_innermost(vars(subclass).get(method))[0])
         # It may be named itself, or have got the tools of a nearer class.
@@ -249,7 +249,7 @@ def replace_overrides(owner: type, methods: dict[str, list[str]]) -> type:
 
     def init_subclass(subclass: type, /, **keywords: Any) -> None:
         for method, names in methods.items():
-            _replace_override(subclass, method, dict.fromkeys(names, _Binding()))
+            _replace_override(subclass, method, dict.fromkeys(names, _BoundArguments()))
         if earlier:
             earlier.__get__(None, subclass)(**keywords)
             return

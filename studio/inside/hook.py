@@ -4,15 +4,13 @@ import json
 import os
 import sys
 
-from .children import hook_children
 from .confinement import confine
 from .definitions import Definition, Definitions
-from .files import FileObserver, import_from_source
-from .journal import Journal
+from .files import FileObserver, JournalWriter, import_from_source
 from .outside import OutsideObserver
-from .variables import keep_variables
+from .variables import hook_children, keep_variables
 
-_journal = Journal("")
+_journal = JournalWriter("")
 definitions = Definitions()
 
 

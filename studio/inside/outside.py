@@ -1,4 +1,7 @@
-"""Notes the connections that an agent makes and the programs that it starts, and shows each host to the backstop."""
+"""Notes the connections that an agent makes and the programs that it starts, and shows each host to the backstop.
+
+Some libraries connect in C, where no audit event is raised. Each of those is watched once it has been imported.
+"""
 
 from __future__ import annotations
 
@@ -8,20 +11,22 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
 from .backstop import Backstop, is_address
-from .journal import Journal
-from .native_clients import watch_native_clients
+from .files import JournalWriter
 from .origins import follow_into_threads, stack
-from .patching import on_audit
+from .patching import after_import, on_audit
 
+_KINDS_OF_CALL = ("UnaryUnary", "UnaryStream", "StreamUnary", "StreamStream")
+_INTERCEPTS = ("intercept_unary_unary", "intercept_unary_stream", "intercept_stream_unary", "intercept_stream_stream")
 _SENDING = {"socket.sendto", "socket.sendmsg"}
 _LOOKING_UP = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo"}
 _STARTING = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork"}
 _ASKING_ABOUT_THE_SYSTEM = {"platform", "ctypes.util", "uuid"}
-_FORKING = f"{__package__}.host.forking"
+_FORKING = f"{__package__}.host.warm_start.forking"
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _ASKING_A_PROXY = rb"CONNECT (\S+)|[A-Z]+ \w+://([^/\s]+)"
@@ -66,7 +71,7 @@ def _before_each_send(connection: Any, check: Callable[[Any], None]) -> None:
 
 
 class OutsideObserver:
-    def __init__(self, journal: Journal, rules: dict[str, Any], offline: bool) -> None:
+    def __init__(self, journal: JournalWriter, rules: dict[str, Any], offline: bool) -> None:
         self._journal = journal
         self._backstop = Backstop(journal, rules, offline)
         self._gateway = os.environ.get("OPENAI_BASE_URL", "")
@@ -76,7 +81,7 @@ class OutsideObserver:
     def start(self) -> None:
         on_audit(["socket.connect", *_SENDING, *_LOOKING_UP, *_STARTING], self._audit)
         follow_into_threads()
-        watch_native_clients(self)
+        _watch_native_clients(self)
         self._watch_look_ups()
         for method in ("connect", "connect_ex", "sendto"):
             self._check_before(method)
@@ -188,3 +193,83 @@ class OutsideObserver:
             _before_each_send(connection, check_request)
         else:
             check_request(None)
+
+
+def _watch_uvloop(uvloop: Any, observer: OutsideObserver) -> None:
+    look_up = uvloop.Loop.getaddrinfo
+    connect = uvloop.Loop.create_connection
+
+    async def getaddrinfo(loop: Any, host: Any, *args: Any, **keywords: Any) -> Any:
+        observer.check_name(host)
+        return observer.remember(host, await look_up(loop, host, *args, **keywords))
+
+    async def create_connection(
+        loop: Any, protocol_factory: Any, host: Any = None, port: Any = None, **keywords: Any
+    ) -> Any:
+        if host is not None:
+            observer.check_connection(None, host, port)
+        return await connect(loop, protocol_factory, host, port, **keywords)
+
+    uvloop.Loop.getaddrinfo = getaddrinfo
+    uvloop.Loop.create_connection = create_connection
+
+
+def _watch_windows_loop(events: Any, observer: OutsideObserver) -> None:
+    real = events.IocpProactor.connect
+
+    def connect(proactor: Any, connection: Any, address: Any) -> Any:
+        observer.check_connection(None, *address[:2])
+        return real(proactor, connection, address)
+
+    events.IocpProactor.connect = connect
+
+
+def _interceptors(grpc: Any, target: str, observer: OutsideObserver) -> list[Any]:
+    """A channel connects only when it is used, so each call is checked. `grpc.aio` awaits what these give."""
+
+    def intercept(interceptor: Any, proceed: Any, *call: Any) -> Any:
+        if not target.startswith("unix"):
+            with suppress(ValueError):
+                url = urlsplit("//" + target.rpartition("/")[2])
+                observer.check_connection(None, url.hostname, url.port or 443)
+        return proceed(*call)
+
+    methods = dict.fromkeys(_INTERCEPTS, intercept)
+    return [type("Backstop", (getattr(grpc, f"{kind}ClientInterceptor"),), methods)() for kind in _KINDS_OF_CALL]
+
+
+def _watch_grpc(grpc: Any, observer: OutsideObserver) -> None:
+    def watched(open_channel: Any) -> Any:
+        @wraps(open_channel)
+        def open_watched(target: str, *args: Any, **keywords: Any) -> Any:
+            channel = open_channel(target, *args, **keywords)
+            return grpc.intercept_channel(channel, *_interceptors(grpc, target, observer))
+
+        return open_watched
+
+    def watched_async(open_channel: Any) -> Any:
+        @wraps(open_channel)
+        def open_watched(target: str, *args: Any, interceptors: Any = None, **keywords: Any) -> Any:
+            interceptors = [*_interceptors(grpc.aio, target, observer), *(interceptors or ())]
+            return open_channel(target, *args, interceptors=interceptors, **keywords)
+
+        return open_watched
+
+    for name in ("secure_channel", "insecure_channel"):
+        setattr(grpc, name, watched(getattr(grpc, name)))
+        setattr(grpc.aio, name, watched_async(getattr(grpc.aio, name)))
+
+
+_WATCHERS: dict[str, Callable[[Any, OutsideObserver], None]] = {
+    "uvloop": _watch_uvloop,
+    "grpc": _watch_grpc,
+    "asyncio.windows_events": _watch_windows_loop,
+}
+
+
+def _watch_native_clients(observer: OutsideObserver) -> None:
+    def watch(name: str) -> None:
+        with suppress(AttributeError):  # It is a module of the user's own with that name.
+            _WATCHERS[name](sys.modules[name], observer)
+
+    after_import(_WATCHERS, watch)

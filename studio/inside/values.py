@@ -1,4 +1,4 @@
-"""Between JSON and users' own objects."""
+"""Between JSON and users' own objects, and the error for what their code should not have given."""
 
 from __future__ import annotations
 
@@ -121,6 +121,17 @@ def as_json(value: Any, fallback: Callable[[Any], Any] | None = None) -> Any:
     except (TypeError, RecursionError) as error:
         raise ValueError(str(error)) from None
     return json.loads(text, parse_constant=lambda name: None)
+
+
+class Misuse(Exception):
+    """Users' code ran, but is not or did not give what it should."""
+
+
+def jsonable(value: Any) -> Any:
+    try:
+        return as_json(value)
+    except ValueError as error:
+        raise Misuse(f"gave something that is not JSON data: {error}") from None
 
 
 def _built(value: Any, declared: Any) -> Any:

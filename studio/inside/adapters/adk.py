@@ -13,9 +13,8 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.function_tool import FunctionTool
 
 from .. import tools
-from . import evidence
-from .bodies import Body, real_function, renaming
-from .seams import require_use
+from . import evidence, require_use
+from .bodies import ToolFunction, real_function, renaming
 
 _FUNCTIONS_THAT_ONLY_STEER = ("google.adk.tools.transfer_to_agent_tool", "google.adk.tools.exit_loop_tool")
 _KINDS_BY_CLASS = {
@@ -28,7 +27,7 @@ _KINDS_BY_CLASS = {
 _call_id: ContextVar[str | None] = ContextVar("call_id", default=None)
 
 
-class _Body(Body):
+class _AdkFunction(ToolFunction):
     def without_injected(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in arguments.items() if name not in self.tool._ignore_params}
 
@@ -101,7 +100,7 @@ def _adapt_function_tools(tool_class: Any) -> None:
     def make_and_attach(tool: Any, func: Any, **options: Any) -> None:
         make_tool(tool, real_function(func), **options)  # A LangChain tool would be answered twice.
         if _is_replaced(tool):
-            _Body(tool, tool.func).attach()
+            _AdkFunction(tool, tool.func).attach()
 
     @functools.wraps(run)
     async def run_by_id(tool: Any, *, args: dict[str, Any], tool_context: Any) -> Any:
@@ -116,7 +115,7 @@ def _adapt_function_tools(tool_class: Any) -> None:
         # The function that decides on confirmation comes this way too.
         if target is tool._require_confirmation or _kind(tool) == "handled":
             return await real()
-        return await _Body(tool, tool.func).run_async(args_to_call, real)
+        return await _AdkFunction(tool, tool.func).run_async(args_to_call, real)
 
     tool_class.__init__ = make_and_attach
     tool_class.run_async = run_by_id
@@ -125,7 +124,7 @@ def _adapt_function_tools(tool_class: Any) -> None:
 
         async def ask_for_generator(tool: Any, *, args_to_call: dict[str, Any], **context: Any) -> Any:
             real = functools.partial(run_generator, tool, args_to_call=args_to_call, **context)
-            return await _Body(tool, tool.func).run_async(args_to_call, real)
+            return await _AdkFunction(tool, tool.func).run_async(args_to_call, real)
 
         tool_class._run_generator_as_node = ask_for_generator
 

@@ -10,7 +10,7 @@ from anthropic.lib.tools import BetaAsyncFunctionTool, BetaFunctionTool, ToolErr
 
 from .. import tools
 from ..values import as_returned
-from .bodies import Body, renaming
+from .bodies import ToolFunction, renaming
 
 _TOOL_CLASSES: tuple[Any, ...] = (BetaFunctionTool, BetaAsyncFunctionTool)
 _BLOCK_TYPES = ("text", "image", "document", "search_result", "tool_reference")
@@ -20,7 +20,7 @@ def _is_block(item: Any) -> bool:
     return isinstance(item, dict) and item.get("type") in _BLOCK_TYPES
 
 
-class _Body(Body):
+class _AnthropicFunction(ToolFunction):
     error_class = ToolError
 
     def returns(self) -> Any:
@@ -73,7 +73,7 @@ def _adapt_tools() -> None:
         if getattr(func, "__module__", None) == "anthropic.lib.tools.mcp":
             make_tool(tool, renaming(func, options["name"], tool, is_async=is_async), **options)
             return
-        body = _Body(tool, func)
+        body = _AnthropicFunction(tool, func)
         make_tool(tool, body.stand_in(is_async=is_async), **options)
         body.attach()
 

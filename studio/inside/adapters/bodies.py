@@ -52,7 +52,7 @@ def _is_the_projects(function: Any) -> bool:
     return code is not None and not _is_installed(code.co_filename)
 
 
-class Body:
+class ToolFunction:
     """One function of a tool. A subclass says what is particular to its framework."""
 
     error_class: type[Exception] = tools.ToolError

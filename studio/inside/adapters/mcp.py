@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from .. import tools
 from ..values import as_returned
-from .seams import require_use
+from . import require_use
 
 _renamed: ContextVar[tuple[str, str] | None] = ContextVar("renamed", default=None)
 

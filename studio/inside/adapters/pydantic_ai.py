@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import Any
 
 from .. import functions, tools
-from . import evidence
+from . import evidence, mcp
 
-offered_name: ContextVar[str | None] = ContextVar("offered_name", default=None)
+_offered_name: ContextVar[str | None] = ContextVar("offered_name", default=None)
 """What the model calls the tool that is running. Toolsets further in know it by other names."""
 
 
@@ -23,7 +23,7 @@ def _marked_class(original: type) -> type:
     return type(original.__name__, (original, _Replaced), {})
 
 
-def marked(tool: Any) -> Any:
+def _marked(tool: Any) -> Any:
     if isinstance(tool, _Replaced):
         return tool
     tool = copy.copy(tool)
@@ -114,12 +114,12 @@ def _adapt_manager(manager_class: Any) -> None:
 
     async def execute_by_name(manager: Any, validated: Any, **keywords: Any) -> Any:
         name = validated.call.tool_name
-        token = offered_name.set(name)
+        token = _offered_name.set(name)
         try:
             with functions.called_as(getattr(_function_schema(validated.tool), "function", None), name):
                 return await execute(manager, validated, **keywords)
         finally:
-            offered_name.reset(token)
+            _offered_name.reset(token)
 
     manager_class.for_run_step = prepare_and_declare
     manager_class.execute_tool_call = execute_by_name
@@ -132,13 +132,13 @@ def _adapt_custom_toolset(toolset_class: Any) -> None:
 
     async def get_marked_tools(toolset: Any, ctx: Any) -> Any:
         offered = await get_tools(toolset, ctx)
-        return {name: marked(tool) if tool.toolset is toolset else tool for name, tool in offered.items()}
+        return {name: _marked(tool) if tool.toolset is toolset else tool for name, tool in offered.items()}
 
     async def ask(toolset: Any, name: str, tool_args: dict[str, Any], ctx: Any, tool: Any) -> Any:
         real = partial(call_tool, toolset, name, tool_args, ctx, tool)
         if not isinstance(tool, _Replaced):
             return await real()
-        return await tools.run_async(offered_name.get() or name, tool_args, real, function=call_tool)
+        return await tools.run_async(_offered_name.get() or name, tool_args, real, function=call_tool)
 
     toolset_class.get_tools = get_marked_tools
     toolset_class.call_tool = ask
@@ -212,3 +212,21 @@ def install() -> None:
     _adapt_output_functions(import_module("pydantic_ai._output"))
     _adapt_manager(import_module("pydantic_ai.tool_manager").ToolManager)
     _gather_evidence(framework, import_module("pydantic_ai._agent_graph"))
+
+
+def install_mcp() -> None:
+    """The MCP adapter answers the calls of this toolset, and here they get the model's names."""
+    toolset_class = import_module("pydantic_ai.mcp").MCPToolset
+    get_tools = toolset_class.get_tools
+    call_tool = toolset_class.call_tool
+
+    async def get_marked_tools(toolset: Any, ctx: Any) -> Any:
+        offered = await get_tools(toolset, ctx)
+        return {name: _marked(tool) for name, tool in offered.items()}
+
+    async def call_by_name(toolset: Any, name: str, *args: Any, **keywords: Any) -> Any:
+        with mcp.called_as(name, _offered_name.get() or name):
+            return await call_tool(toolset, name, *args, **keywords)
+
+    toolset_class.get_tools = get_marked_tools
+    toolset_class.call_tool = call_by_name

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 
-class _Log(io.RawIOBase):
+class _LogStream(io.RawIOBase):
     def __init__(self, link: "Link") -> None:
         self._link = link
 
@@ -35,7 +35,7 @@ class Link:
         self._reader = os.fdopen(self.incoming, "rb", closefd=False)
         self._writer = os.fdopen(self.outgoing, "wb", closefd=False)
         self._sending = threading.RLock()
-        self._log = io.TextIOWrapper(io.BufferedWriter(_Log(self)), "utf-8", "replace", line_buffering=True)
+        self._log = io.TextIOWrapper(io.BufferedWriter(_LogStream(self)), "utf-8", "replace", line_buffering=True)
         sys.stdout = sys.stderr = self._log
 
     def move_to(self, incoming: int, outgoing: int, errors: int) -> None:

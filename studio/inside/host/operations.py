@@ -5,14 +5,17 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from numbers import Real
+from types import FunctionType
 from typing import Any
 
 from ... import api
-from ..misuse import Misuse, jsonable
+from ..files import own_modules
+from ..values import Misuse, jsonable
 from .environment import HostedEnvironment
+from .modules import is_users, namespace_of
 
 
 def _api() -> Any:
@@ -41,6 +44,19 @@ def _as_score(returned: Any) -> tuple[float, str]:
     return float(score), str(reason or "")
 
 
+def _camel_config(data: Any) -> Any:
+    """Python spells the config's own keys in snake case, and leaves unset ones as None."""
+    if isinstance(data, list):
+        return [_camel_config(entry) for entry in data]
+    if not isinstance(data, dict):
+        return data
+    return {
+        re.sub("_([a-z])", lambda match: match[1].upper(), key): _camel_config(value) if key == "model" else value
+        for key, value in data.items()
+        if value is not None
+    }
+
+
 def _turn(input: str, output: str, tool_calls: list[Any], blocked_calls: list[Any]) -> Any:
     made = [_api().ToolCall(**call) for call in tool_calls]
     return _api().Turn(input, output, made, [_api().ToolCall(**call) for call in blocked_calls])
@@ -57,6 +73,25 @@ def _context(environment: dict[str, str]) -> Any:
         metadata=json.loads(environment["STUDIO_METADATA"]),
         now=datetime.fromisoformat(now.replace("Z", "+00:00")) if now else None,
     )
+
+
+def _guard_namesakes(mocks: Iterable[str]) -> None:
+    """Has each of the user's functions and methods that has the name of a mock ask the studio before it runs.
+
+    Otherwise a mock that is attached to nothing would be passed over, where the user's code calls the function itself.
+    """
+    from ..functions import body_of
+
+    names = set(mocks)
+    for module in list(own_modules):
+        namespace = namespace_of(module)
+        classes = [vars(value) for value in list(namespace.values()) if issubclass(type(value), type)]
+        for holder in (namespace, *classes):
+            for name in names.intersection(holder):
+                function = inspect.unwrap(holder[name])
+                is_a_def = type(function) is FunctionType and function.__name__ == name
+                if is_a_def and is_users(function.__code__.co_filename):
+                    body_of(function)
 
 
 class Operations:
@@ -135,13 +170,12 @@ class Operations:
         """`key` is `target` or `factory`."""
         from .. import targets, tools
         from ..hook import definitions
-        from .namesakes import guard_namesakes
 
         os.environ.update(environment)
         tools.start_conversation()
         named = definitions.check_all()
         tools.declare(replaced=named, framework=False)
-        guard_namesakes(set(mocks) - set(named))
+        _guard_namesakes(set(mocks) - set(named))
         if key == "target":
             self._driver = targets.start(found, _context(environment), self._call)
             return
@@ -165,16 +199,3 @@ class Operations:
         if output is None:
             raise Misuse("gave a function that returned None; it should return the turn's output")
         return output
-
-
-def _camel_config(data: Any) -> Any:
-    """Python spells the config's own keys in snake case, and leaves unset ones as None."""
-    if isinstance(data, list):
-        return [_camel_config(entry) for entry in data]
-    if not isinstance(data, dict):
-        return data
-    return {
-        re.sub("_([a-z])", lambda match: match[1].upper(), key): _camel_config(value) if key == "model" else value
-        for key, value in data.items()
-        if value is not None
-    }

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
-from ..misuse import Misuse
+from ..values import Misuse
 from .link import Link
 from .modules import ProjectModules
 from .operations import Operations
 
 _LAST = ("preload", "goBack")
-"""After these, the process is a template."""
+"""After these, the process is a preloader."""
 
 
 class Server:
@@ -83,7 +83,7 @@ class Server:
                 return
 
     def requests(self, say_where: Callable[[], None] | None = None) -> Iterator[dict[str, Any]]:
-        """The last comes once the listening thread has gone, since a template can have none."""
+        """The last comes once the listening thread has gone, since a preloader can have none."""
         requests: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         listener = threading.Thread(target=self._listen, args=[requests, say_where or self.say_where], daemon=True)
         listener.start()

@@ -16,14 +16,13 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, BinaryIO, NoReturn
 
-from ..files import FileObserver, import_from_source, stamp_of
-from ..journal import Journal
+from ..files import FileObserver, JournalWriter, import_from_source, stamp_of
 from ..patching import on_audit
-from .forking import can_be_forked
 from .link import Link
 from .modules import ProjectModules, file_of, forget_users_modules, is_installed
-from .randomness import Randomness
 from .serving import Server
+from .warm_start.forking import can_be_forked
+from .warm_start.randomness import Randomness
 
 _MOST_IMPORTS = 100
 """Each may leave something behind in a library, such as a logger's open file."""
@@ -92,7 +91,7 @@ class _Copy:
         self._reports.close()
 
 
-class SharedHost:
+class SharedServer:
     def __init__(self, link: Link, modules: ProjectModules) -> None:
         settings = json.loads(os.environ.pop("STUDIO_SHARED"))
         self._link = link
@@ -107,7 +106,7 @@ class SharedHost:
         self._randomness = Randomness()
         self._folder = os.getcwd()
         self._variables = dict(os.environ)
-        self._journal = Journal(settings["journal"])
+        self._journal = JournalWriter(settings["journal"])
         self._files = FileObserver(self._journal, settings["root"], settings["system"], settings["ignored"])
         self._files.start()
         import_from_source(self._files.own_path, self._own_code)

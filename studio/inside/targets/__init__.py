@@ -1,4 +1,4 @@
-"""One module for each framework whose agent object can be a suite's `target`. Its `Driver` takes it through turns."""
+"""One module for each framework whose agent object can be a suite's `target`. Its driver takes it through turns."""
 
 import importlib
 import inspect
@@ -6,25 +6,25 @@ from collections.abc import Callable
 from typing import Any
 
 from ...api import AgentContext
-from ..misuse import Misuse
-from .driver import BaseDriver
+from ..values import Misuse
+from .driver import Driver
 
 _DRIVERS = {
-    ("agents", "Agent"): "agents_sdk",
-    ("pydantic_ai", "AbstractAgent"): "pydantic_ai",
-    ("langgraph", "Pregel"): "langgraph",
-    ("langgraph", "StateGraph"): "langgraph",
-    ("langchain_classic", "AgentExecutor"): "langchain",
-    ("langchain_core", "RunnableWithMessageHistory"): "langchain",
-    ("google.adk", "BaseAgent"): "adk",
-    ("google.adk", "BaseNode"): "adk",
-    ("google.adk", "App"): "adk",
-    ("google.adk", "Runner"): "adk",
+    ("agents", "Agent"): "agents_sdk:AgentsSdkDriver",
+    ("pydantic_ai", "AbstractAgent"): "pydantic_ai:PydanticAiDriver",
+    ("langgraph", "Pregel"): "langgraph:LangGraphDriver",
+    ("langgraph", "StateGraph"): "langgraph:LangGraphDriver",
+    ("langchain_classic", "AgentExecutor"): "langchain:LangChainDriver",
+    ("langchain_core", "RunnableWithMessageHistory"): "langchain:LangChainDriver",
+    ("google.adk", "BaseAgent"): "adk:AdkDriver",
+    ("google.adk", "BaseNode"): "adk:AdkDriver",
+    ("google.adk", "App"): "adk:AdkDriver",
+    ("google.adk", "Runner"): "adk:AdkDriver",
 }
 """By the package and name of a class, so that no framework is imported to tell what an object is."""
 
 
-def driver_name(found: Any) -> str | None:
+def _driver_name(found: Any) -> str | None:
     """None for an object that cannot be a `target`."""
     for each in type(found).__mro__:
         for (package, name), driver in _DRIVERS.items():
@@ -41,14 +41,15 @@ def _described(found: Any) -> str:
     return f"of the type {type(found).__module__}.{type(found).__name__}".replace("builtins.", "")
 
 
-def start(found: Any, context: AgentContext, call: Callable[..., Any]) -> BaseDriver:
+def start(found: Any, context: AgentContext, call: Callable[..., Any]) -> Driver:
     """Begins a conversation. `call` calls a function, and waits for it if it is async."""
-    name = driver_name(found)
+    name = _driver_name(found)
     if name is None:
         raise Misuse(
             f"is {_described(found)}, but a `target` is an agent object of the OpenAI Agents SDK, Pydantic AI, "
             "LangChain, LangGraph or Google ADK. For anything else, name a `factory` in its place. "
             "`studio attach` writes one, if you name a function from the user's text to the answer"
         )
-    driver: BaseDriver = importlib.import_module(f"{__name__}.{name}").Driver(found, context, call)
+    module, _, driver_class = name.partition(":")
+    driver: Driver = getattr(importlib.import_module(f"{__name__}.{module}"), driver_class)(found, context, call)
     return driver

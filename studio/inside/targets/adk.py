@@ -13,7 +13,7 @@ from google.adk.sessions import InMemorySessionService
 from google.genai import types
 
 from ...api import AgentContext, File
-from .driver import BaseDriver, content_of
+from .driver import Driver, content_of
 
 _CONFIRMATION = "adk_request_confirmation"
 
@@ -45,7 +45,7 @@ def _runner_in_memory(found: Any) -> Any:
     return runner
 
 
-class Driver(BaseDriver):
+class AdkDriver(Driver):
     def __init__(self, found: Any, context: AgentContext, call: Callable[..., Any]) -> None:
         super().__init__(context, call)
         self._runner = _runner_in_memory(found)

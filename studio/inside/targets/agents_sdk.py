@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from agents import Agent, RunContextWrapper, Runner, SQLiteSession
 
 from ...api import AgentContext, File
-from .driver import BaseDriver
+from .driver import Driver
 
 _sessions: dict[str, SQLiteSession] = {}
 """By id: what stands in for the app's sessions in this conversation."""
@@ -62,7 +62,7 @@ def _part(file: File) -> dict[str, str]:
     return {"type": "input_file", "file_data": file.url, "filename": file.name}
 
 
-class Driver(BaseDriver):
+class AgentsSdkDriver(Driver):
     def __init__(self, agent: Any, context: AgentContext, call: Callable[..., Any]) -> None:
         super().__init__(context, call)
         _sessions.clear()

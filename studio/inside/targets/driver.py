@@ -8,8 +8,7 @@ from typing import Any
 
 from ...api import AgentContext, File
 from .. import tools
-from ..misuse import Misuse
-from ..values import as_returned
+from ..values import Misuse, as_returned
 
 _STUDIOS_KEYS = ("maxSteps", "modelTier")
 _MOST_ANSWERS = 50
@@ -19,7 +18,7 @@ def content_of(file: File) -> bytes:
     return base64.b64decode(file.url.partition(",")[2])
 
 
-class BaseDriver(ABC):
+class Driver(ABC):
     """One conversation with an agent object."""
 
     def __init__(self, context: AgentContext, call: Callable[..., Any]) -> None:

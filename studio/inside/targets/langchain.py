@@ -8,8 +8,8 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
 from ...api import AgentContext, File
-from ..misuse import Misuse
-from .driver import BaseDriver
+from ..values import Misuse
+from .driver import Driver
 
 
 def _remembering(runnable: Any) -> Any:
@@ -25,7 +25,7 @@ def _remembering(runnable: Any) -> Any:
     return runnable.model_copy(update={"memory": runnable.memory.model_copy(update={"chat_memory": history})})
 
 
-class Driver(BaseDriver):
+class LangChainDriver(Driver):
     def __init__(self, runnable: Any, context: AgentContext, call: Callable[..., Any]) -> None:
         super().__init__(context, call)
         self._runnable = _remembering(runnable)

@@ -6,11 +6,11 @@ from typing import Any
 from pydantic_ai import BinaryContent, DeferredToolRequests, DeferredToolResults
 
 from ...api import AgentContext, File
-from ..misuse import Misuse
-from .driver import BaseDriver, content_of
+from ..values import Misuse
+from .driver import Driver, content_of
 
 
-class Driver(BaseDriver):
+class PydanticAiDriver(Driver):
     def __init__(self, agent: Any, context: AgentContext, call: Callable[..., Any]) -> None:
         super().__init__(context, call)
         self._agent = agent

@@ -11,9 +11,8 @@ from langchain_core.tools.base import _get_runnable_config_param
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from ... import tools
-from .. import evidence
-from ..bodies import Body, renaming
-from ..seams import require_use
+from .. import evidence, require_use
+from ..bodies import ToolFunction, renaming
 from . import kinds
 
 _FIELDS = ("func", "coroutine")
@@ -34,7 +33,7 @@ class ToolError(tools.ToolError, ToolException):
     """A mock's error, of the kind that a tool's `handle_tool_error` deals with."""
 
 
-class _Body(Body):
+class _LangChainFunction(ToolFunction):
     error_class = ToolError
 
     def __init__(self, tool: Any, function: Any) -> None:
@@ -78,7 +77,7 @@ def _get_attribute(tool: BaseTool, name: str) -> Any:
     if inspect.isfunction(value) and value.__code__.co_name == "call_tool" and value.__module__ in _MCP_WRAPPERS:
         server_tool = inspect.getclosurevars(value).nonlocals["tool"]
         return renaming(value, server_tool.name, tool, is_async=is_async)
-    body = _Body(tool, value)
+    body = _LangChainFunction(tool, value)
     body.attach()
     return body.stand_in(is_async=is_async)
 
@@ -122,7 +121,7 @@ def _adapt_tools(tool_class: Any) -> None:
     tool_class.__getattribute__ = _get_attribute
 
 
-class _Definitions(list[Any]):
+class _BoundTools(list[Any]):
     """The tools of a bound model, as its provider spells them. They carry what to declare to each request."""
 
     names: dict[str, list[str]]
@@ -138,7 +137,7 @@ def _remember_bound_tools(model_class: Any) -> None:
         offered = list(tools)
         bound = bind_tools(model, offered, *args, **options)
         if isinstance(getattr(bound, "kwargs", {}).get("tools"), list):
-            definitions = _Definitions(bound.kwargs["tools"])
+            definitions = _BoundTools(bound.kwargs["tools"])
             definitions.names = kinds.sort_names(offered)
             if "ls_structured_output_format" in options:  # From `with_structured_output`.
                 definitions.names["outputs"].append(convert_to_openai_tool(offered[0])["function"]["name"])
@@ -151,7 +150,7 @@ def _remember_bound_tools(model_class: Any) -> None:
 def _declaring(method: Any) -> Any:
     @functools.wraps(method)
     def declare_and_call(model: Any, *args: Any, **options: Any) -> Any:
-        if isinstance(options.get("tools"), _Definitions):
+        if isinstance(options.get("tools"), _BoundTools):
             # The loop may be hand-written, and might then run a tool that was not offered.
             tools.declare(**options["tools"].names, framework=False)
         return method(model, *args, **options)

@@ -19,7 +19,7 @@ from . import kinds
 _END = object()
 
 
-class _Run:
+class _GraphRun:
     """One run of a graph."""
 
     def __init__(self, graph: Any) -> None:
@@ -55,7 +55,7 @@ def _adapt_graphs(graph_class: Any) -> None:
 
     @functools.wraps(stream)
     def run_and_report(graph: Any, *args: Any, **options: Any) -> Any:
-        run = _Run(graph)
+        run = _GraphRun(graph)
         with closing(stream(graph, *args, **options)) as chunks:
             while True:
                 with run.advancing():
@@ -67,7 +67,7 @@ def _adapt_graphs(graph_class: Any) -> None:
 
     @functools.wraps(stream_async)
     async def run_and_report_async(graph: Any, *args: Any, **options: Any) -> Any:
-        run = _Run(graph)
+        run = _GraphRun(graph)
         async with aclosing(stream_async(graph, *args, **options)) as chunks:
             while True:
                 with run.advancing():

@@ -11,7 +11,7 @@ from langchain_core.runnables import RunnableBinding, RunnableWithFallbacks
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 
 from ... import tools
-from .. import evidence
+from .. import evidence, require_use
 from ..bodies import real_function
 
 _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
@@ -139,3 +139,12 @@ def is_replaced(tool: BaseTool) -> bool:
     if type(tool) in (StructuredTool, Tool):
         return bool(_functions(tool))
     return all(is_the_frameworks(getattr(type(tool), name)) for name in _ENTRY_POINTS)
+
+
+def mark_output_tools() -> None:
+    """Those that `create_agent` makes for a ToolStrategy."""
+    from langchain.agents import structured_output
+
+    module: Any = structured_output
+    require_use(module.OutputToolBinding.from_schema_spec, "StructuredTool")
+    module.StructuredTool = OutputTool

@@ -21,8 +21,8 @@ from types import BuiltinFunctionType, CellType, FunctionType, GetSetDescriptorT
 from typing import Any
 from weakref import ReferenceType
 
-from ..functions import Body
-from .modules import STUDIO, file_of, forget_users_modules, is_standard, is_users, namespace_of
+from ...functions import Body
+from ..modules import STUDIO, file_of, forget_users_modules, is_standard, is_users, namespace_of
 
 _SECONDS_FOR_A_THREAD_TO_END = 0.2
 _LRU_CACHE: Any = type(lru_cache(len))

@@ -5,9 +5,9 @@ import socket
 from contextlib import suppress
 from typing import Any
 
-from ..hook import move_journal
-from ..patching import on_audit
-from .link import Link
+from ...hook import move_journal
+from ...patching import on_audit
+from ..link import Link
 from .randomness import Randomness
 
 

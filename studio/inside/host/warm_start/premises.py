@@ -11,7 +11,7 @@ from importlib.machinery import PathFinder
 from operator import is_
 from typing import Any, NamedTuple
 
-from .modules import is_installed, is_standard, namespace_of
+from ..modules import is_installed, is_standard, namespace_of
 
 _ALL_VARIABLES = ""
 """Stands among the variables that were read, if a library has gone through them all."""

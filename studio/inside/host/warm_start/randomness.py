@@ -9,8 +9,8 @@ from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ..patching import Unbound
-from .modules import is_users, namespace_of
+from ...patching import Unbound
+from ..modules import is_users, namespace_of
 
 _PASSED_THROUGH = {"uuid", "secrets", "random", "numpy", "eval_studio"}
 _SHARED: random.Random = random._inst
