@@ -4,15 +4,37 @@ import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 import current from "./current.cjs";
+import { useExport } from "./exports.mjs";
+import { driverFor } from "./frameworks/index.mjs";
 import { isolateRuns } from "./isolation.mjs";
 import { listen, send } from "./link.mjs";
-import { operations } from "./operations.mjs";
+import { importNamed } from "./modules.mjs";
 import { Misuse, Run } from "./run.mjs";
+import { outputSchemaOf, violationsOf } from "./schemas.mjs";
 import { routeModelRequests } from "./traffic.mjs";
 
 const HERE = fileURLToPath(new URL(".", import.meta.url));
 /** @type {Map<number, Run>} */
 const runs = new Map();
+
+/** What the studio asks of the project's code. @type {Record<string, (run: Run, ...args: any[]) => unknown>} */
+const operations = {
+  /** @param {Run} run @param {string} file @param {string} name */
+  async start(run, file, name) {
+    run.driver = await driverFor(run, await importNamed(run, file, name));
+  },
+
+  /** Null if the turn ends at a request for approval. @param {Run} run @param {import("./frameworks/index.mjs").Turn} turn */
+  async turn(run, turn) {
+    const output = await run.driver?.turn(turn);
+    return output === null || typeof output === "string" ? output : (JSON.stringify(output) ?? "");
+  },
+
+  /** @param {Run} run @param {string} tool @param {unknown[]} values */
+  violations: (run, tool, values) => violationsOf(outputSchemaOf(run, tool), values),
+
+  useExport,
+};
 
 /** The innermost line of the project's own code. @param {any} error @returns {[string, number] | undefined} */
 function placeOf(error) {

@@ -1,9 +1,8 @@
-// The OpenAI Agents SDK.
+// The OpenAI Agents SDK. What an app sets once for its process, such as the default client, holds for its own run only.
 
 import { currentRun } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
 import { contextOf, driverOf } from "../turns.mjs";
-import { adaptProvider, defaultProvider, settingsExports } from "./settings.mjs";
 import * as tools from "./tools.mjs";
 
 /** @typedef {import("../../run.mjs").Run} Run */
@@ -15,6 +14,61 @@ const builds = new Map();
 const providers = new WeakSet();
 /** What stands in for the app's sessions, by their ids. @type {WeakMap<Run, Map<unknown, unknown>>} */
 const sessions = new WeakMap();
+
+/** Each setter that a provider heeds, with the value that it starts at. */
+const DEFAULTS = { setDefaultOpenAIClient: undefined, setDefaultOpenAIKey: undefined, setOpenAIAPI: "responses" };
+/** Traces go nowhere, and the gateway takes no WebSocket. */
+const IGNORED = [
+  "setTracingDisabled",
+  "addTraceProcessor",
+  "setTraceProcessors",
+  "setDefaultOpenAITracingExporter",
+  "setTracingExportApiKey",
+  "setOpenAIResponsesTransport",
+];
+/** By the name of their setter. @type {WeakMap<Run, Record<string, any>>} */
+const settings = new WeakMap();
+/** @type {any} */
+let OpenAIProvider;
+
+function ownSettings() {
+  const run = currentRun();
+  const own = settings.get(run) ?? { ...DEFAULTS };
+  settings.set(run, own);
+  return own;
+}
+
+/** The SDK's default runner keeps the first provider that it finds, so this one stands for each run's own. */
+const defaultProvider = {
+  /** @param {string} [name] */
+  getModel(name) {
+    const own = ownSettings();
+    own.setDefaultModelProvider ??= new OpenAIProvider();
+    return own.setDefaultModelProvider.getModel(name);
+  },
+};
+
+/** A provider reads the settings as it is asked for a model, without a pause. @param {any} sdk */
+function adaptProvider(sdk) {
+  ({ OpenAIProvider } = sdk);
+  const { getModel } = OpenAIProvider.prototype;
+  OpenAIProvider.prototype.getModel = function (/** @type {unknown[]} */ ...args) {
+    for (const setter of Object.keys(DEFAULTS)) sdk[setter](ownSettings()[setter]);
+    return getModel.apply(this, args);
+  };
+}
+
+/** @type {Record<string, Function>} */
+const settingsExports = {
+  ...Object.fromEntries(IGNORED.map((setter) => [setter, () => {}])),
+  ...Object.fromEntries(
+    [...Object.keys(DEFAULTS), "setDefaultModelProvider"].map((setter) => [
+      setter,
+      (/** @type {unknown} */ value) => void (ownSettings()[setter] = value),
+    ]),
+  ),
+  getDefaultOpenAIClient: () => ownSettings().setDefaultOpenAIClient,
+};
 
 /** @param {any} agent The prototype of all. */
 function adaptAgents(agent) {
