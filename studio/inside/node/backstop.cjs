@@ -6,7 +6,7 @@ const dgram = require("node:dgram");
 const { existsSync } = require("node:fs");
 const net = require("node:net");
 const { hostname } = require("node:os");
-const { runs } = require("./current.cjs");
+const { placesIn, runs } = require("./current.cjs");
 
 const LOOPBACK = /^((::ffff:)?127(\.\d+){3}|0\.0\.0\.0|::1?|(.+\.)?localhost|)$/;
 const ASKING_A_PROXY = /^(?:CONNECT (\S+)|[A-Z]+ \w+:\/\/([^/\s]+))/;
@@ -66,7 +66,7 @@ exports.start = function (settings, note, ownPath) {
 
   /** @param {string} stack */
   function ownPlace(stack) {
-    for (const [, file, line] of stack.matchAll(/^ +at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm)) {
+    for (const [file, line] of placesIn(stack)) {
       const path = ownPath(file);
       if (path && existsSync(path)) return `${path}:${line}`;
     }

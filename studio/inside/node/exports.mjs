@@ -74,8 +74,7 @@ const USES = {
 
 /** @param {Run} run @param {string} use @param {string} file @param {string} name @param {unknown[]} args */
 export async function useExport(run, use, file, name, ...args) {
-  const { value, rest } = await importNamed(run, file, name);
-  const found = rest.reduce((holder, key) => holder?.[key], value);
+  const { found } = await importNamed(run, file, name);
   if (found === undefined || found === null) throw new Misuse(`is ${found}`);
   return USES[use](run, found, ...args);
 }

@@ -38,9 +38,9 @@ const operations = {
 
 /** The innermost line of the project's own code. @param {any} error @returns {[string, number] | undefined} */
 function placeOf(error) {
-  for (const [, file, line] of String(error?.stack).matchAll(/^ +at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm)) {
+  for (const [file, line] of current.placesIn(String(error?.stack))) {
     const isOwn = isAbsolute(file) && !file.startsWith(HERE) && !file.includes("node_modules");
-    if (isOwn && existsSync(file)) return [file, Number(line)];
+    if (isOwn && existsSync(file)) return [file, line];
   }
   return error?.cause && error.cause !== error ? placeOf(error.cause) : undefined;
 }

@@ -10,7 +10,7 @@ import { compile } from "./compiling.mjs";
 import { adapt } from "./frameworks/index.mjs";
 import { globalsOf } from "./isolation.mjs";
 import { isProjects, Resolver } from "./resolving.mjs";
-import { Misuse } from "./run.mjs";
+import { Misuse, perRun } from "./run.mjs";
 import { answerFunction } from "./tools.mjs";
 
 /** @typedef {import("./run.mjs").Run} Run */
@@ -19,17 +19,9 @@ import { answerFunction } from "./tools.mjs";
 const requireHere = createRequire(import.meta.url);
 /** They only make a bundler's build fail. */
 const MARKERS = ["server-only", "client-only"];
-/** @type {WeakMap<Run, Resolver>} */
-const resolvers = new WeakMap();
+const resolverOf = perRun(() => new Resolver());
 /** @type {Map<string, Module>} */
 const libraries = new Map();
-
-/** @param {Run} run */
-function resolverOf(run) {
-  const resolver = resolvers.get(run) ?? new Resolver();
-  resolvers.set(run, resolver);
-  return resolver;
-}
 
 /** @param {Run} run @param {string} specifier @param {string} path */
 function loadLibrary(run, specifier, path) {
@@ -214,5 +206,6 @@ export async function importNamed(run, file, name) {
   if (exports[first] === undefined) {
     throw new Misuse(`is no export of its file, which has ${Object.keys(exports).join(", ") || "none"}`);
   }
-  return { value: exports[first], rest, path };
+  const value = exports[first];
+  return { value, rest, found: rest.reduce((holder, key) => holder?.[key], value), path };
 }

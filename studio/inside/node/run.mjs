@@ -89,3 +89,12 @@ export function currentRun() {
   if (!run) throw new Error("the studio cannot tell which conversation this belongs to");
   return run;
 }
+
+/** Gives each run a value of its own, made at its first use. @template T @param {() => T} make @returns {(run?: Run) => T} */
+export function perRun(make) {
+  const values = new WeakMap();
+  return (run = currentRun()) => {
+    if (!values.has(run)) values.set(run, make());
+    return values.get(run);
+  };
+}

@@ -1,13 +1,14 @@
 // Holds values against the app's own schemas: Standard Schema (Zod, Valibot), the AI SDK's objects, or JSON Schema.
 
+import { perRun } from "./run.mjs";
 import { fromZod3 } from "./schemas-zod3.mjs";
 
 /** @typedef {import("./run.mjs").Run} Run */
 /** @typedef {{input?: any, output?: any}} ToolSchemas */
 /** @typedef {{path: (string | number)[], message: string}} Violation */
 
-/** @type {WeakMap<Run, Map<string, ToolSchemas>>} */
-const noted = new WeakMap();
+/** @type {(run: Run) => Map<string, ToolSchemas>} */
+const noted = perRun(() => new Map());
 
 /** The AI SDK also takes a function that makes one. @param {any} schema */
 const made = (schema) => (typeof schema === "function" && !schema["~standard"] ? schema() : schema);
@@ -68,7 +69,7 @@ export async function violationsOf(schema, values) {
 }
 
 /** @param {Run} run @param {string} name */
-export const outputSchemaOf = (run, name) => noted.get(run)?.get(name)?.output;
+export const outputSchemaOf = (run, name) => noted(run).get(name)?.output;
 
 /** A mock's result as the real body would give it. @param {Run} run @param {string} name @param {unknown} result */
 export async function asReturned(run, name, result) {
@@ -86,8 +87,7 @@ async function describe([name, { input, output }]) {
 
 /** The studio holds the fixture's mocks against them before the next model request. @param {Run} run @param {Record<string, ToolSchemas>} tools */
 export function noteSchemas(run, tools) {
-  const known = noted.get(run) ?? new Map();
-  noted.set(run, known);
+  const known = noted(run);
   const changed = Object.entries(tools).filter(
     ([name, { input, output }]) => known.get(name)?.input !== input || known.get(name)?.output !== output,
   );

@@ -9,7 +9,13 @@ import plain from "./plain.mjs";
 import routes from "./routes.mjs";
 
 /** @typedef {import("../run.mjs").Run} Run */
-/** @typedef {{value: any, rest: string[], path: string}} Named An export, the names that follow it, and its file. */
+/**
+ * @typedef {object} Named
+ * @property {any} value An export.
+ * @property {string[]} rest The names that follow it.
+ * @property {any} found What those lead to.
+ * @property {string} path
+ */
 /**
  * @typedef {object} Turn
  * @property {string} text Empty if the turn only answers a request for approval.

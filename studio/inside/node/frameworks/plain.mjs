@@ -5,9 +5,8 @@ import { contextOf } from "./turns.mjs";
 
 /** @type {import("./index.mjs").Framework} */
 export default {
-  drive(run, { value, rest }) {
+  drive(run, { value, rest, found: respond }) {
     const holder = rest.slice(0, -1).reduce((found, name) => found?.[name], value);
-    const respond = rest.length ? holder?.[rest[rest.length - 1]] : value;
     if (typeof respond !== "function") return undefined;
     const more = respond.length > 1 ? [contextOf(run)] : [];
     return driveChat(run, new ModelChat(run, (messages) => respond.call(holder, messages, ...more)));

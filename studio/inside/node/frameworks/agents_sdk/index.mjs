@@ -1,6 +1,6 @@
 // The OpenAI Agents SDK. What an app sets once for its process, such as the default client, holds for its own run only.
 
-import { currentRun } from "../../run.mjs";
+import { currentRun, perRun } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
 import { contextOf, driverOf } from "../turns.mjs";
 import * as tools from "./tools.mjs";
@@ -12,8 +12,8 @@ const PACKAGES = ["@openai/agents", "@openai/agents-core", "@openai/agents-opena
 const builds = new Map();
 /** @type {WeakSet<Function>} */
 const providers = new WeakSet();
-/** What stands in for the app's sessions, by their ids. @type {WeakMap<Run, Map<unknown, unknown>>} */
-const sessions = new WeakMap();
+/** What stands in for the app's sessions, by their ids. */
+const sessionsOf = perRun(() => new Map());
 
 /** Each setter that a provider heeds, with the value that it starts at. */
 const DEFAULTS = { setDefaultOpenAIClient: undefined, setDefaultOpenAIKey: undefined, setOpenAIAPI: "responses" };
@@ -26,17 +26,10 @@ const IGNORED = [
   "setTracingExportApiKey",
   "setOpenAIResponsesTransport",
 ];
-/** By the name of their setter. @type {WeakMap<Run, Record<string, any>>} */
-const settings = new WeakMap();
+/** By the name of their setter. @type {() => Record<string, any>} */
+const ownSettings = perRun(() => ({ ...DEFAULTS }));
 /** @type {any} */
 let OpenAIProvider;
-
-function ownSettings() {
-  const run = currentRun();
-  const own = settings.get(run) ?? { ...DEFAULTS };
-  settings.set(run, own);
-  return own;
-}
 
 /** The SDK's default runner keeps the first provider that it finds, so this one stands for each run's own. */
 const defaultProvider = {
@@ -97,8 +90,7 @@ async function inMemory(run, sdk, session) {
   // To ask this kind for its id would start a conversation at OpenAI.
   const isHosted = session.constructor.name === "OpenAIConversationsSession";
   const id = isHosted ? session : await session.getSessionId();
-  const own = sessions.get(run) ?? new Map();
-  sessions.set(run, own);
+  const own = sessionsOf(run);
   if (!own.has(id)) own.set(id, new sdk.MemorySession({ sessionId: isHosted ? run.threadId : id }));
   return own.get(id);
 }
@@ -206,8 +198,7 @@ export default {
     return { ...sdk, ...Object.fromEntries(Object.entries(own).filter(([name]) => name in sdk)) };
   },
 
-  drive(run, { value, rest }) {
-    const agent = rest.reduce((found, name) => found?.[name], value);
+  drive(run, { found: agent }) {
     const sdk = [...builds.values()].find(({ Agent }) => agent instanceof Agent);
     if (!sdk) return undefined;
     tools.attachAll(run, agent);

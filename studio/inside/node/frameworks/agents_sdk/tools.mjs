@@ -1,7 +1,7 @@
 // Replaces the bodies of the Agents SDK's tools: functions, agents that serve as tools, and those of MCP servers.
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import { currentRun } from "../../run.mjs";
+import { currentRun, perRun } from "../../run.mjs";
 import { noteSchemas } from "../../schemas.mjs";
 import { answer, declare, refuse } from "../../tools.mjs";
 
@@ -13,23 +13,18 @@ const replaced = new WeakSet();
 const schemas = new WeakMap();
 /** By a tool's `invoke`. @type {WeakMap<Function, any>} */
 const subAgents = new WeakMap();
-/** The ids of calls that got past the SDK's checks. @type {WeakMap<Run, Set<string>>} */
-const passedOn = new WeakMap();
+/** The ids of calls that got past the SDK's checks. */
+const passedOn = perRun(() => new Set());
 /** The call that is being carried out. @type {AsyncLocalStorage<{name?: string, isAtServer?: boolean}>} */
 const calls = new AsyncLocalStorage();
 
 export const isWithinATool = () => calls.getStore() !== undefined;
 
-/** @param {Run} run @param {any} details */
-function notePassedOn(run, details) {
-  passedOn.set(run, (passedOn.get(run) ?? new Set()).add(details?.toolCall?.callId));
-}
-
 /** Tells of the model's calls that the SDK refused or paused. @param {Run} run @param {any[]} responses */
 export function reportHeldCalls(run, responses) {
   const held = responses
     .flatMap((response) => response.output)
-    .filter((item) => item.type === "function_call" && !passedOn.get(run)?.has(item.callId));
+    .filter((item) => item.type === "function_call" && !passedOn(run).has(item.callId));
   if (held.length) declare(run, { notRun: held.map(({ name, callId }) => ({ name, id: callId })) });
 }
 
@@ -40,7 +35,7 @@ export function replacingTool(make) {
     /** @param {unknown} args @param {unknown} context @param {any} details */
     const execute = (args, context, details) => {
       const name = details?.toolCall?.name ?? tool.name;
-      notePassedOn(run, details);
+      passedOn(run).add(details?.toolCall?.callId);
       return answer(run, name, args, () => calls.run({}, () => options.execute(args, context, details)));
     };
     const tool = make({ ...options, name: options.name || options.execute.name, execute });
@@ -59,7 +54,7 @@ function replaceInvoke(tool, carryOut) {
   tool.invoke = (/** @type {unknown} */ context, /** @type {string} */ input, /** @type {any} */ details) => {
     const run = currentRun();
     const name = details?.toolCall?.name ?? tool.name;
-    notePassedOn(run, details);
+    passedOn(run).add(details?.toolCall?.callId);
     return carryOut(run, name, input, () => calls.run({ name }, () => invoke.call(tool, context, input, details)));
   };
   replaced.add(tool.invoke);

@@ -1,22 +1,23 @@
 // What a turn's calls of `generateText`, `streamText` and agents came to: the calls that did not run, and limits.
 
+import { perRun } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
 
 /** @typedef {import("../../run.mjs").Run} Run */
 /** @typedef {{steps: number, name: string}} Limit */
 /** @typedef {{result: any, limit?: Limit, isStructured: boolean}} Generation */
 
-/** Those that are yet to be reported, in the order in which they began. @type {WeakMap<Run, Generation[]>} */
-const unreported = new WeakMap();
+/** Those that are yet to be reported, in the order in which they began. @type {(run: Run) => Generation[]} */
+const unreported = perRun(() => []);
 
 /** @param {Run} run @param {Generation} generation */
 export function noteGeneration(run, generation) {
-  unreported.set(run, [...(unreported.get(run) ?? []), generation]);
+  unreported(run).push(generation);
 }
 
 /** @param {Run} run @param {unknown} result */
 export async function isStructured(run, result) {
-  for (const generation of unreported.get(run) ?? []) {
+  for (const generation of unreported(run)) {
     if ((await Promise.resolve(generation.result).catch(() => {})) === result) return generation.isStructured;
   }
   return false;
@@ -50,8 +51,7 @@ export function isForTheClient({ content }) {
  * @param {Run} run @param {unknown} output
  */
 export async function reportGenerations(run, output) {
-  const generations = unreported.get(run) ?? [];
-  unreported.delete(run);
+  const generations = unreported(run).splice(0);
   let stoppedAt;
   let closing;
   for (const { result, limit } of generations) {

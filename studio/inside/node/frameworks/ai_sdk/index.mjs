@@ -1,6 +1,6 @@
 // The Vercel AI SDK. Its tools have no names of their own, so they are replaced in the map that a generation is given.
 
-import { currentRun } from "../../run.mjs";
+import { currentRun, perRun } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
 import { contextOf } from "../turns.mjs";
 import { driveChat, ModelChat } from "./chats.mjs";
@@ -49,8 +49,8 @@ function generateWithMocks(generate, options) {
 /** The app's own `prepareCall` may bring other tools, so they are replaced after it. @param {any} ai */
 function adaptToolLoopAgent({ ToolLoopAgent: { prototype }, stepCountIs }) {
   const { prepareCall } = prototype;
-  /** What an agent's latest call in a run was prepared with. @type {WeakMap<Run, Map<object, any>>} */
-  const prepared = new WeakMap();
+  /** What an agent's latest call in a run was prepared with. */
+  const prepared = perRun(() => new Map());
   prototype.prepareCall = async function (/** @type {any} */ options) {
     const run = currentRun();
     const hasTheDefault = !this.settings.stopWhen && !options.stopWhen;
@@ -58,7 +58,7 @@ function adaptToolLoopAgent({ ToolLoopAgent: { prototype }, stepCountIs }) {
     const raised = hasTheDefault && run.maxSteps ? { stopWhen: stepCountIs(run.maxSteps + 1) } : {};
     const call = await prepareCall.call(this, { ...options, ...raised });
     const limit = limitOf(call, ONE_STEP) ?? (hasTheDefault && !run.maxSteps ? AGENTS_DEFAULT : undefined);
-    prepared.set(run, (prepared.get(run) ?? new Map()).set(this, { limit, isStructured: isStructured(call) }));
+    prepared(run).set(this, { limit, isStructured: isStructured(call) });
     return withMocks(run, call);
   };
   for (const method of ["generate", "stream"]) {
@@ -66,7 +66,7 @@ function adaptToolLoopAgent({ ToolLoopAgent: { prototype }, stepCountIs }) {
     prototype[method] = async function (/** @type {any} */ options) {
       const run = currentRun();
       const result = await real.call(this, options);
-      noteGeneration(run, { result, ...prepared.get(run)?.get(this) });
+      noteGeneration(run, { result, ...prepared(run).get(this) });
       return result;
     };
   }
@@ -124,8 +124,7 @@ export default {
     return shimsFor(exports);
   },
 
-  drive(run, { value, rest }) {
-    const agent = rest.reduce((found, name) => found?.[name], value);
+  drive(run, { found: agent }) {
     const isAnAgent = agent?.version === "agent-v1" || (agent && agentPrototypes.has(Object.getPrototypeOf(agent)));
     if (!isAnAgent) return undefined;
     declare(run, { attached: noteTools(run, agent.tools ?? {}) });

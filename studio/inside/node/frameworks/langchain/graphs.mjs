@@ -1,7 +1,7 @@
 // LangGraph's graphs, whoever runs them. `createAgent` makes one too.
 // A conversation is kept out of the app's checkpointers and stores. They are changed in place, since its code holds them too.
 
-import { currentRun, Misuse } from "../../run.mjs";
+import { currentRun, Misuse, perRun } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
 import { contextOf, driverOf } from "../turns.mjs";
 import { beforeEachCall, onConstruction } from "./classes.mjs";
@@ -15,19 +15,9 @@ const NODES_FOR_EACH_STEP = 25;
 /** @type {WeakSet<object>} */
 const diverted = new WeakSet();
 
-/** Gives each run a value of its own. @template T @param {() => T} make @returns {() => T} */
-function forEachRun(make) {
-  const made = new WeakMap();
-  return () => {
-    const run = currentRun();
-    if (!made.has(run)) made.set(run, make());
-    return made.get(run);
-  };
-}
-
 /** @param {any} langgraph @param {any} saver */
 function divertSaver({ BaseCheckpointSaver, MemorySaver }, saver) {
-  const own = forEachRun(() => new MemorySaver(saver.serde));
+  const own = perRun(() => new MemorySaver(saver.serde));
   const methods = [BaseCheckpointSaver, MemorySaver].flatMap(({ prototype }) => Object.getOwnPropertyNames(prototype));
   for (const method of methods.filter((name) => name !== "constructor")) {
     saver[method] = (/** @type {unknown[]} */ ...args) => own()[method](...args);
@@ -39,7 +29,7 @@ const placeOf = ({ namespace, key }) => JSON.stringify([namespace, key]);
 
 /** A conversation reads what it has put there, and beneath that what the store holds. @param {any} langgraph @param {any} store */
 function divertStore({ BaseStore, InMemoryStore }, store) {
-  const writes = forEachRun(() => ({ own: new InMemoryStore(), written: new Set() }));
+  const writes = perRun(() => ({ own: new InMemoryStore(), written: new Set() }));
   const batch = store.batch.bind(store);
   /** @param {any} operation */
   async function carryOut(operation) {

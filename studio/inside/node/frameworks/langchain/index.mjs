@@ -52,8 +52,7 @@ export default {
     return exports.tool ? { ...exports, tool: notingBodies(exports.tool) } : undefined;
   },
 
-  drive(run, { value, rest }) {
-    const found = rest.reduce((holder, name) => holder?.[name], value);
+  drive(run, { found }) {
     for (const [Pregel, langgraph] of builds) {
       const agent = found instanceof langgraph.StateGraph ? found.compile() : found;
       const graph = [agent, agent?.graph].find((each) => each instanceof Pregel);

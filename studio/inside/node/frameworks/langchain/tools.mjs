@@ -1,6 +1,6 @@
 // Replaces the bodies of LangChain's tools, and declares them as a model is given them.
 
-import { currentRun } from "../../run.mjs";
+import { currentRun, perRun } from "../../run.mjs";
 import { noteSchemas } from "../../schemas.mjs";
 import { answer, declare, refuse } from "../../tools.mjs";
 import { holdsAGate, isUsedElsewhere, onlyHandsOff } from "./bodies.mjs";
@@ -18,11 +18,11 @@ const entrances = new WeakSet();
 const bodies = new WeakMap();
 /** @type {WeakSet<object>} */
 const steering = new WeakSet();
-/** Whether each name that a run has offered is safe to call. @type {WeakMap<Run, Map<string, boolean>>} */
-const offered = new WeakMap();
+/** Whether each name that a run has offered is safe to call. @type {(run: Run) => Map<string, boolean>} */
+const offered = perRun(() => new Map());
 
-/** The calls that a run's models have made, since a graph last ended. @type {WeakMap<Run, {name: string, id?: string}[]>} */
-const madeCalls = new WeakMap();
+/** The calls that a run's models have made, since a graph last ended. @type {(run: Run) => {name: string, id?: string}[]} */
+const madeCalls = perRun(() => []);
 
 /** @param {(body: Function, fields: unknown) => object} make */
 export function notingBodies(make) {
@@ -81,8 +81,7 @@ function kindOf(tool) {
 
 /** Plain schemas, and classes with a way in of their own, stay undeclared. @param {Run} run @param {any[]} tools */
 export function declareTools(run, tools) {
-  const safety = offered.get(run) ?? new Map();
-  offered.set(run, safety);
+  const safety = offered(run);
   const named = tools.filter((tool) => typeof tool?.name === "string" && tool.invoke);
   for (const tool of named) {
     const isSafe = Boolean(kindOf(tool));
@@ -101,7 +100,7 @@ export function declareTools(run, tools) {
 /** A hand-written loop might call a tool's function and not the tool. A graph declares its own. @param {any[]} tools */
 function declareOffered(tools) {
   const run = currentRun();
-  const isKnown = (/** @type {any} */ tool) => offered.get(run)?.has(tool?.name);
+  const isKnown = (/** @type {any} */ tool) => offered(run).has(tool?.name);
   declareTools(
     run,
     tools.filter((tool) => isKnown(tool) || !isUsedElsewhere(run, bodies.get(tool) ?? tool?.func)),
@@ -148,8 +147,9 @@ export function toolNodesOf(graph) {
 /** A call of a tool node's tool that has not asked for its result by now was refused or paused. @param {Run} run @param {any} graph */
 export function reportHeldCalls(run, graph) {
   const names = new Set(toolNodesOf(graph).flatMap((node) => node.tools.map((tool) => tool.name)));
-  const calls = madeCalls.get(run)?.filter(({ name }) => names.has(name)) ?? [];
-  madeCalls.delete(run);
+  const calls = madeCalls(run)
+    .splice(0)
+    .filter(({ name }) => names.has(name));
   if (calls.length) declare(run, { notRun: calls.map(({ name, id }) => ({ name, id })) });
 }
 
@@ -166,7 +166,7 @@ export function adaptModels({ BaseChatModel }) {
   BaseChatModel.prototype.invoke = async function (/** @type {unknown[]} */ ...args) {
     const run = currentRun();
     const reply = await invoke.apply(this, args);
-    madeCalls.set(run, [...(madeCalls.get(run) ?? []), ...(reply.tool_calls ?? [])]);
+    madeCalls(run).push(...(reply.tool_calls ?? []));
     return reply;
   };
   beforeEachCall(BaseChatModel.prototype, "_separateRunnableConfigFromCallOptionsCompat", (model, options) => {

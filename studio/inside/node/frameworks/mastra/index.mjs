@@ -3,7 +3,7 @@
 
 import { currentRun, Misuse } from "../../run.mjs";
 import { declare } from "../../tools.mjs";
-import { contextOf } from "../turns.mjs";
+import { contextOf, driverOf } from "../turns.mjs";
 import { onOwnStorage } from "./storage.mjs";
 import { attachTools, namingItsTools, patch, replaceTools, toolsForStep, withoutRealBodies } from "./tools.mjs";
 
@@ -133,7 +133,7 @@ function messageOf({ text, files }) {
 }
 
 /** @param {Run} run @param {Build} build @param {any} agent @returns {Promise<import("../index.mjs").Driver>} */
-async function driverOf(run, { Mastra, Tool, RequestContext }, agent) {
+async function converse(run, { Mastra, Tool, RequestContext }, agent) {
   // A call that waits for approval is kept in the storage of the agent's instance.
   if (!agent.getMastraInstance()) void new Mastra({ agents: { [agent.id]: agent } });
   const given = Object.entries(contextOf(run));
@@ -146,26 +146,22 @@ async function driverOf(run, { Mastra, Tool, RequestContext }, agent) {
   /** @type {any} */
   let result;
   const isWaiting = () => result?.finishReason === "suspended";
-  /** @param {boolean | null} approve */
-  async function answerRequests(approve) {
-    while (isWaiting()) {
-      const { toolName: name, toolCallId } = result.suspendPayload;
-      declare(run, { notRun: [{ name, id: toolCallId }] });
-      if (approve === null) return;
-      const answer = { ...options(), runId: result.runId, toolCallId };
-      result = await (approve ? agent.approveToolCallGenerate(answer) : agent.declineToolCallGenerate(answer));
-    }
+  /** @param {Promise<any>} generating */
+  async function proceed(generating) {
+    result = await generating;
+    if (!isWaiting()) return;
+    const { toolName: name, toolCallId: id } = result.suspendPayload;
+    declare(run, { notRun: [{ name, id }] });
   }
-  return {
-    async turn(turn) {
-      await answerRequests(turn.approve);
-      if (turn.text || turn.files.length) {
-        result = await agent.generate(messageOf(turn), options());
-        await answerRequests(turn.approve);
-      }
-      return isWaiting() ? null : (result.object ?? (result.text || (result.tripwire?.reason ?? "")));
+  return driverOf({
+    send: (turn) => proceed(agent.generate(messageOf(turn), options())),
+    answer(approve) {
+      const answer = { ...options(), runId: result.runId, toolCallId: result.suspendPayload.toolCallId };
+      return proceed(approve ? agent.approveToolCallGenerate(answer) : agent.declineToolCallGenerate(answer));
     },
-  };
+    isWaiting,
+    output: () => result.object ?? (result.text || result.tripwire?.reason),
+  });
 }
 
 /** @type {import("../index.mjs").Framework} */
@@ -182,10 +178,10 @@ export default {
     return Object.keys(shims).length ? { ...exports, ...shims } : exports;
   },
 
-  drive(run, { value, rest }) {
+  drive(run, { value, rest, found }) {
     const isInstance = builds.some(({ Mastra }) => value instanceof Mastra);
-    const agent = isInstance ? agentOf(value, rest.join(".")) : rest.reduce((found, name) => found?.[name], value);
+    const agent = isInstance ? agentOf(value, rest.join(".")) : found;
     const build = builds.find(({ Agent }) => agent instanceof Agent);
-    return build && driverOf(run, build, agent);
+    return build && converse(run, build, agent);
   },
 };
