@@ -109,6 +109,32 @@ def test_check_finds_it_and_a_wrong_parameter(shop):
     assert not (shop.root / "real-tool-ran").exists()
 
 
+def test_a_named_function_gets_dates_whether_or_not_it_is_async(project):
+    install(project)
+    project.write("src/tools.ts", TOOLS)
+    project.write("src/orders.ts", "export function atOnce(args) {}\nexport async function later(args) {}")
+    project.write(
+        "src/agent.ts",
+        """
+        import { generateText } from 'ai'
+        import { openai } from '@ai-sdk/openai'
+        import { atOnce, later } from './orders'
+        import { three, four } from './tools'
+        export async function chat(messages) {
+          await generateText({ model: openai.chat('m'), messages, tools: { three, four } })
+          return [atOnce({ id: 'A1' }), await later({ id: 'A1' })].map(({ at }) => at instanceof Date).join()
+        }
+        """,
+    )
+    tools = {"three": {"function": "src/orders.ts#later"}, "four": {"function": "src/orders.ts#atOnce"}}
+    project.agent = {"target": "src/agent.ts#chat", "provider": "scripted", "tools": tools}
+    project.suite()
+    mocks = {tool: WHOLE | {"at": "2026-01-15T09:00:00Z"} for tool in tools}
+    project.fixture({"input": "Hi", "mockTools": mocks, "script": [{"text": "done"}], "gates": ["noToolErrors"]})
+    (result,) = project.run()["fixtures"]
+    assert result["turns"][0]["output"] == "true,true"
+
+
 def test_a_built_in_agent_takes_schemas_models_and_a_patcher_from_typescript(lab, server):
     install(lab)
     lab.write("src/tools.ts", TOOLS)

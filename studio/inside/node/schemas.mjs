@@ -35,20 +35,25 @@ export async function jsonSchemaOf(given) {
   return document;
 }
 
-/** Null if it is plain JSON Schema. @param {any} schema @param {unknown} value @returns {Promise<any[] | null>} */
-async function issuesOf(schema, value) {
-  if (schema?.["~standard"]) return (await schema["~standard"].validate(value)).issues ?? [];
-  if (typeof schema?.validate !== "function") return null;
-  const { success, error } = await schema.validate(value);
+/** It may be a promise. Null for plain JSON Schema. @param {any} schema @param {unknown} value */
+function validate(schema, value) {
+  if (schema?.["~standard"]) return schema["~standard"].validate(value);
+  return typeof schema?.validate === "function" ? schema.validate(value) : null;
+}
+
+/** @param {any} schema @param {any} outcome Of `validate`. @returns {any[] | null} */
+function issuesIn(schema, outcome) {
+  if (!outcome) return null;
+  if (schema["~standard"]) return outcome.issues ?? [];
+  const { success, error } = outcome;
   return success ? [] : (error?.issues ?? error?.cause?.issues ?? [{ message: String(error?.message ?? error) }]);
 }
 
 /** @param {any} issue @returns {(string | number)[]} */
 const pathOf = (issue) => Array.from(issue.path ?? [], (/** @type {any} */ step) => step?.key ?? step);
 
-/** YAML has only text for a `Date`, so that becomes one where the schema asks for it. @param {any} schema @param {unknown} value */
-async function fit(schema, value) {
-  const issues = await issuesOf(schema, value);
+/** YAML has only text for a `Date`, so that becomes one where the schema asks for it. @param {unknown} value @param {any[] | null} issues */
+function withDates(value, issues) {
   const holder = { value: structuredClone(value) };
   let hasDates = false;
   for (const issue of issues?.filter(({ expected }) => /^date$/i.test(expected)) ?? []) {
@@ -59,7 +64,14 @@ async function fit(schema, value) {
     parent[key] = new Date(parent[key]);
     hasDates = true;
   }
-  return { value: holder.value, issues: hasDates ? await issuesOf(schema, holder.value) : issues };
+  return hasDates ? holder.value : value;
+}
+
+/** @param {any} schema @param {unknown} given */
+async function fit(schema, given) {
+  const issues = issuesIn(schema, await validate(schema, given));
+  const value = withDates(given, issues);
+  return { value, issues: value === given ? issues : issuesIn(schema, await validate(schema, value)) };
 }
 
 /** For each value. Null where the studio has to ask the JSON Schema. @param {any} schema @param {unknown[]} values @returns {Promise<(Violation[] | null)[]>} */
@@ -75,6 +87,15 @@ export const outputSchemaOf = (run, name) => noted(run).get(name)?.output;
 export async function asReturned(run, name, result) {
   const schema = outputSchemaOf(run, name);
   return schema ? (await fit(made(schema), result)).value : result;
+}
+
+/** The same for a body that cannot wait, and so cannot ask a schema that is async. @param {Run} run @param {string} name @param {unknown} result */
+export function asReturnedAtOnce(run, name, result) {
+  const schema = made(outputSchemaOf(run, name));
+  const outcome = validate(schema, result);
+  if (typeof outcome?.then !== "function") return withDates(result, issuesIn(schema, outcome));
+  outcome.then(undefined, () => {});
+  return result;
 }
 
 /** @param {[string, ToolSchemas]} entry */

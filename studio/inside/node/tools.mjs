@@ -2,7 +2,7 @@
 
 import { withoutBigInts } from "./link.mjs";
 import { exportsOf, importFrom } from "./modules.mjs";
-import { asReturned } from "./schemas.mjs";
+import { asReturned, asReturnedAtOnce } from "./schemas.mjs";
 
 /** @typedef {import("./run.mjs").Run} Run */
 /**
@@ -108,5 +108,5 @@ export function answerFunction(run, name, isAsync, parameters, real) {
   const given = run.askAndBlock("call", name, plain(args), false);
   if ("passthrough" in given) return runForReal(run, given, real);
   if ("error" in given) throw mockedError(run, given);
-  return given.result;
+  return asReturnedAtOnce(run, name, given.result);
 }
