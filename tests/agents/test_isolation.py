@@ -51,6 +51,11 @@ def test_a_conversation_finds_nothing_of_an_earlier_one(lab, can_fork):
     assert outputs(lab) == ["1 1 None"] * 3
 
 
+def test_garbage_is_not_collected_during_the_first_import_but_is_in_a_turn(lab, can_fork):
+    write_agent(lab, "import gc; AT_IMPORT = gc.isenabled()", "said = f'{AT_IMPORT} {gc.isenabled()}'")
+    assert outputs(lab)[0] == "False True"
+
+
 def test_a_process_is_reused_only_on_request(lab, can_fork):
     write_agent(lab, "SEEN = []", REMEMBERS, reuseProcess=True)
     assert outputs(lab) == ["1 1 None", "2 2 a", "3 3 b"]

@@ -117,7 +117,7 @@ class _AgentServer:
         if operation == "turn":
             libraries.log.is_in_a_turn = True
             self._pid_in_a_turn = os.getpid()
-        imports_libraries = operation == "function" and not libraries.are_preloaded
+        imports_libraries = request["module"] not in sys.modules and not libraries.are_preloaded
         with without_collecting() if imports_libraries else nullcontext():
             answer = server.answer(**request)
         self._pid_in_a_turn = 0
