@@ -58,6 +58,13 @@ def _is_users_module(name: str) -> bool:
     return bool(places) and all(map(is_users, places))
 
 
+def restore_surroundings(folder: str, variables: dict[str, str]) -> None:
+    os.chdir(folder)
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)
+
+
 class _Studio:
     """As the last finder, it gives users' code `studio.api` where the studio is not installed."""
 

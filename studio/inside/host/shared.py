@@ -19,7 +19,7 @@ from typing import Any, BinaryIO, NoReturn
 from ..files import FileObserver, JournalWriter, import_from_source, stamp_of
 from ..patching import on_audit
 from .link import Link
-from .modules import ProjectModules, file_of, forget_users_modules, is_installed
+from .modules import ProjectModules, file_of, forget_users_modules, is_installed, restore_surroundings
 from .serving import Server
 from .warm_start.forking import can_be_forked
 from .warm_start.randomness import Randomness
@@ -180,8 +180,5 @@ class SharedServer:
             forget_users_modules(list(sys.modules))
             self._server.end_use()
             self._files.start_anew()
-            os.chdir(self._folder)
-            for name in os.environ.keys() - self._variables.keys():
-                del os.environ[name]
-            os.environ.update(self._variables)
+            restore_surroundings(self._folder, self._variables)
         return []

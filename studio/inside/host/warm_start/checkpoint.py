@@ -22,7 +22,7 @@ from typing import Any
 from weakref import ReferenceType
 
 from ...functions import Body
-from ..modules import STUDIO, file_of, forget_users_modules, is_standard, is_users, namespace_of
+from ..modules import STUDIO, file_of, forget_users_modules, is_standard, is_users, namespace_of, restore_surroundings
 
 _SECONDS_FOR_A_THREAD_TO_END = 0.2
 _LRU_CACHE: Any = type(lru_cache(len))
@@ -250,10 +250,7 @@ class Checkpoint:
         return found
 
     def _put_back(self) -> None:
-        os.chdir(self._folder)
-        for name in os.environ.keys() - self._variables.keys():
-            del os.environ[name]
-        os.environ.update(self._variables)
+        restore_surroundings(self._folder, self._variables)
         for index, (function, misses) in enumerate(self._caches):
             if function.cache_info().misses != misses:
                 function.cache_clear()
