@@ -4,9 +4,9 @@ import json
 
 import pytest
 import yaml
-from studio.worker.edit_service import EditService
 
 from studio.domain.events import ModelCall
+from studio.features.fixes.fixing import Fixing
 from tests.features.accept.test_accepting import sitting, verdict_after
 from tests.support.model_server import Raw, say
 from tests.support.node import install, needs_node, needs_packages
@@ -169,6 +169,6 @@ async def test_the_ready_fix_adds_what_a_mastra_tools_schema_lacks(project):
         (trial,) = session.results["s/a"].trials
         assert trial.verdict == "error"
         assert not any(isinstance(event, ModelCall) for event in trial.events)
-        path.write_text((await EditService(session).fix("s/a", 0, None)).after)
+        path.write_text((await Fixing(session).fix("s/a", 0, None)).after)
         assert yaml.safe_load(path.read_text())["mockTools"] == {"order": {"box": {"size": 2}, "note": None}}
         assert await verdict_after(session, path) == "passed"
