@@ -87,7 +87,7 @@ class Backstop:
                     return True
         return False
 
-    def _is_for_a_real_tool(self, origin: origins.Origin) -> bool:
+    def _is_for_a_real_tool(self, origin: origins.ConnectionOrigin) -> bool:
         if self.offline:
             return False
         if origin.is_real_tool:

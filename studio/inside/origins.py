@@ -19,20 +19,20 @@ _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 _NOT_OWN = ("<", *(os.path.dirname(each) + os.sep for each in (os.__file__, os.path.dirname(__file__))))
 
 
-class Origin(NamedTuple):
+class ConnectionOrigin(NamedTuple):
     is_real_tool: bool = False
     place: str = ""
     """`file:line`, if the user's code made the call itself, rather than a task or thread of a library."""
 
 
-_NOWHERE = Origin()
+_NOWHERE = ConnectionOrigin()
 _inherited = ContextVar("origin", default=_NOWHERE)
 real_tools: list[str] = []
 """The `passthrough` tools that are running in this process."""
 
 
 @contextmanager
-def _coming_from(origin: Origin) -> Iterator[None]:
+def _coming_from(origin: ConnectionOrigin) -> Iterator[None]:
     token = _inherited.set(origin)
     try:
         yield
@@ -44,7 +44,7 @@ def _coming_from(origin: Origin) -> Iterator[None]:
 def in_real_tool(name: str) -> Iterator[None]:
     real_tools.append(name)
     try:
-        with _coming_from(Origin(is_real_tool=True)):
+        with _coming_from(ConnectionOrigin(is_real_tool=True)):
             yield
     finally:
         real_tools.remove(name)
@@ -65,7 +65,7 @@ def _own_place(frame: FrameType) -> str:
     return f"{path}:{frame.f_lineno}"
 
 
-def current_origin() -> Origin:
+def current_origin() -> ConnectionOrigin:
     inherited = _inherited.get()
     is_in_a_task = False
     for frame in stack():

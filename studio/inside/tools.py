@@ -152,7 +152,7 @@ def _exception(reference: str, message: str, function: Any) -> BaseException:
         return kind.__new__(kind, message)
 
 
-class _AnsweredCall:
+class _AskedCall:
     """One call of a tool, as the studio has answered it."""
 
     def __init__(self, name: str, args: Any, delegates: bool) -> None:
@@ -214,7 +214,7 @@ def run(
     """
     if _let_through.get() == name:
         return real()
-    call = _AnsweredCall(name, args, delegates)
+    call = _AskedCall(name, args, delegates)
     if not call.is_real:
         return call.mocked_result(returns, function)
     with call.running():
@@ -235,7 +235,7 @@ async def run_async(
     """As `run`, for a tool whose real body is awaited."""
     if _let_through.get() == name:
         return await real()
-    call = _AnsweredCall(name, args, delegates)
+    call = _AskedCall(name, args, delegates)
     if not call.is_real:
         return call.mocked_result(returns, function)
     with call.running():
