@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.style import Style
 from textual import on
@@ -17,9 +18,13 @@ from studio.domain.text import visible
 from studio.editing.drafts import FileEdit, Saved
 from studio.editing.saving import TextFile, write_new
 from studio.ui.widgets.canvas import Canvas
+from studio.ui.widgets.completions import Place
 from studio.ui.widgets.rows import Row, spans
-from studio.ui.widgets.text_area import SourceArea
+from studio.ui.widgets.text_area import CodeArea
 from studio.worker.client import Worker
+
+if TYPE_CHECKING:
+    from studio.features.completion import Completion
 
 _LANGUAGES = {".yaml": "yaml", ".yml": "yaml", ".json": "json", ".md": "markdown", ".py": "python"}
 _PAUSE_IN_TYPING = 0.15
@@ -34,12 +39,12 @@ class _EditorNotes(Canvas):
 
 
 class Editor(Vertical):
-    """Holds one file at a time, follows it on disk, and has the worker validate what is typed."""
+    """Holds one file at a time, follows it on disk, and has the worker validate and complete what is typed."""
 
     def __init__(self, worker: Worker) -> None:
         super().__init__(id="editor")
         self._backend = worker.backend
-        self.area = SourceArea()
+        self.area = CodeArea(self._completions_at)
         self.file: TextFile | None = None
         self.key = ""
         """The case through which the text is validated."""
@@ -76,6 +81,18 @@ class Editor(Vertical):
         self._draft_note = ""
         self._is_outdated = False
         self.area.load_source(self._saved_text, _LANGUAGES.get(file.path.suffix.lower()))
+
+    def close_completions(self) -> bool:
+        """Says whether a list was open."""
+        return self.area.close_completions()
+
+    async def _completions_at(self, place: Place) -> "list[Completion]":
+        if not self.file:
+            return []
+        try:
+            return await self._backend.completing.at(self.key, str(self.file.path), *place)
+        except StudioError:
+            return []
 
     def go_to_line(self, line: int) -> None:
         row = max(0, min(line, self.area.document.line_count) - 1)
@@ -157,7 +174,7 @@ class Editor(Vertical):
             self._is_outdated = is_outdated
             self._show_state()
 
-    @on(SourceArea.Changed)
+    @on(CodeArea.Changed)
     def _validate_after_a_pause(self) -> None:
         self._show_state()
         if self._validation:
