@@ -13,8 +13,7 @@ from studio.agents.child import drop
 from studio.agents.hosting import Hosting
 from studio.agents.python.hosts import PythonHost
 from studio.agents.python.shared import STATE_PREFIX
-from studio.checks.code_checks import CodeCheck
-from studio.checks.state_check import State
+from studio.checks.code_checks import CodeCheck, State
 from studio.domain import limits
 from studio.domain.case import Case
 from studio.domain.checks import Check

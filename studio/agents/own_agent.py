@@ -13,7 +13,7 @@ from studio.agents.gateway import Gateway
 from studio.agents.hosting import Hosting
 from studio.agents.observing import Observation
 from studio.agents.python.agents import run_python_agent
-from studio.checks.raises import expects_exception
+from studio.checks.code_checks import expects_exception
 from studio.domain.messages import Message
 from studio.domain.problems import SourceError, StudioError
 from studio.domain.results import Trial

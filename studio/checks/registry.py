@@ -5,17 +5,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import PlainValidator, ValidationError, WithJsonSchema, model_validator
 
-from studio.checks import (
-    code_checks,
-    judges,
-    made_calls,
-    output_checks,
-    raises,
-    state_check,
-    tool_checks,
-    trajectory,
-    usage_checks,
-)
+from studio.checks import code_checks, judges, listed_calls, output_checks, tool_checks, usage_checks
 from studio.domain.check_traits import CHECK_TRAITS
 from studio.domain.checks import Check
 from studio.domain.fields import Fraction, Spec
@@ -24,7 +14,7 @@ from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief, is_number
 
-_MODULES = (code_checks, judges, made_calls, output_checks, raises, state_check, tool_checks, trajectory, usage_checks)
+_MODULES = (code_checks, judges, listed_calls, output_checks, tool_checks, usage_checks)
 _CLASSES = {
     each.key: each
     for module in _MODULES

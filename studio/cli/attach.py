@@ -5,11 +5,10 @@ from pathlib import Path
 
 import click
 
-from studio.cli.printing import Printer
-from studio.cli.run import write_report
 from studio.domain.values import encode
 from studio.features.attach.steps import Attacher
 from studio.loading.discovery import project_root
+from studio.reports.terminal import Printer, write_report
 
 
 class _ShellPrompter(Printer):

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from studio.cli.printing import guard_output, progress_line
 from studio.domain import limits
 from studio.domain.memory import collect_less
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import suggest, visible
 from studio.domain.variants import combine
+from studio.reports.terminal import ReportFiles, guard_output, progress_line
 
 F = TypeVar("F", bound=Callable[..., Any])
 _REPORT = click.Path(dir_okay=False, allow_dash=True)
@@ -150,7 +150,7 @@ def run(watch: bool, json_file: str | None, junit_file: str | None, markdown_fil
 
     Each of PATHS is a project, a suite, a folder or a fixture. Exits 0 if all passed, 2 on any error, else 1.
     """
-    from studio.cli.run import ReportFiles, run_fixtures
+    from studio.cli.run import run_fixtures
 
     return run_fixtures(_settings(options), ReportFiles(json_file, junit_file, markdown_file), watch)
 
@@ -176,8 +176,7 @@ def compare_agents(
 
     Exits 1 if a fixture broke or the suite is worse, and 2 on an error.
     """
-    from studio.cli.compare import compare_sides
-    from studio.cli.run import ReportFiles
+    from studio.features.compare.command import compare_sides
 
     return compare_sides(_settings(options), base, head, ReportFiles(json_file, markdown=markdown_file))
 
@@ -186,7 +185,7 @@ def compare_agents(
 @_selection_options
 def check(**options: Any) -> int:
     """Validate files, with no model call."""
-    from studio.cli.check import check_files
+    from studio.features.check.command import check_files
 
     return check_files(_settings(options))
 
@@ -199,7 +198,7 @@ def audit(json_file: str | None, **options: Any) -> int:
 
     It calls no model, so run the fixtures first. Exits 0 whatever it finds, and 2 on an error.
     """
-    from studio.cli.audit import audit_fixtures
+    from studio.features.audit.command import audit_fixtures
 
     return audit_fixtures(_settings(options), json_file)
 
@@ -274,7 +273,7 @@ def import_(file: str, suite: str) -> int:
 @click.option("-n", "count", default=20, type=click.IntRange(1), metavar="N", help="List the last N runs, not 20.")
 def history(pin: str | None, unpin: bool, count: int) -> None:
     """List earlier runs, or pin one as the baseline."""
-    from studio.cli.history import show_history
+    from studio.features.history.command import show_history
 
     show_history(pin, unpin, count)
 
@@ -288,7 +287,7 @@ def diff(old: str | None, new: str) -> int:
     Each is a JSON report, a run's number, or each fixture's `latest`, `previous` or `baseline` result. By default:
     each fixture's baseline, or else its previous result, against its latest.
     """
-    from studio.cli.history import show_diff
+    from studio.features.history.command import show_diff
 
     return show_diff(old, new)
 
@@ -308,7 +307,7 @@ def blame(fixture: str, base: str, json_file: str | None, **options: Any) -> int
 
     FIXTURE is a path or an id. It usually takes about 25 conversations, and at most 120.
     """
-    from studio.cli.blame import blame_fixture
+    from studio.features.blame.command import blame_fixture
 
     return blame_fixture(fixture, base, _settings(options), json_file)
 
@@ -320,7 +319,7 @@ def export(**options: Any) -> int:
 
     They go to replies/, and `studio run --offline` replays them without a key.
     """
-    from studio.cli.export import export_replies
+    from studio.features.stored_replies.export import export_replies
 
     return export_replies(_settings(options))
 
@@ -329,7 +328,7 @@ def export(**options: Any) -> int:
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def prune(yes: bool) -> None:
     """Delete the stored replies that no fixture uses now."""
-    from studio.cli.prune import prune_replies
+    from studio.features.stored_replies.prune import prune_replies
 
     prune_replies(yes)
 

@@ -1,62 +1,20 @@
 """`studio run`, once or watching."""
 
 import asyncio
-import sys
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-import click
-
-from studio.cli.printing import Printer, notice, reader_has_left
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
-from studio.domain.values import encode
 from studio.loading.discovery import in_order, nothing_selected
 from studio.reports.blocks import as_markdown
 from studio.reports.json_report import json_report
 from studio.reports.run_report import RunReport
-from studio.reports.skipped import Skipped
-from studio.reports.summary import describe_progress, what_changed
+from studio.reports.summary import Skipped, describe_progress, what_changed
+from studio.reports.terminal import ReportFiles, notice, reader_has_left, write_json, write_report
 from studio.session.batch import Batch
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped
-
-
-@dataclass
-class ReportFiles:
-    """Where each report goes: to a path, to standard output for `-`, or nowhere for None."""
-
-    json: str | None
-    junit: str | None = None
-    markdown: str | None = None
-
-    @property
-    def targets(self) -> list[str]:
-        return [target for target in (self.json, self.junit, self.markdown) if target]
-
-    def prepare(self) -> Printer:
-        """Gives the printer for all else. A report that cannot be written should stop a run before it pays."""
-        if self.targets.count("-") > 1:
-            raise click.UsageError("Only one report can go to standard output.")
-        for file in self.targets:
-            Path(file).parent.mkdir(parents=True, exist_ok=True)
-        return Printer(to_stderr="-" in self.targets)
-
-
-def write_report(file: str, data: bytes) -> None:
-    if file == "-":
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-    else:
-        with suppress(BrokenPipeError):  # It may be /dev/stdout.
-            Path(file).write_bytes(data)
-
-
-def write_json(file: str, report: object) -> None:
-    write_report(file, encode(report) + b"\n")
 
 
 class _RunCommand(Listener):

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from studio.cli.printing import Printer
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import plural, visible
 from studio.editing.saving import replace_atomically, write_new
@@ -17,6 +16,7 @@ from studio.features.scaffold.new_suite import create_suite
 from studio.features.scaffold.starter import ignore_keys, starter_files
 from studio.loading.discovery import project_root
 from studio.reports.summary import names
+from studio.reports.terminal import Printer
 
 _MOST_AGENTS = 5
 _printer = Printer(to_stderr=False)

@@ -94,7 +94,7 @@ class Triage(Struct, array_like=True, gc=False):
         return self.change not in ("same", "failing")
 
 
-class FileEdit(Struct):
+class SavedChange(Struct):
     """The lines are left out for a file that is large, is no text, or may hold keys."""
 
     file: str
@@ -106,5 +106,5 @@ class Edits(Struct):
     """What has been saved since the studio opened, or since the baseline was pinned in it."""
 
     since: float
-    files: list[FileEdit] = []
+    files: list[SavedChange] = []
     further_files: int = 0

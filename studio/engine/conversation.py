@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import TypeVar
 
-from studio.checks.made_calls import MadeCalls
+from studio.checks.listed_calls import MadeCalls
 from studio.domain import limits
 from studio.domain.case import Case
 from studio.domain.checks import Scope

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from studio.checks.code_checks import CodeCheck, TypeScript
 from studio.checks.judges import Judged
-from studio.checks.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
+from studio.checks.listed_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
 from studio.checks.output_checks import Output
 from studio.checks.registry import CheckEntry
 from studio.domain.checks import PlacedCheck

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from studio.checks.state_check import State
+from studio.checks.code_checks import State
 from studio.domain.case import Case
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.checks import Mention, PlacedCheck

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cache
 
-from studio.checks.raises import Raises
+from studio.checks.code_checks import Raises
 from studio.checks.tool_checks import CalledTool
 from studio.domain.agent_spec import AgentSpec
 from studio.domain.checks import PlacedCheck

@@ -9,7 +9,7 @@ from studio.domain.results import SYMBOLS, FixtureResult, Trial
 from studio.domain.settings import Settings
 from studio.domain.text import clip
 from studio.domain.triage import Triage
-from studio.reports.blocks import Block, CodeBlock, Heading, Item, Own, Paragraph, as_markdown
+from studio.reports.blocks import Block, CodeBlock, Heading, Item, Own, Paragraph
 from studio.reports.conversation_diff import transcript
 from studio.reports.summary import explain, names
 from studio.reports.triage import Group
@@ -80,8 +80,3 @@ def describe_cause(group: Group, example: FixtureResult, root: str, settings: Se
         yield Paragraph(Own(f"Turn {cause.turn + 1}:"))
         yield CodeBlock(lines, "text")
     yield CodeBlock([command_for(example, settings)], "sh")
-
-
-def cause_markdown(group: Group, example: FixtureResult, root: str, settings: Settings) -> list[str]:
-    """The lines of Markdown for one group, with its heading."""
-    return as_markdown([cause_heading(group), *describe_cause(group, example, root, settings)]).splitlines()

@@ -17,9 +17,9 @@ from studio.domain.results import CheckResult, FixtureResult, Trial, Verdict
 from studio.domain.triage import Cause
 from studio.domain.usage import Usage, total
 from studio.domain.values import Json, format_version
-from studio.reports.outcomes import cause_of
-from studio.reports.skipped import Skipped
-from studio.reports.trials import Mean, SuiteTrials, means, pass_all, pass_at, trials_by_suite, wilson_interval
+from studio.reports.statistics import Mean, SuiteTrials, means, pass_all, pass_at, trials_by_suite, wilson_interval
+from studio.reports.summary import Skipped
+from studio.reports.triage import cause_of
 
 _VERSION = 1
 

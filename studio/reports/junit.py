@@ -5,8 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from studio.domain.results import FixtureResult
 from studio.domain.text import visible
-from studio.reports.skipped import Skipped
-from studio.reports.summary import caveats, explain
+from studio.reports.summary import Skipped, caveats, explain
 
 
 def _time(results: list[FixtureResult]) -> str:

@@ -12,11 +12,10 @@ from studio.domain.triage import Cause, Triage
 from studio.domain.usage import total
 from studio.reports.blocks import Block, Colour, Heading, Item, Own, Paragraph, TableBlock, Text
 from studio.reports.handoff import baseline_name, cause_heading, describe_cause
-from studio.reports.skipped import Skipped, and_skipped, describe_skipped
-from studio.reports.summary import caveats, explain, names, tally
+from studio.reports.statistics import describe_suites, describe_trials, lowest_first
+from studio.reports.summary import Skipped, and_skipped, caveats, describe_skipped, explain, names, tally
+from studio.reports.totals import HEADINGS, totals_by_variant
 from studio.reports.triage import Group, group_by_cause, triage
-from studio.reports.trials import describe_suites, describe_trials, lowest_first
-from studio.reports.variants import HEADINGS, totals_by_variant
 
 _COLOURS: dict[Verdict, Colour] = {
     "error": "magenta",

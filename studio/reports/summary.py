@@ -1,11 +1,14 @@
-"""Results as plain lines, for the terminal and every other text report."""
+"""Results and skipped fixtures as plain lines, for the terminal and every other text report."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import Struct
+
+from studio.domain.case_ids import case_key
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import Source
 from studio.domain.results import VERDICTS, CheckResult, FixtureResult, Verdict
@@ -14,11 +17,42 @@ from studio.domain.triage import Cause, Triage
 from studio.domain.usage import age, total
 from studio.loading.positions import line_of
 from studio.reports.diagnosis import corrected, diagnose
+from studio.reports.statistics import describe_trials
 from studio.reports.triage import group_by_cause
-from studio.reports.trials import describe_trials
 
 _RECENT_SECONDS = 3600
 _MOST_NAMED = 2
+
+
+class Skipped(Struct):
+    """A case whose fixture has `skip`, or whose suite lacks its variant. It has no result, so it has no verdict."""
+
+    id: str
+    suite: str
+    file: str
+    reason: str
+    variant: str | None = None
+    tags: Sequence[str] = ()
+
+    @property
+    def key(self) -> str:
+        return case_key(self.id, self.variant)
+
+
+def describe_skipped(skipped: Sequence[Skipped]) -> Iterator[str]:
+    """Yields a line for each reason, with the fixtures that give it."""
+    by_reason: dict[str, list[str]] = {}
+    for each in skipped:
+        by_reason.setdefault(each.reason, []).append(each.key)
+    for reason, keys in by_reason.items():
+        yield f"Skipped {names(keys)}: {clip(reason, 300)}"
+
+
+def and_skipped(tally: str, count: int) -> str:
+    """Adds the number of skipped fixtures to a tally of verdicts."""
+    if not count:
+        return tally
+    return f"{tally}, {count} skipped"
 
 
 def _file_and_line(source: Source, root: str) -> str:

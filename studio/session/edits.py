@@ -5,7 +5,7 @@ from contextlib import suppress
 from difflib import SequenceMatcher
 
 from studio.domain.text import clip
-from studio.domain.triage import Edits, FileEdit
+from studio.domain.triage import Edits, SavedChange
 from studio.loading.discovery import relative
 from studio.loading.files import read_bytes
 from studio.session.session import Session
@@ -40,8 +40,8 @@ def _shown(lines: list[str]) -> list[str]:
     return [clip(line.strip(), _LINE_LENGTH) for line in lines[:_MOST_LINES] if line.strip()]
 
 
-def _file_edit(path: str, original: bytes | None, root: str) -> FileEdit:
-    edit = FileEdit(relative(path, root))
+def _file_edit(path: str, original: bytes | None, root: str) -> SavedChange:
+    edit = SavedChange(relative(path, root))
     if original is not None:
         with suppress(OSError, UnicodeDecodeError):
             before = original.decode("utf-8-sig").splitlines()

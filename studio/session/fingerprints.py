@@ -3,7 +3,7 @@
 import os
 from hashlib import blake2b
 
-from studio.checks.raises import Raises
+from studio.checks.code_checks import Raises
 from studio.domain.case import Case
 from studio.domain.mocks import Mock
 from studio.domain.results import Origin

@@ -25,7 +25,7 @@ from studio.loading.files import Dependent, FileTracker
 from studio.loading.fixtures import SkippedCase
 from studio.loading.loader import Loader
 from studio.models.spending import PaymentNeeded, RunState
-from studio.reports.skipped import Skipped
+from studio.reports.summary import Skipped
 from studio.reports.triage import triage
 from studio.session.baselines import AgentKeeper, Baseline, Baselines
 from studio.session.batch import Batch, Loaded

@@ -15,7 +15,8 @@ from studio.features.blame.blame import Blaming
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE
 from studio.loading.files import Dependent
 from studio.loading.variants import declared_variants
-from studio.reports.handoff import cause_markdown
+from studio.reports.blocks import as_markdown
+from studio.reports.handoff import cause_heading, describe_cause
 from studio.reports.triage import group_by_cause
 from studio.session.changes import Change, rerun, take_change
 from studio.session.current import problems_in
@@ -194,8 +195,8 @@ class Backend:
         sections = []
         for group in group_by_cause((key, self._reporter.triages[key]) for key in current):
             example = session.results[session.focus if session.focus in group.members else next(iter(group.members))]
-            lines = cause_markdown(group, example, session.cases[example.key].file.root, session.settings)
-            sections.append("\n".join(lines) + "\n")
+            blocks = describe_cause(group, example, session.cases[example.key].file.root, session.settings)
+            sections.append(as_markdown([cause_heading(group), *blocks]))
         if not sections:
             raise StudioError("There is nothing to hand off: no current result here fails or has changed.")
         return "\n".join(sections)

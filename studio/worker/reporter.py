@@ -17,7 +17,7 @@ from studio.features.compare.confirming import Confirming
 from studio.loading.originals import Originals
 from studio.models.live import load_transport_ahead
 from studio.reports.summary import what_changed
-from studio.reports.variants import calls_digest
+from studio.reports.totals import calls_digest
 from studio.session.batch import Batch
 from studio.session.edits import edits_made
 from studio.session.listener import Listener

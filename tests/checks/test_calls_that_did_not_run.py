@@ -3,7 +3,7 @@
 import pytest
 
 from studio.checks.grading import mark_doubtful_calls
-from studio.checks.made_calls import MadeCalls
+from studio.checks.listed_calls import MadeCalls
 from studio.checks.tool_checks import CalledTool
 from studio.domain.checks import PlacedCheck, Scope
 from studio.domain.events import ToolCall, Turn, TurnEnded

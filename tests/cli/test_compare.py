@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from studio.cli.printing import Printer
+from studio.reports.terminal import Printer
 from tests.benchmark import comparing
 from tests.support.git import commit
 from tests.support.model_server import Raw, say

@@ -7,7 +7,7 @@ from tests.support.terminal import Terminal
 PROGRAM = """
 import time
 from studio.cli.main import commands
-from studio.cli.printing import Printer
+from studio.reports.terminal import Printer
 from studio.domain.problems import StudioError
 
 @commands.command()

@@ -5,7 +5,6 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from studio.cli.replay import replayed
 from studio.domain.events import ToolCall, turns_of
 from studio.domain.forks import TYPED
 from studio.domain.mocks import Mock, Pattern, PlacedMock
@@ -22,6 +21,7 @@ from studio.features.audit.recording import Recording
 from studio.features.audit.suggested_checks import suggested_gates
 from studio.features.fixes.kept_mocks import keep_as_mocks
 from studio.features.fixes.remedies import add_gate, add_pattern
+from studio.features.stored_replies.replay import replayed
 from studio.features.what_if.kept_forks import add_typed_results
 from studio.session.current import load_case
 from tests.support.properties import examples

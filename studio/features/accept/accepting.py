@@ -6,7 +6,7 @@ from studio.domain.results import FixtureResult, check_keys
 from studio.domain.triage import Triage
 from studio.editing.drafts import Draft
 from studio.features.accept.fixture import draft_acceptance, verify_acceptance
-from studio.reports.outcomes import cause_of
+from studio.reports.triage import cause_of
 from studio.session.current import current_result, editable_files, load_file, private_loader
 from studio.session.session import Session
 

@@ -1,9 +1,8 @@
 """Checks on tool calls, rewritten to expect the calls that were made. Each gives the entries that replace it."""
 
-from studio.checks.made_calls import ChangeCheck, ChangedNothing, ListedCall, MadeCalls
+from studio.checks.listed_calls import ChangeCheck, ChangedNothing, ExpectedCall, ListedCall, MadeCalls, Trajectory
 from studio.checks.pairing import pair_in_any_order
 from studio.checks.tool_checks import CalledTool, DidNotCall, ToolOrder, has_arguments
-from studio.checks.trajectory import ExpectedCall, Trajectory
 from studio.domain.conditions import Conditions, missed, unlisted
 from studio.domain.events import ToolCall
 from studio.domain.values import Json, lookup

@@ -2,13 +2,11 @@
 
 import math
 
-from studio.checks.code_checks import CodeCheck
+from studio.checks.code_checks import CodeCheck, State, last_change, state_at_end
 from studio.checks.judges import Judged
-from studio.checks.made_calls import ChangedNothing, MadeCalls
+from studio.checks.listed_calls import ChangedNothing, MadeCalls, Trajectory
 from studio.checks.output_checks import Equals, Excludes, Includes, Matches, Output, Similarity, read_json
-from studio.checks.state_check import State, last_change, state_at_end
 from studio.checks.tool_checks import CalledTool, DidNotCall, MaxToolCalls, NoToolErrors, ToolOrder, UsedNoTools
-from studio.checks.trajectory import Trajectory
 from studio.domain.conditions import missed
 from studio.domain.problems import StudioError
 from studio.domain.values import Json

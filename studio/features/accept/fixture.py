@@ -3,7 +3,7 @@
 from typing import cast
 
 from studio.checks.grading import run_check
-from studio.checks.made_calls import ChangeCheck
+from studio.checks.listed_calls import ChangeCheck
 from studio.domain.case import Case
 from studio.domain.checks import PlacedCheck, Scope, Services
 from studio.domain.events import ToolCall, Turn, turns_of

@@ -14,7 +14,7 @@ from studio.agents.hosting import Hosting
 from studio.checks.code_checks import CodeCheck
 from studio.checks.grading import implicit_gates, run_check
 from studio.checks.judges import Judged
-from studio.checks.made_calls import MadeCalls
+from studio.checks.listed_calls import MadeCalls
 from studio.domain.case import Case
 from studio.domain.check_traits import Reads
 from studio.domain.checks import Check, PlacedCheck, Services

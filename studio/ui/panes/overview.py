@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from studio.domain.results import SYMBOLS
 from studio.domain.text import plural
-from studio.domain.triage import Change, Edits, FileEdit, Triage
+from studio.domain.triage import Change, Edits, SavedChange, Triage
 from studio.reports import totals
 from studio.reports.triage import Group, group_by_cause
 from studio.ui.messages import CaseSelected
@@ -42,7 +42,7 @@ def _identity(item: OverviewItem | None) -> Hashable:
     return None
 
 
-def _edit_rows(edit: FileEdit) -> list[Row]:
+def _edit_rows(edit: SavedChange) -> list[Row]:
     rows = [Row(spans((edit.file, "strong")), spans(("edited ", "muted")))]
     for lines, sign, style in ((edit.removed, "-", "failed"), (edit.added, "+", "passed")):
         rows += [Row(spans(line), spans((f"     {sign} ", style)), lines=2) for line in lines[:_MOST_EDITED_LINES]]

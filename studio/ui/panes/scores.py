@@ -9,7 +9,7 @@ from studio.domain.problems import Problem
 from studio.domain.results import CheckResult, check_keys
 from studio.domain.text import plural
 from studio.features.audit.findings import Audit, Harm, Survivor
-from studio.reports.trials import describe_trials
+from studio.reports.statistics import describe_trials
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane
 from studio.ui.view import ConversationView, Showing

@@ -11,9 +11,8 @@ from textual.strip import Strip
 
 from studio.domain.results import SYMBOLS, VERDICTS
 from studio.domain.text import visible
-from studio.reports.outcomes import outcome_of
-from studio.reports.triage import first_other_call
-from studio.reports.variants import HEADINGS, totals_of
+from studio.reports.totals import HEADINGS, totals_of
+from studio.reports.triage import first_other_call, outcome_of
 from studio.ui.state import ACTIVITY_MARKS, CaseStatus, State, decode_result
 from studio.ui.widgets.hits import Search
 from studio.ui.widgets.row_list import RowList

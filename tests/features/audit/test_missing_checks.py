@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from studio.cli.replay import replayed
 from studio.domain.settings import Settings
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.idle import IdleAudits
 from studio.features.audit.recording import Recording
+from studio.features.stored_replies.replay import replayed
 from studio.session.current import load_case
 from tests.features.audit.test_audit import LOOK_UP, LOOSE, TOOLS
 

@@ -1,25 +1,32 @@
-"""A whole audit, as JSON and as text."""
+"""`studio audit`: a whole audit, as JSON and as blocks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from studio.domain.results import FixtureResult
+from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.domain.values import Json
 from studio.features.audit.findings import Audit, Harm, Survivor
 from studio.features.audit.runner import AuditingRunner, Gaps, lacks_a_reply
+from studio.loading.discovery import nothing_selected
 from studio.reports.blocks import Block, Heading, Item, Paragraph
-from studio.reports.summary import names
+from studio.reports.summary import describe_progress, names
+from studio.reports.terminal import Printer, ReportFiles, notice, write_json
+from studio.session.listener import Listener
 from studio.session.session import Session
+from studio.session.signals import run_until_stopped
 
-VERSION = 1
+_VERSION = 1
 _MOST_FIXTURES = 30
 _MOST_SURVIVORS = 6
 _MOST_NAMES = 10
 
 
 @dataclass(slots=True)
-class AuditReport:
+class _AuditReport:
     audited: list[tuple[FixtureResult, Audit]]
     """Worst first."""
     not_audited: dict[str, str]
@@ -48,10 +55,10 @@ def _error_of(result: FixtureResult) -> str:
     return "; ".join(map(str, result.errors))
 
 
-def gather(session: Session, runner: AuditingRunner) -> AuditReport:
+def _gather(session: Session, runner: AuditingRunner) -> _AuditReport:
     """The report of a session that has run."""
     gaps = {suite: runner.coverage[suite].gaps() for suite in sorted(runner.coverage)}
-    report = AuditReport([], {}, {}, gaps)
+    report = _AuditReport([], {}, {}, gaps)
     for result in session.ordered_results():
         if result.key in runner.audits:
             report.audited.append((result, runner.audits[result.key]))
@@ -81,9 +88,9 @@ def _fixture_json(result: FixtureResult, audit: Audit) -> Json:
     return entry
 
 
-def as_json(report: AuditReport) -> Json:
+def _as_json(report: _AuditReport) -> Json:
     return {
-        "version": VERSION,
+        "version": _VERSION,
         "mutants": report.mutants,
         "caught": report.caught,
         "fixtures": [_fixture_json(result, audit) for result, audit in report.audited],
@@ -128,7 +135,7 @@ def _errors(errors: dict[str, str]) -> Iterator[Block]:
         yield Paragraph(f"! {names(keys)}: {message}", "magenta")
 
 
-def _totals(report: AuditReport) -> str:
+def _totals(report: _AuditReport) -> str:
     parts = [
         f"{plural(len(report.audited), 'fixture')} audited",
         f"{report.caught:,} of {plural(report.mutants, 'corruption')} caught",
@@ -140,7 +147,7 @@ def _totals(report: AuditReport) -> str:
     return " · ".join(parts)
 
 
-def as_blocks(report: AuditReport) -> Iterator[Block]:
+def _as_blocks(report: _AuditReport) -> Iterator[Block]:
     weak = [(result, audit) for result, audit in report.audited if audit.survivors or audit.is_hollow]
     for result, audit in weak[:_MOST_FIXTURES]:
         yield from _weaknesses(result, audit)
@@ -153,3 +160,45 @@ def as_blocks(report: AuditReport) -> Iterator[Block]:
     yield from _errors(report.errors)
     is_sound = report.audited and not weak and not report.errors
     yield Paragraph(_totals(report), "green" if is_sound else "yellow")
+
+
+class _AuditCommand(Listener):
+    """Replays the selected fixtures offline, audits those that pass, and keeps no history."""
+
+    def __init__(self, settings: Settings, printer: Printer) -> None:
+        self._session = Session(replace(settings, offline=True), self)
+        self._printer = printer
+
+    def notice(self, text: str) -> None:
+        notice(text)
+
+    def finished(self, result: FixtureResult) -> None:
+        session = self._session
+        done = len(session.results)
+        left_out = len(session.skipped) + len(session.untagged)
+        if waiting := len(session.cases) - done - left_out:
+            self._printer.show_progress(lambda: describe_progress(done, waiting, session.verdicts))
+
+    async def run(self) -> _AuditReport:
+        session = self._session
+        runner = AuditingRunner(session)
+        session.runner = runner
+        try:
+            session.discover()
+            session.run_all("audit").is_recorded = False
+            await session.wait()
+        finally:
+            await session.close()
+        if not session.results and not session.skipped:
+            raise nothing_selected(session.settings)
+        return _gather(session, runner)
+
+
+def audit_fixtures(settings: Settings, json_file: str | None) -> int:
+    """Carries out `studio audit`, and returns its exit status."""
+    printer = ReportFiles(json_file).prepare()
+    report = run_until_stopped(_AuditCommand(settings, printer).run())
+    if json_file:
+        write_json(json_file, _as_json(report))
+    printer.show(_as_blocks(report))
+    return 2 if report.errors else 0

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from studio.cli.printing import Printer
-from studio.cli.replay import describe_errors, replayed
 from studio.domain.case_ids import CaseId
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
@@ -13,9 +11,11 @@ from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.domain.variants import export_name, parts_of
 from studio.editing.saving import replace_atomically
+from studio.features.stored_replies.replay import describe_errors, replayed
 from studio.loading.discovery import discover
 from studio.models.caller import CallPosition
 from studio.reports.summary import names
+from studio.reports.terminal import Printer
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped
 from studio.store.exported import FOLDER, ExportedReply, Sample, export_path, render

@@ -2,13 +2,12 @@
 
 import os
 
-from studio.cli.printing import notice
-from studio.cli.run import ReportFiles, write_json
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import suggest
 from studio.features.blame.blame import Blame
 from studio.features.compare.sides import Sides
+from studio.reports.terminal import ReportFiles, notice, write_json
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped

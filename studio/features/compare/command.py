@@ -1,13 +1,12 @@
 """`studio compare`."""
 
-from studio.cli.printing import Printer, notice
-from studio.cli.run import ReportFiles, write_json, write_report
 from studio.domain.settings import Settings
 from studio.features.compare import report
 from studio.features.compare.comparison import Comparer, Comparison
 from studio.features.compare.sides import Sides
 from studio.loading.discovery import nothing_selected
 from studio.reports.blocks import as_markdown
+from studio.reports.terminal import Printer, ReportFiles, notice, write_json, write_report
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.session.signals import run_until_stopped

@@ -1,15 +1,19 @@
-"""What a shell command writes to: its lines, a progress line, and pipes that may outlive their reader."""
+"""What a shell command writes to: its lines, a progress line, report files, and pipes that their reader may leave."""
 
 import io
 import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from studio.domain.text import clip, visible
+from studio.domain.values import encode
 from studio.reports.blocks import Report, as_lines
 
 if TYPE_CHECKING:
@@ -112,3 +116,37 @@ class Printer:
 def notice(text: str) -> None:
     """Says something beside a command's output."""
     Printer(to_stderr=True).say(text, "yellow")
+
+
+@dataclass
+class ReportFiles:
+    """Where each report goes: to a path, to standard output for `-`, or nowhere for None."""
+
+    json: str | None
+    junit: str | None = None
+    markdown: str | None = None
+
+    @property
+    def targets(self) -> list[str]:
+        return [target for target in (self.json, self.junit, self.markdown) if target]
+
+    def prepare(self) -> Printer:
+        """Gives the printer for all else. A report that cannot be written should stop a run before it pays."""
+        if self.targets.count("-") > 1:
+            raise click.UsageError("Only one report can go to standard output.")
+        for file in self.targets:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
+        return Printer(to_stderr="-" in self.targets)
+
+
+def write_report(file: str, data: bytes) -> None:
+    if file == "-":
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    else:
+        with suppress(BrokenPipeError):  # It may be /dev/stdout.
+            Path(file).write_bytes(data)
+
+
+def write_json(file: str, report: object) -> None:
+    write_report(file, encode(report) + b"\n")

@@ -10,9 +10,8 @@ from studio.domain.values import Json
 from studio.reports.blocks import Block, Heading, Item, Paragraph
 from studio.reports.diagnosis import WITHOUT_TOOLS, summarize_by_name
 from studio.reports.json_report import ReportedFixture
-from studio.reports.outcomes import CaseOutcome, Graded, MadeCall
 from studio.reports.totals import known_sum
-from studio.reports.triage import compare_outcomes, group_by_cause, newly_failing
+from studio.reports.triage import CaseOutcome, Graded, MadeCall, compare_outcomes, group_by_cause, newly_failing
 
 _SMALLEST_SCORE_CHANGE = 0.005
 

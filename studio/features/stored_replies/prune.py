@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from studio.cli.printing import Printer
-from studio.cli.replay import describe_errors, replayed
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.usage import age, money
+from studio.features.stored_replies.replay import describe_errors, replayed
 from studio.loading.discovery import project_root
 from studio.loading.variants import declared_variants
+from studio.reports.terminal import Printer
 from studio.reports.totals import known_sum
 from studio.session.signals import run_until_stopped
 from studio.store.replies import ReplyOutline

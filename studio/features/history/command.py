@@ -6,14 +6,14 @@ import time
 from functools import cached_property
 from pathlib import Path
 
-from studio.cli.printing import Printer
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.text import plural
+from studio.features.history.diff import RunDiff
 from studio.loading.discovery import in_order, project_root
 from studio.loading.locating import table_of
 from studio.reports.json_report import ReportedFixture, read_report, reported_fixture
-from studio.reports.run_diff import RunDiff
+from studio.reports.terminal import Printer
 from studio.store.database import Database, store_folder
 from studio.store.history import History, PastRun
 

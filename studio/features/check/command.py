@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from studio.cli.printing import Printer
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.case_ids import CaseId
 from studio.domain.problems import Problem
@@ -14,6 +13,7 @@ from studio.loading.discovery import nothing_selected
 from studio.loading.fixtures import SkippedCase
 from studio.loading.variants import declared_variants
 from studio.models.spending import RunState
+from studio.reports.terminal import Printer
 from studio.session.case_runner import Job
 from studio.session.listener import Listener
 from studio.session.session import Session

@@ -1,0 +1,1 @@
+"""`studio check`: validates a project's files, with no model call."""

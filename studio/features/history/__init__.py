@@ -1,0 +1,1 @@
+"""Earlier runs: listing them, pinning one as the baseline, and comparing two."""

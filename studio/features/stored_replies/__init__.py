@@ -1,0 +1,1 @@
+"""Exporting the replies that fixtures use, and pruning those that none does."""
