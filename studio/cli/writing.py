@@ -12,8 +12,7 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.text import plural, visible
 from studio.editing.saving import replace_atomically, write_new
 from studio.features.scaffold.editor_schemas import FOLDER, schema_files
-from studio.features.scaffold.new_suite import create_suite
-from studio.features.scaffold.starter import ignore_keys, starter_files
+from studio.features.scaffold.starter import create_suite, ignore_keys, starter_files
 from studio.loading.discovery import project_root
 from studio.reports.summary import names
 from studio.reports.terminal import Printer

@@ -14,15 +14,15 @@ from studio.domain.suite import Tool
 from studio.domain.values import identity
 from studio.editing.expectations import Expectations
 from studio.engine.mocks import _first_match
-from studio.features.accept.fixture import draft_acceptance
+from studio.features.accept.accepting import draft_acceptance
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.idle import IdleAudits
 from studio.features.audit.recording import Recording
-from studio.features.audit.suggested_checks import suggested_gates
-from studio.features.fixes.kept_mocks import keep_as_mocks
+from studio.features.fixes.freezing import keep_as_mocks
 from studio.features.fixes.remedies import add_gate, add_pattern
 from studio.features.stored_replies.replay import replayed
-from studio.features.what_if.kept_forks import add_typed_results
+from studio.features.what_if.keeping import add_typed_results
+from studio.features.what_if.suggested_gates import suggested_gates
 from studio.session.current import load_case
 from tests.support.properties import examples
 

@@ -15,7 +15,7 @@ from studio.features.attach.python_source import numbered
 from studio.features.attach.rehearsal import Rehearsal
 from studio.features.attach.search import FoundAgent, find_agents
 from studio.features.scaffold.editor_schemas import with_schema_header
-from studio.features.scaffold.new_suite import free_folder
+from studio.features.scaffold.starter import free_folder
 from studio.loading.discovery import SUITE_FILE, discover, project_root, relative
 from studio.loading.documents import Document
 from studio.loading.suite_spec import SuiteSpec

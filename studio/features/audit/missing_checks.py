@@ -18,8 +18,8 @@ from studio.editing.yaml_edits import propose
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.findings import Survivor
 from studio.features.audit.mutants import Corrupter, Mutant
-from studio.features.audit.numbers import KnownNumbers
 from studio.features.audit.recording import Recording, calls_that_ran
+from studio.features.audit.wrong_values import KnownNumbers
 
 Load = Callable[[FileEdit], Awaitable[Case | BrokenFixture]]
 """Loads the case as it would be after an edit."""

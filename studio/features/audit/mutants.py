@@ -14,9 +14,14 @@ from studio.domain.skeletons import skeleton_at
 from studio.domain.text import clip
 from studio.domain.values import Json, brief, identity
 from studio.features.audit.findings import Harm, MutantKind
-from studio.features.audit.numbers import KnownNumbers, replace_number, wrong_number
 from studio.features.audit.recording import Recording, calls_that_ran
-from studio.features.audit.wrong_values import firm_arguments, wrong_arguments
+from studio.features.audit.wrong_values import (
+    KnownNumbers,
+    firm_arguments,
+    replace_number,
+    wrong_arguments,
+    wrong_number,
+)
 
 EMPTY_ANSWER = "OK."
 """It says nothing. A blank one would prove nothing, since the gate `completed` fails that from any real model."""

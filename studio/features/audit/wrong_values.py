@@ -1,4 +1,4 @@
-"""Arguments that look right and are wrong."""
+"""Arguments, and numbers in an answer, that look right and are wrong."""
 
 import re
 from collections.abc import Iterator
@@ -6,14 +6,56 @@ from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from studio.domain.events import Turn
 from studio.domain.problems import KeyPath
 from studio.domain.schemas import Schema
-from studio.domain.values import Json, composed, identity, is_number
+from studio.domain.values import Json, as_text, composed, identity, is_number
 from studio.editing.free_text import FreeText, dotted, leaves
 
+_NUMBER = re.compile(r"(?<![A-Za-z_0-9])[0-9]+(?:[.,:-][0-9]+)*")
+"""An amount, a time or a date."""
+_LIST_MARKER = re.compile(r"^[\s#*]*[0-9]+[.)]\s", re.MULTILINE)
+_FIRST_GROUP_END = re.compile("[0-9](?![0-9])")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _LAST_DIGIT = re.compile(r"[0-9](?=[^0-9]*$)")
 _LETTER = re.compile("[A-Za-z]")
+
+
+def _value(number: str) -> float | str:
+    """Equal for `1,200.0` and `1200`."""
+    try:
+        return float(number.replace(",", ""))
+    except ValueError:
+        return number
+
+
+def wrong_number(number: str) -> str:
+    return _FIRST_GROUP_END.sub(lambda digit: _next_digit(digit[0]), number, count=1)
+
+
+def replace_number(text: str, number: str, wrong: str) -> str:
+    """Wherever the text gives that number, however it is written."""
+    value = _value(number)
+    return _NUMBER.sub(lambda found: wrong if _value(found[0]) == value else found[0], text)
+
+
+class KnownNumbers:
+    """Those in the inputs and the tool results of a conversation so far."""
+
+    def __init__(self) -> None:
+        self._values: set[float | str] = set()
+
+    def learn(self, turn: Turn) -> None:
+        for text in (turn.input, *(as_text(call.result) for call in turn.calls.values())):
+            self._values.update(map(_value, set(_NUMBER.findall(text))))
+
+    def quoted_in(self, answer: str) -> list[str]:
+        """Each once, as the answer first writes it."""
+        quoted: dict[float | str, str] = {}
+        for number in _NUMBER.findall(_LIST_MARKER.sub("", answer)):
+            if _value(number) in self._values:
+                quoted.setdefault(_value(number), number)
+        return list(quoted.values())
 
 
 class WrongArgument(NamedTuple):
@@ -25,7 +67,7 @@ class WrongArgument(NamedTuple):
     wrong: Json
 
 
-def next_digit(digit: str) -> str:
+def _next_digit(digit: str) -> str:
     """A neighbour of a digit, which is never 0."""
     if digit == "9":
         return "8"
@@ -58,7 +100,7 @@ def _other_texts(text: str, name: str) -> Iterator[str]:
         with suppress(ValueError, OverflowError):
             yield str(date.fromisoformat(text[:10]) + timedelta(days=1)) + text[10:]
     if _LAST_DIGIT.search(text):
-        yield _LAST_DIGIT.sub(lambda digit: next_digit(digit[0]), text)
+        yield _LAST_DIGIT.sub(lambda digit: _next_digit(digit[0]), text)
     if "@" in text:
         yield f"someone.else@{text.partition('@')[2]}"
     if not text.isupper():

@@ -13,8 +13,7 @@ from studio.domain.results import Trial
 from studio.editing.drafts import Draft, FileEdit, is_same_file
 from studio.editing.saving import TextFile
 from studio.features.fixes import labels, remedies
-from studio.features.fixes.freezing import freeze
-from studio.features.fixes.kept_mocks import end_passthrough, keep_as_mocks, real_calls
+from studio.features.fixes.freezing import end_passthrough, freeze, keep_as_mocks, real_calls
 from studio.loading.discovery import discover, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker

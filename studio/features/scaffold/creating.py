@@ -7,8 +7,7 @@ from studio.domain.case import BrokenFixture
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import StudioError
 from studio.editing.drafts import FileEdit
-from studio.features.scaffold.new_suite import create_suite
-from studio.features.scaffold.starter import starter_fixture
+from studio.features.scaffold.starter import create_suite, starter_fixture
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent, FileTracker
 from studio.session.current import try_loading

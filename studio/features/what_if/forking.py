@@ -13,8 +13,7 @@ from studio.editing.drafts import FileEdit
 from studio.editing.yaml_edits import propose
 from studio.engine.steering import Steering
 from studio.features.scaffold.creating import new_fixture_path
-from studio.features.what_if.kept_forks import keep_fork
-from studio.features.what_if.new_turns import keep_turn
+from studio.features.what_if.keeping import keep_fork, keep_turn
 from studio.reports.conversation_diff import paired_lines
 from studio.session.current import load_case
 from studio.session.experiment import Experiment

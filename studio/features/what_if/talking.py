@@ -18,11 +18,11 @@ from studio.editing.drafts import FileEdit
 from studio.editing.yaml_edits import unshared
 from studio.editing.yaml_writing import to_yaml
 from studio.engine.steering import Steering
-from studio.features.audit.suggested_checks import suggested_gates
 from studio.features.scaffold.creating import new_fixture_path
 from studio.features.scaffold.starter import new_fixture_text
 from studio.features.what_if.forking import NO_NEW_MESSAGES
-from studio.features.what_if.kept_forks import add_typed_results, whole_script
+from studio.features.what_if.keeping import add_typed_results, whole_script
+from studio.features.what_if.suggested_gates import suggested_gates
 from studio.loading.documents import Document
 from studio.session.current import load_case, try_loading
 from studio.session.experiment import Experiment

@@ -2,8 +2,7 @@ import pytest
 
 from studio.domain.events import Turn
 from studio.domain.schemas import Schema
-from studio.features.audit.numbers import KnownNumbers, replace_number, wrong_number
-from studio.features.audit.wrong_values import wrong_arguments
+from studio.features.audit.wrong_values import KnownNumbers, replace_number, wrong_arguments, wrong_number
 
 
 @pytest.mark.parametrize(

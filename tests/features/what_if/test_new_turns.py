@@ -5,7 +5,7 @@ from pathlib import Path
 from studio.domain.events import turns_of
 from studio.domain.settings import Settings
 from studio.features.stored_replies.replay import replayed
-from studio.features.what_if.new_turns import keep_turn
+from studio.features.what_if.keeping import keep_turn
 from studio.session.current import load_case
 
 

@@ -8,7 +8,6 @@ from studio.domain.events import Turn
 from studio.domain.values import Json, identity, is_number
 from studio.editing.expectations import Expectations
 from studio.editing.free_text import leaves
-from studio.features.audit.recording import calls_that_ran
 
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
 _LONGEST_FACT = 40
@@ -43,7 +42,8 @@ def _distinct(gates: list[Json]) -> list[Json]:
 
 def suggested_gates(case: Case, turns: list[Turn], turn: Turn) -> list[Json]:
     """The turn's calls with their arguments, and the facts that its answer repeats from any result so far."""
-    gates = [Expectations.of(case, call).called_tool(call.args) for call in calls_that_ran(turn).values()]
+    ran = [call for call in turn.calls.values() if not call.rejected and not call.blocked]
+    gates = [Expectations.of(case, call).called_tool(call.args) for call in ran]
     if not turn.calls:
         gates = ["usedNoTools"]
     results = [call.result for each in reversed(turns[: turn.index + 1]) for call in each.calls.values()]
