@@ -7,11 +7,11 @@ from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from studio.agents.child import AgentRaised, Child, Exited
-from studio.agents.connection import AgentConnection
-from studio.agents.gateway import Gateway
+from studio.agents.gateway.connection import AgentConnection
+from studio.agents.gateway.server import Gateway
 from studio.agents.hosting import Hosting
-from studio.agents.observing import Observation, Observer, Readings, package_stamps
+from studio.agents.processes.child import AgentRaised, Child, Exited
+from studio.agents.processes.journals import Journals, Observation, Readings, package_stamps
 from studio.agents.processes.variables import agent_environment, conversation_variables, new_token
 from studio.agents.warm_start.spares import Launched
 from studio.domain.case import Case
@@ -111,11 +111,11 @@ class _CommandAgent:
 
 
 class _Launcher:
-    def __init__(self, case: Case, gateway: Gateway, address: str, observer: Observer, readings: Readings) -> None:
+    def __init__(self, case: Case, gateway: Gateway, address: str, journals: Journals, readings: Readings) -> None:
         self._case = case
         self._gateway = gateway
         self._address = address
-        self._observer = observer
+        self._journals = journals
         self._readings = readings
 
     def _environment(self, thread_id: str, token: str) -> dict[str, str]:
@@ -127,15 +127,15 @@ class _Launcher:
         suite = self._case.suite
         root = self._case.file.root
         command = suite.agent.command or []
-        observer = self._observer
+        journals = self._journals
         token = new_token()
         environment = self._environment(thread_id, token)
         packages = package_stamps(root)
         with ExitStack() as stack:
-            journal = stack.enter_context(closing(observer.new_journal(self._readings, command)))
+            journal = stack.enter_context(closing(journals.new_journal(self._readings, command)))
             declared = stack.enter_context(self._gateway.reserve(token))
             try:
-                child = await Child.start(command, root, journal.hooked(environment, observer.offline))
+                child = await Child.start(command, root, journal.hooked(environment, journals.offline))
             except (OSError, ValueError) as error:
                 raise StudioError(f"cannot start `{command[0]}`: {getattr(error, 'strerror', error)}") from None
             log: list[str] = []
@@ -154,9 +154,9 @@ async def run_command(
 ) -> AsyncIterator[_CommandAgent]:
     conversation = connection.conversation
     suite = conversation.case.suite
-    observer = hosting.observer
+    journals = hosting.journals
     readings = observation.readings
-    launcher = _Launcher(conversation.case, gateway, await gateway.address(), observer, readings)
+    launcher = _Launcher(conversation.case, gateway, await gateway.address(), journals, readings)
     async with hosting.spares.process(suite, readings, trial.thread_id, launcher.launch, launcher.fits) as launched:
         trial.thread_id = launched.environment["STUDIO_THREAD_ID"]
         trial.resource_id = launched.environment["STUDIO_RESOURCE_ID"]
@@ -167,7 +167,7 @@ async def run_command(
             conversation.log(line)
         token = launched.environment["OPENAI_API_KEY"]
         grace = 0.0
-        with launched.closing, observer.conversing(launched.journal, observation), gateway.admit(token, connection):
+        with launched.closing, journals.conversing(launched.journal, observation), gateway.admit(token, connection):
             try:
                 yield _CommandAgent(launched.child, suite)
                 grace = _SECONDS_TO_LEAVE

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from studio.agents.child import drop
 from studio.agents.hosting import Hosting
+from studio.agents.processes.child import drop
 from studio.agents.python.hosts import PythonHost
 from studio.agents.python.shared import STATE_PREFIX
 from studio.checks.code_checks import CodeCheck, State

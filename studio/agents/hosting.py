@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from studio.agents.child import drop
-from studio.agents.observing import Observer
+from studio.agents.processes.child import drop
+from studio.agents.processes.journals import Journals
 from studio.agents.python.agents import AgentPool
 from studio.agents.python.hosts import ImportRecord, Pool, PythonHost
 from studio.agents.python.shared import SharedJournal, SharedPool
@@ -25,9 +25,9 @@ class Hosting:
     """A suite's processes last until a file that they read changes."""
 
     def __init__(self, files: FileTracker, offline: bool = False) -> None:
-        self.observer = Observer(files, offline)
+        self.journals = Journals(files, offline)
         self.spares = Spares()
-        self._warm_start = WarmStart(self.observer)
+        self._warm_start = WarmStart(self.journals)
         self._node: NodeHosts | None = None
         self._files = files
         self._agent_pools: dict[Dependent, AgentPool] = {}
@@ -40,7 +40,7 @@ class Hosting:
         """Most projects have no use for its parser, which is slow to import."""
         from studio.agents.node.hosts import NodeHosts
 
-        self._node = self._node or NodeHosts(self.observer)
+        self._node = self._node or NodeHosts(self.journals)
         return self._node
 
     def agent_pool(self, suite: Suite, gateway_address: str) -> AgentPool:
@@ -49,13 +49,13 @@ class Hosting:
         owner = Dependent.of_suite("agentCode", suite)
         if owner not in pools:
             imports = ImportRecord(self._files, owner)
-            pools[owner] = AgentPool(suite, imports, pools.values(), self._warm_start, self.observer, gateway_address)
+            pools[owner] = AgentPool(suite, imports, pools.values(), self._warm_start, self.journals, gateway_address)
         return pools[owner]
 
     def _shared_pool(self, pools: dict[Dependent, SharedPool], suite: Suite, module: str | None) -> SharedPool:
         owner = Dependent("sharedCode", suite.folder, suite.project.root, module)
         if owner not in pools:
-            new_journal = partial(SharedJournal, self._files, self.observer)
+            new_journal = partial(SharedJournal, self._files, self.journals)
             pools[owner] = SharedPool(suite, ImportRecord(self._files, owner), pools.values(), new_journal)
         return pools[owner]
 
@@ -96,11 +96,11 @@ class Hosting:
     def start_watching(self) -> None:
         self._warm_start.is_watching = True
         self.spares.is_watching = True
-        self.observer.packages.start_watching()
+        self.journals.packages.start_watching()
 
     def take_package_changes(self) -> bool:
         """Whether an installed module has changed. The caller must then have every project forgotten."""
-        if not self.observer.packages.take_change():
+        if not self.journals.packages.take_change():
             return False
         self._warm_start.note_new_packages()
         if self._node:
@@ -114,7 +114,7 @@ class Hosting:
                 pool.try_imports_again()
 
     def forget(self, reader: Dependent) -> None:
-        self.observer.forget(reader)
+        self.journals.forget(reader)
         for pools in self._all_pools():
             for owner in [owner for owner in pools if owner.goes_with(reader)]:
                 self._files.forget(owner)
@@ -128,4 +128,4 @@ class Hosting:
         await self.spares.close()
         if self._node:
             await self._node.close()
-        self.observer.packages.close()
+        self.journals.packages.close()

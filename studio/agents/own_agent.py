@@ -5,13 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Protocol
 
-from studio.agents.agent_pool import MustStartAgain
-from studio.agents.child import AgentRaised
 from studio.agents.commands import run_command
-from studio.agents.connection import AgentConnection, run_until_quiet
-from studio.agents.gateway import Gateway
+from studio.agents.gateway.connection import AgentConnection, run_until_quiet
+from studio.agents.gateway.server import Gateway
 from studio.agents.hosting import Hosting
-from studio.agents.observing import Observation
+from studio.agents.processes.child import AgentRaised, MustStartAgain
+from studio.agents.processes.journals import Observation
 from studio.agents.python.agents import run_python_agent
 from studio.checks.code_checks import expects_exception
 from studio.domain.messages import Message

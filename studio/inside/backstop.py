@@ -1,4 +1,4 @@
-"""Decides whether an agent may reach a host. `agents/backstop.py` writes the rules, and `backstop.cjs` is its twin."""
+"""Decides whether an agent may reach a host, as `backstop.cjs` does. `agents/processes/backstop.py` has the rules."""
 
 from __future__ import annotations
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from studio.agents.observing import Observer
+from studio.agents.processes.journals import Journals
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, Verdict
 from studio.domain.suite import Suite
@@ -33,9 +33,9 @@ FIRST_RUN = "at first run"
 class AgentKeeper:
     """Reads each version of a file once."""
 
-    def __init__(self, files: FileTracker, observer: Observer, redacted: Callable[[str], str]) -> None:
+    def __init__(self, files: FileTracker, journals: Journals, redacted: Callable[[str], str]) -> None:
         self._files = files
-        self._observer = observer
+        self._journals = journals
         self._redacted = redacted
         self._built_in: WeakKeyDictionary[Suite, KeptAgent] = WeakKeyDictionary()
         self._contents: dict[int, bytes | None] = {}
@@ -54,7 +54,7 @@ class AgentKeeper:
         seen = {path: digest for path, digest in loaded.items() if path in suite.agent_files}
         written: set[str] = set()
         if suite.agent.is_own:
-            readings = self._observer.readings(suite)
+            readings = self._journals.readings(suite)
             seen |= self._files.seen_by(readings.dependent)
             written = readings.written
         return {

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from studio.agents.agent_pool import MustStartAgain
 from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
-from studio.agents.names import check_names
-from studio.agents.observing import Observation
+from studio.agents.processes.child import MustStartAgain
+from studio.agents.processes.journals import Observation
+from studio.agents.tool_names import check_names
 from studio.checks.grading import fixture_verdict
 from studio.domain.case import Case
 from studio.domain.case_ids import CaseId, ListedCase
@@ -43,7 +43,7 @@ from studio.session.tasks import together
 from studio.session.workspace import Workspace
 
 if TYPE_CHECKING:
-    from studio.agents.gateway import Gateway
+    from studio.agents.gateway.server import Gateway
 
 
 @dataclass(slots=True)
@@ -204,7 +204,7 @@ class CaseRunner:
         return score, reason
 
     def _own_gateway(self) -> "Gateway":
-        from studio.agents.gateway import Gateway
+        from studio.agents.gateway.server import Gateway
 
         self._gateway = self._gateway or Gateway()
         return self._gateway
@@ -260,7 +260,7 @@ class CaseRunner:
 
         self._agent_slots = self._agent_slots or asyncio.Semaphore(self._concurrency())
         async with self._agent_slots:
-            observation = Observation(self._hosting.observer.readings(job.case.suite))
+            observation = Observation(self._hosting.journals.readings(job.case.suite))
             observations.append(observation)
             async with (
                 self._environment(job, conversation),

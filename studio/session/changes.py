@@ -106,7 +106,7 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         added, removed = session.discover()
     readers = session.files.take_glob_changes()
     changed_files = []
-    for path in session.hosting.observer.edits_among(paths):
+    for path in session.hosting.journals.edits_among(paths):
         if outdated_readers := session.files.take_change(path):
             readers |= outdated_readers
             changed_files.append(relative(path, next(iter(outdated_readers)).root))

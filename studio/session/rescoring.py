@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from studio.agents.observing import Observation, Readings
+from studio.agents.processes.journals import Observation, Readings
 from studio.domain.case import Case
 from studio.domain.events import CallFailed, ModelCall, RequestRef, ToolCall, TurnEnded
 from studio.domain.results import Trial

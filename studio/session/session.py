@@ -68,7 +68,7 @@ class Session:
         """Cases that --tag leaves out. They are watched still, since a save can add the tag."""
         self.skipped: dict[str, Skipped] = {}
         """Cases whose fixture has `skip`. They stay listed, and have no result."""
-        self._keeper = AgentKeeper(self.files, self.hosting.observer, self.redacted)
+        self._keeper = AgentKeeper(self.files, self.hosting.journals, self.redacted)
         self.runner = CaseRunner(self.hosting, lambda: self.concurrency)
         self.stale: set[str] = set()
         """Cases whose results may no longer hold, and that nothing is running."""

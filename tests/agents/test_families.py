@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from studio.agents import child
+from studio.agents.processes import child
 
 FACTORY = """
 import os, subprocess, time

@@ -6,7 +6,7 @@ import shutil
 import psutil
 import pytest
 
-from studio.agents.forwarding import TurnOrder
+from studio.agents.gateway.forwarding import TurnOrder
 from studio.domain.events import turns_of
 from tests.session.test_observed_agents import sitting
 from tests.support.node import write_studio_tools

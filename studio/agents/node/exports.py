@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from studio.agents.agent_pool import MustStartAgain
-from studio.agents.connection import AgentConnection, provider_at, run_until_quiet
-from studio.agents.gateway import Gateway
-from studio.agents.incoming import Incoming, side_path_request
+from studio.agents.gateway.connection import AgentConnection, provider_at, run_until_quiet
+from studio.agents.gateway.incoming import Incoming, side_path_request
+from studio.agents.gateway.server import Gateway
 from studio.agents.node.hosts import NO_GATEWAY, NodeHosts, NodeRun
-from studio.agents.observing import Readings
+from studio.agents.processes.child import MustStartAgain
+from studio.agents.processes.journals import Readings
 from studio.agents.processes.variables import conversation_variables, new_token
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import Invalid, Problem, StudioError

@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
-from studio.agents.connection import AgentConnection, tool_of
-from studio.agents.gateway import Gateway
-from studio.agents.incoming import Incoming
-from studio.agents.names import name_problems
+from studio.agents.gateway.connection import AgentConnection, tool_of
+from studio.agents.gateway.incoming import Incoming
+from studio.agents.gateway.server import Gateway
 from studio.agents.node.hosts import NodeHosts
 from studio.agents.node.targets import NodeTarget, run_target
-from studio.agents.observing import Observation
+from studio.agents.processes.journals import Observation
+from studio.agents.tool_names import name_problems
 from studio.domain.case import Case
 from studio.domain.case_ids import CaseId
 from studio.domain.problems import Problem, SourceError, StudioError
@@ -68,7 +68,7 @@ async def problems_at_first_look(
     """The conversation is that of one of `cases`, which share a suite. No model or tool is answered."""
     first = conversation.case
     connection = _Unanswering(conversation, trial)
-    observation = Observation(hosts.observer.readings(first.suite))
+    observation = Observation(hosts.journals.readings(first.suite))
     gateway = Gateway()
     problems: dict[CaseId, list[Problem]] = {}
     try:

@@ -11,9 +11,8 @@ from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo, available_timezones
 
-from studio.agents.agent_pool import MustStartAgain
-from studio.agents.child import AgentRaised, Child, Exited, drop
-from studio.agents.observing import NODE_CODE, JournalReader, Observer, Readings, package_stamps
+from studio.agents.processes.child import AgentRaised, Child, Exited, MustStartAgain, drop
+from studio.agents.processes.journals import NODE_CODE, JournalReader, Journals, Readings, package_stamps
 from studio.agents.processes.variables import agent_environment
 from studio.domain.problems import Problem, StudioError
 from studio.domain.suite import Suite
@@ -203,8 +202,8 @@ class _NodeHost:
 class NodeHosts:
     """Those of a session: one for all suites whose code would find the same surroundings."""
 
-    def __init__(self, observer: Observer) -> None:
-        self.observer = observer
+    def __init__(self, journals: Journals) -> None:
+        self.journals = journals
         self._hosts: dict[str, _NodeHost] = {}
         """The one that was used last comes last."""
         self._apart: set[Readings] = set()
@@ -220,10 +219,10 @@ class NodeHosts:
         root = suite.project.root
         for folder in (Path(root), *Path(root).parents):
             for record in _RECORDS_OF_INSTALLS:
-                self.observer.packages.note(str(folder / "node_modules" / record))
-        journal = self.observer.new_journal(self.observer.readings(suite), _COMMAND)
+                self.journals.packages.note(str(folder / "node_modules" / record))
+        journal = self.journals.new_journal(self.journals.readings(suite), _COMMAND)
         try:
-            child = await Child.start(_COMMAND, root, journal.hooked(environment, self.observer.offline))
+            child = await Child.start(_COMMAND, root, journal.hooked(environment, self.journals.offline))
         except OSError as error:
             journal.close()
             raise StudioError(f"cannot start `node`: {error.strerror}. Install Node 22 or later") from None
@@ -260,17 +259,17 @@ class NodeHosts:
             environment |= {"STUDIO_NOW": now, "TZ": _zone_of(now)}
         is_apart = readings in self._apart
         host = await (self._start if is_apart else self._shared_host)(suite, environment)
-        with closing(self.observer.new_journal(readings, _COMMAND)) as journal:
+        with closing(self.journals.new_journal(readings, _COMMAND)) as journal:
             run = NodeRun(host, suite, journal)
-            observer = journal.hooked(environment, self.observer.offline)["STUDIO_OBSERVER"]
+            hook = journal.hooked(environment, self.journals.offline)["STUDIO_OBSERVER"]
             settings = {
                 "root": suite.project.root,
                 "journal": journal.path,
-                "variables": {**(variables or {}), "STUDIO_OBSERVER": observer},
+                "variables": {**(variables or {}), "STUDIO_OBSERVER": hook},
                 "filesWithTools": [each.path for each in suite.definitions],
                 "maxSteps": max_steps,
             }
-            run.handlers["noteLibrary"] = self.observer.packages.note
+            run.handlers["noteLibrary"] = self.journals.packages.note
             host.runs[run.number] = run
             host.runs_begun += 1
             host.ask(run.number, "begin", settings)

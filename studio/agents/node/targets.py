@@ -6,11 +6,11 @@ from functools import partial
 
 import msgspec
 
-from studio.agents.calls import Declaration
-from studio.agents.connection import AgentConnection
-from studio.agents.gateway import Gateway
+from studio.agents.gateway.calls import Declaration
+from studio.agents.gateway.connection import AgentConnection
+from studio.agents.gateway.server import Gateway
 from studio.agents.node.hosts import NodeHosts, NodeRun
-from studio.agents.observing import Observation
+from studio.agents.processes.journals import Observation
 from studio.agents.processes.variables import conversation_variables, new_token
 from studio.domain.case import Case
 from studio.domain.mocks import with_files
@@ -153,10 +153,10 @@ async def run_target(
     variables = conversation_variables(case, trial.thread_id, await gateway.address(), token)
     max_steps = case.max_steps if case.sets_max_steps else None
     async with hosts.run(case.suite, observation.readings, variables, case.now, max_steps) as run:
-        if case.routes and not hosts.observer.offline:
+        if case.routes and not hosts.journals.offline:
             load_transport_ahead()
         connection.calls.on_real_tools = run.journal.mark_real_tools
-        with hosts.observer.conversing(run.journal, observation), gateway.admit(token, connection):
+        with hosts.journals.conversing(run.journal, observation), gateway.admit(token, connection):
             try:
                 yield NodeTarget(run, connection)
             finally:

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from studio.agents.child import Child, Exited
-from studio.agents.observing import STARTUP, JournalReader, Observer, Readings
+from studio.agents.processes.child import Child, Exited
+from studio.agents.processes.journals import STARTUP, JournalReader, Journals, Readings
 from studio.domain import limits
 from studio.domain.problems import StudioError
 from studio.domain.project import Project
@@ -119,12 +119,12 @@ async def start_shared_process(project: Project, journal: JournalReader, variabl
 
 
 async def start_agent_process(
-    role: Literal["agent", "forking", "reused"], observer: Observer, readings: Readings, environment: dict[str, str]
+    role: Literal["agent", "forking", "reused"], journals: Journals, readings: Readings, environment: dict[str, str]
 ) -> HostProcess:
     root = readings.dependent.root
     command = [environment["STUDIO_PYTHON"], _HOST, root, role]
-    journal = observer.new_journal(readings, command)
-    hooked = journal.hooked(environment, observer.offline, adapts=True)
+    journal = journals.new_journal(readings, command)
+    hooked = journal.hooked(environment, journals.offline, adapts=True)
     channel = None
     inherited = []
     with ExitStack() as on_failure, ExitStack() as sent:

@@ -2,7 +2,7 @@
 
 import secrets
 
-from studio.agents.backstop import QUIET_VARIABLES, RULES, rules_for
+from studio.agents.processes.backstop import QUIET_VARIABLES, RULES, rules_for
 from studio.domain.case import Case
 from studio.domain.suite import Suite
 from studio.domain.values import dumps

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, aclosing, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from studio.agents.observing import Observation, Observer
 from studio.agents.processes.host_process import HostProcess
+from studio.agents.processes.journals import Journals, Observation
 from studio.agents.processes.variables import agent_environment, conversation_variables, new_token
 from studio.agents.python.hosts import ImportRecord, Pool, PythonHost
 from studio.agents.warm_start.sources import ProcessSource, WarmStart
@@ -19,8 +19,8 @@ from studio.loading.files import Dependent
 from studio.models.live import load_transport_ahead
 
 if TYPE_CHECKING:
-    from studio.agents.connection import AgentConnection
-    from studio.agents.gateway import Gateway
+    from studio.agents.gateway.connection import AgentConnection
+    from studio.agents.gateway.server import Gateway
 
 _SECONDS_OF_A_SLOW_IMPORT = 0.3
 
@@ -57,13 +57,13 @@ class AgentPool(Pool[_AgentHost]):
         imports: ImportRecord,
         of_its_kind: "Iterable[AgentPool]",
         warm_start: WarmStart,
-        observer: Observer,
+        journals: Journals,
         gateway_address: str,
     ) -> None:
         super().__init__(suite, imports, of_its_kind)
-        self.observer = observer
+        self.journals = journals
         self._warm_start = warm_start
-        self._readings = observer.readings(suite)
+        self._readings = journals.readings(suite)
         self._new_environment = lambda: agent_environment(suite, gateway_address, new_token())
         self._sources: dict[str | None, ProcessSource] = {}
         self._started: set[str | None] = set()
@@ -132,7 +132,7 @@ class _PythonAgent:
         return await self._host.call(dependent, operation, self._suite.factory, *args)
 
     def _load_own_sdk(self) -> None:
-        if self._connection.conversation.case.routes and not self._pool.observer.offline:
+        if self._connection.conversation.case.routes and not self._pool.journals.offline:
             load_transport_ahead()
 
     async def _import(self) -> None:
@@ -194,7 +194,7 @@ async def run_python_agent(
         connection.calls.on_real_tools = host.process.journal.mark_real_tools
         try:
             with (
-                pool.observer.conversing(host.process.journal, observation),
+                pool.journals.conversing(host.process.journal, observation),
                 gateway.admit(token, connection),
                 _admit_host(gateway, host, connection),
             ):

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Generic, TypeVar
 
-from studio.agents.child import AgentRaised, Child, Exited, drop
+from studio.agents.processes.child import AgentRaised, Child, Exited, drop
 from studio.agents.processes.host_process import HostProcess
 from studio.domain.problems import Problem, StudioError
 from studio.domain.suite import PythonName, Suite

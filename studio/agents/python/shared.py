@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TypeVar
 
-from studio.agents.observing import JournalReader, Observation, Observer, Readings
 from studio.agents.processes import host_process
 from studio.agents.processes.host_process import HostProcess, start_shared_process
+from studio.agents.processes.journals import JournalReader, Journals, Observation, Readings
 from studio.agents.python.hosts import ImportRecord, Pool, PythonHost
 from studio.domain.suite import Suite
 from studio.domain.values import Json
@@ -28,9 +28,9 @@ STATE_PREFIX = "studio-state-"
 class SharedJournal(JournalReader):
     """What an import has read counts for every use of the process. Anything else counts for one."""
 
-    def __init__(self, files: FileTracker, observer: Observer, readings: Readings) -> None:
-        super().__init__(files, readings, [], observer.packages)
-        self._observer = observer
+    def __init__(self, files: FileTracker, journals: Journals, readings: Readings) -> None:
+        super().__init__(files, readings, [], journals.packages)
+        self._journals = journals
         self._reader = readings.dependent
         self._is_importing = False
         self._starts_programs = False
@@ -50,7 +50,7 @@ class SharedJournal(JournalReader):
         self._reader = reader
         self._used = set()
         started = time.time_ns()
-        with self._observer.conversing(self, Observation(self.readings)):
+        with self._journals.conversing(self, Observation(self.readings)):
             for path in self._imported:
                 self._record_for(reader, path)
             try:
@@ -95,7 +95,7 @@ class SharedJournal(JournalReader):
         for path in self._used | self._imported:
             with suppress(OSError):
                 changed = os.stat(path).st_ctime_ns
-                if changed >= started and not path.endswith(".py") and self._observer.is_restless(path, changed):
+                if changed >= started and not path.endswith(".py") and self._journals.is_restless(path, changed):
                     self.note_write(path)
 
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from studio.agents.child import Exited, drop
-from studio.agents.observing import JournalReader, Observer, Readings
+from studio.agents.processes.child import Exited, drop
 from studio.agents.processes.host_process import HostProcess, fork_process
+from studio.agents.processes.journals import JournalReader, Journals, Readings
 
 CORES = max(2, os.cpu_count() or 1)
 _MOST = 4 * CORES
@@ -24,12 +24,12 @@ _SECONDS_TO_GO_BACK = 5
 
 
 class Preloader:
-    def __init__(self, process: HostProcess, observer: Observer) -> None:
+    def __init__(self, process: HostProcess, journals: Journals) -> None:
         self.can_fork = False
         """As of the last `is_current`."""
         self.has_been_lent = False
         self._process = process
-        self._observer = observer
+        self._journals = journals
         self._imported: set[str] = set()
         self._questions = itertools.count()
 
@@ -52,7 +52,7 @@ class Preloader:
         return self._process.journal.is_current()
 
     async def fork(self, readings: Readings) -> HostProcess:
-        journal = self._observer.new_journal(readings, self._process.journal.command)
+        journal = self._journals.new_journal(readings, self._process.journal.command)
         try:
             return await fork_process(self._process, journal)
         except BaseException:
@@ -65,7 +65,7 @@ class Preloader:
 
     def lend(self, readings: Readings) -> HostProcess:
         """It is a host until it is told to `go_back`."""
-        journal = self._observer.new_journal(readings, self._process.journal.command)
+        journal = self._journals.new_journal(readings, self._process.journal.command)
         self.has_been_lent = True
         self._process.child.send({"operation": "host", "journal": journal.path})
         return replace(self._process, journal=journal)
@@ -87,7 +87,7 @@ class Preloader:
         await self._process.stop()
 
 
-async def split_off_preloader(host: HostProcess, observer: Observer) -> Preloader | None:
+async def split_off_preloader(host: HostProcess, journals: Journals) -> Preloader | None:
     """Makes a preloader of a host that has imported the agent's code and run none of it. A fork takes the host's place.
 
     None if its import has left something that forks cannot share.
@@ -97,7 +97,7 @@ async def split_off_preloader(host: HostProcess, observer: Observer) -> Preloade
     if journal.written or journal.has_unseen_inputs:
         return None
     with ExitStack() as unless_kept:
-        own_journal = unless_kept.enter_context(closing(observer.new_journal(journal.readings, journal.command)))
+        own_journal = unless_kept.enter_context(closing(journals.new_journal(journal.readings, journal.command)))
         host.child.send({"operation": "preload", "journal": own_journal.path})
         if not (await host.child.receive(lambda keys: "isFit" in keys))["isFit"]:
             return None
@@ -108,7 +108,7 @@ async def split_off_preloader(host: HostProcess, observer: Observer) -> Preloade
     preloader.child.log = drop
     host.child = fork.child
     host.channel = fork.channel
-    return Preloader(preloader, observer)
+    return Preloader(preloader, journals)
 
 
 @dataclass(kw_only=True)

@@ -17,11 +17,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from studio.agents.agent_pool import MustStartAgain
-from studio.agents.child import Exited
-from studio.agents.observing import Observer, Readings
 from studio.agents.processes import host_process
+from studio.agents.processes.child import Exited, MustStartAgain
 from studio.agents.processes.host_process import HostProcess, start_agent_process
+from studio.agents.processes.journals import Journals, Readings
 from studio.agents.warm_start.preloaders import CORES, LentProcess, Preloader, ReusedPreloaders, split_off_preloader
 from studio.domain.values import Json
 from studio.loading.files import Dependent
@@ -55,10 +54,10 @@ def _without_token(environment: dict[str, str]) -> dict[str, str]:
 class _Starter:
     """Starts the hosts of one suite's agent at one pinned time. It outlasts edits to the agent's code."""
 
-    def __init__(self, observer: Observer) -> None:
+    def __init__(self, journals: Journals) -> None:
         self.conversations = 0
         self.has_old_packages = False
-        self._observer = observer
+        self._journals = journals
         self._code: _Code | None = None
         self._environment: dict[str, str] = {}
         self._libraries: dict[str, str] = {}
@@ -131,8 +130,8 @@ class _Starter:
     async def _new_preloader(self, role: Literal["forking", "reused"]) -> Preloader:
         code = self._code
         assert code
-        process = await start_agent_process(role, self._observer, code.readings, code.new_environment())
-        return Preloader(process, self._observer)
+        process = await start_agent_process(role, self._journals, code.readings, code.new_environment())
+        return Preloader(process, self._journals)
 
     def _new_reused(self) -> ReusedPreloaders:
         return ReusedPreloaders(partial(self._new_preloader, "reused"), self._libraries)
@@ -190,10 +189,10 @@ class _Starter:
             await self._take_up(code)
             process = await self._fork_code(code) or await self._fork_libraries(code)
         process = process or await self._lend(code, computing)
-        return process or await start_agent_process("agent", self._observer, code.readings, code.new_environment())
+        return process or await start_agent_process("agent", self._journals, code.readings, code.new_environment())
 
     async def keep_code_preloader(self, code: _Code, host: HostProcess) -> None:
-        preloader = await split_off_preloader(host, self._observer)
+        preloader = await split_off_preloader(host, self._journals)
         if preloader is None:
             code.may_preload_code = False
         elif code is self._code and not code.readings.is_outdated and self.wants_code_preloader(code):
@@ -241,10 +240,10 @@ class _Starter:
 class WarmStart:
     """The preloaders of a session. They are kept for the agents that are running, and for the few that ran last."""
 
-    def __init__(self, observer: Observer) -> None:
+    def __init__(self, journals: Journals) -> None:
         self.is_watching = False
         """A save may come, so agents are made ready ahead of it."""
-        self._observer = observer
+        self._journals = journals
         self._starters: dict[tuple[Dependent, str | None], _Starter] = {}
         """The one that was used last comes last."""
 
@@ -252,7 +251,7 @@ class WarmStart:
         self, readings: Readings, now: str | None, new_environment: Callable[[], dict[str, str]]
     ) -> "ProcessSource":
         key = (readings.dependent, now)
-        starter = self._starters.setdefault(key, _Starter(self._observer))
+        starter = self._starters.setdefault(key, _Starter(self._journals))
         code = _Code(readings, lambda: new_environment() | {"STUDIO_NOW": now or ""})
         return ProcessSource(starter, code, partial(self._using, key, code))
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from studio.agents.child import Child
-from studio.agents.observing import JournalReader, Readings, package_stamps
+from studio.agents.processes.child import Child
+from studio.agents.processes.journals import JournalReader, Readings, package_stamps
 from studio.domain.problems import StudioError
 from studio.domain.results import new_thread_id
 from studio.domain.suite import Suite
 from studio.loading.files import Dependent
 
 if TYPE_CHECKING:
-    from studio.agents.calls import Declaration
+    from studio.agents.gateway.calls import Declaration
 
 _MOST_SPARES = 4
 _SECONDS_TO_GO_STALE = 15 * 60

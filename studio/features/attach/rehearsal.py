@@ -11,14 +11,14 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from studio.agents.backstop import serves_models
-from studio.agents.calls import Declaration
-from studio.agents.connection import AgentConnection
-from studio.agents.gateway import Gateway
+from studio.agents.gateway.calls import Declaration
+from studio.agents.gateway.connection import AgentConnection
+from studio.agents.gateway.incoming import Incoming
+from studio.agents.gateway.server import Gateway
 from studio.agents.hosting import Hosting
-from studio.agents.incoming import Incoming
-from studio.agents.observing import Observation
 from studio.agents.own_agent import own_agent
+from studio.agents.processes.backstop import serves_models
+from studio.agents.processes.journals import Observation
 from studio.domain.case import BrokenFixture
 from studio.domain.case_ids import FixtureFile
 from studio.domain.events import SCRIPTED, ToolCall
@@ -214,7 +214,7 @@ class Rehearsal:
             conversation = Conversation(case, job.workspace.caller, context, trial.events, lambda: None)
             stand_in = _StandIn(conversation, trial, answer_tools, 0 if start_only else _MOST_REQUESTS)
             sighting = stand_in.sighting
-            observation = Observation(hosting.observer.readings(case.suite))
+            observation = Observation(hosting.journals.readings(case.suite))
             gateway = Gateway()
             try:
                 async with own_agent(conversation, trial, gateway, hosting, observation, stand_in) as agent:

@@ -8,9 +8,9 @@ from typing import cast
 
 from msgspec import structs
 
-from studio.agents.child import drop
 from studio.agents.environments import open_environment, state_folder
 from studio.agents.hosting import Hosting
+from studio.agents.processes.child import drop
 from studio.checks.code_checks import CodeCheck
 from studio.checks.grading import implicit_gates, run_check
 from studio.checks.judges import Judged

@@ -256,7 +256,7 @@ class OtherAgents:
         if not any(path.endswith(_CODE) and os.path.isfile(path) and tree.holds(path) for path in paths):
             message = "the agent ran none of the project's own files, so it would be compared with itself"
             raise Refusal(f"{message}. If it is installed as a copy, install it as editable")
-        written = {tree.working_path(path) for path in self._hosting.observer.readings(case.suite).written}
+        written = {tree.working_path(path) for path in self._hosting.journals.readings(case.suite).written}
         if found := built_file(self.version, self.files_of(case), written):
             built, source = (relative(path, os.path.realpath(root)) for path in found)
             message = f"the agent reads {built}, which git does not track and which may be built from {source}"

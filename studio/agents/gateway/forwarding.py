@@ -13,8 +13,8 @@ from contextlib import asynccontextmanager
 
 from msgspec import Struct
 
-from studio.agents.incoming import Incoming
-from studio.agents.outages import Outages
+from studio.agents.gateway.incoming import Incoming
+from studio.agents.gateway.outages import Outages
 from studio.domain.events import ModelCall, Purpose
 from studio.domain.results import Trial
 from studio.domain.values import Json, dumps

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from studio.agents.calls import AgentCalls, Declaration
-from studio.agents.forwarding import Forwarder
-from studio.agents.incoming import Incoming, side_path_request
-from studio.agents.outages import ProviderFailed
-from studio.agents.script_sharing import SharedScript
+from studio.agents.gateway.calls import AgentCalls, Declaration
+from studio.agents.gateway.forwarding import Forwarder
+from studio.agents.gateway.incoming import Incoming, side_path_request
+from studio.agents.gateway.outages import ProviderFailed
+from studio.agents.gateway.script_sharing import SharedScript
 from studio.domain import limits
 from studio.domain.events import GUARD_MESSAGE, Finish, ModelCall, Purpose
 from studio.domain.messages import Message

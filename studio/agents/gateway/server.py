@@ -1,4 +1,4 @@
-"""The server that an agent's own code calls as its model, and for its tools' results. It listens on loopback only."""
+"""The HTTP side of the gateway: it finds the conversation that a request belongs to, by its token or its process."""
 
 import asyncio
 import os
@@ -12,9 +12,9 @@ from weakref import WeakKeyDictionary
 import msgspec
 from aiohttp import web
 
-from studio.agents.calls import Declaration
-from studio.agents.connection import AgentConnection
-from studio.agents.outages import ProviderFailed
+from studio.agents.gateway.calls import Declaration
+from studio.agents.gateway.connection import AgentConnection
+from studio.agents.gateway.outages import ProviderFailed
 from studio.domain import limits
 from studio.domain.values import Json, decode, encode
 from studio.inside.host.warm_start.forking import address_of

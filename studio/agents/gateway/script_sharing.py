@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from studio.agents.incoming import Incoming
+from studio.agents.gateway.incoming import Incoming
 from studio.domain.events import Purpose
 from studio.domain.problems import Invalid, SourceError
 from studio.domain.schemas import Schema

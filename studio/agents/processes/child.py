@@ -105,6 +105,10 @@ class Exited(Exception):
             super().__init__(f"exited with status {status}")
 
 
+class MustStartAgain(Exception):
+    """The conversation is worth nothing, since its process was not as a new one would be. The next one will be."""
+
+
 class AgentRaised(StudioError):
     """An exception of the agent's own code, which a `raises` check may expect."""
 

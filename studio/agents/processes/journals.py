@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import studio
-from studio.agents.backstop import RULES, RefusedConnection
+from studio.agents.processes.backstop import RULES, RefusedConnection
 from studio.domain.suite import Suite
 from studio.inside.backstop import REAL_TOOL_MARK
 from studio.inside.files import PACKAGES_JOURNAL, stamp_of, version_of
@@ -253,7 +253,7 @@ class JournalReader:
             os.remove(self.path)
 
 
-class Observer:
+class Journals:
     """The journals of a session's agents. It tells their own writes from a user's edits."""
 
     def __init__(self, files: FileTracker, offline: bool) -> None:

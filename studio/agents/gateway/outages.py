@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from studio.agents.agent_pool import MustStartAgain
-from studio.agents.incoming import Incoming
+from studio.agents.gateway.incoming import Incoming
+from studio.agents.processes.child import MustStartAgain
 from studio.domain.events import CallFailed, ModelCall
 from studio.domain.values import Json, decode
 from studio.engine.conversation import Conversation
