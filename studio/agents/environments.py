@@ -15,11 +15,10 @@ from studio.agents.python.hosts import PythonHost
 from studio.agents.python.shared import STATE_PREFIX
 from studio.checks.code_checks import CodeCheck, State
 from studio.domain import limits
-from studio.domain.case import Case
+from studio.domain.case import JOINED, Case
 from studio.domain.checks import Check
 from studio.domain.events import ENVIRONMENT, StateChange, ToolCall, Turn
 from studio.domain.problems import SourceError, StudioError
-from studio.domain.simulation import JOINED
 from studio.domain.suite import Export, PythonName, Suite, Tool
 from studio.domain.values import Json
 from studio.engine.mocks import limit_error

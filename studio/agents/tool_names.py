@@ -7,7 +7,7 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.results import Trial
 from studio.domain.suite import Tool
 from studio.engine.conversation import Conversation
-from studio.loading.locating import locate
+from studio.loading.documents import locate
 from studio.loading.mentions import wrong_mentions
 
 _LIKENESS_OF_A_TYPO = 0.8

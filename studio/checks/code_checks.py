@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from studio.checks.output_checks import ConditionsCheck
+from studio.domain.case import JOINED
 from studio.domain.checks import Check, PlacedCheck, Scope, Score, Services
 from studio.domain.conditions import describe, explain_misses, met_by_absence, missed, mistyped, never_there, unproven
 from studio.domain.events import ToolCall, Turn
 from studio.domain.fields import Data, Named, Words
 from studio.domain.problems import StudioError
-from studio.domain.simulation import JOINED
 from studio.domain.values import Json, brief
 from studio.inside.values import LIKELY_MEANT
 

@@ -8,11 +8,11 @@ from pydantic import Field, PrivateAttr
 from studio.checks.pairing import pair_in_any_order, pair_in_order
 from studio.checks.tool_checks import explain_arguments, has_arguments, list_calls, why_unpaired
 from studio.domain.checks import Check, Mention, Scope, Score, Services
-from studio.domain.clipping import gist
 from studio.domain.conditions import Condition, describe, missed
 from studio.domain.events import ToolCall
 from studio.domain.fields import Flag, Named, Spec, Words
 from studio.domain.text import clip
+from studio.domain.values import gist
 
 # One call that a trajectory lists.
 # One call that `madeCalls` lists.

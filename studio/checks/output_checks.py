@@ -8,15 +8,13 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from studio.domain.checks import Check, Scope, Score, Services
-from studio.domain.clipping import from_difference
 from studio.domain.conditions import Conditions, describe, explain_misses, met_by_absence, never_there, unproven
 from studio.domain.fields import Flag, Fraction, Text, Words
+from studio.domain.matching import Regex, as_read, find_as_read, regex_matches
 from studio.domain.problems import Invalid
-from studio.domain.reading import as_read, find_as_read
-from studio.domain.regexes import Regex, regex_matches
 from studio.domain.schemas import Schema
 from studio.domain.text import clip
-from studio.domain.values import Json, brief, decode, decode_fenced
+from studio.domain.values import Json, brief, decode, decode_fenced, from_difference
 
 _JAVASCRIPT_SPACE = "[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"
 

@@ -8,14 +8,13 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from studio.checks.pairing import pair_in_any_order, pair_in_order
 from studio.domain.checks import Check, Mention, Scope, Score, Services
-from studio.domain.clipping import gist
 from studio.domain.conditions import Condition, Conditions, describe, explain_misses, missed, unlisted, unproven
 from studio.domain.events import GUARD_MESSAGE, ToolCall
 from studio.domain.fields import Count, Flag, Words, as_typed
 from studio.domain.problems import Invalid
 from studio.domain.results import Miss
 from studio.domain.text import clip, plural
-from studio.domain.values import Json, brief, decode
+from studio.domain.values import Json, brief, decode, gist
 
 _CALLS_LISTED_SINGLY = 3
 

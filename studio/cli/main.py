@@ -8,11 +8,11 @@ import click
 import msgspec
 
 from studio.domain import limits
+from studio.domain.case_ids import combine_variants
 from studio.domain.memory import collect_less
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
 from studio.domain.text import suggest, visible
-from studio.domain.variants import combine
 from studio.reports.terminal import ReportFiles, guard_output, progress_line
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -109,7 +109,7 @@ def _settings(options: dict[str, Any]) -> Settings:
         raise click.UsageError("--fresh ignores stored replies and --offline needs them; pass one.")
     settings = msgspec.convert(options, Settings)
     if "models" in options:
-        settings.model, settings.variants = combine(settings.variants, options["models"])
+        settings.model, settings.variants = combine_variants(settings.variants, options["models"])
     if settings.variants:
         from studio.loading.discovery import discover
         from studio.loading.variants import refuse_unknown_variants

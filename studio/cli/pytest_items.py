@@ -10,12 +10,11 @@ from typing import Any
 import pytest
 
 from studio.domain import limits
-from studio.domain.case_ids import FixtureFile, ListedCase
+from studio.domain.case_ids import FixtureFile, ListedCase, combine_variants
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import visible
-from studio.domain.variants import combine
 from studio.loading.variants import refuse_unknown_variants
 from studio.reports.summary import caveats, explain
 from studio.session.batch import Batch
@@ -33,7 +32,7 @@ class _FixtureRunner(Listener):
         option = config.option
         if option.studio_trials is not None and not 1 <= option.studio_trials <= limits.TRIALS:
             raise pytest.UsageError(f"--studio-trials must be from 1 to {limits.TRIALS}")
-        model, variants = combine(option.studio_variant or [], option.studio_model or [])
+        model, variants = combine_variants(option.studio_variant or [], option.studio_model or [])
         settings = Settings(
             model=model,
             variants=variants,

@@ -1,4 +1,7 @@
-"""A case: one conversation to run and to grade, with everything resolved and validated."""
+"""A case: one conversation to run and to grade, with everything resolved and validated.
+
+That includes what stands in for the world around its agent: an environment and a simulated user.
+"""
 
 from dataclasses import dataclass, field
 
@@ -10,9 +13,33 @@ from studio.domain.mocks import PlacedMock
 from studio.domain.problems import Problem, Source, SourceFile
 from studio.domain.providers import Route
 from studio.domain.script import ScriptedReply
-from studio.domain.simulation import Environment, Simulation
-from studio.domain.suite import CodeName, Suite
+from studio.domain.suite import CodeName, PythonName, Suite
 from studio.domain.values import Json
+
+JOINED = "joined"
+"""Stands in place of a turn's number for the state that the calls of separate turns lead to together."""
+
+
+@dataclass(slots=True)
+class Environment:
+    """Python of the user's that answers every tool without a mock."""
+
+    factory: PythonName
+    args: dict[str, Json]
+    source: Source
+    code_digests: list[int | None]
+
+
+@dataclass(slots=True)
+class Simulation:
+    """The user that a model plays, once the fixture's own messages have been said."""
+
+    goal: str
+    persona: str | None
+    max_turns: int
+    route: Route
+    edited: dict[int, str] = field(default_factory=dict)
+    """By turn: what a fork has the user say in place of the model's message."""
 
 
 @dataclass(slots=True)

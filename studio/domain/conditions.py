@@ -9,13 +9,23 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
-from studio.domain.clipping import first_difference, from_difference, gist
 from studio.domain.fields import Flag, Number, Spec, as_typed
+from studio.domain.matching import Regex, as_read, find_as_read, regex_matches
 from studio.domain.problems import Invalid
-from studio.domain.reading import as_read, find_as_read
-from studio.domain.regexes import Regex, regex_matches
 from studio.domain.scalars import as_spelled, is_ambiguous, plain
-from studio.domain.values import ABSENT, Json, brief, composed, dumps, identity, is_number, lookup
+from studio.domain.values import (
+    ABSENT,
+    Json,
+    brief,
+    composed,
+    dumps,
+    first_difference,
+    from_difference,
+    gist,
+    identity,
+    is_number,
+    lookup,
+)
 from studio.inside.values import likely_meant
 
 

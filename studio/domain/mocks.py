@@ -11,9 +11,9 @@ from studio.domain.conditions import Condition
 from studio.domain.events import ToolCall
 from studio.domain.fields import Data, Flag, Named, Spec, Text, Words
 from studio.domain.messages import Attachment
-from studio.domain.mock_templates import arguments_in
 from studio.domain.problems import Invalid
 from studio.domain.results import MockOutline
+from studio.domain.templates import arguments_in
 from studio.domain.values import Json, as_text
 
 OUTCOME_KEYS = {"response", "responses", "error", "template"}

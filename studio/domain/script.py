@@ -1,6 +1,5 @@
 """The replies that a fixture writes out for the scripted model."""
 
-import re
 from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -10,14 +9,6 @@ from studio.domain.fields import Data, Items, Named, Spec, Text, Words
 from studio.domain.problems import Invalid
 from studio.domain.scalars import Cell
 from studio.domain.values import Json
-
-DOLLAR_FIELD = "$"
-"""`${$}` in a template gives a dollar sign."""
-
-
-def as_template_text(text: str) -> str:
-    """The template that gives just this text."""
-    return text.replace("$", "${$}")
 
 
 def _with_row_escaped(value: Json) -> Json:
@@ -52,6 +43,3 @@ class ScriptedReply(Spec):
         if not self.model_fields_set - {"when", "audience"}:
             raise Invalid("a reply needs `text`, `template` or `toolCalls`")
         return self
-
-
-TEMPLATE_FIELD = re.compile(r"\$\{([^{}]+)\}")

@@ -1,16 +1,48 @@
-"""A suite: the agent that its cases share."""
+"""What cases share: their project, with its providers and its Python, and the agent of their suite."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from pydantic import Field
+
 from studio.domain.agent_spec import AgentSpec
 from studio.domain.checks import Mention
 from studio.domain.events import MAX_REPEATS
+from studio.domain.fields import Amount, Count, FileSpec, Named, Positive, Seconds, Words
 from studio.domain.problems import Source, SourceFile
-from studio.domain.project import Project
-from studio.domain.providers import Route
+from studio.domain.providers import Price, Provider, ProviderSpec, Route
 from studio.domain.schemas import Schema
 from studio.inside.definitions import Definition
+
+
+# How studio.yaml is written.
+class ProjectSpec(FileSpec):
+    providers: Named[ProviderSpec]
+    tiers: Named[Words]
+    judge: Words | None = None
+    simulator: Words | None = Field(None, description="The model that plays a simulated user.")
+    prices: Named[Price]
+    concurrency: Positive = 16
+    confirm_above: Count = 20
+    watch_budget: Count = 500
+    history_megabytes: Amount = 100
+    python: Words | None = Field(None, description="The interpreter, or the environment, that runs your own Python.")
+    python_timeout: Seconds = Field(30, description="Seconds for an import, a scorer, a patcher or an environment.")
+
+
+@dataclass(eq=False, kw_only=True)
+class Project:
+    """A loaded project, which all of its suites share."""
+
+    root: str
+    spec: ProjectSpec
+    providers: dict[str, Provider]
+    python: str
+    """The interpreter for the project's own code."""
+    environment: dict[str, str] = field(repr=False)
+    """For the project's own code."""
+    environment_without_keys: dict[str, str] = field(repr=False)
+    """For an agent's own code, which must reach its model through the gateway."""
 
 
 @dataclass(frozen=True, slots=True)

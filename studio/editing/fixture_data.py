@@ -1,7 +1,7 @@
 """Where a message, a gate or a pattern goes in a fixture's data, whichever form that is written in."""
 
 from studio.domain.case import Case
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import skeleton_at
 from studio.domain.values import Json
 from studio.editing.yaml_edits import ensure, unshared
 from studio.loading.documents import Document

@@ -23,19 +23,17 @@ from studio.domain.events import (
     TurnStarted,
     turns_of,
 )
-from studio.domain.messages import Call, Message
+from studio.domain.matching import is_blank
+from studio.domain.messages import Call, Message, join_reasoning, split_reasoning
 from studio.domain.problems import UnusableReply
 from studio.domain.providers import Route
-from studio.domain.reading import is_blank
-from studio.domain.reasoning import join_reasoning, split_reasoning
 from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
 from studio.domain.text import plural
 from studio.domain.values import Json
 from studio.engine.mocks import Mocks, ToolAnswers
 from studio.engine.steering import Steering
-from studio.models.caller import Answer, CallContext, CallError, CallPosition, ModelCaller
-from studio.models.notes import Notes
+from studio.models.caller import Answer, CallContext, CallError, CallPosition, ModelCaller, Notes
 from studio.models.request import EncodedHistory, Request, RequestSetup, build_request
 from studio.models.scripted import Script
 

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from studio.domain.conditions import missed
 from studio.domain.events import ToolCall, Turn
-from studio.domain.mock_templates import fill_template
 from studio.domain.mocks import Pattern, PlacedMock, error_in
 from studio.domain.problems import SourceError, StudioError
+from studio.domain.templates import fill_template
 from studio.domain.text import plural
 from studio.domain.values import lookup
 

@@ -1,9 +1,9 @@
 """A user that a model plays."""
 
+from studio.domain.case import Simulation
+from studio.domain.matching import is_blank
 from studio.domain.messages import Message
 from studio.domain.problems import SourceError, StudioError, UnusableReply
-from studio.domain.reading import is_blank
-from studio.domain.simulation import Simulation
 from studio.engine.conversation import STOP_NOTES, Conversation
 from studio.models.caller import Answer
 from studio.models.request import RequestSetup

@@ -14,10 +14,10 @@ from studio.domain.results import Kind
 from studio.domain.schemas import Schema
 from studio.domain.suite import CodeName, Tool
 from studio.loading.documents import Document
-from studio.loading.fixture_spec import Checked
 from studio.loading.project import LoadedProject
 from studio.loading.references import References
 from studio.loading.routes import route_to
+from studio.loading.specs import Checked
 
 
 def place_checks(holder: Checked, turn: int | None, document: Document, passing_threshold: float) -> list[PlacedCheck]:

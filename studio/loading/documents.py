@@ -9,13 +9,13 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from studio.domain.problems import Invalid, KeyPath, Problem, SourceFile, StudioError, WrongType
+from studio.domain.case import Case
+from studio.domain.problems import Invalid, KeyPath, Problem, Source, SourceFile, StudioError, WrongType
 from studio.domain.scalars import plain
 from studio.domain.values import Json, brief, decode
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent, FileTracker
-from studio.loading.positions import line_of
-from studio.loading.yaml_values import parse_yaml
+from studio.loading.yaml_values import line_of, parse_yaml
 
 M = TypeVar("M", bound=BaseModel)
 _EXPECTED = {
@@ -102,3 +102,9 @@ class Document(SourceFile):
             return self.problem(f"{name} is empty", path)
         wanted = _EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input should be ")
         return self.problem(f"{name} should be {wanted}, not {brief(plain(error['input']))}", path)
+
+
+def locate(case: Case, message: str, source: Source) -> Problem:
+    """A problem at the line of `source`, which is in the case's own file or in its suite's."""
+    written_in = case.source if source.file == case.source.file else case.suite.source
+    return Document.of(written_in).problem(message, source.path)

@@ -15,10 +15,11 @@ from studio.domain import limits
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import Problem, StudioError
 from studio.loading.discovery import relative
-from studio.loading.originals import Originals
 
 if TYPE_CHECKING:  # The UI reads files too, and starts sooner without Pydantic.
     from studio.domain.suite import Suite
+
+_LARGEST_ORIGINAL = 2**20
 
 _NEVER_SOURCE = (".pyc", ".log", ".swp", ".tmp", "~")
 _CODE_AND_PROMPTS = (".py", ".js", ".mjs", ".ts", ".mts", ".md", ".jinja", ".j2")
@@ -26,6 +27,33 @@ _SEVERAL_VERSIONS = -1
 """In place of a digest, when one dependent saw a file both before and after a change. No digest is negative."""
 _FOLDER = 0
 _NEVER_LISTED = (*_NEVER_SOURCE, "__pycache__", ".studio", ".DS_Store")
+
+
+class Original(NamedTuple):
+    digest: int | None
+    data: bytes | None
+    """None for a file that was missing, is large, or may hold keys."""
+
+
+class Originals:
+    """What each watched file held when the baseline was taken, and so which edits have been made since."""
+
+    def __init__(self) -> None:
+        self.since = time.time()
+        self.by_path: dict[str, Original] = {}
+        self.edited: set[str] = set()
+        """The files that now hold something else."""
+
+    def note_read(self, path: str, digest: int | None, data: bytes | None) -> None:
+        if data and len(data) > _LARGEST_ORIGINAL:
+            data = None
+        self.by_path[path] = Original(digest, data)
+
+    def note_change(self, path: str, digest: int | None) -> None:
+        if path in self.by_path and self.by_path[path].digest != digest:
+            self.edited.add(path)
+        else:
+            self.edited.discard(path)
 
 
 class Dependent(NamedTuple):

@@ -5,28 +5,24 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from studio.checks.code_checks import State
-from studio.domain.case import Case
-from studio.domain.case_ids import CaseId, FixtureFile
+from studio.domain.case import Case, Simulation
+from studio.domain.case_ids import CaseId, FixtureFile, parts_of
 from studio.domain.checks import Mention, PlacedCheck
 from studio.domain.messages import Attachment, Message
 from studio.domain.problems import Invalid, Source
 from studio.domain.providers import Route
-from studio.domain.script import DOLLAR_FIELD, TEMPLATE_FIELD
-from studio.domain.simulation import Simulation
+from studio.domain.templates import DOLLAR_FIELD, TEMPLATE_FIELD, filled
 from studio.domain.text import suggest
 from studio.domain.values import Json, brief
-from studio.domain.variables import filled
-from studio.domain.variants import parts_of
 from studio.loading.checks import inform_change_checks, inform_output_checks, place_checks, resolve_checks
 from studio.loading.documents import Document
-from studio.loading.fixture_spec import FixtureSpec
-from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import load_environment, prepare_mocks
 from studio.loading.own_agents import refuse_what_the_agent_cannot_do, turn_approvals
 from studio.loading.project import LoadedProject
-from studio.loading.references import References
+from studio.loading.references import LoadedSuite, References
 from studio.loading.routes import ModelChoice, route_to
+from studio.loading.specs import FixtureSpec
 from studio.wire.registry import WIRES
 
 PLACEHOLDER = "TODO"

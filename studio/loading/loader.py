@@ -9,19 +9,17 @@ from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.problems import Problem, StudioError
 from studio.domain.redaction import Redactor
-from studio.loading.data_files import is_table
 from studio.loading.discovery import is_outside_fixtures, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
-from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.fixtures import load_case
-from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.project import LoadedProject, load_project
-from studio.loading.references import References, UserCode
+from studio.loading.references import LoadedSuite, References, UserCode
 from studio.loading.routes import ModelChoice
 from studio.loading.rows import TableFixture, fixed_tags
+from studio.loading.specs import FixtureSpec
 from studio.loading.suites import load_suite
-from studio.loading.tables import parse_once
+from studio.loading.tables import is_table, parse_once
 
 Outcomes = dict[CaseId, Case | BrokenFixture]
 

@@ -7,22 +7,21 @@ from operator import getitem
 
 from msgspec.structs import replace
 
+from studio.domain.case import Environment
 from studio.domain.checks import Mention
 from studio.domain.conditions import describe
 from studio.domain.messages import Attachment
-from studio.domain.mock_templates import arguments_in
 from studio.domain.mocks import Mock, Pattern, PlacedMock, error_in, with_files
 from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.results import MockOutline, PatternOutline
-from studio.domain.schemas import Schema, Violation
-from studio.domain.simulation import Environment
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import Schema, Violation, skeleton_at
 from studio.domain.suite import Tool
+from studio.domain.templates import arguments_in
 from studio.domain.text import clip
 from studio.domain.values import Json, brief
 from studio.loading.documents import Document
-from studio.loading.fixture_spec import EnvironmentSpec
 from studio.loading.references import References
+from studio.loading.specs import EnvironmentSpec
 
 _PATTERNS = "${patterns}"
 _DEFAULT_PATHS: dict[str, KeyPath] = {"static": (), "capped": ("response",), "patterns": ("default",)}

@@ -14,10 +14,10 @@ from studio.inside.definitions import Definition
 from studio.loading.discovery import discover
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker, listing_of
-from studio.loading.fixture_spec import Checked, FixtureSpec
-from studio.loading.imports import definitions_of, depend_on_module
-from studio.loading.references import References
-from studio.loading.tool_search import runs_in_place_of, tool_definitions
+from studio.loading.references import References, depend_on_module
+from studio.loading.specs import Checked, FixtureSpec
+from studio.source_code.python_imports import definitions_of
+from studio.source_code.python_tools import runs_in_place_of, tool_definitions
 
 
 def _paths_in_command(command: Iterable[str], root: str) -> list[str]:
@@ -59,7 +59,7 @@ def _load_functions(references: References) -> None:
 
 def _load_node_code(target: str, references: References) -> None:
     """The files that its target imports are recorded as it runs."""
-    from studio.loading.javascript import replace_bodies
+    from studio.source_code.javascript_rewriting import replace_bodies
 
     suite = references.suite
     with suite.source.at("agent", "target"):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from studio.domain.fields import as_typed
 from studio.domain.problems import Invalid, KeyPath
 from studio.domain.scalars import Cell, is_null, plain
-from studio.domain.script import as_template_text
+from studio.domain.templates import as_template_text
 from studio.domain.text import clip, did_you_mean
 from studio.domain.values import Json, brief, decode, dumps
 from studio.loading.tables import Row, Table, value_at

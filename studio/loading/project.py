@@ -12,11 +12,10 @@ from urllib.parse import unquote
 
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import Invalid, StudioError
-from studio.domain.project import Project, ProjectSpec
-from studio.domain.providers import Provider, ProviderSpec
+from studio.domain.providers import VENDORS, Provider, ProviderSpec
 from studio.domain.redaction import Redactor, is_real_key, names_a_secret
+from studio.domain.suite import Project, ProjectSpec
 from studio.domain.text import suggest
-from studio.domain.vendors import VENDORS
 from studio.loading.discovery import PROJECT_FILE
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker

@@ -1,14 +1,21 @@
-"""Resolves what a suite names: files by project path, Python by `module:name`, TypeScript by `FILE#EXPORT`."""
+"""A suite as the loader keeps it, and what it and its fixtures refer to.
+
+They name files by project path, Python by `module:name`, and TypeScript by `FILE#EXPORT`.
+"""
 
 import base64
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from studio.domain.case import Environment
+from studio.domain.checks import PlacedCheck
 from studio.domain.messages import Attachment
+from studio.domain.mocks import PlacedMock
 from studio.domain.problems import Invalid
+from studio.domain.providers import Route
 from studio.domain.schemas import Schema
 from studio.domain.suite import CodeName, Export, PythonName, Suite
 from studio.domain.text import clip, did_you_mean, suggest
@@ -16,8 +23,12 @@ from studio.domain.values import Json
 from studio.loading.discovery import relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
-from studio.loading.imports import defined_names, depend_on_module, import_roots
-from studio.loading.loaded_suite import LoadedSuite
+from studio.loading.project import LoadedProject
+from studio.loading.specs import SuiteSpec
+from studio.source_code.conventions import import_roots
+from studio.source_code.python_imports import defined_names, read_imports
+
+DEFAULT_MAX_STEPS = 10
 
 Operation = Literal["function", "config", "input_schema", "output_schema", "violations", "patch", "score"]
 _PYTHON_NAME = re.compile(r"([^\W\d][\w.]*):([^\W\d][\w.]*)")
@@ -31,6 +42,25 @@ _SIGNATURES = {
     "image/webp": (8, b"WEBP"),
     "application/pdf": (0, b"%PDF"),
 }
+
+
+@dataclass(eq=False, kw_only=True)
+class LoadedSuite(Suite):
+    """Beside the agent, it holds the defaults that are merged into each of its cases."""
+
+    project: LoadedProject
+    source: Document
+    spec: SuiteSpec
+    model_is_forced: bool = False
+    """The command line or a variant has chosen the model, so a fixture's tier does not."""
+    agent_files: set[str] = field(default_factory=set)
+    """The paths that were read, or looked for, to load its agent."""
+    tier_routes: dict[str, list[Route]] = field(default_factory=dict)
+    max_steps: int = DEFAULT_MAX_STEPS
+    environment: Environment | None = None
+    mocks: dict[str, PlacedMock] = field(default_factory=dict)
+    checks: list[PlacedCheck] = field(default_factory=list)
+    scorers: dict[str, CodeName] = field(default_factory=dict)
 
 
 class UserCode(Protocol):
@@ -132,7 +162,7 @@ class References:
         return Export(os.path.realpath(self.path(match[1])), match[2])
 
     def _exported_by(self, path: str) -> list[str]:
-        from studio.loading.javascript_exports import exported_names
+        from studio.source_code.javascript import exported_names
 
         return list(exported_names(self.read(path), path))
 
@@ -212,3 +242,15 @@ class References:
         document = self.document(written)
         with document.at():
             return Schema(document.data())
+
+
+def depend_on_module(module: str, files: FileTracker, dependent: Dependent) -> dict[str, int | None]:
+    """Records every file that importing `module` reads, or would read if it were there, and gives their digests."""
+    digests: dict[str, int | None] = {}
+
+    def read(path: str) -> str:
+        digests[path] = files.depend_on(path, dependent)
+        return files.read(path, dependent)
+
+    read_imports(module, dependent.root, read)
+    return digests

@@ -10,10 +10,9 @@ from studio.domain.problems import Invalid, KeyPath, Problem, StudioError
 from studio.domain.providers import Route, Setting
 from studio.domain.values import Json
 from studio.loading.documents import Document
-from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.project import LoadedProject
-from studio.loading.references import References, is_code
-from studio.loading.suite_spec import ModelConfig
+from studio.loading.references import LoadedSuite, References, is_code
+from studio.loading.specs import ModelConfig
 from studio.loading.tool_files import tool_path
 from studio.wire.options import add_options, check_strict_tools
 from studio.wire.registry import WIRES

@@ -12,11 +12,11 @@ from studio.domain.values import Json
 from studio.loading.discovery import relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, read_bytes
-from studio.loading.fixture_spec import FixtureSpec
 from studio.loading.fixtures import load_case
 from studio.loading.placeholders import FixtureTemplate
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice
+from studio.loading.specs import FixtureSpec
 from studio.loading.tables import EXTENSIONS, Row, Table, listed_table, parse_once, parse_table
 
 SHARED_BY_ROWS = "All rows share this fixture, so an edit for one would change them all. Edit it or the table by hand."

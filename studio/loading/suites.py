@@ -2,22 +2,21 @@
 
 import os
 
+from studio.domain.case_ids import parts_of
 from studio.domain.events import SCRIPTED
 from studio.domain.suite import Tool
 from studio.domain.values import Json
-from studio.domain.variants import parts_of
 from studio.loading.checks import place_checks, resolve_checks
 from studio.loading.discovery import SUITE_FILE
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
-from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.mentions import collect_mentions, refuse_wrong_mentions
 from studio.loading.mocks import load_environment, prepare_mocks
 from studio.loading.own_agents import load_own_code, refuse_unproven_gates, refuse_what_the_agent_cannot_do
 from studio.loading.project import LoadedProject
-from studio.loading.references import References, UserCode, is_script
+from studio.loading.references import LoadedSuite, References, UserCode, is_script
 from studio.loading.routes import ModelChoice, gateway_routes, model_choice
-from studio.loading.suite_spec import SuiteSpec
+from studio.loading.specs import SuiteSpec
 from studio.loading.tool_files import read_tool_file
 from studio.loading.variants import apply_variant
 

@@ -1,8 +1,12 @@
-"""The rows of a fixture's `cases`, from CSV, TSV, JSON, JSON Lines or YAML."""
+"""The rows of a fixture's `cases`, from CSV, TSV, JSON, JSON Lines or YAML.
+
+It also finds the table of a fixture, and tells the tables that are kept among the fixtures from those fixtures.
+"""
 
 import csv
 import io
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,17 +15,21 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from studio.domain import limits
+from studio.domain.case_ids import FixtureFile
 from studio.domain.fields import as_typed
 from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.scalars import plain
 from studio.domain.text import clip, plural
 from studio.domain.values import Json, brief, decode
+from studio.loading.discovery import is_fixture_name, relative
 from studio.loading.documents import Document
-from studio.loading.positions import line_of
-from studio.loading.yaml_values import Located, parse_located, read_bare
+from studio.loading.files import Dependent, FileTracker, read_bytes
+from studio.loading.yaml_values import Located, line_of, parse_located, read_bare
+from studio.source_code.conventions import import_roots
 
 EXTENSIONS = (".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml")
 _NO_ROWS = "the table has no rows, so it would test nothing"
@@ -32,6 +40,8 @@ _BEFORE_JSON_ITEM = re.compile(r"\s*[\[,]\s*")
 _BETWEEN_WORDS = re.compile(r"[\s_-]+")
 
 csv.field_size_limit(limits.FILE_BYTES)
+
+_FIXTURE_KEYS = {"gates", "scorers", "script", "mockTools"}
 
 
 class Row(NamedTuple):
@@ -304,3 +314,52 @@ def parse_table(document: Document) -> Table:
     if extension in ("json", "jsonl"):
         return _table(_json_table(document.text, file), file, has_types=True)
     return listed_table(document)
+
+
+def table_of(path: str, root: str) -> Table | None:
+    """The table of the fixture at `path`, as the files are now. Its `file` is absolute. None if it cannot be read."""
+    file = FixtureFile("", path, "", root)
+    files = FileTracker()
+    reader = Dependent.table(file)
+    with suppress(StudioError, LookupError, TypeError):
+        document = Document(file.path, files.read(file.path, reader))
+        written = parse_once(document).value["cases"]
+        if not isinstance(written, str):
+            return listed_table(document, ("cases",))
+        for base in import_roots(file.root):
+            table = os.path.normpath(os.path.join(base, written))
+            if os.path.isfile(table):
+                return parse_table(Document(table, files.read(table, reader)))
+    return None
+
+
+def locate_row(file: FixtureFile, row: str) -> tuple[str, int] | None:
+    """The path of a fixture's table and the line of one row, as the files are now. None if the row is not there."""
+    table = table_of(file.path, file.root)
+    if table is None or row not in table.rows:
+        return None
+    return table.file, table.rows[row].line
+
+
+def _is_named_by_a_fixture(table: FixtureFile) -> bool:
+    """Searches the text of its suite's fixtures, since those that are not selected are never loaded."""
+    name = relative(table.path, table.root).removeprefix("src/").encode()
+    for path in Path(table.suite, "fixtures").rglob("*"):
+        with suppress(OSError):
+            if is_fixture_name(path.name) and name in read_bytes(str(path)):
+                return True
+    return False
+
+
+def is_table(file: FixtureFile, items: list[Json]) -> bool:
+    """Whether a YAML list is a table. Fixtures that were written as a list by mistake must stay an error."""
+    has_only_rows = all(isinstance(item, dict) and _FIXTURE_KEYS.isdisjoint(item) for item in items)
+    return (bool(items) and has_only_rows) or _is_named_by_a_fixture(file)
+
+
+def unused_warnings(tables: list[FixtureFile]) -> Iterator[str]:
+    """A warning for each of these data files that no fixture names."""
+    for table in tables:
+        if not _is_named_by_a_fixture(table):
+            name = relative(table.path, table.root)
+            yield f"{name}: warning: no fixture uses this table. To run its rows, write `cases: {name}` in one"

@@ -5,17 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from studio.domain.agent_spec import CODE_KEYS, AgentSpec
-from studio.domain.case_ids import FixtureFile
+from studio.domain.case_ids import DEFAULT_VARIANT, FixtureFile, parts_of
 from studio.domain.fields import as_typed
 from studio.domain.problems import KeyPath, Problem, Source, StudioError
 from studio.domain.scalars import is_null
 from studio.domain.text import suggest
 from studio.domain.values import Json
-from studio.domain.variants import DEFAULT, parts_of
 from studio.loading.discovery import SUITE_FILE
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
-from studio.loading.suite_spec import SuiteSpec
+from studio.loading.specs import SuiteSpec
 
 _KIND_OF_AGENT = (*CODE_KEYS, "instructions", "model", "modelConfig", "defaultOptions")
 _DISPLACES = {
@@ -90,4 +89,4 @@ def refuse_unknown_variants(variants: Iterable[str], fixtures: Iterable[FixtureF
     if unknown and problems:
         raise StudioError(*problems)
     if unknown:
-        raise StudioError(f"no suite has a variant `{unknown[0]}`. {suggest(unknown[0], [DEFAULT, *declared])}")
+        raise StudioError(f"no suite has a variant `{unknown[0]}`. {suggest(unknown[0], [DEFAULT_VARIANT, *declared])}")

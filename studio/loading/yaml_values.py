@@ -1,18 +1,28 @@
-"""YAML text to JSON values, within limits.
+"""YAML text to JSON values, within limits, and the line of each value.
 
 Built on the parser's events: PyYAML's own constructors guess dates and booleans, take duplicate keys in silence,
-and bound neither nesting nor anchors.
+and bound neither nesting nor anchors. Lines are worked out on demand: keeping nodes would triple the time to load.
 """
 
 import math
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import yaml
-from yaml import AliasEvent, DocumentStartEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
+from yaml import (
+    AliasEvent,
+    DocumentStartEvent,
+    MappingNode,
+    MappingStartEvent,
+    Node,
+    ScalarEvent,
+    SequenceNode,
+    SequenceStartEvent,
+)
 
 from studio.domain import limits
-from studio.domain.problems import Problem, StudioError
+from studio.domain.problems import KeyPath, Problem, StudioError
 from studio.domain.scalars import Bare
 from studio.domain.values import Json, too_deep
 
@@ -208,3 +218,44 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
     elif "mapping values" in message:
         message += ". Check the indentation, and put text that holds `: ` in quotes"
     return Problem(message, file, line + 1)
+
+
+@lru_cache(maxsize=4)
+def compose(text: str) -> Node | None:
+    """The tree of nodes of a YAML text, or None if it is empty or not valid."""
+    try:
+        parse_yaml(text, "")  # The composer recurses in C, so the limits come first.
+        node: Node | None = yaml.compose(text, yaml.CBaseLoader)
+    except (StudioError, yaml.YAMLError):
+        return None
+    return node
+
+
+def child(node: Node, key: str | int) -> tuple[Node, Node] | None:
+    """The node that starts an entry (its key, or the item itself), and its value. Follows `<<`."""
+    if isinstance(node, SequenceNode) and isinstance(key, int) and key < len(node.value):
+        return node.value[key], node.value[key]
+    if not isinstance(node, MappingNode):
+        return None
+    entries = {name.value: (name, value) for name, value in node.value}
+    if key in entries or "<<" not in entries:
+        return entries.get(key)
+    merged = entries["<<"][1]
+    bases = merged.value if isinstance(merged, SequenceNode) else [merged]
+    for base in bases:
+        if inherited := child(base, key):
+            return inherited
+    return None
+
+
+def line_of(text: str, path: KeyPath) -> int:
+    """The line of `path`. Keys that are not written out, as in shorthands, are passed over."""
+    node = compose(text)
+    if node is None:
+        return 1
+    line = 1
+    for key in path:
+        if entry := child(node, key):
+            start, node = entry
+            line = start.start_mark.line + 1
+    return line

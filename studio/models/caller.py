@@ -6,26 +6,57 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import msgspec
 
 from studio.domain.events import ModelCall, Purpose, RequestRef
 from studio.domain.problems import Problem, StudioError
 from studio.domain.providers import Route
 from studio.domain.usage import Usage
+from studio.domain.values import encode
 from studio.models.faults import ProviderFault
 from studio.models.live import Abandoned, LiveCalls, Waiters, Warming
-from studio.models.notes import Notes
-from studio.models.prices import cache_saving, stated_cost
 from studio.models.request import Request
 from studio.models.retries import Place
-from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, payee_of
+from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, cache_saving, payee_of, stated_cost
 from studio.store.claims import Claims
+from studio.store.database import check_room
 from studio.store.replies import Replies, RequestPart
-from studio.store.room import check_room
 from studio.store.stored_reply import StoredReply
 from studio.wire.values import BadReply, Reply
 
+T = TypeVar("T")
+
 _CLAIM_POLL_SECONDS = 0.02
+
+
+@dataclass(slots=True)
+class Notes:
+    """What one conversation's replay needs beside replies. A note is stored, exported and pruned like a reply."""
+
+    replies: Replies
+    fixture: str
+    run: RunState
+    is_read_only: bool
+
+    def find(self, key: str) -> StoredReply | None:
+        """The reply or the note that this run may replay."""
+        if not self.run.may_replay(key):
+            return None
+        return self.replies.find(key, self.fixture)
+
+    def read(self, key: str, kind: type[T]) -> T | None:
+        stored = self.find(key)
+        try:
+            return msgspec.json.decode(stored.body, type=kind) if stored else None
+        except msgspec.DecodeError as error:
+            raise StudioError(f"what is stored under the key {key} is damaged: {error}. Run fresh") from None
+
+    def keep(self, key: str, note: msgspec.Struct) -> None:
+        if not self.is_read_only:
+            stored = StoredReply(encode(note), 0, 0.0, round(time.time(), 3), frozenset())
+            self.replies.put(RequestRef(key, "", ""), [], stored, self.fixture)
 
 
 class CallError(StudioError):

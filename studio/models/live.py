@@ -15,10 +15,9 @@ from studio.domain.redaction import MASK
 from studio.domain.usage import Usage
 from studio.domain.values import decode, encode
 from studio.models.faults import ProviderFault, reply_fault
-from studio.models.prices import listed_cost
 from studio.models.request import Request
 from studio.models.retries import Place, Retries, Throttle
-from studio.models.spending import Budget, RunState
+from studio.models.spending import Budget, RunState, listed_cost
 from studio.store.stored_reply import StoredReply
 from studio.wire.values import BadReply, Reply
 

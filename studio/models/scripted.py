@@ -7,7 +7,8 @@ from studio.domain.conditions import missed
 from studio.domain.events import SCRIPTED, Influence, ModelCall, ToolCall
 from studio.domain.messages import Call, Message
 from studio.domain.problems import SourceError, StudioError
-from studio.domain.script import DOLLAR_FIELD, TEMPLATE_FIELD, ScriptedReply
+from studio.domain.script import ScriptedReply
+from studio.domain.templates import DOLLAR_FIELD, TEMPLATE_FIELD
 from studio.domain.values import ABSENT, Json, as_text, brief, lookup
 from studio.models.caller import Answer, CallPosition
 from studio.wire.values import Reply

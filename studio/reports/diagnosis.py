@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 
 from studio.domain.check_traits import MISSES, WHEN_TO_CALL, Reads, Wording, traits_of
-from studio.domain.clipping import gist
 from studio.domain.events import SCRIPTED, Stop, ToolCall, Turn, turns_of
 from studio.domain.remedies import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.text import clip, plural
 from studio.domain.triage import Cause
+from studio.domain.values import gist
 
 WITHOUT_TOOLS = "the agent answers without any tool"
 _UNGROUNDED = Wording(WITHOUT_TOOLS, "The agent called no tool, so no result backs its answer", WHEN_TO_CALL)

@@ -15,7 +15,7 @@ from studio.domain.results import VERDICTS, CheckResult, FixtureResult, Verdict
 from studio.domain.text import clip, plural
 from studio.domain.triage import Cause, Triage
 from studio.domain.usage import age, total
-from studio.loading.positions import line_of
+from studio.loading.yaml_values import line_of
 from studio.reports.diagnosis import corrected, diagnose
 from studio.reports.statistics import describe_trials
 from studio.reports.triage import group_by_cause

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from studio.domain.clipping import first_difference, gist
 from studio.domain.events import SCRIPTED, ModelCall, ToolCall
 from studio.domain.results import VERDICTS, FixtureResult, Trial, check_keys
 from studio.domain.text import clip
 from studio.domain.triage import CHANGES, CONFIRMATION_WORDS, Cause, Change, ConfirmationState, Measures, Triage
-from studio.domain.values import Json, identity
+from studio.domain.values import Json, first_difference, gist, identity
 from studio.reports.diagnosis import diagnose
 
 _SMALLEST_CHANGE = 1e-9

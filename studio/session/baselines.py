@@ -14,10 +14,9 @@ from studio.domain.results import FixtureResult, Verdict
 from studio.domain.suite import Suite
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.files import Dependent, FileTracker, digest_of, read_bytes
-from studio.loading.loaded_suite import LoadedSuite
+from studio.loading.references import LoadedSuite
 from studio.session.fingerprints import digest_value
-from studio.store.agents import KeptAgent
-from studio.store.history import History
+from studio.store.history import History, KeptAgent
 
 _MOST_BYTES = 2**20
 _FOLDER = 0

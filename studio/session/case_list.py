@@ -8,11 +8,10 @@ from studio.domain.case import outcomes_by_id
 from studio.domain.case_ids import CaseId, FixtureFile, ListedCase
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, Verdict
-from studio.loading.data_files import unused_warnings
 from studio.loading.discovery import Discovery, relative
 from studio.loading.loader import Loader, Outcomes
 from studio.loading.rows import TableFixture
-from studio.loading.tables import Row
+from studio.loading.tables import Row, unused_warnings
 
 
 class ListChange(NamedTuple):

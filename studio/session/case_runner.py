@@ -28,13 +28,12 @@ from studio.domain.values import Json
 from studio.engine.builtin import BuiltInAgent
 from studio.engine.conversation import Conversation
 from studio.engine.grading import grade
-from studio.engine.separate_turns import converse_separately
 from studio.engine.simulated_user import SimulatedUser
 from studio.engine.steering import Steering
-from studio.engine.turn_loop import FixedUser, User, converse
+from studio.engine.turn_loop import FixedUser, User, converse, converse_separately
 from studio.loading.discovery import relative
+from studio.loading.documents import locate
 from studio.loading.files import Dependent
-from studio.loading.locating import locate
 from studio.models.caller import CallContext, CallError
 from studio.models.spending import RunState
 from studio.session.fingerprints import origin_of

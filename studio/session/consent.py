@@ -12,14 +12,13 @@ from studio.domain.case_ids import split_key
 from studio.domain.events import SCRIPTED, ModelCall
 from studio.domain.messages import Message
 from studio.domain.problems import Invalid
-from studio.domain.project import ProjectSpec
 from studio.domain.results import FixtureResult
+from studio.domain.suite import ProjectSpec
 from studio.domain.text import clip, plural
 from studio.domain.usage import money
 from studio.loading.project import LoadedProject
 from studio.loading.routes import route_to
-from studio.models.prices import cost_of_tokens
-from studio.models.spending import Budget, Payee, RunState, payee_of
+from studio.models.spending import Budget, Payee, RunState, cost_of_tokens, payee_of
 from studio.wire.values import Reply
 
 _MOST_SAMPLED = 50

@@ -6,15 +6,14 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from studio.domain.case import BrokenFixture, Case
-from studio.domain.case_ids import FixtureFile
+from studio.domain.case_ids import FixtureFile, parts_of
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult
-from studio.domain.variants import parts_of
 from studio.editing.drafts import Draft, is_same_file
 from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.loader import Loader
-from studio.loading.positions import line_of
+from studio.loading.yaml_values import line_of
 from studio.session.session import Session
 
 _ONLY_SOME_ROWS = "All rows share this fixture, so an edit would reach the others too. Choose all, or edit the table."

@@ -12,14 +12,13 @@ from weakref import WeakSet
 
 from studio.agents.hosting import Hosting
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
-from studio.domain.case_ids import FixtureFile, ListedCase
+from studio.domain.case_ids import FixtureFile, ListedCase, export_name
 from studio.domain.events import Event
 from studio.domain.problems import Problem, StudioError
-from studio.domain.project import ProjectSpec
 from studio.domain.results import FixtureResult, Verdict, worst
 from studio.domain.settings import Settings
+from studio.domain.suite import ProjectSpec
 from studio.domain.triage import Triage
-from studio.domain.variants import export_name
 from studio.loading.discovery import discover, in_order, may_have_rows
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.fixtures import SkippedCase

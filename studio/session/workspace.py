@@ -10,10 +10,9 @@ from studio.domain.text import plural
 from studio.models.caller import ModelCaller
 from studio.models.live import LiveCalls
 from studio.models.spending import Budget
-from studio.store.database import Database
+from studio.store.database import Database, retry_after_shortage
 from studio.store.history import History, OpenRun
 from studio.store.replies import Replies
-from studio.store.room import retry_after_shortage
 from studio.store.uses import Uses
 
 _SECONDS_FOR_FREE_CALLS = 1.0

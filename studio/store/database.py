@@ -1,10 +1,11 @@
-"""Opens a project's store, and keeps a run going when the store cannot."""
+"""Opens a project's store, makes sure of room for a paid reply, and keeps a run going when the store cannot."""
 
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,10 @@ PRAGMA cache_size = -16000;
 # Small pages, since each reply touches a few scattered ones and a commit writes them whole.
 _LAYOUT = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+_RESERVE_BYTES = 2**20
+_MARKER = "no-room-for-"
+"""Followed by a number of bytes. The file is empty, so that even a full disk takes it."""
 
 
 def store_folder(root: str) -> Path:
@@ -208,3 +213,32 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def remember_shortage(database: Database, size: int) -> None:
+    """Tells later runs that a write of `size` bytes failed. A quota or a size limit shows in no other way."""
+    with suppress(OSError):
+        database.path.with_name(f"{_MARKER}{size}").touch()
+
+
+def check_room(database: Database) -> None:
+    """Marks it as one that cannot be written if the disk is nearly full. Once a reply is paid for, it is too late."""
+    with suppress(OSError):
+        if shutil.disk_usage(database.path.parent).free < _RESERVE_BYTES:
+            database.cannot_write("the disk is full")
+
+
+def retry_after_shortage(database: Database) -> None:
+    """Sets the database's `trouble` unless as much can be written now as once could not."""
+    markers = list(database.path.parent.glob(f"{_MARKER}[0-9]*"))
+    if not markers or database.trouble:
+        return
+    size = _RESERVE_BYTES + max(int(marker.name.removeprefix(_MARKER)) for marker in markers)
+
+    def fill(connection: sqlite3.Connection) -> None:
+        connection.execute("INSERT OR REPLACE INTO parts VALUES ('probe', NULL, zeroblob(?))", (size,))
+
+    if database.write(fill):
+        database.write(lambda connection: connection.execute("DELETE FROM parts WHERE id = 'probe'"))
+        for marker in markers:
+            marker.unlink(missing_ok=True)

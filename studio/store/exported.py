@@ -8,10 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from studio.domain.case_ids import split_key
+from studio.domain.case_ids import export_name, split_key
 from studio.domain.problems import Problem, StudioError
 from studio.domain.values import Json, decode, encode, format_version, pretty
-from studio.domain.variants import export_name
 from studio.store.stored_reply import StoredReply
 
 FOLDER = "replies"

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 from studio.domain.events import RequestRef
 from studio.domain.values import Json, decode
-from studio.store.database import Database
+from studio.store.database import Database, remember_shortage
 from studio.store.exported import ExportedReplies
-from studio.store.room import remember_shortage
 from studio.store.stored_reply import StoredReply, newer
 
 _FILE_PREFIX = "file:"

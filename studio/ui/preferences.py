@@ -10,8 +10,7 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.scalars import plain
 from studio.domain.text import suggest
 from studio.loading.files import decode_text
-from studio.loading.positions import line_of
-from studio.loading.yaml_values import parse_yaml
+from studio.loading.yaml_values import line_of, parse_yaml
 
 _MOST_RECENT_MODELS = 9
 

@@ -5,11 +5,11 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from studio.domain.case_ids import parts_of
 from studio.domain.events import RequestRef
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult, PastResult
 from studio.domain.values import Json
-from studio.domain.variants import parts_of
 from studio.editing.drafts import Draft, Saved
 from studio.features.blame.blame import Blaming
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE

@@ -14,7 +14,7 @@ from studio.domain.values import encode
 from studio.features.audit.findings import Audit
 from studio.features.audit.idle import IdleAudits
 from studio.features.compare.confirming import Confirming
-from studio.loading.originals import Originals
+from studio.loading.files import Originals
 from studio.models.live import load_transport_ahead
 from studio.reports.summary import what_changed
 from studio.reports.totals import calls_digest

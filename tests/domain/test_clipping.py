@@ -1,7 +1,7 @@
 from pydantic import TypeAdapter
 
-from studio.domain.clipping import from_difference, gist
 from studio.domain.conditions import Conditions, explain_misses
+from studio.domain.values import from_difference, gist
 
 
 def test_an_object_keeps_its_values():

@@ -1,8 +1,7 @@
 import pytest
 
 from studio.domain.problems import Invalid
-from studio.domain.schemas import Schema
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import Schema, skeleton_at
 from tests.support.model_server import call, say
 
 DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}

@@ -1,4 +1,4 @@
-from studio.domain.variables import filled
+from studio.domain.templates import filled
 
 
 def test_spaces_inside_the_braces_do_not_count():

@@ -4,7 +4,7 @@ import pytest
 
 from studio.domain.messages import Message
 from studio.domain.providers import Price, Provider, ProviderSpec, Route
-from studio.models.prices import cache_saving, listed_cost, stated_cost
+from studio.models.spending import cache_saving, listed_cost, stated_cost
 from studio.wire.registry import WIRES
 from studio.wire.values import Reply
 from tests.support.model_server import Raw, chat_body, say

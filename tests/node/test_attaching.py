@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from studio.features.attach.search import find_agents
-from studio.loading.node_tool_search import search_in
+from studio.source_code.javascript_tools import search_in
 from tests.support.node import install, needs_node, needs_packages
 from tests.support.project import Project
 

@@ -11,7 +11,7 @@ from studio.domain.settings import Settings
 from studio.features.accept.accepting import Accepting
 from studio.features.fixes.fixing import Fixing
 from studio.features.scaffold.editor_schemas import editor_schema
-from studio.loading.locating import locate_row
+from studio.loading.tables import locate_row
 from studio.reports.handoff import command_for
 from studio.session.changes import rerun_affected
 from studio.session.current import problems_in

@@ -16,8 +16,7 @@ from pydantic_ai.profiles.openai import openai_model_profile
 
 from studio.domain.messages import Attachment, Call, Message, Text
 from studio.domain.problems import Invalid
-from studio.domain.providers import Provider, ProviderSpec, Route
-from studio.domain.vendors import VENDORS
+from studio.domain.providers import VENDORS, Provider, ProviderSpec, Route
 from studio.models.request import RequestSetup, build_request
 from studio.wire.accepted import LEVELS
 from studio.wire.options import add_options

@@ -14,10 +14,10 @@ from studio.domain.mocks import with_files
 from studio.domain.problems import Invalid, Problem, SourceError, StudioError
 from studio.domain.suite import Tool
 from studio.domain.values import Json, identity
+from studio.engine.builtin import rejection_of
 from studio.engine.conversation import Conversation
-from studio.engine.steps import rejection_of
 from studio.loading.discovery import relative
-from studio.loading.tool_search import name_key
+from studio.source_code.conventions import name_key
 
 _SECONDS_FOR_EARLIER_CALLS = 0.25
 

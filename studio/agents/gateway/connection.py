@@ -15,18 +15,15 @@ from studio.agents.gateway.outages import ProviderFailed
 from studio.agents.gateway.script_sharing import SharedScript
 from studio.domain import limits
 from studio.domain.events import GUARD_MESSAGE, Finish, ModelCall, Purpose
-from studio.domain.messages import Message
+from studio.domain.messages import Message, split_reasoning
 from studio.domain.problems import Invalid, SourceError, StudioError
-from studio.domain.project import Project
-from studio.domain.providers import Route
-from studio.domain.reasoning import split_reasoning
+from studio.domain.providers import VENDORS, Route
 from studio.domain.results import Trial
 from studio.domain.schemas import Schema
-from studio.domain.suite import Tool
+from studio.domain.suite import Project, Tool
 from studio.domain.values import Json, decode
-from studio.domain.vendors import VENDORS
+from studio.engine.builtin import finalize
 from studio.engine.conversation import Conversation
-from studio.engine.steps import finalize
 from studio.models.caller import Answer
 from studio.wire.base import Address, Wire
 from studio.wire.values import OutputFormat, Reply, ToolOffer

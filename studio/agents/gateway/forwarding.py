@@ -19,8 +19,7 @@ from studio.domain.events import ModelCall, Purpose
 from studio.domain.results import Trial
 from studio.domain.values import Json, dumps
 from studio.engine.conversation import Conversation
-from studio.models.caller import Answer, CallError
-from studio.models.notes import Notes
+from studio.models.caller import Answer, CallError, Notes
 from studio.models.request import Request, as_known_without_version, derived_key
 from studio.wire.base import VERSION_HEADER
 

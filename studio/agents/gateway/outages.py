@@ -10,9 +10,8 @@ from studio.agents.processes.child import MustStartAgain
 from studio.domain.events import CallFailed, ModelCall
 from studio.domain.values import Json, decode
 from studio.engine.conversation import Conversation
-from studio.models.caller import CallError
+from studio.models.caller import CallError, Notes
 from studio.models.live import without_echoed_key
-from studio.models.notes import Notes
 from studio.models.request import Request, derived_key
 
 _NO_ANSWER = 502

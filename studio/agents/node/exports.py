@@ -13,16 +13,14 @@ from studio.agents.processes.journals import Readings
 from studio.agents.processes.variables import conversation_variables, new_token
 from studio.domain.events import SCRIPTED
 from studio.domain.problems import Invalid, Problem, StudioError
-from studio.domain.project import Project
-from studio.domain.providers import Route
+from studio.domain.providers import VENDORS, Route
 from studio.domain.results import Trial
-from studio.domain.suite import Export, Suite
+from studio.domain.suite import Export, Project, Suite
 from studio.domain.values import Json, decode
-from studio.domain.vendors import VENDORS
 from studio.engine.conversation import Conversation
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent
-from studio.loading.javascript_exports import exported_names
+from studio.source_code.javascript import exported_names
 from studio.wire.base import Address, Wire
 
 

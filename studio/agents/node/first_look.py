@@ -17,7 +17,7 @@ from studio.domain.results import Trial
 from studio.domain.suite import Tool
 from studio.domain.values import Json
 from studio.engine.conversation import Conversation
-from studio.loading.locating import locate
+from studio.loading.documents import locate
 from studio.wire.base import Address, Wire
 
 

@@ -19,8 +19,7 @@ from studio.domain.suite import Suite
 from studio.domain.values import Json, dumps
 from studio.inside.files import stamp_of
 from studio.loading.discovery import relative
-from studio.loading.javascript import as_function, replace_bodies
-from studio.loading.typescript import with_types_only
+from studio.source_code.javascript_rewriting import as_function, replace_bodies, with_types_only
 
 _COMMAND = [
     "node",

@@ -21,8 +21,8 @@ from studio.domain.suite import Tool
 from studio.domain.values import Json
 from studio.loading.documents import Document
 from studio.loading.mocks import reported_violations, responses_of, schema_problems
-from studio.loading.node_tool_search import ToolSearch, search_in
 from studio.models.live import load_transport_ahead
+from studio.source_code.javascript_tools import ToolSearch, search_in
 
 
 def _schema(document: Json) -> Schema | None:

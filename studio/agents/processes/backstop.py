@@ -13,7 +13,7 @@ from studio.domain.problems import Problem
 from studio.domain.suite import Suite
 from studio.inside.backstop import is_this_machine
 from studio.loading.discovery import relative
-from studio.loading.locating import locate
+from studio.loading.documents import locate
 
 RULES = "STUDIO_BACKSTOP"
 """The variable that holds them. Python and Node match its patterns against a host, or `localhost:PORT`."""

@@ -13,7 +13,7 @@ from studio.agents.processes.child import Child, Exited
 from studio.agents.processes.journals import STARTUP, JournalReader, Journals, Readings
 from studio.domain import limits
 from studio.domain.problems import StudioError
-from studio.domain.project import Project
+from studio.domain.suite import Project
 
 CAN_FORK = sys.platform == "linux" and os.path.exists("/proc/net/tcp") and os.environ.get("STUDIO_FORK") != "0"
 """On macOS, system libraries break in a fork. The gateway needs that file to tell forks apart."""

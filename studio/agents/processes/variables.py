@@ -4,9 +4,9 @@ import secrets
 
 from studio.agents.processes.backstop import QUIET_VARIABLES, RULES, rules_for
 from studio.domain.case import Case
+from studio.domain.providers import VENDORS
 from studio.domain.suite import Suite
 from studio.domain.values import dumps
-from studio.domain.vendors import VENDORS
 from studio.wire.registry import WIRES
 
 

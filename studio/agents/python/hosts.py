@@ -14,7 +14,7 @@ from studio.domain.suite import PythonName, Suite
 from studio.domain.values import Json
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent, FileTracker
-from studio.loading.imports import depend_on_module
+from studio.loading.references import depend_on_module
 
 _KEYS = {"files", "log", "imported", "libraries", "contradicted"}
 

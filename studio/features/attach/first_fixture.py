@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from studio.domain.results import FixtureResult
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import skeleton_at
 from studio.domain.values import Json, dumps
 from studio.editing.expectations import called_tool
 from studio.features.attach.rehearsal import calling_reply, filled

@@ -12,9 +12,18 @@ from studio.domain.problems import StudioError
 from studio.domain.values import Json
 from studio.features.attach.python_source import MOCKED
 from studio.loading.discovery import relative
-from studio.loading.javascript import text_of, walk
-from studio.loading.node_sources import Source, bare, entries, field, names_in, node_files, source_at
-from studio.loading.node_tool_search import search_in
+from studio.source_code.javascript import (
+    JavaScriptFile,
+    bare,
+    entries,
+    field_text,
+    names_in,
+    node_files,
+    source_at,
+    text_of,
+    walk,
+)
+from studio.source_code.javascript_tools import search_in
 
 _MASTRA = re.compile(r"@mastra/core(/mastra)? Mastra")
 _MAKES_AN_AGENT = re.compile(
@@ -51,7 +60,7 @@ class FoundNodeAgent(NamedTuple):
         return next((word for word in reversed(words) if word not in _PLAIN_WORDS), "agent")
 
 
-def _makers(value: Node, source: Source) -> Iterator[tuple[str, Node]]:
+def _makers(value: Node, source: JavaScriptFile) -> Iterator[tuple[str, Node]]:
     """Each library's class or function that may have made a value, also through `.compile()` and a builder here."""
     values = [value]
     for each in values:
@@ -63,7 +72,7 @@ def _makers(value: Node, source: Source) -> Iterator[tuple[str, Node]]:
             specifier, name = source.imports[first]
             yield f"{specifier} {rest if name == '*' else name + dot + rest}", each
         inner = []
-        if re.fullmatch(r"compile|withConfig|add\w+", field(maker, "property")):
+        if re.fullmatch(r"compile|withConfig|add\w+", field_text(maker, "property")):
             holder = bare(maker.named_children[0])
             inner = [source.values.get(text_of(holder), holder)]
         elif builder := source.values.get(text_of(maker)):
@@ -72,7 +81,7 @@ def _makers(value: Node, source: Source) -> Iterator[tuple[str, Node]]:
         values += [node for node in inner if node not in values]
 
 
-def _keys(table: Node, sources: list[Source]) -> dict[str, Node]:
+def _keys(table: Node, sources: list[JavaScriptFile]) -> dict[str, Node]:
     """Those of an object, which may be named, or be spread from others."""
     found: dict[str, Node] = {}
     tables = [table]
@@ -85,23 +94,23 @@ def _keys(table: Node, sources: list[Source]) -> dict[str, Node]:
     return found
 
 
-def _registered(call: Node, sources: list[Source]) -> dict[str, Node]:
+def _registered(call: Node, sources: list[JavaScriptFile]) -> dict[str, Node]:
     """The agents of `new Mastra(…)`."""
     arguments = call.child_by_field_name("arguments")
     options = _keys(bare(arguments.named_children[0]), sources) if arguments and arguments.named_children else {}
     return _keys(options["agents"], sources) if "agents" in options else {}
 
 
-def _answers_messages(name: str, value: Node, source: Source) -> bool:
+def _answers_messages(name: str, value: Node, source: JavaScriptFile) -> bool:
     """It is a chat route's handler, or a function of the messages in a file that calls a model."""
     text = text_of(source.root)
     if name == "POST":
         return bool(re.search(r"\bmessages?\b", text) and (_CALLS_A_MODEL.search(text) or "agent" in text.lower()))
-    parameters = field(value, "parameters") or field(value, "parameter")
+    parameters = field_text(value, "parameters") or field_text(value, "parameter")
     return bool(_TAKES_THE_MESSAGES.match(parameters) and _CALLS_A_MODEL.search(text))
 
 
-def _agents_in(source: Source, others: list[Source]) -> Iterator[tuple[str, str | None, Node]]:
+def _agents_in(source: JavaScriptFile, others: list[JavaScriptFile]) -> Iterator[tuple[str, str | None, Node]]:
     """How each is named after `#`, the name by which other code may use it, and its code."""
     for name, local in source.exports.items():
         value = source.values.get(local)
@@ -176,7 +185,7 @@ class NodeTools:
         """A mock of the type that the function says it returns."""
         file, _, name = (reference or "").rpartition("#")
         function = source_at(os.path.join(self._root, file)).functions.get(name)
-        written = field(function, "return_type").lstrip(": ") if function else ""
+        written = field_text(function, "return_type").lstrip(": ") if function else ""
         kind = re.sub(r"(?s)^Promise<(.*)>$", r"\1", written)
         return next((sample for pattern, sample in _SAMPLES.items() if re.fullmatch(pattern, kind)), MOCKED)
 

@@ -12,19 +12,19 @@ from studio.domain.problems import StudioError
 from studio.domain.text import suggest
 from studio.domain.values import Json
 from studio.loading.references import is_python_name
-from studio.loading.sources import (
+from studio.source_code.conventions import name_key, source_files
+from studio.source_code.python import (
     Def,
     Meaning,
-    Scope,
+    PythonScope,
     Value,
     dotted_name,
     meanings,
     member,
     module_at,
     named_by,
-    source_files,
 )
-from studio.loading.tool_search import name_key, propose, tool_definitions
+from studio.source_code.python_tools import propose, tool_definitions
 
 _TARGETS = re.compile(
     r"(agents|pydantic_ai)(\.\w+)*\.Agent|(langchain\.agents|langgraph\w*|deepagents)(\.\w+)*\.create_\w+"
@@ -128,7 +128,7 @@ def _made_by(meaning: Meaning) -> Iterator[str]:
 
 
 def _returned(function: Meaning) -> list[Meaning]:
-    if not isinstance(function, Scope):
+    if not isinstance(function, PythonScope):
         return []
     values = [node.value for node in function.nodes if isinstance(node, ast.Return) and node.value]
     return [each for value in values for each in meanings(value, function)]
@@ -144,7 +144,7 @@ def _as_object(reference: str, meaning: Meaning, expression: str) -> FoundPython
     return None
 
 
-def _takes_text(function: Scope) -> bool:
+def _takes_text(function: PythonScope) -> bool:
     if not isinstance(function.node, Def) or not function.node.args.args:
         return False
     first, *others = function.node.args.args
@@ -155,19 +155,19 @@ def _takes_text(function: Scope) -> bool:
     return _WHAT_THE_USER_SAYS.fullmatch(first.arg) is not None
 
 
-def _is_a_factory(function: Scope) -> bool:
-    gives = [each.node for each in _returned(function) if isinstance(each, Scope | Value)]
+def _is_a_factory(function: PythonScope) -> bool:
+    gives = [each.node for each in _returned(function) if isinstance(each, PythonScope | Value)]
     return function.parameters in (["context"], ["ctx"]) and any(isinstance(each, Def | ast.Lambda) for each in gives)
 
 
-def _calls_a_model(function: Scope) -> bool:
+def _calls_a_model(function: PythonScope) -> bool:
     calls = [node for node in function.nodes if isinstance(node, ast.Call)]
     return any(_CALLS_A_MODEL.search(dotted_name(call.func, function)) for call in calls)
 
 
 def _evident_agent(reference: str, meaning: Meaning) -> FoundPythonAgent | None:
     name = reference.partition(":")[2]
-    if not isinstance(meaning, Scope):
+    if not isinstance(meaning, PythonScope):
         return _as_object(reference, meaning, name)
     if isinstance(meaning.node, ast.ClassDef):
         is_a_crew = any(dotted_name(each, meaning).endswith(".CrewBase") for each in meaning.node.decorator_list)
@@ -188,12 +188,12 @@ def agent_named(reference: str, root: str) -> FoundPythonAgent:
         raise StudioError(f"`{reference}` is no suite's folder, and no `module:name` or `FILE#EXPORT` of an agent.")
     found = named_by(reference, root)
     for holder in named_by(reference.rpartition(":")[0] + ":", root) if not found and "." not in name else []:
-        if isinstance(holder, Scope) and holder.names and "*" not in holder.names:
+        if isinstance(holder, PythonScope) and holder.names and "*" not in holder.names:
             raise StudioError(f"{os.path.relpath(holder.path)} has no `{name}`. {suggest(name, holder.names)}")
     for meaning in found:
         if agent := _evident_agent(reference, meaning):
             return agent
-        if isinstance(meaning, Scope) and isinstance(meaning.node, Def):
+        if isinstance(meaning, PythonScope) and isinstance(meaning.node, Def):
             return FoundPythonAgent(reference, "factory", name if _takes_text(meaning) else None)
     return FoundPythonAgent(reference, "target")
 
@@ -215,7 +215,7 @@ def find_agents(root: str, within: str | None = None) -> list[FoundPythonAgent]:
         module = module_at(path, root)
         for name, bound in module.names.items():
             reference = module.reference + name
-            if not isinstance(bound[-1], Scope | ast.Call) or not is_python_name(reference):
+            if not isinstance(bound[-1], PythonScope | ast.Call) or not is_python_name(reference):
                 continue
             meaning = member(module, name)[-1]
             if agent := _evident_agent(reference, meaning):
@@ -246,9 +246,9 @@ class PythonTools:
         found = tool_definitions(self._paths, root)
         self.declared = {name: list(filter(is_python_name, references)) for name, references in found.items()}
 
-    def _function(self, reference: str) -> Scope | None:
+    def _function(self, reference: str) -> PythonScope | None:
         found = named_by(reference, self._root)
-        return next((each for each in found if isinstance(each, Scope) and isinstance(each.node, Def)), None)
+        return next((each for each in found if isinstance(each, PythonScope) and isinstance(each.node, Def)), None)
 
     def defined_as(self, reference: str) -> str:
         """Its reference where it is defined, if this one only imports it."""
@@ -257,7 +257,7 @@ class PythonTools:
 
     def is_missing(self, reference: str) -> bool:
         module, _, name = reference.partition(":")
-        holders = [each for each in named_by(f"{module}:", self._root) if isinstance(each, Scope) and each.names]
+        holders = [each for each in named_by(f"{module}:", self._root) if isinstance(each, PythonScope) and each.names]
         return any(each.names.keys().isdisjoint({name.partition(".")[0], "*"}) for each in holders)
 
     def bodies_of(self, tool: str) -> list[str]:
@@ -300,7 +300,7 @@ class PythonTools:
             for node in ast.walk(value.node)
             if isinstance(node, ast.keyword) and node.arg in ("deps_type", "context_schema")
             for kind in meanings(node.value, value.scope)
-            if isinstance(kind, Scope) and isinstance(kind.node, ast.ClassDef)
+            if isinstance(kind, PythonScope) and isinstance(kind.node, ast.ClassDef)
         ]
         fields = [each for kind in kinds for each in kind.body if isinstance(each, ast.AnnAssign) and not each.value]
         if any(_kind(each.annotation) not in _SAMPLES for each in fields):

@@ -25,8 +25,7 @@ from studio.domain.events import SCRIPTED, ToolCall
 from studio.domain.messages import Call, Message
 from studio.domain.problems import Invalid, Problem, SourceError, StudioError
 from studio.domain.results import FixtureResult, Trial, new_thread_id
-from studio.domain.schemas import Schema
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import Schema, skeleton_at
 from studio.domain.suite import Tool
 from studio.domain.values import Json, dumps
 from studio.editing.yaml_writing import to_yaml

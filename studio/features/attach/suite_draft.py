@@ -18,7 +18,7 @@ from studio.features.scaffold.editor_schemas import with_schema_header
 from studio.features.scaffold.starter import free_folder
 from studio.loading.discovery import SUITE_FILE, discover, project_root, relative
 from studio.loading.documents import Document
-from studio.loading.suite_spec import SuiteSpec
+from studio.loading.specs import SuiteSpec
 
 _NEW_SUITE = """\
 agent:

@@ -12,8 +12,8 @@ from studio.features.attach.rehearsal import ANSWER_TOOL, Sighting, is_named_in
 from studio.features.attach.search import ToolSource, tool_source
 from studio.features.attach.suite_draft import SuiteDraft
 from studio.loading.files import Dependent, FileTracker
-from studio.loading.imports import depend_on_module
-from studio.loading.tool_search import name_key
+from studio.loading.references import depend_on_module
+from studio.source_code.conventions import name_key
 from studio.wire.values import ToolOffer
 
 How = Literal["adapter", "function", "passthrough", "handoff", "none"]

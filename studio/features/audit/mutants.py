@@ -7,12 +7,10 @@ from functools import lru_cache
 
 from msgspec import structs
 
-from studio.domain.clipping import gist
 from studio.domain.events import ToolCall, Turn
-from studio.domain.schemas import Schema
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import Schema, skeleton_at
 from studio.domain.text import clip
-from studio.domain.values import Json, brief, identity
+from studio.domain.values import Json, brief, gist, identity
 from studio.features.audit.findings import Harm, MutantKind
 from studio.features.audit.recording import Recording, calls_that_ran
 from studio.features.audit.wrong_values import (

@@ -3,12 +3,11 @@
 from collections import defaultdict
 
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
-from studio.domain.case_ids import CaseId
+from studio.domain.case_ids import DEFAULT_VARIANT, CaseId
 from studio.domain.problems import Problem
 from studio.domain.settings import Settings
 from studio.domain.suite import Suite
 from studio.domain.text import plural
-from studio.domain.variants import DEFAULT
 from studio.loading.discovery import nothing_selected
 from studio.loading.fixtures import SkippedCase
 from studio.loading.variants import declared_variants
@@ -50,7 +49,7 @@ async def _check(session: Session) -> int:
     if not session.settings.variants:
         declared = declared_variants(session.fixtures.values())
         if declared:
-            session.loader.variants = [DEFAULT, *declared]
+            session.loader.variants = [DEFAULT_VARIANT, *declared]
     printed: set[str] = set()
     broken = 0
     try:

@@ -19,7 +19,7 @@ from studio.features.compare.other_agents import Refusal
 from studio.features.compare.sides import NOT_KEPT, BaselineSides, Side, Sides, changed_files, not_kept
 from studio.session.session import Session
 from studio.session.tasks import together
-from studio.store.agents import KeptAgents
+from studio.store.history import KeptAgents
 
 _QUIET_SECONDS = 0.5
 """Saves come in bursts, and the next one's verdict comes first."""

@@ -11,8 +11,8 @@ from studio.domain.agent_spec import CODE_KEYS
 from studio.domain.case import Case
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult, Trial
+from studio.domain.templates import filled
 from studio.domain.values import Json
-from studio.domain.variables import filled
 from studio.features.compare.revisions import REPOSITORY_VARIABLES, surroundings
 from studio.features.compare.trees import Tree
 from studio.features.compare.versions import Version, built_file, former_folder, is_within, located
@@ -20,9 +20,8 @@ from studio.loading.discovery import SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker, decode_text
 from studio.loading.fixtures import tier_routes
-from studio.loading.loaded_suite import LoadedSuite
 from studio.loading.project import LoadedProject
-from studio.loading.references import is_code
+from studio.loading.references import LoadedSuite, is_code
 from studio.loading.routes import ModelChoice
 from studio.loading.suites import agent_part, load_suite
 

@@ -22,10 +22,9 @@ from msgspec.structs import replace
 
 from studio.agents.hosting import Hosting
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
-from studio.domain.case_ids import CaseId, FixtureFile
+from studio.domain.case_ids import CaseId, FixtureFile, parts_of
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
-from studio.domain.variants import parts_of
 from studio.features.compare.other_agents import OtherAgents, Refusal
 from studio.features.compare.revisions import read_revision
 from studio.features.compare.versions import ALWAYS_CURRENT, Replacements, Version, content_of, located
@@ -37,7 +36,7 @@ from studio.session.case_runner import CaseRunner, Job
 from studio.session.consent import Bill, payees_of
 from studio.session.experiment import Experiment
 from studio.session.session import Session
-from studio.store.agents import KeptAgent
+from studio.store.history import KeptAgent
 
 _CANNOT = "the baseline cannot be asked again"
 NOT_KEPT = f"{_CANNOT}, since its agent was not kept. Pin a new one"

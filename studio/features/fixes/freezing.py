@@ -6,7 +6,7 @@ from studio.domain.case import Case
 from studio.domain.events import ToolCall, Turn
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import skeleton_at
 from studio.domain.suite import Suite
 from studio.domain.text import plural
 from studio.domain.values import Json

@@ -11,7 +11,7 @@ from studio.domain.results import FixtureResult
 from studio.domain.text import plural
 from studio.features.history.diff import RunDiff
 from studio.loading.discovery import in_order, project_root
-from studio.loading.locating import table_of
+from studio.loading.tables import table_of
 from studio.reports.json_report import ReportedFixture, read_report, reported_fixture
 from studio.reports.terminal import Printer
 from studio.store.database import Database, store_folder

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from os.path import commonprefix
 
-from studio.domain.variables import VARIABLE, filled
+from studio.domain.templates import VARIABLE, filled
 from studio.features.import_logs.transcripts import Transcript
 
 MOST_SUITES = 10

@@ -14,10 +14,10 @@ from studio.features.import_logs.tools import RecordedTool, Sightings, as_writte
 from studio.loading.discovery import SUITE_FILE, project_root, relative
 from studio.loading.documents import Document
 from studio.loading.files import decode_text
-from studio.loading.imports import import_roots
-from studio.loading.loaded_suite import DEFAULT_MAX_STEPS
-from studio.loading.suite_spec import SuiteSpec
+from studio.loading.references import DEFAULT_MAX_STEPS
+from studio.loading.specs import SuiteSpec
 from studio.loading.tool_files import read_tool_file
+from studio.source_code.conventions import import_roots
 
 _NOT_RECORDED = "Error: no result was recorded for this call."
 

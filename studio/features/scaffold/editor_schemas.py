@@ -9,11 +9,9 @@ from studio.checks.output_checks import ConditionsCheck
 from studio.checks.registry import CHECKS, Threshold
 from studio.domain.agent_spec import ToolSpec
 from studio.domain.fields import Spec
-from studio.domain.project import ProjectSpec
+from studio.domain.suite import ProjectSpec
 from studio.domain.values import Json, pretty
-from studio.loading.fixture_spec import FixtureSpec
-from studio.loading.mock_spec import CappedMock, PatternMock
-from studio.loading.suite_spec import SuiteSpec
+from studio.loading.specs import CappedMock, FixtureSpec, PatternMock, SuiteSpec
 
 FOLDER = "schemas"
 FILES: dict[str, type[Spec]] = {"studio": ProjectSpec, "suite": SuiteSpec, "fixture": FixtureSpec}

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from studio.domain.problems import StudioError
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import skeleton_at
 from studio.domain.suite import Suite
 from studio.domain.values import Json, dumps
 from studio.editing.saving import write_new

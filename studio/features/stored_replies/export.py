@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from studio.domain.case_ids import CaseId
+from studio.domain.case_ids import CaseId, export_name, parts_of
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import plural
-from studio.domain.variants import export_name, parts_of
 from studio.editing.saving import replace_atomically
 from studio.features.stored_replies.replay import describe_errors, replayed
 from studio.loading.discovery import discover

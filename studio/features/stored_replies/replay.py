@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
+from studio.domain.case_ids import export_name
 from studio.domain.settings import Settings
-from studio.domain.variants import export_name
 from studio.loading.discovery import nothing_selected
 from studio.reports.blocks import Report
 from studio.reports.run_report import RunReport

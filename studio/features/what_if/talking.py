@@ -12,7 +12,7 @@ from studio.domain.forks import CallEdit, OpenCall, Talk, TalkProgress
 from studio.domain.messages import Message
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
-from studio.domain.skeletons import skeleton_at
+from studio.domain.schemas import skeleton_at
 from studio.domain.values import Json
 from studio.editing.drafts import FileEdit
 from studio.editing.yaml_edits import unshared

@@ -16,7 +16,7 @@ from studio.editing.drafts import FileEdit
 from studio.editing.saving import TextFile
 from studio.features.audit.findings import Survivor
 from studio.loading.discovery import relative
-from studio.loading.positions import line_of
+from studio.loading.yaml_values import line_of
 from studio.ui.board import Board
 from studio.ui.keys import QUIT, CommandGroup
 from studio.ui.screens.dialogs import Choice, Prompt, name_prompt, numbered
@@ -50,7 +50,7 @@ def _selected_place(board: Board) -> tuple[Path, int]:
     file = board.selected_case.case.file
     row = board.selected_case.case.id.row
     if row is not None and board.active is board.fixtures:
-        from studio.loading.locating import locate_row
+        from studio.loading.tables import locate_row
 
         if place := locate_row(file, row):
             return Path(place[0]), place[1]

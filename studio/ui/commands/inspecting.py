@@ -1,10 +1,10 @@
 """Looking closer: details, requests, comparisons, history, variants and help."""
 
+from studio.domain.case_ids import DEFAULT_VARIANT, parts_of, variant_of_model
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
 from studio.domain.values import pretty
-from studio.domain.variants import DEFAULT, parts_of, variant_of_model
 from studio.ui import themes
 from studio.ui.board import Board
 from studio.ui.keys import COPY, DIFF, FIND, GRID, HELP, OPEN, PIN, CommandGroup
@@ -149,7 +149,7 @@ def _go_to_case(board: Board, key: str | None) -> None:
 
 
 async def _switch_variants(board: Board, variants: list[str]) -> None:
-    if variants == [DEFAULT]:
+    if variants == [DEFAULT_VARIANT]:
         variants = []
     await board.backend.switch_variants(variants)
     board.worker.settings.variants = variants
@@ -165,8 +165,8 @@ async def _choose_variants(board: Board) -> None:
 
     running = board.worker.settings.variants
     declared = await board.backend.variants()
-    offered = list(dict.fromkeys([DEFAULT, *declared, *running, *recent_models()]))
-    ticked = set(running or [DEFAULT, *declared])
+    offered = list(dict.fromkeys([DEFAULT_VARIANT, *declared, *running, *recent_models()]))
+    ticked = set(running or [DEFAULT_VARIANT, *declared])
     while not (is_done := await board.ask(VariantPicker(offered, ticked))):
         if is_done is None:
             return

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
-from studio.domain.clipping import gist
 from studio.domain.events import GUARD_MESSAGE, ToolCall, Turn
 from studio.domain.problems import Source
 from studio.domain.text import plural
-from studio.domain.values import brief
+from studio.domain.values import brief, gist
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane
 from studio.ui.view import ConversationView

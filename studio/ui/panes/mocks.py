@@ -4,10 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
 from studio.domain import limits
-from studio.domain.clipping import gist
 from studio.domain.events import ToolCall
 from studio.domain.results import MockOutline
-from studio.domain.values import lookup
+from studio.domain.values import gist, lookup
 from studio.ui.panes.base import Location, Pane, call_location
 from studio.ui.view import ConversationView
 from studio.ui.widgets.rows import Row, spans

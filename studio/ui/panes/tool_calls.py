@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from studio.domain.clipping import gist
 from studio.domain.events import ToolCall
 from studio.domain.text import clip
-from studio.domain.values import as_text
+from studio.domain.values import as_text, gist
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane, event_detail, event_location
 from studio.ui.view import ConversationView

@@ -14,9 +14,8 @@ from studio.domain.values import Json, encode, without
 from studio.wire.accepted import is_before_gemini_3
 from studio.wire.base import Address, Wire
 from studio.wire.google import replies, requests
-from studio.wire.google.reading import read_contents, read_instructions, with_steady_ids, write_content, write_result
-from studio.wire.google.schemas import as_json_schema
-from studio.wire.google.spelling import fields_of, list_of, parts_of
+from studio.wire.google.contents import read_contents, read_instructions, with_steady_ids, write_content, write_result
+from studio.wire.google.spelling import as_json_schema, fields_of, list_of, parts_of
 from studio.wire.values import AgentRequest, OutputFormat, Prompt, Reply, ToolOffer, token_count
 
 _NOT_OPTIONS = ("model", "contents", "systemInstruction", "tools", "toolConfig", "generationConfig")

@@ -7,7 +7,7 @@ from studio.domain.events import Finish
 from studio.domain.values import Json, brief, decode, without
 from studio.wire.base import server_sent_event
 from studio.wire.errors import STREAM_ENDED_EARLY, error_as_bad_reply, with_detail
-from studio.wire.google.reading import read_model_parts
+from studio.wire.google.contents import read_model_parts
 from studio.wire.google.spelling import fields_of, parts_of
 from studio.wire.values import BadReply, Reply, token_count
 

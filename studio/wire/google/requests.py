@@ -3,8 +3,7 @@
 from studio.domain.problems import Invalid
 from studio.domain.values import Json, brief
 from studio.wire.accepted import LEVELS, NO_SIGNATURE, accepted_by, is_before_gemini_3
-from studio.wire.google.schemas import as_response_schema
-from studio.wire.google.spelling import camel, camel_throughout, fields_of, list_of, parts_of
+from studio.wire.google.spelling import as_response_schema, camel, camel_throughout, fields_of, list_of, parts_of
 from studio.wire.values import Prompt
 
 _GENERATION = (

@@ -14,7 +14,7 @@ from studio.wire.accepted import NO_SIGNATURE, accepted_by, is_before_gemini_3
 from studio.wire.base import Wire
 from studio.wire.errors import unknown_role
 from studio.wire.openai.chat_streams import END_OF_STREAM, ChatStreamReader, write_chat_stream
-from studio.wire.openai_shared import (
+from studio.wire.openai.shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
     Tools,

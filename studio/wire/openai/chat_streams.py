@@ -4,7 +4,7 @@ from studio.domain.messages import Call, Message
 from studio.domain.values import Json, as_text, without
 from studio.wire.base import server_sent_event
 from studio.wire.errors import STREAM_ENDED_EARLY, STREAMED_SO_FAR, refusal_body
-from studio.wire.openai_shared import read_content, read_finish
+from studio.wire.openai.shared import read_content, read_finish
 from studio.wire.values import BadReply
 
 END_OF_STREAM = {"object": "end of stream"}

@@ -11,7 +11,7 @@ from studio.domain.values import Json, brief, without
 from studio.wire.accepted import accepted_by
 from studio.wire.base import Wire
 from studio.wire.openai.responses_replies import ResponsesStreamReader, read_call, read_output, write_responses_stream
-from studio.wire.openai_shared import (
+from studio.wire.openai.shared import (
     SHAPING_OPTIONS,
     SHARED_OPTIONS,
     Tools,

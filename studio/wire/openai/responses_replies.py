@@ -6,7 +6,7 @@ from studio.domain.messages import Call, Message, Part, Text, Thinking
 from studio.domain.values import Json
 from studio.wire.base import refusal_event, server_sent_event
 from studio.wire.errors import STREAM_ENDED_EARLY, STREAMED_SO_FAR
-from studio.wire.openai_shared import end_early, read_content, text_of
+from studio.wire.openai.shared import end_early, read_content, text_of
 from studio.wire.values import BadReply, Reply
 
 _BILLED_BY_THE_CALL = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")

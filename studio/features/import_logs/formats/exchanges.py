@@ -18,8 +18,7 @@ from studio.features.import_logs.formats.joining import fingerprints
 from studio.features.import_logs.formats.messages import is_message, read_instructions, read_messages
 from studio.features.import_logs.formats.parts import LIKE_A_CALL
 from studio.features.import_logs.formats.records import Place
-from studio.wire.google.schemas import as_json_schema
-from studio.wire.google.spelling import list_of
+from studio.wire.google.spelling import as_json_schema, list_of
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 _GROUP_KEYS = ("functionDeclarations", "function_declarations", "tools")

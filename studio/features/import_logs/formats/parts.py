@@ -18,9 +18,9 @@ from studio.features.import_logs.formats.entries import (
     unpacked,
 )
 from studio.wire.anthropic.blocks import THINKING_TYPES, read_assistant
-from studio.wire.google.reading import read_contents, read_model_parts
+from studio.wire.google.contents import read_contents, read_model_parts
 from studio.wire.google.spelling import fields_of, list_of
-from studio.wire.openai_shared import read_content
+from studio.wire.openai.shared import read_content
 
 _RESPONSES_CALLS = ("function_call", "custom_tool_call")
 _HOSTED_ARGUMENTS = ("action", "actions", "operation", "queries", "code")

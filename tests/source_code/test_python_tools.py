@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from studio.loading.sources import source_files
-from studio.loading.tool_search import propose, tool_definitions
+from studio.source_code.conventions import source_files
+from studio.source_code.python_tools import propose, tool_definitions
 
 REFUND = "def refund(order): ...\n"
 

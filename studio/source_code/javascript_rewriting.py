@@ -1,24 +1,33 @@
-"""Reads and rewrites TypeScript and JavaScript. Every line stays where it is, so that errors name the right one."""
+"""Rewrites TypeScript and JavaScript for the Node host, and keeps every line in its place, for the sake of errors.
 
+A module becomes a function, and a tool's body asks the studio first. Node can only take types out, so the TypeScript
+that is more than types is written out, and so is JSX.
+"""
+
+import html
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-import tree_sitter_typescript
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Node, Query, QueryCursor
 
 from studio.domain.problems import Invalid
 from studio.domain.values import Json
+from studio.source_code.javascript import (
+    FUNCTIONS,
+    GENERATORS,
+    ancestors,
+    field_text,
+    imported_names,
+    language,
+    named_functions,
+    parse,
+    text_of,
+    walk,
+)
 
-_FUNCTIONS = {"function_declaration", "function_expression", "arrow_function", "method_definition"}
-_GENERATORS = {"generator_function_declaration", "generator_function"}
-_NAMING = {
-    "variable_declarator": "name",
-    "pair": "key",
-    "public_field_definition": "name",
-    "assignment_expression": "left",
-}
 _NOTED = """
 [(identifier) (shorthand_property_identifier)] @used
 (call_expression function: (import) @dynamic)
@@ -26,43 +35,15 @@ _NOTED = """
 [(await_expression) (for_in_statement "await")] @awaits
 """
 
-
-@cache
-def _language(has_jsx: bool) -> Language:
-    return Language(tree_sitter_typescript.language_tsx() if has_jsx else tree_sitter_typescript.language_typescript())
+_MODIFIERS = ("accessibility_modifier", "readonly", "override_modifier")
 
 
 @cache
 def _noted() -> Query:
-    return Query(_language(False), _NOTED)
+    return Query(language(False), _NOTED)
 
 
-def parse(source: str, path: str = "") -> Node:
-    return Parser(_language(path.endswith("x"))).parse(source.encode()).root_node
-
-
-def text_of(node: Node | None) -> str:
-    """Without the quotes of a string."""
-    text = (node.text or b"").decode() if node else ""
-    return text[1:-1] if node and node.type == "string" else text
-
-
-def walk(node: Node) -> Iterator[Node]:
-    waiting = [node]
-    while waiting:
-        found = waiting.pop()
-        yield found
-        waiting += reversed(found.named_children)
-
-
-def _ancestors(node: Node) -> Iterator[Node]:
-    parent = node.parent
-    while parent:
-        yield parent
-        parent = parent.parent
-
-
-class SourceEdits:
+class _SourceEdits:
     def __init__(self, source: str) -> None:
         self._source = source.encode()
         self._edits: list[tuple[int, int, str]] = []
@@ -103,23 +84,12 @@ class _HostImport:
     exportsAll: bool = False
 
 
-def imported_names(statement: Node) -> dict[str, str]:
-    names = {}
-    for node in walk(statement):
-        if node.type == "import_specifier":
-            name = node.child_by_field_name("name")
-            names[text_of(node.child_by_field_name("alias") or name)] = text_of(name)
-        elif node.type == "identifier" and node.parent and node.parent.type in ("import_clause", "namespace_import"):
-            names[text_of(node)] = "default" if node.parent.type == "import_clause" else "*"
-    return names
-
-
 class _Module:
     """Takes `import` and `export` out of a module whose types have been taken out."""
 
     def __init__(self, code: str, drops_unused_imports: bool) -> None:
         root = parse(code)
-        self._edits = SourceEdits(code)
+        self._edits = _SourceEdits(code)
         self._imports: list[_HostImport] = []
         self._exports: dict[str, str] = {}
         self._drops_unused_imports = drops_unused_imports
@@ -129,8 +99,7 @@ class _Module:
         listing = ("export_specifier", "import_specifier", "import_clause", "namespace_import")
         self._used = {name for name, parent in uses if parent not in listing}
         self._awaits = any(
-            not {each.type for each in _ancestors(node)} & (_FUNCTIONS | _GENERATORS)
-            for node in noted.get("awaits", ())
+            not {each.type for each in ancestors(node)} & (FUNCTIONS | GENERATORS) for node in noted.get("awaits", ())
         )
         metas = [node for node in noted.get("meta", ()) if text_of(node).startswith("import")]
         for node in (*noted.get("dynamic", ()), *metas):
@@ -144,7 +113,7 @@ class _Module:
                 self._take_export(statement)
 
     def _source_of(self, statement: Node) -> _HostImport:
-        return _HostImport(text_of(statement.child_by_field_name("source")), statement.start_point.row + 1)
+        return _HostImport(field_text(statement, "source"), statement.start_point.row + 1)
 
     def _take_import(self, statement: Node) -> None:
         self._edits.replace(statement.start_byte, statement.end_byte, ";")
@@ -206,40 +175,6 @@ def as_function(code: str, drops_unused_imports: bool) -> Json:
     return _Module(code, drops_unused_imports).as_function()
 
 
-def _own_name(node: Node) -> str:
-    if node.type == "object" and node.parent and node.parent.type == "array":  # `[{name: "ship", run() {…}}]`
-        names = [each.child_by_field_name("value") for each in node.named_children if _own_name(each) == "name"]
-        return next((text_of(name) for name in names if name and name.type == "string"), "")
-    if node.type in _NAMING:
-        return text_of(node.child_by_field_name(_NAMING[node.type])).removeprefix("module.").removeprefix("exports.")
-    if node.type in (
-        "function_declaration",
-        "generator_function_declaration",
-        "method_definition",
-        "class_declaration",
-    ):
-        return text_of(node.child_by_field_name("name"))
-    return ""
-
-
-def named_functions(root: Node) -> Iterator[tuple[str, Node]]:
-    """Each function with its dotted name, such as `ship`, `Shop.ship` or `handlers.ship`.
-
-    One that is passed to a wrapper, as in `const ship = withRetries(async () => …)`, has the name of the result.
-    """
-    for node in walk(root):
-        if node.type not in _FUNCTIONS | _GENERATORS:
-            continue
-        holders = []
-        for holder in (node, *_ancestors(node)):
-            if _own_name(holder):
-                holders.append(holder)
-            elif not holders and holder != node and holder.type in _FUNCTIONS | {"statement_block"}:
-                break  # It is a callback inside another function.
-        if name := ".".join(map(_own_name, reversed(holders))).removeprefix("exports."):
-            yield name, node
-
-
 def _arguments_of(function: Node) -> str:
     """An object of its parameters, as source."""
     holder = function.child_by_field_name("parameters")
@@ -250,7 +185,7 @@ def _arguments_of(function: Node) -> str:
         for part in pattern.named_children if pattern.type == "object_pattern" else [pattern]:
             names = list(_bound_by(part)) if part.type != "comment" else []
             if part.type == "pair_pattern" and len(names) == 1:
-                entries.append(f"{json.dumps(text_of(part.child_by_field_name('key')))}:{names[0]}")
+                entries.append(f"{json.dumps(field_text(part, 'key'))}:{names[0]}")
             elif part.type == "rest_pattern" and pattern.type == "object_pattern":
                 entries.append(f"...{names[0]}")
             else:
@@ -261,7 +196,7 @@ def _arguments_of(function: Node) -> str:
 
 def replace_bodies(source: str, path: str, tools: dict[str, str]) -> str:
     """Has each function ask the studio before its body runs. `tools` are by the function's name. Raises Invalid."""
-    edits = SourceEdits(source)
+    edits = _SourceEdits(source)
     functions = list(named_functions(parse(source, path)))
     for name, tool in tools.items():
         found = [node for each, node in functions if each == name]
@@ -278,9 +213,111 @@ def replace_bodies(source: str, path: str, tools: dict[str, str]) -> str:
         if body is None or "*" in keywords:
             raise Invalid(f"`{name}` is a generator, and a mock gives one result")
         is_async = "async" in keywords
-        gives_a_promise = is_async or "Promise" in text_of(function.child_by_field_name("return_type"))
+        gives_a_promise = is_async or "Promise" in field_text(function, "return_type")
         call = f"__studio.answer({json.dumps(tool)},{json.dumps(gives_a_promise)},{_arguments_of(function)},"
         is_block = body.type == "statement_block"
         edits.replace(body.start_byte, body.start_byte, f"{'{return ' * is_block}{call}{'async' * is_async}()=>")
         edits.replace(body.end_byte, body.end_byte, ")" + "}" * is_block)
+    return edits.result()
+
+
+def _write_enum(node: Node, edits: _SourceEdits) -> None:
+    """Each member is a constant too, since a later one may name it."""
+    name = field_text(node, "name")
+    body = node.child_by_field_name("body")
+    assert body
+    statements = []
+    for member in (each for each in body.named_children if each.type != "comment"):
+        key = text_of(member.child_by_field_name("name") or member)
+        value = member.child_by_field_name("value")
+        written = (value.text or b"").decode().replace("\n", " ") if value else "__last + 1"
+        statements.append(f"__last = {name}[{json.dumps(key)}] = {written}")
+        statements.append(f'if (typeof __last === "number") {name}[__last] = {json.dumps(key)}')
+        if key.isidentifier() and re.search(rf"\b{key}\b", text_of(body)[member.end_byte - body.start_byte :]):
+            statements.append(f"const {key} = __last")
+    code = f"var {name} = (({name}, __last = -1) => {{ {'; '.join(statements)}; return {name} }})({{}});"
+    edits.replace(node.start_byte, node.end_byte, code)
+
+
+def _write_parameter_properties(constructor: Node, edits: _SourceEdits) -> None:
+    parameters = constructor.child_by_field_name("parameters")
+    body = constructor.child_by_field_name("body")
+    assert parameters and body
+    assignments = ""
+    for parameter in parameters.named_children:
+        modifiers = [child for child in parameter.children if child.type in _MODIFIERS]
+        for modifier in modifiers:
+            edits.replace(modifier.start_byte, modifier.end_byte, "")
+        if modifiers:
+            name = field_text(parameter, "pattern")
+            assignments += f";this.{name} = {name};"
+    ends_of_super = (each.end_byte for each in body.named_children if re.match(r"super\s*\(", text_of(each)))
+    position = next(ends_of_super, body.start_byte + 1)
+    edits.replace(position, position, assignments)
+
+
+def _jsx_text(text: str) -> str:
+    """Space around a line's end is dropped."""
+    lines = re.split(r"[ \t]*\r?\n\s*", text)
+    return html.unescape(" ".join(filter(None, lines)))
+
+
+def _write_expression(container: Node, edits: _SourceEdits, before: str = "") -> None:
+    is_empty = all(child.type == "comment" for child in container.named_children)
+    edits.replace(container.start_byte, container.start_byte + 1, "" if is_empty else before)
+    edits.replace(container.end_byte - 1, container.end_byte, "")
+
+
+def _write_opening(tag: Node, edits: _SourceEdits) -> None:
+    name = tag.child_by_field_name("name")
+    kind = text_of(name) or "null"
+    if name and kind[0].islower() and "." not in kind:
+        kind = json.dumps(kind)
+    edits.replace(tag.start_byte, name.end_byte if name else tag.start_byte + 1, f"__studio.jsx({kind}, {{")
+    for attribute in tag.children_by_field_name("attribute"):
+        key, *value = attribute.named_children or [attribute]
+        if attribute.type == "jsx_expression":
+            _write_expression(attribute, edits)
+        elif not value or value[0].type == "string":
+            written = json.dumps(html.unescape(text_of(value[0]))) if value else "true"
+            edits.replace(attribute.start_byte, attribute.end_byte, f"{json.dumps(text_of(key))}: {written}")
+        else:
+            edits.replace(attribute.start_byte, value[0].start_byte, f"{json.dumps(text_of(key))}: ")
+            if value[0].type == "jsx_expression":
+                _write_expression(value[0], edits)
+        edits.replace(attribute.end_byte, attribute.end_byte, ",")
+    closes = tag.type == "jsx_self_closing_element"
+    edits.replace(tag.children[-1].start_byte, tag.end_byte, "})" if closes else "}")
+
+
+def _write_children(element: Node, edits: _SourceEdits) -> None:
+    opening, *children, closing = element.children
+    source = element.text or b""
+    position = opening.end_byte
+    for child in (*(each for each in children if each.type not in ("jsx_text", "html_character_reference")), closing):
+        text = _jsx_text(source[position - element.start_byte : child.start_byte - element.start_byte].decode())
+        separator = "," * (child.type in ("jsx_element", "jsx_self_closing_element"))
+        edits.replace(position, child.start_byte, f",{json.dumps(text)}" * bool(text) + separator)
+        if child.type == "jsx_expression":
+            _write_expression(child, edits, ",")
+        position = child.end_byte
+    edits.replace(closing.start_byte, closing.end_byte, ")")
+
+
+def with_types_only(source: str, path: str) -> str:
+    """What is left of TypeScript can be taken out without a change to what runs."""
+    edits = _SourceEdits(source)
+    for node in walk(parse(source, path)):
+        if node.type == "enum_declaration" and not (node.parent and node.parent.type == "ambient_declaration"):
+            _write_enum(node, edits)
+        elif node.type == "method_definition" and field_text(node, "name") == "constructor":
+            _write_parameter_properties(node, edits)
+        elif node.type == "import_require_clause" and node.parent:
+            edits.replace(node.parent.start_byte, node.start_byte, "const ")
+        elif node.type == "export_statement" and node.children[1].type == "=":
+            edits.replace(node.start_byte, node.children[1].start_byte, "module.exports ")
+        elif node.type in ("jsx_opening_element", "jsx_self_closing_element"):
+            _write_opening(node, edits)
+        elif node.type == "jsx_element":
+            _write_children(node, edits)
     return edits.result()

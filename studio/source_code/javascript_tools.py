@@ -8,9 +8,18 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from studio.loading.javascript import text_of, walk
-from studio.loading.node_sources import IS_CODE, Source, bare, entries, field, names_in, source_at
-from studio.loading.tool_search import HOLDS_TOOLS, SCHEMA_KEYS, name_key
+from studio.source_code.conventions import HOLDS_TOOLS, SCHEMA_KEYS, name_key
+from studio.source_code.javascript import (
+    IS_CODE,
+    JavaScriptFile,
+    bare,
+    entries,
+    field_text,
+    names_in,
+    source_at,
+    text_of,
+    walk,
+)
 
 _BODY_KEYS = ("execute", "run", "handler", "function", "func", "fn")
 _NAMES = ("identifier", "shorthand_property_identifier", "member_expression")
@@ -21,13 +30,13 @@ class _ToolCode(NamedTuple):
     name: str
     code: Node
     """What runs for a tool of that name: an entry of a table, or a branch."""
-    source: Source
+    source: JavaScriptFile
 
 
-def _is_a_frameworks(table: Node, source: Source) -> bool:
+def _is_a_frameworks(table: Node, source: JavaScriptFile) -> bool:
     """It is given to a library's function, as in `tool({name, parameters, execute})`."""
     call = table.parent and table.parent.parent
-    maker = call and (field(call, "function") or field(call, "constructor"))
+    maker = call and (field_text(call, "function") or field_text(call, "constructor"))
     specifier, _ = source.imports.get(maker or "", (".", ""))
     return "execute" in entries(table) and re.match(r"[./~#]|@/", specifier) is None
 
@@ -36,7 +45,7 @@ def _lists_all(table: Node) -> bool:
     return table.type == "object" and all(each.type != "spread_element" for each in table.children)
 
 
-def _by_object(table: Node, source: Source) -> Iterator[_ToolCode]:
+def _by_object(table: Node, source: JavaScriptFile) -> Iterator[_ToolCode]:
     found = entries(table)
     if "name" in found and found["name"].type == "string":
         if not _is_a_frameworks(table, source):
@@ -47,32 +56,32 @@ def _by_object(table: Node, source: Source) -> Iterator[_ToolCode]:
         yield _ToolCode(name, next((inner[key] for key in _BODY_KEYS if key in inner), value), source)
 
 
-def _bindings(source: Source) -> Iterator[_ToolCode]:
+def _bindings(source: JavaScriptFile) -> Iterator[_ToolCode]:
     for node in source.nodes:
         if node.type == "object":
             yield from _by_object(node, source)
         elif node.type == "switch_case":
-            yield _ToolCode(field(node, "value"), node, source)
+            yield _ToolCode(field_text(node, "value"), node, source)
         elif node.type in ("if_statement", "ternary_expression"):
-            compared = re.search(r"""===?\s*["']([^"']+)["']""", field(node, "condition"))
+            compared = re.search(r"""===?\s*["']([^"']+)["']""", field_text(node, "condition"))
             if compared and (branch := node.child_by_field_name("consequence")):
                 yield _ToolCode(compared[1], branch, source)
 
 
-def _tool_names(source: Source) -> Iterator[str]:
+def _tool_names(source: JavaScriptFile) -> Iterator[str]:
     """Those in schemas that are written by hand, and in a table that is named for holding tools."""
     for node in source.nodes:
         found = entries(node)
         if "name" in found and found["name"].type == "string" and not SCHEMA_KEYS.isdisjoint(found):
             if not _is_a_frameworks(node, source):
                 yield text_of(found["name"])
-        elif node.type == "variable_declarator" and HOLDS_TOOLS.fullmatch(field(node, "name")):
+        elif node.type == "variable_declarator" and HOLDS_TOOLS.fullmatch(field_text(node, "name")):
             table = node.child_by_field_name("value")
             yield from entries(bare(table)) if table else ()
 
 
 class ToolSearch:
-    def __init__(self, root: str, sources: tuple[Source, ...]) -> None:
+    def __init__(self, root: str, sources: tuple[JavaScriptFile, ...]) -> None:
         self._sources = sources
         self._files = {source: os.path.relpath(source.path, root).replace(os.sep, "/") for source in sources}
         self._functions = {
@@ -80,7 +89,7 @@ class ToolSearch:
         }
         self._bindings = [binding for source in sources for binding in _bindings(source)]
 
-    def _called(self, expression: str, source: Source) -> list[str]:
+    def _called(self, expression: str, source: JavaScriptFile) -> list[str]:
         """The functions that a name in this file may stand for."""
         first, *rest = expression.split(".")
         own = f"{self._files[source]}#{expression}"
@@ -104,7 +113,7 @@ class ToolSearch:
                 return [f"{self._files[source]}#{each}"]
         if code.type == "object" or (passed_on and "execute" in names_in(code)):
             return []
-        calls = [field(node, "function") for node in walk(code) if node.type == "call_expression"]
+        calls = [field_text(node, "function") for node in walk(code) if node.type == "call_expression"]
         called = list(dict.fromkeys(body for call in calls for body in self._called(call, source)))
         return [body for body in called if name_key(name) in name_key(body.rpartition("#")[2])]
 
@@ -121,8 +130,8 @@ class ToolSearch:
         tables = {name for name, value in values if _lists_all(value)}
         return any(
             node.type == "subscript_expression"
-            and re.search(r"(?i)name|tool|action", field(node, "index"))
-            and field(node, "object") not in tables
+            and re.search(r"(?i)name|tool|action", field_text(node, "index"))
+            and field_text(node, "object") not in tables
             for source in self._sources
             for node in source.nodes
         )
@@ -130,7 +139,7 @@ class ToolSearch:
     def _is_a_frameworks(self, reference: str) -> bool:
         """LangChain's `tool(function, options)` is named like a function in a wrapper."""
         call = (arguments := self._functions[reference].parent) and arguments.parent
-        return call is not None and field(call, "function") == "tool"
+        return call is not None and field_text(call, "function") == "tool"
 
     @cached_property
     def declared(self) -> dict[str, list[str]]:
@@ -154,9 +163,13 @@ class ToolSearch:
                 uses.setdefault(local, set()).add(source.original(local))
             for node in source.nodes:
                 if node.type == "export_specifier":
-                    uses.setdefault(field(node, "alias"), set()).add(field(node, "name"))
+                    uses.setdefault(field_text(node, "alias"), set()).add(field_text(node, "name"))
                 elif node.type in (*_DEFINITIONS, "public_field_definition", "assignment_expression"):
-                    name = field(node, "name") or field(node, "key") or field(node, "left").rpartition(".")[2]
+                    name = (
+                        field_text(node, "name")
+                        or field_text(node, "key")
+                        or field_text(node, "left").rpartition(".")[2]
+                    )
                     uses.setdefault(name, set()).update(names_in(node))
         return uses
 

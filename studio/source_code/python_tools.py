@@ -1,4 +1,4 @@
-"""Finds the `def` of a tool in a project's source, without running it."""
+"""Finds the `def` behind each tool in a project's Python."""
 
 import ast
 import os
@@ -7,18 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from studio.loading.imports import tree_of
-from studio.loading.sources import (
-    Def,
-    Meaning,
-    Scope,
-    Value,
-    dotted_name,
-    meanings,
-    module_at,
-    read_source,
-    source_files,
-)
+from studio.source_code.conventions import HOLDS_TOOLS, SCHEMA_KEYS, WORD_OF_A_NAME, name_key, read_source, source_files
+from studio.source_code.python import Def, Meaning, PythonScope, Value, dotted_name, meanings, module_at
+from studio.source_code.python_imports import tree_of
 
 _MAKES_A_TOOL = re.compile(
     r"(^|\.)(tool|tool_plain|(function|beta|beta_async|add|register)_tool|(ai|kernel|register)_function"
@@ -27,40 +18,28 @@ _MAKES_A_TOOL = re.compile(
 _NAME_KEYWORDS = ("name", "name_override", "name_or_callable", "tool_name")
 _BODY_KEYWORDS = ("func", "fn", "function", "coroutine", "async_fn", "f")
 _BODY_METHODS = (("_run", "_arun"), ("forward",), ("run", "run_async"), ("execute",), ("__call__",))
-HOLDS_TOOLS = re.compile(
-    r"(\w*_)?(tools|tool_?(map|mapping|table|list|registry|functions|funcs|fns|handlers|impls|dispatch)|tools_by_name"
-    r"|available_functions|known_actions)",
-    re.IGNORECASE,
-)
-SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema", "parametersJsonSchema"}
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")
 
 
 class _ToolBodies(NamedTuple):
     name: str
-    bodies: list[Scope]
+    bodies: list[PythonScope]
     is_evident: bool = True
     """False for a table or a branch that only counts once its key is known to name a tool."""
 
 
-def name_key(name: str) -> str:
-    """Equal for `Issue Refund` and `issue_refund`, since frameworks such as CrewAI rewrite a tool's name."""
-    return "".join(_WORD.findall(name)).lower()
-
-
-def _text(node: ast.expr | None, scope: Scope) -> str | None:
+def _text(node: ast.expr | None, scope: PythonScope) -> str | None:
     match meanings(node, scope) if node else []:
         case [Value(node=ast.Constant(value=str(text)))]:
             return text
     return None
 
 
-def _bodies(node: ast.expr, scope: Scope, is_wrapped: bool = False) -> list[Scope]:
+def _bodies(node: ast.expr, scope: PythonScope, is_wrapped: bool = False) -> list[PythonScope]:
     """The functions that an expression stands for, or that its `lambda` or `partial` calls."""
     bodies = []
     for meaning in meanings(node, scope):
         match meaning:
-            case Scope(node=ast.FunctionDef() | ast.AsyncFunctionDef()):
+            case PythonScope(node=ast.FunctionDef() | ast.AsyncFunctionDef()):
                 bodies.append(meaning)
             case Value(node=ast.Lambda(body=ast.Call(func=inner))) if not is_wrapped:
                 bodies += _bodies(inner, meaning.scope, is_wrapped=True)
@@ -70,13 +49,13 @@ def _bodies(node: ast.expr, scope: Scope, is_wrapped: bool = False) -> list[Scop
     return bodies
 
 
-def _makes_a_tool(node: ast.expr, scope: Scope) -> bool:
+def _makes_a_tool(node: ast.expr, scope: PythonScope) -> bool:
     name = dotted_name(node.func if isinstance(node, ast.Call) else node, scope)
     # The methods that CrewAI's project classes mark as `tool` only return one.
     return bool(_MAKES_A_TOOL.search(name)) and not name.startswith("crewai.project")
 
 
-def _given_name(maker: ast.expr, scope: Scope, default: str | None) -> str | None:
+def _given_name(maker: ast.expr, scope: PythonScope, default: str | None) -> str | None:
     """None for a name that is computed."""
     if not isinstance(maker, ast.Call):
         return default
@@ -90,19 +69,19 @@ def _given_name(maker: ast.expr, scope: Scope, default: str | None) -> str | Non
     return default if is_description else first
 
 
-def _tool_decorators(function: Scope) -> list[ast.expr]:
+def _tool_decorators(function: PythonScope) -> list[ast.expr]:
     if not isinstance(function.node, Def) or not function.parent:
         return []
     return [each for each in function.node.decorator_list if _makes_a_tool(each, function.parent)]
 
 
-def _by_decorator(function: Scope) -> Iterator[_ToolBodies]:
+def _by_decorator(function: PythonScope) -> Iterator[_ToolBodies]:
     for decorator in _tool_decorators(function):
         if name := _given_name(decorator, function.parent or function, function.name):
             yield _ToolBodies(name, [function])
 
 
-def _by_class(scope: Scope) -> Iterator[_ToolBodies]:
+def _by_class(scope: PythonScope) -> Iterator[_ToolBodies]:
     if not isinstance(scope.node, ast.ClassDef):
         return
     if not any(name.endswith("Tool") for name in (scope.name, *(dotted_name(b, scope) for b in scope.node.bases))):
@@ -120,7 +99,7 @@ def _by_class(scope: Scope) -> Iterator[_ToolBodies]:
         yield _ToolBodies(name, next(filter(None, groups), []))
 
 
-def _by_maker(call: ast.Call, scope: Scope) -> Iterator[_ToolBodies]:
+def _by_maker(call: ast.Call, scope: PythonScope) -> Iterator[_ToolBodies]:
     """`Tool(name=…, func=…)`, and a decorator that is applied by hand, as in `tool("refund")(pay_back)`."""
     given = [*call.args[:2], *(each.value for each in call.keywords if each.arg in _BODY_KEYWORDS)]
     has_a_function = any(isinstance(node, ast.Name | ast.Attribute | ast.Lambda | ast.Call) for node in given)
@@ -132,7 +111,7 @@ def _by_maker(call: ast.Call, scope: Scope) -> Iterator[_ToolBodies]:
         yield _ToolBodies(name, bodies)
 
 
-def _by_table(table: ast.Dict, scope: Scope, is_evident: bool) -> Iterator[_ToolBodies]:
+def _by_table(table: ast.Dict, scope: PythonScope, is_evident: bool) -> Iterator[_ToolBodies]:
     keys = [_text(key, scope) for key in table.keys]
     if "name" in keys:  # It describes one tool, as in {"name": "refund", "function": pay_back}.
         name = _text(table.values[keys.index("name")], scope)
@@ -147,7 +126,7 @@ def _by_table(table: ast.Dict, scope: Scope, is_evident: bool) -> Iterator[_Tool
             yield _ToolBodies(key, bodies, is_evident)
 
 
-def _by_membership(tools: ast.expr, scope: Scope, seen: set[Meaning] | None = None) -> Iterator[_ToolBodies]:
+def _by_membership(tools: ast.expr, scope: PythonScope, seen: set[Meaning] | None = None) -> Iterator[_ToolBodies]:
     """What a list or a table of tools holds."""
     is_a_member = seen is not None
     seen = set() if seen is None else seen
@@ -155,7 +134,7 @@ def _by_membership(tools: ast.expr, scope: Scope, seen: set[Meaning] | None = No
     seen.update(unseen)
     for meaning in unseen:
         match meaning:
-            case Scope(node=ast.FunctionDef() | ast.AsyncFunctionDef()) if is_a_member and not _tool_decorators(
+            case PythonScope(node=ast.FunctionDef() | ast.AsyncFunctionDef()) if is_a_member and not _tool_decorators(
                 meaning
             ):
                 yield _ToolBodies(meaning.name, [meaning])
@@ -171,7 +150,7 @@ def _by_membership(tools: ast.expr, scope: Scope, seen: set[Meaning] | None = No
                 yield from _by_membership(part, meaning.scope, seen)
 
 
-def _by_position(call: ast.Call, scope: Scope) -> Iterator[_ToolBodies]:
+def _by_position(call: ast.Call, scope: PythonScope) -> Iterator[_ToolBodies]:
     """Tools that are passed without a keyword, to `bind_tools` or to a parameter of the project's own."""
     if isinstance(call.func, ast.Attribute) and call.func.attr == "bind_tools":
         yield from _by_membership(call.args[0], scope)
@@ -184,7 +163,7 @@ def _by_position(call: ast.Call, scope: Scope) -> Iterator[_ToolBodies]:
                 yield from _by_membership(argument, scope)
 
 
-def _by_branch(name: str, block: list[ast.stmt], scope: Scope) -> Iterator[_ToolBodies]:
+def _by_branch(name: str, block: list[ast.stmt], scope: PythonScope) -> Iterator[_ToolBodies]:
     """`if name == "refund": …`. Of the functions that it calls, those that are named like the tool."""
     calls = [node for statement in block for node in ast.walk(statement) if isinstance(node, ast.Call)]
     called = [body for call in calls for body in _bodies(call.func, scope)]
@@ -195,7 +174,7 @@ def _by_branch(name: str, block: list[ast.stmt], scope: Scope) -> Iterator[_Tool
         yield _ToolBodies(name, bodies, is_evident=False)
 
 
-def _bindings(scope: Scope) -> Iterator[_ToolBodies]:
+def _bindings(scope: PythonScope) -> Iterator[_ToolBodies]:
     yield from _by_decorator(scope)
     yield from _by_class(scope)
     for node in scope.nodes:
@@ -219,7 +198,7 @@ def _bindings(scope: Scope) -> Iterator[_ToolBodies]:
                 yield from _by_branch(name, block, scope)
 
 
-def _described_names(scope: Scope) -> Iterator[str | None]:
+def _described_names(scope: PythonScope) -> Iterator[str | None]:
     """The names in tool schemas that are written by hand."""
     for node in scope.nodes:
         if isinstance(node, ast.Dict):
@@ -228,7 +207,7 @@ def _described_names(scope: Scope) -> Iterator[str | None]:
                 yield _text(entries.get("name"), scope)
 
 
-def _scopes(paths: Iterable[str], root: str) -> list[Scope]:
+def _scopes(paths: Iterable[str], root: str) -> list[PythonScope]:
     modules = [module_at(os.path.join(root, path), root) for path in paths if path.endswith(".py")]
     return [scope for module in modules for scope in module.walk()]
 
@@ -249,15 +228,15 @@ def tool_definitions(paths: Iterable[str], root: str) -> dict[str, list[str]]:
     return {name: sorted(references) for name, references in found.items()}
 
 
-def _takes(function: Scope, parameters: Collection[str]) -> bool:
+def _takes(function: PythonScope, parameters: Collection[str]) -> bool:
     return isinstance(function.node, Def) and bool(function.node.args.kwarg or {*parameters} <= {*function.parameters})
 
 
-def _summary(function: Scope) -> str:
+def _summary(function: PythonScope) -> str:
     return (ast.get_docstring(function.node) or "").partition("\n")[0].strip()
 
 
-def _narrowed(candidates: list[Scope], keep: Callable[[Scope], object]) -> list[Scope]:
+def _narrowed(candidates: list[PythonScope], keep: Callable[[PythonScope], object]) -> list[PythonScope]:
     return [each for each in candidates if keep(each)] or candidates
 
 
@@ -269,7 +248,7 @@ def propose(
     `parameters` are the names in the tool's schema. `paths` narrows the search, as to the files that an agent read.
     """
     key = name_key(name)
-    spelt = r"[\W_]*".join(map(re.escape, _WORD.findall(name)))
+    spelt = r"[\W_]*".join(map(re.escape, WORD_OF_A_NAME.findall(name)))
     first_line = re.escape(description.strip().partition("\n")[0])
     mention = re.compile("|".join(filter(None, [spelt, first_line])).encode(), re.IGNORECASE)
     paths = source_files(root) if paths is None else paths

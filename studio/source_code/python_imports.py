@@ -10,27 +10,16 @@ from typing import NamedTuple
 from studio.domain.problems import StudioError
 from studio.inside.definitions import Definition
 from studio.inside.scopes import DEFS, bindings_of
-from studio.loading.files import Dependent, FileTracker
+from studio.source_code.conventions import import_roots
+from studio.source_code.python import Imported
 
 _MOST_ALIASES = 10
-
-
-def import_roots(root: str) -> list[str]:
-    """The folders in which a project's modules and files are looked up."""
-    return [root, os.path.join(root, "src")]
-
-
-class _Import(NamedTuple):
-    """One imported name. `level` counts the dots before a relative import."""
-
-    dotted: str
-    level: int = 0
 
 
 class _ModuleOutline(NamedTuple):
     """What a module imports anywhere, and the names that its top level defines."""
 
-    imports: tuple[_Import, ...]
+    imports: tuple[Imported, ...]
     names: frozenset[str]
 
 
@@ -47,13 +36,13 @@ def _outline(source: str) -> _ModuleOutline:
         tree = tree_of(source)
     except (SyntaxError, ValueError, RecursionError):
         return _ModuleOutline((), frozenset())
-    imports: list[_Import] = []
+    imports: list[Imported] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            imports += [_Import(alias.name) for alias in node.names]
+            imports += [Imported(alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             module = node.module or ""
-            imports += [_Import(f"{module}.{alias.name}".strip(".*"), node.level) for alias in node.names]
+            imports += [Imported(f"{module}.{alias.name}".strip(".*"), node.level) for alias in node.names]
     names = set()
     for node in tree.body:
         if isinstance(node, DEFS):
@@ -106,18 +95,6 @@ def read_imports(module: str, root: str, read: Callable[[str], str]) -> None:
                 searched = [os.path.normpath(os.path.join(path, *[".."] * each.level))]
             for folder in searched:
                 pending += _candidates(folder, each.dotted)
-
-
-def depend_on_module(module: str, files: FileTracker, dependent: Dependent) -> dict[str, int | None]:
-    """Records every file that importing `module` reads, or would read if it were there, and gives their digests."""
-    digests: dict[str, int | None] = {}
-
-    def read(path: str) -> str:
-        digests[path] = files.depend_on(path, dependent)
-        return files.read(path, dependent)
-
-    read_imports(module, dependent.root, read)
-    return digests
 
 
 def _path_of(module: str, root: str) -> str | None:

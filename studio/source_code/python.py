@@ -1,64 +1,30 @@
-"""A project's Python source, read without running it: its files, and what the names in them stand for."""
+"""A project's Python source: its modules, classes and functions, and what the names in them stand for."""
 
 import ast
 import os
-import re
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from studio.loading.imports import import_roots
+from studio.source_code.conventions import import_roots, read_source
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
-_NOT_SOURCE = {"node_modules", "site-packages", "__pycache__", "venv", "build", "dist", "test", "tests"}
-_PYTHON = re.compile(r"(?!test_|conftest\.py).*(?<!_test)\.py")
-
-
-def _ignored_by_git(root: str) -> set[str]:
-    command = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
-    with suppress(OSError):
-        listed = subprocess.run(command, cwd=root, capture_output=True).stdout
-        return {os.path.normpath(os.path.join(root, os.fsdecode(path))) for path in listed.split(b"\0") if path}
-    return set()
-
-
-def source_files(root: str, holding: re.Pattern[bytes] | None = None, named: re.Pattern[str] = _PYTHON) -> list[str]:
-    """The project's files of one language, without environments, tests, and what is hidden or ignored."""
-    ignored = _ignored_by_git(root)
-    paths = []
-    for folder, folders, names in os.walk(root):
-        if folder != root and (folder in ignored or "pyvenv.cfg" in names or "conda-meta" in folders):
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if name[0] != "." and name not in _NOT_SOURCE]
-        paths += [os.path.join(folder, name) for name in names if named.fullmatch(name)]
-    return [path for path in sorted(set(paths) - ignored) if not holding or holding.search(read_source(path))]
-
-
-def read_source(path: str) -> bytes:
-    """Empty for what cannot be read."""
-    with suppress(OSError):
-        if os.path.isfile(path):
-            return Path(path).read_bytes()
-    return b""
 
 
 @dataclass(eq=False)
-class Scope:
+class PythonScope:
     """A module, a class or a function."""
 
     root: str
     path: str
     node: ast.Module | ast.ClassDef | Def
-    parent: "Scope | None" = None
-    names: "dict[str, list[Scope | ast.expr | Imported]]" = field(default_factory=dict)
+    parent: "PythonScope | None" = None
+    names: "dict[str, list[PythonScope | ast.expr | Imported]]" = field(default_factory=dict)
     """What each name is bound to, in the order of the source. A parameter is bound to nothing."""
     nodes: list[ast.AST] = field(default_factory=list)
     """Its code, without the bodies of the scopes in it."""
-    children: "list[Scope]" = field(default_factory=list)
+    children: "list[PythonScope]" = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -83,12 +49,12 @@ class Scope:
         arguments = self.node.args
         return [each.arg for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
 
-    def callees(self) -> "list[Scope]":
+    def callees(self) -> "list[PythonScope]":
         """The project's functions and classes that it calls."""
         calls = [node for node in self.nodes if isinstance(node, ast.Call)]
-        return [each for call in calls for each in meanings(call.func, self) if isinstance(each, Scope)]
+        return [each for call in calls for each in meanings(call.func, self) if isinstance(each, PythonScope)]
 
-    def walk(self) -> "Iterator[Scope]":
+    def walk(self) -> "Iterator[PythonScope]":
         yield self
         for child in self.children:
             yield from child.walk()
@@ -107,10 +73,10 @@ class Value:
     """An expression that is no name, and the scope in which it is written."""
 
     node: ast.expr
-    scope: Scope
+    scope: PythonScope
 
 
-Meaning = Scope | Value | Imported
+Meaning = PythonScope | Value | Imported
 """What is still `Imported` is a library's, or a folder of modules."""
 _Known = dict[tuple[Meaning, str], list[Meaning]]
 """What one look-up has found so far, so that it follows each name once."""
@@ -131,13 +97,13 @@ def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.expr | Imported]]:
             yield name, value
 
 
-def _fill(scope: Scope) -> Scope:
+def _fill(scope: PythonScope) -> PythonScope:
     scope.names = {name: [] for name in scope.parameters}
     pending: list[ast.AST] = list(reversed(scope.node.body))
     while pending:
         node = pending.pop()
         if isinstance(node, Def | ast.ClassDef):
-            child = _fill(Scope(scope.root, scope.path, node, scope))
+            child = _fill(PythonScope(scope.root, scope.path, node, scope))
             scope.children.append(child)
             scope.names.setdefault(node.name, []).append(child)
             continue
@@ -149,19 +115,19 @@ def _fill(scope: Scope) -> Scope:
 
 
 @lru_cache(maxsize=4096)
-def _parse(source: bytes, path: str, root: str) -> Scope:
+def _parse(source: bytes, path: str, root: str) -> PythonScope:
     try:
-        return _fill(Scope(root, path, ast.parse(source)))
+        return _fill(PythonScope(root, path, ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError):
-        return Scope(root, path, ast.Module([], []))
+        return PythonScope(root, path, ast.Module([], []))
 
 
-def module_at(path: str, root: str) -> Scope:
+def module_at(path: str, root: str) -> PythonScope:
     """Empty for a file that does not parse."""
     return _parse(read_source(path), path, root)
 
 
-def _imported(name: Imported, importer: Scope, known: _Known) -> list[Meaning]:
+def _imported(name: Imported, importer: PythonScope, known: _Known) -> list[Meaning]:
     above = [str(folder) for folder in Path(importer.path).parents]
     folders = [*import_roots(importer.root), *(each for each in above if each.startswith(importer.root + os.sep))]
     if name.level:
@@ -186,12 +152,12 @@ def _class_of(value: Value, known: _Known) -> list[Meaning]:
     maker = value.node.func if isinstance(value.node, ast.Call) else None
     if maker is None or not getattr(maker, "id", getattr(maker, "attr", "")).lstrip("_")[:1].isupper():
         return []
-    return [each for each in meanings(maker, value.scope, known) if isinstance(each, Scope) and _is_class(each)]
+    return [each for each in meanings(maker, value.scope, known) if isinstance(each, PythonScope) and _is_class(each)]
 
 
-def _bound_in(scope: Scope, name: str, known: _Known) -> Iterator[Meaning]:
+def _bound_in(scope: PythonScope, name: str, known: _Known) -> Iterator[Meaning]:
     for bound in scope.names.get(name, []):
-        if isinstance(bound, Scope):
+        if isinstance(bound, PythonScope):
             yield bound
         elif isinstance(bound, Imported):
             yield from _imported(bound, scope, known)
@@ -207,14 +173,14 @@ def member(owner: Meaning, name: str, known: _Known | None = None) -> list[Meani
     known = {} if known is None else known
     if (owner, name) not in known:
         known[owner, name] = []  # For a name that is defined by itself.
-        if isinstance(owner, Scope):
+        if isinstance(owner, PythonScope):
             known[owner, name] = list(dict.fromkeys(_bound_in(owner, name, known)))
         elif isinstance(owner, Value):
             known[owner, name] = [each for kind in _class_of(owner, known) for each in member(kind, name, known)]
     return known[owner, name]
 
 
-def _named(name: str, scope: Scope, known: _Known) -> list[Meaning]:
+def _named(name: str, scope: PythonScope, known: _Known) -> list[Meaning]:
     holder = scope
     while holder.parent and (name not in holder.names or (holder is not scope and _is_class(holder))):
         holder = holder.parent
@@ -223,11 +189,11 @@ def _named(name: str, scope: Scope, known: _Known) -> list[Meaning]:
     return member(holder, name, known)
 
 
-def _is_class(scope: Scope) -> bool:
+def _is_class(scope: PythonScope) -> bool:
     return isinstance(scope.node, ast.ClassDef)
 
 
-def meanings(node: ast.expr, scope: Scope, known: _Known | None = None) -> list[Meaning]:
+def meanings(node: ast.expr, scope: PythonScope, known: _Known | None = None) -> list[Meaning]:
     """What an expression may stand for, through assignments and imports. Empty where the source does not say."""
     known = {} if known is None else known
     if isinstance(node, ast.Name):
@@ -240,7 +206,7 @@ def meanings(node: ast.expr, scope: Scope, known: _Known | None = None) -> list[
             found += _imported(Imported(f"{owner.dotted}.{node.attr}".strip("."), owner.level), scope, known)
         elif inside := member(owner, node.attr, known):
             found += inside
-        elif isinstance(owner, Scope) and owner.parent is None:
+        elif isinstance(owner, PythonScope) and owner.parent is None:
             found += _imported(Imported(f"{owner.module}.{node.attr}"), scope, known)
     return found
 
@@ -254,7 +220,7 @@ def named_by(reference: str, root: str) -> list[Meaning]:
     return found
 
 
-def dotted_name(node: ast.expr, scope: Scope) -> str:
+def dotted_name(node: ast.expr, scope: PythonScope) -> str:
     """A library's own name for what is imported from it, such as `agents.Agent`. Otherwise the name as written."""
     if isinstance(node, ast.Subscript):
         return dotted_name(node.value, scope)

@@ -1,0 +1,1 @@
+"""Reads and rewrites users' Python, TypeScript and JavaScript, without running it."""
