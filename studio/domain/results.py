@@ -150,6 +150,8 @@ class FixtureResult(Struct, omit_defaults=True):
     """The id under which the store keeps this version of its agent."""
     row_hash: str | None = None
     """Of its row's values, if the row has no id of its own. It finds the row again after that has moved."""
+    files: dict[str, int | None] = {}
+    """The digest of each file that it was loaded from, beside its agent's, by its path from the project's root."""
 
     @property
     def key(self) -> str:
@@ -219,3 +221,16 @@ def check_keys(checks: list[CheckResult]) -> list[str]:
         seen[check.title] += 1
         keys.append(f"{check.title} {seen[check.title]}")
     return keys
+
+
+class PastRun(Struct):
+    """One line of the list of earlier runs."""
+
+    id: int
+    started: float
+    label: str
+    is_trimmed: bool
+    fixtures: int
+    passed: int
+    pinned: int
+    """How many of its results are their fixture's baseline."""

@@ -18,5 +18,3 @@ class Settings(Struct):
     fresh: bool = False
     offline: bool = False
     poll: bool = False
-    restarted_after: float | None = None
-    """For a worker that takes the place of one that died: when the studio opened."""

@@ -76,7 +76,7 @@ class Triage(Struct, array_like=True, gc=False):
     now: Measures
     baseline: Measures | None = None
     baseline_name: str = ""
-    """Such as `as pinned` or `at start`."""
+    """Such as `as pinned` or `at the last commit`."""
     baseline_checks: dict[str, float] = {}
     """The scores that differ from the baseline's, as they were there, by `check_keys`."""
     confirmation: Confirmation | None = None
@@ -94,17 +94,10 @@ class Triage(Struct, array_like=True, gc=False):
         return self.change not in ("same", "failing")
 
 
-class SavedChange(Struct):
-    """The lines are left out for a file that is large, is no text, or may hold keys."""
+class EditedFile(Struct):
+    """A file that differs from its version in the baseline."""
 
     file: str
-    removed: list[str] = []
-    added: list[str] = []
-
-
-class Edits(Struct):
-    """What has been saved since the studio opened, or since the baseline was pinned in it."""
-
-    since: float
-    files: list[SavedChange] = []
-    further_files: int = 0
+    suites: list[str]
+    lines: list[tuple[Literal["+", "-"], int, str]] = []
+    """Each with its number in its own version. There are none for a file that is large, is no text or may hold keys."""

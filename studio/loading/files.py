@@ -3,7 +3,6 @@
 import glob
 import os
 import stat
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -19,41 +18,12 @@ from studio.loading.discovery import relative
 if TYPE_CHECKING:  # The UI reads files too, and starts sooner without Pydantic.
     from studio.domain.suite import Suite
 
-_LARGEST_ORIGINAL = 2**20
 
 _NEVER_SOURCE = (".pyc", ".log", ".swp", ".tmp", "~")
-_CODE_AND_PROMPTS = (".py", ".js", ".mjs", ".ts", ".mts", ".md", ".jinja", ".j2")
 _SEVERAL_VERSIONS = -1
 """In place of a digest, when one dependent saw a file both before and after a change. No digest is negative."""
 _FOLDER = 0
 _NEVER_LISTED = (*_NEVER_SOURCE, "__pycache__", ".studio", ".DS_Store")
-
-
-class Original(NamedTuple):
-    digest: int | None
-    data: bytes | None
-    """None for a file that was missing, is large, or may hold keys."""
-
-
-class Originals:
-    """What each watched file held when the baseline was taken, and so which edits have been made since."""
-
-    def __init__(self) -> None:
-        self.since = time.time()
-        self.by_path: dict[str, Original] = {}
-        self.edited: set[str] = set()
-        """The files that now hold something else."""
-
-    def note_read(self, path: str, digest: int | None, data: bytes | None) -> None:
-        if data and len(data) > _LARGEST_ORIGINAL:
-            data = None
-        self.by_path[path] = Original(digest, data)
-
-    def note_change(self, path: str, digest: int | None) -> None:
-        if path in self.by_path and self.by_path[path].digest != digest:
-            self.edited.add(path)
-        else:
-            self.edited.discard(path)
 
 
 class Dependent(NamedTuple):
@@ -116,7 +86,7 @@ def listing_of(folder: str) -> str:
     return os.path.join(folder, "")
 
 
-def _hash(data: bytes) -> int:
+def digest_bytes(data: bytes) -> int:
     return int.from_bytes(blake2b(data, digest_size=7).digest())
 
 
@@ -125,14 +95,14 @@ def digest_of(path: str) -> int | None:
     with suppress(OSError, ValueError):
         if path.endswith(os.sep):
             names = sorted(name for name in os.listdir(path) if not name.endswith(_NEVER_LISTED))
-            return _hash(os.fsencode("/".join(names)))
-        return _hash(read_bytes(path))
+            return digest_bytes(os.fsencode("/".join(names)))
+        return digest_bytes(read_bytes(path))
     with suppress(OSError, ValueError):
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
             return _FOLDER
         if stat.S_ISREG(status.st_mode):
-            return _hash(f"{status.st_size} {status.st_ctime_ns}".encode())
+            return digest_bytes(f"{status.st_size} {status.st_ctime_ns}".encode())
     return None
 
 
@@ -141,16 +111,6 @@ def _matching(pattern: str) -> tuple[str, ...]:
         pattern += "/*"  # Before Python 3.13, a final `**` alone would match only folders.
     paths = glob.glob(pattern, recursive=True)
     return tuple(sorted(path for path in paths if os.path.isfile(path) and not path.endswith(_NEVER_SOURCE)))
-
-
-def _shown_content(path: str, dependent: Dependent, data: bytes | None) -> bytes | None:
-    """A project's own files may hold keys, and so may whatever else than code an agent reads."""
-    if dependent.kind == "project":
-        return None
-    if data is None and path.endswith(_CODE_AND_PROMPTS):
-        with suppress(OSError):
-            return read_bytes(path)
-    return data
 
 
 class FileTracker:
@@ -166,15 +126,13 @@ class FileTracker:
         self._missed: set[str] = set()
         self.private: set[str] = set()
         """What only users' Python has read, outside the project or hidden in it. It may hold credentials."""
-        self.originals: Originals | None = None
-        """Set by a front end that shows edits."""
         self.on_new_path: Callable[[str], None] = lambda path: None
 
     @property
     def paths(self) -> Iterable[str]:
         return self._digests.keys()
 
-    def record(self, path: str, dependent: Dependent, digest: int | None, data: bytes | None = None) -> None:
+    def record(self, path: str, dependent: Dependent, digest: int | None) -> None:
         """Notes that `dependent` saw this version of a file. A digest of None means that it was missing."""
         self._start_reading(dependent)
         is_new = path not in self._digests
@@ -183,26 +141,12 @@ class FileTracker:
         self._read_by[dependent].add(path)
         if is_new:
             self.on_new_path(path)
-        if self.originals and path not in self.originals.by_path:
-            self.originals.note_read(path, digest, _shown_content(path, dependent, data))
 
     def hand_over(self, path: str, reader: Dependent, heir: Dependent) -> None:
         """From now on, a change to the file puts `heir` out of date in place of `reader`."""
         if reader in self._digests.get(path, ()):
             self._read_by[reader].discard(path)
             self.record(path, heir, self._digests[path].pop(reader))
-
-    def take_originals_anew(self) -> None:
-        """From now on, edits count against what the files hold now."""
-        assert self.originals
-        self.originals.since = time.time()
-        for path in self.originals.edited:
-            data = None
-            if self.originals.by_path[path].data is not None:
-                with suppress(OSError):
-                    data = read_bytes(path)
-            self.originals.note_read(path, digest_of(path), data)
-        self.originals.edited.clear()
 
     def _start_reading(self, dependent: Dependent) -> None:
         if dependent in self._expired:
@@ -222,7 +166,7 @@ class FileTracker:
             self.depend_on(path, dependent)
             reason = "its name is not UTF-8" if "\ufffd" in path else error.strerror
             raise StudioError(Problem(f"cannot read this file: {reason}", relative(path, dependent.root), 1)) from None
-        self.record(path, dependent, _hash(data), data)
+        self.record(path, dependent, digest_bytes(data))
         return data
 
     def depend_on(self, path: str, dependent: Dependent) -> int | None:
@@ -312,8 +256,6 @@ class FileTracker:
         now = digest_of(path)
         outdated = {dependent for dependent, digest in digests.items() if digest != now}
         digests.update(dict.fromkeys(outdated, now))
-        if self.originals and outdated:
-            self.originals.note_change(path, now)
         return outdated
 
     def take_glob_changes(self) -> set[Dependent]:

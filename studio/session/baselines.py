@@ -2,21 +2,23 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from studio.agents.processes.journals import Journals
-from studio.domain.problems import StudioError
+from studio.domain.case import Case
 from studio.domain.results import FixtureResult, Verdict
 from studio.domain.suite import Suite
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.files import Dependent, FileTracker, digest_of, read_bytes
 from studio.loading.references import LoadedSuite
 from studio.session.fingerprints import digest_value
-from studio.store.history import History, KeptAgent
+from studio.session.last_commit import LastCommit
+from studio.session.workspace import Workspace
+from studio.store.history import GradedResult, History, KeptAgent
 
 _MOST_BYTES = 2**20
 _FOLDER = 0
@@ -24,9 +26,16 @@ _CODE_AND_PROMPTS = re.compile(
     r"(?i)\.(py|[cm]?[jt]sx?|md|jinja2?|j2)$|(prompt|instruction|tsconfig).*\.(txt|ya?ml|json|toml)$"
 )
 _WRITTEN_SECRET = re.compile(r"""(?i)(key|secret|token|password)["']?\s*[:=]\s*["'](?=[^"']*\d)[\w+/=.-]{20,}["']""")
+SETTINGS_FILES = (".env", PROJECT_FILE)
+"""They may hold keys, and belong to the machine more than to a version."""
 PINNED = "as pinned"
-AT_START = "at start"
-FIRST_RUN = "at first run"
+COMMITTED = "at the last commit"
+FIRST_RUN = "at its first run"
+LAST_PASS = "when it last passed"
+
+
+def _is_versioned(name: str) -> bool:
+    return name.isprintable() and not name.startswith("replies/")
 
 
 class AgentKeeper:
@@ -48,6 +57,20 @@ class AgentKeeper:
             self._built_in[suite] = self._take_down(suite, model)
         return self._built_in[suite]
 
+    def other_files(self, case: Case, agent: KeptAgent) -> dict[str, int | None]:
+        """What the case was loaded from, beside its agent. Exported replies are no part of a version."""
+        readers = (
+            Dependent.of_suite("suite", case.suite),
+            Dependent.fixture(case.file),
+            Dependent.table(case.file),
+            Dependent("project", case.file.root, case.file.root),
+        )
+        seen = [each for reader in readers for each in self._files.seen_by(reader).items()]
+        named = {
+            relative(path, case.file.root): digest for path, digest in seen if digest and not path.endswith(os.sep)
+        }
+        return {name: digest for name, digest in named.items() if name not in agent.digests and _is_versioned(name)}
+
     def _digests(self, suite: LoadedSuite) -> dict[str, int | None]:
         loaded = self._files.seen_by(Dependent.of_suite("suite", suite))
         seen = {path: digest for path, digest in loaded.items() if path in suite.agent_files}
@@ -59,7 +82,7 @@ class AgentKeeper:
         return {
             path: digest
             for path, digest in seen.items()
-            if digest != _FOLDER and path not in written and os.path.basename(path) not in (".env", PROJECT_FILE)
+            if digest != _FOLDER and path not in written and os.path.basename(path) not in SETTINGS_FILES
         }
 
     def _take_down(self, suite: LoadedSuite, model: str | None) -> KeptAgent:
@@ -104,42 +127,104 @@ class Baseline(NamedTuple):
     name: str
 
 
+class StoredBaselines:
+    """Finds a case's baseline in history, where it has no pin. It runs nothing.
+
+    Only results on the same `model` count, which is the one given in place of the suites'.
+    """
+
+    def __init__(self, history: History, commit: LastCommit, model: str | None) -> None:
+        self._history = history
+        self._commit = commit
+        self._model = model
+
+    def _has_committed_agent(self, agent_id: str | None) -> bool:
+        agent = self._history.agents.find(agent_id)
+        return agent is not None and self._commit.agrees_with(agent.digests)
+
+    def is_committed(self, result: FixtureResult) -> bool:
+        """Whether it was recorded when its files were as the last commit has them."""
+        if not result.files or not self._commit.has(result.file):
+            return False
+        files = {name: digest for name, digest in result.files.items() if name not in SETTINGS_FILES}
+        return self._commit.agrees_with(files) and self._has_committed_agent(result.agent)
+
+    def _of_this_row(self, stored: Iterable[GradedResult], now: FixtureResult) -> Iterator[tuple[int, FixtureResult]]:
+        for each in stored:
+            result = self._history.result(each.id)
+            if result and result.row_hash == now.row_hash:
+                yield each.id, now if result == now else result
+
+    def anchor(self, now: FixtureResult) -> tuple[int | None, Baseline]:
+        """The first result with the last commit's files, or else the first of all; and its id, if it is stored."""
+        stored = self._history.graded(now.key, self._model)
+        if self._commit.has(now.file):
+            agents = set(filter(self._has_committed_agent, {each.agent for each in stored}))
+            for result_id, result in self._of_this_row((each for each in stored if each.agent in agents), now):
+                if self.is_committed(result):
+                    return result_id, Baseline(result, COMMITTED)
+            if self.is_committed(now):
+                return None, Baseline(now, COMMITTED)
+        first_id, first = next(self._of_this_row(stored, now), (None, now))
+        return first_id, Baseline(first, FIRST_RUN)
+
+    def keeping_a_break(self, now: FixtureResult, anchor_id: int | None, anchor: Baseline) -> Baseline:
+        """A case that broke stays so until it passes, though a commit has made its failure the anchor."""
+        if "passed" in (now.verdict, anchor.result.verdict):
+            return anchor
+        passes = [each for each in self._history.graded(now.key, self._model) if each.has_passed]
+        for pass_id, last_pass in self._of_this_row(passes[-1:], now):
+            has_passed_since_the_commit = anchor.name == COMMITTED and anchor_id is not None and pass_id > anchor_id
+            if not has_passed_since_the_commit:
+                return Baseline(last_pass, LAST_PASS)
+        return anchor
+
+    def of(self, now: FixtureResult) -> Baseline:
+        return self.keeping_a_break(now, *self.anchor(now))
+
+
 @dataclass(slots=True)
 class _Course:
-    """How one case has fared. It goes with a row that moves."""
+    """How one case has fared while the studio watches. It goes with a row that moves or is edited."""
 
-    first: Baseline
+    anchor_id: int | None
+    anchor: Baseline
+    baseline: Baseline
     row_hash: str | None
     verdict: Verdict | None = None
 
 
 class Baselines:
-    """A case's baseline is its pinned result, or else its first result since the studio opened.
+    """A case's baseline is its pinned result, or else what `StoredBaselines` finds.
 
     A row without an id is found by its values. If it is new, and the row that had its number is gone, it was edited.
     """
 
-    def __init__(self, restarted_after: float | None, hashes_beside: Callable[[str], set[str | None]]) -> None:
-        """`restarted_after`: when the studio opened, if a session before this one has died since."""
-        self._restarted_after = restarted_after
+    def __init__(self, model: str | None, hashes_beside: Callable[[str], set[str | None]]) -> None:
+        self._model = model
         self._hashes_beside = hashes_beside
         self._by_key: dict[str, _Course] = {}
         self._by_row: dict[Hashable, _Course] = {}
         self._pinned: dict[str, tuple[int, Baseline]] = {}
         self._pinned_rows: dict[History, tuple[dict[str, int], dict[Hashable, str]]] = {}
 
+    def _stored(self, workspace: Workspace) -> StoredBaselines:
+        return StoredBaselines(workspace.history, workspace.last_commit, self._model)
+
     def is_another_row(self, row_hash: str | None, now: FixtureResult) -> bool:
         """Whether the row that once had this result's key is still in the table, under another."""
         return row_hash not in (None, now.row_hash) and row_hash in self._hashes_beside(now.key)
 
-    def note(self, result: FixtureResult, history: History | None, is_opening: bool) -> Verdict | None:
+    def note(self, result: FixtureResult, workspace: Workspace, has_new_commit: bool = False) -> Verdict | None:
         """Takes every result, and gives the verdict that its case had before."""
-        course = self._by_key.get(result.key)
-        if result.row_key in self._by_row:
-            course = self._by_row[result.row_key]
-        elif course is None or self.is_another_row(course.row_hash, result):
-            first = self._first_result(result, history)
-            course = _Course(Baseline(first, AT_START if is_opening else FIRST_RUN), result.row_hash)
+        stored = self._stored(workspace)
+        course = self._by_row.get(result.row_key) or self._by_key.get(result.key)
+        if course is None or (result.row_key not in self._by_row and self.is_another_row(course.row_hash, result)):
+            anchor_id, anchor = stored.anchor(result)
+            course = _Course(anchor_id, anchor, anchor, result.row_hash)
+        elif has_new_commit or self._has_a_better_anchor(course, result, stored):
+            course.anchor_id, course.anchor = stored.anchor(result)
+        course.baseline = stored.keeping_a_break(result, course.anchor_id, course.anchor)
         self._by_key[result.key] = course
         if result.row_hash:
             self._by_row[result.row_key] = course
@@ -148,13 +233,10 @@ class Baselines:
         course.verdict = result.verdict
         return before
 
-    def _first_result(self, result: FixtureResult, history: History | None) -> FixtureResult:
-        if history and self._restarted_after:
-            with suppress(StudioError):
-                first = history.first_since(result.key, self._restarted_after)
-                if first and not self.is_another_row(first.row_hash, result):
-                    return first
-        return result
+    def _has_a_better_anchor(self, course: _Course, result: FixtureResult, stored: StoredBaselines) -> bool:
+        if course.anchor.result.verdict == "error":
+            return result.verdict != "error"
+        return course.anchor.name != COMMITTED and stored.is_committed(result)
 
     def _pinned_at(self, key: str, history: History) -> Baseline | None:
         """Looked up each time, since another process can pin."""
@@ -187,9 +269,11 @@ class Baselines:
             pinned = None
         return self._pinned_elsewhere(now, history) or pinned
 
-    def of(self, key: str, history: History | None, now: FixtureResult | None) -> Baseline | None:
-        """`now` is the case's present result."""
-        with suppress(StudioError):
-            if history and (pinned := self._pinned_for(key, history, now)):
-                return pinned
-        return self._by_key[key].first if key in self._by_key else None
+    def of(self, key: str, workspace: Workspace, now: FixtureResult | None) -> Baseline | None:
+        """`now` is the case's present result. A single run is not compared with itself."""
+        if pinned := self._pinned_for(key, workspace.history, now):
+            return pinned
+        if key in self._by_key:
+            return self._by_key[key].baseline
+        found = now and self._stored(workspace).of(now)
+        return found if found and found.result is not now else None

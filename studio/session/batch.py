@@ -34,8 +34,6 @@ class Batch:
     """Its row in the history of each project."""
     trials: int | None = None
     """In place of what the fixtures and the command line say."""
-    is_opening: bool = False
-    """It is the first of its session."""
     may_rescore: bool = False
     is_recorded: bool = True
 

@@ -32,6 +32,9 @@ class Listener:
 
     def watching_changed(self, is_watching: bool) -> None: ...
 
+    def rebased(self) -> None:
+        """The baselines have moved."""
+
     def settled(self, batch: Batch) -> None: ...
 
     def spent(self) -> None:

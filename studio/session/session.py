@@ -61,7 +61,7 @@ class Session:
         self.case_list = CaseList(settings.variants)
         self.loader.keyword = settings.keyword
         self.rows = TableRows(self.loader, self.case_list)
-        self.baselines = Baselines(settings.restarted_after, self.rows.hashes_beside)
+        self.baselines = Baselines(settings.model, self.rows.hashes_beside)
         self.results = Results()
         self.untagged: set[str] = set()
         """Cases that --tag leaves out. They are watched still, since a save can add the tag."""
@@ -139,7 +139,17 @@ class Session:
         return None
 
     def baseline_of(self, key: str) -> Baseline | None:
-        return self.baselines.of(key, self.history_of(key), self.results.get(key))
+        with suppress(StudioError, KeyError):  # The case is gone, or its store cannot be opened.
+            return self.baselines.of(key, self.workspaces[self.cases[key].file.root], self.results.get(key))
+        return None
+
+    def follow_commits(self) -> bool:
+        """Takes the baselines anew after a commit or a checkout, and says whether there was one."""
+        moved = [workspace for workspace in self.workspaces if workspace.last_commit.refresh()]
+        for key, result in self.results.items() if moved else ():
+            with suppress(StudioError):
+                self.baselines.note(result, self.workspaces[self.cases[key].file.root], has_new_commit=True)
+        return bool(moved)
 
     def triage(self, result: FixtureResult) -> Triage:
         return triage(result, *self.baseline_of(result.key) or ())
@@ -225,14 +235,14 @@ class Session:
             self.hosting.try_imports_again()
             for workspace in self.workspaces:
                 workspace.refresh()
+            if self._is_watching and self.follow_commits():
+                self.listener.rebased()
         self._scheduler.start(batch, wanted, partial(self._run_batch, batch))
         self.listener.queued(wanted)
         return batch
 
     def run_all(self, cause: str, *, fresh: bool = False) -> Batch:
-        batch = self.run([case.key for case in self.case_list], cause, fresh=fresh)
-        batch.is_opening = not self.results
-        return batch
+        return self.run([case.key for case in self.case_list], cause, fresh=fresh)
 
     async def wait(self) -> None:
         await self._scheduler.wait()
@@ -344,6 +354,7 @@ class Session:
         agent = self._keeper.agent_of(case.suite, self.settings.model)
         job.workspace.history.agents.note(agent)
         result.agent = agent.id
+        result.files = self._keeper.other_files(case, agent)
         return result
 
     def _job(self, case: Case, batch: Batch) -> Job:
@@ -379,7 +390,9 @@ class Session:
         batch.results[key] = result
         if self._is_watching:
             self._ranking.note(result)
-            before = self.baselines.note(result, self.history_of(key), batch.is_opening)
+            before = None
+            with suppress(StudioError):  # A store that does not open is already the case's error.
+                before = self.baselines.note(result, self.workspaces[listed.file.root])
             if result.row_hash:  # Another row may have had its number.
                 batch.before.pop(key, None)
                 batch.before |= {key: before} if before else {}

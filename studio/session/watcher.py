@@ -217,6 +217,7 @@ class Watcher:
                 async with asyncio.TaskGroup() as group:
                     group.create_task(self._follow_events())
                     group.create_task(self._sweep_for_ever())
+                    group.create_task(self._follow_commits())
             except ExceptionGroup as failures:
                 listener.watching_changed(False)
                 failure = str(failures.exceptions[0])
@@ -233,6 +234,12 @@ class Watcher:
         except (OSError, RuntimeError) as error:
             self._has_events = False
             self._session.listener.notice(f"The system gives no file events ({error}), so files are polled.")
+
+    async def _follow_commits(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            if self._session.is_idle and self._session.follow_commits():
+                self._session.listener.rebased()
 
     async def _sweep_for_ever(self) -> None:
         sweeper = Sweeper()

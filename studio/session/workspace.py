@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from studio.domain.problems import StudioError
@@ -10,6 +11,7 @@ from studio.domain.text import plural
 from studio.models.caller import ModelCaller
 from studio.models.live import LiveCalls
 from studio.models.spending import Budget
+from studio.session.last_commit import LastCommit
 from studio.store.database import Database, retry_after_shortage
 from studio.store.history import History, OpenRun
 from studio.store.replies import Replies
@@ -22,12 +24,17 @@ class Workspace:
     """What one project keeps between runs."""
 
     def __init__(self, root: str, live: LiveCalls, budget: Budget, notify: Callable[[str], None]) -> None:
+        self._root = root
         self.database = Database(root, notify)
         self.replies = Replies(self.database, root)
         self.history = History(self.database)
         self.caller = ModelCaller(self.replies, live, budget)
         self.uses = Uses(self.database, root)
         retry_after_shortage(self.database)
+
+    @cached_property
+    def last_commit(self) -> LastCommit:
+        return LastCommit(self._root)
 
     def refresh(self) -> None:
         """Between runs: the user may have freed some space, deleted the store or pulled other exports."""
@@ -39,6 +46,8 @@ class Workspace:
             self.replies.commit()
 
     def close(self) -> None:
+        if "last_commit" in vars(self):
+            self.last_commit.close()
         self.replies.commit()
         self.database.close()
 

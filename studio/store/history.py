@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
 from studio.domain.events import turns_of
-from studio.domain.results import FixtureResult, PastResult
+from studio.domain.results import FixtureResult, PastResult, PastRun
 from studio.domain.values import encode
 from studio.store.database import Database
 
@@ -104,17 +105,10 @@ def _drop_unused_agents(connection: sqlite3.Connection) -> None:
     )
 
 
-class PastRun(msgspec.Struct):
-    """One line of the list of earlier runs."""
-
+class GradedResult(NamedTuple):
     id: int
-    started: float
-    label: str
-    is_trimmed: bool
-    fixtures: int
-    passed: int
-    pinned: int
-    """How many of its results are their fixture's baseline."""
+    has_passed: bool
+    agent: str | None
 
 
 @dataclass
@@ -206,9 +200,15 @@ class History:
         """The fixture's newest result that is not an error."""
         return self._result("fixture = ? AND verdict != 'error' ORDER BY id DESC LIMIT 1", fixture)
 
-    def first_since(self, fixture: str, started: float) -> FixtureResult | None:
-        runs = "SELECT id FROM runs WHERE started >= ?"
-        return self._result(f"fixture = ? AND run IN ({runs}) ORDER BY id LIMIT 1", fixture, started)
+    def graded(self, fixture: str, model: str | None) -> list[GradedResult]:
+        """The fixture's results with this model in place of its suite's, oldest first and without errors."""
+        rows = self._database.query(
+            "SELECT results.id, verdict = 'passed', agent FROM results JOIN runs ON runs.id = run "
+            "LEFT JOIN agents ON agents.id = agent WHERE fixture = ? AND verdict != 'error' AND agents.model IS ? "
+            "AND NOT is_snapshot ORDER BY started, results.id",
+            (fixture, model),
+        )
+        return list(map(GradedResult._make, rows))
 
     def pin_of(self, fixture: str) -> int | None:
         """The id of the fixture's pinned result."""
@@ -257,6 +257,16 @@ class History:
             "OR runs.id IN (SELECT run FROM pins JOIN results ON results.id = result) "
             "GROUP BY runs.id ORDER BY runs.id DESC",
             (limit,),
+        )
+        return [PastRun(*row) for row in rows]
+
+    def runs_of(self, fixtures: list[str], limit: int) -> list[PastRun]:
+        """The newest runs that held any of these fixtures, counting only those."""
+        rows = self._database.query(
+            "SELECT runs.id, started, label, is_trimmed, count(*), sum(verdict = 'passed'), count(pins.result) "
+            "FROM runs JOIN results ON run = runs.id LEFT JOIN pins ON pins.result = results.id "
+            "WHERE results.fixture IN (SELECT value FROM json_each(?)) GROUP BY runs.id ORDER BY runs.id DESC LIMIT ?",
+            (encode(fixtures).decode(), limit),
         )
         return [PastRun(*row) for row in rows]
 

@@ -13,7 +13,7 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.templates import filled
 from studio.domain.values import Json
-from studio.features.compare.revisions import REPOSITORY_VARIABLES, surroundings
+from studio.features.compare.revisions import surroundings
 from studio.features.compare.trees import Tree
 from studio.features.compare.versions import Version, built_file, former_folder, is_within, located
 from studio.loading.discovery import SUITE_FILE, relative
@@ -24,6 +24,7 @@ from studio.loading.project import LoadedProject
 from studio.loading.references import LoadedSuite, is_code
 from studio.loading.routes import ModelChoice
 from studio.loading.suites import agent_part, load_suite
+from studio.session.last_commit import REPOSITORY_VARIABLES
 
 _CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from studio.domain.problems import StudioError
 from studio.features.compare.versions import ALWAYS_CURRENT, Version
 from studio.inside.confinement import PACKAGE_FOLDERS
+from studio.session.last_commit import REPOSITORY_VARIABLES
 
-REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-"""Git sets these for its hooks, from which the studio may be run."""
 _SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=", "core.splitIndex=false", "core.sparseCheckout=false")
 _SUBMODULE = "160000"
 _LINK = "120000"

@@ -3,19 +3,22 @@
 import os
 import re
 import time
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
 from studio.domain.problems import StudioError
-from studio.domain.results import FixtureResult
+from studio.domain.results import FixtureResult, PastRun
 from studio.domain.text import plural
 from studio.features.history.diff import RunDiff
 from studio.loading.discovery import in_order, project_root
 from studio.loading.tables import table_of
 from studio.reports.json_report import ReportedFixture, read_report, reported_fixture
 from studio.reports.terminal import Printer
+from studio.session.baselines import StoredBaselines
+from studio.session.last_commit import LastCommit
 from studio.store.database import Database, store_folder
-from studio.store.history import History, PastRun
+from studio.store.history import History
 
 _printer = Printer()
 
@@ -87,10 +90,31 @@ class _RunFinder:
         results = [self.history.result(ids[fixture]) for fixture in sorted(ids, key=in_order)]
         return [reported_fixture(result) for result in results if result]
 
+    def _baselines(self) -> list[ReportedFixture]:
+        """Where a fixture's latest result is its own baseline, the one before stands in."""
+        ids = self.present(self.history.baseline())
+        found = []
+        with closing(LastCommit(str(self._root))) as commit:
+            for key in self.named("latest").keys() - ids.keys():
+                _, now = self._newest.get(key, (None, None))
+                agent = self.history.agents.find(now.agent) if now else None
+                baseline = now and StoredBaselines(self.history, commit, agent.model if agent else None).of(now).result
+                if baseline and baseline is not now:
+                    found.append(baseline)
+                elif key in self.previous:
+                    ids[key] = self.previous[key]
+        ids |= self.present({key: self.previous[key] for key in self._vacated - ids.keys()})
+        found += filter(None, map(self.history.result, ids.values()))
+        if not found:
+            raise StudioError("No fixture has an earlier result to compare with. `studio history` lists the runs.")
+        return [reported_fixture(result) for result in sorted(found, key=lambda result: in_order(result.key))]
+
     def fixtures(self, name: str) -> list[ReportedFixture]:
         """The fixtures of a report file, or else of the stored results that the name stands for."""
         if os.path.isfile(name) or name.endswith(".json"):
             return read_report(name).fixtures
+        if name == "baseline":
+            return self._baselines()
         return self.fixtures_of(self.named(name))
 
 
@@ -118,28 +142,14 @@ def show_history(pin: str | None, unpin: bool, count: int) -> None:
         _printer.say(_describe(run))
 
 
-def _default_side(runs: _RunFinder) -> tuple[str, list[ReportedFixture], set[str]]:
-    """Each fixture's baseline, or else its previous result: a name, the fixtures, and those that lack a baseline."""
-    baseline = runs.present(runs.history.baseline())
-    if not baseline:
-        return "previous", runs.fixtures_of(runs.named("previous")), set()
-    previous = runs.present(runs.previous)
-    return "baseline", runs.fixtures_of(previous | baseline), previous.keys() - baseline.keys()
-
-
 def show_diff(old: str | None, new: str) -> int:
     """Prints the difference between two runs. Returns 1 if any verdict got worse, and else 0."""
     runs = _RunFinder()
-    unpinned: set[str] = set()
-    if old:
-        before = runs.fixtures(old)
-    else:
-        old, before, unpinned = _default_side(runs)
+    old = old or "baseline"
+    before = runs.fixtures(old)
     difference = RunDiff(before, runs.fixtures(new))
     if not difference.pairs:
         raise StudioError(f"`{old}` and `{new}` have no fixture in common.")
     _printer.say(f"{old} → {new}")
-    if unpinned:
-        _printer.say(f"The previous result stands in for {plural(len(unpinned), 'fixture')} with no baseline.")
     _printer.show(difference.blocks())
     return int(difference.has_worse_verdict)
