@@ -5,11 +5,18 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import unified_diff
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
 from studio.domain.problems import StudioError
+from studio.domain.results import Verdict
 from studio.editing.saving import TextFile, replace_atomically
+
+Prospect = Verdict | Literal["skipped"] | None
+"""How a case would stand after an edit. None if only a run can tell."""
+Outlook = dict[str, Prospect]
+"""By the case's key."""
 
 
 def is_same_file(path: str, other: str | None) -> bool:
@@ -28,6 +35,10 @@ class FileEdit(Struct):
     """The text that it was made from. None for a new file."""
     after: str
     note: str
+    has_blanks: bool = False
+    """The user must fill something in before it is of use."""
+    weakens: str = ""
+    """How it reverses or removes a check, if it does."""
 
     @property
     def changed_lines(self) -> range:

@@ -1,5 +1,6 @@
 """Drafts the edits that accept the results of fixtures, and verifies each against the recorded conversations."""
 
+from collections import Counter
 from typing import cast
 
 from studio.checks.grading import run_check
@@ -178,11 +179,25 @@ class Accepting:
             for key, (case, result, only) in accepted.items():
                 with draft.refusing(key):
                     edited, *_ = await load_file(loader, case.file)
+                    draft.edits[key].weakens = _how_it_weakens(case, edited)
                     if failing := await verify_acceptance(case, edited, result, only):
                         edit = draft.edits[key]
                         cautions = [edit.note, f"it still fails for another cause: {failing}"]
                         edit.note = "; ".join(filter(None, cautions))
         return draft
+
+
+def _how_it_weakens(before: Case, after: Case) -> str:
+    """A check whose values change is still the same check. One that goes, or turns into another, is not."""
+    old = Counter((each.turn, each.check.key) for each in before.checks)
+    new = Counter((each.turn, each.check.key) for each in after.checks)
+    gone = sorted({name for _, name in old - new})
+    added = {name for _, name in new - old}
+    stances = {each.check.key: each.check.traits.stance for each in (*before.checks, *after.checks)}
+    lost = {stances[name] for name in gone} or {"expects"}
+    if opposite := sorted(name for name in added if stances[name] not in lost):
+        return f"reverses a check: {', '.join(gone) or 'what was expected'} becomes {', '.join(opposite)}"
+    return f"removes a check: {', '.join(gone)}" if gone else ""
 
 
 def _checks_of_cause(result: FixtureResult, triage: Triage) -> set[int]:

@@ -1,19 +1,24 @@
 """The edits that the user can ask for, drafted from a session's results."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 
-from studio.domain.case import BrokenFixture
+from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
 from studio.domain.events import Event, ToolCall, turns_of
 from studio.domain.problems import Problem, SourceFile, StudioError
 from studio.domain.results import Trial
-from studio.editing.drafts import Draft, FileEdit, is_same_file
+from studio.editing.drafts import Draft, FileEdit, Outlook, is_same_file
+from studio.editing.fixture_data import pattern_mock
 from studio.editing.saving import TextFile
+from studio.editing.yaml_edits import propose, unshared
 from studio.features.fixes import labels, remedies
 from studio.features.fixes.freezing import end_passthrough, freeze, keep_as_mocks, real_calls
+from studio.features.fixes.outlook import outlook_of
 from studio.loading.discovery import discover, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
@@ -22,6 +27,8 @@ from studio.loading.rows import SHARED_BY_ROWS
 from studio.reports.summary import names
 from studio.session.current import current_result, editable_files, load_case, load_file, private_loader, try_loading
 from studio.session.session import Session
+
+_NEAR = 0.7
 
 
 class Fixing:
@@ -36,16 +43,21 @@ class Fixing:
             raise StudioError("This fixture has no finished run to take an edit from.")
         return trials[trial].events
 
-    async def fix(self, key: str, trial: int, event: int | None) -> FileEdit:
-        """The edit that answers an event of a trial, or an error in loading."""
+    async def outlook(self, draft: Draft, beside: str) -> dict[str, Outlook]:
+        return await outlook_of(self._session, draft, beside)
+
+    async def fixes(self, key: str, trial: int, event: int | None) -> list[FileEdit]:
+        """The edits that could answer an event of a trial or an error in loading, the likeliest first."""
         loaded = await try_loading(self._session, key)
         if isinstance(loaded, BrokenFixture):
-            return self._missing_fields(key, loaded.problems)
+            return [self._missing_fields(key, loaded.problems)]
         # A target's own schemas are known only once it runs.
         if problems := [problem for problem in current_result(self._session, key).errors if problem.missing]:
-            return self._missing_fields(key, problems)
+            return [self._missing_fields(key, problems)]
         events = self._events(key, trial)
-        return remedies.fix_for(loaded, turns_of(events), events[event or 0])
+        selected = events[event or 0]
+        mended = _mend_near_misses(loaded, selected) if isinstance(selected, ToolCall) else ()
+        return [*mended, remedies.fix_for(loaded, turns_of(events), selected)]
 
     def _missing_fields(self, key: str, problems: list[Problem]) -> FileEdit:
         listed = self._session.cases[key]
@@ -107,6 +119,26 @@ class Fixing:
             for file in fixtures:
                 await load_file(loader, file)
         return draft
+
+
+def _mend_near_misses(case: Case, call: ToolCall) -> Iterator[FileEdit]:
+    """For each pattern that missed the call by one value, which looks like a slip of the call's own."""
+    if call.matched_pattern is not None or case.id.row is not None:
+        return
+    for index, missed in enumerate(call.misses):
+        if len(missed) != 1 or missed[0] not in call.args:
+            continue
+        (name,) = missed
+        data = unshared(Document.of(case.source).parse())
+        when = pattern_mock(case, data, call.name)["patterns"][index].get("when", {})
+        if name not in when or any(isinstance(each, dict | list) for each in (when[name], call.args[name])):
+            continue
+        written = str(when[name])
+        sent = str(call.args[name])
+        if SequenceMatcher(None, written.lower(), sent.lower()).ratio() >= _NEAR:
+            when[name] = call.args[name]
+            note = f"the pattern that nearly matched, with {name} {sent} in place of {written}"
+            yield propose(case.source, case.file.root, note, methodcaller("update", data))
 
 
 def _trials_by_file(session: Session, suite: str) -> dict[FixtureFile, list[Trial]]:

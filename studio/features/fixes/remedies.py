@@ -13,6 +13,11 @@ from studio.editing.yaml_edits import ensure, propose, unshared
 from studio.loading.documents import Document
 
 
+def _with_blanks(edit: FileEdit) -> FileEdit:
+    edit.has_blanks = True
+    return edit
+
+
 def _pattern_for(case: Case, call: ToolCall, response: Json) -> dict[str, Json]:
     """Returns a new pattern that gives this response to this call."""
     return pattern(Expectations.beside_mock(case, call).pinned(call.args), {"response": response})
@@ -48,7 +53,9 @@ def add_pattern(case: Case, call: ToolCall) -> FileEdit:
             # A spent pattern still takes the call, so a new one behind it would never fire.
             _append_response(patterns[call.matched_pattern], response)
 
-    return propose(case.source, case.file.root, f"a response for this call of {call.name}; fill it in", change)
+    return _with_blanks(
+        propose(case.source, case.file.root, f"a response for this call of {call.name}; fill it in", change)
+    )
 
 
 def add_once(case: Case, call: ToolCall) -> FileEdit:
@@ -72,7 +79,9 @@ def add_responses(case: Case, call: ToolCall) -> FileEdit:
             written = mock["patterns"][call.matched_pattern]
         _append_response(written, _next_response(case, call.name))
 
-    return propose(case.source, case.file.root, "a second response; make it one that ends the loop", change)
+    return _with_blanks(
+        propose(case.source, case.file.root, "a second response; make it one that ends the loop", change)
+    )
 
 
 def raise_cap(case: Case, name: str, calls: int) -> FileEdit:
@@ -117,7 +126,7 @@ def add_missing_fields(document: Document, root: str, problems: list[Problem]) -
             except (LookupError, TypeError):
                 raise StudioError("The responsePatcher makes this part of the response. Add the field there.") from None
 
-    return propose(document, root, "the missing fields; fill them in", change)
+    return _with_blanks(propose(document, root, "the missing fields; fill them in", change))
 
 
 def _draft(remedy: Remedy, case: Case, turns: list[Turn], call: ToolCall) -> FileEdit:

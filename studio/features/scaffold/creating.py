@@ -6,7 +6,7 @@ from pathlib import Path
 from studio.domain.case import BrokenFixture
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import StudioError
-from studio.editing.drafts import FileEdit
+from studio.editing.drafts import FileEdit, Saved
 from studio.features.scaffold.starter import create_suite, starter_fixture
 from studio.loading.discovery import relative
 from studio.loading.files import Dependent, FileTracker
@@ -41,7 +41,7 @@ class Creating:
             text = starter_fixture(Path(path), Path(file.root), suite)
         return FileEdit(path, None, text, "a new fixture")
 
-    async def suite(self, root: str, name: str) -> str:
-        """Writes one, and gives the path of its fixture."""
-        *_, fixture = create_suite(Path(root), name)
-        return str(fixture)
+    async def suite(self, root: str, name: str) -> Saved:
+        """Writes one. The last of its files is its fixture."""
+        written: dict[str, bytes | None] = {str(path): path.read_bytes() for path in create_suite(Path(root), name)}
+        return Saved(dict.fromkeys(written), written)

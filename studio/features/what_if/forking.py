@@ -33,6 +33,9 @@ class Forking:
         tool = (await load_case(self._session, key)).suite.tools.get(name)
         check_result(result, tool.output_schema if tool else None)
 
+    async def script_reads_results(self, key: str) -> bool:
+        return any(reply.template for reply in (await load_case(self._session, key)).script)
+
     async def run(self, fork: Fork, group: str, size: int) -> Trial:
         """The `size` forks of a group share one question about paying, and are stopped together."""
         if group not in self._groups:
