@@ -1,6 +1,5 @@
 """What the UI can ask of the worker: any `async` method of the `Backend`, or of a feature that it holds."""
 
-import asyncio
 import os
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,10 +7,11 @@ from typing import TYPE_CHECKING
 from studio.domain.case_ids import parts_of
 from studio.domain.events import RequestRef
 from studio.domain.problems import Problem, StudioError
-from studio.domain.results import FixtureResult, PastResult
+from studio.domain.results import FixtureResult, PastResult, PastRun
 from studio.domain.values import Json
 from studio.editing.drafts import Draft, Saved
 from studio.features.blame.blame import Blaming
+from studio.features.compare.comparing import Comparing
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE
 from studio.loading.files import Dependent
 from studio.loading.variants import declared_variants
@@ -22,6 +22,7 @@ from studio.session.changes import Change, rerun, take_change
 from studio.session.current import problems_in
 from studio.store.history import History
 from studio.worker.reporter import Reporter
+from studio.worker.updates import Pins
 
 if TYPE_CHECKING:
     from studio.features.accept.accepting import Accepting
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from studio.features.what_if.forking import Forking
     from studio.features.what_if.talking import Talking
 
-_AFTER_THE_VERDICT_SECONDS = 0.05
+_MOST_RUNS = 100
 
 
 class Backend:
@@ -43,6 +44,7 @@ class Backend:
         self.audits = reporter.audits
         self.confirming = reporter.confirming
         self.blaming = Blaming(self._session)
+        self.comparing = Comparing(self._session)
         self._is_paused = False
         self._held: dict[str, set[str]] = {}
         """Fixtures that went out of date while paused, each with the paths that may have caused it."""
@@ -83,13 +85,16 @@ class Backend:
 
         return Talking(self._session)
 
+    def _stop_experiments(self) -> None:
+        self.blaming.tasks.stop()
+        self.comparing.tasks.stop()
+
     def on_paths(self, paths: set[str]) -> None:
         """Takes the watcher's news."""
         change = take_change(self._session, paths)
         if change is None:
             return
-        self.blaming.stop()
-        asyncio.get_running_loop().call_later(_AFTER_THE_VERDICT_SECONDS, self._reporter.send_edits)
+        self._stop_experiments()
         if not self._is_paused:
             rerun(self._session, change)
             return
@@ -119,9 +124,13 @@ class Backend:
         batch = session.run(keys, cause, fresh=fresh)
         batch.trials = trials
 
-    async def cancel(self) -> None:
-        self.blaming.stop()
+    async def cancel(self) -> bool:
+        """Says whether anything was running."""
+        was_running = not self._session.is_idle or self.blaming.tasks.is_busy or self.comparing.tasks.is_busy
+        was_running = was_running or self.confirming.tasks.is_busy
+        self._stop_experiments()
         self._session.cancel()
+        return was_running
 
     async def pause(self, is_paused: bool) -> None:
         """Pauses or resumes watching."""
@@ -157,7 +166,7 @@ class Backend:
         if session.fixtures:
             session.loader.project(next(iter(session.fixtures.values())).root).check_override(model)
         session.settings.model = model
-        self.blaming.stop()
+        self._stop_experiments()
         session.consent.withdraw()
         session.loader.use_model(model)
         keys = [case.key for case in session.case_list]
@@ -210,21 +219,25 @@ class Backend:
             raise StudioError("That run is no longer stored.")
         return result
 
-    async def pin(self, key: str, run: int | None = None) -> None:
+    async def pin(self, key: str, run: int | None = None) -> Pins:
         """Without a `run`, pins every fixture's latest result, since a run after a save holds only a few."""
         session = self._session
         history = self._history(key)
+        root = session.cases[key].file.root
+        before = Pins(root, history.baseline())
         if run is None:
-            root = session.cases[key].file.root
             current = [result for result in session.ordered_results() if result.key not in session.unsettled]
             is_stored = history.pin_results([each for each in current if session.cases[each.key].file.root == root])
         else:
             is_stored = history.pin_run(run)
         if not is_stored:
             raise StudioError("Nothing was pinned: there is no current result, or the store cannot be written.")
-        if run is None:
-            session.files.take_originals_anew()
-        self._reporter.rebase()
+        self._reporter.rebased()
+        return before
+
+    async def runs(self, keys: list[str]) -> list[PastRun]:
+        """The newest that held any of these cases, counting only those."""
+        return self._history(keys[0]).runs_of(keys, _MOST_RUNS) if keys else []
 
     async def exchange(self, key: str, reference: RequestRef) -> tuple[Json, Json]:
         replies = self._session.workspaces[self._session.cases[key].file.root].replies
@@ -244,8 +257,16 @@ class Backend:
         await self.saved(*saved.after)
         return saved
 
-    async def undo(self, saved: Saved) -> Saved:
-        undone = saved.undo()
+    async def undo(self, change: Saved | Pins) -> Saved | Pins:
+        """Gives what redoes it."""
+        if isinstance(change, Pins):
+            history = self._session.workspaces[change.root].history
+            now = Pins(change.root, history.baseline())
+            if not history.pin_stored(change.results.values(), unpin_others=True):
+                raise StudioError("The store cannot be written, so the pins stay as they are.")
+            self._reporter.rebased()
+            return now
+        undone = change.undo()
         await self.saved(*undone.after)
         return undone
 

@@ -62,7 +62,6 @@ class Worker:
         self.settings = msgspec.structs.replace(settings)
         """What the next process starts with."""
         self.backend = cast("Backend", _Proxy(self))
-        self._opened_at = time.time()
         self._process: subprocess.Popen[bytes] | None = None
         self._on_updates: Callable[[list[Update]], None] = lambda updates: None
         self._tickets = count()
@@ -123,7 +122,6 @@ class Worker:
             self._answer(Response(ticket, b"", _STOPPED))
         # The new worker must not buy again what the old one did.
         self.settings.fresh = False
-        self.settings.restarted_after = self._opened_at
         if self.settings.max_calls is not None and self._spent:
             self.settings.max_calls -= self._spent.requests
         self._spent = None

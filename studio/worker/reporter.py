@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import re
 from contextlib import suppress
 
 from msgspec import Raw
 
-from studio.domain.events import Event
+from studio.domain.events import SCRIPTED, Event
 from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.triage import Triage
@@ -14,12 +15,11 @@ from studio.domain.values import encode
 from studio.features.audit.findings import Audit
 from studio.features.audit.idle import IdleAudits
 from studio.features.compare.confirming import Confirming
-from studio.loading.files import Originals
 from studio.models.live import load_transport_ahead
 from studio.reports.summary import what_changed
 from studio.reports.totals import calls_digest
 from studio.session.batch import Batch
-from studio.session.edits import edits_made
+from studio.session.edits import EditsSinceBaseline
 from studio.session.listener import Listener
 from studio.session.session import Session
 from studio.worker import updates
@@ -27,6 +27,8 @@ from studio.worker import updates
 _ON_SCREEN_SECONDS = 0.025
 _BACKGROUND_SECONDS = 0.15
 _UNSEEN_SECONDS = 0.5
+_PROMPT = re.compile(r"(?i)\.(md|jinja2?|j2)$|(prompt|instruction)[^/]*\.\w+$")
+_MOST_INSTRUCTIONS = 3
 
 
 class Reporter(Listener):
@@ -36,12 +38,15 @@ class Reporter(Listener):
 
     def __init__(self, settings: Settings, descriptor: int) -> None:
         self.session = Session(settings, self, watching=True)
-        self.session.files.originals = Originals()
+        self._edits = EditsSinceBaseline(self.session)
         self.triages: dict[str, Triage] = {}
         self.audits = IdleAudits(self.session, self._audited)
         self.confirming = Confirming(self.session, self.triages, self._confirmed)
         self.answer: asyncio.Future[bool] | None = None
         self._output = os.fdopen(descriptor, "wb")
+        self._instructions: dict[str, list[str]] = {}
+        self._agents: dict[str, str] = {}
+        """The last of each suite."""
         self._unsent: list[updates.Update] = []
         self._timer: asyncio.TimerHandle | None = None
         self._must_send_list = False
@@ -115,17 +120,20 @@ class Reporter(Listener):
             self._unsent.pop()
         self.send(updates.Streamed(key, self.session.redacted(text)), _ON_SCREEN_SECONDS)
 
-    def rebase(self) -> None:
+    def rebased(self) -> None:
         """Compares every result with its baseline again."""
         self.confirming.make_way()
         self.triages.clear()
         self.triages |= {key: self.confirming.triage(result) for key, result in self.session.results.items()}
         self.send(updates.Rebased(self.triages), 0)
         self.confirming.start_if_free()
-        self.send_edits()
+        for result in self.session.results.values():
+            self._edits.note(result)
+        self._send_edits()
 
-    def send_edits(self) -> None:
-        self.send(updates.Edited(edits_made(self.session)), _ON_SCREEN_SECONDS)
+    def _send_edits(self) -> None:
+        if (edits := self._edits.take_if_changed()) is not None:
+            self.send(updates.Edited(edits))
 
     def finished(self, result: FixtureResult) -> None:
         triage = self.confirming.triage(result)
@@ -133,6 +141,10 @@ class Reporter(Listener):
         self._has_sent_a_break |= is_first_break
         self.triages[result.key] = triage
         self.audits.note(result)
+        self._note_instructions(result)
+        self._edits.note(result)
+        if is_first_break:
+            self._send_edits()
         has_loaded = bool(result.trials)
         update = updates.Finished(result.key, triage, result.tags, result.flaky, has_loaded, Raw(encode(result)))
         if result.variant:
@@ -140,10 +152,34 @@ class Reporter(Listener):
         is_awaited = is_first_break or result.key == self.session.focus
         self.send(update, _ON_SCREEN_SECONDS if is_awaited else _BACKGROUND_SECONDS)
 
+    def _note_instructions(self, result: FixtureResult) -> None:
+        if result.agent is None or result.variant or self._agents.get(result.suite) == result.agent:
+            return
+        self._agents[result.suite] = result.agent
+        history = self.session.history_of(result.key)
+        agent = history.agents.find(result.agent) if history else None
+        root = self.session.cases[result.key].file.root
+        names = [name for name, digest in agent.digests.items() if digest and _PROMPT.search(name)] if agent else []
+        paths = [os.path.normpath(os.path.join(root, name)) for name in names[:_MOST_INSTRUCTIONS]]
+        if paths != self._instructions.get(result.suite, []):
+            self._instructions[result.suite] = paths
+            self.send(updates.Instructions(self._instructions), _ON_SCREEN_SECONDS)
+
+    def _summary(self, batch: Batch) -> str:
+        summary = what_changed(batch.cause, batch.results, batch.before, self.triages)
+        results = batch.results.values()
+        instructions = {os.path.basename(path) for each in results for path in self._instructions.get(each.suite, ())}
+        if os.path.basename(batch.cause.removeprefix("saved ")) in instructions and all(
+            each.model == SCRIPTED for each in results
+        ):
+            return f"A script ignores the instructions, so only a real model can test this edit · {summary}"
+        return summary
+
     def settled(self, batch: Batch) -> None:
         self.audits.resume()
+        self._send_edits()
         if batch.results or batch.removed:
-            self.send(updates.Settled(what_changed(batch.cause, batch.results, batch.before, self.triages)))
+            self.send(updates.Settled(self._summary(batch)))
             self._flush()
         self.confirming.start_if_free()
         if self.session.consent.budget.usage.replayed and not self.session.settings.offline:
@@ -159,7 +195,8 @@ class Reporter(Listener):
 
     def _audited(self, key: str, audit: Audit) -> None:
         seconds = 0 if key == self.session.focus else _UNSEEN_SECONDS
-        self.send(updates.Audited(key, audit.is_hollow, Raw(encode(audit))), seconds)
+        harms = [each.harm for each in audit.survivors if each.matters]
+        self.send(updates.Audited(key, audit.is_hollow, len(harms), min(harms, default=0), Raw(encode(audit))), seconds)
 
     def _confirmed(self, waiting: int, triages: dict[str, Triage]) -> None:
         self.send(updates.FlipsWaiting(waiting))

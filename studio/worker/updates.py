@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from studio.domain.case_ids import ListedCase
 from studio.domain.events import Event
 from studio.domain.results import Verdict
-from studio.domain.triage import Edits, Triage
+from studio.domain.triage import EditedFile, Triage
 from studio.domain.usage import Usage
 
 
@@ -21,6 +21,13 @@ class MethodCall(NamedTuple):
     ticket: int | None = None
 
 
+class Pins(Struct):
+    """Those of a project at one moment: the id of each case's pinned result."""
+
+    root: str
+    results: dict[str, int]
+
+
 class _Update(Struct, tag=True, array_like=True):
     pass
 
@@ -29,6 +36,12 @@ class Listed(_Update):
     """The cases are now these."""
 
     cases: list[ListedCase]
+
+
+class Instructions(_Update):
+    """The files that hold each suite's instructions, by the suite's name."""
+
+    paths: dict[str, list[str]]
 
 
 class Queued(_Update):
@@ -117,6 +130,10 @@ class Audited(_Update):
 
     key: str
     is_hollow: bool
+    unnoticed: int
+    """How many faults that matter it would miss."""
+    harm: int
+    """That of the worst."""
     audit: Raw
     """An Audit, decoded only if it is looked at."""
 
@@ -142,7 +159,7 @@ class Working(_Update):
 class Edited(_Update):
     """The files that differ from the baseline's are now these."""
 
-    edits: Edits
+    edits: list[EditedFile]
 
 
 class Settled(_Update):
@@ -184,6 +201,7 @@ class Response(_Update):
 
 Update = (
     Listed
+    | Instructions
     | Queued
     | Started
     | Cancelled

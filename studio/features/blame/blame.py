@@ -9,6 +9,7 @@ from studio.features.blame.changes import MODEL_SWITCH, Changes, Hunk, Versions
 from studio.features.blame.found import Blamed
 from studio.features.blame.report import BlameReport, GuiltyHunk, Passes
 from studio.features.blame.search import BASE, MOST_CONVERSATIONS, Finding, Mixture, Outcome, Search
+from studio.features.compare.flips import as_good_as
 from studio.features.compare.other_agents import Refusal
 from studio.features.compare.sides import BaselineSides, Side, Sides
 from studio.session.session import Session
@@ -21,7 +22,15 @@ _MOST_OPEN_MIXTURES = 4
 class Blame:
     """One search for one case. `on_progress` gets a line of text after each conversation."""
 
-    def __init__(self, sides: Sides, base: Side, key: str, on_progress: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        sides: Sides,
+        base: Side,
+        key: str,
+        on_progress: Callable[[str], None],
+        passes: Callable[[Trial], bool] | None = None,
+    ) -> None:
+        """`passes` is for a case that did not pass before either, and has got worse."""
         self._sides = sides
         self._base = base
         self._key = key
@@ -30,6 +39,7 @@ class Blame:
         self._search: Search | None = None
         self._mixtures: dict[Mixture, Side] = {}
         self._trials: dict[tuple[Side, int], Trial] = {}
+        self._passes: Callable[[Trial], bool] = passes or (lambda trial: trial.verdict not in ("failed", "scored"))
         self._last_error: tuple[Side, Problem] | None = None
 
     async def run(self) -> Blamed:
@@ -99,7 +109,7 @@ class Blame:
             if self._is_out_of_calls:
                 raise StudioError(f"Stopped after {plural(len(self._trials), 'conversation')}: {trial.errors[0]}")
             return "error"
-        return "failed" if trial.verdict in ("failed", "scored") else "passed"
+        return "passed" if self._passes(trial) else "failed"
 
     @property
     def _is_out_of_calls(self) -> bool:
@@ -147,10 +157,7 @@ class Blaming:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._searches = session.background()
-
-    def stop(self) -> None:
-        self._searches.stop()
+        self.tasks = session.background()
 
     async def run(self, key: str) -> Blamed:
         """Raises StudioError."""
@@ -159,13 +166,18 @@ class Blaming:
             raise StudioError("Blame starts from a finished run. Wait for it, or run the fixture.")
         if result.verdict not in ("failed", "scored"):
             raise StudioError(f"Blame is for a fixture that fails, and the verdict of {key} is `{result.verdict}`.")
-        if self._searches.is_busy:
+        if self.tasks.is_busy:
             raise StudioError("Blame is running already. Wait for it, or cancel it.")
-        return await self._searches.result_of(self._search(key), "Blame was cancelled. Its replies are stored.")
+        return await self.tasks.result_of(self._search(key), "Blame was cancelled. Its replies are stored.")
 
     async def _search(self, key: str) -> Blamed:
         listener = self._session.listener
         async with Sides(self._session, "blame") as sides:
             sides.experiment.bill.always_asks = True
             base = BaselineSides(sides).of(key)
-            return await Blame(sides, base, key, lambda text: listener.working(f"Blaming {key}: {text}")).run()
+            baseline = self._session.baseline_of(key)
+            result = self._session.results[key]
+            passes = None
+            if baseline and baseline.result.verdict != "passed" and self._session.triage(result).has_broken:
+                passes = as_good_as(baseline.result, result)
+            return await Blame(sides, base, key, lambda text: listener.working(f"Blaming {key}: {text}"), passes).run()

@@ -95,6 +95,9 @@ class Comparer:
         cases = await self._select()
         if not cases and not self._skipped:
             raise nothing_selected(self._session.settings)
+        return await self.compare(cases)
+
+    async def compare(self, cases: list[Compared]) -> Comparison:
         await together(self._screen(each, len(cases)) for each in cases)
         suspects = [each for each in cases if each.flip]
         self._done = 0

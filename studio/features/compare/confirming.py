@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from studio.domain.case import Case
 from studio.domain.events import SCRIPTED, ModelCall
 from studio.domain.problems import StudioError
-from studio.domain.results import VERDICTS, FixtureResult, Trial, check_keys
+from studio.domain.results import FixtureResult, Trial
 from studio.domain.text import plural
 from studio.domain.triage import CONFIRMATION_WORDS, Confirmation, ConfirmationState, Triage
-from studio.features.compare.flips import MOST_TRIALS, Flip, Suspect, Tally, confirm, has_passed
+from studio.features.compare.flips import MOST_TRIALS, Flip, Suspect, Tally, as_good_as, confirm, has_passed
 from studio.features.compare.other_agents import Refusal
 from studio.features.compare.sides import NOT_KEPT, BaselineSides, Side, Sides, changed_files, not_kept
 from studio.session.session import Session
@@ -23,22 +23,6 @@ from studio.store.history import KeptAgents
 
 _QUIET_SECONDS = 0.5
 """Saves come in bursts, and the next one's verdict comes first."""
-
-
-def _checks(trial: Trial | None, *, passed: bool) -> set[str]:
-    checks = trial.checks if trial else []
-    return {key for key, check in zip(check_keys(checks), checks, strict=True) if check.passed == passed}
-
-
-def _as_good_as(baseline: FixtureResult, result: FixtureResult) -> Callable[[Trial], bool]:
-    """A case can break though it did not pass before, by failing a further check."""
-    lost = _checks(baseline.telling_trial, passed=True) & _checks(result.telling_trial, passed=False)
-
-    def holds(trial: Trial) -> bool:
-        is_no_worse = VERDICTS.index(trial.verdict) >= VERDICTS.index(baseline.verdict)
-        return is_no_worse and lost.isdisjoint(_checks(trial, passed=False))
-
-    return holds
 
 
 def count(result: FixtureResult, passes: Callable[[Trial], bool]) -> Tally:
@@ -51,7 +35,7 @@ def flip_of(result: FixtureResult, baseline: FixtureResult, triage: Triage) -> F
         return None
     if "error" in (result.verdict, baseline.verdict) or not (result.usage.has_calls or baseline.usage.has_calls):
         return None
-    passes = _as_good_as(baseline, result) if triage.has_broken else has_passed
+    passes = as_good_as(baseline, result) if triage.has_broken else has_passed
     suspect = Suspect(count(baseline, passes), count(result, passes))
     if suspect.base.rate == suspect.head.rate or (suspect.direction == "broke") != triage.has_broken:
         return None  # Only the fixture's `passRate` has changed.
@@ -194,7 +178,7 @@ class Confirming:
         self._triages = triages
         self._on_progress = on_progress
         self._marked: dict[str, _Marked] = {}
-        self._tasks = session.background()
+        self.tasks = session.background()
         self._may_start_unasked = True
 
     def triage(self, result: FixtureResult) -> Triage:
@@ -229,16 +213,16 @@ class Confirming:
 
     def make_way(self) -> None:
         """For a batch, after which flips may be confirmed unasked."""
-        self._tasks.stop()
+        self.tasks.stop()
         self._may_start_unasked = True
 
     def stop(self) -> None:
-        self._tasks.stop()
+        self.tasks.stop()
         self._may_start_unasked = False
 
     def _start(self, keys: list[str], is_asked_for: bool) -> None:
-        self._tasks.stop()
-        self._tasks.start(self._run(keys, is_asked_for))
+        self.tasks.stop()
+        self.tasks.start(self._run(keys, is_asked_for))
 
     async def start(self) -> None:
         """The user has asked. Raises StudioError if there is nothing to confirm."""
@@ -270,7 +254,7 @@ class Confirming:
         return False
 
     async def _run(self, keys: list[str], is_asked_for: bool) -> None:
-        await self._tasks.wait_for_stopped()
+        await self.tasks.wait_for_stopped()
         if not is_asked_for:
             await asyncio.sleep(_QUIET_SECONDS)
         flips = [self._marked[key].flip for key in keys]

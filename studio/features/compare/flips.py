@@ -9,7 +9,7 @@ from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from studio.domain.problems import StudioError
-from studio.domain.results import Trial
+from studio.domain.results import VERDICTS, FixtureResult, Trial, check_keys
 from studio.features.compare.sides import Side
 from studio.session.tasks import together
 
@@ -139,6 +139,22 @@ def suite_change(screened: Iterable[tuple[str, Tally, Tally]]) -> SuiteChange:
     if not differences or _sign_flip(differences) > _LEVEL:
         return "unclear"
     return "better" if sum(differences) > 0 else "worse"
+
+
+def _checks(trial: Trial | None, *, passed: bool) -> set[str]:
+    checks = trial.checks if trial else []
+    return {key for key, check in zip(check_keys(checks), checks, strict=True) if check.passed == passed}
+
+
+def as_good_as(baseline: FixtureResult, result: FixtureResult) -> Callable[[Trial], bool]:
+    """A case can break though it did not pass before, by failing a further check."""
+    lost = _checks(baseline.telling_trial, passed=True) & _checks(result.telling_trial, passed=False)
+
+    def holds(trial: Trial) -> bool:
+        is_no_worse = VERDICTS.index(trial.verdict) >= VERDICTS.index(baseline.verdict)
+        return is_no_worse and lost.isdisjoint(_checks(trial, passed=False))
+
+    return holds
 
 
 def has_passed(trial: Trial) -> bool:

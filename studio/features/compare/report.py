@@ -145,6 +145,11 @@ def for_pull_request(comparison: Comparison) -> Iterator[Block]:
             yield from describe_cause(group, example, by_key[example.key].listed.file.root, settings)
 
 
+def in_sentences(comparison: Comparison) -> list[str]:
+    """The verdict, and then what it rests on."""
+    return [_verdict(comparison), *_closing(comparison)]
+
+
 def json_report(comparison: Comparison) -> Json:
     fixtures = []
     for each in comparison.cases:
