@@ -1,13 +1,7 @@
 """The app: starts the worker, feeds keys to the screens one at a time, and keeps the theme."""
 
-from functools import partial
-from typing import ClassVar
-
 from textual import events, on
 from textual.app import App
-from textual.binding import Binding
-from textual.command import Hit, Hits, Provider
-from textual.content import Content
 
 from studio.domain.case_ids import ListedCase
 from studio.domain.problems import StudioError
@@ -15,58 +9,23 @@ from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.ui import themes
 from studio.ui.board import Board
+from studio.ui.commands.changing import CHANGING
+from studio.ui.commands.comparing import COMPARING
 from studio.ui.commands.editing import EDITING
 from studio.ui.commands.inspecting import INSPECTING, help_
 from studio.ui.commands.moving import MOVING
 from studio.ui.commands.running import RUNNING
-from studio.ui.commands.triage import TRIAGE
 from studio.ui.key_queue import KeyQueue
-from studio.ui.keys import Command, Keys
-from studio.ui.messages import CommandChosen, CopyRequested, ThemeChosen
+from studio.ui.keys import Keys
+from studio.ui.messages import CopyRequested, ThemeChosen
 from studio.ui.paying import PayQuestion
 from studio.ui.state import State
-from studio.ui.what_if.commands import FORKING
-from studio.ui.widgets.row_list import MOVES
+from studio.ui.what_if.commands import TRYING
 from studio.worker import updates
 from studio.worker.client import Worker
 
-COMMAND_GROUPS = [MOVING, INSPECTING, TRIAGE, EDITING, FORKING, RUNNING]
+COMMAND_GROUPS = [MOVING, CHANGING, EDITING, RUNNING, COMPARING, TRYING, INSPECTING]
 _THEME_CHECK_SECONDS = 0.5
-
-
-def _spoken(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def _rank(command: Command, query: str) -> float:
-    """A command's name counts for more than the words of its description. 0 is no match."""
-    name = _spoken(command.name)
-    words = _spoken(query).lower().split()
-    if name.split() == words:
-        return 1
-    if all(word in name for word in words):
-        return 0.7
-    if all(word in f"{name} {command.hint} {command.help}".lower() for word in words):
-        return 0.4
-    return 0
-
-
-class BoardCommands(Provider):
-    """Every command of the board but the moves between rows."""
-
-    def discover(self) -> Hits:
-        return self.search("")
-
-    async def search(self, query: str) -> Hits:
-        board = self.screen
-        if not isinstance(board, Board):
-            return
-        for name, command in board.keys.commands.items():
-            rank = _rank(command, query)
-            if rank and command not in MOVES:
-                keys = " ".join(board.keys.of[name]).replace("[", "\\[")
-                choose = partial(board.post_message, CommandChosen(name))
-                yield Hit(rank, Content(command.help), choose, command.help, f"{keys:<17}{name}")
 
 
 class StudioApp(App[None], inherit_bindings=False):
@@ -74,8 +33,7 @@ class StudioApp(App[None], inherit_bindings=False):
 
     CSS_PATH = "app.tcss"
     TITLE = "eval studio"
-    COMMANDS: ClassVar = {BoardCommands}
-    BINDINGS: ClassVar = [Binding("ctrl+p", "command_palette", show=False)]
+    ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, settings: Settings, cases: list[ListedCase]) -> None:
         super().__init__()
@@ -158,7 +116,8 @@ class StudioApp(App[None], inherit_bindings=False):
     def _choose_theme(self, message: ThemeChosen) -> None:
         try:
             self._use_palette(themes.load_palette(message.name))
-            themes.remember(message.name)
+            if message.is_kept:
+                themes.remember(message.name)
         except (StudioError, OSError) as error:
             self.board.say(str(error), "error")
 

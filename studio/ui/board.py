@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -16,7 +16,7 @@ from textual.widgets import Input
 
 from studio.domain.case_ids import ListedCase
 from studio.domain.problems import StudioError
-from studio.domain.text import visible
+from studio.domain.text import clip, plural, visible
 from studio.editing.drafts import Saved
 from studio.editing.saving import TextFile
 from studio.features.blame.found import Blamed
@@ -30,8 +30,9 @@ from studio.ui.panes.conversation import ConversationPane
 from studio.ui.panes.fixtures import Fixtures
 from studio.ui.panes.loop_guard import LoopGuard
 from studio.ui.panes.mocks import MocksPane
-from studio.ui.panes.overview import Overview
+from studio.ui.panes.overview import CausesPane
 from studio.ui.panes.scores import Scores
+from studio.ui.panes.suite import AuditPane, RunsPane
 from studio.ui.panes.tool_calls import ToolCalls
 from studio.ui.preferences import recent_models
 from studio.ui.screens.dialogs import ModelPrompt, Overlay
@@ -50,6 +51,13 @@ _OVERVIEW_BESIDE_FIXTURES = 110
 _ROOMY_HEIGHT = 30
 _AROUND_A_NAME = 16
 """The columns of the fixtures pane that are not a name: borders, marks and the score."""
+
+
+class Change(NamedTuple):
+    """Something that the studio did, and can take back."""
+
+    name: str
+    what: Saved | updates.Pins
 
 
 class Board(Screen[None], inherit_bindings=False):
@@ -72,8 +80,11 @@ class Board(Screen[None], inherit_bindings=False):
         self.came_from_overview: str | None = None
         """The overview that Enter has left, and that `back` returns to."""
         self.is_quitting = False
-        self.saves: list[Saved] = []
+        self.changes: list[Change] = []
         """Those that can be undone, the newest last."""
+        self.undone: list[Change] = []
+        self._announcement = ""
+        """It stays on the message line, before what the run that it causes comes to."""
         self.unsent_message = ""
         """The last message that was tried and not kept, which is offered again."""
         self.answering_model = ""
@@ -88,7 +99,11 @@ class Board(Screen[None], inherit_bindings=False):
         self.scores = Scores(state, "scores")
         self._tabs: list[Pane[Any]] = [self.tool_calls, self.mocks, LoopGuard(state, "loop-guard"), self.scores]
         self.panes: list[Pane[Any]] = [self.fixtures, self.conversation, *self._tabs]
-        self.overview = Overview(state, "overview", self.fixtures.in_overview)
+        self.causes = CausesPane(state, "causes", self.fixtures.in_overview)
+        self.audit = AuditPane(state, "audit", self.fixtures.in_overview)
+        self.runs = RunsPane(state, "runs", self.fixtures.in_overview, self.backend.runs)
+        self._suite_tabs: list[Pane[Any]] = [self.causes, self.audit, self.runs]
+        self.suite_tab: Pane[Any] = self.causes
         self.active: Pane[Any] = self.fixtures
         self.message = MessageBar("message")
         self.editor: Editor | None = None
@@ -103,7 +118,8 @@ class Board(Screen[None], inherit_bindings=False):
         self._longest_name = 0
         self._side = Container(*self._tabs, id="side")
         self._results = Container(self.conversation, self._side, id="results")
-        self._work = Container(self.fixtures, self.overview, self._results, id="work")
+        self._main = Container(*self._suite_tabs, self._results, id="main")
+        self._work = Container(self.fixtures, self._main, id="work")
 
     def compose(self) -> ComposeResult:
         self.place_panes()
@@ -121,7 +137,7 @@ class Board(Screen[None], inherit_bindings=False):
 
     def sync(self) -> None:
         """Brings the screen up to date with the state."""
-        for pane in (*self.panes, self.overview):
+        for pane in (*self.panes, *self._suite_tabs):
             pane.sync()
         for bar in (*self._top_bars, self.message, self._footer):
             bar.redraw()
@@ -134,7 +150,7 @@ class Board(Screen[None], inherit_bindings=False):
         if len(tabs) > 1:
             fit_column(tabs, self._results.size.height)
         elif tabs and self.conversation.display:
-            fit_tab(tabs[0], self._side, self._results.size.height)
+            fit_tab(tabs[0], self._side, self.conversation, self._results.size.height)
         self._fit_fixtures()
 
     def _fit_fixtures(self) -> None:
@@ -147,7 +163,7 @@ class Board(Screen[None], inherit_bindings=False):
     def restyle(self) -> None:
         """Draws everything again, in a new theme."""
         self.sync()
-        for pane in (*self.panes, self.overview):
+        for pane in (*self.panes, *self._suite_tabs):
             pane.redraw()
         if self.editor:
             self.editor.area.use_styles(self.message.painter.styles)
@@ -157,15 +173,9 @@ class Board(Screen[None], inherit_bindings=False):
             return FooterHints(("back",))
         if self.is_typing:
             return FooterHints(("save", "back", "edit_other"))
-        names = []
-        if self.state.counts["running"] or self.state.counts["queued"]:
-            names.append("cancel")
-        if self.worker.settings.variants:
-            names.append("grid")
-        if self.is_editing:
-            names += ["save", "back"]
-        names += filter(self.active.offers, self.active.hints)
-        return FooterHints(tuple(names), ("help", "quit"))
+        names = ["cancel", *(["save", "back"] if self.is_editing else []), *self.active.hints, "undo"]
+        offered = [name for name in names if self.keys.commands[name].applies(self)]
+        return FooterHints(("menu", *offered), ("help", "quit"))
 
     @property
     def is_editing(self) -> bool:
@@ -179,27 +189,46 @@ class Board(Screen[None], inherit_bindings=False):
     def is_typing(self) -> bool:
         return self.focused is not None and not isinstance(self.focused, Pane)
 
-    def _title(self, pane: Pane[Any], has_tabs: bool) -> Content:
+    @property
+    def _numbered(self) -> list[Pane[Any]]:
+        """The panes that the selection has, in the order of their digits."""
+        return self.panes if self.state.overview is None else [self.fixtures, *self._suite_tabs]
+
+    def _title(self, pane: Pane[Any], tabs: list[Pane[Any]]) -> Content:
         def label(each: Pane[Any]) -> Content:
-            number = self.panes.index(each) + 1
+            number = self._numbered.index(each) + 1
             text = Content(f"{number} {each.name_on_screen}")
-            if not has_tabs:
+            if pane not in tabs:
                 return text
             style = Style(bold=True, reverse=True) if each is pane else Style()
             return text.stylize(style + Style.from_meta({"@click": f"screen.pane({number})"}))
 
-        return Content("  ").join(map(label, self._tabs if has_tabs else [pane]))
+        return Content("  ").join(map(label, tabs if pane in tabs else [pane]))
+
+    def _set_titles(self) -> None:
+        if self.state.overview is not None:
+            scope = Content(visible(f" ─ {self._scope_name}"))
+            self.suite_tab.border_title = self._title(self.suite_tab, self._suite_tabs) + scope
+            return
+        tabs = [] if all(pane.display for pane in self._tabs) else self._tabs
+        for pane in self.panes:
+            pane.border_title = self._title(pane, tabs)
+
+    @property
+    def _is_drafting_a_new_file(self) -> bool:
+        return bool(self.editor and self.editor.file and self.editor.file.data is None)
 
     def _panes_to_show(self, is_small: bool) -> list[Pane[Any]]:
-        if self.is_editing and is_small:
-            return [self.conversation if self.active is self.conversation else self._tab]
-        if self.is_editing:
-            return [self.conversation, self._tab]
-        if self.is_zoomed or (self.active is self.overview and self.app.size.width < _OVERVIEW_BESIDE_FIXTURES):
+        if self._is_drafting_a_new_file:
+            return [self.fixtures]  # Any results would be another fixture's.
+        if self.is_zoomed and not self.is_editing:
             return [self.active]
         if self.state.overview is not None:
-            return [self.fixtures, self.overview]
-        if is_small:
+            is_narrow = self.app.size.width < _OVERVIEW_BESIDE_FIXTURES and not self.is_editing
+            return [self.suite_tab] if is_narrow and self.active is self.suite_tab else [self.fixtures, self.suite_tab]
+        if self.is_editing and is_small:
+            return [self.fixtures, self.conversation if self.active is self.conversation else self._tab]
+        if self.is_editing or is_small:
             return [self.fixtures, self.conversation, self._tab]
         return self.panes
 
@@ -208,61 +237,75 @@ class Board(Screen[None], inherit_bindings=False):
         is_small = self.app.size.width < _ROOMY_WIDTH or self.app.size.height < _ROOMY_HEIGHT
         is_editing = self.is_editing
         shown = self._panes_to_show(is_small)
-        for pane in self.panes:
+        for pane in (*self.panes, *self._suite_tabs):
             pane.display = pane in shown
-            pane.border_title = self._title(pane, pane in self._tabs and shown is not self.panes)
-        self.overview.display = self.overview in shown
-        self.overview.border_title = Content(visible(f"Overview of {self.state.overview or 'all fixtures'}"))
-        self._diagnosis.display = self.overview not in shown
+        self._set_titles()
+        self._diagnosis.display = self.state.overview is None and not self._is_drafting_a_new_file
         self._side.display = any(pane in shown for pane in self._tabs)
         self._results.display = self.conversation in shown or self._side.display
+        self._main.display = is_editing or shown != [self.fixtures]
         if shown is self.panes or self.conversation not in shown:
             self._side.styles.height = None
         self.conversation.set_transcript(self.is_zoomed and shown == [self.conversation])
         if self.editor:
             self.editor.display = is_editing
-        flags = {"small": is_small, "editing": is_editing, "stacked": shown is not self.panes, "alone": len(shown) == 1}
+        flags = {
+            "small": is_small,
+            "editing": is_editing,
+            "stacked": shown is not self.panes,
+            "alone": len(shown) == 1 and not is_editing,
+            "one-pane": self.conversation not in shown,
+        }
         self._work.set_classes([name for name, holds in flags.items() if holds])
         self._fit_fixtures()
         self.call_after_refresh(self._fit_panes)
 
     def activate(self, pane: Pane[Any]) -> None:
-        if pane is self.fixtures and self.is_editing:
-            self.focus_editor()
-            return
-        leaves_overview = self.state.overview is not None and pane not in (self.fixtures, self.overview)
+        leaves_overview = self.state.overview is not None and pane not in self._numbered
         if leaves_overview:
             self.state.overview = None
+            self.state.instructions = None
+        was_in_suite_tab = self.active in self._suite_tabs
         self.active = pane
         if pane in self._tabs:
             self._tab = pane
-        if not pane.display or pane is self.overview:
+        if pane in self._suite_tabs:
+            self.suite_tab = pane
+        if not pane.display or pane in self._suite_tabs or was_in_suite_tab:
             self.place_panes()
-        self.set_focus(pane)
+        self.set_focus(pane if pane.display else self.fixtures)
         self._rest.note_change(pane)
-        if leaves_overview:
+        if leaves_overview or pane in self._suite_tabs:
             self.sync()
+            self.follow_overview()
 
-    def show_overview(self, folder: str | None) -> None:
-        """Puts a folder's overview in the place of the conversation, or with None, takes it away."""
-        if folder == self.state.overview:
+    def show_overview(self, folder: str | None, instructions: str | None = None) -> None:
+        """Puts a folder's causes, audit and runs in the place of the conversation, or with None, takes them away."""
+        if (folder, instructions) == (self.state.overview, self.state.instructions):
             return
         self.state.overview = folder
-        if folder is None and self.active is self.overview:
-            self.activate(self.fixtures)
+        self.state.instructions = instructions
+        if self.active not in self._numbered:
+            self.active = self.fixtures
+            if not self.is_typing:
+                self.set_focus(self.fixtures)
         self.place_panes()
         self.sync()
 
     def action_pane(self, number: int) -> None:
-        if number <= len(self.panes):
-            self.activate(self.panes[number - 1])
+        if number <= len(self._numbered):
+            self.activate(self._numbered[number - 1])
 
     def cycle(self, direction: int) -> None:
-        if self.state.overview is not None:
-            self.activate(self.fixtures if self.active is self.overview else self.overview)
-            return
-        position = 0 if self.is_typing else self.panes.index(self.active)
-        self.activate(self.panes[(position + direction) % len(self.panes)])
+        """The editor comes after the list."""
+        stops: list[Pane[Any] | None] = [*self._numbered]
+        if self.is_editing:
+            stops.insert(1, None)
+        here = None if self.is_editing and self.is_typing else self.active
+        if stop := stops[(stops.index(here) + direction) % len(stops)]:
+            self.activate(stop)
+        else:
+            self.focus_editor()
 
     @on(events.DescendantFocus)
     def _follow_focus(self) -> None:
@@ -276,10 +319,18 @@ class Board(Screen[None], inherit_bindings=False):
     async def open_editor(self, file: TextFile, key: str) -> "Editor":
         from studio.ui.widgets.editor import Editor  # Its widgets take a while to import.
 
-        self.show_overview(None)
+        listed = self.state.cases[key].case.file
+        is_shared = (
+            file.data is not None and str(file.path) != listed.path and self.state.cases[key].case.id.row is None
+        )
+        if is_shared and (self.state.overview is not None or file.path.suffix not in (".yaml", ".yml")):
+            self.suite_tab = self.causes
+            self.show_overview(self.state.overview or listed.id.partition("/")[0], self.state.instructions)
+        elif not is_shared:
+            self.show_overview(None)
         if self.editor is None:
             self.editor = Editor(self.worker)
-            await self._work.mount(self.editor, before=0)
+            await self._main.mount(self.editor, before=0)
         try:
             self.editor.load(file, key)
         finally:
@@ -318,9 +369,30 @@ class Board(Screen[None], inherit_bindings=False):
         return self.state.selected_case
 
     @property
+    def _keys_in_suite_tab(self) -> list[str]:
+        return self.audit.chosen_keys if self.suite_tab is self.audit else self.causes.chosen_keys
+
+    @property
+    def selection_name(self) -> str:
+        """What a command would work on."""
+        if not self.state.selected_case:
+            return "No fixture"
+        if marked := self.state.marked:
+            return f"{len(marked):,} marked"
+        cases = self.cases_under_cursor
+        if len(cases) == 1:
+            return cases[0].key
+        return f"{plural(len(cases), 'fixture')} of {self._scope_name}"
+
+    @property
+    def _scope_name(self) -> str:
+        name = self.state.overview or "all suites"
+        return f"{name}, filtered by “{clip(self.fixtures.query_text, 30)}”" if self.fixtures.query_text else name
+
+    @property
     def cases_under_cursor(self) -> list[CaseStatus]:
         """Those of the overview's row, or of the folder, or else the selected one."""
-        if self.active is self.overview and (keys := self.overview.chosen_keys):
+        if self.active in (self.causes, self.audit) and (keys := self._keys_in_suite_tab):
             return [self.state.cases[key] for key in keys]
         if self.state.overview is not None:
             return self.fixtures.in_overview()
@@ -340,12 +412,12 @@ class Board(Screen[None], inherit_bindings=False):
 
     def open_overview(self, folder: str) -> None:
         self.show_overview(folder)
-        self.activate(self.overview)
+        self.activate(self.suite_tab)
         self.follow_overview()
 
     def follow_overview(self) -> None:
         """Commands for one fixture go to the one under the overview's cursor, which moves as results come in."""
-        keys = self.overview.chosen_keys
+        keys = self._keys_in_suite_tab
         if self.state.overview is not None and keys and self.state.selected != keys[0]:
             self.select(keys[0])
 
@@ -364,7 +436,7 @@ class Board(Screen[None], inherit_bindings=False):
 
     def go_to_evidence(self) -> None:
         """From the overview's row to the place that shows its cause."""
-        for key in self.overview.chosen_keys[:1]:
+        for key in self.causes.chosen_keys[:1]:
             latest = self.state.cases[key].latest
             assert latest and latest.triage.cause
             cause = latest.triage.cause
@@ -373,6 +445,22 @@ class Board(Screen[None], inherit_bindings=False):
     def say(self, text: str, style: str = "muted") -> None:
         """Puts a text on the message line."""
         self.message.say(text, style)
+
+    @contextmanager
+    def announcing(self, text: str) -> Iterator[None]:
+        """For a change that reruns cases. What they come to is said after this text, whichever arrives first."""
+        self._announcement = text
+        try:
+            yield
+        except BaseException:
+            self._announcement = ""
+            raise
+        if self._announcement:
+            self.say(f"{text}.", "plain")
+
+    def remember(self, change: Change) -> None:
+        self.changes.append(change)
+        self.undone.clear()
 
     def select(self, key: str | None) -> None:
         self.state.select(key)
@@ -416,9 +504,9 @@ class Board(Screen[None], inherit_bindings=False):
 
     @on(FolderSelected)
     def _select_folder(self, message: FolderSelected) -> None:
-        self.show_overview(message.path)
+        self.show_overview(message.path, message.instructions)
         if message.path is not None and (members := self.fixtures.in_overview()):
-            self.select(next(iter(self.overview.chosen_keys), members[0].key))
+            self.select(next(iter(self._keys_in_suite_tab), members[0].key))
 
     @on(CursorMoved)
     def _follow_cursor(self, message: CursorMoved) -> None:
@@ -436,6 +524,9 @@ class Board(Screen[None], inherit_bindings=False):
             with self._saying_refusals():
                 await waiting
 
+        self._announcement = ""
+        if self.active is self.causes:
+            self.causes.stay()
         with self._saying_refusals():
             if command.run and (waiting := command.run(self)):
                 self.key_queue.hold_for(finish(waiting))
@@ -460,7 +551,8 @@ class Board(Screen[None], inherit_bindings=False):
             match update:
                 case updates.Settled():
                     if not self.unread_errors and not self.is_quitting:
-                        self.say(update.summary, "plain")
+                        self.say(" · ".join(filter(None, [self._announcement, update.summary])), "plain")
+                    self._announcement = ""
                     self.unread_errors = []
                 case updates.Notice():
                     self.unread_errors = [update.text]
@@ -493,9 +585,11 @@ class Board(Screen[None], inherit_bindings=False):
             self.state.select(key)
             if self.editor:
                 self.editor.key = key
+            self.place_panes()
 
     def apply_filter(self, query: str) -> None:
         self.fixtures.query_text = query.strip()
+        self._set_titles()
         selected = self.state.selected_case
         if term := unknown_term(query):
             self.say(f"`{term}` is unknown. After `is:` comes one of {', '.join(TRAITS)}.", "error")

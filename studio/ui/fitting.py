@@ -53,9 +53,10 @@ def _resize(widget: Widget, lines: int) -> None:
         widget.styles.height = lines
 
 
-def fit_tab(pane: Pane[Any], holder: Widget, total: int) -> None:
-    """A tab under the conversation takes at most a third of the lines, or half while it has the keys."""
+def fit_tab(pane: Pane[Any], holder: Widget, conversation: Pane[Any], total: int) -> None:
+    """A tab may take a third of the lines, or half while it has the keys, and any that the conversation leaves."""
     most = total // 2 if pane.has_focus else total // 3
+    most = max(most, total - conversation.lines_needed(total) - _BORDER_LINES)
     _resize(holder, max(_BORDER_LINES + 1, min(most, pane.lines_needed(most) + _BORDER_LINES)))
 
 

@@ -1,7 +1,7 @@
 """What a command is, and which keys it has once the user's `keys.yaml` is applied."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from textual import events
@@ -22,9 +22,17 @@ def textual_key(key: str) -> str:
     return binding.key
 
 
+Applies = Callable[[Any], bool]
+Words = Callable[[Any], str]
+
+
+def _always(board: object) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Command:
-    """The one source of a binding, a footer entry, a line of help and an entry in the command palette."""
+    """The one source of a key, a footer entry, a line of help and an entry in a menu. Its functions take the board."""
 
     name: str
     """As in `keys.yaml`. On a list or a sheet, `action_NAME` carries it out."""
@@ -34,7 +42,16 @@ class Command:
     help: str
     works_while_typing: bool = False
     run: Callable[[Any], Awaitable[None] | None] | None = None
-    """It takes the board."""
+    under: str = ""
+    """The command whose menu lists it."""
+    letter: str = ""
+    """Its key in that menu, if it has none of its own."""
+    applies: Applies = _always
+    """Whether the menu and the footer offer it."""
+    own_words: Words | None = None
+
+    def words(self, board: object) -> str:
+        return self.own_words(board) if self.own_words else self.help
 
     def key_list(self, keys: Iterable[str]) -> str:
         """Keys as Textual takes them. It has no binding without a key, so one that nobody can press stands in."""
@@ -57,16 +74,43 @@ class CommandGroup:
         self.title = title
         self.commands = list(commands)
 
-    def command(self, keys: str, hint: str, help: str, *, works_while_typing: bool = False) -> Callable[[Run], Run]:
+    def _adding(self, command: Command) -> Callable[[Run], Run]:
         def add(run: Run) -> Run:
-            name = run.__name__.removesuffix("_")
-            self.commands.append(Command(name, keys, hint, help, works_while_typing, run))
+            self.commands.append(replace(command, name=run.__name__.removesuffix("_"), run=run))
             return run
 
         return add
 
-    def carries_out(self, shared: Command) -> Callable[[Run], Run]:
-        return self.command(shared.keys, shared.hint, shared.help, works_while_typing=shared.works_while_typing)
+    def command(
+        self,
+        keys: str,
+        hint: str,
+        help: str,
+        under: str = "",
+        applies: Applies = _always,
+        words: Words | None = None,
+        *,
+        works_while_typing: bool = False,
+    ) -> Callable[[Run], Run]:
+        """One with a key of its own."""
+        return self._adding(Command("", keys, hint, help, works_while_typing, None, under, "", applies, words))
+
+    def entry(
+        self,
+        letter: str,
+        hint: str,
+        help: str,
+        under: str = "menu",
+        applies: Applies = _always,
+        words: Words | None = None,
+    ) -> Callable[[Run], Run]:
+        """One that is reached through a menu, unless `keys.yaml` gives it a key."""
+        return self._adding(Command("", "", hint, help, False, None, under, letter, applies, words))
+
+    def carries_out(
+        self, shared: Command, under: str = "", applies: Applies = _always, words: Words | None = None
+    ) -> Callable[[Run], Run]:
+        return self._adding(replace(shared, under=under, applies=applies, own_words=words))
 
 
 # Sheets have these too, and carry them out themselves.
@@ -74,21 +118,20 @@ BACK = Command(
     "back",
     "escape",
     "close",
-    "Close the editor; else leave a zoom, an earlier run, marks, the overview or a filter",
+    "Close the editor; else leave a zoom, an earlier run, marks or a filter",
     works_while_typing=True,
 )
 OPEN = Command("open", "enter", "open", "The row in full; on a score, jump to its evidence")
-DIFF = Command("diff", "d", "diff", "This run beside the baseline")
-GRID = Command("grid", "V", "grid", "The variants side by side; choose variants or models to run")
-PIN = Command("pin", "b", "baseline", "Pin the current results as the baseline")
-COPY = Command("copy", "y", "copy", "Copy the row in full")
-FIND = Command("find", "ctrl+f", "find", "Find in the conversation, a sheet or the editor", works_while_typing=True)
+COPY = Command("copy", "y", "copy", "Copy the row in full; in the list, the failure as Markdown")
+FIND = Command(
+    "find", "/ ctrl+f", "find", "Find: filter the list, or find a text where you are", works_while_typing=True
+)
 HELP = Command("help", "?", "help", "All keys")
 QUIT = Command("quit", "q ctrl+c ctrl+q", "quit", "Quit", works_while_typing=True)
 
 
 class Keys:
-    """Gives Textual its keymap, and the footer, the help and the palette the keys to show."""
+    """Gives Textual its keymap, and the footer, the help and the menus the keys to show."""
 
     def __init__(self, groups: Sequence[CommandGroup]) -> None:
         self.groups = groups
@@ -138,6 +181,12 @@ class Keys:
     def command_for(self, event: events.Key) -> Command | None:
         return self._by_key.get(event.key)
 
+    def in_menu(self, command: Command) -> str:
+        return command.letter or next(iter(self.of[command.name]), command.keys.split()[0])
+
     def shown(self, name: str) -> str:
-        """The key to name for a command. One without a key is found in the command palette."""
-        return next(iter(self.of[name]), "ctrl+p").replace("escape", "esc")
+        """The key to name for a command, or the keys that lead to it through the menus."""
+        command = self.commands[name]
+        if self.of[name]:
+            return self.of[name][0].replace("escape", "esc")
+        return f"{self.shown(command.under)} {self.in_menu(command)}" if command.under else "no key"

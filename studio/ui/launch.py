@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 
 from studio.domain.case_ids import ListedCase
@@ -15,6 +16,7 @@ from studio.loading.discovery import discover, nothing_selected
 
 _SIGNALLED = 130
 _SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_TO_LEAVE = 3
 
 
 def launch(settings: Settings) -> int:
@@ -30,11 +32,33 @@ def launch(settings: Settings) -> int:
 
     variants: list[str | None] = [*settings.variants] or [None]
     app = StudioApp(settings, [ListedCase.whole(file, variant) for file in fixtures.values() for variant in variants])
+    closing = threading.Lock()
+
+    def rescue_and_close() -> None:
+        if not closing.acquire(blocking=False):
+            return
+        rescued = app.board.editor.rescue() if app.board.editor else None
+        app.worker.close()
+        if rescued:
+            with suppress(OSError):
+                print(visible(f"Your unsaved text is in {rescued}"), file=sys.stderr, flush=True)
+
+    def leave_by_force() -> None:
+        if not closing.locked():
+            rescue_and_close()
+            os._exit(_SIGNALLED)
+
+    def leave() -> None:
+        """With its terminal gone, Textual can block for ever on the queue of what it has yet to write."""
+        watchdog = threading.Timer(_SECONDS_TO_LEAVE, leave_by_force)
+        watchdog.daemon = True
+        watchdog.start()
+        app.exit(None, _SIGNALLED)
 
     def leave_without_a_terminal() -> None:
         """Not every terminal that closes sends a signal, and Textual would then read it for ever at full speed."""
         if not os.isatty(0):
-            app.exit(None, _SIGNALLED)
+            leave()
 
     async def once_ready(pilot: object) -> None:
         collect_in_small_steps()
@@ -43,17 +67,13 @@ def launch(settings: Settings) -> int:
     async def run() -> None:
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             with suppress(AttributeError, NotImplementedError):
-                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), app.exit, None, _SIGNALLED)
+                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), leave)
         await app.run_async(auto_pilot=once_ready)
 
     try:
         asyncio.run(run())
     finally:
-        rescued = app.board.editor.rescue() if app.board.editor else None
-        app.worker.close()
-        if rescued:
-            with suppress(OSError):
-                print(visible(f"Your unsaved text is in {rescued}"), file=sys.stderr, flush=True)
+        rescue_and_close()
     if app.return_code == _SIGNALLED:
         os._exit(_SIGNALLED)  # When its terminal has gone, Textual can leave a thread reading it for ever.
     return app.return_code or 0

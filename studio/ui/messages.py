@@ -19,6 +19,8 @@ class FolderSelected(Message, bubble=False):
     """The user moved onto a folder of the tree, or with None, off one."""
 
     path: str | None
+    instructions: str | None = None
+    """The file, if the row is that of the suite's instructions."""
 
 
 @dataclass
@@ -46,6 +48,7 @@ class CopyRequested(Message):
 
 @dataclass
 class ThemeChosen(Message):
-    """The user picked a theme."""
+    """The user picked a theme, or moved onto one."""
 
     name: str
+    is_kept: bool

@@ -9,7 +9,7 @@ import msgspec
 
 from studio.domain.case_ids import ListedCase
 from studio.domain.results import FixtureResult, Verdict
-from studio.domain.triage import Change, Edits, Triage
+from studio.domain.triage import Change, EditedFile, Triage
 from studio.domain.usage import Usage, total
 from studio.ui.view import ConversationView, Showing
 from studio.worker import updates
@@ -103,17 +103,26 @@ class State:
         self.model: str | None = None
         self.overview: str | None = None
         """The folder whose overview is on screen. It is empty for that of all fixtures."""
-        self.edits = Edits(0)
+        self.instructions: str | None = None
+        """The file whose row is selected, if any. Its suite's overview is then on screen."""
+        self.instructions_of: dict[str, list[str]] = {}
+        self.edits: list[EditedFile] = []
         self.changes: Counter[Change | None] = Counter()
         """Of the current results, against their baselines."""
         self.list_version = 0
         self.results_version = 0
+        self.audits_version = 0
+        self.history_version = 0
         self._place_before_run: int | None = None
         self._list(cases)
 
     @property
     def selected_case(self) -> CaseStatus | None:
         return self.cases.get(self.selected or "")
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.counts["running"] or self.counts["queued"] or self.confirming)
 
     @property
     def marked(self) -> list[CaseStatus]:
@@ -163,6 +172,7 @@ class State:
         status = self.cases.get(update.key)
         if status and status.verdict == "passed":
             status.audited = update
+            self.audits_version += 1
             if update.is_hollow:
                 self.results_version += 1
 
@@ -200,6 +210,12 @@ class State:
                 self._take_audit(update)
             case updates.Rebased():
                 self._rebase(update.triages)
+                self.history_version += 1
+            case updates.Settled():
+                self.history_version += 1
+            case updates.Instructions():
+                self.instructions_of = update.paths
+                self.list_version += 1
             case updates.FlipsWaiting():
                 self.confirming = update.flips
             case updates.Edited():

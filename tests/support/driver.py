@@ -4,8 +4,6 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from textual.command import Command, CommandList
-
 from studio.domain.case_ids import ListedCase
 from studio.domain.settings import Settings
 from studio.loading.discovery import discover
@@ -30,12 +28,6 @@ class Driver:
     def cursor_line(self):
         area = self.board.editor.area
         return area.document.get_line(area.cursor_location[0]).strip()
-
-    @property
-    def highlighted_command(self):
-        """What Enter would run in the command palette."""
-        option = self.app.screen.query_one(CommandList).highlighted_option
-        return option.hit.text if isinstance(option, Command) else ""
 
     async def read_the_question(self):
         """Waits until the question about paying is old enough for a letter to answer it."""
@@ -64,8 +56,8 @@ class Driver:
     async def type(self, text):
         await self.press(*("enter" if character == "\n" else character for character in text))
 
-    async def edit(self, key="i"):
-        await self.press(key)
+    async def edit(self, *keys):
+        await self.press(*keys or "i")
         await self.until(lambda: self.board.editor and self.board.editor.area.has_focus)
 
     async def validated(self):

@@ -65,13 +65,13 @@ async def test_real_tools_are_kept_as_mocks_in_the_whole_suite(project):
     async with studio() as ui:
         cases = ui.state.cases.values()
         assert [status.verdict for status in cases] == ["passed", "passed", "failed"]
-        await ui.press("P", sees="4 of 4 edits taken")
+        await ui.press("space", "P", sees="4 of 4 edits ticked")
         await ui.press("space", "enter", sees="only together")
         assert "passthrough" in suite.read_text()
         calls = ran.read_text()
         answer = ui.state.view.turns[0].output
         before = [status.latest for status in cases]
-        await ui.press("P", sees="4 of 4 edits taken")
+        await ui.press("space", "P", sees="4 of 4 edits ticked")
         await ui.press("enter")
         await ui.until(lambda: all(status.latest is not old for status, old in zip(cases, before, strict=True)))
         await ui.settled()

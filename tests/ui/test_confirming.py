@@ -56,9 +56,9 @@ async def agree(ui, question):
 async def test_a_free_model_confirms_by_itself_and_calls_a_flaky_fixture_flaky(uneven):
     async with studio() as ui:
         uneven.write("agent.md", "Be brief.")
-        await ui.sees("flaky on both sides: 1", "↓1 vs baseline")
-        await ui.press("O", sees="confirmed, 0/5 against 5/5")
-        assert "1 flipped" in ui.pane("overview")
+        await ui.sees("flaky on both sides: 1", "1 broke")
+        await ui.press("1", "g", "enter", sees="confirmed, 0/5 against 5/5")
+        assert "1 flipped" in ui.pane("causes")
         await ui.press("/", *"is:broke", "enter")
         assert [status.key for status in ui.board.fixtures.listed] == ["s/solid"]
     assert len(uneven.cli("history").stdout.splitlines()) == 2
@@ -70,11 +70,11 @@ async def test_a_baseline_pinned_earlier_is_confirmed_after_a_question_and_x_can
     paid.write("agent.md", "Be brief.")
     async with studio(settle=False) as ui:
         await agree(ui, "for 2 fixtures? Going by the last run, that is about 2 calls and $0.0200.")
-        await ui.sees("↓2 vs baseline", "↓?")
-        await ui.press("O", sees="unconfirmed")
+        await ui.sees("2 broke", "↓?")
+        await ui.press("1", "g", "enter", sees="unconfirmed")
         server.take()
         server.hold()
-        await ui.press("Z")
+        await ui.press("space", "Z")
         await agree(ui, "up to 40 conversations of 2 fixtures? Going by the last run, that is about 40 calls and $0.4")
         await ui.until(lambda: len(server.requests) == 4)
         await ui.sees("2 to confirm")
@@ -84,12 +84,12 @@ async def test_a_baseline_pinned_earlier_is_confirmed_after_a_question_and_x_can
         await ui.until(lambda: not ui.state.paid_in_flight)
         assert len(server.requests) == 4
 
-        await ui.press("Z")
+        await ui.press("space", "Z")
         await agree(ui, "up to 40 conversations")
         await ui.sees("confirmed, 0/5 against 5/5", "flaky on both sides", "2 flips")
         assert sum(seen.last_text == "solid" for seen in server.requests) == 10
 
-        await ui.press("R", sees="run all")
+        await ui.press("1", "g", "r", sees="· run")
         assert "confirmed, 0/5 against 5/5" in ui.screen
 
 
@@ -98,9 +98,11 @@ async def test_an_edit_to_the_fixture_needs_no_confirming_and_another_model_is_p
         await agree(ui, "There is no estimate of calls or cost")
         await ui.sees("2 passed")
         paid.edit("suites/s/fixtures/solid.yaml", "right", "other")
-        await ui.sees("↓1 vs baseline")
+        await ui.sees("1 broke")
         assert "↓?" not in ui.screen
-        await ui.press("Z", sees="There is no unconfirmed flip")
+        await ui.press("space", sees="Run more trials")
+        assert "Confirm that" not in ui.screen
+        await ui.press("escape")
         paid.edit("suites/s/suite.yaml", "lab:small", "lab:big")
         await ui.until(lambda: "about 2 calls and $0.2000" in words(ui))
 
@@ -124,29 +126,33 @@ async def test_an_own_agents_old_code_is_asked_again_but_its_secrets_are_not_kep
     lab.fixture({"input": "Hi", "gates": [{"includes": "old"}]})
     async with studio() as ui:
         lab.write("shop/words.py", "WORD = 'new'")
-        await ui.press("O", sees="confirmed, 0/5 against 5/5")
+        await ui.press("1", "g", "enter", sees="confirmed, 0/5 against 5/5")
         lab.write("account.json", "hunter3")
-        await ui.until(lambda: "since account.json has changed and was not kept" in ui.pane("overview"))
+        await ui.until(lambda: "since account.json has changed and was not kept" in ui.pane("causes"))
     (store,) = (lab.root / ".studio").glob("*.db")
     kept = [zlib.decompress(body) for (body,) in sqlite3.connect(store).execute("SELECT body FROM contents")]
     assert b"WORD = 'old'" in kept
     assert not any(b"hunter" in each for each in kept)
 
 
-async def test_the_overviews_footer_offers_confirming_and_blame_only_for_a_flip(paid):
+async def test_the_menu_offers_confirming_and_blame_only_for_a_flip(paid):
     async with studio((80, 24), settle=False) as ui:
         await agree(ui, "There is no estimate of calls or cost")
         await ui.sees("2 passed")
-        await ui.press("O", sees="enter open  esc close  A accept")
+        await ui.press("1", "g", "enter", "space", sees="Run more trials")
+        assert "Confirm that" not in ui.screen
+        await ui.press("escape")
         paid.write("agent.md", "Be brief.")
-        await ui.sees("esc close  Z confirm  B blame")
+        await ui.sees("unconfirmed")
+        await ui.press("space")
+        await ui.sees("Confirm that", "Blame")
 
 
 async def test_the_header_names_the_new_model_while_its_question_is_open(paid):
     async with studio(settle=False) as ui:
         await agree(ui, "There is no estimate of calls or cost")
         await ui.sees("2 passed")
-        await ui.press("m", *"lab:big", "enter")
+        await ui.press("z", "m", *"lab:big", "enter")
         await ui.until(lambda: "lab:big" in words(ui) and ui.state.selected_case.activity)
         await ui.until(lambda: "lab:big" in ui.pane("status"))
 

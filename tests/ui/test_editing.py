@@ -37,8 +37,7 @@ async def test_the_whole_tour_is_mended_in_the_studio(bundled):
                 await ui.edit()
                 await ui.press("down", "end", "backspace", "8")
             else:
-                await ui.edit("f")
-                await ui.sees("Drafted")
+                await ui.press("f", sees="would pass")
             await ui.press("ctrl+s", sees=f"{passed} passed")
             await ui.sees(f"fixed {ui.state.selected}")
             await ui.press("escape", "n")
@@ -59,7 +58,7 @@ async def test_the_editor_opens_at_the_line_of_what_is_selected(bundled):
             await ui.edit()
             assert ui.cursor_line == line
             await ui.press("escape")
-        await ui.press("I", sees="instructions.md")
+        await ui.press("ctrl+o", sees="instructions.md")
         await ui.press("3", sees="You find documents")
         line = ui.board.editor.area.get_line(2)
         assert [line.plain[span.start : span.end] for span in line.spans] == ["1.", "`documentLookup`", "`query`"]
@@ -142,7 +141,7 @@ async def test_an_outside_editor_gets_the_file_and_line(project, monkeypatch):
     script = project.write("my editor.py", "import sys\nopen(sys.argv[2], 'a').write(f'# {sys.argv[1]}')\n")
     monkeypatch.setenv("VISUAL", f"{sys.executable} '{script}'")
     async with studio() as ui:
-        await ui.press("e", sees="saved suites")
+        await ui.press("space", "e", sees="saved suites")
     assert path.read_text().endswith("# +3")
 
 
@@ -161,7 +160,7 @@ async def test_a_call_becomes_a_pattern_and_a_gate(project):
         await ui.type("snow")
         await ui.press("ctrl+s", sees="1 passed")
         await ui.press("escape")
-        await ui.edit("a")
+        await ui.press("space", "a", sees="Review")
         await ui.press("ctrl+s", sees="2 of 2 checks passed")
     gate = "{calledTool: {name: get_weather, mustIncludeParams: {city: Oslo}}}"
     assert path.read_text() == CALLING.replace("noToolErrors", f"noToolErrors, {gate}") + (
@@ -192,8 +191,7 @@ async def test_a_forgetful_suite_gets_memory(project):
     async with studio() as ui:
         await ui.sees("set `memory: true`")
         await ui.press("f", sees="no ready fix")
-        await ui.press("2")
-        await ui.edit("f")
+        await ui.press("escape", "2", "f", sees="memory for the agent")
         await ui.press("ctrl+s", sees="saved suites/s/suite.yaml")
     assert project.result()["warnings"] == []
 
@@ -202,11 +200,11 @@ async def test_a_next_message_is_answered_and_kept_as_a_turn(lab, server):
     lab.fixture()
     async with studio() as ui:
         server.take()
-        await ui.press("s", sees="after turn 1")
+        await ui.press("w", "s", sees="after turn 1")
         await ui.type("Lima?\n")
         await ui.sees("Keep it as turn 2", "agent: The weather: sun")
         assert len(server.take()) == 2
-        await ui.edit("t")
+        await ui.press("t", sees="Keep the turn")
         await ui.press("ctrl+s", sees="2 live, 4 replayed")
     assert [turn["input"] for turn in lab.result()["turns"]][1:] == ["Lima?", "And in Rome?"]
 
@@ -216,7 +214,7 @@ async def test_on_a_scripted_suite_a_model_answers_and_the_script_grows(project,
     server.queue = [say("Goodbye")]
     path = project.fixture(SCRIPTED)
     async with studio() as ui:
-        await ui.press("s", sees="after turn 1")
+        await ui.press("w", "s", sees="after turn 1")
         await ui.type("Bye\n")
         await ui.sees("Which model")
         await ui.type("lab:x\n")
@@ -233,11 +231,11 @@ async def test_on_a_scripted_suite_a_model_answers_and_the_script_grows(project,
 async def test_create_and_duplicate(project):
     project.fixture(SCRIPTED + "# note\n")
     async with studio() as ui:
-        await ui.press("C", sees="Name the new fixture")
+        await ui.press("c", "d", sees="Name the new fixture")
         await ui.type("a\n")
         await ui.sees("exists already")
-        for key, name, outcome in (("C", "x/b", "2 passed"), ("c", "c", "1 error")):
-            await ui.press(key, sees="Name the new fixture")
+        for key, name, outcome in (("d", "x/b", "2 passed"), ("c", "c", "1 error")):
+            await ui.press("c", key, sees="Name the new fixture")
             await ui.type(name)
             await ui.edit("enter")
             await ui.press("ctrl+s", sees=outcome)

@@ -45,7 +45,7 @@ async def test_hits_in_the_conversation_show_also_where_it_is_clipped(long_talk)
         await ui.until(lambda: not from_current_hit(ui))
         ui.board.find_in_conversation("needle three")
         await ui.until(lambda: from_current_hit(ui).startswith("NEEDLE three"))
-        await ui.press("ctrl+f", *"scripted", sees="no hits")
+        await ui.press("2", "ctrl+f", *"scripted", sees="no hits")
 
 
 async def test_a_burst_of_typing_after_find_is_all_text(long_talk):
@@ -54,7 +54,7 @@ async def test_a_burst_of_typing_after_find_is_all_text(long_talk):
         await ui.edit()
         for keys, count in (
             (["ctrl+f", *"needle", "enter"], "of 4"),
-            (["escape", "escape", "ctrl+f", *"qpx"], "no hits"),
+            (["escape", "escape", "2", "ctrl+f", *"qpx"], "no hits"),
         ):
             for key in keys:
                 ui.app.post_message(events.Key(key, key if len(key) == 1 else None))

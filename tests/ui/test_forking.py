@@ -53,7 +53,7 @@ async def paste(ui, text):
 
 
 async def save_draft(ui, key):
-    await ui.until(lambda: ui.app.screen is ui.board and ui.board.is_typing)
+    await ui.until(lambda: (ui.app.screen is ui.board and ui.board.is_typing) or "Review ·" in ui.screen)
     before = ui.state.cases[key].latest if key in ui.state.cases else None
     await ui.press("ctrl+s")
     await ui.until(lambda: key in ui.state.cases and ui.state.cases[key].latest not in (None, before))
@@ -64,7 +64,7 @@ async def test_a_fork_replays_earlier_steps_forks_again_and_is_kept_without_a_ne
     async with studio() as ui:
         server.take()
         ui.board.move_cursor(max(ui.state.view.calls))
-        await ui.press("w", sees="Result of get_weather")
+        await ui.press("w", "w", sees="Result of get_weather")
         await paste(ui, "hail")
         await ui.sees("fork: passed", "The weather: hail", "The weather: sun")
         assert [seen.last_text for seen in server.take()] == ["hail"]
@@ -84,7 +84,7 @@ async def test_a_model_takes_over_from_a_script_at_the_edit(lab, server):
     lab.suite(agent={"model": "scripted"})
     lab.fixture(SCRIPT)
     async with studio() as ui:
-        await ui.press("X", sees="A script cannot react")
+        await ui.press("w", "X", sees="A script cannot react")
         await paste_model(ui)
         await ui.sees("1 of 1 fork done", "✗ failed", "unavailable")
         assert len(server.take()) == 1
@@ -100,7 +100,7 @@ async def test_a_fork_that_is_kept_as_new_takes_a_free_name_beside_its_fixture(l
     lab.write("suites/s/fixtures/trips/a-fork.yml", TWO_TURNS)
     async with studio() as ui:
         await ui.select("s/trips/a")
-        await ui.press("X", sees="2 of 2 forks done")
+        await ui.press("w", "X", sees="2 of 2 forks done")
         await ui.press("enter", sees="keep as new")
         await ui.press("ctrl+s")
         await save_draft(ui, "s/trips/a-fork-2")
@@ -120,7 +120,7 @@ async def test_an_own_agent_hears_an_edited_reply_which_is_kept_as_history(lab, 
     async with studio() as ui:
         server.take()
         ui.board.move_cursor(ui.state.view.turns[0].output_event)
-        await ui.press("w", sees="The agent says")
+        await ui.press("w", "w", sees="The agent says")
         await paste(ui, "No idea.")
         await ui.sees("fork: failed")
         requests = server.take()
@@ -139,13 +139,13 @@ async def test_failing_each_call_asks_once_runs_at_once_and_keeps_replies_when_c
     server.take()
     server.hold()
     async with studio() as ui:
-        await ui.press("X", sees="2 conversations of 1 fixture")
+        await ui.press("w", "X", sees="2 conversations of 1 fixture")
         assert server.requests == []
         await ui.press("y")
         await ui.until(lambda: len(server.requests) == 2)
         await ui.press("x", sees="Cancelled")
         server.released.set()
-        await ui.press("escape", "X", sees="2 of 2 forks done")
+        await ui.press("escape", "w", "X", sees="2 of 2 forks done")
         await ui.sees("✗ failed", "✓ passed")
         assert len(server.requests) == 4  # The first fork has a second turn.
 
@@ -155,7 +155,7 @@ async def test_talking_gives_a_fixture_that_passes_for_free_and_fails_a_wrong_ag
     lab.write("agent.md", "You serve {{town}}.")
     lab.fixture("{input: Hi, variables: {town: Bergen}}")
     async with studio(size=(80, 24)) as ui:
-        for character in "Wqx Oslo":  # All at once, as a terminal may send them.
+        for character in "ctqx Oslo":  # All at once, as a terminal may send them.
             ui.app.post_message(Key(character.strip() or "space", character))
         await ui.press("enter", sees="get_weather has no mock")
         await ui.press(*"true", "enter", sees="breaks the tool's outputSchema")
@@ -186,4 +186,4 @@ async def test_talking_goes_on_when_a_prepared_process_has_to_be_dropped(lab):
     lab.suite(agent={"tools": {"get_weather": {"function": "mine:get_weather"}}})
     lab.fixture("{input: Hi, skip: true}")  # So that the talk is the first to import the agent.
     async with studio() as ui:
-        await ui.press("W", *"Oslo", "enter", sees="get_weather has no mock")
+        await ui.press("c", "t", *"Oslo", "enter", sees="get_weather has no mock")

@@ -30,7 +30,7 @@ def rows(ui):
 async def test_the_grid_filters_and_compares(lab):
     async with studio((80, 24), variants=["default", "lab:org/mini"]) as ui:
         await ui.sees("✗ lab:org∕mini")
-        await ui.press("V", sees="median latency")
+        await ui.press("d", "V", sees="median latency")
         assert {"c0000 ✓ ✓", "c0001 ✓ ✗ turn 1 left out get_weather", "passed 3/3 2/3"} <= set(rows(ui))
         await ui.press("d", sees="2 of 3 rows")
         await ui.press("down", sees='turn 1 get_weather city: "City2" → "Rome"')
@@ -46,12 +46,12 @@ async def test_choosing_variants_asks_before_paying_and_fills_the_grid(lab, serv
     lab.run()
     server.requests.clear()
     async with studio((80, 24)) as ui:
-        await ui.press("V", sees="● mini")
+        await ui.press("d", "V", sees="● mini")
         await ui.press("enter", sees="Make paid calls to lab:org/mini")
         assert server.requests == []
         await ui.press("y")
         await ui.until(lambda: "passed 3/3 2/3" in rows(ui))
-        await ui.press("V", sees="● mini")
+        await ui.press("d", "V", sees="● mini")
         await ui.press("down", "space", "enter")
         await ui.until(lambda: list(ui.state.cases) == ["s/c0000", "s/c0001", "s/c0002"])
 
@@ -59,6 +59,6 @@ async def test_choosing_variants_asks_before_paying_and_fills_the_grid(lab, serv
 async def test_columns_that_do_not_fit_scroll_and_any_can_be_first(lab):
     models = [f"lab:a-model-with-a-long-name-{number}" for number in range(3)]
     async with studio((80, 24), variants=[*models, "mini"]) as ui:
-        await ui.press("V", sees="2 more")
+        await ui.press("d", "V", sees="2 more")
         await ui.press("left", sees="→ mini")
         await ui.press("b", "down", sees="mini → lab:a-model-with-a-long-name-0  turn 1 also called get_weather")

@@ -22,7 +22,7 @@ async def test_a_killed_worker_is_started_again_and_reruns(project):
         project.edit(FIXTURE, "includes: hi", "includes: no")
         process.kill()
         await ui.sees("0 passed  1 stale  not watching")
-        await ui.sees("1 failed  ↓1 vs baseline  watching", "was ended by signal 9")
+        await ui.sees("1 failed  1 broke  watching", "was ended by signal 9")
         project.edit(FIXTURE, "includes: no", "includes: hi")
         await ui.sees("1 passed")
 
@@ -41,14 +41,14 @@ async def test_results_go_stale_while_paused(project):
     for name in "abc":
         project.fixture(SCRIPTED, name)
     async with studio() as ui:
-        await ui.press("p", sees="paused")
+        await ui.press("z", "p", sees="paused")
         project.edit(FIXTURE, "includes: hi", "includes: no")
         await ui.sees("2 passed  1 stale", "s/a is stale")
         assert "- a stale" in ui.pane("fixtures")
         project.suite(gates=["noLoops"])
         await ui.sees("0 passed  3 stale")
-        await ui.press("r", sees="0 passed  1 failed  ↓1 vs baseline  2 stale")
-        await ui.press("p", sees="2 passed  1 failed  ↓1 vs baseline  watching")
+        await ui.press("r", sees="0 passed  1 failed  1 broke  2 stale")
+        await ui.press("z", "p", sees="2 passed  1 failed  1 broke  watching")
 
 
 async def test_a_cancelled_rerun_leaves_its_result_stale(lab, server):

@@ -23,10 +23,10 @@ async def test_failures_filters_and_folds(bundled):
             await ui.type(f"/{query}\n")
             assert len(listed(ui)) == count
             await ui.press("escape")
-        await ui.press("v")
+        await ui.type("/is:failing\n")
         assert len(listed(ui)) == 6
-        await ui.press("v", "space")
-        assert ("3-loop" in ui.pane("fixtures"), len(listed(ui))) == (False, 15)
+        await ui.press("g", "j", "left")
+        assert ("3-loop" in ui.pane("fixtures"), len(listed(ui))) == (False, 6)
         await ui.press("n", sees="3-loop")
 
 
@@ -39,7 +39,7 @@ async def test_the_filter_finds_a_skipped_fixture_by_its_tag(project):
         assert listed(ui) == ["s/b"]
 
 
-async def test_resize_tabs_zoom_help_copy_and_palette(bundled):
+async def test_resize_tabs_zoom_help_copy_and_settings(bundled):
     async with studio() as ui:
         await ui.pilot.resize_terminal(80, 24)
         await ui.sees("3 Tool calls  4 Mocks  5 Loop guard  6 Scores", "9 passed")
@@ -47,15 +47,12 @@ async def test_resize_tabs_zoom_help_copy_and_palette(bundled):
         await ui.pilot.click("#mocks", offset=(30, 0))
         await ui.sees("8 steps to spare")
         await ui.press("2", "+")
-        assert ("Fixtures" in ui.screen, "say next" in ui.pane("footer")) == (False, True)
+        assert ("Fixtures" in ui.screen, "what if" in ui.pane("footer")) == (False, True)
         await ui.press("y", "+", sees="Fixtures")
         assert ui.app.clipboard == "Find my sprint notes."
         await ui.press("?", sees="Next fixture that did not pass")
-        await ui.press("escape", "ctrl+p")
-        await ui.type("pause")
-        await ui.sees("Pause or resume")
-        await ui.until(lambda: ui.highlighted_command.startswith("Pause or resume"))
-        await ui.press("enter", sees="paused")
+        await ui.press("escape", "space", "z", sees="Pause watching files")
+        await ui.press("j", "enter", sees="paused")
 
 
 async def test_run_one_all_failed_and_fresh(lab, server):
@@ -64,8 +61,9 @@ async def test_run_one_all_failed_and_fresh(lab, server):
     async with studio() as ui:
         server.take()
         await ui.press("j", "r", sees="ran 1 fixture, no verdict changed · 0 live, 2 replayed · run")
-        await ui.press("R", sees="ran 3 fixtures, no verdict changed · 0 live, 6 replayed")
-        await ui.press("F", sees="2 replayed · run failed")
+        await ui.press("1", "g", "r", sees="ran 3 fixtures, no verdict changed · 0 live, 6 replayed")
+        await ui.press("enter", "r", sees="ran 1 fixture, no verdict changed · 0 live, 2 replayed")
+        await ui.press("escape", "G", "k")
         await ui.press("ctrl+r", sees="2 live, 0 replayed · fresh run")
     assert [seen.history[1]["content"] for seen in server.requests] == ["Weather in City0?"] * 2
 
@@ -79,12 +77,12 @@ async def test_cancel_pause_and_switch_model(lab, server):
         server.released.set()
         await ui.sees("1 live")
         await ui.press("r", sees="3 live, 1 replayed · run")
-        await ui.press("p", sees="paused")
+        await ui.press("z", "p", sees="paused")
         lab.edit(FIXTURE, "includes: snow", "includes: hail")
         await ui.sees("1 stale")
         assert "1 failed" not in ui.screen
-        await ui.press("p", sees="1 failed")
-        await ui.press("m", sees="Which model")
+        await ui.press("z", "p", sees="1 failed")
+        await ui.press("z", "m", sees="Which model")
         await ui.type("lab:big\n")
         await ui.sees("4 live, 0 replayed · switched to lab:big")
     assert server.requests[-1].body["model"] == "big"
@@ -101,7 +99,7 @@ async def test_paid_calls_are_asked_for(project, server):
         assert "1 passed" in ui.pane("status")
         await ui.press("enter", sees="3 error")
         assert server.requests == []
-        await ui.press("R", sees="Make paid calls")
+        await ui.press("1", "g", "r", sees="Make paid calls")
         await ui.press("y", sees="4 passed")
 
         project.edit("suites/s/fixtures/c0000.yaml", "City0", "Oslo")
@@ -123,7 +121,7 @@ async def test_a_switch_of_model_asks_about_paying_again(project, server):
         await ui.sees("Make paid calls to lab:small")
         await ui.press("y", sees="1 passed")
         server.take()
-        await ui.press("m", sees="Which model")
+        await ui.press("z", "m", sees="Which model")
         await ui.type("lab:big\n")
         await ui.sees("Make paid calls to lab:big")
         assert server.requests == []
@@ -184,7 +182,7 @@ async def test_themes_reload_and_are_remembered(project):
     theme.parent.mkdir()
     theme.write_text('dark: false\naccent: "#112233"\n')
     async with studio() as ui:
-        await ui.press("ctrl+t", sees="high-contrast")
+        await ui.press("z", "t", sees="high-contrast")
         await ui.press("4")
         await ui.until(lambda: ui.app.current_theme.accent == "#112233")
         theme.write_text('accent: "#445566"\npased: red\n')

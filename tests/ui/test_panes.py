@@ -23,8 +23,7 @@ async def test_snapshots(bundled, snapshot, size):
         await ui.press("n", "n", "n", "5")
         await ui.fitted()
         assert ui.screen == snapshot
-        await ui.edit("f")
-        await ui.sees("Drafted")
+        await ui.press("f", sees="would pass")
         await ui.validated()
         await ui.fitted()
         assert ui.screen == snapshot
@@ -40,10 +39,10 @@ async def test_one_cursor_drives_every_pane_by_key_and_mouse(bundled):
         assert "▸✓ turn 2 calledTool" in ui.pane("scores")
         await ui.pilot.click("#tool-calls", offset=(5, 1))
         assert '▸ tool documentLookup {"query"' in ui.pane("conversation")
-        await ui.press(".", "6", "G", "k", "k", "enter")
+        await ui.press("6", "G", "k", "k", "enter")
         assert ui.board.active is ui.board.conversation
         assert '▸ agent {"found": true, "answer": "We release' in ui.pane("conversation")
-        await ui.pilot.click("#fixtures", offset=(8, 3))
+        await ui.pilot.click("#fixtures", offset=(8, 5))
         assert ui.state.selected == "documents/nothing-found"
 
 
@@ -80,8 +79,8 @@ async def test_a_save_says_what_changed_and_diff_shows_it(lab):
     lab.fixture()
     async with studio() as ui:
         lab.edit(FIXTURE, "response: snow", "response: hail")
-        await ui.sees("broke s/a · 3 live, 1 replayed", "was 1.00 at start")
-        await ui.press("d", sees="rows changed")
+        await ui.sees("broke s/a · 3 live, 1 replayed", "was 1.00 at its first run")
+        await ui.press("d", "d", sees="rows changed")
         marked = {
             name: {
                 segment.text
@@ -98,7 +97,7 @@ async def test_a_save_says_what_changed_and_diff_shows_it(lab):
 async def test_the_exact_request_and_reply_of_a_step(lab, server):
     lab.fixture()
     async with studio() as ui:
-        await ui.press("2", "G", "o", sees="lab:small · live · 1,100 tokens")
+        await ui.press("2", "G", "space", "o", sees="lab:small · live · 1,100 tokens")
         await ui.press("y")
     request, reply = ui.app.clipboard.split("\n\nRequest\n")[1].split("\n\nReply\n")
     assert request == pretty(
@@ -151,7 +150,7 @@ async def test_trials_are_stepped_through_and_compared(lab, server):
     async with studio(trials=2) as ui:
         await ui.sees("flaky: 1/2 trials passed", "/2 failed")
         await ui.press("t", sees="/2 passed")
-        await ui.press("D", sees="2 rows changed")
+        await ui.press("d", "t", sees="2 rows changed")
 
 
 async def test_history_is_browsed_and_pinned(project):
@@ -159,13 +158,13 @@ async def test_history_is_browsed_and_pinned(project):
     project.run()
     project.edit(FIXTURE, "hi there", "yo")
     async with studio() as ui:
-        await ui.press("H", sees="score █▁")
+        await ui.press("d", "H", sees="score █▁")
         await ui.press("j", "enter", sees="Showing run 1")
         assert "hi there" in ui.pane("conversation")
-        await ui.press("escape", "H", sees="history")
-        await ui.press("j", "b", sees="Run 1 is the baseline")
+        await ui.press("escape", "d", "H", sees="history")
+        await ui.press("j", "b", sees="Pinned run 1")
         assert project.process("diff").returncode == 1
-        await ui.press("b", sees="The current results are the baseline")
+        await ui.press("d", "b", sees="Pinned the current results")
         assert project.process("diff", "baseline", "2").returncode == 0
 
 
@@ -197,7 +196,7 @@ async def test_outside_text_stays_text(lab, server, monkeypatch, no_colour):
     async with studio() as ui:
         await ui.sees("[/some/path] [b + list[str] ␛[2J", "天气 👩‍💻", "[b]␛[31m")
         screens = [ui.screen]
-        for keys in (["2", "enter"], ["o"], ["H"], ["i"], ["C"], ["I"], ["s"]):
+        for keys in (["2", "enter"], ["space"], ["space", "o"], "dH", "i", "cd", ["ctrl+o"], "ws"):
             await ui.press(*keys)
             await ui.until(lambda: ui.app.screen is not ui.board or ui.board.is_typing)
             await ui.pilot.pause()

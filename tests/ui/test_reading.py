@@ -29,9 +29,8 @@ async def test_a_failure_is_readable_at_80_columns_and_whole_when_zoomed(project
         assert len(diagnosis.cause) > 80
         assert diagnosis.cause in ui.pane("diagnosis")
         assert diagnosis.next_step in ui.pane("diagnosis")
-        for text in ("Compare two cities", '{…"Oslo"', '{…"Lima"', "Both are mild"):
+        for text in ("Compare two cities", '{…"Lima"', "result drizzle", "Both are mild"):
             assert text in ui.pane("conversation")
-        assert "drizzle" not in ui.pane("conversation")
         await ui.press("2", "plus", sees="result drizzle")
         await ui.press("g", "j", sees="word0 ")
         assert "word399" not in ui.screen
@@ -60,7 +59,7 @@ async def test_a_request_opens_at_its_newest_message_and_folds(lab, server):
     lab.suite(agent={"memory": True})
     lab.fixture({"inputs": [f"question {number}" for number in range(12)]})
     async with studio((80, 24)) as ui:
-        await ui.press("2", "G", "o", sees='"content": "question 11"')
+        await ui.press("2", "G", "space", "o", sees='"content": "question 11"')
         assert "user · question 10" in ui.screen
         assert "question 3" not in ui.screen
         await ui.press("space", sees="user · question 11")
@@ -77,16 +76,16 @@ async def test_a_diff_folds_what_is_unchanged_and_m_offers_recent_models(lab, se
     server.behaviour = reply
     lab.fixture({"inputs": [f"question {number}" for number in range(8)]})
     async with studio((80, 24)) as ui:
-        await ui.press("m", *"lab:big", "enter", sees="switched to lab:big")
+        await ui.press("z", "m", *"lab:big", "enter", sees="switched to lab:big")
         await ui.settled()
-        await ui.press("d", sees="1 row changed")
+        await ui.press("d", "d", sees="1 row changed")
         for text in ("8 rows the same", "question 4", "snow", "hail"):
             assert text in ui.screen
         assert "question 0" not in ui.screen
         await ui.press("g", "space", sees="question 0")
-        await ui.press("escape", "m", "ctrl+u", *"no:x", "enter")
-        await ui.press("m", "ctrl+u", "enter", sees="switched to the model")
-        await ui.press("m", "down", "enter", sees="switched to lab:big")
+        await ui.press("escape", "z", "m", "ctrl+u", *"no:x", "enter")
+        await ui.press("z", "m", "ctrl+u", "enter", sees="switched to the model")
+        await ui.press("z", "m", "down", "enter", sees="switched to lab:big")
     assert recent_models() == ["lab:big"]
 
 

@@ -54,8 +54,8 @@ def listed(ui):
 async def test_one_key_after_a_save_shows_the_edit_and_each_cause(cities, size):
     async with studio(size) as ui:
         await be_brief(ui, cities)
-        await ui.press("O", sees="+ Be brief.")
-        overview = ui.pane("overview")
+        await ui.press("1", "g", "enter", sees="+ Be brief.")
+        overview = ui.pane("causes")
         lines = [
             "7 → 2 of 8 passed",
             "edited agent.md",
@@ -67,36 +67,38 @@ async def test_one_key_after_a_save_shows_the_edit_and_each_cause(cities, size):
             "1 passes with other calls get_weather gets other arguments",
         ]
         assert sorted(lines, key=overview.index) == lines
-        assert "baseline: at start" in ui.screen
+        assert "baseline: at its first run" in ui.screen
 
         keys = itertools.cycle("j" * 20 + "g")  # The rows move as confirming trials finish.
-        while ui.board.overview.chosen_keys != ["s/doha"]:
+        while ui.board.causes.chosen_keys != ["s/doha"]:
             await ui.press(next(keys))
         await ui.press("enter")
         assert ui.state.selected == "s/doha"
         assert ui.state.view.events[ui.state.event].args == {"city": "Dohar"}
         await ui.until(lambda: ui.state.cases["s/doha"].latest.triage.confirmation.state == "confirmed")
-        await ui.press("escape", sees="Overview of all fixtures")
-        assert ui.board.overview.chosen_keys == ["s/doha"]
+        await ui.press("escape", sees="all suites")
+        assert ui.board.causes.chosen_keys == ["s/doha"]
 
 
 async def test_the_baseline_outlasts_reruns_saves_and_a_dead_worker_until_it_is_pinned(cities):
     async with studio() as ui:
         await be_brief(ui, cities)
-        await ui.press("R", sees="worse than the baseline (at start): 6 (5: get_weather is not called)")
+        await ui.press(
+            "1", "g", "r", sees="worse than the baseline (at its first run): 6 (5: get_weather is not called)"
+        )
         cities.edit("suites/s/fixtures/oslo.yaml", "sun over", "fog over")
-        await ui.press("O", sees="and suites/s/fixtures/oslo.yaml")
+        await ui.press("1", "g", "enter", sees="and suites/s/fixtures/oslo.yaml")
         psutil.Process(ui.app.worker._process.pid).kill()
         await ui.sees("was ended by signal", "7 → 2 of 8 passed", "5 broke")
         await ui.settled()
-        await ui.press("d", sees="baseline (at start): passed")
-        await ui.press("escape", "b", sees="5 still failing")
+        await ui.press("d", "d", sees="baseline (at its first run): passed")
+        await ui.press("escape", "d", "b", sees="5 still failing")
         assert "baseline: as pinned" in ui.screen
-        assert "broke" not in ui.pane("overview")
+        assert "broke" not in ui.pane("causes")
         cities.edit("agent.md", "Be brief.", "")
         await ui.sees("2 → 7 of 8 passed", "- Be brief.", "5 fixed", "1 broke")
     async with studio() as ui:
-        await ui.press("O", sees="2 → 7 of 8 passed")
+        await ui.press("1", "g", "enter", sees="2 → 7 of 8 passed")
 
 
 async def test_a_check_that_newly_fails_shows_though_the_mean_rises(project):
@@ -105,13 +107,13 @@ async def test_a_check_that_newly_fails_shows_though_the_mean_rises(project):
     async with studio() as ui:
         project.edit("suites/s/fixtures/a.yaml", "text: four", "text: two three")
         await ui.sees("0.50↓")
-        await ui.press("O", sees="1 fails a further check")
-        assert 'include "four"' in ui.pane("overview")
+        await ui.press("1", "g", "enter", sees="1 fails a further check")
+        assert 'include "four"' in ui.pane("causes")
 
 
 async def test_the_overview_fills_in_while_the_run_goes_on(cities, server):
     async with studio() as ui:
-        await ui.press("O", sees="7 of 8 passed")
+        await ui.press("1", "g", "enter", sees="7 of 8 passed")
         server.hold()
         cities.edit("suites/s/fixtures/oslo.yaml", "Weather in", "Sky in")
         await ui.sees("6 of 7 passed so far, 1 to come")
@@ -123,12 +125,12 @@ async def test_a_folder_shows_the_overview_of_its_own_fixtures(cities):
     cities.fixture(fixture("Suva"), "south/suva")
     cities.fixture(fixture("Lima"), "south/lima")
     async with studio() as ui:
-        await ui.press("g", sees="Overview of s ")
-        assert "8 of 10 passed" in ui.pane("overview")
+        await ui.press("g", "j", sees="Runs ─ s ")
+        assert "8 of 10 passed" in ui.pane("causes")
         await ui.select("s/south/lima")
         ui.board.show_overview(None)
-        await ui.press("k", sees="Overview of s/south")
-        assert "1 of 2 passed" in ui.pane("overview")
+        await ui.press("k", sees="Runs ─ s/south")
+        assert "1 of 2 passed" in ui.pane("causes")
         await ui.press("j", sees="Weather in Lima?")
 
 
@@ -136,7 +138,7 @@ async def test_a_key_in_the_projects_files_is_never_shown_as_an_edit(cities):
     cities.write(".env", "OLD=a-value-that-is-private\n")
     async with studio() as ui:
         cities.write(".env", "NEW=1\n")
-        await ui.press("O", sees="edited .env")
+        await ui.press("1", "g", "enter", sees="edited .env")
         assert "private" not in ui.screen
 
 
@@ -153,7 +155,7 @@ async def test_filters_by_change_and_sorting(cities):
         assert found["changed"] == sorted(map(str.lower, CITIES))
         await ui.type("/is:worst")
         await ui.sees("`is:worst` is unknown", "flaky, broke, fixed, changed")
-        await ui.press("escape", "z", sees="by verdict")
+        await ui.press("escape", "z", "s", "2", sees="by verdict")
         assert listed(ui)[-2:] == ["baku", "suva"]
 
 
@@ -163,29 +165,32 @@ async def test_sorting_by_cost_puts_the_dearest_first(cities):
         {"inputs": ["In Oslo?", "In Rome?"], "mockTools": {"get_weather": "sun"}, "gates": ["noLoops"]}, "two"
     )
     async with studio() as ui:
-        await ui.press("z", "z", "z", sees="by cost")
+        await ui.press("z", "s", "4", sees="by cost")
         assert (listed(ui)[0], listed(ui)[-1]) == ("two", "suva")
         assert "two $0.0044" in ui.pane("fixtures")
 
 
 async def test_search_finds_what_was_said_called_and_returned(cities):
     async with studio() as ui:
-        await ui.type("SLIMA")
+        await ui.press("space", "S")
+        await ui.type("LIMA")
         await ui.sees("2 hits in 1 of 8 fixtures")
         await ui.press("down", "enter")
         assert (ui.state.selected, ui.state.view.events[ui.state.event].name) == ("s/lima", "get_weather")
-        await ui.type("Sover emor\n")
+        await ui.press("space", "S")
+        await ui.type("over emor\n")
         assert ui.state.view.events[ui.state.event].result == "sun over emoR"
-        await ui.type("Sverdict")  # Every result holds that word, though nobody said it.
+        await ui.press("space", "S")
+        await ui.type("verdict")  # Every result holds that word, though nobody said it.
         await ui.sees("Nothing was found.")
 
 
 async def test_marks_run_a_group_with_more_trials(cities, server):
     async with studio(max_calls=1000) as ui:  # With a limit, flips are not confirmed unasked.
         await be_brief(ui, cities)
-        await ui.press("O", "M", sees="5 fixtures marked")
+        await ui.press("1", "g", "enter", "M", sees="5 fixtures marked")
         before = len(server.requests)
-        await ui.press("G", "K", "enter", sees="· 5 trials")
+        await ui.press("G", "space", "K", "enter", sees="· 5 trials")
         assert len(server.requests) - before == 5 * 4
         await ui.press("escape", sees="Nothing is marked.")
 
@@ -193,10 +198,10 @@ async def test_marks_run_a_group_with_more_trials(cities, server):
 async def test_the_hand_off_holds_the_cause_the_turn_and_a_command_that_reproduces_it(cities):
     async with studio(model="lab:other") as ui:
         await be_brief(ui, cities)
-        await ui.press("O", "Y", sees="Copied")
+        await ui.press("1", "g", "enter", "y", sees="Copied")
         text = ui.app.clipboard
     assert text.startswith("### ✗ 5 broke: ` get_weather is not called `")
-    assert "` s/bern ` on ` lab:other ` is failed, and was passed in the baseline (at start)." in text
+    assert "` s/bern ` on ` lab:other ` is failed, and was passed in the baseline (at its first run)." in text
     assert "user    Weather in Bern?\nagent   Probably sun\n" in text
     command = shlex.split(text.split("```sh\n")[1].split("\n")[0])
     again = cities.result(*command[2:], "--offline")

@@ -1,31 +1,45 @@
-"""Looking closer: details, requests, comparisons, history, variants and help."""
+"""Finding, opening, copying and marking; the settings, the help and leaving."""
 
-from studio.domain.case_ids import DEFAULT_VARIANT, parts_of, variant_of_model
+from contextlib import suppress
+
 from studio.domain.events import ModelCall
 from studio.domain.problems import StudioError
-from studio.domain.results import Trial
+from studio.domain.text import plural
 from studio.domain.values import pretty
 from studio.ui import themes
 from studio.ui.board import Board
-from studio.ui.keys import COPY, DIFF, FIND, GRID, HELP, OPEN, PIN, CommandGroup
-from studio.ui.messages import CommandChosen, CopyRequested, ThemeChosen
+from studio.ui.commands.comparing import compare_with_run
+from studio.ui.commands.editing import edit, leave_editor
+from studio.ui.commands.menu import has_a_conversation, has_cases, has_failures, open_menu
+from studio.ui.filtering import ORDERS
+from studio.ui.keys import COPY, FIND, HELP, OPEN, QUIT, CommandGroup
+from studio.ui.messages import CopyRequested, ThemeChosen
 from studio.ui.panes.conversation import about_call
-from studio.ui.preferences import recent_models, remember_model
-from studio.ui.screens.comparison import ComparisonRows
-from studio.ui.screens.dialogs import Choice, numbered
-from studio.ui.screens.sheets import FindBar, HelpSheet, HistorySheet, Sheet, folding_hints, when
+from studio.ui.panes.suite import AuditedFault
+from studio.ui.preferences import remember_model
+from studio.ui.screens.dialogs import Menu, ThemeMenu, numbered
+from studio.ui.screens.search import SearchScreen
+from studio.ui.screens.sheets import FindBar, HelpSheet
 from studio.ui.screens.text_sheet import TextSheet
-from studio.ui.view import ConversationView, Showing
 
-INSPECTING = CommandGroup("Inspecting")
+INSPECTING = CommandGroup("Finding and more")
 
 
 @INSPECTING.carries_out(OPEN)
-def open_(board: Board) -> None:
-    if board.active is board.overview:
+async def open_(board: Board) -> None:
+    if board.active is board.causes:
         board.go_to_evidence()
+    elif board.active is board.audit:
+        if isinstance(item := board.audit.current, AuditedFault):
+            board.go_to_event(item.key, 0, None)
+            board.activate(board.scores)
+    elif board.active is board.runs:
+        if board.runs.current:
+            await compare_with_run(board, board.runs.current.id)
+    elif board.active is board.fixtures and board.state.instructions:
+        await edit(board)
     elif board.active is board.fixtures:
-        board.activate(board.conversation if board.state.overview is None else board.overview)
+        board.activate(board.conversation if board.state.overview is None else board.suite_tab)
     elif board.active is board.scores and isinstance(board.scores.current, int):
         board.scores.picked(board.scores.current)
         board.activate(board.conversation)
@@ -33,7 +47,12 @@ def open_(board: Board) -> None:
         board.app.push_screen(TextSheet(*detail, board.keys))
 
 
-@INSPECTING.command("o", "request", "The step's exact request and reply")
+def _made_a_request(board: Board) -> bool:
+    step = board.state.view.step_at(board.state.event) if has_a_conversation(board) else None
+    return bool(step and step.request)
+
+
+@INSPECTING.entry("o", "request", "Show this step's exact request and reply", applies=_made_a_request)
 async def request(board: Board) -> None:
     step = board.state.view.step_at(board.state.event)
     if not step:
@@ -52,140 +71,132 @@ async def request(board: Board) -> None:
     board.app.push_screen(sheet)
 
 
-def _compare(board: Board, old: Trial | None, new: Trial | None, old_name: str, new_name: str) -> None:
-    if not old or not new:
-        raise StudioError("There is no other run of this fixture to compare with.")
-    rows = ComparisonRows(old, new, (f"{old_name}: {old.verdict}", f"{new_name}: {new.verdict}"))
-    board.app.push_screen(Sheet(f"{board.selected_case.key}: {rows.summary}", rows, folding_hints(board.keys)))
-
-
-@INSPECTING.carries_out(DIFF)
-async def diff(board: Board) -> None:
-    trial = board.state.view.trial
-    baseline, name = await board.backend.baseline(board.selected_case.key) or (None, "")
-    old = None
-    if baseline and trial:
-        old = baseline.trials[min(trial.index, len(baseline.trials) - 1)]
-    _compare(board, old, trial, name, board.state.view.label or "this run")
-
-
-@INSPECTING.command("D", "diff trials", "A passing trial beside a failing one")
-def diff_trials(board: Board) -> None:
-    view = board.state.view
-    trials = [view.trial, *view.shown.trials] if view.shown and view.trial else []
-    passing = next((trial for trial in trials if trial.verdict == "passed"), None)
-    failing = next((trial for trial in trials if trial.verdict != "passed"), None)
-    if not passing or not failing:
-        raise StudioError("This needs both a passing and a failing trial.")
-    _compare(board, passing, failing, f"trial {passing.index + 1}", f"trial {failing.index + 1}")
-
-
-@INSPECTING.command("H", "history", "The fixture's earlier runs")
-async def history(board: Board) -> None:
-    key = board.selected_case.key
-    results = await board.backend.past_results(key)
-    if not results:
-        raise StudioError("This fixture has no stored run yet.")
-    chosen = await board.ask(HistorySheet(key, results, board.keys))
-    if not chosen:
-        return
-    command, past = chosen
-    if command is PIN:
-        await board.backend.pin(key, past.run)
-        board.say(f"Run {past.run} is the baseline of the fixtures that it ran. Others keep theirs.")
-        return
-    result = await board.backend.past_result(key, past.id)
-    if command is DIFF:
-        _compare(board, result.telling_trial, board.state.view.trial, f"run {past.run}", "this run")
-        return
-    board.state.show(ConversationView(result, result, result.telling_trial, showing=Showing.EARLIER_RUN, run=past.run))
-    board.say(f"Showing run {past.run}, of {when(past)}. {board.keys.shown('back')} returns to the latest.")
-    board.sync()
-
-
-@INSPECTING.carries_out(PIN)
-async def pin(board: Board) -> None:
-    await board.backend.pin(board.selected_case.key)
-    board.say("The current results are the baseline now, here and for `studio diff`. Other fixtures keep theirs.")
-
-
-@INSPECTING.carries_out(COPY)
-def copy(board: Board) -> None:
-    if board.state.overview is not None:
-        board.post_message(CommandChosen("hand_off"))
-    elif detail := board.active.detail():
-        board.post_message(CopyRequested(detail[1]))
-
-
-@INSPECTING.command("ctrl+t", "theme", "Choose a theme")
-async def theme(board: Board) -> None:
-    names = list(themes.theme_files())
-    index = await board.ask(Choice("Which theme?", numbered(names)))
-    if index is not None:
-        board.post_message(ThemeChosen(names[index]))
-
-
-@INSPECTING.carries_out(HELP)
-def help_(board: Board) -> None:
-    board.app.push_screen(HelpSheet(board.keys))
-
-
-@INSPECTING.carries_out(FIND)
+@INSPECTING.carries_out(FIND, "menu")
 async def find(board: Board) -> None:
     if board.editor and board.focused is board.editor.area:
         area = board.editor.area
         await board.ask(FindBar(area))
         area.find("")
+    elif board.active is board.fixtures or board.state.overview is not None:
+        await board.ask_for_filter()
     else:
         board.activate(board.conversation)
         await board.ask(FindBar(board.conversation))
 
 
-def _go_to_case(board: Board, key: str | None) -> None:
-    if key in board.state.cases and not board.is_editing:
-        board.show_overview(None)
-        board.fixtures.reveal(key)
-        board.select(key)
+@INSPECTING.entry("S", "search", "Search all conversations", applies=has_cases)
+async def search(board: Board) -> None:
+    cases = list(board.state.cases.values())
+    hit = await board.ask(SearchScreen(cases, board.last_search))
+    if hit and hit.key in board.state.cases:
+        board.go_to_event(hit.key, hit.trial, hit.event)
+        board.find_in_conversation(hit.found)
 
 
-async def _switch_variants(board: Board, variants: list[str]) -> None:
-    if variants == [DEFAULT_VARIANT]:
-        variants = []
-    await board.backend.switch_variants(variants)
-    board.worker.settings.variants = variants
-    for variant in variants:
-        if model := parts_of(variant).model:
-            remember_model(model)
-    if not variants:
-        board.say("No variants run, only the suites' own agents.")
+def _hands_off(board: Board) -> bool:
+    return has_failures(board) and (board.state.overview is not None or board.active is board.fixtures)
 
 
-async def _choose_variants(board: Board) -> None:
-    from studio.ui.screens.grid import VariantPicker
-
-    running = board.worker.settings.variants
-    declared = await board.backend.variants()
-    offered = list(dict.fromkeys([DEFAULT_VARIANT, *declared, *running, *recent_models()]))
-    ticked = set(running or [DEFAULT_VARIANT, *declared])
-    while not (is_done := await board.ask(VariantPicker(offered, ticked))):
-        if is_done is None:
-            return
-        if model := await board.pick_model("Which model should have a column?", ""):
-            variant = variant_of_model(model)
-            offered = list(dict.fromkeys([*offered, variant]))
-            ticked.add(variant)
-    await _switch_variants(board, [name for name in offered if name in ticked])
+def _copy_words(board: Board) -> str:
+    return "Copy the failure as Markdown, for a teammate" if _hands_off(board) else "Copy this row in full"
 
 
-@INSPECTING.carries_out(GRID)
-async def grid(board: Board) -> None:
-    from studio.ui.screens.grid import GridSheet  # Start-up does without it.
+@INSPECTING.carries_out(COPY, "menu", has_cases, _copy_words)
+async def copy(board: Board) -> None:
+    if _hands_off(board) or board.state.overview is not None:
+        text = await board.backend.handoff([status.key for status in board.chosen_cases])
+        board.post_message(CopyRequested(text))
+    elif detail := board.active.detail():
+        board.post_message(CopyRequested(detail[1]))
 
-    if not board.worker.settings.variants:
-        await _choose_variants(board)
-    while board.worker.settings.variants:
-        sheet = GridSheet(board.state, board.worker.settings.variants, board.keys)
-        if not await board.ask(sheet):
-            _go_to_case(board, sheet.key_under_cursor)
-            return
-        await _choose_variants(board)
+
+@INSPECTING.command("M", "mark", "Mark or unmark, to act on several at once", "menu", has_cases)
+def mark(board: Board) -> None:
+    cases = board.cases_under_cursor
+    is_marking = not all(status.is_marked for status in cases)
+    for status in cases:
+        status.is_marked = is_marking
+    board.state.results_version += 1
+    if count := len(board.state.marked):
+        keys = board.keys
+        board.say(
+            f"{plural(count, 'fixture')} marked: {keys.shown('menu')} acts on them, {keys.shown('back')} unmarks."
+        )
+    else:
+        board.say("Nothing is marked.")
+    board.sync()
+
+
+@INSPECTING.command("z", "settings", "Settings: model, watching, sorting, theme…", "menu")
+async def settings(board: Board) -> None:
+    await open_menu(board, "settings", "Settings")
+
+
+@INSPECTING.entry("m", "model", "Switch the model…", "settings", has_cases)
+async def model(board: Board) -> None:
+    question = "Which model should every suite use? Leave it empty for their own."
+    chosen = await board.pick_model(question, board.state.model or "")
+    if chosen is None:
+        return
+    model = chosen or None
+    await board.backend.switch_model(model)
+    board.state.model = model
+    board.worker.settings.model = model
+    board.sync()
+    if model:
+        remember_model(model)
+
+
+def _pause_words(board: Board) -> str:
+    return "Resume watching files" if board.state.is_paused else "Pause watching files"
+
+
+@INSPECTING.entry("p", "pause", "Pause or resume watching files", "settings", words=_pause_words)
+def pause(board: Board) -> None:
+    board.state.is_paused = not board.state.is_paused
+    board.worker.tell(board.backend.pause(board.state.is_paused))
+    board.sync()
+
+
+@INSPECTING.entry("s", "sort", "Sort the list…", "settings")
+async def sort(board: Board) -> None:
+    index = await board.ask(Menu("Sort by", numbered(list(ORDERS))))
+    if index is not None:
+        board.fixtures.order = ORDERS[index]
+        board.say(f"Sorted by {ORDERS[index]}.")
+        board.sync()
+
+
+@INSPECTING.entry("t", "theme", "Choose a theme…", "settings")
+async def theme(board: Board) -> None:
+    names = list(themes.theme_files())
+    before = themes.remembered()
+
+    def preview(name: str) -> None:
+        board.post_message(ThemeChosen(name, is_kept=False))
+
+    index = await board.ask(ThemeMenu(names, before, preview))
+    board.post_message(ThemeChosen(before if index is None else names[index], is_kept=index is not None))
+
+
+@INSPECTING.carries_out(HELP, "menu")
+def help_(board: Board) -> None:
+    board.app.push_screen(HelpSheet(board.keys))
+
+
+@INSPECTING.carries_out(QUIT)
+async def quit_(board: Board) -> None:
+    if not await leave_editor(board):
+        return
+    if board.is_quitting:
+        board.worker.abandon()
+        board.app.exit()
+        return
+    board.is_quitting = True
+    with suppress(StudioError):  # The worker has stopped, so there is nothing to wait for.
+        if calls := await board.backend.stop_running():
+            again = f"{board.keys.shown('quit')} again leaves at once"
+            board.say(f"Waiting for {plural(calls, 'paid call')} to finish, to keep the replies; {again}.", "scored")
+            with board.key_queue.released():
+                await board.backend.finish_paid_calls()
+    board.app.exit()

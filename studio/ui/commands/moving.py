@@ -1,19 +1,22 @@
-"""Moving between fixtures, turns, trials and panes, and filtering the fixtures."""
+"""Moving between fixtures, turns, trials and panes."""
 
-from bisect import bisect_right
 from dataclasses import replace
 
 from textual.geometry import clamp
 
 from studio.ui.board import Board
 from studio.ui.commands.editing import leave_editor
-from studio.ui.commands.inspecting import find
+from studio.ui.commands.menu import open_menu
 from studio.ui.keys import BACK, CommandGroup
 from studio.ui.view import Showing
 from studio.ui.widgets.row_list import MOVES
 
 MOVING = CommandGroup("Moving", MOVES)
-_FAILING = "is:failing"
+
+
+@MOVING.command("space ctrl+p", "actions", "The menu of all that can be done with the selection")
+async def menu(board: Board) -> None:
+    await open_menu(board, "menu", board.selection_name)
 
 
 async def _go_to_failure(board: Board, direction: int) -> None:
@@ -39,93 +42,46 @@ async def previous_failure(board: Board) -> None:
     await _go_to_failure(board, -1)
 
 
-def _go_to_turn(board: Board, direction: int) -> None:
+def _go_sideways(board: Board, direction: int) -> None:
     view = board.state.view
-    if turn := view.turn_at(board.state.event):
+    if board.active is board.causes:
+        board.causes.set_unfolded(direction > 0)
+    elif board.state.overview is not None:
+        board.fixtures.set_unfolded(direction > 0)
+    elif turn := view.turn_at(board.state.event):
         index = clamp(turn.index + direction, 0, len(view.turns) - 1)
         board.move_cursor(view.turns[index].first_event)
 
 
-@MOVING.command("l right", "next turn", "Next turn")
+@MOVING.command("l right", "next turn", "Next turn; on a folder or a cause, unfold it")
 def next_turn(board: Board) -> None:
-    _go_to_turn(board, 1)
+    _go_sideways(board, 1)
 
 
-@MOVING.command("h left", "previous turn", "Previous turn")
+@MOVING.command("h left", "previous turn", "Previous turn; on a folder or a cause, fold it")
 def previous_turn(board: Board) -> None:
-    _go_to_turn(board, -1)
+    _go_sideways(board, -1)
 
 
-def _go_to_step(board: Board, direction: int) -> None:
-    if stops := board.state.view.stops:
-        position = bisect_right(stops, board.state.event or 0) - 1
-        board.move_cursor(stops[clamp(position + direction, 0, len(stops) - 1)])
-
-
-@MOVING.command(".", "next step", "Next step, from any pane")
-def next_step(board: Board) -> None:
-    _go_to_step(board, 1)
-
-
-@MOVING.command(",", "previous step", "Previous step, from any pane")
-def previous_step(board: Board) -> None:
-    _go_to_step(board, -1)
-
-
-def _go_to_trial(board: Board, direction: int) -> None:
+@MOVING.command("t", "next trial", "Next trial")
+def next_trial(board: Board) -> None:
     view = board.state.view
     if not view.shown or not view.trial or len(view.shown.trials) < 2:
-        board.say("This fixture has one trial. Set `trials`, or pass --trials.")
+        board.say(f"This fixture has one trial. {board.keys.shown('more_trials')} runs more.")
         return
     trials = view.shown.trials
-    board.state.show(replace(view, trial=trials[(view.trial.index + direction) % len(trials)]))
+    board.state.show(replace(view, trial=trials[(view.trial.index + 1) % len(trials)]))
     board.sync()
 
 
-@MOVING.command("t", "trial", "Next trial")
-def next_trial(board: Board) -> None:
-    _go_to_trial(board, 1)
-
-
-@MOVING.command("T", "trial", "Previous trial")
-def previous_trial(board: Board) -> None:
-    _go_to_trial(board, -1)
-
-
-@MOVING.command("tab ]", "pane", "Next pane or tab; 1 to 6 go straight to one")
+@MOVING.command("tab ]", "next pane", "Next pane or tab; a digit goes straight to one")
 def next_pane(board: Board) -> None:
     board.cycle(1)
 
 
-@MOVING.command("shift+tab [", "pane", "Previous pane or tab")
+@MOVING.command("shift+tab [", "previous pane", "Previous pane or tab")
 def previous_pane(board: Board) -> None:
     board.cycle(-1)
-
-
-@MOVING.command("space", "fold", "Fold or unfold the folder or group")
-def fold(board: Board) -> None:
-    if board.active is board.overview:
-        board.overview.toggle_fold()
-    else:
-        board.fixtures.toggle_fold()
-
-
-@MOVING.command("/", "filter", "Filter by text, #tag or is:verdict")
-async def filter_(board: Board) -> None:
-    if board.active is board.conversation:
-        await find(board)
-    else:
-        await board.ask_for_filter()
-
-
-@MOVING.command("v", "failing", "Show only what did not pass, or all again")
-def only_failing(board: Board) -> None:
-    words = board.fixtures.query_text.split()
-    if _FAILING in words:
-        words = [word for word in words if word != _FAILING]
-    else:
-        words.append(_FAILING)
-    board.apply_filter(" ".join(words))
 
 
 @MOVING.command("+", "zoom", "Zoom the pane, or restore it")
@@ -136,6 +92,8 @@ def zoom(board: Board) -> None:
 
 @MOVING.carries_out(BACK)
 async def back(board: Board) -> None:
+    if board.editor and board.is_typing and board.editor.close_completions():
+        return
     if board.is_filtering:
         board.end_filtering()
         board.apply_filter("")
@@ -147,13 +105,11 @@ async def back(board: Board) -> None:
         zoom(board)
     elif board.state.view.showing in (Showing.EARLIER_RUN, Showing.TRIED_MESSAGE):
         board.select(board.state.selected)
-    elif board.came_from_overview is not None and board.active not in (board.fixtures, board.overview):
+    elif board.came_from_overview is not None and board.state.overview is None:
         board.open_overview(board.came_from_overview)
         board.came_from_overview = None
-    elif board.active in (board.fixtures, board.overview) and board.state.marked:
+    elif board.active in (board.fixtures, board.causes) and board.state.marked:
         board.unmark()
-    elif board.state.overview == "":
-        board.show_overview(None)
     elif board.active is not board.fixtures:
         board.activate(board.fixtures)
     else:

@@ -1,4 +1,4 @@
-"""Running, cancelling, pausing and switching model."""
+"""Running the selection, and stopping."""
 
 import re
 
@@ -6,8 +6,8 @@ from studio.domain import limits
 from studio.domain.problems import StudioError
 from studio.domain.text import plural
 from studio.ui.board import Board
+from studio.ui.commands.menu import has_cases
 from studio.ui.keys import CommandGroup
-from studio.ui.preferences import remember_model
 from studio.ui.screens.dialogs import Prompt
 from studio.ui.state import CaseStatus
 
@@ -24,12 +24,19 @@ def _run_cases(
         board.say("There is nothing to run.")
 
 
-@RUNNING.command("r", "run", "Run the fixture, or those that are marked")
+@RUNNING.command("r", "run", "Run the selection; stored replies replay", "menu", has_cases)
 def run(board: Board) -> None:
     _run_cases(board, board.chosen_cases, "run")
 
 
-@RUNNING.command("K", "trials", "Run the same with more trials")
+@RUNNING.command(
+    "ctrl+r", "run fresh", "Run it fresh, asking the model again", "menu", has_cases, works_while_typing=True
+)
+def run_fresh(board: Board) -> None:
+    _run_cases(board, board.chosen_cases, "fresh run", fresh=True)
+
+
+@RUNNING.entry("K", "more trials", "Run more trials", applies=has_cases)
 async def more_trials(board: Board) -> None:
     cases = board.chosen_cases
     shown = board.state.view.shown
@@ -43,54 +50,19 @@ async def more_trials(board: Board) -> None:
     _run_cases(board, cases, plural(int(answer), "trial"), trials=int(answer))
 
 
-@RUNNING.command("Z", "confirm", "Confirm the flips against the baseline with further trials")
+def _has_unconfirmed_flips(board: Board) -> bool:
+    marks = (status.latest.triage.confirmation for status in board.state.cases.values() if status.latest)
+    return any(mark and mark.state == "unconfirmed" for mark in marks)
+
+
+@RUNNING.entry("Z", "confirm", "Confirm that what flipped is more than chance", applies=_has_unconfirmed_flips)
 def confirm(board: Board) -> None:
     board.worker.tell(board.backend.confirming.start())
 
 
-@RUNNING.command("R", "run all", "Run every listed fixture")
-def run_all(board: Board) -> None:
-    _run_cases(board, board.fixtures.listed, "run all")
-
-
-@RUNNING.command("F", "run failed", "Run those that did not pass")
-def run_failed(board: Board) -> None:
-    _run_cases(board, [status for status in board.fixtures.listed if status.needs_attention], "run failed")
-
-
-@RUNNING.command("ctrl+r", "fresh", "Run the fixture, ignoring stored replies", works_while_typing=True)
-def run_fresh(board: Board) -> None:
-    _run_cases(board, board.chosen_cases, "fresh run", fresh=True)
-
-
-@RUNNING.command("", "all fresh", "Run every listed fixture, ignoring stored replies")
-def run_all_fresh(board: Board) -> None:
-    _run_cases(board, board.fixtures.listed, "fresh run of all", fresh=True)
-
-
-@RUNNING.command("x", "cancel", "Cancel what is running")
-def cancel(board: Board) -> None:
-    board.worker.tell(board.backend.cancel())
-    board.say("Cancelled. Requests already sent still finish into the store.")
-
-
-@RUNNING.command("p", "pause", "Pause or resume watching")
-def pause(board: Board) -> None:
-    board.state.is_paused = not board.state.is_paused
-    board.worker.tell(board.backend.pause(board.state.is_paused))
-    board.sync()
-
-
-@RUNNING.command("m", "model", "Switch model")
-async def model(board: Board) -> None:
-    question = "Which model should every suite use? Leave it empty for their own."
-    chosen = await board.pick_model(question, board.state.model or "")
-    if chosen is None:
-        return
-    model = chosen or None
-    await board.backend.switch_model(model)
-    board.state.model = model
-    board.worker.settings.model = model
-    board.sync()
-    if model:
-        remember_model(model)
+@RUNNING.command("x", "stop", "Stop what is running", "menu", lambda board: board.state.is_busy)
+async def cancel(board: Board) -> None:
+    if await board.backend.cancel():
+        board.say("Cancelled. Requests already sent still finish into the store.")
+    else:
+        board.say("Nothing is running.")

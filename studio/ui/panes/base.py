@@ -35,10 +35,6 @@ class Pane(RowList[T]):
         """Brings the rows up to date with the state."""
         raise NotImplementedError
 
-    def offers(self, hint: str) -> bool:
-        """Whether one of its hints is of use at the moment."""
-        return True
-
     def location(self) -> Location | None:
         """Where the selected row is written."""
         return event_location(self.state, self.state.event)

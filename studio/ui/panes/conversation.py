@@ -1,15 +1,17 @@
 """The conversation, turn by turn and step by step."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from studio.domain.events import SCRIPTED, CallFailed, Log, ModelCall, ToolCall, TurnEnded, TurnStarted
+from studio.domain.results import CheckResult
 from studio.domain.text import clip
 from studio.domain.usage import age, money, tokens
 from studio.domain.values import dumps
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Pane
+from studio.ui.panes.scores import mark_of
 from studio.ui.panes.tool_calls import answer, call_on_one_line, outcome
 from studio.ui.view import ConversationView
 from studio.ui.widgets.rows import Row, Spans, spans
@@ -61,10 +63,11 @@ class ConversationPane(Pane[int]):
     """Its items are indexes of events, and last of all any reply that is still streaming."""
 
     name_on_screen: ClassVar = "Conversation"
-    hints: ClassVar = ("next_turn", "open", "edit", "fix", "what_if", "say", "zoom", "find", "request", "diff", "copy")
+    hints: ClassVar = ("fix", "try", "edit", "open", "next_turn", "find", "zoom")
     is_transcript = False
-    """While it is zoomed, messages are whole and each call has its result under it."""
+    """While it is zoomed, messages and results are whole."""
     _view: ConversationView | None = None
+    _failed: Mapping[int, list[CheckResult]] = {}
 
     def set_transcript(self, is_transcript: bool) -> None:
         self.is_transcript = is_transcript
@@ -87,6 +90,8 @@ class ConversationPane(Pane[int]):
             index = len(items) - 1
         is_new = view is not self._view
         self._view = view
+        if is_new:
+            self._failed = self._failed_checks(view)
         if is_new and self.search.text:
             self.items = items
             self.count_hits(self.search.text)
@@ -156,15 +161,11 @@ class ConversationPane(Pane[int]):
         else:
             room = self.size.width - _ROLE_WIDTH - 1 - sum(len(text) for text, _ in tail)
             rows = [_said("tool", "tool", call_on_one_line(self.state.view, call, room, "muted"), tail=tail)]
-        if not self.is_transcript and not self.search.text:
-            return rows
         text, style = answer(call)
-        result = spans((text, "muted" if style == "plain" else style))
+        lines = _LINES if is_selected else 1
         if self.is_transcript:
-            rows.append(_said("result", "muted", result, _WHOLE_LINES if is_selected else _RESULT_LINES))
-        elif self.search.occurs_in(text):
-            rows.append(_said("result", "muted", result, _LINES if is_selected else 1))
-        return rows
+            lines = _WHOLE_LINES if is_selected else _RESULT_LINES
+        return [*rows, _said("result", "muted", spans((text, style)), lines)]
 
     def _tool_call(self, index: int, call: ToolCall, is_selected: bool) -> list[Row]:
         view = self.state.view
@@ -203,7 +204,29 @@ class ConversationPane(Pane[int]):
             rows.append(_about(before))
         return rows
 
+    def _failed_checks(self, view: ConversationView) -> dict[int, list[CheckResult]]:
+        """By the listed event under which each shows: its evidence, or else the end of what it saw."""
+        placed: dict[int, list[CheckResult]] = {}
+        for check in view.trial.checks if view.trial and view.stops else ():
+            if check.passed:
+                continue
+            event = check.evidence
+            if event is None:
+                has_turn = check.turn is not None and check.turn < len(view.turns)
+                event = view.turns[check.turn or 0].last_event if has_turn else len(view.events)
+            placed.setdefault(view.stops[max(0, bisect_right(view.stops, event) - 1)], []).append(check)
+        return placed
+
     def draw(self, item: int, is_selected: bool) -> Sequence[Row]:
+        rows = [*self._draw_event(item, is_selected)]
+        lines = _LINES if self.size.height > _OPEN_LINES else 1  # The lines above the panes have the first in full.
+        for check in self._failed.get(item, ()):
+            mark, style = mark_of(check)
+            body = spans((f"{check.label}: ", style), check.reason)
+            rows.append(Row(body, spans((mark.rjust(_ROLE_WIDTH), style)), lines=lines, is_searched=False))
+        return rows
+
+    def _draw_event(self, item: int, is_selected: bool) -> Sequence[Row]:
         view = self.state.view
         lines = self._lines(is_selected)
         if item == _STREAMING:

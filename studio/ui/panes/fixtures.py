@@ -1,8 +1,9 @@
 """The fixture tree."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from studio.domain.results import SYMBOLS
 from studio.domain.triage import Measures, Triage
@@ -21,6 +22,24 @@ class Folder:
 
     path: str
     members: list[CaseStatus] = field(default_factory=list)
+
+
+class InstructionsFile(NamedTuple):
+    """A row of the tree, under its suite."""
+
+    suite: str
+    path: str
+
+
+Item = CaseStatus | Folder | InstructionsFile
+
+
+def _shortened(name: str, room: int) -> str:
+    """Names often differ only at their ends, so the middle goes."""
+    if len(name) <= room or room < 7:
+        return name
+    end = (room - 1) // 2
+    return f"{name[: room - 1 - end]}…{name[-end:]}"
 
 
 def _trend(triage: Triage) -> tuple[str, str]:
@@ -48,11 +67,11 @@ def _figure(now: Measures, order: Order) -> str:
     return "" if now.score is None else f"{now.score:.2f}"
 
 
-class Fixtures(Pane[CaseStatus | Folder]):
+class Fixtures(Pane[Item]):
     """The cases that match the filter, under their folders."""
 
     name_on_screen: ClassVar = "Fixtures"
-    hints: ClassVar = ("overview", "next_failure", "edit", "fix", "run", "run_all", "filter", "search", "diff", "mark")
+    hints: ClassVar = ("next_failure", "fix", "edit", "run", "compare", "try", "create", "find")
 
     def __init__(self, state: State, id: str) -> None:
         super().__init__(state, id)
@@ -64,22 +83,24 @@ class Fixtures(Pane[CaseStatus | Folder]):
         self._positions: dict[str, int] = {}
         self._folders: dict[str, int] = {}
         """The position of each folder that shows."""
+        self._instructions: dict[str, int] = {}
         self._tallies: dict[Folder, tuple[str, str]] = {}
         self._tallied_at = -1
 
-    def _build(self) -> list[CaseStatus | Folder]:
+    def _build(self) -> list[Item]:
         cases = self.state.cases.values()
         # The selected fixture stays while it turns green under a filter by verdict.
         kept = self.state.selected_case if self.state.overview is None else None
         self.listed = list(cases)
         if self.query_text:
             self.listed = [each for each in cases if each is kept or matches(each, self.query_text)]
-        self._folders = {}
+        self._folders = {"": 0}
+        self._instructions = {}
+        items: list[Item] = [Folder("", self.listed)]
         if self.order != "name":
             self.listed.sort(key=sort_key(self.order))
-            self._positions = {status.key: position for position, status in enumerate(self.listed)}
-            return [*self.listed]
-        items: list[CaseStatus | Folder] = []
+            self._positions = {status.key: position for position, status in enumerate(self.listed, 1)}
+            return [*items, *self.listed]
         chain: list[Folder] = []
         self._positions = {}
         for status in self.listed:
@@ -92,6 +113,8 @@ class Fixtures(Pane[CaseStatus | Folder]):
                     if not any(each.path in self._folded for each in chain):
                         self._folders[folder.path] = len(items)
                         items.append(folder)
+                        if folder.path not in self._folded:
+                            self._add_instructions(folder.path, items)
                     chain.append(folder)
                 is_hidden = any(folder.path in self._folded for folder in chain)
             for folder in chain:
@@ -100,6 +123,11 @@ class Fixtures(Pane[CaseStatus | Folder]):
                 items.append(status)
             self._positions[status.key] = len(items) - 1
         return items
+
+    def _add_instructions(self, suite: str, items: list[Item]) -> None:
+        for path in self.state.instructions_of.get(suite, ()):
+            self._instructions[suite + path] = len(items)
+            items.append(InstructionsFile(suite, path))
 
     def sync(self) -> None:
         state = self.state
@@ -121,7 +149,10 @@ class Fixtures(Pane[CaseStatus | Folder]):
             items = self._build()
         self.empty = "No fixtures." if state.cases else "No fixtures yet. Add one under a suite's fixtures/."
         position = self._positions.get(state.selected or "")
-        self.show(items, self._folders.get(state.overview or "", position))
+        if state.overview is not None:
+            position = self._folders.get(state.overview, position)
+            position = self._instructions.get(state.overview + (state.instructions or ""), position)
+        self.show(items, position)
         self.set_note(self._describe_list())
 
     def _describe_list(self) -> str:
@@ -131,7 +162,9 @@ class Fixtures(Pane[CaseStatus | Folder]):
             return f"by {self.order}"
         status = self.state.selected_case
         if status and status.latest and status.latest.triage.baseline_name:
-            return f"↑↓ vs {status.latest.triage.baseline_name.partition(' ')[2]}"
+            triage = status.latest.triage
+            if triage.has_broken or triage.change == "fixed":
+                return "↓ means it broke" if triage.has_broken else "↑ means it is fixed"
         return ""
 
     def in_overview(self) -> list[CaseStatus]:
@@ -143,11 +176,15 @@ class Fixtures(Pane[CaseStatus | Folder]):
         assert isinstance(folder, Folder)
         return folder.members
 
-    def toggle_fold(self, folder: Folder | None = None) -> None:
-        current = folder or self.current
-        if current and self.order == "name":
-            self._folded ^= {current.path if isinstance(current, Folder) else current.path.rpartition("/")[0]}
-            self.sync()
+    def _set_folded(self, path: str, is_folded: bool) -> None:
+        self._folded.discard(path)
+        if is_folded and path:
+            self._folded.add(path)
+        self.sync()
+
+    def set_unfolded(self, is_unfolded: bool) -> None:
+        if isinstance(self.current, Folder):
+            self._set_folded(self.current.path, not is_unfolded)
 
     def reveal(self, key: str) -> None:
         place = self.state.cases[key].path if key in self.state.cases else key
@@ -155,14 +192,16 @@ class Fixtures(Pane[CaseStatus | Folder]):
 
     def clicked(self, index: int) -> None:
         if isinstance(item := self.items[index], Folder):
-            is_second_click = self.state.overview == item.path
+            is_second_click = self.current is item
             if is_second_click or item.path in self._folded:
-                self.toggle_fold(item)
+                self._set_folded(item.path, item.path not in self._folded)
         self.go_to(index)
 
-    def picked(self, item: CaseStatus | Folder) -> None:
+    def picked(self, item: Item) -> None:
         if isinstance(item, Folder):
             self.screen.post_message(FolderSelected(item.path))
+        elif isinstance(item, InstructionsFile):
+            self.screen.post_message(FolderSelected(item.suite, item.path))
         else:
             if self.state.overview is not None:
                 self.screen.post_message(FolderSelected(None))
@@ -191,7 +230,13 @@ class Fixtures(Pane[CaseStatus | Folder]):
             self._tallies[folder] = f" {passed}/{count}", style
         return self._tallies[folder]
 
-    def draw(self, item: CaseStatus | Folder, is_selected: bool) -> Sequence[Row]:
+    def draw(self, item: Item, is_selected: bool) -> Sequence[Row]:
+        if isinstance(item, InstructionsFile):
+            is_edited = any(item.path.endswith(os.sep + edit.file) for edit in self.state.edits)
+            tail = spans((" ● ", "scored")) if is_edited else ()
+            return [Row(spans(os.path.basename(item.path)), spans((" ¶ ", "accent")), tail)]
+        if isinstance(item, Folder) and not item.path:
+            return [Row(spans(("All matches" if self.query_text else "All", "strong")), tail=(self._tally(item),))]
         path = item.path
         indentation = " " * path.count("/")
         name = path.rpartition("/")[2]
@@ -220,4 +265,5 @@ class Fixtures(Pane[CaseStatus | Folder]):
         lead = spans(indentation, mark, " ")
         if item.is_marked:
             lead = spans(indentation[1:], ("●", "accent"), mark, " ")
-        return [Row(spans(name), lead, tail)]
+        room = self.size.width - 1 - sum(len(text) for text, _ in (*lead, *tail))
+        return [Row(spans(_shortened(name, room)), lead, tail)]

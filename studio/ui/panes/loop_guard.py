@@ -57,7 +57,7 @@ def _finalization(turn: Turn) -> Iterator[_LoopFinding]:
 
 class LoopGuard(Pane[_LoopFinding]):
     name_on_screen: ClassVar = "Loop guard"
-    hints: ClassVar = ("fix", "edit", "next_turn", "request", "zoom")
+    hints: ClassVar = ("fix", "edit", "zoom")
     stretches: ClassVar = False
     _view: ConversationView | None = None
 

@@ -44,7 +44,7 @@ def _change(call: ToolCall, position: int) -> Row:
 
 class MocksPane(Pane[MockItem]):
     name_on_screen: ClassVar = "Mocks"
-    hints: ClassVar = ("edit", "fix", "next_step", "open", "zoom")
+    hints: ClassVar = ("fix", "edit", "open", "zoom")
     _view: ConversationView | None = None
     _event: int | None = None
 

@@ -1,14 +1,14 @@
 """What the edits did to many cases at once: the totals, the edit, and the cases by cause."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from typing import ClassVar, NamedTuple
 
 from studio.domain.results import SYMBOLS
 from studio.domain.text import plural
-from studio.domain.triage import Change, Edits, SavedChange, Triage
+from studio.domain.triage import Change, EditedFile, Triage
 from studio.reports import totals
+from studio.reports.summary import names
 from studio.reports.triage import Group, group_by_cause
 from studio.ui.messages import CaseSelected
 from studio.ui.panes.base import Pane
@@ -17,7 +17,7 @@ from studio.ui.widgets.rows import Row, spans
 
 _PREVIEWED_MEMBERS = 3
 _ROOMY_HEIGHT = 36
-_MOST_EDITED_LINES = 2
+_MOST_EDITED_LINES = 4
 _LONGEST_NAME = 30
 _STYLES: dict[Change, str] = {"broke": "failed", "worse": "failed", "fixed": "passed", "changed": "accent"}
 
@@ -42,27 +42,19 @@ def _identity(item: OverviewItem | None) -> Hashable:
     return None
 
 
-def _edit_rows(edit: SavedChange) -> list[Row]:
-    rows = [Row(spans((edit.file, "strong")), spans(("edited ", "muted")))]
-    for lines, sign, style in ((edit.removed, "-", "failed"), (edit.added, "+", "passed")):
-        rows += [Row(spans(line), spans((f"     {sign} ", style)), lines=2) for line in lines[:_MOST_EDITED_LINES]]
-        if hidden := len(lines[_MOST_EDITED_LINES:]):
-            rows.append(Row(spans((f"and {plural(hidden, 'further line')}", "muted")), spans((f"     {sign} ", style))))
-    return rows
-
-
-def _edits_rows(edits: Edits) -> list[Row]:
+def _edits_rows(edits: list[EditedFile]) -> list[Row]:
     """The first file has its lines shown. The others are named."""
-    if not edits.files:
+    if not edits:
         return []
-    rows = _edit_rows(edits.files[0])
-    since = time.strftime("%H:%M", time.localtime(edits.since))
-    rows[0] = rows[0]._replace(body=(*rows[0].body, (f" since {since}", "muted")))
-    others = ", ".join(edit.file for edit in edits.files[1:])
-    if edits.further_files:
-        others += f" and {edits.further_files:,} more"
+    first, *others = edits
+    rows = [Row(spans((first.file, "strong")), spans(("edited ", "muted")))]
+    for sign, number, text in first.lines[:_MOST_EDITED_LINES]:
+        lead = spans((f"{number:>6} ", "muted"), (f"{sign} ", "passed" if sign == "+" else "failed"))
+        rows.append(Row(spans(text), lead, lines=2))
+    if hidden := len(first.lines[_MOST_EDITED_LINES:]):
+        rows.append(Row(spans((f"       and {plural(hidden, 'further line')}", "muted"))))
     if others:
-        rows.append(Row(spans((others, "muted")), spans(("   and ", "muted"))))
+        rows.append(Row(spans((names([edit.file for edit in others], 2), "muted")), spans(("   and ", "muted"))))
     return rows
 
 
@@ -90,24 +82,11 @@ def _variant_rows(cases: list[CaseStatus]) -> list[Row]:
     ]
 
 
-class Overview(Pane[OverviewItem]):
+class CausesPane(Pane[OverviewItem]):
     """It takes the place of the conversation and its panes, for the cases that `in_scope` gives."""
 
-    name_on_screen: ClassVar = "Overview"
-    hints: ClassVar = (
-        "open",
-        "back",
-        "confirm",
-        "blame",
-        "accept",
-        "fold",
-        "mark",
-        "hand_off",
-        "more_trials",
-        "diff",
-        "run",
-        "search",
-    )
+    name_on_screen: ClassVar = "Causes"
+    hints: ClassVar = ("open", "fix", "edit", "run", "compare", "next_pane")
 
     def __init__(self, state: State, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
         super().__init__(state, id)
@@ -127,15 +106,6 @@ class Overview(Pane[OverviewItem]):
         if isinstance(item, Group):
             return list(item.members)
         return [item.key] if isinstance(item, Member) else []
-
-    def offers(self, hint: str) -> bool:
-        status = self.state.selected_case
-        triage = status.latest.triage if status and status.latest else None
-        if hint == "confirm":
-            return bool(triage and triage.confirmation and triage.confirmation.state == "unconfirmed")
-        if hint == "blame":
-            return bool(triage and triage.has_broken)
-        return True
 
     @property
     def _previewed(self) -> int:
@@ -157,10 +127,11 @@ class Overview(Pane[OverviewItem]):
         current = {each.key: each.latest.triage for each in self._cases if each.latest and not each.activity}
         triages = list(current.values())
         waiting = sum(each.activity in ("queued", "running") for each in self._cases)
+        suites = {each.key.partition("/")[0] for each in self._cases}
         items: list[OverviewItem] = [
             *_heading_rows(triages, waiting),
             *_variant_rows(self._cases),
-            *_edits_rows(self.state.edits),
+            *_edits_rows([edit for edit in self.state.edits if not suites.isdisjoint(edit.suites)]),
         ]
         if stale := sum(each.activity in ("stale", "cancelled") for each in self._cases):
             items.append(Row(spans((f"{stale:,} not run since the last change, and left out here", "scored"))))
@@ -170,8 +141,8 @@ class Overview(Pane[OverviewItem]):
             items += self._group_items(group)
         if triages and not groups and not waiting:
             items.append(Row(spans(("All pass, with the calls that they made in the baseline.", "muted")), lines=2))
-        names = [item.name for item in items if isinstance(item, Member)]
-        self._name_width = min(_LONGEST_NAME, max(map(len, names), default=0))
+        widths = [len(item.name) for item in items if isinstance(item, Member)]
+        self._name_width = min(_LONGEST_NAME, max(widths, default=0))
         baselines = Counter(each.baseline_name for each in triages)
         counted = ", ".join(f"{name} ({count:,})" for name, count in baselines.most_common())
         self.set_note(f"baseline: {counted if len(baselines) > 1 else next(iter(baselines), 'none yet')}")
@@ -205,12 +176,20 @@ class Overview(Pane[OverviewItem]):
                 first_group = position
         return holder or first_group
 
-    def toggle_fold(self) -> None:
+    def stay(self) -> None:
+        """From now on the cursor keeps to its row, however the results come in."""
+        if self.chosen_keys:
+            self._place = _identity(self.current)
+            self._case_at_place = self.chosen_keys[0]
+
+    def set_unfolded(self, is_unfolded: bool) -> None:
         item = self.current
         if isinstance(item, Group | Member):
             self._place = _identity(item.group if isinstance(item, Member) else item)
             self._case_at_place = self.chosen_keys[0]
-            self._unfolded ^= {self._place}
+            self._unfolded.discard(self._place)
+            if is_unfolded:
+                self._unfolded.add(self._place)
             self.sync()
 
     def can_select(self, item: OverviewItem) -> bool:
@@ -222,8 +201,7 @@ class Overview(Pane[OverviewItem]):
             self._top = 0
 
     def picked(self, item: OverviewItem) -> None:
-        self._place = _identity(item)
-        self._case_at_place = self.chosen_keys[0]
+        self.stay()
         self.screen.post_message(CaseSelected(self.chosen_keys[0]))
 
     def _mark(self, keys: Sequence[str]) -> tuple[str, str]:
@@ -252,8 +230,8 @@ class Overview(Pane[OverviewItem]):
         assert triage.cause
         verdict = triage.now.verdict
         name = item.name.ljust(self._name_width)
-        body = spans(f"{name}  ", (triage.cause.where_and_what, "muted"))
+        body = spans(f"{name}  ", triage.cause.where_and_what)
         if triage.confirmation and triage.confirmation.note not in item.group.confirmation:
             body += spans((f"  {triage.confirmation.note}", "accent"))
         lead = spans(self._mark([item.key]), "   ", (f"{SYMBOLS[verdict]} ", verdict))
-        return [Row(body, lead, lines=3 if is_selected else 1)]
+        return [Row(body, lead, lines=4 if is_selected else 2)]

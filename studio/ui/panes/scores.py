@@ -20,9 +20,13 @@ ScoreItem = int | Problem | Survivor | Row
 """The index of a check, an error, a survivor of the audit, or a note that cannot be selected."""
 
 
+def decode_audit(audited: Audited) -> Audit:
+    return msgspec.json.decode(audited.audit, type=Audit)
+
+
 def audit_items(audited: Audited) -> list[Survivor | Row]:
     """Nothing, for a fixture that catches every corruption."""
-    audit = msgspec.json.decode(audited.audit, type=Audit)
+    audit = decode_audit(audited)
     if audit.rests_on_judges:
         return [Row(spans(("Only a judge could notice a fault here.", "muted")), lines=2)]
     items: list[Survivor | Row] = []
@@ -53,7 +57,7 @@ def draw_survivor(survivor: Survivor, is_selected: bool, view: ConversationView)
     return [Row(spans((turn, "muted"), survivor.message), spans(("○ ", style)), lines=6 if is_selected else 2)]
 
 
-def _mark(check: CheckResult) -> tuple[str, str]:
+def mark_of(check: CheckResult) -> tuple[str, str]:
     if check.passed:
         return "✓ ", "passed"
     if check.kind == "gate":
@@ -63,7 +67,7 @@ def _mark(check: CheckResult) -> tuple[str, str]:
 
 class Scores(Pane[ScoreItem]):
     name_on_screen: ClassVar = "Scores"
-    hints: ClassVar = ("open", "edit", "fix", "diff", "history", "next_trial", "copy", "zoom")
+    hints: ClassVar = ("fix", "edit", "open", "compare", "copy")
     _view: ConversationView | None = None
     _audited: Audited | None = None
     _baseline_name = ""
@@ -171,12 +175,18 @@ class Scores(Pane[ScoreItem]):
             ]
         check = self._checks[item]
         was = self._before[item]
-        mark, style = _mark(check)
+        mark, style = mark_of(check)
         standing = "gate" if check.kind == "gate" and check.score in (0, 1) else check.standing
         title = spans((f"turn {check.turn + 1} " if check.turn is not None else "", "muted"), check.label)
         rows = [Row(title, spans((mark, style)), spans((f" {standing}", style)))]
         if was is not None:
             rows.append(Row(spans((f"was {was:.2f} {self._baseline_name}", "scored")), spans("  ")))
         if is_selected or not check.passed:
-            rows.append(Row(spans((check.reason, "muted")), spans("  "), lines=8 if is_selected else 2))
+            rows.append(
+                Row(
+                    spans((check.reason, "muted" if check.passed else "plain")),
+                    spans("  "),
+                    lines=8 if is_selected else 4,
+                )
+            )
         return rows

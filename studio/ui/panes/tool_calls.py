@@ -53,7 +53,7 @@ class ToolCalls(Pane[int]):
     """Its items are the indexes of the events that are tool calls."""
 
     name_on_screen: ClassVar = "Tool calls"
-    hints: ClassVar = ("open", "fix", "gate", "edit", "request", "copy", "zoom")
+    hints: ClassVar = ("fix", "try", "open", "edit", "copy")
     empty = "No tool calls."
     _view: ConversationView | None = None
 

@@ -8,8 +8,10 @@ from textual.strip import Strip
 
 from studio.domain.results import Trial
 from studio.domain.text import plural
+from studio.features.compare.differences import Difference, Differences
 from studio.reports.conversation_diff import Pair, TranscriptLine, Words, paired_lines, word_changes
-from studio.ui.screens.sheets import FOLDING_KEYS
+from studio.ui.keys import OPEN, Keys
+from studio.ui.screens.sheets import FOLDING_KEYS, Sheet, folding_hints
 from studio.ui.widgets.hits import Search
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, spans
@@ -144,3 +146,35 @@ class ComparisonRows(RowList[int | range]):
             for sign, name in zip((_REMOVED, _ADDED), self._names, strict=True)
         ]
         return self._side_by_side(names, width, "bar")
+
+
+class _DifferenceRows(RowList[Difference | Row]):
+    def __init__(self, differences: Differences) -> None:
+        super().__init__()
+        notes = [Row(spans(note), lines=3) for note in differences.notes]
+        self.items = [Row(spans((differences.verdict, "strong")), lines=3), *notes, Row(()), *differences.cases]
+        self.index = len(self.items) - max(1, len(differences.cases))
+
+    def draw(self, item: Difference | Row, is_selected: bool) -> Sequence[Row]:
+        if isinstance(item, Row):
+            return [item]
+        style = {"broke": "failed", "worse": "failed", "fixed": "passed"}.get(item.change, "scored")
+        return [Row(spans((item.key, "strong"), f"  {item.detail}"), spans((f"{item.change:<8}", style)), lines=3)]
+
+
+class DifferencesSheet(Sheet[None]):
+    """What differs between two versions of many cases. Each opens with its two conversations side by side."""
+
+    BINDINGS: ClassVar = [OPEN.binding()]
+
+    def __init__(self, differences: Differences, keys: Keys) -> None:
+        hint = f"{keys.shown('open')} side by side" if differences.cases else ""
+        super().__init__(f"{differences.base} → now", _DifferenceRows(differences), hint)
+        self._base = differences.base
+        self._keys = keys
+
+    def action_open(self) -> None:
+        if isinstance(item := self._rows.current, Difference) and item.before and item.now:
+            names = (f"{self._base}: {item.before.verdict}", f"now: {item.now.verdict}")
+            rows = ComparisonRows(item.before, item.now, names)
+            self.app.push_screen(Sheet(f"{item.key}: {rows.summary}", rows, folding_hints(self._keys)))

@@ -1,6 +1,6 @@
 """Small dialogs: a choice, a line of text, and a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar, Generic, TypeVar
 
@@ -53,9 +53,15 @@ class OptionRows(RowList[tuple[str, str]]):
         self.items = options
         self.index = 0
         self.styles.height = min(len(options), 12)
+        self.on_move: Callable[[int], None] = lambda index: None
+        self._key_width = max((len(key) for key, _ in options), default=0) + 1
 
     def draw(self, item: tuple[str, str], is_selected: bool) -> Sequence[Row]:
-        return [Row(spans(item[1]), spans((f"{item[0]:<2}", "accent")))]
+        return [Row(spans(item[1]), spans((item[0].ljust(self._key_width), "accent")))]
+
+    def picked(self, item: tuple[str, str]) -> None:
+        super().picked(item)
+        self.on_move(self.index or 0)
 
     def clicked(self, index: int) -> None:
         self.go_to(index)
@@ -84,13 +90,35 @@ class Choice(Overlay[int]):
 
     def on_key(self, event: events.Key) -> None:
         keys = [key for key, _ in self._options.items]
-        if event.character and event.character in keys:
+        if pressed := next((key for key in (event.character, event.key) if key and key in keys), None):
             event.stop().prevent_default()
-            self.close(keys.index(event.character))
+            self.close(keys.index(pressed))
 
     @on(OptionRows.Clicked)
     def action_choose(self) -> None:
         self.close(self._options.index)
+
+
+class Menu(Choice):
+    """A choice under a title, as tall as the screen allows."""
+
+    BINDINGS: ClassVar = [("space", "leave")]
+
+    def compose(self) -> ComposeResult:
+        self._options.styles.height = min(len(self._options.items), self.app.size.height - 2)
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = Content(visible(self._question))
+            dialog.border_subtitle = Content("a key or enter chooses · esc closes")
+            yield self._options
+
+
+class ThemeMenu(Menu):
+    """Shows each theme as the cursor comes to it."""
+
+    def __init__(self, names: list[str], current: str, preview: Callable[[str], None]) -> None:
+        super().__init__("Which theme?", numbered(names))
+        self._options.index = names.index(current) if current in names else 0
+        self._options.on_move = lambda index: preview(names[index])
 
 
 class Prompt(Overlay[str]):

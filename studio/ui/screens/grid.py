@@ -11,15 +11,18 @@ from textual.content import Content
 from textual.widgets import Static
 
 from studio.domain.text import visible
-from studio.ui.keys import DIFF, GRID, OPEN, PIN, Keys
+from studio.ui.keys import OPEN, Command, Keys
 from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.dialogs import OptionRows, Overlay
-from studio.ui.screens.sheets import Sheet, folding_hints
+from studio.ui.screens.sheets import DIFF, PIN, Sheet, folding_hints
 from studio.ui.state import State, decode_result
 from studio.ui.widgets.grid_rows import GridRows, Shown
 
 _REFRESH_SECONDS = 0.2
 _ANOTHER_MODEL = "another model…"
+
+
+GRID = Command("grid", "V", "variants", "Choose other variants")
 
 
 class GridSheet(Sheet[bool]):
@@ -37,10 +40,10 @@ class GridSheet(Sheet[bool]):
 
     def __init__(self, state: State, variants: Sequence[str], keys: Keys) -> None:
         self.grid = GridRows(state, variants)
-        hints = [f"{keys.shown(OPEN.name)} compare", f"{keys.shown(DIFF.name)} differing"]
+        hints = [f"{keys.shown(OPEN.name)} compare", f"{DIFF.keys} differing"]
         if len(variants) > 2:
             hints.append("←→ column")
-        hints.append(f"{keys.shown(GRID.name)} variants")
+        hints.append(f"{GRID.keys} variants")
         super().__init__("", self.grid, " · ".join(hints))
         self._state = state
         self._keys = keys

@@ -14,7 +14,7 @@ from textual.widgets import Input, Static
 
 from studio.domain.results import SYMBOLS, VERDICTS, PastResult
 from studio.domain.text import visible
-from studio.ui.keys import BACK, DIFF, FIND, HELP, OPEN, PIN, QUIT, Command, Keys
+from studio.ui.keys import BACK, FIND, HELP, OPEN, QUIT, Command, Keys
 from studio.ui.screens.dialogs import Overlay
 from studio.ui.widgets.hits import Searchable
 from studio.ui.widgets.row_list import RowList
@@ -23,9 +23,11 @@ from studio.ui.widgets.rows import Row, spans
 _HINTS = "enter next · ↑ previous · esc done"
 _MEANINGS = {"scored": " (a threshold is missed)", "failed": " (a gate is missed)"}
 T = TypeVar("T")
+DIFF = Command("diff_with_run", "d", "compare", "Compare with this run")
+PIN = Command("pin_run", "b", "pin", "Pin this run")
 _SPARKS = "▁▂▃▄▅▆▇█"
 FOLDING_KEYS: list[BindingType] = [
-    Binding("space", "fold", id="fold", priority=True),
+    Binding("space", "fold", id="menu", priority=True),
     Binding("plus", "fold_all", id="zoom", priority=True),
 ]
 """Their ids are those of the board's commands, so they follow the user's keys."""
@@ -78,7 +80,7 @@ class FindBar(Overlay[None]):
 
 
 def folding_hints(keys: Keys) -> str:
-    return f"{keys.shown('fold')} fold · {keys.shown('zoom')} all"
+    return f"{keys.shown('menu')} fold · {keys.shown('zoom')} all"
 
 
 class Sheet(Overlay[T]):
@@ -88,7 +90,6 @@ class Sheet(Overlay[T]):
         *(command.binding("leave") for command in (BACK, QUIT, OPEN)),
         HELP.binding("app.help"),
         FIND.binding(),
-        Binding("slash", "find", id="filter", priority=True),
     ]
 
     def __init__(self, title: str, rows: RowList[Any], footer: str = "") -> None:
@@ -164,7 +165,7 @@ class HistorySheet(Sheet[tuple[Command, PastResult]]):
     BINDINGS: ClassVar = [OPEN.binding(), DIFF.binding(), PIN.binding()]
 
     def __init__(self, key: str, results: list[PastResult], keys: Keys) -> None:
-        footer = f"{keys.shown(OPEN.name)} view · {keys.shown(DIFF.name)} compare with now · {keys.shown(PIN.name)} pin"
+        footer = f"{keys.shown(OPEN.name)} view · {DIFF.keys} compare with now · {PIN.keys} pin"
         super().__init__(f"{key}: history", HistoryRows(results), footer)
 
     def _choose(self, command: Command) -> None:
@@ -174,15 +175,15 @@ class HistorySheet(Sheet[tuple[Command, PastResult]]):
     def action_open(self) -> None:
         self._choose(OPEN)
 
-    def action_diff(self) -> None:
+    def action_diff_with_run(self) -> None:
         self._choose(DIFF)
 
-    def action_pin(self) -> None:
+    def action_pin_run(self) -> None:
         self._choose(PIN)
 
 
 class HelpSheet(Sheet[None]):
-    """Each command has its keys, what it does, and the name that the palette and `keys.yaml` know it by."""
+    """Each command has its keys, what it does, and the name that `keys.yaml` knows it by."""
 
     BINDINGS: ClassVar = [HELP.binding("leave")]
 
@@ -191,12 +192,14 @@ class HelpSheet(Sheet[None]):
         rows = [
             Row(spans(*verdicts), lines=2),
             Row(spans("↑ better and ↓ worse than the baseline; with ?, it may be chance.")),
-            Row(spans("On the main screen, ctrl+p finds any command by the name on its right.")),
+            Row(
+                spans(f"Everything else is in the menu, on {keys.shown('menu')}. Names for keys.yaml are on the right.")
+            ),
         ]
         for group in keys.groups:
             rows += [Row(()), Row(spans((group.title, "strong")))]
-            for command in group.commands:
-                shown = " ".join(keys.of[command.name]) or keys.shown(command.name)
+            for command in (each for each in group.commands if keys.of[each.name]):
+                shown = " ".join(keys.of[command.name])
                 name = spans((f"  {command.name} ", "muted"))
                 rows.append(Row(spans(command.help), spans((f" {shown:<17}", "accent")), name, lines=3))
-        super().__init__("Keys", FixedRows(rows), f"{keys.shown('filter')} find")
+        super().__init__("Keys", FixedRows(rows), f"{keys.shown('find')} find")

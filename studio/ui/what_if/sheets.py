@@ -16,7 +16,7 @@ from studio.domain.results import SYMBOLS, Trial
 from studio.domain.text import plural
 from studio.domain.values import dumps
 from studio.ui.board import Board
-from studio.ui.commands.editing import open_draft
+from studio.ui.commands.editing import propose
 from studio.ui.keys import OPEN
 from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.sheets import FixedRows, Sheet
@@ -24,14 +24,20 @@ from studio.ui.what_if.entries import Note, WhatIf
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, spans
 
+_NEEDS_A_MODEL = "This script writes its answer from the tool's result, so only a model can go on from an error. Which?"
 _WHICH_MODEL = "A script cannot react. Which model should go on from there? Leave it empty to stay with the script."
 
 
-async def model_to_go_on(board: Board, trial: Trial) -> str | None:
+async def model_to_go_on(board: Board, fork: Fork, trial: Trial, *, is_failure: bool) -> str | None:
     """Empty to stay with what answered the trial, and None if the user leaves the question."""
     calls = [each for each in trial.events if isinstance(each, ModelCall) and each.purpose != "judge"]
     if any(call.model != SCRIPTED for call in calls):
         return ""
+    if is_failure and await board.backend.forking.script_reads_results(fork.key):
+        model = await board.pick_answering_model(_NEEDS_A_MODEL)
+        if model == "":
+            raise StudioError("This script cannot go on from a tool's error. Name a model to try that.")
+        return model
     return await board.pick_answering_model(_WHICH_MODEL)
 
 
@@ -44,7 +50,9 @@ async def ask_what_if(board: Board, fork: Fork, trial: Trial, event: int) -> For
     edit = await board.ask(WhatIf(edit_of(trial.events, event), check))
     if edit is None:
         return None
-    model = fork.model or await model_to_go_on(board, trial)
+    model = fork.model or await model_to_go_on(
+        board, fork, trial, is_failure=isinstance(edit, CallEdit) and bool(edit.error)
+    )
     if model is None:
         return None
     return fork.with_edit(edit, model or None)
@@ -154,7 +162,7 @@ class ForkSheet(_RunningSheet):
     """A fork of this one opens over it, so that leaving goes back one edit."""
 
     BINDINGS: ClassVar = [
-        Binding("w", "what_if", id="what_if", priority=True),
+        Binding("w", "what_if", id="try", priority=True),
         Binding("ctrl+s", "keep_as_new", id="save", priority=True),
         Binding("f", "keep_in_fixture", id="fix", priority=True),
         Binding("r", "run", id="run", priority=True),
@@ -181,7 +189,7 @@ class ForkSheet(_RunningSheet):
             rows = _ForkRows(self._original, attempt.trial)
         if not attempt.has_broken_off:
             keep = f"{keys.shown('save')} keep as new · {keys.shown('fix')} keep in this fixture"
-            hints = f"{keys.shown('what_if')} fork again · {keep}"
+            hints = f"{keys.shown('try')} fork again · {keep}"
         await self.replace_rows(self._title, rows, hints)
         self._note.say(attempt.standing, f"  {attempt.reason}")
 
@@ -219,7 +227,7 @@ class ForkSheet(_RunningSheet):
         if not trial or trial.errors:
             raise StudioError("Only a fork that ran to its end can be kept.")
         name = _name_for_fork(self._board, fork) if as_new else None
-        if await open_draft(self._board, self._board.backend.forking.keep(fork, trial, name)):
+        if await propose(self._board, "Keep the fork", self._board.backend.forking.keep(fork, trial, name)):
             self.close(True)
 
 

@@ -19,7 +19,7 @@ from studio.domain.schemas import Schema
 from studio.domain.text import visible
 from studio.domain.values import as_text, dumps
 from studio.ui.board import Board
-from studio.ui.commands.editing import open_draft
+from studio.ui.commands.editing import propose
 from studio.ui.panes.tool_calls import answer, outcome
 from studio.ui.screens.dialogs import Choice, Overlay, name_prompt
 from studio.ui.screens.sheets import FixedRows
@@ -211,8 +211,8 @@ class TalkScreen(Overlay[bool]):
             raise StudioError("The agent has yet to answer. Wait for it, or take the last message back with esc.")
         words = re.findall(r"\w+", self._talk.messages[0].lower())[:_WORDS_OF_A_NAME]
         name = await self.app.push_screen_wait(name_prompt("-".join(words)))
-        if name and await open_draft(
-            self._board, self._board.backend.talking.keep(self._talk.key, self._progress.events, name)
+        if name and await propose(
+            self._board, "Create", self._board.backend.talking.keep(self._talk.key, self._progress.events, name)
         ):
             self.close(True)
 

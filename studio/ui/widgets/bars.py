@@ -7,7 +7,7 @@ from textual import events
 from textual.strip import Strip
 
 from studio.domain.events import SCRIPTED
-from studio.domain.results import SYMBOLS, VERDICTS
+from studio.domain.results import SYMBOLS, Verdict
 from studio.domain.usage import Usage, age, money
 from studio.ui.keys import Keys
 from studio.ui.messages import CommandChosen
@@ -16,6 +16,7 @@ from studio.ui.view import Showing
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, Spans, spans
 
+_COUNTED: dict[Verdict, str] = {"failed": "failed", "scored": "scored low", "unchecked": "unchecked", "error": "error"}
 _BAR_CELLS = 10
 _MOST_DIAGNOSIS_LINES = 8
 
@@ -51,9 +52,9 @@ class StatusBar(Canvas):
         counts = state.counts
         result = state.view.result
         pieces = [(f" {counts['passed']} passed", "passed")]
-        pieces += [(f"  {counts[name]} {name}", name) for name in (*VERDICTS[1:-1], "error") if counts[name]]
+        pieces += [(f"  {counts[name]} {words}", name) for name, words in _COUNTED.items() if counts[name]]
         if broke := state.changes["broke"] + state.changes["worse"]:
-            pieces.append((f"  ↓{broke} vs baseline", "failed"))
+            pieces.append((f"  {broke} broke", "failed"))
         if counts["skipped"]:
             pieces.append((f"  {counts['skipped']} skipped", "muted"))
         if counts["cancelled"]:
@@ -106,6 +107,8 @@ class DiagnosisBar(Canvas):
             ways = f"{self._keys.shown('edit')}: edit  "
             if diagnosis.has_fix:
                 ways = f"{self._keys.shown('fix')}: fix  {ways}"
+            else:
+                ways += f"{self._keys.shown('menu')}: more  "
             return [
                 Row(spans((diagnosis.cause, verdict)), spans((f" {SYMBOLS[verdict]} ", verdict))),
                 Row(spans(diagnosis.next_step), spans((" → ", "muted"), (ways, "accent"))),

@@ -1,0 +1,136 @@
+"""What a suite or a folder shows beside its causes: its audit, and its runs."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import ClassVar, NamedTuple
+
+from studio.domain.problems import StudioError
+from studio.domain.results import PastRun
+from studio.domain.text import plural
+from studio.features.audit.findings import Harm, Survivor
+from studio.ui.messages import CaseSelected
+from studio.ui.panes.base import Pane
+from studio.ui.panes.scores import decode_audit
+from studio.ui.state import CaseStatus, State
+from studio.ui.widgets.rows import Row, spans
+
+_MOST_FIXTURES = 200
+_FAULTS_A_FIXTURE = 3
+
+
+class AuditedFault(NamedTuple):
+    key: str
+    fault: Survivor
+
+
+class AuditPane(Pane[AuditedFault | Row]):
+    """The faults that passing fixtures would not notice, the worst fixture first."""
+
+    name_on_screen: ClassVar = "Audit"
+    hints: ClassVar = ("fix", "open", "next_pane")
+
+    def __init__(self, state: State, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
+        super().__init__(state, id)
+        self._in_scope = in_scope
+        self._built_from: object = None
+
+    @property
+    def chosen_keys(self) -> list[str]:
+        return [self.current.key] if isinstance(self.current, AuditedFault) else []
+
+    def _heading(self, cases: list[CaseStatus]) -> list[Row]:
+        passing = [each for each in cases if each.verdict == "passed"]
+        audits = [each.audited for each in passing if each.audited]
+        missing = sum(audit.unnoticed > 0 for audit in audits)
+        faults = plural(sum(audit.unnoticed for audit in audits), "fault")
+        total = f"{missing:,} of {plural(len(audits), 'passing fixture')} would miss {faults}"
+        if not missing:
+            total = f"No fault went unnoticed in {plural(len(audits), 'passing fixture')}"
+        waiting = f" so far, {len(passing) - len(audits):,} to come" if len(audits) < len(passing) else ""
+        how = "Each conversation is made wrong in one way at a time, and checked again. No model is called."
+        rows = [Row(spans((total, "strong"), (waiting, "accent")), lines=2), Row(spans((how, "muted")), lines=2)]
+        if len(passing) < len(cases):
+            left_out = plural(len(cases) - len(passing), "fixture")
+            rows.append(Row(spans((f"Left out, since only a pass can be audited: {left_out}.", "muted"))))
+        return rows
+
+    def _build(self, cases: list[CaseStatus]) -> list[AuditedFault | Row]:
+        items: list[AuditedFault | Row] = [*self._heading(cases)]
+        audited = [(each, each.audited) for each in cases if each.audited and each.audited.unnoticed]
+        audited.sort(key=lambda pair: (not pair[1].is_hollow, pair[1].harm))
+        for status, audit in audited[:_MOST_FIXTURES]:
+            faults = [fault for fault in decode_audit(audit).survivors if fault.matters]
+            state = "passes for an agent that does nothing, and if" if audit.is_hollow else "still passes if"
+            items += [Row(()), Row(spans((status.short_name, "strong"), (f"  {state}", "muted")), lines=2)]
+            items += [AuditedFault(status.key, fault) for fault in faults[:_FAULTS_A_FIXTURE]]
+            if further := len(faults[_FAULTS_A_FIXTURE:]):
+                items.append(Row(spans((f"    and {further:,} more", "muted"))))
+        if further := len(audited[_MOST_FIXTURES:]):
+            items.append(Row(spans((f"and {plural(further, 'further fixture')}", "muted"))))
+        return items
+
+    def sync(self) -> None:
+        if not self.display:
+            return
+        cases = self._in_scope()
+        items = self.items
+        index = self.index
+        source = (self.state.results_version, self.state.audits_version, id(cases))
+        if source != self._built_from:
+            self._built_from = source
+            chosen = self.current
+            items = self._build(cases)
+            faults = [position for position, item in enumerate(items) if isinstance(item, AuditedFault)]
+            index = next((position for position in faults if items[position] == chosen), next(iter(faults), None))
+        self.show(items, index)
+
+    def can_select(self, item: AuditedFault | Row) -> bool:
+        return isinstance(item, AuditedFault)
+
+    def picked(self, item: AuditedFault | Row) -> None:
+        self.screen.post_message(CaseSelected(self.chosen_keys[0]))
+
+    def draw(self, item: AuditedFault | Row, is_selected: bool) -> Sequence[Row]:
+        if isinstance(item, Row):
+            return [item]
+        style = "failed" if item.fault.harm == Harm.ACTION else "scored"
+        return [Row(spans(item.fault.message), spans(("  ○ ", style)), lines=4 if is_selected else 2)]
+
+
+class RunsPane(Pane[PastRun]):
+    """The stored runs that held any of the cases, newest first."""
+
+    name_on_screen: ClassVar = "Runs"
+    hints: ClassVar = ("open", "compare", "next_pane")
+    empty = "No stored run yet."
+
+    def __init__(
+        self,
+        state: State,
+        id: str,
+        in_scope: Callable[[], list[CaseStatus]],
+        fetch: Callable[[list[str]], Awaitable[list[PastRun]]],
+    ) -> None:
+        super().__init__(state, id)
+        self._in_scope = in_scope
+        self._fetch = fetch
+        self._asked_for: object = None
+
+    def sync(self) -> None:
+        source = (self.state.overview, self.state.list_version, self.state.history_version)
+        if self.display and source != self._asked_for:
+            self._asked_for = source
+            self.run_worker(self._load(), exclusive=True)
+
+    async def _load(self) -> None:
+        with suppress(StudioError):  # The worker has stopped, and the next one's first run loads them again.
+            runs = await self._fetch([status.key for status in self._in_scope()])
+            chosen = self.current.id if self.current else None
+            self.show(runs, next((index for index, run in enumerate(runs) if run.id == chosen), 0))
+
+    def draw(self, item: PastRun, is_selected: bool) -> Sequence[Row]:
+        when = time.strftime("%b %d %H:%M", time.localtime(item.started))
+        tally = (f"{item.passed}/{item.fixtures} passed  ", "passed" if item.passed == item.fixtures else "failed")
+        tail = spans((" ★ pinned", "scored")) if item.pinned else ()
+        return [Row(spans(tally, item.label), spans((f"run {item.id:<4} {when}  ", "muted")), tail)]
