@@ -24,6 +24,9 @@ async def test_snapshots(bundled, snapshot, size):
         await ui.fitted()
         assert ui.screen == snapshot
         await ui.press("f", sees="would pass")
+        assert ui.screen == snapshot
+        await ui.edit()
+        await ui.sees("As drafted")
         await ui.validated()
         await ui.fitted()
         assert ui.screen == snapshot
