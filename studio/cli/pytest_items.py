@@ -116,7 +116,7 @@ class _FixtureRunner(Listener):
         keys = [case.key for case in cases]
         self._started.update(keys)
         self._batch = self.session.run(keys, "pytest", fresh=self.session.settings.fresh, after=self._batch)
-        self._batch.run.declined = False
+        self._batch.bill.run.declined = False
         if workers := getattr(self._config, "workerinput", None):
             self._batch.stored.setdefault(file.root, OpenRun(f"pytest {workers['testrunuid'][:12]}", is_shared=True))
 

@@ -38,7 +38,7 @@ class _RunCommand(Listener):
     def finished(self, result: FixtureResult) -> None:
         self._done += 1
         if waiting := self.session.waiting:
-            self._printer.show_progress(lambda: describe_progress(self._done, waiting, self.session.verdicts))
+            self._printer.show_progress(lambda: describe_progress(self._done, waiting, self.session.results.verdicts))
 
     def settled(self, batch: Batch) -> None:
         if self._has_reported and (batch.results or batch.removed):
@@ -85,7 +85,7 @@ class _RunCommand(Listener):
             printer.show(report.suites_and_variants())
         elif session.settings.variants:
             printer.show(self._report_of(session.ordered_results()).suites_and_variants())
-        printer.show(report.closing(session.verdicts, session.verdict, skipped))
+        printer.show(report.closing(session.results.verdicts, session.verdict, skipped))
         self._write_files(skipped)
 
     def _write_files(self, skipped: list[Skipped]) -> None:

@@ -17,7 +17,7 @@ from studio.loading.placeholders import FixtureTemplate
 from studio.loading.references import References
 from studio.loading.routes import ModelChoice
 from studio.loading.specs import FixtureSpec
-from studio.loading.tables import EXTENSIONS, Row, Table, listed_table, parse_once, parse_table
+from studio.loading.tables import EXTENSIONS, Table, TableRow, listed_table, parse_once, parse_table
 
 SHARED_BY_ROWS = "All rows share this fixture, so an edit for one would change them all. Edit it or the table by hand."
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -31,7 +31,7 @@ class RowDocument(Document):
 
     template: FixtureTemplate
     table_file: str
-    row: Row
+    row: TableRow
 
     def problem(self, message: str, path: KeyPath) -> Problem:
         in_fixture = Document.problem(self, message, path)

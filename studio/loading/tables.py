@@ -44,7 +44,7 @@ csv.field_size_limit(limits.FILE_BYTES)
 _FIXTURE_KEYS = {"gates", "scorers", "script", "mockTools"}
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """One row of a table. If it has a `fault`, its case is an error."""
 
     line: int
@@ -72,7 +72,7 @@ class Table:
 
     file: str
     columns: list[str]
-    rows: dict[str, Row]
+    rows: dict[str, TableRow]
     has_types: bool
     """False for CSV and TSV, where every cell is text."""
 
@@ -156,7 +156,7 @@ def _header(cells: list[str], file: str, line: int) -> list[str]:
     return names
 
 
-def _delimited_rows(text: str, separator: str, file: str) -> Iterator[Row]:
+def _delimited_rows(text: str, separator: str, file: str) -> Iterator[TableRow]:
     if declared := _DECLARED_SEPARATOR.match(text):
         separator = declared[1]
         text = "\n" + text[declared.end() :]
@@ -183,20 +183,20 @@ def _delimited_rows(text: str, separator: str, file: str) -> Iterator[Row]:
                 fault += f". Put quotes around text that holds {_SEPARATORS[separator]}"
         elif cells == header:
             fault = "this row repeats the header. Remove it"
-        yield Row(line, values, fault)
+        yield TableRow(line, values, fault)
 
 
-def _mapping_row(line: int, value: Json) -> Row:
+def _mapping_row(line: int, value: Json) -> TableRow:
     if isinstance(value, dict):
-        return Row(line, value)
-    return Row(line, {}, f"a row is a mapping from column names to values, not {brief(plain(value))}")
+        return TableRow(line, value)
+    return TableRow(line, {}, f"a row is a mapping from column names to values, not {brief(plain(value))}")
 
 
-def _json_row(line: int, text: str) -> Row:
+def _json_row(line: int, text: str) -> TableRow:
     try:
         row = _mapping_row(line, decode(text))
     except (ValueError, RecursionError) as error:
-        return Row(line, {}, f"not valid JSON: {error}. Each line holds one whole object")
+        return TableRow(line, {}, f"not valid JSON: {error}. Each line holds one whole object")
     fractions = [name for name, value in row.values.items() if isinstance(value, float)]
     if fractions:
         spelled = json.loads(text, parse_float=read_bare)  # So that 1.10 stays "1.10" in text.
@@ -204,13 +204,13 @@ def _json_row(line: int, text: str) -> Row:
     return row
 
 
-def _json_rows(text: str) -> Iterator[Row]:
+def _json_rows(text: str) -> Iterator[TableRow]:
     for line, written in enumerate(text.split("\n"), 1):
         if written.strip():
             yield _json_row(line, written)
 
 
-def _array_rows(text: str, count: int) -> Iterator[Row]:
+def _array_rows(text: str, count: int) -> Iterator[TableRow]:
     """Of a valid JSON array with that many items."""
     decoder = json.JSONDecoder()
     line = 1
@@ -225,7 +225,7 @@ def _array_rows(text: str, count: int) -> Iterator[Row]:
         yield _json_row(line, text[start:end])
 
 
-def _json_table(text: str, file: str) -> Iterator[Row]:
+def _json_table(text: str, file: str) -> Iterator[TableRow]:
     """Either extension may hold an array or JSON Lines, since data sets are published both ways."""
     is_one_value = text.lstrip().startswith("[") or text.lstrip().partition("\n")[0].strip() == "{"
     if not is_one_value:
@@ -243,7 +243,7 @@ def _json_table(text: str, file: str) -> Iterator[Row]:
     return _array_rows(text, len(value))
 
 
-def _id_of(row: Row) -> tuple[str, str | None]:
+def _id_of(row: TableRow) -> tuple[str, str | None]:
     """The id that a row gives itself, which may be empty, and what is wrong with it."""
     written = row.values.get("id", row.values.get("ID", row.values.get("Id")))
     if isinstance(written, dict | list):
@@ -256,14 +256,14 @@ def _id_of(row: Row) -> tuple[str, str | None]:
     return name, None
 
 
-def _table(rows: Iterable[Row], file: str, *, has_types: bool) -> Table:
+def _table(rows: Iterable[TableRow], file: str, *, has_types: bool) -> Table:
     listed = list(islice(rows, limits.ROWS + 1))
     if len(listed) > limits.ROWS:
         raise _error(f"the table has more than the limit of {limits.ROWS:,} rows. Split it", file, listed[-1].line)
     ids = [_id_of(row) for row in listed]
     own_ids = Counter(own_id for own_id, _ in ids)
     uses: Counter[str] = Counter()
-    by_id: dict[str, Row] = {}
+    by_id: dict[str, TableRow] = {}
     columns: dict[str, Json] = {}
     for number, (row, (own_id, fault)) in enumerate(zip(listed, ids, strict=True), 1):
         stem = own_id or str(number)
@@ -272,7 +272,7 @@ def _table(rows: Iterable[Row], file: str, *, has_types: bool) -> Table:
         while name in by_id or (name != own_id and name in own_ids):
             uses[stem] += 1
             name = f"{stem}#{uses[stem] + 1}"
-        by_id[name] = Row(row.line, row.values, row.fault or fault, not own_id or own_ids[own_id] > 1)
+        by_id[name] = TableRow(row.line, row.values, row.fault or fault, not own_id or own_ids[own_id] > 1)
         columns |= row.values
     if not by_id:
         raise _error(_NO_ROWS, file, 1)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.results import FixtureResult, Verdict
-from studio.models.spending import RunState
 from studio.session.consent import Bill
 from studio.store.history import OpenRun
 
@@ -36,7 +35,3 @@ class Batch:
     """In place of what the fixtures and the command line say."""
     may_rescore: bool = False
     is_recorded: bool = True
-
-    @property
-    def run(self) -> RunState:
-        return self.bill.run

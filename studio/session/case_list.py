@@ -11,7 +11,7 @@ from studio.domain.results import FixtureResult, Verdict
 from studio.loading.discovery import Discovery, relative
 from studio.loading.loader import Loader, Outcomes
 from studio.loading.rows import TableFixture
-from studio.loading.tables import Row, unused_warnings
+from studio.loading.tables import TableRow, unused_warnings
 
 
 class ListChange(NamedTuple):
@@ -102,7 +102,7 @@ class TableChange(NamedTuple):
 class _RowSource(NamedTuple):
     """What a case was loaded from: its row, and the content of its template."""
 
-    row: Row
+    row: TableRow
     template: str
 
 
@@ -177,7 +177,7 @@ class TableRows:
         ids = [CaseId(file.id, row, variant) for row in now.row_ids(self._loader.keyword) for variant in variants]
         return TableChange(ids, outdated)
 
-    def _still_holds(self, key: str, row: Row, now: TableFixture, results: dict[str, FixtureResult]) -> bool:
+    def _still_holds(self, key: str, row: TableRow, now: TableFixture, results: dict[str, FixtureResult]) -> bool:
         before = self._loaded_from.get(key)
         if before is None or before.template != now.template.content or before.row.content != row.content:
             return False

@@ -109,7 +109,7 @@ def find_drift(case: Case, trial: Trial, workspace: Workspace) -> str | None:
 
 
 @dataclass(slots=True)
-class _Recording:
+class _KeptConversation:
     fingerprint: str
     readings: Readings
     trial: Trial
@@ -120,7 +120,7 @@ class Recordings:
     """The last conversation of each trial, where the studio knows all that it depended on."""
 
     def __init__(self) -> None:
-        self._by_trial: dict[tuple[str, int], _Recording] = {}
+        self._by_trial: dict[tuple[str, int], _KeptConversation] = {}
 
     def drop(self, trial: Trial, conversation: Conversation) -> None:
         self._by_trial.pop((conversation.case.id.key, trial.index), None)
@@ -130,7 +130,7 @@ class Recordings:
         case = conversation.case
         # An environment may read anything, and its state is gone by the time that a new check asks for it.
         if observation.is_complete and not ran_a_real_tool and case.environment is None:
-            recording = _Recording(fingerprint(case), observation.readings, trial, conversation)
+            recording = _KeptConversation(fingerprint(case), observation.readings, trial, conversation)
             self._by_trial[case.id.key, trial.index] = recording
 
     def repeat(self, trial: Trial, conversation: Conversation, caller: ModelCaller) -> bool:
@@ -146,7 +146,7 @@ class Recordings:
         return True
 
 
-def _copy(recording: _Recording, trial: Trial, conversation: Conversation) -> None:
+def _copy(recording: _KeptConversation, trial: Trial, conversation: Conversation) -> None:
     trial.thread_id = recording.trial.thread_id
     trial.resource_id = recording.trial.resource_id
     trial.origin = recording.trial.origin

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import traceback
-from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -89,12 +88,8 @@ class Session:
         return self.case_list.by_key
 
     @property
-    def verdicts(self) -> Counter[Verdict]:
-        return self.results.verdicts
-
-    @property
     def verdict(self) -> Verdict:
-        return worst(+self.verdicts)
+        return worst(+self.results.verdicts)
 
     @property
     def limits(self) -> ProjectSpec:

@@ -19,7 +19,7 @@ from studio.ui.key_queue import KeyQueue
 from studio.ui.keys import Keys
 from studio.ui.messages import CopyRequested, ThemeChosen
 from studio.ui.paying import PayQuestion
-from studio.ui.state import State
+from studio.ui.state import ScreenState
 from studio.ui.what_if.commands import TRYING
 from studio.worker import updates
 from studio.worker.client import Worker
@@ -37,7 +37,7 @@ class StudioApp(App[None], inherit_bindings=False):
 
     def __init__(self, settings: Settings, cases: list[ListedCase]) -> None:
         super().__init__()
-        self.state = State(cases)
+        self.state = ScreenState(cases)
         self.state.model = settings.model
         self.worker = Worker(settings)
         self.keys = Keys(COMMAND_GROUPS)

@@ -37,7 +37,7 @@ from studio.ui.panes.tool_calls import ToolCalls
 from studio.ui.preferences import recent_models
 from studio.ui.screens.dialogs import ModelPrompt, Overlay
 from studio.ui.screens.search import SearchMemory
-from studio.ui.state import CaseStatus, State
+from studio.ui.state import CaseStatus, ScreenState
 from studio.ui.widgets.bars import DiagnosisBar, Footer, FooterHints, MessageBar, StatusBar
 from studio.worker import updates
 from studio.worker.client import Worker
@@ -66,7 +66,7 @@ class Board(Screen[None], inherit_bindings=False):
     AUTO_FOCUS: ClassVar = "#fixtures"
     BINDINGS: ClassVar = [Binding(str(number), f"pane({number})") for number in range(1, 10)]
 
-    def __init__(self, state: State, keys: Keys, worker: Worker, key_queue: KeyQueue) -> None:
+    def __init__(self, state: ScreenState, keys: Keys, worker: Worker, key_queue: KeyQueue) -> None:
         super().__init__(id="board")
         self.state = state
         self.keys = keys

@@ -82,7 +82,7 @@ def decode_result(finished: updates.Finished) -> FixtureResult:
     return _decoder.decode(finished.result)
 
 
-class State:
+class ScreenState:
     """The worker's updates change it through `apply`, and the user through `select`, `show` and `move`."""
 
     def __init__(self, cases: list[ListedCase]) -> None:

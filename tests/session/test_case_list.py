@@ -43,7 +43,7 @@ async def test_the_list_follows_the_cases_of_a_file(session, project):
     assert await save(session, project, "input: [") == [("s/a", "error")]
     failing = SCRIPTED.replace("includes: hi", "includes: no")
     assert await save(session, project, failing + "tags: [y]") == [("s/a[y]@big", "failed"), ("s/a[y]@mini", "failed")]
-    assert +session.verdicts == {"failed": 2}
+    assert +session.results.verdicts == {"failed": 2}
 
 
 async def test_one_case_runs_alone_and_has_its_own_history(session, project):

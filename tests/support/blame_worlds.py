@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
-from studio.features.blame.search import Search
+from studio.features.blame.search import Bisection
 from tests.support.git import commit
 from tests.support.model_server import say
 
@@ -45,7 +45,7 @@ class World:
         async def ask(trials):
             return [outcome(applied) for applied, _ in trials]
 
-        search = Search(self.changes, ask)
+        search = Bisection(self.changes, ask)
         return search, await search.run(), [cause.union(*(p for p in pairs if p & cause)) for cause in causes]
 
     def searches(self, runs):

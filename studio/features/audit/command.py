@@ -177,7 +177,7 @@ class _AuditCommand(Listener):
         done = len(session.results)
         left_out = len(session.skipped) + len(session.untagged)
         if waiting := len(session.cases) - done - left_out:
-            self._printer.show_progress(lambda: describe_progress(done, waiting, session.verdicts))
+            self._printer.show_progress(lambda: describe_progress(done, waiting, session.results.verdicts))
 
     async def run(self) -> _AuditReport:
         session = self._session

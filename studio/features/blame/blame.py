@@ -8,9 +8,9 @@ from studio.domain.text import plural
 from studio.features.blame.changes import MODEL_SWITCH, Changes, Hunk, Versions
 from studio.features.blame.found import Blamed
 from studio.features.blame.report import BlameReport, GuiltyHunk, Passes
-from studio.features.blame.search import BASE, MOST_CONVERSATIONS, Finding, Mixture, Outcome, Search
+from studio.features.blame.search import BASE, MOST_CONVERSATIONS, Bisection, Finding, Mixture, Outcome
 from studio.features.compare.flips import as_good_as
-from studio.features.compare.other_agents import Refusal
+from studio.features.compare.other_agents import SideRefused
 from studio.features.compare.sides import BaselineSides, Side, Sides
 from studio.session.session import Session
 from studio.session.tasks import together
@@ -36,7 +36,7 @@ class Blame:
         self._key = key
         self._on_progress = on_progress
         self._changes = Changes({})
-        self._search: Search | None = None
+        self._search: Bisection | None = None
         self._mixtures: dict[Mixture, Side] = {}
         self._trials: dict[tuple[Side, int], Trial] = {}
         self._passes: Callable[[Trial], bool] = passes or (lambda trial: trial.verdict not in ("failed", "scored"))
@@ -51,7 +51,7 @@ class Blame:
         # Which files an agent's own code reads is known only once it has run.
         await self._run_together([(self._base, 0), (sides.working_tree, 0)])
         self._changes = await self._find_changes()
-        search = self._search = Search(len(self._changes), self._ask)
+        search = self._search = Bisection(len(self._changes), self._ask)
         finding = Finding("noChanges")
         if self._changes:
             finding = await search.run()
@@ -95,7 +95,7 @@ class Blame:
     async def _outcome(self, side: Side, number: int) -> Outcome | None:
         try:
             await side.case(self._key)
-        except Refusal:
+        except SideRefused:
             raise
         except StudioError:
             return None
@@ -133,7 +133,7 @@ class Blame:
             hunks.append(GuiltyHunk(self._changes.name_of(hunk.file), hunk.line, removed, added))
         return hunks
 
-    def _report(self, search: Search, finding: Finding) -> BlameReport:
+    def _report(self, search: Bisection, finding: Finding) -> BlameReport:
         usage = self._sides.experiment.usage
         return BlameReport(
             id=self._key,

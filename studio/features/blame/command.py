@@ -50,7 +50,7 @@ class _BlameCommand(Listener):
         session.discover()
         try:
             async with Sides(session, "blame") as sides:
-                sides.batch.run.fresh = session.settings.fresh
+                sides.experiment.bill.run.fresh = session.settings.fresh
                 key = await self._key_of(fixture, sides)
                 blamed = await Blame(sides, await sides.named(base), key, self._show_progress).run()
         finally:

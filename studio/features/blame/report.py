@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from studio.domain.text import clip, plural
 from studio.domain.usage import Usage
-from studio.features.blame.odds import Tally
+from studio.features.blame.odds import Outcomes
 from studio.features.blame.search import Ending
 from studio.reports.blocks import Block, Heading, Item, Own, Paragraph
 
@@ -39,7 +39,7 @@ class Passes(Struct):
     trials: int
 
     @classmethod
-    def of(cls, tally: Tally) -> "Passes":
+    def of(cls, tally: Outcomes) -> "Passes":
         return cls(tally.passed, tally.trials)
 
     def __str__(self) -> str:

@@ -10,7 +10,7 @@ from itertools import accumulate, combinations
 from math import exp
 from typing import Literal
 
-from studio.features.blame.odds import Tally, log_chance_of_split, odds_of_being_broken, odds_of_break, pooled
+from studio.features.blame.odds import Outcomes, log_chance_of_split, odds_of_being_broken, odds_of_break, pooled
 
 Mixture = frozenset[int]
 Outcome = Literal["passed", "failed", "error"]
@@ -36,7 +36,7 @@ _ATTEMPTS = 3
 class Finding:
     ending: Ending
     guilty: Mixture = BASE
-    alone: Tally = field(default_factory=Tally)
+    alone: Outcomes = field(default_factory=Outcomes)
     """The fresh trials of the base with only the guilty changes."""
     reverted: Mixture = BASE
     """The guilty changes, and any others that do not run without them."""
@@ -48,12 +48,12 @@ class _OutOfTrials(Exception):
     pass
 
 
-class Search:
+class Bisection:
     """One search. What it asks depends only on the outcomes so far, so a second one finds every reply stored."""
 
     def __init__(self, changes: int, ask: Ask) -> None:
         self.head: Mixture = frozenset(range(changes))
-        self.tallies: defaultdict[Mixture, Tally] = defaultdict(Tally)
+        self.tallies: defaultdict[Mixture, Outcomes] = defaultdict(Outcomes)
         self.conversations = 0
         self.stage = "reproducing"
         self._ask = ask
@@ -89,9 +89,9 @@ class Search:
             self.conversations += 1
             passed, failed = self.tallies[mixture]
             if outcome == "passed":
-                self.tallies[mixture] = Tally(passed + 1, failed)
+                self.tallies[mixture] = Outcomes(passed + 1, failed)
             elif outcome == "failed":
-                self.tallies[mixture] = Tally(passed, failed + 1)
+                self.tallies[mixture] = Outcomes(passed, failed + 1)
             else:
                 self._errors[mixture] += 1
         for mixture, _ in trials:
@@ -156,7 +156,7 @@ class Search:
             weights.append(exp(log_chance_of_split(sound, broken)))
             tally = self.tallies[mixture]
             sound = pooled([sound, tally])
-            broken = Tally(broken.passed - tally.passed, broken.failed - tally.failed)
+            broken = Outcomes(broken.passed - tally.passed, broken.failed - tally.failed)
         if favours_first:
             weights[0] *= 2 * (len(chain) - 1)
         total = sum(weights)
@@ -192,7 +192,7 @@ class Search:
                     suspects = smaller
         return suspects
 
-    async def _confirm(self, suspects: Mixture) -> Tally | None:
+    async def _confirm(self, suspects: Mixture) -> Outcomes | None:
         """Gives their tally, if fresh trials show that they break it and that each one is needed for that.
 
         The trials that picked them are left out, since bad luck there is just what would pick an innocent change.
@@ -202,9 +202,9 @@ class Search:
         doubted = list(dict.fromkeys(lesser))
         earlier = self.tallies.copy()
 
-        def fresh(mixture: Mixture) -> Tally:
+        def fresh(mixture: Mixture) -> Outcomes:
             now = self.tallies[mixture]
-            return Tally(now.passed - earlier[mixture].passed, now.failed - earlier[mixture].failed)
+            return Outcomes(now.passed - earlier[mixture].passed, now.failed - earlier[mixture].failed)
 
         count = 3
         while doubted:

@@ -43,7 +43,7 @@ class _CompareCommand(Listener):
             raise nothing_selected(session.settings)
         try:
             async with Sides(session, "compare") as sides:
-                sides.batch.run.fresh = session.settings.fresh
+                sides.experiment.bill.run.fresh = session.settings.fresh
                 base = await sides.named(base_name)
                 head = await sides.named(head_name) if head_name else sides.working_tree
                 return await Comparer(sides, base, head, self._progressed).run()

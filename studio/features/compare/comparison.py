@@ -13,7 +13,7 @@ from studio.domain.suite import Tool
 from studio.domain.usage import Usage
 from studio.domain.values import Json
 from studio.features.compare.flips import Flip, FlipChange, SuiteChange, Suspect, Tally, confirm, suite_change
-from studio.features.compare.other_agents import MissingSuite, Refusal
+from studio.features.compare.other_agents import MissingSuite, SideRefused
 from studio.features.compare.sides import Side, Sides
 from studio.loading.discovery import nothing_selected
 from studio.loading.fixtures import SkippedCase
@@ -135,7 +135,7 @@ class Comparer:
     async def _screen(self, compared: Compared, total: int) -> None:
         try:
             await self._run_screening_trials(compared)
-        except Refusal:
+        except SideRefused:
             raise
         except MissingSuite:
             compared.is_new = True
@@ -175,7 +175,7 @@ class Comparer:
         assert compared.flip
         try:
             compared.change = await confirm(compared.flip, self._base, self._head, suspects)
-        except Refusal:
+        except SideRefused:
             raise
         except StudioError as error:
             compared.error = f"its flip could not be confirmed: {error}"

@@ -15,7 +15,7 @@ from studio.domain.results import FixtureResult, Trial
 from studio.domain.text import plural
 from studio.domain.triage import CONFIRMATION_WORDS, Confirmation, ConfirmationState, Triage
 from studio.features.compare.flips import MOST_TRIALS, Flip, Suspect, Tally, as_good_as, confirm, has_passed
-from studio.features.compare.other_agents import Refusal
+from studio.features.compare.other_agents import SideRefused
 from studio.features.compare.sides import NOT_KEPT, BaselineSides, Side, Sides, changed_files, not_kept
 from studio.session.session import Session
 from studio.session.tasks import together
@@ -109,7 +109,7 @@ class BaselineCheck:
             agents = [case.suite.agent for case in cases]
             if may_reach_out or not any(agent.passthrough or agent.allow for agent in agents):
                 confirmation = await self._decide(flip, base)
-        except Refusal as refusal:
+        except SideRefused as refusal:
             confirmation = Confirmation("unconfirmable", str(refusal))
         except StudioError as error:
             self._error = str(error)
@@ -121,7 +121,7 @@ class BaselineCheck:
         try:
             return await base.case(key)
         except StudioError as error:
-            raise Refusal(f"the baseline cannot be asked again: {error}") from None
+            raise SideRefused(f"the baseline cannot be asked again: {error}") from None
 
     async def _decide(self, flip: Flip, base: Side) -> Confirmation:
         # The fixture may have been edited too. If it has not, these trials are all stored.

@@ -29,7 +29,7 @@ from studio.session.last_commit import REPOSITORY_VARIABLES
 _CODE = (".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 
 
-class Refusal(StudioError):
+class SideRefused(StudioError):
     """The side's own code may not be what runs, so its results would mislead."""
 
 
@@ -37,7 +37,7 @@ class MissingSuite(StudioError):
     """The suite is newer than the side, so there is nothing to compare its fixtures with."""
 
 
-class _Agent(NamedTuple):
+class _LoadedAgent(NamedTuple):
     suite: LoadedSuite
     choice: ModelChoice | None
     tree: Tree
@@ -88,7 +88,7 @@ class OtherAgents:
         self._files = files
         self._hosting = hosting
         self._trees: dict[bool, Tree] = {}
-        self._agents: dict[tuple[LoadedSuite, str | None], _Agent | StudioError] = {}
+        self._agents: dict[tuple[LoadedSuite, str | None], _LoadedAgent | StudioError] = {}
         self._loading = asyncio.Lock()
 
     async def case_for(self, working: Case) -> Case:
@@ -143,7 +143,7 @@ class OtherAgents:
     def _tree_of(self, case: Case) -> Tree | None:
         return next((tree for tree in self._trees.values() if tree.holds(case.file.root)), None)
 
-    async def _agent_of(self, current: LoadedSuite, variant: str | None) -> _Agent:
+    async def _agent_of(self, current: LoadedSuite, variant: str | None) -> _LoadedAgent:
         async with self._loading:
             if (current, variant) not in self._agents:
                 try:
@@ -155,7 +155,7 @@ class OtherAgents:
             raise agent
         return agent
 
-    async def _load(self, current: LoadedSuite, variant: str | None) -> _Agent:
+    async def _load(self, current: LoadedSuite, variant: str | None) -> _LoadedAgent:
         folder = self._folder_of(current)
         written = self._suite_file(current, folder).parse()
         tree = await self._tree(current.project.root, _runs_code(agent_part(written)))
@@ -168,7 +168,7 @@ class OtherAgents:
                 break
             except StudioError as error:
                 if tree.refusal:
-                    raise Refusal(tree.refusal) from None
+                    raise SideRefused(tree.refusal) from None
                 if not await asyncio.to_thread(tree.provide_what_is_named, str(error)):
                     raise
         suite.judges = current.judges
@@ -178,20 +178,20 @@ class OtherAgents:
         for name in suite.code_files:
             path = os.path.join(project.root, name)
             self._check_source(path, tree, current.project.root, must_be_versioned=path.endswith(_CODE))
-        return _Agent(suite, choice, tree)
+        return _LoadedAgent(suite, choice, tree)
 
     def _folder_of(self, current: LoadedSuite) -> str:
         """Where this version has the suite, which may have been renamed since."""
         try:
             return former_folder(self.version, os.path.realpath(current.folder), current.project.root)
         except LookupError as error:
-            raise Refusal(Problem(str(error), current.source.file)) from None
+            raise SideRefused(Problem(str(error), current.source.file)) from None
 
     def _suite_file(self, current: LoadedSuite, folder: str) -> Document:
         path = os.path.join(folder, SUITE_FILE)
         name = current.source.file
         if self.version.lacks(path):
-            raise Refusal(Problem("git does not track this file, so the revision has no version of it", name))
+            raise SideRefused(Problem("git does not track this file, so the revision has no version of it", name))
         if path not in self.version.replacements:
             return current.source
         data = self.version.replacements[path]
@@ -223,19 +223,19 @@ class OtherAgents:
         is_unknown = any(is_within(working, each) for each in self.version.unknown)
         if (must_be_versioned or is_unknown) and os.path.isfile(real) and self.version.lacks(working):
             message = f"the agent uses {name}, which git does not track, so the revision has no version of it"
-            raise Refusal(f"{message}. If it is built, have the agent import or run the source")
+            raise SideRefused(f"{message}. If it is built, have the agent import or run the source")
         if real in self.version.changed_files:
             message = f"the agent read the working tree's {name}, by an absolute path, a link or an installed package"
-            raise Refusal(f"{message}, so it would be compared with itself")
+            raise SideRefused(f"{message}, so it would be compared with itself")
 
     async def run_in_copy(self, case: Case, run: Callable[[], Awaitable[FixtureResult]]) -> FixtureResult:
-        """Runs it again if it failed for want of a file that is now there. Raises Refusal if it left its copy."""
+        """Runs it again if it failed for want of a file that is now there. Raises SideRefused if it left its copy."""
         tree = self._tree_of(case)
         while tree:
             repairs = tree.repairs
             result = await run()
             if tree.refusal:
-                raise Refusal(tree.refusal)
+                raise SideRefused(tree.refusal)
             if result.errors:
                 await asyncio.to_thread(tree.provide_what_is_named, " ".join(map(str, result.errors)))
             if not result.errors or tree.repairs == repairs:
@@ -243,11 +243,11 @@ class OtherAgents:
         return await run()
 
     def check_what_ran(self, case: Case, trial: Trial, root: str) -> None:
-        """Raises Refusal unless the trial of an agent's own code is known to have run this version."""
+        """Raises SideRefused unless the trial of an agent's own code is known to have run this version."""
         if not case.suite.agent.is_own or trial.verdict == "error":
             return
         if trial.origin is None:
-            raise Refusal("only an agent in Python or Node can be seen to run another version of its code")
+            raise SideRefused("only an agent in Python or Node can be seen to run another version of its code")
         tree = self._tree_of(case)
         assert tree
         paths = [os.path.join(case.file.root, name) for name in trial.origin.files]
@@ -255,12 +255,12 @@ class OtherAgents:
             self._check_source(path, tree, root, must_be_versioned=path.endswith(_CODE))
         if not any(path.endswith(_CODE) and os.path.isfile(path) and tree.holds(path) for path in paths):
             message = "the agent ran none of the project's own files, so it would be compared with itself"
-            raise Refusal(f"{message}. If it is installed as a copy, install it as editable")
+            raise SideRefused(f"{message}. If it is installed as a copy, install it as editable")
         written = {tree.working_path(path) for path in self._hosting.journals.readings(case.suite).written}
         if found := built_file(self.version, self.files_of(case), written):
             built, source = (relative(path, os.path.realpath(root)) for path in found)
             message = f"the agent reads {built}, which git does not track and which may be built from {source}"
-            raise Refusal(f"{message}, so it would be compared with itself. Commit that file, or read its source")
+            raise SideRefused(f"{message}, so it would be compared with itself. Commit that file, or read its source")
 
     def remove(self) -> None:
         for tree in self._trees.values():

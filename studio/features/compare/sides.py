@@ -25,7 +25,7 @@ from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.case_ids import CaseId, FixtureFile, parts_of
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
-from studio.features.compare.other_agents import OtherAgents, Refusal
+from studio.features.compare.other_agents import OtherAgents, SideRefused
 from studio.features.compare.revisions import read_revision
 from studio.features.compare.versions import ALWAYS_CURRENT, Replacements, Version, content_of, located
 from studio.loading.discovery import SUITE_FILE, relative
@@ -33,7 +33,7 @@ from studio.loading.files import FileTracker, digest_of, listing_of
 from studio.loading.loader import Loader
 from studio.loading.variants import refuse_unknown_variants
 from studio.session.case_runner import CaseRunner, Job
-from studio.session.consent import Bill, payees_of
+from studio.session.consent import payees_of
 from studio.session.experiment import Experiment
 from studio.session.session import Session
 from studio.store.history import KeptAgent
@@ -122,7 +122,7 @@ class Side:
         """Runs the trials with these numbers. Trial 0 is the one that `studio run` has usually stored.
 
         A trial that could not be graded, as when a spending limit is reached, has the verdict `error`.
-        Raises StudioError if the case does not load, and its subclass Refusal if this side's code may not be what ran.
+        Raises StudioError if the case does not load, and its subclass SideRefused if this side's code may not be what ran.
         """
         working = await self._working_case(key)
         case = await self.case(key)
@@ -151,7 +151,7 @@ class Side:
         case = await self.case(key)
         if link := others.changed_link_of(case):
             name = relative(link, os.path.realpath(root))
-            raise Refusal(f"the link {name} has changed, and only lines of files can be searched. Try it as it was")
+            raise SideRefused(f"the link {name} has changed, and only lines of files can be searched. Try it as it was")
         paths = others.files_of(case) | head._others[root].files_of(await head.case(key))
         changed = []
         for path in sorted(paths & others.version.replacements.keys()):
@@ -213,10 +213,6 @@ class Sides:
         }
         return self._add(name, model, dict.fromkeys(self.roots, Version(files)))
 
-    @property
-    def batch(self) -> Bill:
-        return self.experiment.bill
-
     async def run(self, runner: CaseRunner, job: Job) -> FixtureResult:
         result = await self.experiment.run(job, runner)
         assert job.scoring_suite
@@ -263,13 +259,13 @@ class BaselineSides:
         self._by_difference: dict[object, Side] = {}
 
     def of(self, key: str) -> Side:
-        """The agent of this case's baseline. Raises Refusal, with the reason, if that cannot be asked again."""
+        """The agent of this case's baseline. Raises SideRefused, with the reason, if that cannot be asked again."""
         session = self._sides.session
         baseline = session.baseline_of(key)
         history = session.history_of(key)
         agent = history.agents.find(baseline.result.agent) if baseline and history else None
         if agent is None:
-            raise Refusal(NOT_KEPT)
+            raise SideRefused(NOT_KEPT)
         root = session.cases[key].file.root
         if (root, agent.id) not in self._by_agent:
             self._by_agent[root, agent.id] = self._side(agent, root)
@@ -289,7 +285,7 @@ class BaselineSides:
             elif digest in agent.contents:
                 replacements[path] = agent.contents[digest]
             else:
-                raise Refusal(not_kept(name))
+                raise SideRefused(not_kept(name))
         difference = (agent.model, frozenset(replacements.items()))
         if difference not in self._by_difference:
             self._by_difference[difference] = self._sides.with_files(replacements, agent.model, "the baseline")

@@ -16,7 +16,7 @@ from studio.ui.commands.editing import OtherFixWanted, propose, review, unsaved_
 from studio.ui.commands.menu import has_cases, has_failures, is_on_a_fixture, open_menu, selected_triage
 from studio.ui.keys import CommandGroup
 from studio.ui.panes.suite import AuditedFault
-from studio.ui.screens.dialogs import Choice, Prompt
+from studio.ui.screens.dialogs import Choice, TextPrompt
 
 CHANGING = CommandGroup("Changing")
 _MOST_LINES = 6
@@ -173,7 +173,7 @@ async def skip(board: Board) -> None:
     if keys and _all_are_skipped(board):
         await _review_when_drafted(board, "Stop skipping", board.backend.fixing.skip(keys, unsaved_path(board), None))
         return
-    reason = await board.ask(Prompt(f"Why skip {plural(len(keys), 'fixture')}?"))
+    reason = await board.ask(TextPrompt(f"Why skip {plural(len(keys), 'fixture')}?"))
     if reason == "":
         raise StudioError("A skipped fixture needs a reason.")
     if reason:
@@ -185,7 +185,7 @@ async def tag(board: Board) -> None:
     keys = _chosen_keys(board)
     known = sorted({tag for status in board.state.cases.values() if status.latest for tag in status.latest.tags})
     question = f"Which tag for {plural(len(keys), 'fixture')}? With - before it, the tag is removed."
-    answer = await board.ask(Prompt(question, "", [*known, *(f"-{tag}" for tag in known)]))
+    answer = await board.ask(TextPrompt(question, "", [*known, *(f"-{tag}" for tag in known)]))
     tag = (answer or "").removeprefix("-").strip().removeprefix("#")
     if not answer or not tag:
         return

@@ -11,7 +11,7 @@ from studio.ui.commands.menu import has_a_conversation, has_cases, is_on_a_fixtu
 from studio.ui.keys import CommandGroup
 from studio.ui.preferences import recent_models, remember_model
 from studio.ui.screens.comparison import ComparisonRows, DifferencesSheet
-from studio.ui.screens.dialogs import Prompt
+from studio.ui.screens.dialogs import TextPrompt
 from studio.ui.screens.sheets import DIFF, PIN, HistorySheet, Sheet, folding_hints, when
 from studio.ui.themes import DEFAULT
 from studio.ui.view import ConversationView, Showing
@@ -71,7 +71,7 @@ async def compare_commit(board: Board) -> None:
 
 @COMPARING.entry("r", "revision", "Another git revision…", "compare")
 async def compare_revision(board: Board) -> None:
-    if revision := await board.ask(Prompt("Which revision? A branch, a tag or a commit, such as main or HEAD~2.")):
+    if revision := await board.ask(TextPrompt("Which revision? A branch, a tag or a commit, such as main or HEAD~2.")):
         await _compare_with_revision(board, revision.removeprefix("git:"))
 
 

@@ -8,7 +8,7 @@ from studio.domain.text import plural
 from studio.ui.board import Board
 from studio.ui.commands.menu import has_cases
 from studio.ui.keys import CommandGroup
-from studio.ui.screens.dialogs import Prompt
+from studio.ui.screens.dialogs import TextPrompt
 from studio.ui.state import CaseStatus
 
 RUNNING = CommandGroup("Running")
@@ -42,7 +42,7 @@ async def more_trials(board: Board) -> None:
     shown = board.state.view.shown
     suggested = len(shown.trials if shown else ()) // _TRIALS_STEP * _TRIALS_STEP + _TRIALS_STEP
     question = f"How many trials in all, for {plural(len(cases), 'fixture')}? Those that are stored replay."
-    answer = await board.ask(Prompt(question, str(suggested)))
+    answer = await board.ask(TextPrompt(question, str(suggested)))
     if answer is None:
         return
     if not re.fullmatch("[0-9]{1,9}", answer) or not 1 <= int(answer) <= limits.TRIALS:

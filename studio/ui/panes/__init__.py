@@ -1,1 +1,1 @@
-"""The fixture list and the five panes. Each is a view of the State."""
+"""The fixture list and the five panes. Each is a view of the ScreenState."""

@@ -10,7 +10,7 @@ from studio.domain.text import visible
 from studio.domain.values import Json, as_text, decode, pretty
 from studio.ui.keys import OPEN
 from studio.ui.messages import CommandChosen
-from studio.ui.state import State
+from studio.ui.state import ScreenState
 from studio.ui.widgets.row_list import RowList
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ class Pane(RowList[T]):
     stretches: ClassVar[bool] = True
     """Whether it takes a share of the lines that no pane needs."""
 
-    def __init__(self, state: State, id: str) -> None:
+    def __init__(self, state: ScreenState, id: str) -> None:
         super().__init__(id)
         self.state = state
         self._note = ""
@@ -61,7 +61,7 @@ def readable(value: Json) -> str:
     return pretty(parsed) if isinstance(parsed, dict | list) else as_text(value)
 
 
-def call_location(state: State, call: ToolCall) -> Source | None:
+def call_location(state: ScreenState, call: ToolCall) -> Source | None:
     shown = state.view.shown
     if not shown or call.name not in shown.mocks or call.rejected:
         return None
@@ -73,7 +73,7 @@ def call_location(state: State, call: ToolCall) -> Source | None:
     return source.at("default") if call.mock == "default" else source
 
 
-def event_location(state: State, index: int | None) -> Source | None:
+def event_location(state: ScreenState, index: int | None) -> Source | None:
     view = state.view
     if index is None or not view.result:
         return None
@@ -89,7 +89,7 @@ def event_location(state: State, index: int | None) -> Source | None:
     return Source(file, ("turns", "inputs", event.turn, "input"))
 
 
-def event_detail(state: State, index: int | None) -> tuple[str, str] | None:
+def event_detail(state: ScreenState, index: int | None) -> tuple[str, str] | None:
     if index is None:
         return None
     event = state.view.events[index]

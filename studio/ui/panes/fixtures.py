@@ -12,7 +12,7 @@ from studio.reports.totals import seconds
 from studio.ui.filtering import Order, matches, sort_key
 from studio.ui.messages import CaseSelected, FolderSelected
 from studio.ui.panes.base import Location, Pane
-from studio.ui.state import ACTIVITY_MARKS, CaseStatus, State
+from studio.ui.state import ACTIVITY_MARKS, CaseStatus, ScreenState
 from studio.ui.widgets.rows import Row, spans
 
 
@@ -73,7 +73,7 @@ class Fixtures(Pane[Item]):
     name_on_screen: ClassVar = "Fixtures"
     hints: ClassVar = ("next_failure", "fix", "edit", "run", "compare", "try", "create", "find")
 
-    def __init__(self, state: State, id: str) -> None:
+    def __init__(self, state: ScreenState, id: str) -> None:
         super().__init__(state, id)
         self.query_text = ""
         self.order: Order = "name"

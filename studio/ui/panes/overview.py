@@ -12,7 +12,7 @@ from studio.reports.summary import names
 from studio.reports.triage import Group, group_by_cause
 from studio.ui.messages import CaseSelected
 from studio.ui.panes.base import Pane
-from studio.ui.state import CaseStatus, State
+from studio.ui.state import CaseStatus, ScreenState
 from studio.ui.widgets.rows import Row, spans
 
 _PREVIEWED_MEMBERS = 3
@@ -88,7 +88,7 @@ class CausesPane(Pane[OverviewItem]):
     name_on_screen: ClassVar = "Causes"
     hints: ClassVar = ("open", "fix", "edit", "run", "compare", "next_pane")
 
-    def __init__(self, state: State, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
+    def __init__(self, state: ScreenState, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
         super().__init__(state, id)
         self._in_scope = in_scope
         self._unfolded: set[Hashable] = set()

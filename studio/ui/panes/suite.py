@@ -12,7 +12,7 @@ from studio.features.audit.findings import Harm, Survivor
 from studio.ui.messages import CaseSelected
 from studio.ui.panes.base import Pane
 from studio.ui.panes.scores import decode_audit
-from studio.ui.state import CaseStatus, State
+from studio.ui.state import CaseStatus, ScreenState
 from studio.ui.widgets.rows import Row, spans
 
 _MOST_FIXTURES = 200
@@ -30,7 +30,7 @@ class AuditPane(Pane[AuditedFault | Row]):
     name_on_screen: ClassVar = "Audit"
     hints: ClassVar = ("fix", "open", "next_pane")
 
-    def __init__(self, state: State, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
+    def __init__(self, state: ScreenState, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
         super().__init__(state, id)
         self._in_scope = in_scope
         self._built_from: object = None
@@ -107,7 +107,7 @@ class RunsPane(Pane[PastRun]):
 
     def __init__(
         self,
-        state: State,
+        state: ScreenState,
         id: str,
         in_scope: Callable[[], list[CaseStatus]],
         fetch: Callable[[list[str]], Awaitable[list[PastRun]]],

@@ -121,7 +121,7 @@ class ThemeMenu(Menu):
         self._options.on_move = lambda index: preview(names[index])
 
 
-class Prompt(Overlay[str]):
+class TextPrompt(Overlay[str]):
     """Gives a line of text."""
 
     BINDINGS: ClassVar = [("escape,ctrl+c", "leave")]
@@ -147,11 +147,11 @@ class Prompt(Overlay[str]):
         self.close(event.value.strip())
 
 
-def name_prompt(name: str) -> Prompt:
-    return Prompt("Name the new fixture, as a path under the suite's fixtures/.", name)
+def name_prompt(name: str) -> TextPrompt:
+    return TextPrompt("Name the new fixture, as a path under the suite's fixtures/.", name)
 
 
-class ModelPrompt(Prompt):
+class ModelPrompt(TextPrompt):
     """Lists models under the line of text. The arrows put one on that line, and a click chooses it."""
 
     BINDINGS: ClassVar = [Binding("down", "offer(1)"), Binding("up", "offer(-1)")]

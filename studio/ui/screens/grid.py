@@ -15,7 +15,7 @@ from studio.ui.keys import OPEN, Command, Keys
 from studio.ui.screens.comparison import ComparisonRows
 from studio.ui.screens.dialogs import OptionRows, Overlay
 from studio.ui.screens.sheets import DIFF, PIN, Sheet, folding_hints
-from studio.ui.state import State, decode_result
+from studio.ui.state import ScreenState, decode_result
 from studio.ui.widgets.grid_rows import GridRows, Shown
 
 _REFRESH_SECONDS = 0.2
@@ -38,7 +38,7 @@ class GridSheet(Sheet[bool]):
     ]
     gives_way_to_questions = True
 
-    def __init__(self, state: State, variants: Sequence[str], keys: Keys) -> None:
+    def __init__(self, state: ScreenState, variants: Sequence[str], keys: Keys) -> None:
         self.grid = GridRows(state, variants)
         hints = [f"{keys.shown(OPEN.name)} compare", f"{DIFF.keys} differing"]
         if len(variants) > 2:

@@ -11,7 +11,7 @@ from studio.domain.problems import StudioError
 from studio.domain.text import plural, visible
 from studio.editing.drafts import Draft, FileEdit, Outlook
 from studio.ui.screens.dialogs import Overlay
-from studio.ui.state import State
+from studio.ui.state import ScreenState
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, Spans, spans
 
@@ -19,7 +19,7 @@ _MOST_LINES = 8
 _DIFF_STYLES = {"+": "passed", "-": "failed", " ": "muted"}
 
 
-def describe_outlook(state: State, outlooks: Iterable[Outlook]) -> str:
+def describe_outlook(state: ScreenState, outlooks: Iterable[Outlook]) -> str:
     """Such as `26 → 30 would pass`."""
     prospects = {key: prospect for outlook in outlooks for key, prospect in outlook.items()}
     known = {key: prospect for key, prospect in prospects.items() if prospect}
@@ -66,7 +66,7 @@ def _lines_of_refusals(refusals: dict[str, str]) -> Iterator[_Line]:
 class _ReviewRows(RowList[_Line]):
     """The diffs, and then the fixtures that got none, by reason."""
 
-    def __init__(self, draft: Draft, state: State) -> None:
+    def __init__(self, draft: Draft, state: ScreenState) -> None:
         super().__init__()
         lines = [line for key, edit in draft.edits.items() for line in _lines_of(key, edit)]
         self.items = [*lines, *_lines_of_refusals(draft.refusals)]
@@ -133,7 +133,7 @@ class Review(Overlay[Draft | FileEdit | Literal["other"]]):
     ]
 
     def __init__(
-        self, verb: str, draft: Draft, state: State, outlook: Awaitable[dict[str, Outlook]], other_fix: str
+        self, verb: str, draft: Draft, state: ScreenState, outlook: Awaitable[dict[str, Outlook]], other_fix: str
     ) -> None:
         super().__init__()
         self._verb = verb

@@ -31,7 +31,7 @@ _ROOMY_WIDTH = 110
 _NARROW_CONTEXT = 12
 
 
-class Mention(NamedTuple):
+class SearchResult(NamedTuple):
     """One place where the text stands, with what stands around it."""
 
     key: str
@@ -71,7 +71,7 @@ class _Searcher:
         """Spares the decoding of most results: JSON spells letters and digits as they are."""
         return self._plainest_part in encoded_result.lower()
 
-    def hits_in(self, result: FixtureResult) -> Iterator[Mention]:
+    def hits_in(self, result: FixtureResult) -> Iterator[SearchResult]:
         """What a later trial only repeats is left out."""
         seen: dict[tuple[int, str, str], int] = {}
         for trial in result.trials:
@@ -87,7 +87,7 @@ class _Searcher:
                     tool = ""
                     if isinstance(event, ToolCall) and not f"{before}{match[0]}{after}".startswith(event.name):
                         tool = event.name
-                    yield Mention(result.key, trial.index, index, event.turn, role, before, match[0], after, tool)
+                    yield SearchResult(result.key, trial.index, index, event.turn, role, before, match[0], after, tool)
 
 
 @dataclass
@@ -95,11 +95,11 @@ class SearchMemory:
     """The last search, which the screen opens on."""
 
     text: str = ""
-    hit: Mention | None = None
+    hit: SearchResult | None = None
 
 
-class _Mentions(RowList[Mention], can_focus=False):
-    def draw(self, item: Mention, is_selected: bool) -> Sequence[Row]:
+class _SearchResults(RowList[SearchResult], can_focus=False):
+    def draw(self, item: SearchResult, is_selected: bool) -> Sequence[Row]:
         name = item.key if len(item.key) <= _LONGEST_NAME else f"…{item.key[1 - _LONGEST_NAME :]}"
         lead = spans(f"{name:<{_LONGEST_NAME}} ", (f"{item.turn + 1:>2} {item.role:<7}", "accent"))
         before = item.before
@@ -110,11 +110,11 @@ class _Mentions(RowList[Mention], can_focus=False):
         body = spans((clip(before), "muted"), (item.found, "added"), (clip(item.after, 200), "muted"))
         return [Row(body, lead, lines=3 if is_selected else 1)]
 
-    def opened(self, item: Mention) -> None:
+    def opened(self, item: SearchResult) -> None:
         self.screen.dismiss(item)
 
 
-class SearchScreen(Overlay[Mention]):
+class SearchScreen(Overlay[SearchResult]):
     """Gives the hit to go to. It is read in slices, so that the first hits show at once and keys keep working."""
 
     DEFAULT_CSS = "SearchScreen Input { height: 1; }"
@@ -128,12 +128,12 @@ class SearchScreen(Overlay[Mention]):
         self._cases = cases
         self._memory = memory
         self._input = Input(memory.text, "what was said, called or returned", compact=True)
-        self._hits = _Mentions()
+        self._hits = _SearchResults()
         self._hits.add_class("sheet")
         self._hits.border_subtitle = Content("↑↓ move · enter go there · esc close")
         self._hits.border_title = Content(f"_Searcher in {plural(len(cases), 'fixture')}")
         self._searched = ""
-        self._found: list[Mention] = []
+        self._found: list[SearchResult] = []
         self._position = 0
         self._fixtures_with_hits = 0
 

@@ -18,7 +18,7 @@ from studio.ui.board import Board, Change
 from studio.ui.commands.editing import propose
 from studio.ui.commands.menu import has_a_conversation, has_cases, is_on_a_fixture, open_menu
 from studio.ui.keys import CommandGroup
-from studio.ui.screens.dialogs import Choice, Overlay, Prompt, name_prompt
+from studio.ui.screens.dialogs import Choice, Overlay, TextPrompt, name_prompt
 from studio.ui.view import ConversationView, Showing
 
 TRYING = CommandGroup("Trying and creating")
@@ -113,7 +113,7 @@ async def say(board: Board) -> None:
     turn = view.turn_at(board.state.event)
     if not view.result or not turn or view.showing is not Showing.LATEST:
         raise StudioError("A next message needs a finished run of the fixture.")
-    text = await board.ask(Prompt(f"What does the user say after turn {turn.index + 1}?", board.unsent_message))
+    text = await board.ask(TextPrompt(f"What does the user say after turn {turn.index + 1}?", board.unsent_message))
     if not text:
         return
     board.unsent_message = text
@@ -166,7 +166,7 @@ async def duplicate(board: Board) -> None:
 
 @TRYING.entry("s", "new suite", "A suite", "create")
 async def create_suite(board: Board) -> None:
-    name = await board.ask(Prompt("Name the new suite, as its folder: support, say."))
+    name = await board.ask(TextPrompt("Name the new suite, as its folder: support, say."))
     if not name:
         return
     root = str(project_root(Path.cwd()))

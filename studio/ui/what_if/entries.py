@@ -52,7 +52,7 @@ class Note(Canvas):
         return list(self.painter.lay_out(Row(self._text, spans(" "), lines=height), width, "normal"))
 
 
-class Entry(SourceArea):
+class EntryBox(SourceArea):
     """Enter sends its text. Tab selects the next value in JSON, to type over."""
 
     BINDINGS: ClassVar = [
@@ -62,7 +62,7 @@ class Entry(SourceArea):
     ]
 
     class Sent(Message):
-        def __init__(self, entry: "Entry") -> None:
+        def __init__(self, entry: "EntryBox") -> None:
             super().__init__()
             self.entry = entry
 
@@ -103,7 +103,7 @@ class Entry(SourceArea):
         self.replace("\n", *self.selection, maintain_selection_offset=False)
 
 
-class ResultEntry(Entry):
+class ResultEntry(EntryBox):
     """Holds a result and an error, and shows one of them."""
 
     BINDINGS: ClassVar = [Binding("ctrl+t", "switch", priority=True)]
@@ -140,7 +140,7 @@ class WhatIf(Overlay[Edit]):
         super().__init__()
         self._edit = edit
         self._check = check
-        self._entry = ResultEntry() if isinstance(edit, CallEdit) else Entry()
+        self._entry = ResultEntry() if isinstance(edit, CallEdit) else EntryBox()
         self._note = Static("What if this had been different? No file changes.")
 
     def compose(self) -> ComposeResult:
@@ -174,7 +174,7 @@ class WhatIf(Overlay[Edit]):
         await self._check(edit)
         return edit
 
-    @on(Entry.Sent)
+    @on(EntryBox.Sent)
     async def _send(self) -> None:
         try:
             self.close(await self._edited())

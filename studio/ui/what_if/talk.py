@@ -23,7 +23,7 @@ from studio.ui.commands.editing import propose
 from studio.ui.panes.tool_calls import answer, outcome
 from studio.ui.screens.dialogs import Choice, Overlay, name_prompt
 from studio.ui.screens.sheets import FixedRows
-from studio.ui.what_if.entries import Entry, Note, ResultEntry
+from studio.ui.what_if.entries import EntryBox, Note, ResultEntry
 from studio.ui.widgets.rows import Row, Spans, spans
 
 _FRAME_SECONDS = 0.03
@@ -86,7 +86,7 @@ class TalkScreen(Overlay[bool]):
         self._note = Note()
         self._result = ResultEntry()
         self._result.display = False
-        self._message = Entry()
+        self._message = EntryBox()
         self._message.id = "user-says"
         self._message.set_labels("The user says", "enter send · ctrl+s keep · esc stop or leave")
 
@@ -171,8 +171,8 @@ class TalkScreen(Overlay[bool]):
         self._draw()
         self._focus_what_is_wanted()
 
-    @on(Entry.Sent)
-    def _send(self, sent: Entry.Sent) -> None:
+    @on(EntryBox.Sent)
+    def _send(self, sent: EntryBox.Sent) -> None:
         if sent.entry is self._result:
             try:
                 self._take_result()

@@ -11,7 +11,7 @@ from studio.domain.results import SYMBOLS, Verdict
 from studio.domain.usage import Usage, age, money
 from studio.ui.keys import Keys
 from studio.ui.messages import CommandChosen
-from studio.ui.state import State
+from studio.ui.state import ScreenState
 from studio.ui.view import Showing
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, Spans, spans
@@ -33,7 +33,7 @@ def _spending(usage: Usage, room: int) -> str:
 class StatusBar(Canvas):
     """The counts of verdicts, whether the studio is watching, the model and the spending."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: ScreenState) -> None:
         super().__init__("status")
         self._state = state
 
@@ -79,7 +79,7 @@ class StatusBar(Canvas):
 class DiagnosisBar(Canvas):
     """Why the selected case did not pass, and what to do next."""
 
-    def __init__(self, state: State, keys: Keys) -> None:
+    def __init__(self, state: ScreenState, keys: Keys) -> None:
         super().__init__("diagnosis")
         self._state = state
         self._keys = keys

@@ -26,7 +26,7 @@ _MOST_SHOWN = 8
 _WIDEST = 76
 
 
-class Place(NamedTuple):
+class TypingPlace(NamedTuple):
     """What the worker needs to know of the text around a word. See `Completing.at`."""
 
     path: tuple[str, ...]
@@ -56,13 +56,13 @@ class _Reader:
         self._found: tuple[list[_Level], tuple[str, ...], Slot, str] | None = None
 
     @property
-    def found(self) -> tuple[Place, str] | None:
+    def found(self) -> tuple[TypingPlace, str] | None:
         if not self._found:
             return None
         levels, path, slot, typed = self._found
         named = next((level.values["name"] for level in reversed(levels) if "name" in level.values), "")
         taken = levels[-1].values if levels[-1].step != "-" and slot in ("line", "item", "flow key") else ()
-        return Place(path, slot, frozenset(taken), named), typed
+        return TypingPlace(path, slot, frozenset(taken), named), typed
 
     def read(self, line: str) -> None:
         indent = indent_of(line)
@@ -146,7 +146,7 @@ def _bearing_on_cursor(lines: Iterable[str]) -> Iterator[str]:
                 yield line
 
 
-def place_at(lines: Sequence[str], row: int, column: int) -> tuple[Place, str] | None:
+def place_at(lines: Sequence[str], row: int, column: int) -> tuple[TypingPlace, str] | None:
     """The place of the word that ends here, and that word. None in a comment, in text or in the midst of a word."""
     above = list(_bearing_on_cursor(reversed(lines[:row])))
     current = lines[row][:column] + _CURSOR + lines[row][column:]

@@ -18,7 +18,7 @@ from studio.domain.text import visible
 from studio.editing.drafts import FileEdit, Saved
 from studio.editing.saving import TextFile, write_new
 from studio.ui.widgets.canvas import Canvas
-from studio.ui.widgets.completions import Place
+from studio.ui.widgets.completions import TypingPlace
 from studio.ui.widgets.rows import Row, spans
 from studio.ui.widgets.text_area import CodeArea
 from studio.worker.client import Worker
@@ -86,7 +86,7 @@ class Editor(Vertical):
         """Says whether a list was open."""
         return self.area.close_completions()
 
-    async def _completions_at(self, place: Place) -> "list[Completion]":
+    async def _completions_at(self, place: TypingPlace) -> "list[Completion]":
         if not self.file:
             return []
         try:

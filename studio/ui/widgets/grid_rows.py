@@ -13,7 +13,7 @@ from studio.domain.results import SYMBOLS, VERDICTS
 from studio.domain.text import visible
 from studio.reports.totals import HEADINGS, totals_of
 from studio.reports.triage import first_other_call, outcome_of
-from studio.ui.state import ACTIVITY_MARKS, CaseStatus, State, decode_result
+from studio.ui.state import ACTIVITY_MARKS, CaseStatus, ScreenState, decode_result
 from studio.ui.widgets.hits import Search
 from studio.ui.widgets.row_list import RowList
 from studio.ui.widgets.rows import Row, Spans, spans
@@ -137,7 +137,7 @@ def _heading_lines(variant: str) -> list[str]:
 class GridRows(RowList[GridRow]):
     """Where the columns do not all fit, the first stays and the others scroll."""
 
-    def __init__(self, state: State, variants: Sequence[str]) -> None:
+    def __init__(self, state: ScreenState, variants: Sequence[str]) -> None:
         super().__init__()
         self.variants = list(variants)
         self.chosen: str | None = None

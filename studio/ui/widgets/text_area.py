@@ -18,7 +18,7 @@ from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import Edit, EditResult, Location, Selection
 
-from studio.ui.widgets.completions import CompletionList, Place, indent_of, place_at
+from studio.ui.widgets.completions import CompletionList, TypingPlace, indent_of, place_at
 from studio.ui.widgets.hits import CURRENT_HIT, HIT, Hit, Search
 from studio.ui.widgets.rows import Painter
 
@@ -174,14 +174,14 @@ class CodeArea(SourceArea):
         Binding("ctrl+@,ctrl+space", "complete"),
     ]
 
-    def __init__(self, ask: "Callable[[Place], Awaitable[list[Completion]]]") -> None:
+    def __init__(self, ask: "Callable[[TypingPlace], Awaitable[list[Completion]]]") -> None:
         self._ask = ask
         self._is_yaml = False
         self._padding: Selection | None = None
         """Spaces that the editor has just put before the cursor. A typed space replaces them."""
         self._blank_row: int | None = None
         """A line that holds nothing but indentation from the editor."""
-        self._place: Place | None = None
+        self._place: TypingPlace | None = None
         self._offered: list[Completion] | None = None
         """For `_place`, once the worker has answered."""
         self._typed: str | None = None
@@ -212,7 +212,7 @@ class CodeArea(SourceArea):
         super().load_source(text, language)
         self._is_yaml = language == "yaml"
         if self._is_yaml:  # The worker's first answer is the slow one.
-            self._ask_about(Place((), "line", frozenset(), ""))
+            self._ask_about(TypingPlace((), "line", frozenset(), ""))
 
     def _forget_typing(self) -> None:
         self._padding = None
@@ -350,7 +350,7 @@ class CodeArea(SourceArea):
             self._typed = typed
             self._show_list()
 
-    def _ask_about(self, place: Place) -> None:
+    def _ask_about(self, place: TypingPlace) -> None:
         async def ask() -> None:
             offered = await self._ask(place)
             if place == self._place:

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from studio.features.blame.search import MOST_CONVERSATIONS, Search
+from studio.features.blame.search import MOST_CONVERSATIONS, Bisection
 from tests.support.blame_worlds import World
 
 
@@ -10,7 +10,7 @@ def search_with(changes, outcome):
     async def ask(trials):
         return [outcome(applied, number) for applied, number in trials]
 
-    return asyncio.run(Search(changes, ask).run())
+    return asyncio.run(Bisection(changes, ask).run())
 
 
 def test_one_line_among_eight_is_found_within_40_conversations():

@@ -10,7 +10,7 @@ import pytest
 
 from studio.domain.problems import StudioError
 from studio.features.compare import trees
-from studio.features.compare.other_agents import Refusal
+from studio.features.compare.other_agents import SideRefused
 from studio.features.compare.revisions import read_revision
 from studio.features.compare.sides import BaselineSides
 from tests.features.compare.test_sides import ask, leaves_nothing_behind, needs_node, own_agent, with_sides  # noqa: F401
@@ -140,7 +140,7 @@ def test_a_write_by_an_absolute_path_is_refused_even_if_the_agent_hides_the_erro
         lab.write("agent.cjs", NODE.replace("BODY", f"try {{ {code} }} catch {{}}\nconst word = 'old';"))
     else:
         python_agent(lab, f"try: {code}\nexcept OSError: pass\nWORD = 'old'")
-    with pytest.raises(Refusal, match=r"/var.*outside its side's copy"):
+    with pytest.raises(SideRefused, match=r"/var.*outside its side's copy"):
         with_sides(lambda sides: sides.working_tree.run("s/a", [0]))
     assert Path("var/notes").read_text() == "mine"
 
@@ -152,7 +152,7 @@ def test_an_old_schema_in_python_cannot_write_to_the_working_tree(lab):
     lab.fixture({"input": "Hi"})
     commit(lab.root)
     lab.suite()
-    with pytest.raises(Refusal, match="would write to"):
+    with pytest.raises(SideRefused, match="would write to"):
         ask()
     assert Path("notes").read_text() == "mine"
 
@@ -182,7 +182,7 @@ def test_a_copy_that_would_fill_the_disk_is_refused(lab, little_is_huge, monkeyp
     monkeypatch.setattr(trees, "_reflink", lambda path, target: False)
     usage = shutil.disk_usage(".")._replace(free=300_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
-    with pytest.raises(Refusal, match="half of the free space"):
+    with pytest.raises(SideRefused, match="half of the free space"):
         with_sides(lambda sides: sides.working_tree.run("s/a", [0]))
 
 
@@ -273,7 +273,7 @@ def test_a_built_prompt_is_refused_also_beside_a_change_that_the_agent_reads(lab
     lab.edit("agent.py", ".read()", ".read().strip()")
     write("prompt.src", "Say the new word.")
     write("build/prompt", "Say the new word.")
-    with pytest.raises(Refusal, match=r"build/prompt, .* built from prompt.src"):
+    with pytest.raises(SideRefused, match=r"build/prompt, .* built from prompt.src"):
         ask()
 
 
@@ -285,7 +285,7 @@ def test_blame_does_not_call_a_changed_link_no_change(lab):
     commit(lab.root)
     os.remove("current")
     os.symlink("v2", "current")
-    with pytest.raises(Refusal, match="the link current has changed"):
+    with pytest.raises(SideRefused, match="the link current has changed"):
         ask()
 
 

@@ -10,7 +10,7 @@ import tempfile
 import pytest
 
 from studio.domain.settings import Settings
-from studio.features.compare.other_agents import Refusal
+from studio.features.compare.other_agents import SideRefused
 from studio.features.compare.sides import Sides
 from studio.session.listener import Listener
 from studio.session.session import Session
@@ -153,7 +153,7 @@ def test_code_that_reaches_into_the_working_tree_is_refused(lab):
     lab.write("lib/shop/words.py", "WORD = 'old'")
     commit(lab.root)
     lab.write("lib/shop/words.py", "WORD = 'new'")
-    with pytest.raises(Refusal, match=r"read the working tree's lib/shop/words.py"):
+    with pytest.raises(SideRefused, match=r"read the working tree's lib/shop/words.py"):
         ask()
 
 
@@ -162,7 +162,7 @@ def test_built_code_is_refused_before_any_call(lab, server):
     lab.write("dist/agent.mjs", NODE_AGENT)
     lab.write(".gitignore", "dist")
     commit(lab.root)
-    with pytest.raises(Refusal, match=r"dist/agent.mjs, which git does not track"):
+    with pytest.raises(SideRefused, match=r"dist/agent.mjs, which git does not track"):
         ask()
     assert server.take() == []
 
