@@ -228,7 +228,7 @@ def attach(agent: str | None, yes: bool, json_file: str | None) -> int:
     It starts the agent and calls no model.
     Once you confirm, it writes the suite and a first fixture.
     """
-    from studio.cli.attach import attach_agent
+    from studio.cli.writing import attach_agent
 
     return attach_agent(agent, yes, json_file)
 

@@ -17,8 +17,8 @@ from studio.domain.settings import Settings
 from studio.domain.text import visible
 from studio.loading.variants import refuse_unknown_variants
 from studio.reports.summary import caveats, explain
-from studio.session.batch import Batch
 from studio.session.listener import Listener
+from studio.session.scheduler import Batch
 from studio.session.session import Session
 from studio.store.history import OpenRun
 

@@ -11,10 +11,10 @@ from studio.reports.json_report import json_report
 from studio.reports.run_report import RunReport
 from studio.reports.summary import Skipped, describe_progress, what_changed
 from studio.reports.terminal import ReportFiles, notice, reader_has_left, write_json, write_report
-from studio.session.batch import Batch
 from studio.session.listener import Listener
+from studio.session.scheduler import Batch
 from studio.session.session import Session
-from studio.session.signals import run_until_stopped
+from studio.session.tasks import run_until_stopped
 
 
 class _RunCommand(Listener):

@@ -1,4 +1,4 @@
-"""`studio init`, `schema` and `import`."""
+"""The commands that write a project's files: `init`, `attach`, `new`, `schema` and `import`."""
 
 import os
 import shlex
@@ -10,15 +10,45 @@ import click
 
 from studio.domain.problems import Problem, StudioError
 from studio.domain.text import plural, visible
+from studio.domain.values import encode
 from studio.editing.saving import replace_atomically, write_new
+from studio.features.attach.steps import Attacher
 from studio.features.scaffold.editor_schemas import FOLDER, schema_files
 from studio.features.scaffold.starter import create_suite, ignore_keys, starter_files
 from studio.loading.discovery import project_root
 from studio.reports.summary import names
-from studio.reports.terminal import Printer
+from studio.reports.terminal import Printer, write_report
 
 _MOST_AGENTS = 5
 _printer = Printer(to_stderr=False)
+
+
+class _ShellPrompter(Printer):
+    """With `--json` it agrees to nothing, and with `--yes` to everything. Otherwise it asks, in a terminal."""
+
+    def __init__(self, confirmed: bool, json_file: str | None) -> None:
+        super().__init__(to_stderr=json_file == "-")
+        self._confirmed = confirmed and not json_file
+        self._can_ask = sys.stdin.isatty() and not json_file and not confirmed
+
+    def agrees(self, question: str) -> bool:
+        return self._confirmed or (self._can_ask and click.confirm(question, default=True))
+
+    def choose(self, question: str, names: list[str]) -> int | None:
+        if not self._can_ask:
+            return None
+        for number, name in enumerate(names, 1):
+            self.say(f"  {number}. {name}")
+        return int(click.prompt(question, default=1, type=click.IntRange(1, len(names)))) - 1
+
+
+def attach_agent(wanted: str | None, confirmed: bool, json_file: str | None) -> int:
+    """Carries out `studio attach`, and returns its exit status."""
+    attacher = Attacher(project_root(Path.cwd()), _ShellPrompter(confirmed, json_file))
+    if json_file:
+        write_report(json_file, encode(attacher.describe(wanted)) + b"\n")
+        return 0
+    return 0 if attacher.attach(wanted) else 1
 
 
 def write_starter(folder: str) -> int:
@@ -37,8 +67,6 @@ def write_starter(folder: str) -> int:
     if ignore_keys(gitignore):
         _printer.say(f"added .env to {gitignore}")
     if attaches:
-        from studio.cli.attach import attach_agent
-
         with chdir(folder):
             return attach_agent(None, confirmed=False, json_file=None)
     _printer.say("Next: `studio` opens it, and `studio run` runs it without the UI.")

@@ -13,7 +13,7 @@ from studio.domain.scalars import Cell, is_null, plain
 from studio.domain.templates import as_template_text
 from studio.domain.text import clip, did_you_mean
 from studio.domain.values import Json, brief, decode, dumps
-from studio.loading.tables import Row, Table, value_at
+from studio.loading.tables import Table, TableRow, value_at
 from studio.loading.yaml_values import read_bare
 
 _BRACES = re.compile(r"\{\{(?P<literal>\{\{[^{}]*\}\})\}\}|\{\{(?P<placeholder>[^{}]+)\}\}")
@@ -87,7 +87,7 @@ def _cell_or_text(cell: Cell) -> Json:
     return cell
 
 
-def _value_of(placeholder: Placeholder, slot: _Slot, row: Row) -> Json:
+def _value_of(placeholder: Placeholder, slot: _Slot, row: TableRow) -> Json:
     """Raises Invalid for a value that cannot go into this slot."""
     column = placeholder.column
     try:
@@ -116,7 +116,7 @@ def _value_of(placeholder: Placeholder, slot: _Slot, row: Row) -> Json:
     return value
 
 
-def _fill_slot(slot: _Slot, row: Row, has_types: bool) -> Json:
+def _fill_slot(slot: _Slot, row: TableRow, has_types: bool) -> Json:
     first = slot.parts[0]
     if len(slot.parts) == 1 and isinstance(first, Placeholder):
         value = _value_of(first, slot, row)
@@ -218,7 +218,7 @@ class FixtureTemplate:
                 return False
         return True
 
-    def fill(self, row: Row, has_types: bool) -> dict[str, Json]:
+    def fill(self, row: TableRow, has_types: bool) -> dict[str, Json]:
         """The fixture's data for one row. Raises Invalid."""
         data: dict[str, Json] = self._fill(self.data, (), row, has_types)
         if ("skip",) in self._slots and _as_text(data["skip"]).strip().lower() in _NO_SKIP:
@@ -227,7 +227,7 @@ class FixtureTemplate:
             data["tags"] = [tag for tag in data["tags"] if tag not in ("", None)]
         return data
 
-    def _fill(self, value: Json, path: KeyPath, row: Row, has_types: bool) -> Json:
+    def _fill(self, value: Json, path: KeyPath, row: TableRow, has_types: bool) -> Json:
         if path not in self._ways_to_slots:
             return value
         if isinstance(value, dict):

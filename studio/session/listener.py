@@ -2,7 +2,7 @@
 
 from studio.domain.events import Event
 from studio.domain.results import FixtureResult
-from studio.session.batch import Batch
+from studio.session.scheduler import Batch
 
 
 class Listener:

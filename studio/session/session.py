@@ -26,12 +26,11 @@ from studio.models.spending import PaymentNeeded, RunState
 from studio.reports.summary import Skipped
 from studio.reports.triage import triage
 from studio.session.baselines import AgentKeeper, Baseline, Baselines
-from studio.session.batch import Batch, Loaded
 from studio.session.case_list import CaseList, ListChange, Results, TableRows
 from studio.session.case_runner import CaseRunner, Job, failure
 from studio.session.consent import Bill, Consent, LastRun
 from studio.session.listener import Listener
-from studio.session.scheduler import Ranking, Scheduler
+from studio.session.scheduler import Batch, Loaded, Ranking, Scheduler
 from studio.session.tasks import Background
 from studio.session.workspace import Workspaces
 from studio.store.exported import export_path

@@ -1,7 +1,9 @@
-"""Running coroutines side by side and in the background, so that each ends in good order."""
+"""Running coroutines side by side, in the background or until a signal, so that each ends in good order."""
 
 import asyncio
+import signal
 from collections.abc import Coroutine, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from studio.domain.problems import StudioError
@@ -61,3 +63,23 @@ class Background:
     async def close(self) -> None:
         self.stop()
         await self.wait_for_stopped()
+
+
+def run_until_stopped(work: Coroutine[None, None, T]) -> T:
+    """Raises KeyboardInterrupt once `work` has cleaned up after SIGINT, SIGTERM or SIGHUP.
+
+    Each signal cancels it once, so a second one cuts short whatever it waits for while cleaning up.
+    """
+
+    async def guarded() -> T:
+        task = asyncio.current_task()
+        assert task
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            with suppress(AttributeError, NotImplementedError):
+                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), task.cancel)
+        return await work
+
+    try:
+        return asyncio.run(guarded())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None

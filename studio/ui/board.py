@@ -19,7 +19,7 @@ from studio.domain.problems import StudioError
 from studio.domain.text import clip, plural, visible
 from studio.editing.drafts import Saved
 from studio.editing.saving import TextFile
-from studio.features.blame.found import Blamed
+from studio.features.blame.report import Blamed
 from studio.ui.filtering import TRAITS, matches, unknown_term
 from studio.ui.fitting import Rest, fit_column, fit_diagnosis, fit_tab
 from studio.ui.key_queue import KeyQueue

@@ -14,9 +14,8 @@ from studio.domain.memory import collect_less
 from studio.domain.problems import Invalid, StudioError
 from studio.domain.settings import Settings
 from studio.editing.drafts import Draft, FileEdit, Saved
-from studio.features.blame.found import Blamed
-from studio.session.signals import run_until_stopped
-from studio.session.tasks import Background
+from studio.features.blame.report import Blamed
+from studio.session.tasks import Background, run_until_stopped
 from studio.session.watcher import watching
 from studio.worker.backend import Backend
 from studio.worker.reporter import Reporter

@@ -18,9 +18,9 @@ from studio.features.compare.confirming import Confirming
 from studio.models.live import load_transport_ahead
 from studio.reports.summary import what_changed
 from studio.reports.totals import calls_digest
-from studio.session.batch import Batch
 from studio.session.edits import EditsSinceBaseline
 from studio.session.listener import Listener
+from studio.session.scheduler import Batch
 from studio.session.session import Session
 from studio.worker import updates
 

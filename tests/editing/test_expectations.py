@@ -22,7 +22,7 @@ from studio.features.fixes.freezing import keep_as_mocks
 from studio.features.fixes.remedies import add_gate, add_pattern
 from studio.features.stored_replies.replay import replayed
 from studio.features.what_if.keeping import add_typed_results
-from studio.features.what_if.suggested_gates import suggested_gates
+from studio.features.what_if.talking import suggested_gates
 from studio.session.current import load_case
 from tests.support.properties import examples
 

@@ -17,7 +17,7 @@ from studio.reports.summary import describe_progress, names
 from studio.reports.terminal import Printer, ReportFiles, notice, write_json
 from studio.session.listener import Listener
 from studio.session.session import Session
-from studio.session.signals import run_until_stopped
+from studio.session.tasks import run_until_stopped
 
 _VERSION = 1
 _MOST_FIXTURES = 30

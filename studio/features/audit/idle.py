@@ -11,8 +11,8 @@ from studio.domain.results import FixtureResult
 from studio.editing.drafts import FileEdit
 from studio.features.audit.findings import Audit, Survivor
 from studio.loading.loader import Loader
-from studio.session.batch import Loaded
 from studio.session.current import current_result, has_changed, load_case, private_loader, try_loading
+from studio.session.scheduler import Loaded
 from studio.session.session import Session
 
 _QUIET_SECONDS = 0.4

@@ -6,8 +6,7 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.results import Trial
 from studio.domain.text import plural
 from studio.features.blame.changes import MODEL_SWITCH, Changes, Hunk, Versions
-from studio.features.blame.found import Blamed
-from studio.features.blame.report import BlameReport, GuiltyHunk, Passes
+from studio.features.blame.report import Blamed, BlameReport, GuiltyHunk, Passes
 from studio.features.blame.search import BASE, MOST_CONVERSATIONS, Bisection, Finding, Mixture, Outcome
 from studio.features.compare.flips import as_good_as
 from studio.features.compare.other_agents import SideRefused

@@ -10,7 +10,7 @@ from studio.features.compare.sides import Sides
 from studio.reports.terminal import ReportFiles, notice, write_json
 from studio.session.listener import Listener
 from studio.session.session import Session
-from studio.session.signals import run_until_stopped
+from studio.session.tasks import run_until_stopped
 
 
 class _BlameCommand(Listener):

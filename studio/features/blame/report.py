@@ -1,13 +1,14 @@
 """What a search for the guilty changes came to, as JSON and in words."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from studio.domain.text import clip, plural
 from studio.domain.usage import Usage
-from studio.features.blame.odds import Outcomes
-from studio.features.blame.search import Ending
+from studio.editing.drafts import FileEdit
+from studio.features.blame.search import Ending, Outcomes
 from studio.reports.blocks import Block, Heading, Item, Own, Paragraph
 
 _LINE_LENGTH = 300
@@ -101,3 +102,9 @@ class BlameReport(Struct, rename="camel", kw_only=True):
         if self.evidence:
             yield Paragraph(self.evidence)
         yield Paragraph(Own(f"{plural(self.conversations, 'conversation')} · {usage.describe()}"))
+
+
+class Blamed(NamedTuple):
+    report: BlameReport
+    reverts: list[FileEdit]
+    """They hold files' texts as they are, so no key has been taken out of them."""

@@ -16,7 +16,7 @@ from studio.reports.terminal import Printer
 from studio.session.case_runner import Job
 from studio.session.listener import Listener
 from studio.session.session import Session
-from studio.session.signals import run_until_stopped
+from studio.session.tasks import run_until_stopped
 
 
 async def _target_problems(session: Session, cases: list[Case]) -> dict[CaseId, list[Problem]]:

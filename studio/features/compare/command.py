@@ -9,7 +9,7 @@ from studio.reports.blocks import as_markdown
 from studio.reports.terminal import Printer, ReportFiles, notice, write_json, write_report
 from studio.session.listener import Listener
 from studio.session.session import Session
-from studio.session.signals import run_until_stopped
+from studio.session.tasks import run_until_stopped
 
 _SCREENING = "screening"
 

@@ -122,7 +122,7 @@ class Side:
         """Runs the trials with these numbers. Trial 0 is the one that `studio run` has usually stored.
 
         A trial that could not be graded, as when a spending limit is reached, has the verdict `error`.
-        Raises StudioError if the case does not load, and its subclass SideRefused if this side's code may not be what ran.
+        Raises StudioError if the case does not load, and SideRefused if this side's code may not be what ran.
         """
         working = await self._working_case(key)
         case = await self.case(key)

@@ -10,13 +10,15 @@ from pathlib import Path
 from studio.domain.case import BrokenFixture, Case
 from studio.domain.case_ids import FixtureFile
 from studio.domain.events import Event, ToolCall, turns_of
+from studio.domain.fields import as_typed
 from studio.domain.problems import Problem, SourceFile, StudioError
 from studio.domain.results import Trial
+from studio.domain.values import Json
 from studio.editing.drafts import Draft, FileEdit, Outlook, is_same_file
 from studio.editing.fixture_data import pattern_mock
 from studio.editing.saving import TextFile
 from studio.editing.yaml_edits import propose, unshared
-from studio.features.fixes import labels, remedies
+from studio.features.fixes import remedies
 from studio.features.fixes.freezing import end_passthrough, freeze, keep_as_mocks, real_calls
 from studio.features.fixes.outlook import outlook_of
 from studio.loading.discovery import discover, relative
@@ -29,6 +31,65 @@ from studio.session.current import current_result, editable_files, load_case, lo
 from studio.session.session import Session
 
 _NEAR = 0.7
+
+
+def _mapping(data: Json) -> dict[str, Json]:
+    if not isinstance(data, dict):
+        raise StudioError("It is not a mapping of keys.")
+    return data
+
+
+def _set(data: dict[str, Json], key: str, value: Json) -> None:
+    """A new key goes to the top of the file, where it is seen."""
+    if key in data:
+        data[key] = value
+        return
+    others = dict(data)
+    data.clear()
+    data.update({key: value} | others)
+
+
+def _tags(data: Json) -> list[Json]:
+    tags = _mapping(data).get("tags") or []
+    if not isinstance(tags, list) or any(isinstance(tag, dict | list) for tag in tags):
+        raise StudioError("Its `tags` is not a list of names.")
+    return tags
+
+
+def add_tag(source: SourceFile, root: str, tag: str) -> FileEdit:
+    def change(data: Json) -> None:
+        tags = _tags(data)
+        if tag in map(as_typed, tags):
+            raise StudioError("It has this tag already.")
+        _set(data, "tags", [*tags, tag])
+
+    return propose(source, root, "", change)
+
+
+def remove_tag(source: SourceFile, root: str, tag: str) -> FileEdit:
+    def change(data: Json) -> None:
+        tags = _tags(data)
+        if tag not in map(as_typed, tags):
+            raise StudioError("It does not have this tag.")
+        data["tags"] = [each for each in tags if as_typed(each) != tag]
+        if not data["tags"]:
+            del data["tags"]
+
+    return propose(source, root, "", change)
+
+
+def set_skip(source: SourceFile, root: str, reason: str | None) -> FileEdit:
+    """Without a reason, takes `skip` away."""
+
+    def change(data: Json) -> None:
+        if _mapping(data).get("skip") == reason:
+            raise StudioError("It is skipped already." if reason else "It is not skipped.")
+        if reason:
+            _set(data, "skip", reason)
+        else:
+            del data["skip"]
+
+    return propose(source, root, "", change)
 
 
 class Fixing:
@@ -90,12 +151,12 @@ class Fixing:
         return draft
 
     async def tag(self, keys: list[str], unsaved: str | None, tag: str, is_removal: bool) -> Draft:
-        edit = labels.remove_tag if is_removal else labels.add_tag
+        edit = remove_tag if is_removal else add_tag
         return self._edit_texts(keys, unsaved, partial(edit, tag=tag))
 
     async def skip(self, keys: list[str], unsaved: str | None, reason: str | None) -> Draft:
         """Sets `skip`, or without a reason takes it away."""
-        draft = self._edit_texts(keys, unsaved, partial(labels.set_skip, reason=reason))
+        draft = self._edit_texts(keys, unsaved, partial(set_skip, reason=reason))
         if reason:
             # A fixture that does not load is an error whether it is skipped or not.
             files = {key: self._session.cases[key].file for key in draft.edits}

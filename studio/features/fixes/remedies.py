@@ -3,7 +3,6 @@
 from studio.domain.case import Case
 from studio.domain.events import Event, ToolCall, Turn
 from studio.domain.problems import Problem, StudioError
-from studio.domain.remedies import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
 from studio.domain.scalars import plain
 from studio.domain.values import Json, identity
 from studio.editing.drafts import FileEdit
@@ -11,6 +10,7 @@ from studio.editing.expectations import Expectations, pattern
 from studio.editing.fixture_data import gates_of, own_mock, pattern_mock, skeleton_of
 from studio.editing.yaml_edits import ensure, propose, unshared
 from studio.loading.documents import Document
+from studio.reports.diagnosis import Remedy, answered_repeats, remedy_for_call, remedy_for_loop
 
 
 def _with_blanks(edit: FileEdit) -> FileEdit:

@@ -3,7 +3,8 @@
 import base64
 import mimetypes
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import blake2b
@@ -13,15 +14,151 @@ from pathlib import Path
 from studio.domain.messages import Attachment
 from studio.domain.problems import Problem
 from studio.domain.text import plural
+from studio.domain.values import brief, composed, identity
 from studio.editing.saving import write_new
-from studio.features.import_logs import notes
-from studio.features.import_logs.contradictions import AskedSoFar
-from studio.features.import_logs.fixture import fixture_text
+from studio.features.import_logs.fixture import ONLY_FILES, fixture_text
 from studio.features.import_logs.prompts import PromptGroup, group_by_prompt, needs_variables, variables_for
 from studio.features.import_logs.target import KeptSuite, Target, from_root, write_suite
-from studio.features.import_logs.tools import sight_tools
-from studio.features.import_logs.transcripts import Transcript
+from studio.features.import_logs.tools import RecordedTool, sight_tools
+from studio.features.import_logs.transcripts import RecordedTurn, Transcript
 from studio.loading.discovery import SUITE_FILE
+
+Asked = tuple[str, Hashable]
+"""A tool's name, and what a check asks of its arguments."""
+_NOTES_GIVEN_SINGLY = 5
+
+
+@dataclass
+class _Demand:
+    """What one turn asks of the agent, and what its mocks tell it."""
+
+    line: int
+    changes: Counter[Asked]
+    results: dict[Asked, list[str | None]]
+    ends_on_call: bool
+
+    def disputed_tool(self, other: "_Demand") -> str | None:
+        """A tool that answered differently may be the reason for acting differently."""
+        for call in self.results.keys() & other.results.keys():
+            pairs = zip(self.results[call], other.results[call], strict=False)
+            if any(own != others and None not in (own, others) for own, others in pairs):
+                return None
+        for wider, narrower in ((self, other), (other, self)):
+            if not narrower.ends_on_call and (further := wider.changes - narrower.changes):
+                return next(iter(further))[0]
+        if (own := self.changes - other.changes) and other.changes - self.changes:
+            return next(iter(own))[0]
+        return None
+
+
+class AskedSoFar:
+    """What the fixtures ask that one import writes into one suite."""
+
+    def __init__(self, tools: dict[str, RecordedTool]) -> None:
+        self._tools = tools
+        self._by_situation: dict[int, list[_Demand]] = {}
+
+    def _of(self, turn: RecordedTurn, line: int) -> _Demand:
+        demand = _Demand(line, Counter(), {}, turn.ends_on_call)
+        for recorded in (each for step in turn.steps for each in step.calls):
+            tool = self._tools[recorded.call.name]
+            if tool.rejects(recorded.call) or tool.is_scratchpad:
+                continue
+            asked = (recorded.call.name, identity(composed(tool.free_text.conditions(recorded.call.args))))
+            demand.results.setdefault(asked, []).append(recorded.result)
+            if not tool.tool.read_only:
+                demand.changes[asked] += 1
+        return demand
+
+    def add(self, transcript: Transcript, variables: dict[str, str]) -> str | None:
+        """Takes a conversation in, unless it contradicts an earlier one. Then it says how."""
+        situation = hash(tuple(variables.items()))
+        own = []
+        for turn in transcript.turns:
+            situation = hash((situation, turn.system, turn.input, *(file.url for file in turn.files)))
+            demand = self._of(turn, transcript.line)
+            for earlier in self._by_situation.get(situation, ()):
+                if tool := demand.disputed_tool(earlier):
+                    return (
+                        f"it contradicts the one on line {earlier.line}. After the same {brief(turn.input, 40)} they "
+                        f"differ in their calls of `{tool}`. If this one is right, import it in place of the other"
+                    )
+            own.append((situation, demand))
+            for step in turn.steps:
+                calls = [(each.call.name, identity(each.call.args), each.result) for each in step.calls]
+                situation = hash((situation, step.text, *calls))
+        for situation, demand in own:
+            known = self._by_situation.setdefault(situation, [])
+            if not known or (known[-1].changes, known[-1].results) != (demand.changes, demand.results):
+                known.append(demand)
+        return None
+
+
+def on_records(transcripts: list[Transcript]) -> Iterator[str]:
+    """What reading them left out. A note that many records share is given once, with all their lines."""
+    by_message: defaultdict[str, list[Problem]] = defaultdict(list)
+    for transcript in transcripts:
+        for note in transcript.notes:
+            by_message[note.message].append(note)
+    for first, *others in by_message.values():
+        if len(others) < _NOTES_GIVEN_SINGLY:
+            yield from map(str, [first, *others])
+        else:
+            yield f"{first}; also on lines {', '.join(str(note.line) for note in others)}"
+
+
+def on_guessed_effects(target: Target, suite_file: Path) -> Iterator[str]:
+    """For a new suite."""
+    guessed = [each.tool for each in target.tools.values() if each.is_guessed]
+    reading = [tool.name for tool in guessed if tool.read_only]
+    changing = [tool.name for tool in guessed if not tool.read_only]
+    if reading:
+        yield f"Guessed that these tools only read, so further calls of them pass: {', '.join(reading)}."
+    if changing:
+        yield f"Guessed that these tools change things, so a call that was not recorded fails: {', '.join(changing)}."
+    if guessed:
+        yield f"To correct a guess, change the tool's `readOnly` in {suite_file}."
+
+
+def on_unmarked_tools(target: Target, suite_file: Path) -> Iterator[str]:
+    """For a suite that was kept."""
+    names = [name for name, each in target.tools.items() if each.seems_read_only and not each.tool.read_only]
+    if names:
+        yield (
+            f"These tools seem only to read, but a further call of them fails until {suite_file} marks them "
+            f"`readOnly`: {', '.join(names)}."
+        )
+
+
+def on_loose_checks(target: Target) -> Iterator[str]:
+    places = []
+    for name, tool in target.tools.items():
+        places += [".".join([name, *[key or "*" for key in place]]) for place in tool.free_text.places]
+    if places:
+        yield f"Took these arguments for free text, so any wording passes: {', '.join(places)}."
+    if scratchpads := [name for name, tool in target.tools.items() if tool.is_scratchpad]:
+        yield f"These tools return nothing of use, so they need not be called: {', '.join(scratchpads)}."
+
+
+def on_template(group: PromptGroup, folder: Path) -> Iterator[str]:
+    if len(group.variables) > 1:
+        yield (
+            f"The logs in {folder} have {len(group.variables):,} different system prompts. Its instructions hold what "
+            "they share, and each fixture's `variables` hold the rest."
+        )
+
+
+def on_content(transcripts: list[Transcript], target: Target) -> Iterator[str]:
+    turns = [turn for transcript in transcripts for turn in transcript.turns]
+    if count := sum(bool(each.greeting) for each in transcripts):
+        yield f"Left out the assistant's opening greeting in {plural(count, 'conversation')}."
+    if count := sum(each.reasoning for each in transcripts):
+        yield f"Left out {plural(count, 'piece')} of the model's reasoning."
+    if count := sum(not turn.input for turn in turns):
+        yield f'Wrote "{ONLY_FILES}" for {plural(count, "message")} with files and no text.'
+    count = sum(bool(turn.system) for turn in turns)
+    if count and target.is_own_agent:
+        yield f"Left out {plural(count, 'system message')} in mid-conversation, since the agent's code writes those."
 
 
 @dataclass
@@ -103,13 +240,13 @@ def _import_group(group: PromptGroup, folder: Path, file: str, outcome: ImportOu
         kept = KeptSuite(folder)
         group = _fit_to(kept, group, folder, outcome)
         target = kept.target(sightings)
-        outcome.notes += notes.on_unmarked_tools(target, suite_file)
+        outcome.notes += on_unmarked_tools(target, suite_file)
     else:
         target = write_suite(folder, group, sightings, outcome.notes)
-        outcome.notes += notes.on_template(group, folder)
-        outcome.notes += notes.on_guessed_effects(target, suite_file)
-    outcome.notes += notes.on_loose_checks(target)
-    outcome.notes += notes.on_content(group.transcripts, target)
+        outcome.notes += on_template(group, folder)
+        outcome.notes += on_guessed_effects(target, suite_file)
+    outcome.notes += on_loose_checks(target)
+    outcome.notes += on_content(group.transcripts, target)
     _write_fixtures(group, folder, target, file, outcome)
 
 
@@ -138,7 +275,7 @@ def _groups_for(transcripts: list[Transcript], folder: Path) -> list[PromptGroup
 
 def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -> ImportOutcome:
     """Writes a suite in `folder`, and one beside it for each further system prompt. It overwrites nothing."""
-    outcome = ImportOutcome(notes=list(notes.on_records(transcripts)))
+    outcome = ImportOutcome(notes=list(on_records(transcripts)))
     first, *others = _groups_for(transcripts, folder)
     if others:
         outcome.notes.append(f"The logs have {len(others) + 1} different system prompts, so each gets its own suite.")

@@ -16,7 +16,7 @@ from studio.models.caller import CallPosition
 from studio.reports.summary import names
 from studio.reports.terminal import Printer
 from studio.session.session import Session
-from studio.session.signals import run_until_stopped
+from studio.session.tasks import run_until_stopped
 from studio.store.exported import FOLDER, ExportedReply, Sample, export_path, render
 from studio.store.replies import Replies
 

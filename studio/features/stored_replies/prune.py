@@ -13,7 +13,7 @@ from studio.loading.discovery import project_root
 from studio.loading.variants import declared_variants
 from studio.reports.terminal import Printer
 from studio.reports.totals import known_sum
-from studio.session.signals import run_until_stopped
+from studio.session.tasks import run_until_stopped
 from studio.store.replies import ReplyOutline
 from studio.store.uses import reply_keys
 

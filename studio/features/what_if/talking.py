@@ -1,20 +1,24 @@
 """A conversation that the user holds with an agent, to write a fixture from it."""
 
 import asyncio
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
 
 from studio.domain.case import BrokenFixture, Case
-from studio.domain.events import SCRIPTED, Event, turns_of
+from studio.domain.events import SCRIPTED, Event, Turn, turns_of
 from studio.domain.forks import CallEdit, OpenCall, Talk, TalkProgress
 from studio.domain.messages import Message
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.schemas import skeleton_at
-from studio.domain.values import Json
+from studio.domain.values import Json, identity, is_number
 from studio.editing.drafts import FileEdit
+from studio.editing.expectations import Expectations
+from studio.editing.free_text import leaves
 from studio.editing.yaml_edits import unshared
 from studio.editing.yaml_writing import to_yaml
 from studio.engine.steering import Steering
@@ -22,15 +26,54 @@ from studio.features.scaffold.creating import new_fixture_path
 from studio.features.scaffold.starter import new_fixture_text
 from studio.features.what_if.forking import NO_NEW_MESSAGES
 from studio.features.what_if.keeping import add_typed_results, whole_script
-from studio.features.what_if.suggested_gates import suggested_gates
 from studio.loading.documents import Document
 from studio.session.current import load_case, try_loading
 from studio.session.experiment import Experiment
 from studio.session.session import Session
 
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?")
+_LONGEST_FACT = 40
+_MOST_FACTS = 4
 # It loads in any suite.
 _BLANK_FIXTURE = {"input": "Hello", "script": [{"text": "Hello"}]}
 _SETTING_KEYS = ("metadata", "variables", "now")
+
+
+def _facts(results: list[Json]) -> Iterator[str]:
+    """Their short texts and their numbers."""
+    for _, value in leaves(results):
+        if isinstance(value, str):
+            if 2 < len(value) <= _LONGEST_FACT:
+                yield value
+            yield from _NUMBER.findall(value)
+        elif is_number(value):
+            yield str(value).removesuffix(".0")
+
+
+def _fact_gate(fact: str, turn: Turn) -> Json:
+    """None unless the answer repeats the fact. One that the user gave proves nothing."""
+    if _NUMBER.fullmatch(fact):
+        regex = rf"(?<![\d.-]){re.escape(fact)}(?!\.?\d)"  # 3 must not be found in 13, -3 or 3.5.
+        if re.search(regex, turn.output) and not re.search(regex, turn.input):
+            return {"matches": regex}
+    elif fact.lower() in turn.output.lower() and fact.lower() not in turn.input.lower():
+        return {"includes": fact}
+    return None
+
+
+def _distinct(gates: list[Json]) -> list[Json]:
+    return list({identity(gate): gate for gate in gates if gate}.values())
+
+
+def suggested_gates(case: Case, turns: list[Turn], turn: Turn) -> list[Json]:
+    """The turn's calls with their arguments, and the facts that its answer repeats from any result so far."""
+    ran = [call for call in turn.calls.values() if not call.rejected and not call.blocked]
+    gates = [Expectations.of(case, call).called_tool(call.args) for call in ran]
+    if not turn.calls:
+        gates = ["usedNoTools"]
+    results = [call.result for each in reversed(turns[: turn.index + 1]) for call in each.calls.values()]
+    facts = _distinct([_fact_gate(fact, turn) for fact in _facts(results)])
+    return _distinct(gates) + facts[:_MOST_FACTS]
 
 
 class _LiveTalk:

@@ -9,7 +9,7 @@ from studio.domain.problems import StudioError
 from studio.domain.text import clip, plural
 from studio.editing.drafts import Draft, Saved, is_same_file
 from studio.features.audit.findings import Survivor
-from studio.features.blame.found import Blamed
+from studio.features.blame.report import Blamed
 from studio.loading.discovery import relative
 from studio.ui.board import Board, Change
 from studio.ui.commands.editing import OtherFixWanted, propose, review, unsaved_path
