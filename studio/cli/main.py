@@ -282,10 +282,10 @@ def history(pin: str | None, unpin: bool, count: int) -> None:
 @click.argument("old", required=False)
 @click.argument("new", default="latest")
 def diff(old: str | None, new: str) -> int:
-    """List what changed between two runs. Exits 1 if any verdict got worse.
+    """List what changed between two runs. Exits 1 if a fixture broke.
 
     Each is a JSON report, a run's number, or each fixture's `latest`, `previous` or `baseline` result. By default:
-    each fixture's baseline, or else its previous result, against its latest.
+    each fixture's baseline against its latest.
     """
     from studio.features.history.command import show_diff
 

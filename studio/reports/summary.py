@@ -162,7 +162,7 @@ def what_changed(
     if not set(since_baseline) <= set(broke):
         name = triages[since_baseline[0]].baseline_name
         listed = f"{len(since_baseline):,} in all" if broke else _describe_broken(since_baseline, triages)
-        changes.append(f"worse than the baseline ({name}): {listed}")
+        changes.append(f"broken against the baseline ({name}): {listed}")
     if not changes:
         changes = [f"ran {plural(len(results), 'fixture')}"]
         if compared:

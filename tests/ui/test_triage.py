@@ -84,7 +84,7 @@ async def test_the_baseline_outlasts_reruns_saves_and_a_dead_worker_until_it_is_
     async with studio() as ui:
         await be_brief(ui, cities)
         await ui.press(
-            "1", "g", "r", sees="worse than the baseline (at its first run): 6 (5: get_weather is not called)"
+            "1", "g", "r", sees="broken against the baseline (at its first run): 6 (5: get_weather is not called)"
         )
         cities.edit("suites/s/fixtures/oslo.yaml", "sun over", "fog over")
         await ui.press("1", "g", "enter", sees="and suites/s/fixtures/oslo.yaml")

@@ -143,7 +143,7 @@ def show_history(pin: str | None, unpin: bool, count: int) -> None:
 
 
 def show_diff(old: str | None, new: str) -> int:
-    """Prints the difference between two runs. Returns 1 if any verdict got worse, and else 0."""
+    """Prints the difference between two runs. Returns 1 if a fixture broke, and else 0."""
     runs = _RunFinder()
     old = old or "baseline"
     before = runs.fixtures(old)
@@ -152,4 +152,4 @@ def show_diff(old: str | None, new: str) -> int:
         raise StudioError(f"`{old}` and `{new}` have no fixture in common.")
     _printer.say(f"{old} → {new}")
     _printer.show(difference.blocks())
-    return int(difference.has_worse_verdict)
+    return int(difference.has_broken)

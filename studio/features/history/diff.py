@@ -149,8 +149,8 @@ class RunDiff:
         self._triages = {now.key: _compare(before, now) for before, now in self.pairs}
 
     @property
-    def has_worse_verdict(self) -> bool:
-        return any(triaged.change == "broke" for triaged in self._triages.values())
+    def has_broken(self) -> bool:
+        return any(triaged.has_broken for triaged in self._triages.values())
 
     def blocks(self) -> Iterator[Block]:
         """Tells of each fixture that changed, and then gives the totals."""
