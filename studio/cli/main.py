@@ -169,12 +169,18 @@ def run(watch: bool, json_file: str | None, junit_file: str | None, markdown_fil
 @_offline
 @_json
 @click.option("--markdown", "markdown_file", type=_REPORT, help="Write Markdown for a pull request.")
+@click.option(
+    "--allow-rewritten",
+    metavar="PATTERN",
+    multiple=True,
+    help="Accept these rewritten fixtures, once a person has reviewed them. `*` matches anything.",
+)
 def compare_agents(
     base: str, head: str | None, json_file: str | None, markdown_file: str | None, **options: Any
 ) -> int:
     """Tell a real change between two agents from noise.
 
-    Exits 1 if a fixture broke or the suite is worse, and 2 on an error.
+    Exits 1 if a fixture broke or was rewritten to hide a failure, or if the suite is worse, and 2 on an error.
     """
     from studio.features.compare.command import compare_sides
 

@@ -18,3 +18,5 @@ class Settings(Struct):
     fresh: bool = False
     offline: bool = False
     poll: bool = False
+    allow_rewritten: tuple[str, ...] = ()
+    """Patterns for the ids of the rewritten fixtures that a comparison accepts."""
