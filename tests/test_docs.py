@@ -82,9 +82,10 @@ def test_the_tutorials_fixture_fails_as_it_says(project):
 
 def test_every_check_and_key_is_in_the_docs():
     assert [name for name in CHECKS if f"| `{name}` |" not in PAGES["checks.md"]] == []
+    keys = Keys(COMMAND_GROUPS)
     rows = [
-        f"| {' '.join(f'`{key}`' for key in each.keys.split())} | `{name}` | {each.help} |"
-        for name, each in Keys(COMMAND_GROUPS).commands.items()
+        f"| {' '.join(f'`{key}`' for key in each.keys.split() or [keys.shown(name)])} | `{name}` | {each.help} |"
+        for name, each in keys.commands.items()
     ]
     assert [row for row in rows if row not in PAGES["keys.md"]] == []
 
