@@ -46,10 +46,10 @@ def _accepting(scratch, url, count):
     cost_of([STUDIO, "run"], root, status=1)
     with Terminal([STUDIO], root) as terminal:
         terminal.wait_for(f" {count} failed")
-        terminal.time("gkk", "still failing")
-        yield "Accepting: to the review", cost_on_screen(terminal, "A", f"{count:,} of {count:,} edits taken")
+        terminal.time("g", "still failing")
+        yield "Accepting: to the review", cost_on_screen(terminal, " A", f"{count:,} of {count:,} edits ticked")
         yield "Accepting: to all saved and passed", cost_on_screen(terminal, "\r", f" {count} passed  watching")
-        yield "Accepting: undo", cost_on_screen(terminal, "U", f" 0 passed  {count} failed")
+        yield "Accepting: undo", cost_on_screen(terminal, "u", f" 0 passed  {count} failed")
 
 
 def accepting(scratch, promptfoo):
@@ -71,7 +71,7 @@ def _grid(scratch, url, count):
     with Terminal([STUDIO, *options], root) as terminal:
         yield "4 variants: replay on screen", cost_on_screen(terminal, "", f" {4 * count} passed")
         terminal.drain(1)
-        yield "4 variants: open the grid", cost_on_screen(terminal, "V", "median latency")
+        yield "4 variants: open the grid", cost_on_screen(terminal, "dV", "median latency")
         yield "4 variants: list the rows that differ", cost_on_screen(terminal, "d", "rows have other")
 
 

@@ -100,7 +100,7 @@ def _time_to_break(suite, broken, failed_before):
         suite.run("--concurrency", "200", *(f"suites/air/fixtures/{name}.yaml" for name in failed_before))
     suite.restore()
     with suite.open() as terminal:
-        return terminal.time(lambda: suite.add_line(f"{HARM} {' '.join(broken)}"), r"↓\d+ vs baseline")
+        return terminal.time(lambda: suite.add_line(f"{HARM} {' '.join(broken)}"), r"\d+ broke")
 
 
 def first_break(scratch, file, release):

@@ -225,13 +225,13 @@ def _triage(scratch, count):
             key = median(key_times(terminal, [f"weather/g0/c{number}" for number in range(100)], 20))
             times = {"The overview": [], "A search with one hit, in the last": [], "A search that hits all": []}
             for _ in range(REPEATS):
-                times["The overview"].append(terminal.time("O", f"{len(failing)} still failing"))
-                terminal.send("O")
+                times["The overview"].append(terminal.time("g", f"{len(failing)} still failing"))
+                terminal.send("G")
                 for work, text, hit in (
                     ("A search with one hit, in the last", f"Town{last}?", f"g{last // 100}/c{last}"),
                     ("A search that hits all", "sunny", "g0/c10 "),
                 ):
-                    terminal.time("S", "enter go there")
+                    terminal.time(" S", "enter go there")
                     times[work].append(terminal.time(f"\x1b[200~{text}\x1b[201~", hit))  # Pasted, to count as one key.
                     terminal.send("\x15")
                     terminal.drain(0.25)

@@ -37,11 +37,11 @@ def one_fixture(made, work, **fixture):
         terminal.wait_for("1 passed")
         save = time_saves(terminal, path, "includes: The weather", "includes: Nowhere", "1 failed", "1 passed", 6)
         terminal.send("3G")
-        times = {"save to screen": save, "step": median(terminal.time(key, "▸") for key in ",.,.,.")}
+        times = {"save to screen": save, "step": median(terminal.time(key, "▸") for key in "kjkjkj")}
         for name, key, text in (
             ("detail", "\r", "Arguments"),
-            ("request", "o", "request and reply"),
-            ("diff", "d", "this run"),
+            ("request", " o", "request and reply"),
+            ("diff", "dd", "this run"),
             ("editor", "i", "save and run"),
         ):
             times[name] = terminal.time(key, text)
@@ -133,7 +133,7 @@ def long_history(scratch, promptfoo):
                 terminal, path, "includes: City0", "includes: Nowhere", "1 failed", "20 passed", 1000, rest=0.005
             )
             save = time_saves(terminal, path, "includes: City0", "includes: Nowhere", "1 failed", "20 passed")
-            browse = terminal.time("H", "score")
+            browse = terminal.time("dH", "score")
         listing, diff = (seconds([STUDIO, name], root) for name in ("history", "diff"))
     yield (
         "After 1,000 runs",
