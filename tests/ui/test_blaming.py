@@ -74,3 +74,12 @@ async def test_a_paid_model_is_asked_about_with_an_estimate(lab, server):
         await ui.read_the_question()
         await ui.press("n", sees="declined")
         assert not server.requests
+
+
+async def test_it_finds_what_took_a_fixture_from_scored_to_failed(lab, server):
+    prepare(lab, server)
+    lab.fixture({"input": "Hello", "gates": [{"includes": "right"}], "scorers": [{"includes": "never said"}]})
+    async with studio() as ui:
+        await ui.sees("1 scored low")
+        await break_it(lab, ui)
+        await ui.press("space", "B", sees="+ Never answer.")

@@ -11,7 +11,6 @@ from studio.domain.events import ToolCall, Turn, turns_of
 from studio.domain.problems import KeyPath, StudioError
 from studio.domain.results import CheckResult, FixtureResult, Trial, check_keys
 from studio.domain.scalars import plain
-from studio.domain.triage import Triage
 from studio.domain.values import Json, identity
 from studio.editing.drafts import Draft, FileEdit
 from studio.editing.yaml_edits import propose
@@ -172,7 +171,7 @@ class Accepting:
                     if others:
                         raise StudioError("Its checks are shared with the other cases of its file.")
                     result = current_result(session, key)
-                    only = _checks_of_cause(result, session.triage(result)) if causes_only else None
+                    only = _checks_of_cause(session, result) if causes_only else None
                     draft.edits[key] = draft_acceptance(case, result, only)
                     accepted[key] = (case, result, only)
         async with private_loader(session, draft.texts) as loader:
@@ -200,18 +199,21 @@ def _how_it_weakens(before: Case, after: Case) -> str:
     return f"removes a check: {', '.join(gone)}" if gone else ""
 
 
-def _checks_of_cause(result: FixtureResult, triage: Triage) -> set[int]:
+def _checks_of_cause(session: Session, result: FixtureResult) -> set[int]:
     """Their positions. A check that failed in the baseline too has no part in what broke since."""
     trial = result.telling_trial
+    triage = session.triage(result)
     cause = triage.cause
     if trial is None or cause is None or cause.check is None:
         return set()
     has_moved = [key in triage.baseline_checks for key in check_keys(trial.checks)]
+    baseline = session.baseline_of(result.key)
+    before = baseline.result.telling_trial if baseline and triage.has_broken else None
     positions = set()
     for position, check in enumerate(trial.checks):
         if check.passed or (triage.has_broken and has_moved[position] != has_moved[cause.check]):
             continue
-        own_cause = cause_of(result, [position])
+        own_cause = cause_of(result, [position], before)
         if own_cause and own_cause.summary == cause.summary:
             positions.add(position)
     return positions

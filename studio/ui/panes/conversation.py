@@ -45,11 +45,6 @@ def _said(role: str, style: str, body: Spans, lines: int = 1, tail: Spans = ()) 
     return Row(body, spans((f" {role}".ljust(_ROLE_WIDTH), style)), tail, lines)
 
 
-def _about(call: ModelCall) -> Row:
-    step = f"step {call.step + 1} · " if call.purpose == "step" else ""
-    return _said("", "muted", spans((step + about_call(call), "muted")), 2)._replace(is_searched=False)
-
-
 def _fallback_mark(call: ModelCall) -> Spans:
     return spans((" fallback", "scored")) if call.fallback else ()
 
@@ -142,6 +137,15 @@ class ConversationPane(Pane[int]):
             return max(_OPEN_LINES, height // 2)
         return max(_LINES, height // 3)
 
+    @property
+    def _is_low(self) -> bool:
+        return self.size.height <= _OPEN_LINES
+
+    def _about(self, call: ModelCall) -> Row:
+        step = f"step {call.step + 1} · " if call.purpose == "step" else ""
+        lines = 1 if self._is_low else 2
+        return _said("", "muted", spans((step + about_call(call), "muted")), lines)._replace(is_searched=False)
+
     def _reasoning(self, call: ModelCall, is_selected: bool) -> list[Row]:
         if not call.reasoning:
             return []
@@ -178,7 +182,7 @@ class ConversationPane(Pane[int]):
         rows = self._reasoning(step, is_selected) if stands_for_step else []
         rows += self._call_and_result(call, _fallback_mark(step) + tail, is_selected)
         if is_selected:
-            rows.append(_about(step))
+            rows.append(self._about(step))
         return rows
 
     def _model_call(self, call: ModelCall, is_selected: bool) -> list[Row]:
@@ -193,7 +197,7 @@ class ConversationPane(Pane[int]):
         lines = 1 if is_aside and not is_selected else self._lines(is_selected)
         rows = self._reasoning(call, is_selected)
         rows.append(_said(_ROLES[call.purpose], "muted" if is_aside else "passed", body, lines, tail))
-        return [*rows, _about(call)] if is_selected else rows
+        return [*rows, self._about(call)] if is_selected else rows
 
     def _user_message(self, index: int, event: TurnStarted, is_selected: bool) -> list[Row]:
         body = spans(_compact(event.input), *((f" [{name}]", "tool") for name in event.files))
@@ -201,7 +205,7 @@ class ConversationPane(Pane[int]):
         rows = [self._heading(event.turn), _said("user", "accent", body, self._lines(is_selected), tail)]
         before = self.state.view.events[index - 1]
         if event.simulated and is_selected and isinstance(before, ModelCall):
-            rows.append(_about(before))
+            rows.append(self._about(before))
         return rows
 
     def _failed_checks(self, view: ConversationView) -> dict[int, list[CheckResult]]:
@@ -219,7 +223,7 @@ class ConversationPane(Pane[int]):
 
     def draw(self, item: int, is_selected: bool) -> Sequence[Row]:
         rows = [*self._draw_event(item, is_selected)]
-        lines = _LINES if self.size.height > _OPEN_LINES else 1  # The lines above the panes have the first in full.
+        lines = 1 if self._is_low else _LINES  # The lines above the panes have the first in full.
         for check in self._failed.get(item, ()):
             mark, style = mark_of(check)
             body = spans((f"{check.label}: ", style), check.reason)

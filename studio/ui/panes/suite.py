@@ -126,7 +126,7 @@ class RunsPane(Pane[PastRun]):
     async def _load(self) -> None:
         with suppress(StudioError):  # The worker has stopped, and the next one's first run loads them again.
             runs = await self._fetch([status.key for status in self._in_scope()])
-            chosen = self.current.id if self.current else None
+            chosen = self.current.id if self.current and self.index else None  # At the top, it stays on the newest.
             self.show(runs, next((index for index, run in enumerate(runs) if run.id == chosen), 0))
 
     def draw(self, item: PastRun, is_selected: bool) -> Sequence[Row]:

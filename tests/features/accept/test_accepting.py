@@ -289,3 +289,16 @@ async def test_a_tag_comes_and_goes_without_a_trace(project):
         draft = await Fixing(session).tag(["s/a", "s/b"], None, "1.10", is_removal=True)
         draft.only(["s/a", "s/b"]).save()
     assert (first.read_text(), second.read_text()) == (text, f"tags:\n  - old # mine\n{text}")
+
+
+async def test_a_break_is_accepted_though_a_default_answered_before_it_too(project):
+    project.suite(
+        mockTools={"get_weather": {"patterns": [{"when": {"city": "Bern"}, "response": "x"}], "default": "sun"}}
+    )
+    text = fixture("includes: Done", [OSLO])
+    project.fixture(text)
+    project.process("run")
+    path = project.fixture(text.replace("text: Done.", "text: Finished."))
+    async with sitting() as (session, bulk):
+        (await bulk.draft(["s/a"], None, causes_only=True)).save()
+        assert await verdict_after(session, path) == "passed"
