@@ -77,8 +77,9 @@ async def test_the_draft_for_a_loop_ends_it(lab, server, mock, words):
     lab.fixture({"input": "Go", "mockTools": {"get_weather": mock}, "gates": ["noLoops"]})
     async with studio() as ui:
         await ui.sees(words, "f: fix")
-        await ui.edit("f")
-        if "TODO" in ui.board.editor.area.source:
+        await ui.press("f")
+        await ui.until(lambda: ui.board.is_typing or "Review ·" in ui.screen)
+        if ui.board.is_typing and "TODO" in ui.board.editor.area.source:
             await ui.type("snow")
         await ui.press("ctrl+s", sees="1 passed")
 

@@ -77,5 +77,5 @@ async def test_no_key_reaches_the_screen(leaky):
             await ui.select(f"s/{name}")
             await ui.sees("[key]")
             assert_hidden(ui.screen)
-        await ui.press("H", sees="history")
+        await ui.press("d", "H", sees="history")
         assert KEY[8:20] not in ui.screen

@@ -152,7 +152,7 @@ async def test_no_edit_takes_one_row_into_the_fixture(project):
     project.edit("t.csv", "snow\n", "rain\n")
     session = await opened()
     edits = Fixing(session)
-    for draft in (edits.fix, edits.gate):
+    for draft in (edits.fixes, edits.gate):
         with pytest.raises(StudioError, match="All rows share"):
             await draft("s/a[oslo]", 0, 2)
     one = ["s/a[oslo]"]

@@ -68,17 +68,16 @@ def test_pinning_merges(pair, pins):
     pair.run()
     assert broken(pair) == ["s/one"]
     assert "★" not in pair.cli("history", "--unpin").stdout
-    assert broken(pair) == []
+    assert (broken(pair), broken(pair, "previous")) == (["s/one"], [])
 
 
-def test_a_fixture_without_a_baseline_is_compared_with_its_previous_result(pair):
+def test_a_fixture_without_a_pin_is_compared_with_its_first_result(pair):
     pair.cli("history", "--pin", "latest")
     for text in (SCRIPTED, FAILING):
         pair.fixture(text, "new")
         pair.run()
-    assert broken(pair) == ["s/new"]
-    assert "1 fixture with no baseline" in pair.cli("diff").stdout
-    assert broken(pair, "baseline") == []
+    pair.run()
+    assert broken(pair) == broken(pair, "baseline") == ["s/new"]
 
 
 def test_a_deleted_fixture_counts_only_in_numbered_runs(pair):
@@ -98,8 +97,8 @@ async def test_pinning_in_a_filtered_studio_keeps_the_other_baselines(project):
     project.fixture(FAILING, "one")
     project.run()
     async with studio(paths=[str(two)]) as ui:
-        await ui.press("b", sees="are the baseline")
-        await ui.press("H", sees="★ baseline")
+        await ui.press("d", "b", sees="Pinned the current results")
+        await ui.press("d", "H", sees="★ baseline")
         assert ui.screen.count("★") == 1
     assert broken(project) == ["s/one"]
 

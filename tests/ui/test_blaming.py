@@ -81,5 +81,7 @@ async def test_it_finds_what_took_a_fixture_from_scored_to_failed(lab, server):
     lab.fixture({"input": "Hello", "gates": [{"includes": "right"}], "scorers": [{"includes": "never said"}]})
     async with studio() as ui:
         await ui.sees("1 scored low")
-        await break_it(lab, ui)
+        await ui.sees("watching")
+        lab.write("agent.md", AFTER)
+        await ui.sees("1 failed")
         await ui.press("space", "B", sees="+ Never answer.")

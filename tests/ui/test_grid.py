@@ -51,7 +51,7 @@ async def test_choosing_variants_asks_before_paying_and_fills_the_grid(lab, serv
         assert server.requests == []
         await ui.press("y")
         await ui.until(lambda: "passed 3/3 2/3" in rows(ui))
-        await ui.press("d", "V", sees="● mini")
+        await ui.press("V", sees="● mini")
         await ui.press("down", "space", "enter")
         await ui.until(lambda: list(ui.state.cases) == ["s/c0000", "s/c0001", "s/c0002"])
 

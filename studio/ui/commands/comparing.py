@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable
 
-from studio.domain.case_ids import parts_of, variant_of_model
+from studio.domain.case_ids import DEFAULT_VARIANT, parts_of, variant_of_model
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
 from studio.features.compare.differences import Differences
@@ -13,7 +13,6 @@ from studio.ui.preferences import recent_models, remember_model
 from studio.ui.screens.comparison import ComparisonRows, DifferencesSheet
 from studio.ui.screens.dialogs import TextPrompt
 from studio.ui.screens.sheets import DIFF, PIN, HistorySheet, Sheet, folding_hints, when
-from studio.ui.themes import DEFAULT
 from studio.ui.view import ConversationView, Showing
 
 COMPARING = CommandGroup("Comparing")
@@ -134,7 +133,7 @@ def _go_to_case(board: Board, key: str | None) -> None:
 
 
 async def _switch_variants(board: Board, variants: list[str]) -> None:
-    if variants == [DEFAULT]:
+    if variants == [DEFAULT_VARIANT]:
         variants = []
     await board.backend.switch_variants(variants)
     board.worker.settings.variants = variants
@@ -150,8 +149,8 @@ async def _choose_variants(board: Board) -> None:
 
     running = board.worker.settings.variants
     declared = await board.backend.variants()
-    offered = list(dict.fromkeys([DEFAULT, *declared, *running, *recent_models()]))
-    ticked = set(running or [DEFAULT, *declared])
+    offered = list(dict.fromkeys([DEFAULT_VARIANT, *declared, *running, *recent_models()]))
+    ticked = set(running or [DEFAULT_VARIANT, *declared])
     while not (is_done := await board.ask(VariantPicker(offered, ticked))):
         if is_done is None:
             return

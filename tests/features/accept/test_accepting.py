@@ -156,7 +156,6 @@ async def test_a_check_that_failed_before_is_not_accepted_with_what_broke(projec
     path = project.fixture(fixture("includes: 72 degrees\n  - includes: umbrella", "It has 72 degrees."))
     project.fixture(fixture("equals: Snow.", "Sun."), "b")
     async with sitting() as (session, bulk):
-        session.baselines.note(session.results["s/a"], None, is_opening=True)
         project.edit(path, "has 72", "has 68")
         await verdict_after(session, path)
         expected = path.read_text().replace("72", "68")
