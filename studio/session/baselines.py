@@ -155,27 +155,27 @@ class StoredBaselines:
             if result and result.row_hash == now.row_hash:
                 yield each.id, now if result == now else result
 
-    def anchor(self, now: FixtureResult) -> tuple[int | None, Baseline]:
-        """The first result with the last commit's files, or else the first of all; and its id, if it is stored."""
+    def anchor(self, now: FixtureResult) -> tuple[int, Baseline]:
+        """The first result with the last commit's files, or else the first of all; and the last id that is no newer."""
         stored = self._history.graded(now.key, self._model)
+        newest_id = max((each.id for each in stored), default=0)
         if self._commit.has(now.file):
             agents = set(filter(self._has_committed_agent, {each.agent for each in stored}))
             for result_id, result in self._of_this_row((each for each in stored if each.agent in agents), now):
                 if self.is_committed(result):
                     return result_id, Baseline(result, COMMITTED)
             if self.is_committed(now):
-                return None, Baseline(now, COMMITTED)
-        first_id, first = next(self._of_this_row(stored, now), (None, now))
+                return newest_id, Baseline(now, COMMITTED)
+        first_id, first = next(self._of_this_row(stored, now), (newest_id, now))
         return first_id, Baseline(first, FIRST_RUN)
 
-    def keeping_a_break(self, now: FixtureResult, anchor_id: int | None, anchor: Baseline) -> Baseline:
+    def keeping_a_break(self, now: FixtureResult, anchor_id: int, anchor: Baseline) -> Baseline:
         """A case that broke stays so until it passes, though a commit has made its failure the anchor."""
         if "passed" in (now.verdict, anchor.result.verdict):
             return anchor
         passes = [each for each in self._history.graded(now.key, self._model) if each.has_passed]
         for pass_id, last_pass in self._of_this_row(passes[-1:], now):
-            has_passed_since_the_commit = anchor.name == COMMITTED and anchor_id is not None and pass_id > anchor_id
-            if not has_passed_since_the_commit:
+            if pass_id <= anchor_id:
                 return Baseline(last_pass, LAST_PASS)
         return anchor
 
@@ -187,7 +187,7 @@ class StoredBaselines:
 class _Course:
     """How one case has fared while the studio watches. It goes with a row that moves or is edited."""
 
-    anchor_id: int | None
+    anchor_id: int
     anchor: Baseline
     baseline: Baseline
     row_hash: str | None

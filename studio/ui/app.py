@@ -98,6 +98,8 @@ class StudioApp(App[None], inherit_bindings=False):
             if command and command.run:
                 self.board.run_command(command)
                 return event
+            if is_on_board and not command and not self.board.is_typing:
+                self.board.point_to_menu(event.character)
             if not (is_on_board and self.board.is_typing):
                 event = self.keys.as_bound(event)
         await super().on_event(event)

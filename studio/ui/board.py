@@ -83,6 +83,7 @@ class Board(Screen[None], inherit_bindings=False):
         self.changes: list[Change] = []
         """Those that can be undone, the newest last."""
         self.undone: list[Change] = []
+        self._announcement_is_all = False
         self._announcement = ""
         """It stays on the message line, before what the run that it causes comes to."""
         self.unsent_message = ""
@@ -447,9 +448,10 @@ class Board(Screen[None], inherit_bindings=False):
         self.message.say(text, style)
 
     @contextmanager
-    def announcing(self, text: str) -> Iterator[None]:
-        """For a change that reruns cases. What they come to is said after this text, whichever arrives first."""
+    def announcing(self, text: str, *, is_all: bool = False) -> Iterator[None]:
+        """For a change that reruns cases. What they come to is said after this text, unless that `is_all`."""
         self._announcement = text
+        self._announcement_is_all = is_all
         try:
             yield
         except BaseException:
@@ -457,6 +459,18 @@ class Board(Screen[None], inherit_bindings=False):
             raise
         if self._announcement:
             self.say(f"{text}.", "plain")
+
+    def _say_after_announcement(self, summary: str) -> None:
+        if self._announcement and self._announcement_is_all:
+            summary = ""
+        self.say(" · ".join(filter(None, [self._announcement, summary])), "plain")
+
+    def point_to_menu(self, character: str | None) -> None:
+        """For a key that does nothing by itself, but is an entry's letter."""
+        for command in self.keys.commands.values():
+            if character and command.letter == character and command.applies(self):
+                self.say(f"That is in a menu. Press {self.keys.shown(command.name)}: {command.words(self)}", "plain")
+                return
 
     def remember(self, change: Change) -> None:
         self.changes.append(change)
@@ -551,7 +565,7 @@ class Board(Screen[None], inherit_bindings=False):
             match update:
                 case updates.Settled():
                     if not self.unread_errors and not self.is_quitting:
-                        self.say(" · ".join(filter(None, [self._announcement, update.summary])), "plain")
+                        self._say_after_announcement(update.summary)
                     self._announcement = ""
                     self.unread_errors = []
                 case updates.Notice():

@@ -196,7 +196,8 @@ class Reporter(Listener):
     def _audited(self, key: str, audit: Audit) -> None:
         seconds = 0 if key == self.session.focus else _UNSEEN_SECONDS
         harms = [each.harm for each in audit.survivors if each.matters]
-        self.send(updates.Audited(key, audit.is_hollow, len(harms), min(harms, default=0), Raw(encode(audit))), seconds)
+        worst = min(harms, default=0)
+        self.send(updates.Audited(key, audit.is_hollow, audit.mutants, len(harms), worst, Raw(encode(audit))), seconds)
 
     def _confirmed(self, waiting: int, triages: dict[str, Triage]) -> None:
         self.send(updates.FlipsWaiting(waiting))

@@ -130,6 +130,7 @@ class Audited(_Update):
 
     key: str
     is_hollow: bool
+    tried: int
     unnoticed: int
     """How many faults that matter it would miss."""
     harm: int

@@ -48,12 +48,11 @@ async def test_the_baseline_follows_rows(project, is_pinned):
     session = await opened()
     if is_pinned:
         session.history_of("s/a[1]").pin_results(session.ordered_results())
-    b_again = "failing" if is_pinned else "broke"  # It has passed since its first run.
     steps = [
         ("b a", "a", ["failing", "same"]),
         ("c b a", "b", ["failing", "fixed", "broke"]),
-        ("a b", "a", ["same", b_again]),
-        ("az b", "a", ["broke", b_again]),
+        ("a b", "a", ["same", "failing"]),
+        ("az b", "a", ["broke", "failing"]),
     ]
     for rows, said, expected in steps:
         rerun_affected(session, write(project, rows, said))

@@ -97,7 +97,9 @@ async def test_results_and_failed_checks_show_in_the_conversation(project):
 
 async def test_a_near_miss_can_be_mended_and_the_fix_undone_and_redone(project):
     path = project.fixture(CALLING)
+    commit(project.root)
     async with studio() as ui:
+        await ui.press("A", sees="That is in a menu. Press space A")
         await ui.press("f", sees="city 1042 in place of 1024")
         await ui.edit("f")
         await ui.press("escape", "d", "f", sees="0 → 1 would pass")
@@ -106,7 +108,7 @@ async def test_a_near_miss_can_be_mended_and_the_fix_undone_and_redone(project):
         assert path.read_text() == CALLING.replace("1024", "1042")
         await ui.press("u")
         await ui.sees("Took back “Fix” in suites/s/fixtures/a.yaml", "1 failed")
-        assert path.read_text() == CALLING
+        assert (path.read_text(), "broke" in ui.screen) == (CALLING, False)
         await ui.press("U", sees="1 passed")
         project.edit(path, "Order", "My order")
         await ui.sees("no verdict changed")

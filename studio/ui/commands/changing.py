@@ -233,7 +233,7 @@ async def _take_back(board: Board, source: list[Change], target: list[Change], s
         for path in what.after:
             if is_same_file(path, unsaved_path(board)):
                 raise StudioError(f"{Path(path).name} has unsaved text in the editor, so no file was changed.")
-    with board.announcing(sentence):
+    with board.announcing(sentence, is_all=True):
         target.append(Change(name, await board.backend.undo(what)))
     source.pop()
 

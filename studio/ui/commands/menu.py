@@ -16,7 +16,7 @@ async def open_menu(board: Board, name: str, title: str) -> None:
 
 
 def has_cases(board: Board) -> bool:
-    return board.state.selected_case is not None
+    return board.state.selected_case is not None and bool(board.fixtures.listed)
 
 
 def is_on_a_fixture(board: Board) -> bool:

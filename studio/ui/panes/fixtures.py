@@ -236,7 +236,7 @@ class Fixtures(Pane[Item]):
             tail = spans((" ● ", "scored")) if is_edited else ()
             return [Row(spans(os.path.basename(item.path)), spans((" ¶ ", "accent")), tail)]
         if isinstance(item, Folder) and not item.path:
-            return [Row(spans(("All matches" if self.query_text else "All", "strong")), tail=(self._tally(item),))]
+            return [Row(spans(("All listed" if self.query_text else "All", "strong")), tail=(self._tally(item),))]
         path = item.path
         indentation = " " * path.count("/")
         name = path.rpartition("/")[2]

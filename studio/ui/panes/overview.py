@@ -86,7 +86,7 @@ class CausesPane(Pane[OverviewItem]):
     """It takes the place of the conversation and its panes, for the cases that `in_scope` gives."""
 
     name_on_screen: ClassVar = "Causes"
-    hints: ClassVar = ("open", "fix", "edit", "run", "compare", "next_pane")
+    hints: ClassVar = ("open", "fix", "accept", "blame", "edit", "run", "compare", "next_pane")
 
     def __init__(self, state: ScreenState, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
         super().__init__(state, id)
@@ -139,6 +139,9 @@ class CausesPane(Pane[OverviewItem]):
         groups = group_by_cause(current.items())
         for group in groups:
             items += self._group_items(group)
+        if any(each.confirmation and each.confirmation.state == "confirmed" for each in triages):
+            how = "“Confirmed” counts the further trials that passed, now against the baseline's agent."
+            items += [Row(()), Row(spans((how, "muted")), lines=2)]
         if triages and not groups and not waiting:
             items.append(Row(spans(("All pass, with the calls that they made in the baseline.", "muted")), lines=2))
         widths = [len(item.name) for item in items if isinstance(item, Member)]

@@ -28,7 +28,7 @@ class AuditPane(Pane[AuditedFault | Row]):
     """The faults that passing fixtures would not notice, the worst fixture first."""
 
     name_on_screen: ClassVar = "Audit"
-    hints: ClassVar = ("fix", "open", "next_pane")
+    hints: ClassVar = ("fix", "next_pane")
 
     def __init__(self, state: ScreenState, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
         super().__init__(state, id)
@@ -43,12 +43,17 @@ class AuditPane(Pane[AuditedFault | Row]):
         passing = [each for each in cases if each.verdict == "passed"]
         audits = [each.audited for each in passing if each.audited]
         missing = sum(audit.unnoticed > 0 for audit in audits)
-        faults = plural(sum(audit.unnoticed for audit in audits), "fault")
-        total = f"{missing:,} of {plural(len(audits), 'passing fixture')} would miss {faults}"
-        if not missing:
-            total = f"No fault went unnoticed in {plural(len(audits), 'passing fixture')}"
+        tried = plural(sum(audit.tried for audit in audits), "fault")
+        unnoticed = sum(audit.unnoticed for audit in audits)
+        total = f"{missing:,} of {plural(len(audits), 'passing fixture')} would miss {unnoticed:,} of the {tried} tried"
+        if not passing:
+            total = "No fixture here passes, so there is nothing to audit"
+        elif not missing:
+            total = (
+                f"Of the {tried} tried in {plural(len(audits), 'passing fixture')}, none that matters went unnoticed"
+            )
         waiting = f" so far, {len(passing) - len(audits):,} to come" if len(audits) < len(passing) else ""
-        how = "Each conversation is made wrong in one way at a time, and checked again. No model is called."
+        how = "A fault is a missing or extra call, a wrong argument or number, or an empty answer. No model is called."
         rows = [Row(spans((total, "strong"), (waiting, "accent")), lines=2), Row(spans((how, "muted")), lines=2)]
         if len(passing) < len(cases):
             left_out = plural(len(cases) - len(passing), "fixture")
