@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+from pydantic import Field
+
 from studio.checks.output_checks import ConditionsCheck
 from studio.domain.case import JOINED
 from studio.domain.checks import Check, PlacedCheck, Scope, Score, Services
@@ -19,7 +21,7 @@ class Raises(Check):
 
     shorthand: ClassVar = "text"
 
-    text: Words
+    text: Words = Field(description="Text that the exception's type or message holds.")
 
     def is_met_by(self, raised: str) -> bool:
         return self.text.lower() in raised.lower()
@@ -109,8 +111,8 @@ class CodeCheck(Check):
 
     shorthand: ClassVar = "function"
 
-    function: Words
-    args: Named[Data]
+    function: Words = Field(description="Your scorer: module:name, FILE#EXPORT, or its name in scorers/.")
+    args: Named[Data] = Field(description="Further arguments for the function.")
 
     @property
     def label(self) -> str:

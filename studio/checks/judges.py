@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
+from pydantic import Field
+
 from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.events import ModelCall, Turn
 from studio.domain.fields import Words
@@ -146,7 +148,7 @@ class Judged(Check):
     criterion: ClassVar[str]
     sees_earlier_turns: ClassVar[bool] = True
 
-    model: Words | None = None
+    model: Words | None = Field(None, description="The judge, as provider:name. By default, `judge` in studio.yaml.")
 
     @property
     def is_binary(self) -> bool:
@@ -184,7 +186,7 @@ class Judge(Judged):
     shorthand: ClassVar = "rubric"
     sees_earlier_turns: ClassVar = False
 
-    rubric: Words
+    rubric: Words = Field(description="What must be true of the conversation, in plain words.")
 
     def question(self) -> str:
         return self.rubric

@@ -21,9 +21,9 @@ from studio.domain.values import gist
 class ExpectedCall(Spec):
     shorthand: ClassVar = "name"
 
-    name: Words
-    args: Named[Condition]
-    exact_args: Flag = False
+    name: Words = Field(description="The tool's name.")
+    args: Named[Condition] = Field(description="A condition for each argument, by name or dotted path.")
+    exact_args: Flag = Field(False, description="The call may have no other arguments.")
 
     def fits(self, call: ToolCall) -> bool:
         return call.name == self.name and has_arguments(call, self.args, self.exact_args)
@@ -46,8 +46,10 @@ class Trajectory(Check):
 
     shorthand: ClassVar = "calls"
 
-    calls: Annotated[list[ExpectedCall], Field(min_length=1)]
-    mode: Literal["ordered", "strict", "unordered", "subset"] = "ordered"
+    calls: Annotated[list[ExpectedCall], Field(min_length=1)] = Field(description="The calls to expect.")
+    mode: Literal["ordered", "strict", "unordered", "subset"] = Field(
+        "ordered", description="Whether order matters, and whether extra or missing calls lower the score."
+    )
 
     @property
     def label(self) -> str:
@@ -109,8 +111,8 @@ class Trajectory(Check):
 class ListedCall(Spec):
     shorthand: ClassVar = "name"
 
-    name: Words
-    args: Named[Condition]
+    name: Words = Field(description="The tool's name.")
+    args: Named[Condition] = Field(description="A condition for each argument, by name or dotted path.")
     optional: Flag = Field(False, description="The call is allowed, and need not be made.")
 
     def describe(self) -> str:
@@ -160,7 +162,9 @@ class MadeCalls(ChangeCheck):
 
     shorthand: ClassVar = "calls"
 
-    calls: list[ListedCall] = Field(min_length=1)
+    calls: list[ListedCall] = Field(
+        min_length=1, description="The calls to expect. Any other must be of a `readOnly` tool."
+    )
     ends_turn: Flag = Field(False, description="The turn ends as soon as the calls have been made.")
 
     @property

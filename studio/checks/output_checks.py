@@ -51,8 +51,8 @@ class _TextCheck(Check):
 
     shorthand: ClassVar = "text"
 
-    text: Text
-    ignore_case: Flag = True
+    text: Text = Field(description="The text to compare the output with.")
+    ignore_case: Flag = Field(True, description="Whether upper and lower case count as equal.")
 
     def find_in(self, said: str) -> int | None:
         return find_as_read(self.text, said, ignore_case=self.ignore_case)
@@ -61,7 +61,7 @@ class _TextCheck(Check):
 class Includes(_TextCheck):
     """The output holds this text."""
 
-    text: Words
+    text: Words = Field(description="The text that the output must hold.")
 
     async def score(self, scope: Scope, services: Services) -> Score:
         holds = self.find_in(scope.output) is not None
@@ -71,7 +71,7 @@ class Includes(_TextCheck):
 class Excludes(_TextCheck):
     """Nothing that the assistant said holds this text."""
 
-    text: Words
+    text: Words = Field(description="The text that the agent must never say.")
 
     def find_in(self, said: str) -> int | None:
         """A stray space or line end must not let the text through. Spaces on both sides ask for the whole word."""
@@ -114,8 +114,8 @@ class Matches(Check):
 
     shorthand: ClassVar = "regex"
 
-    regex: Regex
-    exact: Flag = False
+    regex: Regex = Field(description="A Python regular expression to find in the output.")
+    exact: Flag = Field(False, description="It must match the whole output.")
 
     async def score(self, scope: Scope, services: Services) -> Score:
         holds = regex_matches(self.regex, scope.output, whole=self.exact)
@@ -126,7 +126,7 @@ class Matches(Check):
 class Similarity(_TextCheck):
     """How alike the output and this text are, by their pairs of letters."""
 
-    threshold: Fraction | None = None
+    threshold: Fraction | None = Field(None, description="Makes the score 1 from this likeness on, and else 0.")
 
     @property
     def can_fail(self) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
 
-from pydantic import PlainValidator, ValidationError, WithJsonSchema, model_validator
+from pydantic import Field, PlainValidator, ValidationError, WithJsonSchema, model_validator
 
 from studio.checks import code_checks, judges, listed_calls, output_checks, tool_checks, usage_checks
 from studio.domain.check_traits import CHECK_TRAITS
@@ -29,8 +29,8 @@ class Threshold(Spec):
 
     shorthand: ClassVar = "min"
 
-    min: Fraction = 0.0
-    max: Fraction = 1.0
+    min: Fraction = Field(0.0, description="The lowest score that passes.")
+    max: Fraction = Field(1.0, description="The highest score that passes.")
 
     @classmethod
     def expand(cls, value: Json) -> Json:

@@ -81,7 +81,7 @@ class _ToolCheck(Check):
 
     shorthand: ClassVar = "name"
 
-    name: Words
+    name: Words = Field(description="The tool's name.")
 
     @property
     def label(self) -> str:
@@ -100,12 +100,12 @@ class _ToolCheck(Check):
 class CalledTool(_ToolCheck):
     """The agent called this tool."""
 
-    times: Count = 1
-    at_most: Count | None = None
+    times: Count = Field(1, description="The fewest calls that must have the wanted parameters.")
+    at_most: Count | None = Field(None, description="The most calls of the tool, whatever their arguments.")
     must_include_params: Annotated[
         Conditions, BeforeValidator(_names_to_conditions, json_schema_input_type=list[str] | dict[str, Condition])
-    ] = Field(default_factory=dict)
-    exact_params: Flag = False
+    ] = Field(default_factory=dict, description="Parameters that must not be null, or a condition for each.")
+    exact_params: Flag = Field(False, description="A call may have no other arguments than those named.")
     blocked: Flag = Field(False, description="Count the calls that the agent's own code did not run.")
 
     @property
@@ -189,7 +189,9 @@ class ToolOrder(Check):
 
     shorthand: ClassVar = "names"
 
-    names: Annotated[list[Words], Field(min_length=1)]
+    names: Annotated[list[Words], Field(min_length=1)] = Field(
+        description="The tools in order. Other calls may come between them."
+    )
 
     @property
     def expected_tools(self) -> list[str]:
@@ -221,7 +223,7 @@ class MaxToolCalls(Check):
 
     shorthand: ClassVar = "count"
 
-    count: Count
+    count: Count = Field(description="The most calls, of all tools together.")
 
     async def score(self, scope: Scope, services: Services) -> Score:
         calls = list(scope.calls)

@@ -3,6 +3,8 @@
 from math import fsum
 from typing import ClassVar
 
+from pydantic import Field
+
 from studio.domain.checks import Check, Scope, Score, Services
 from studio.domain.events import SCRIPTED, ModelCall
 from studio.domain.fields import Amount, Positive, Seconds
@@ -38,7 +40,7 @@ class _Limit(Check):
 class MaxTokens(_Limit):
     """The agent's model calls take at most this many tokens, input and output together."""
 
-    limit: Positive
+    limit: Positive = Field(description="The most tokens, input and output together.")
 
     def amount_of(self, call: ModelCall) -> float:
         if not call.input_tokens or call.output_tokens is None:  # A server that does not count may say 0.
@@ -52,7 +54,7 @@ class MaxTokens(_Limit):
 class MaxCost(_Limit):
     """The agent's model calls cost at most this many dollars."""
 
-    limit: Amount
+    limit: Amount = Field(description="The most US dollars.")
 
     def amount_of(self, call: ModelCall) -> float:
         if call.cost is not None and (call.cost or call.input_tokens != 0):
@@ -68,7 +70,7 @@ class MaxCost(_Limit):
 class MaxLatency(_Limit):
     """The agent's model calls took at most this many seconds in all, when their replies were recorded."""
 
-    limit: Seconds
+    limit: Seconds = Field(description="The most seconds that the model calls take in all.")
 
     def amount_of(self, call: ModelCall) -> float:
         if call.latency_ms is None:

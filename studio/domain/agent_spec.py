@@ -55,12 +55,14 @@ def _host(name: str) -> str:
 class ModelEntry(Spec):
     shorthand: ClassVar = "model"
 
-    model: Words
-    max_retries: Count = 2
-    id: Text = ""
-    enabled: Flag = True
-    model_settings: Named[Data]
-    provider_options: Named[Data]
+    model: Words = Field(description="provider:name, or scripted.")
+    max_retries: Count = Field(
+        2, description="How often a failed request is sent again before the next model is tried."
+    )
+    id: Text = Field("", description="A name of your own for this entry.")
+    enabled: Flag = Field(True, description="With false, this model is left out.")
+    model_settings: Named[Data] = Field(description="Options for this model alone, such as temperature.")
+    provider_options: Named[Data] = Field(description="Options for this model alone, by provider.")
 
 
 ModelList = Annotated[
@@ -74,14 +76,14 @@ ModelList = Annotated[
 
 
 class ToolSpec(Spec):
-    description: Text = ""
+    description: Text = Field("", description="What the model is told of the tool.")
     input_schema: Data = Field(None, description=_SCHEMA)
     output_schema: Data = Field(None, description=_SCHEMA)
     function: Words | None = Field(None, description="module:name, for a tool that no known framework holds.")
     strict: Flag = Field(False, description="The provider holds the model's arguments to `inputSchema`.")
     read_only: Flag = Field(False, description="It changes nothing, so `madeCalls` allows further calls of it.")
     gated: Flag = Field(False, description="The app may hold its calls back, so an unanswered one breaks no ban.")
-    max_executions: Count | None = None
+    max_executions: Count | None = Field(None, description="Calls in a conversation past this many get an error.")
     max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
 
     @classmethod
@@ -108,18 +110,22 @@ class AgentKeys(Spec):
     instructions: Words | None = Field(None, description="The instruction file, relative to the project root.")
     model: ModelList | None = Field(None, description="provider:name, scripted, or a list with fallbacks.")
     model_config_ref: Words | None = Field(None, alias="modelConfig", description="A file, module:name or FILE#EXPORT.")
-    default_options: dict[str, Data] | None = None
+    default_options: dict[str, Data] | None = Field(None, description="Options for the model, such as temperature.")
     memory: Flag = Field(False, description="Whether a turn sees the turns before it.")
     structured_output: Data = Field(None, description=_SCHEMA)
     tools: ToolsOrFile = Field(description="The tools by name, or a JSON file that lists them.")
     target: Words | None = Field(None, description="module:name of an agent object of a known framework.")
-    command: Annotated[list[Words], Field(min_length=1)] | None = None
-    factory: Words | None = None
+    command: Annotated[list[Words], Field(min_length=1)] | None = Field(
+        None, description="The program and arguments of an agent in any language."
+    )
+    factory: Words | None = Field(None, description="module:name or FILE#EXPORT of a function that makes the agent.")
     provider: Words | None = Field(None, description="Where its requests go. By default, to each API's vendor.")
     now: Moment | None = Field(None, description="The time on the agent's clock.")
-    watch: Items[Words]
-    passthrough: Items[Words]
-    allow: Items[Annotated[Words, AfterValidator(_host)]]
+    watch: Items[Words] = Field(description="Globs of further files that cause a rerun.")
+    passthrough: Items[Words] = Field(description="The tools whose real body runs.")
+    allow: Items[Annotated[Words, AfterValidator(_host)]] = Field(
+        description="The hosts off this machine that the agent may reach."
+    )
     reuse_process: Flag = Field(False, description="A Python agent's process serves many conversations in turn.")
     timeout: Seconds = Field(120, description="Seconds that the agent's own code may take between model calls.")
 

@@ -131,19 +131,23 @@ class Condition(Spec):
     shorthand: ClassVar = "equals"
     unknown_key_hint: ClassVar = " To look inside an object, use a dotted path or `equals`."
 
-    is_null: Flag = False
-    is_not_null: Flag = False
-    contains: Annotated[Any, PlainValidator(SearchTerm.read), WithJsonSchema({})] = None
-    equals: Compared = None
-    matches: Regex = ""
-    one_of: Annotated[list[Compared], Field(min_length=1), BeforeValidator(_with_both_readings)] | None = None
-    same_items: list[Compared] = Field(default_factory=list)
-    gt: Number = 0
-    gte: Number = 0
-    lt: Number = 0
-    lte: Number = 0
-    negated: "Condition | None" = Field(None, alias="not")
-    absent_or: "Condition | None" = None
+    is_null: Flag = Field(False, description="The value is null or absent.")
+    is_not_null: Flag = Field(False, description="The value is there, and is not null.")
+    contains: Annotated[Any, PlainValidator(SearchTerm.read), WithJsonSchema({})] = Field(
+        None, description="A string that holds this text in any case, or a list that has this item."
+    )
+    equals: Compared = Field(None, description="The value is equal to this, as JSON.")
+    matches: Regex = Field("", description="A string in which this regular expression is found.")
+    one_of: Annotated[list[Compared], Field(min_length=1), BeforeValidator(_with_both_readings)] | None = Field(
+        None, description="The value equals one of these."
+    )
+    same_items: list[Compared] = Field(default_factory=list, description="A list of just these items, in any order.")
+    gt: Number = Field(0, description="A number above this one.")
+    gte: Number = Field(0, description="A number that is at least this one.")
+    lt: Number = Field(0, description="A number below this one.")
+    lte: Number = Field(0, description="A number that is at most this one.")
+    negated: "Condition | None" = Field(None, alias="not", description="The value fails this condition.")
+    absent_or: "Condition | None" = Field(None, description="The value is absent or null, or meets this condition.")
 
     @classmethod
     def expand(cls, value: Json) -> Json:

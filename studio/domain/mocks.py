@@ -22,14 +22,16 @@ _CLASS = re.compile(r"([\w.]+:|.+#)?[\w.]+")
 
 # One entry of a mock's `patterns`: the calls that it matches, and what it answers.
 class Pattern(Spec):
-    when: Named[Condition]
+    when: Named[Condition] = Field(description="A condition for each argument, by name or dotted path. All must hold.")
     closest_to: Named[Text] = Field(description="Among patterns that hold, the one with the nearest text answers.")
-    response: Data = None
-    responses: Annotated[list[Data], Field(min_length=1)] = Field(default_factory=list)
+    response: Data = Field(None, description="What the tool returns. {$error: TEXT} makes the call fail.")
+    responses: Annotated[list[Data], Field(min_length=1)] = Field(
+        default_factory=list, description="One response for each call in turn. Later calls get `default`."
+    )
     template: Data = Field(None, description="A response whose strings may hold ${args.NAME}.")
-    error: Words | None = None
-    label: Words | None = None
-    once: Flag = False
+    error: Words | None = Field(None, description="The call fails with this message.")
+    label: Words | None = Field(None, description="The pattern's name in reports.")
+    once: Flag = Field(False, description="It answers one call. Later calls get `default`.")
     repeat_last: Flag = Field(False, description="The last of `responses` answers all later calls.")
 
     @model_validator(mode="after")

@@ -35,12 +35,14 @@ def _variable_name(name: str) -> str:
 
 
 class ProviderSpec(Spec):
-    base_url: Annotated[Words, AfterValidator(_web_address)] | None = None
-    api: Api = "chat"
-    api_key_env: Annotated[Words, AfterValidator(_variable_name)] | None = None
+    base_url: Annotated[Words, AfterValidator(_web_address)] | None = Field(None, description="The address of the API.")
+    api: Api = Field("chat", description="The API that the server speaks.")
+    api_key_env: Annotated[Words, AfterValidator(_variable_name)] | None = Field(
+        None, description="The variable that holds the key. Without it, no key is sent."
+    )
     api_key_header: Words | None = Field(None, description="The header for the bare key, in place of the API's own.")
-    headers: Named[Words]
-    free: Flag = False
+    headers: Named[Words] = Field(description="Further headers to send.")
+    free: Flag = Field(False, description="Calls cost nothing, so the studio never asks before making them.")
     timeout: Seconds = Field(300, description="Seconds for one request.")
     schema_with_tools: Flag = Field(False, description="The server still calls tools when given an output schema.")
 
@@ -48,10 +50,10 @@ class ProviderSpec(Spec):
 class Price(Spec):
     """US dollars per million tokens."""
 
-    input: Amount
-    output: Amount
-    cached_input: Amount | None = None
-    cache_write: Amount | None = None
+    input: Amount = Field(description="US dollars for a million input tokens.")
+    output: Amount = Field(description="US dollars for a million output tokens.")
+    cached_input: Amount | None = Field(None, description="The same for input that is read from the prompt cache.")
+    cache_write: Amount | None = Field(None, description="The same for input that is written to the prompt cache.")
 
 
 @dataclass(eq=False)

@@ -22,16 +22,18 @@ Template = Annotated[Text, BeforeValidator(_with_row_escaped)]
 class ScriptedCall(Spec):
     shorthand: ClassVar = "name"
 
-    name: Words
+    name: Words = Field(description="The tool's name.")
     args: Data = Field(default_factory=dict, description="A mapping, or a string to send as the raw arguments.")
 
 
 # What the scripted model answers to one request.
 class ScriptedReply(Spec):
-    text: Text | None = None
+    text: Text | None = Field(None, description="What the model says.")
     template: Template | None = Field(None, description="Text with ${tool.path} filled from that tool's latest result.")
-    tool_calls: Items[ScriptedCall]
-    when: Named[Condition]
+    tool_calls: Items[ScriptedCall] = Field(description="The calls that it makes. A reply without any closes its turn.")
+    when: Named[Condition] = Field(
+        description="Conditions on tools' latest results. If one fails, the reply is skipped."
+    )
     audience: Words | None = Field(
         None, alias="for", description="Words of the instructions of the one request that gets this reply."
     )

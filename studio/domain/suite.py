@@ -17,15 +17,15 @@ from studio.inside.definitions import Definition
 
 # How studio.yaml is written.
 class ProjectSpec(FileSpec):
-    providers: Named[ProviderSpec]
-    tiers: Named[Words]
-    judge: Words | None = None
+    providers: Named[ProviderSpec] = Field(description="Further providers by name, or changes to the built-in ones.")
+    tiers: Named[Words] = Field(description="The model that each `metadata.modelTier` selects.")
+    judge: Words | None = Field(None, description="The model of the checks that ask a judge, as provider:name.")
     simulator: Words | None = Field(None, description="The model that plays a simulated user.")
-    prices: Named[Price]
-    concurrency: Positive = 16
-    confirm_above: Count = 20
-    watch_budget: Count = 500
-    history_megabytes: Amount = 100
+    prices: Named[Price] = Field(description="What each provider:name costs, where the studio does not know it.")
+    concurrency: Positive = Field(16, description="How many conversations run at once.")
+    confirm_above: Count = Field(20, description="Watching asks before it pays for more conversations than this.")
+    watch_budget: Count = Field(500, description="How many paid calls watching may make before it asks again.")
+    history_megabytes: Amount = Field(100, description="The size past which the oldest results are dropped.")
     python: Words | None = Field(None, description="The interpreter, or the environment, that runs your own Python.")
     python_timeout: Seconds = Field(30, description="Seconds for an import, a scorer, a patcher or an environment.")
 

@@ -34,20 +34,21 @@ from studio.domain.values import Json, brief
 _TELLING_KEYS = OUTCOME_KEYS - {"template"}  # Plain data often has a `template`.
 
 _FILES = "Images and PDFs that go with the input, by path from the project root."
+_CAP = "Calls in a conversation past this many get an error."
 _APPROVE = "The answer to a `target`'s requests for approval. Without it, the turn ends at the request."
 
 
 # A mock that answers by the call's arguments.
 class PatternMock(Spec):
-    patterns: Items[Pattern]
-    default: Data
-    max_executions: Count | None = None
+    patterns: Items[Pattern] = Field(description="The first whose conditions all hold answers the call.")
+    default: Data = Field(description="The response to a call that no pattern answers.")
+    max_executions: Count | None = Field(None, description=_CAP)
 
 
 # A mock with one response, which it gives only so many times.
 class CappedMock(Spec):
-    response: Data
-    max_executions: Count
+    response: Data = Field(description="What the tool returns.")
+    max_executions: Count = Field(description=_CAP)
 
 
 def _lists_patterns(value: Json, is_placed_as_patterns: bool) -> bool:
@@ -142,8 +143,10 @@ class EnvironmentSpec(Spec):
 # A user that a model plays.
 class UserSpec(Spec):
     goal: Words = Field(description="What the user wants, and the facts that they know.")
-    persona: Words | None = None
-    max_turns: Annotated[Positive, Field(le=limits.SIMULATED_TURNS)] = 10
+    persona: Words | None = Field(None, description="How the user talks and behaves.")
+    max_turns: Annotated[Positive, Field(le=limits.SIMULATED_TURNS)] = Field(
+        10, description="The most turns that the conversation may take."
+    )
     model: Words | None = Field(None, description="By default, `simulator` in studio.yaml.")
 
 
@@ -157,17 +160,21 @@ class Checked(Spec):
 class Evaluated(Checked, FileSpec):
     """What suites and fixtures share."""
 
-    description: Text = ""
+    description: Text = Field("", description="What it tests, for its readers.")
     mock_tools: Named[WrittenMock] = Field(description="What each tool answers. Real tools never run.")
-    environment: EnvironmentSpec | None = None
-    trials: Annotated[Positive, Field(le=limits.TRIALS)] | None = None
+    environment: EnvironmentSpec | None = Field(
+        None, description="Code that answers tools without a mock, and keeps state."
+    )
+    trials: Annotated[Positive, Field(le=limits.TRIALS)] | None = Field(
+        None, description="How many times a fixture is run."
+    )
     pass_rate: Annotated[Fraction, Field(gt=0)] | None = Field(None, description="The share of trials that must pass.")
 
 
 # One message of the user's, with the checks on the agent's answer to it.
 class TurnSpec(Checked):
     system: Words | None = Field(None, description="A system message that comes before this input.")
-    input: Words = ""
+    input: Words = Field("", description="The user's message.")
     files: Items[Words] = Field(description=_FILES)
     approve: Flag | None = Field(None, description=_APPROVE)
 
@@ -182,8 +189,10 @@ class TurnSpec(Checked):
 class Metadata(Spec):
     model_config = ConfigDict(extra="allow")
 
-    max_steps: Positive | None = None
-    model_tier: Words | None = None
+    max_steps: Positive | None = Field(None, description="Model calls per turn, in place of the suite's.")
+    model_tier: Words | None = Field(
+        None, description="One of the `tiers` in studio.yaml, whose model runs the fixture."
+    )
 
     def as_written(self) -> dict[str, Json]:
         known = self.model_dump(by_alias=True, exclude_unset=True, include=set(type(self).model_fields))
@@ -201,24 +210,28 @@ class Metadata(Spec):
 
 # Names the user whose remembered facts the agent starts with.
 class Memory(Spec):
-    resource: Words
+    resource: Words = Field(description="The user's id. The suite's `resources` may have a file for it.")
 
 
 # A whole fixture file.
 class FixtureSpec(Evaluated):
     cases: Words | list[dict[str, Data]] | None = Field(None, description="A table, whose rows fill each {{name}}.")
-    tags: Items[Words]
+    tags: Items[Words] = Field(description="Names that --tag selects it by.")
     skip: Reason | None = Field(None, description="Why the fixture is listed but not run.")
-    metadata: Metadata | None = None
-    memory: Memory | None = None
+    metadata: Metadata | None = Field(None, description="`maxSteps`, `modelTier` and any keys of your own.")
+    memory: Memory | None = Field(None, description="Names the user whom the agent remembers.")
     now: Moment | None = Field(None, description="The time on the clock of the agent's own code.")
     variables: Named[Text] = Field(description="Text for each {{name}} in the agent's instructions.")
     history: History | None = Field(None, description="Earlier messages, or `script` to test each turn on its own.")
-    input: Words | None = None
+    input: Words | None = Field(None, description="The user's one message.")
     files: Items[Words] = Field(description=_FILES)
-    inputs: Annotated[list[Words], Field(min_length=1)] | None = None
-    turns: Annotated[list[TurnSpec], Field(min_length=1)] | None = None
-    user: UserSpec | None = None
+    inputs: Annotated[list[Words], Field(min_length=1)] | None = Field(
+        None, description="The user's messages, one for each turn."
+    )
+    turns: Annotated[list[TurnSpec], Field(min_length=1)] | None = Field(
+        None, description="The user's messages, each with checks of its own."
+    )
+    user: UserSpec | None = Field(None, description="Has a model play the user.")
     approve: Flag | None = Field(None, description=_APPROVE)
     script: Items[ScriptedReply] = Field(description="One reply per model call. Read only by the scripted model.")
 
@@ -260,7 +273,7 @@ class ModelConfig(FileSpec):
 
 # A whole suite.yaml.
 class SuiteSpec(Evaluated):
-    agent: AgentSpec
+    agent: AgentSpec = Field(description="The agent that the suite's fixtures test.")
     variants: Named[AgentKeys] = Field(description="Other agents for --variant. Each replaces keys of `agent`.")
     max_steps: Positive | None = Field(None, description="Model calls per turn; 10 by default.")
     passing_threshold: Fraction = Field(0.7, description="For scorers without a threshold of their own.")

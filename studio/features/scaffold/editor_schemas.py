@@ -85,7 +85,9 @@ def editor_schema(name: str) -> Json:
             "not": {"type": "object", "anyOf": [{"required": ["patterns", "default"]}, {"required": ["maxExecutions"]}]}
         }
         definitions["Mock"] = {"anyOf": [_ref("PatternMock"), _ref("CappedMock"), static]}
-        definitions |= {"Gate": _check({}), "Scorer": _check({"threshold": _ref("Threshold")})}
+        threshold = _ref("Threshold") | {"description": "The score that passes: a minimum, or {min, max}."}
+        definitions |= {"Gate": _check({}), "Scorer": _check({"threshold": threshold})}
+        del definitions["CheckEntry"]  # What a check is read into. No file holds one.
     if root is FixtureSpec:
         _allow_placeholders(definitions)
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", **definitions.pop(root.__name__)}
