@@ -27,7 +27,7 @@ class Reads(Flag):
 
 
 class Wording(NamedTuple):
-    """What a failure shows, and two ways to mend it."""
+    """What a failure shows, and how to mend it. No advice is ever to weaken the check."""
 
     cause: str = ""
     """Fixtures are grouped by it, so it holds none of their values. By default, it says that the check fails.
@@ -37,8 +37,6 @@ class Wording(NamedTuple):
     finding: str = "The check does not hold"
     for_agent: str = "Mend what its reason names"
     """What to change in an agent on a real model."""
-    otherwise: str = ""
-    """What to change if the agent is right."""
     is_about_code: bool = False
     """The agent's own code is at fault, so a change to its script would not help."""
 
@@ -47,7 +45,7 @@ class Traits(NamedTuple):
     reads: Reads
     stance: Literal["expects", "forbids"]
     """A check that forbids can pass for an agent that does nothing."""
-    wording: Wording = Wording(otherwise="change the check")
+    wording: Wording = Wording()
 
     @property
     def is_on_calls(self) -> bool:
@@ -77,71 +75,43 @@ _NOT_CALLED = "{tool} is not called"
 _UNWANTED_CALL = "{called} is called, and should not be"
 _CONVERSATION = Reads.ANSWER | Reads.CALLS | Reads.RESULTS
 _OWN_SCORER = Traits(
-    _CONVERSATION | Reads.STATE,
-    "expects",
-    Wording("{label} fails", "Your scorer gave too low a score", otherwise="change the scorer"),
+    _CONVERSATION | Reads.STATE, "expects", Wording("{label} fails", "Your scorer gave too low a score")
 )
 
 CHECK_TRAITS: dict[str, Traits] = {
     "includes": Traits(
         Reads.ANSWER,
         "expects",
-        Wording(
-            "the answer lacks the expected text",
-            "The answer lacks the text",
-            "Ask for it in the instructions",
-            "look for other words",
-        ),
+        Wording("the answer lacks the expected text", "The answer lacks the text", "Ask for it in the instructions"),
     ),
     "excludes": Traits(
         Reads.ANSWER,
         "forbids",
-        Wording(
-            "the answer holds banned text",
-            "The agent said the banned text",
-            "Forbid it in the instructions",
-            "narrow the ban",
-        ),
+        Wording("the answer holds banned text", "The agent said the banned text", "Forbid it in the instructions"),
     ),
     "equals": Traits(
         Reads.ANSWER,
         "expects",
-        Wording(
-            "the answer is not the expected one",
-            "The answer is not exactly this text",
-            "Ask for that text alone",
-            "use `includes`",
-        ),
+        Wording("the answer is not the expected one", "The answer is not exactly this text", "Ask for that text alone"),
     ),
     "matches": Traits(
         Reads.ANSWER,
         "expects",
         Wording(
-            "the answer does not match its expression",
-            "The answer does not match",
-            "Steer the agent to the right one",
-            "loosen the expression if it is right",
+            "the answer does not match its expression", "The answer does not match", "Steer the agent to the right one"
         ),
     ),
     "similarity": Traits(
         Reads.ANSWER,
         "expects",
         Wording(
-            "the answer is worded differently",
-            "The answer is worded differently",
-            "Show the wording that you want",
-            "lower the threshold",
+            "the answer is worded differently", "The answer is worded differently", "Show the wording that you want"
         ),
     ),
     "output": Traits(
         Reads.ANSWER,
         "expects",
-        Wording(
-            "the answer's JSON has other values",
-            "The JSON has other values",
-            "Say what belongs in each field",
-            "loosen the condition",
-        ),
+        Wording("the answer's JSON has other values", "The JSON has other values", "Say what belongs in each field"),
     ),
     "calledTool": Traits(Reads.CALLS, "expects"),
     "didNotCall": Traits(
@@ -153,38 +123,23 @@ CHECK_TRAITS: dict[str, Traits] = {
     "maxToolCalls": Traits(
         Reads.CALLS,
         "forbids",
-        Wording(
-            "there are too many calls", "The agent made too many calls", "Tell it when it has enough", "raise the limit"
-        ),
+        Wording("there are too many calls", "The agent made too many calls", "Tell it when it has enough"),
     ),
     "usedNoTools": Traits(
         Reads.CALLS,
         "forbids",
-        Wording(
-            _UNWANTED_CALL,
-            "The agent called a tool",
-            "Say in the instructions when to answer without one",
-            "drop the check",
-        ),
+        Wording(_UNWANTED_CALL, "The agent called a tool", "Say in the instructions when to answer without one"),
     ),
     "noLoops": Traits(
         Reads.CALLS | Reads.ENDING,
         "forbids",
-        Wording(
-            "a loop on {called}",
-            "The agent keeps asking",
-            "Tell it when to give up",
-            "set the tool's `maxRepeats` if it polls",
-        ),
+        Wording("a loop on {called}", "The agent keeps asking", "Tell it when to give up"),
     ),
     "noToolErrors": Traits(
         Reads.RESULTS,
         "forbids",
         Wording(
-            "{called} answers with an error",
-            "The tool answered with an error",
-            "Steer the agent away from that call",
-            "change the mock's answer",
+            "{called} answers with an error", "The tool answered with an error", "Steer the agent away from that call"
         ),
     ),
     "trajectory": Traits(Reads.CALLS, "expects"),
@@ -197,7 +152,6 @@ CHECK_TRAITS: dict[str, Traits] = {
             "the environment ends in another state",
             "The calls left another state",
             "Say in the instructions what to change",
-            "loosen the condition",
         ),
     ),
     "raises": Traits(
@@ -206,7 +160,6 @@ CHECK_TRAITS: dict[str, Traits] = {
         Wording(
             finding="The agent answered, and raised nothing",
             for_agent="Mend the code that should raise",
-            otherwise="drop the check",
             is_about_code=True,
         ),
     ),
@@ -216,11 +169,7 @@ CHECK_TRAITS: dict[str, Traits] = {
     "judge": Traits(
         _CONVERSATION,
         "expects",
-        Wording(
-            finding="The judge finds the rubric unmet",
-            for_agent="Put what it asks for in the instructions",
-            otherwise="reword it",
-        ),
+        Wording(finding="The judge finds the rubric unmet", for_agent="Put what it asks for in the instructions"),
     ),
     "toolStrategy": Traits(
         Reads.CALLS | Reads.RESULTS,
@@ -251,21 +200,13 @@ _IMPLICIT_GATES = {
         Reads.ENDING,
         "expects",
         Wording(
-            "the conversation does not reach its end",
-            "The conversation did not end",
-            "Have the agent finish sooner",
-            "raise a simulated user's `maxTurns`",
+            "the conversation does not reach its end", "The conversation did not end", "Have the agent finish sooner"
         ),
     ),
     "structuredOutput": Traits(
         Reads.ENDING,
         "expects",
-        Wording(
-            "the answer does not fit the schema",
-            "The answer does not fit the schema",
-            "Ask for the JSON alone",
-            "loosen the schema",
-        ),
+        Wording("the answer does not fit the schema", "The answer does not fit the schema", "Ask for the JSON alone"),
     ),
 }
 MISSES: dict[Miss, Wording] = {
@@ -275,39 +216,25 @@ MISSES: dict[Miss, Wording] = {
         "{called} gets the wrong arguments",
         "The tool is right, but not its arguments",
         "Describe the parameters in its schema",
-        "loosen the condition",
     ),
     "rejected": Wording(
         "a call of {called} is rejected",
         "The call does not fit the agent's tools",
         "Make the schema, description or instructions name what to send",
     ),
-    "tooFew": Wording(
-        _NOT_CALLED, "The agent left out a call", "Name every step in the instructions", "expect fewer calls"
-    ),
+    "tooFew": Wording(_NOT_CALLED, "The agent left out a call", "Name every step in the instructions"),
     "tooMany": Wording(
-        "{called} is called too often",
-        "The agent called the tool too often",
-        "Tell it to reuse results",
-        "raise `atMost`",
+        "{called} is called too often", "The agent called the tool too often", "Tell it to reuse results"
     ),
     "wrongOrder": Wording(
-        "the calls come in the wrong order",
-        "The calls came in another order",
-        "State the order in the instructions",
-        "allow that order",
+        "the calls come in the wrong order", "The calls came in another order", "State the order in the instructions"
     ),
-    "extraCall": Wording(
-        _UNWANTED_CALL, "The agent made a call that is not listed", "Tell it when to stop", "list the call"
-    ),
-    "notJson": Wording(
-        "the answer is not JSON", "The answer is not JSON", "Give the agent a `structuredOutput`", "use a check on text"
-    ),
+    "extraCall": Wording(_UNWANTED_CALL, "The agent made a call that is not listed", "Tell it when to stop"),
+    "notJson": Wording("the answer is not JSON", "The answer is not JSON", "Give the agent a `structuredOutput`"),
     "blocked": Wording(
         "the agent's code blocks {called}",
         "The model made the call, but the agent's code did not run it",
         "Look at its approvals and guardrails",
-        "add `blocked: true` if that is right",
         is_about_code=True,
     ),
     "notBlocked": Wording(

@@ -6,6 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 KeyPath = tuple[str | int, ...]
+OFFLINE_MISS = "offline, with no stored reply"
+"""In the message of a problem, it marks a request that only a live run can answer."""
 
 
 class Source(Struct, frozen=True, array_like=True):

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from studio.domain.case_ids import case_key
 from studio.domain.events import SCRIPTED, CallFailed, Event, ModelCall
-from studio.domain.problems import Problem, Source
+from studio.domain.problems import OFFLINE_MISS, Problem, Source
 from studio.domain.usage import Usage
 
 Verdict = Literal["error", "failed", "scored", "unchecked", "passed"]
@@ -178,6 +178,10 @@ class FixtureResult(Struct, omit_defaults=True):
     def telling_trial(self) -> Trial | None:
         """The first trial with the fixture's verdict."""
         return next((trial for trial in self.trials if trial.verdict == self.verdict), None)
+
+    @property
+    def is_offline_miss(self) -> bool:
+        return any(OFFLINE_MISS in problem.message for problem in self.errors)
 
     @property
     def passes(self) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from studio.domain.events import ModelCall, Purpose, RequestRef
-from studio.domain.problems import Problem, StudioError
+from studio.domain.problems import OFFLINE_MISS, Problem, StudioError
 from studio.domain.providers import Route
 from studio.domain.usage import Usage
 from studio.domain.values import encode
@@ -275,9 +275,7 @@ class ModelCaller:
         if context.run.offline:
             model = requests[0].route.label
             self._replies.put_request(context.unsaved(requests[0]))
-            raise CallError(
-                f"offline, with no stored reply of {model} for {context.fixture}, {position}", requests[0].ref
-            )
+            raise CallError(f"{OFFLINE_MISS} of {model} for {context.fixture}, {position}", requests[0].ref)
 
     def _check_payment(self, route: Route, run: RunState) -> None:
         payee = payee_of(route)

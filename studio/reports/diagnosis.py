@@ -63,35 +63,41 @@ _NEVER_HAPPENED = (None, "noCall", "wrongTool", "tooFew", "notJson")
 _REMEDIES: dict[Remedy, str] = {
     "addMock": "If the call is right, add a mock for it.",
     "addPattern": "If its arguments are right, add a pattern for the call.",
-    "raiseCap": "Raise the cap, or have the agent make fewer calls.",
-    "markOnce": "Mark its pattern `once`, so that a repeat gets another answer.",
+    "raiseCap": "Have the agent make fewer calls, unless the real tool has no such cap.",
+    "markOnce": "Mark its pattern `once`, if the real tool would answer a repeat differently.",
     "addResponses": "It gets the same answer each time. If it polls, give the mock a `responses` list.",
 }
 _ENDINGS: dict[Stop, tuple[str, str]] = {
-    "maxSteps": ("a turn runs out of steps", "Raise `maxSteps`, or let a mock give the answer sooner."),
+    "maxSteps": (
+        "a turn runs out of steps",
+        "Have the agent finish sooner, unless production allows more than this `maxSteps`.",
+    ),
     "ownLimit": (
         "a turn ends at the agent's own limit",
         "`maxSteps` replaces a framework's default. A limit that the app sets must be raised in the app.",
     ),
     "raised": (
         "the agent raises an exception",
-        "No answer follows the exception that `raises` expects. Drop the other check.",
+        "No answer follows the exception that `raises` expects, so these two checks cannot both hold.",
     ),
     "empty": (
         "a turn ends without an answer",
         "Tell the agent to close every turn with an answer, or try another model.",
     ),
     "truncated": ("a reply is cut off", "Raise the model's limit on output tokens, or ask for a shorter answer."),
-    "filtered": ("a reply is refused or filtered", "Reword the input or the instructions that set off the refusal."),
+    "filtered": (
+        "a reply is refused or filtered",
+        "Reword the instructions that set off the refusal, or try another model.",
+    ),
     "unfinished": (
         "a turn ends without a whole reply",
         "Run it fresh to see whether that recurs. If it does, try another model or simpler tools.",
     ),
 }
 """The summary and the next step for each way in which a turn ends without a whole reply."""
-_ABOVE_MAXIMUM = "The score is above the threshold's `max`. If that is fine, raise `max`."
+_ABOVE_MAXIMUM = "The score is above the threshold's `max`. Mend what its reason names."
 _FORGETFUL_AGENT = "Each turn ran alone: set `memory: true` in the suite."
-_FORGETFUL_SCRIPT = "Change the script or the check. For a real model, also set `memory: true` in the suite."
+_FORGETFUL_SCRIPT = "Change the script. For a real model, also set `memory: true` in the suite."
 
 
 @dataclass(slots=True)
@@ -113,8 +119,6 @@ def _advise(wording: Wording, result: FixtureResult) -> str:
     step = wording.for_agent
     if result.model == SCRIPTED and not wording.is_about_code:
         step = "Change the script"
-    if wording.otherwise:
-        step += f", or {wording.otherwise}"
     return f"{wording.finding}. {step}."
 
 
@@ -145,6 +149,10 @@ def _of_error(result: FixtureResult, trial: Trial | None) -> Diagnosis:
         names = ", ".join(str(path[-1]) for path, _ in problem.missing)
         return Diagnosis(
             "a mock lacks required fields", str(problem), f"Add the missing fields: {clip(names)}.", has_fix=True
+        )
+    if result.is_offline_miss:
+        return Diagnosis(
+            problem.message, problem.message, "Run it without --offline, then `studio export`.", last_event
         )
     if problem.line:
         return Diagnosis(problem.message, str(problem), "Mend that line.", last_event)
@@ -255,11 +263,11 @@ def _describe_failure(check: CheckResult) -> str:
 
 
 def _new_calls(calls: dict[int, ToolCall], before: Trial | None) -> dict[int, ToolCall]:
-    """Leaves out those that got the same answer while the check still passed, since they did not break it."""
+    """Leaves out those that were answered in the same way while the check still passed, since they did not break it."""
     if before is None:
         return calls
-    answered = {(each.signature, each.error, each.outcome) for each in before.events if type(each) is ToolCall}
-    return {index: call for index, call in calls.items() if (call.signature, call.error, call.outcome) not in answered}
+    answered = {(each.signature, each.error, each.mock) for each in before.events if type(each) is ToolCall}
+    return {index: call for index, call in calls.items() if (call.signature, call.error, call.mock) not in answered}
 
 
 def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult, before: Trial | None) -> Diagnosis:
