@@ -144,29 +144,48 @@ def is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def gist(value: Json, length: int = 80, telling: Collection[str] = ()) -> str:
-    """Like `brief`, but keeps what matters in an object.
-
-    An object gives up the ends of its long values first, and then the keys of its texts.
-    Its `telling` keys move to the front.
-    """
-    if not isinstance(value, dict):
-        return brief(value, length)
-    whole = dumps(value)
-    if len(whole) <= length:
-        return whole
-    keys = sorted(value, key=lambda key: key not in telling)[:length]
+def _with_all_keys(value: dict[str, Json], keys: list[str], length: int) -> str | None:
+    """The object with the ends of its long values cut off. None if even that is too long."""
     for most in _VALUE_LENGTHS:
         if most < length:
             fields = ", ".join(f"{dumps(key)}: {gist(value[key], most)}" for key in keys)
             if len(fields) + 2 <= length:
                 return f"{{{fields}}}"
+    return None
+
+
+def gist(value: Json, length: int = 80) -> str:
+    """Like `brief`, but an object gives up the ends of its long values first, and then its last fields."""
+    if not isinstance(value, dict):
+        return brief(value, length)
+    whole = dumps(value)
+    if len(whole) <= length:
+        return whole
+    keys = list(value)[:length]
+    if shortened := _with_all_keys(value, keys, length):
+        return shortened
+    fields: list[str] = []
+    for key in keys:
+        field = f"{dumps(key)}: {gist(value[key], _VALUE_LENGTHS[-1])}"
+        if len(", ".join([*fields, field, "{…}"])) > length:
+            break
+        fields.append(field)
+    return f"{{{', '.join([*fields, '…'])}}}"
+
+
+def glance(value: Json, length: int, telling: Collection[str]) -> str:
+    """For a narrow pane: like `gist`, but the `telling` keys come first, and texts lose their keys before any goes."""
+    if not isinstance(value, dict) or len(dumps(value)) <= length:
+        return gist(value, length)
+    keys = sorted(value, key=lambda key: key not in telling)[:length]
+    if shortened := _with_all_keys(value, keys, length):
+        return shortened
     most = max(_VALUE_LENGTHS[-1], length // max(1, len(keys)) - 4)
     values = []
     for key in keys:
         says_nothing_alone = isinstance(value[key], int | float | None)
         name = f"{key}: " if says_nothing_alone else ""
-        values.append(name + gist(value[key], most))
+        values.append(name + glance(value[key], most, ()))
     return clip(f"{{…{', '.join(values)}}}", length)
 
 

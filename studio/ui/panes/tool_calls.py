@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from studio.domain.events import ToolCall
 from studio.domain.text import clip
-from studio.domain.values import as_text, gist
+from studio.domain.values import as_text, glance
 from studio.ui.messages import CursorMoved
 from studio.ui.panes.base import Location, Pane, event_detail, event_location
 from studio.ui.view import ConversationView
@@ -32,8 +32,10 @@ def outcome(call: ToolCall) -> tuple[str, str]:
 
 
 def call_on_one_line(view: ConversationView, call: ToolCall, room: int, style: str) -> Spans:
-    """The tool's name and the gist of its arguments. The name gives way before the arguments vanish."""
-    arguments = gist(call.args, max(_SHORTEST_ARGUMENTS, room - len(call.name) - 1), view.telling_arguments[call.name])
+    """The tool's name and the glance of its arguments. The name gives way before the arguments vanish."""
+    arguments = glance(
+        call.args, max(_SHORTEST_ARGUMENTS, room - len(call.name) - 1), view.telling_arguments[call.name]
+    )
     name = clip(call.name, max(_SHORTEST_ARGUMENTS, room - len(arguments) - 1))
     return spans((name, "tool"), (f" {arguments}", style))
 
@@ -85,7 +87,7 @@ class ToolCalls(Pane[int]):
         room = self.size.width - len(place) - len(source[0]) - 2
         if not is_selected:
             return [Row(call_on_one_line(view, call, room, "plain"), lead, tail)]
-        arguments = gist(call.args, 3 * room, view.telling_arguments[call.name])
+        arguments = glance(call.args, 3 * room, view.telling_arguments[call.name])
         return [
             Row(spans((call.name, "tool"), f" {arguments}"), lead, tail, 5),
             Row(spans(answer(call)), spans(("  → ", "muted")), lines=max(2, self.app.size.height // 8)),
