@@ -101,12 +101,12 @@ def _read_scorer(entry: Json) -> CheckEntry:
     return CheckEntry(check, threshold)
 
 
-def _read_gate(entry: Json) -> CheckEntry:
+def read_gate(entry: Json) -> CheckEntry:
     if isinstance(entry, dict) and "threshold" in entry:
         raise Invalid("a gate must score 1, so it takes no `threshold`. Move it to `scorers`", "threshold")
     return _read_scorer(entry)
 
 
 # The editor schemas replace each `x-ref` with a definition built from CHECKS.
-Gate = Annotated[CheckEntry, PlainValidator(_read_gate), WithJsonSchema({"x-ref": "Gate"})]
+Gate = Annotated[CheckEntry, PlainValidator(read_gate), WithJsonSchema({"x-ref": "Gate"})]
 Scorer = Annotated[CheckEntry, PlainValidator(_read_scorer), WithJsonSchema({"x-ref": "Scorer"})]

@@ -1,7 +1,7 @@
 """`studio audit`: a whole audit, as JSON and as blocks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -9,6 +9,7 @@ from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.domain.values import Json
+from studio.editing.yaml_writing import to_yaml
 from studio.features.audit.findings import Audit, Harm, Survivor
 from studio.features.audit.runner import AuditingRunner, Gaps, lacks_a_reply
 from studio.loading.discovery import nothing_selected
@@ -20,8 +21,8 @@ from studio.session.session import Session
 from studio.session.tasks import run_until_stopped
 
 _VERSION = 1
-_MOST_FIXTURES = 30
-_MOST_SURVIVORS = 6
+_MOST_REMEDIES = 15
+_MOST_FILES = 5
 _MOST_NAMES = 10
 
 
@@ -34,6 +35,7 @@ class _AuditReport:
     errors: dict[str, str]
     gaps: dict[str, Gaps]
     """By suite."""
+    gates: dict[str, dict[int, Json]]
 
     @property
     def mutants(self) -> int:
@@ -58,7 +60,7 @@ def _error_of(result: FixtureResult) -> str:
 def _gather(session: Session, runner: AuditingRunner) -> _AuditReport:
     """The report of a session that has run."""
     gaps = {suite: runner.coverage[suite].gaps() for suite in sorted(runner.coverage)}
-    report = _AuditReport([], {}, {}, gaps)
+    report = _AuditReport([], {}, {}, gaps, runner.gates)
     for result in session.ordered_results():
         if result.key in runner.audits:
             report.audited.append((result, runner.audits[result.key]))
@@ -100,31 +102,60 @@ def _as_json(report: _AuditReport) -> Json:
     }
 
 
-def _weaknesses(result: FixtureResult, audit: Audit) -> Iterator[Block]:
-    if audit.rests_on_judges:
-        yield Paragraph(f"{result.key}  only a judge could defend it, and an audit asks none", "cyan")
-        return
-    heading = f"{result.key}  still passes {len(audit.survivors)} of {plural(audit.mutants, 'corruption')}"
-    if audit.is_hollow:
-        heading += "; an agent could pass it by doing nothing"
-    is_grave = audit.is_hollow or audit.survivors[0].harm == Harm.ACTION
-    yield Heading(heading, "red" if is_grave else "yellow")
-    for survivor in audit.survivors[:_MOST_SURVIVORS]:
-        yield Item(f"turn {survivor.turn + 1}  {survivor.kind:13}  {survivor.message}")
-    if left_out := audit.survivors[_MOST_SURVIVORS:]:
-        yield Item(f"… and {len(left_out)} more")
+@dataclass(slots=True)
+class _Remedy:
+    """What to do, in which fixtures, and the worst survivor that it would catch."""
+
+    words: str
+    example: Survivor
+    files: dict[str, None] = field(default_factory=dict)
+    survivors: int = 0
 
 
-def _gaps(gaps: Gaps) -> Iterator[Block]:
+def _remedy_for(survivor: Survivor, result: FixtureResult, audit: Audit, gates: dict[int, Json]) -> str:
+    if audit.rests_on_judges and not gates.get(survivor.mutant):
+        return "Only a judge could defend these, and an audit asks none"
+    if not survivor.matters:
+        return "Left to a judge, or harmless"
+    if survivor.mutant not in gates:
+        return "Audit again once the gates above are in"
+    if gates[survivor.mutant] is None:
+        return "No simple gate will do, so write a check by hand"
+    where = f" of turn {survivor.turn + 1}" if result.turn_count > 1 else ""
+    if result.id.endswith("]"):
+        where += ", with a {{column}} for each value of the row"
+    return f"Add `- {to_yaml(gates[survivor.mutant], flow=True)}` to the gates{where}"
+
+
+def _remedies(report: _AuditReport) -> list[_Remedy]:
+    """The most harmful first, and then the most common."""
+    remedies: dict[str, _Remedy] = {}
+    for result, audit in report.audited:
+        for survivor in audit.survivors:
+            words = _remedy_for(survivor, result, audit, report.gates[result.key])
+            remedy = remedies.setdefault(words, _Remedy(words, survivor))
+            remedy.files[result.key if result.id.endswith("]") else result.file] = None
+            remedy.survivors += 1
+    return sorted(remedies.values(), key=lambda remedy: (remedy.example.harm, -len(remedy.files)))
+
+
+def _describe_remedy(remedy: _Remedy) -> Iterator[Block]:
+    yield Heading(f"{remedy.words}:", "red" if remedy.example.harm == Harm.ACTION else "yellow")
+    yield Item(names(list(remedy.files), _MOST_FILES))
+    more = f" (and {remedy.survivors - 1:,} more)" if remedy.survivors > 1 else ""
+    yield Item(f"Unnoticed: {remedy.example.message}{more}")
+
+
+def _gaps(gaps: Gaps) -> Iterator[str]:
     if gaps.uncalled_tools:
-        yield Item(f"No fixture calls {names(gaps.uncalled_tools, _MOST_NAMES)}.")
+        yield f"No fixture calls {names(gaps.uncalled_tools, _MOST_NAMES)}."
     if gaps.untried_failures:
-        yield Item(f"No fixture tries a failure of {names(gaps.untried_failures, _MOST_NAMES)}.")
+        yield f"No fixture tries a failure of {names(gaps.untried_failures, _MOST_NAMES)}."
     for pattern in gaps.unused_patterns[:_MOST_NAMES]:
         when = pattern.when or "any call"
-        yield Item(f"Pattern {pattern.label} of {pattern.tool} ({when}) never fires, in {pattern.file}.")
+        yield f"Pattern {pattern.label} of {pattern.tool} ({when}) never fires, in {pattern.file}."
     if left_out := gaps.unused_patterns[_MOST_NAMES:]:
-        yield Item(f"… and {len(left_out):,} more patterns never fire.")
+        yield f"… and {len(left_out):,} more patterns never fire."
 
 
 def _errors(errors: dict[str, str]) -> Iterator[Block]:
@@ -148,18 +179,19 @@ def _totals(report: _AuditReport) -> str:
 
 
 def _as_blocks(report: _AuditReport) -> Iterator[Block]:
-    weak = [(result, audit) for result, audit in report.audited if audit.survivors or audit.is_hollow]
-    for result, audit in weak[:_MOST_FIXTURES]:
-        yield from _weaknesses(result, audit)
-    if left_out := weak[_MOST_FIXTURES:]:
-        yield Paragraph(f"… and {len(left_out):,} more with survivors; --json has them all")
-    for suite, gaps in report.gaps.items():
-        if items := list(_gaps(gaps)):
-            yield Heading(f"Not tried in {suite}:", "cyan")
-            yield from items
-    yield from _errors(report.errors)
-    is_sound = report.audited and not weak and not report.errors
+    remedies = _remedies(report)
+    hollow = [result.key for result, audit in report.audited if audit.is_hollow]
+    is_sound = report.audited and not remedies and not hollow and not report.errors
     yield Paragraph(_totals(report), "green" if is_sound else "yellow")
+    if hollow:
+        yield Paragraph(f"An agent could pass by doing nothing: {names(hollow, _MOST_NAMES)}", "red")
+    for remedy in remedies[:_MOST_REMEDIES]:
+        yield from _describe_remedy(remedy)
+    if left_out := remedies[_MOST_REMEDIES:]:
+        yield Paragraph(f"… and {len(left_out):,} more remedies. Name a fixture for its own; --json has every survivor")
+    for suite, gaps in report.gaps.items():
+        yield from (Paragraph(f"{suite}: {gap}") for gap in _gaps(gaps))
+    yield from _errors(report.errors)
 
 
 class _AuditCommand(Listener):

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from studio.checks.registry import read_gate
 from studio.domain.case import BrokenFixture, Case
+from studio.domain.checks import PlacedCheck
 from studio.domain.events import ToolCall, Turn, turns_of
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
@@ -20,6 +23,7 @@ from studio.features.audit.findings import Survivor
 from studio.features.audit.mutants import Corrupter, Mutant
 from studio.features.audit.recording import Recording, calls_that_ran
 from studio.features.audit.wrong_values import KnownNumbers
+from studio.loading.checks import inform_change_checks
 
 Load = Callable[[FileEdit], Awaitable[Case | BrokenFixture]]
 """Loads the case as it would be after an edit."""
@@ -94,6 +98,40 @@ async def _holds(edited: Case, mutant: Mutant, recording: Recording, result: Fix
         if trial.verdict == "passed" and not await auditor.passes_plain_checks(turns_of(trial.events)):
             return False
     return await auditor.catches(mutant)
+
+
+def _with_gate(case: Case, turn: int, gate: Json) -> Case:
+    """As if its fixture had the gate, which is quicker than to load an edited file."""
+    checks = [PlacedCheck(read_gate(gate).check, "gate", turn, 1.0, 1.0, case.source.at_path())]
+    inform_change_checks(checks, case.suite.tools, turn)
+    return replace(case, checks=[*case.checks, *checks])
+
+
+async def _gate_against(mutant: Mutant, recording: Recording, result: FixtureResult) -> Json:
+    """None if no simple gate will do."""
+    for gate in _gates_against(mutant, recording):
+        with suppress(ValueError):  # A recorded value may be one that no check takes.
+            if await _holds(_with_gate(recording.case, mutant.turn.index, gate), mutant, recording, result):
+                return gate
+    return None
+
+
+async def gates_to_add(survivors: list[Survivor], recording: Recording, result: FixtureResult) -> list[Json]:
+    """For each survivor, the gate of its turn that catches it, or None. One gate serves as many as it can."""
+    if not survivors:
+        return []
+    wanted = {survivor.mutant for survivor in survivors}
+    mutants = {index: each for index, each in enumerate(Corrupter(recording).mutants()) if index in wanted}
+    found: list[tuple[Json, Auditor]] = []
+    gates = []
+    for survivor in survivors:
+        mutant = mutants[survivor.mutant]
+        gate = next(iter([each for each, auditor in found if await auditor.catches(mutant)]), None)
+        if gate is None and (gate := await _gate_against(mutant, recording, result)):
+            edited = _with_gate(recording.case, survivor.turn, gate)
+            found.append((gate, Auditor(replace(recording, case=edited), None)))
+        gates.append(gate)
+    return gates
 
 
 async def draft_check(survivor: Survivor, recording: Recording, result: FixtureResult, load: Load) -> FileEdit:

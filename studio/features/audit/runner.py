@@ -10,11 +10,15 @@ from studio.checks.tool_checks import reported_error
 from studio.domain.events import CallFailed, ToolCall, TurnEnded
 from studio.domain.problems import Source
 from studio.domain.results import FixtureResult, PatternOutline, Trial
+from studio.domain.values import Json
 from studio.features.audit.auditor import Auditor
 from studio.features.audit.findings import Audit
+from studio.features.audit.missing_checks import gates_to_add
 from studio.features.audit.recording import Recording
 from studio.session.case_runner import CaseRunner, Job
 from studio.session.session import Session
+
+_MOST_REMEDIED = 12
 
 
 class UnusedPattern(Struct):
@@ -94,6 +98,8 @@ class AuditingRunner(CaseRunner):
         super().__init__(session.hosting, lambda: session.concurrency)
         self._session = session
         self.audits: dict[str, Audit] = {}
+        self.gates: dict[str, dict[int, Json]] = {}
+        """For each case, the gate against each of its worst survivors, by their mutants. None where none will do."""
         self.coverage: defaultdict[str, _Coverage] = defaultdict(_Coverage)
         """By suite."""
 
@@ -108,7 +114,10 @@ class AuditingRunner(CaseRunner):
         recording = Recording.of(case, result.telling_trial or result.trials[0], self)
         self.coverage[result.suite].add(recording, result)
         if result.verdict == "passed":
-            self.audits[result.key] = await Auditor(recording, self._hosting).audit()
+            audit = self.audits[result.key] = await Auditor(recording, self._hosting).audit()
+            survivors = [survivor for survivor in audit.survivors if survivor.matters][:_MOST_REMEDIED]
+            gates = await gates_to_add(survivors, recording, result)
+            self.gates[result.key] = {each.mutant: gate for each, gate in zip(survivors, gates, strict=True)}
         return result
 
     async def _run_without_judges(self, job: Job) -> FixtureResult:

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import yaml
 
 from tests.support.model_server import say
 from tests.support.project import ANSWER, CITY, REPOSITORY
@@ -71,7 +72,18 @@ def test_a_loose_fixture_lets_all_through_and_the_worst_comes_first(shop):
         ("wrongArgument", 'get_weather gets city "another city" in place of "Oslo"'),
     ]
     assert (report["mutants"], report["caught"], fixture["hollow"]) == (9, 0, True)
-    assert "an agent could pass it by doing nothing" in shop.cli("audit").stdout
+    assert "An agent could pass by doing nothing: s/a" in shop.cli("audit").stdout
+
+
+def test_it_leads_with_its_total_and_gives_gates_that_catch_the_survivors(shop):
+    for name in "ab":
+        shop.fixture(LOOSE, name)
+    total, *lines = shop.cli("audit").stdout.splitlines()
+    assert total.startswith("2 fixtures audited · 0 of 18 corruptions caught")
+    gates = [yaml.safe_load(line.split("`")[1])[0] for line in lines if line.startswith("Add")]
+    assert lines.count("    suites/s/fixtures/a.yaml, suites/s/fixtures/b.yaml") == len(gates)
+    shop.fixture(LOOSE | {"gates": gates})
+    assert shop.cli("audit", "-k", "s/a").stdout.startswith("1 fixture audited · 9 of 9 corruptions caught")
 
 
 def test_a_tight_fixture_catches_all_and_comes_last(shop):
@@ -154,7 +166,7 @@ def test_a_judge_is_never_asked(lab, server, has_run):
     assert {(each["matters"], each["message"].rpartition("; ")[2]) for each in fixture["survivors"]} == {
         (False, "only a judge could notice")
     }
-    assert "only a judge could defend it" in lab.cli("audit").stdout
+    assert "Only a judge could defend these" in lab.cli("audit").stdout
     assert server.take() == []
 
 
