@@ -142,17 +142,57 @@ def open_studio(**options: Any) -> int:
 @commands.command()
 @_running_options
 @click.option("--watch", is_flag=True, help="Run again on each save.")
+@click.option("--failed", is_flag=True, help="Only fixtures whose latest result did not pass.")
+@click.option("--means", is_flag=True, help="Also give each check's mean score.")
 @_json
 @click.option("--junit", "junit_file", type=_REPORT, help="Write JUnit XML.")
 @click.option("--markdown", "markdown_file", type=_REPORT, help="Write a Markdown summary.")
-def run(watch: bool, json_file: str | None, junit_file: str | None, markdown_file: str | None, **options: Any) -> int:
+def run(
+    watch: bool,
+    failed: bool,
+    means: bool,
+    json_file: str | None,
+    junit_file: str | None,
+    markdown_file: str | None,
+    **options: Any,
+) -> int:
     """Run without the UI.
 
     Each of PATHS is a project, a suite, a folder or a fixture. Exits 0 if all passed, 2 on any error, else 1.
     """
-    from studio.cli.run import run_fixtures
+    from studio.cli.run import RunOptions, run_fixtures
 
-    return run_fixtures(_settings(options), ReportFiles(json_file, junit_file, markdown_file), watch)
+    if watch and failed:
+        raise click.UsageError("--failed runs once, and --watch reruns whatever a save affects; pass one.")
+    files = ReportFiles(json_file, junit_file, markdown_file)
+    return run_fixtures(_settings(options), files, RunOptions(watch, failed, means))
+
+
+@commands.command()
+@click.argument("fixture")
+@click.option("--request", type=click.IntRange(1), metavar="N", help="Print the exact Nth request, as JSON.")
+@click.option("--trial", type=click.IntRange(1), metavar="N", help="Show the Nth trial, not the first that failed.")
+def show(fixture: str, request: int | None, trial: int | None) -> None:
+    """Print a fixture's latest result, with no model call.
+
+    FIXTURE is a path or an id. It gives the turns, the calls, the mock that answered each, and the failed checks.
+    """
+    from studio.features.show.command import show_result
+
+    show_result(fixture, trial, request)
+
+
+@commands.command()
+@click.argument("topic", required=False)
+@click.option("--all", "is_whole", is_flag=True, help="Print the topic with all its sections.")
+def docs(topic: str | None, is_whole: bool) -> None:
+    """Read the manual: fixtures, mocks, checks and more.
+
+    TOPIC is a page, a section, or a link such as format.md#scripts. Without it, the topics are listed.
+    """
+    from studio.features.manual.command import show_topic
+
+    show_topic(topic, is_whole)
 
 
 @commands.command("compare")
@@ -214,7 +254,7 @@ def audit(json_file: str | None, **options: Any) -> int:
 def init(folder: str) -> int:
     """Write a starter project that passes without a key. Overwrites nothing.
 
-    If the project has an agent, it offers to attach that.
+    If the project has an agent, it offers to attach that. It adds a short block for coding agents to AGENTS.md.
     """
     from studio.cli.writing import write_starter
 

@@ -1,6 +1,6 @@
 """How a case stands against its baseline, and why."""
 
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -101,3 +101,13 @@ class EditedFile(Struct):
     suites: list[str]
     lines: list[tuple[Literal["+", "-"], int, str]] = []
     """Each with its number in its own version. There are none for a file that is large, is no text or may hold keys."""
+
+
+class Edits(NamedTuple):
+    """Those that may explain why one case did not pass."""
+
+    files: list[EditedFile]
+    since: str
+    """Such as `the baseline`."""
+    are_the_cause: bool = False
+    """The case broke, and its fixture is as it was."""

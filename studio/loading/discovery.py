@@ -11,6 +11,7 @@ from studio.domain import limits
 from studio.domain.case_ids import FixtureFile
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
+from studio.domain.text import suggest
 
 SUITE_FILE = "suite.yaml"
 PROJECT_FILE = "studio.yaml"
@@ -278,6 +279,18 @@ def discover(paths: list[str], keyword: str | None = None) -> Discovery:
     if keyword:
         discovery.fixtures = {key: file for key, file in discovery.fixtures.items() if _may_match(file, keyword)}
     return discovery
+
+
+def fixture_named(name: str, fixtures: dict[str, FixtureFile]) -> FixtureFile:
+    """The one that an id or a case's key names. For a path, `fixtures` are those that were found there."""
+    files = list(fixtures.values())
+    if not os.path.exists(name):
+        files = [file for file in files if name == file.id or name.startswith((file.id + "[", file.id + "@"))]
+    if not files:
+        raise StudioError(f"`{name}` is no fixture's path or id. {suggest(name, fixtures)}")
+    if len(files) > 1:
+        raise StudioError(f"`{name}` holds {len(files)} fixtures. Name one, such as {files[0].id}.")
+    return files[0]
 
 
 def nothing_selected(settings: Settings) -> StudioError:

@@ -1,5 +1,6 @@
 """Results and skipped fixtures as plain lines, for the terminal and every other text report."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from studio.domain.events import SCRIPTED
 from studio.domain.problems import Source
 from studio.domain.results import VERDICTS, CheckResult, FixtureResult, Verdict
 from studio.domain.text import clip, plural
-from studio.domain.triage import Cause, Triage
+from studio.domain.triage import Cause, EditedFile, Edits, Triage
 from studio.domain.usage import age, total
 from studio.loading.yaml_values import line_of
 from studio.reports.diagnosis import corrected, diagnose
@@ -22,6 +23,8 @@ from studio.reports.triage import group_by_cause
 
 _RECENT_SECONDS = 3600
 _MOST_NAMED = 2
+_LINE_LENGTH = 200
+_BEFORE_A_CHANGE = 40
 
 
 class Skipped(Struct):
@@ -55,7 +58,7 @@ def and_skipped(tally: str, count: int) -> str:
     return f"{tally}, {count} skipped"
 
 
-def _file_and_line(source: Source, root: str) -> str:
+def file_and_line(source: Source, root: str) -> str:
     with suppress(OSError, ValueError):
         return f"{source.file}:{line_of(Path(root, source.file).read_text('utf-8-sig'), source.path)}"
     return source.file
@@ -67,12 +70,12 @@ def _describe_failure(check: CheckResult, root: str) -> str:
         line += f" ({check.standing})"
     line += f": {check.reason}"
     if check.source:
-        line += f"  [{_file_and_line(check.source, root)}]"
+        line += f"  [{file_and_line(check.source, root)}]"
     return line
 
 
-def explain(result: FixtureResult, root: str, cause: Cause | None = None) -> Iterator[str]:
-    """Why a fixture has its verdict. The lines hold outside text."""
+def explain(result: FixtureResult, root: str, cause: Cause | None = None, edits: Edits | None = None) -> Iterator[str]:
+    """Why a fixture has its verdict. The lines hold outside text. An edit that is the cause makes advice needless."""
     if trials := describe_trials(result):
         yield trials
     yield from map(str, result.errors)
@@ -84,10 +87,40 @@ def explain(result: FixtureResult, root: str, cause: Cause | None = None) -> Ite
             yield _describe_failure(check, root)
     if diagnosis := corrected(diagnose(result, trial), cause):
         repeats_a_check = diagnosis.check is not None and trial.checks[diagnosis.check].reason in diagnosis.cause
-        if repeats_a_check:
-            yield f"→ {diagnosis.next_step}"
-        else:
-            yield f"→ {diagnosis.cause}. {diagnosis.next_step}"
+        sentences = [] if repeats_a_check else [f"{diagnosis.cause}."]
+        if not (edits and edits.are_the_cause):
+            sentences.append(diagnosis.next_step)
+        elif cause and cause.instead:
+            sentences.append(f"Unlike in the baseline: {cause.instead}.")
+        if sentences:
+            yield f"→ {' '.join(sentences)}"
+
+
+def introduce_edits(edits: Edits) -> str:
+    if edits.are_the_cause:
+        return f"The fixture is as it was, so look at what was edited since {edits.since}:"
+    return f"Edited since {edits.since}:"
+
+
+def _lines_of(edit: EditedFile) -> Iterator[str]:
+    """A long line is shown from just before the place where it differs from its other version."""
+    if not edit.lines:
+        yield edit.file
+    for position, (sign, number, text) in enumerate(edit.lines):
+        if len(text) > _LINE_LENGTH:
+            beside = edit.lines[max(0, position - 1) : position + 2]
+            shared = [len(os.path.commonprefix([text, other])) for mark, _, other in beside if mark != sign]
+            if (start := max(shared, default=0) - _BEFORE_A_CHANGE) > 0:
+                text = f"…{text[start:]}"
+        yield f"{edit.file}:{number} {sign} {clip(text, _LINE_LENGTH)}"
+
+
+def edited_lines(edits: Edits, most: int) -> list[str]:
+    lines = [(edit.file, line) for edit in edits.files for line in _lines_of(edit)]
+    shown = [line for _, line in lines[:most]]
+    if left_out := [file for file, _ in lines[most:]]:
+        shown.append(f"… and {len(left_out):,} more in {names(list(dict.fromkeys(left_out)))}")
+    return shown
 
 
 def names(ids: list[str], shown: int = 3) -> str:

@@ -25,7 +25,7 @@ _FOLDER = 0
 _CODE_AND_PROMPTS = re.compile(
     r"(?i)\.(py|[cm]?[jt]sx?|md|jinja2?|j2)$|(prompt|instruction|tsconfig).*\.(txt|ya?ml|json|toml)$"
 )
-_WRITTEN_SECRET = re.compile(r"""(?i)(key|secret|token|password)["']?\s*[:=]\s*["'](?=[^"']*\d)[\w+/=.-]{20,}["']""")
+WRITTEN_SECRET = re.compile(r"""(?i)(key|secret|token|password)["']?\s*[:=]\s*["'](?=[^"']*\d)[\w+/=.-]{20,}["']""")
 SETTINGS_FILES = (".env", PROJECT_FILE)
 """They may hold keys, and belong to the machine more than to a version."""
 PINNED = "as pinned"
@@ -119,7 +119,7 @@ class AgentKeeper:
         if len(data) > _MOST_BYTES:
             return False
         text = data.decode(errors="replace")
-        return self._redacted(text) == text and not _WRITTEN_SECRET.search(text)
+        return self._redacted(text) == text and not WRITTEN_SECRET.search(text)
 
 
 class Baseline(NamedTuple):

@@ -82,6 +82,13 @@ class LastCommit:
         """Files that it lacks do not count: they are ignored by git, or else named by a file that differs."""
         return all(digest in self._digests_of(name) for name, digest in digests.items() if self.has(name))
 
+    def changed_after(self, name: str) -> list[str]:
+        """The files that commits have changed since the last that changed this one, from the project's root."""
+        commit = self._git("--literal-pathspecs", "rev-list", "-1", "HEAD", "--", name).strip()
+        if not commit:
+            return []
+        return self._git("diff-tree", "-r", "-z", "--name-only", "--relative", commit, "HEAD").split("\0")
+
     def close(self) -> None:
         if self._reader:
             with suppress(OSError):

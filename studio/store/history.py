@@ -231,6 +231,11 @@ class History:
         """The id of each fixture's newest result."""
         return self._ids(f"SELECT fixture, id FROM ({_AGES}) WHERE age = ?", _LATEST)
 
+    def latest_failures(self) -> dict[str, int]:
+        """Those of `latest` that did not pass."""
+        sql = f"SELECT ages.fixture, id FROM ({_AGES}) AS ages JOIN results USING (id) WHERE age = ? AND verdict != ?"
+        return self._ids(sql, _LATEST, "passed")
+
     def previous(self) -> dict[str, int]:
         """The id of each fixture's result before its newest."""
         return self._ids(f"SELECT fixture, id FROM ({_AGES}) WHERE age = ?", _PREVIOUS)

@@ -16,10 +16,11 @@ from studio.loading.discovery import PROJECT_FILE, SUITE_FILE
 from studio.loading.files import Dependent
 from studio.loading.variants import declared_variants
 from studio.reports.blocks import as_markdown
-from studio.reports.handoff import cause_heading, describe_cause
+from studio.reports.handoff import Leads, cause_heading, describe_cause
 from studio.reports.triage import group_by_cause
 from studio.session.changes import Change, rerun, take_change
 from studio.session.current import problems_in
+from studio.session.edits import edits_behind, source_files
 from studio.store.history import History
 from studio.worker.reporter import Reporter
 from studio.worker.updates import Pins
@@ -204,7 +205,9 @@ class Backend:
         sections = []
         for group in group_by_cause((key, self._reporter.triages[key]) for key in current):
             example = session.results[session.focus if session.focus in group.members else next(iter(group.members))]
-            blocks = describe_cause(group, example, session.cases[example.key].file.root, session.settings)
+            blamed = self.blaming.guilty_lines(example)
+            leads = Leads(edits_behind(session, example), blamed, source_files(session, example))
+            blocks = describe_cause(group, example, session.cases[example.key].file.root, session.settings, leads)
             sections.append(as_markdown([cause_heading(group), *blocks]))
         if not sections:
             raise StudioError("There is nothing to hand off: no current result here fails or has changed.")

@@ -92,6 +92,24 @@ def test_init_passes_and_overwrites_nothing(project):
     assert (fixture.parent / fixture.read_text("utf-8").split("\n")[0].partition("$schema=")[2]).is_file()
 
 
+def undescribed(schema, place=""):
+    if isinstance(schema, dict):
+        yield from (
+            f"{place}/{key}" for key, each in schema.get("properties", {}).items() if not each.get("description")
+        )
+        for key, child in schema.items():
+            yield from undescribed(child, f"{place}/{key}")
+    elif isinstance(schema, list):
+        for child in schema:
+            yield from undescribed(child, place)
+
+
+def test_editor_schemas_describe_every_key(project):
+    project.cli("schema")
+    for name in ("fixture", "suite", "studio"):
+        assert list(undescribed(json.loads((project.root / f"schemas/{name}.schema.json").read_bytes()))) == []
+
+
 def test_editor_schemas_take_the_bundled_files_and_refuse_typos(project):
     project.cli("schema")
     fixture, suite = (

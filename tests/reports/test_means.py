@@ -12,7 +12,7 @@ def test_two_python_scorers_have_a_mean_each_in_every_report(project):
     project.write("suites/s/scorers/mine.py", "def tone(run):\n    return 1\ndef facts(run):\n    return 0\n")
     for name in "ab":
         project.fixture(SCRIPTED + "scorers: [{python: tone}, {python: facts}]\n", name)
-    printed = project.cli("run", "--markdown", "r.md").stdout
+    printed = project.cli("run", "--means", "--markdown", "r.md").stdout
     assert 'Means in s: python facts 0.00, includes "hi" 1.00, python tone 1.00\n' in printed
     assert "| ` python facts ` | all | 0.00 | 2 |" in (project.root / "r.md").read_text("utf-8")
     assert means(project.run())[1:] == [("python", "python tone", 1, 2), ("python", "python facts", 0, 2)]
@@ -32,7 +32,7 @@ def test_many_labels_give_a_short_summary_that_starts_with_the_lowest(project):
     for number in range(100):
         reply = "nothing" if number == 77 else f"a|{number}"
         project.fixture({"input": "Hi", "script": [{"text": reply}], "gates": [{"includes": f"a|{number}"}]}, number)
-    printed = project.cli("run", "--markdown", "r.md").stdout
+    printed = project.cli("run", "--means", "--markdown", "r.md").stdout
     (line,) = [line for line in printed.splitlines() if line.startswith("Means")]
     assert line.startswith('Means in s: includes "a|77" 0.00, ')
     assert line.endswith(" and 95 more")

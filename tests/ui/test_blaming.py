@@ -33,6 +33,15 @@ async def test_it_shows_the_guilty_line_and_drafts_only_its_revert(lab, server):
         assert (lab.root / "agent.md").read_text() == AFTER.replace("Never", "Always")
 
 
+async def test_the_hand_off_carries_the_guilty_line(lab, server):
+    prepare(lab, server)
+    async with studio() as ui:
+        await break_it(lab, ui)
+        await ui.press("space", "B", sees="Review the revert")
+        await ui.press("n", "1", "y", sees="Copied")
+        assert "breaks it:\n\n```text\nagent.md:2\n  - Always answer.\n  + Never answer.\n```" in ui.app.clipboard
+
+
 async def test_it_can_be_stopped_waits_for_a_busy_user_and_spares_a_file_that_changed(lab, server):
     prepare(lab, server)
     async with studio() as ui:

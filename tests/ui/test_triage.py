@@ -203,6 +203,8 @@ async def test_the_hand_off_holds_the_cause_the_turn_and_a_command_that_reproduc
     assert text.startswith("### ✗ 5 broke: ` get_weather is not called `")
     assert "` s/bern ` on ` lab:other ` is failed, and was passed in the baseline (at its first run)." in text
     assert "user    Weather in Bern?\nagent   Probably sun\n" in text
+    assert "so look at what was edited since the baseline:\n\n```text\nagent.md:" in text
+    assert "The agent's files: ` agent.md, suites/s/suite.yaml `" in text
     command = shlex.split(text.split("```sh\n")[1].split("\n")[0])
     again = cities.result(*command[2:], "--offline")
     assert (again["id"], again["cause"]["summary"]) == ("s/bern", "get_weather is not called")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from studio.domain.problems import Problem, StudioError
-from studio.domain.results import Trial
+from studio.domain.results import FixtureResult, Trial
 from studio.domain.text import plural
 from studio.features.blame.changes import MODEL_SWITCH, Changes, Hunk, Versions
 from studio.features.blame.report import Blamed, BlameReport, GuiltyHunk, Passes
@@ -157,6 +157,13 @@ class Blaming:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.tasks = session.background()
+        self._guilty: dict[tuple[str, str | None], list[GuiltyHunk]] = {}
+        """By a case's key and the version of its agent."""
+
+    def guilty_lines(self, result: FixtureResult) -> list[str]:
+        """What an earlier search has found, if the agent is still the same."""
+        hunks = self._guilty.get((result.key, result.agent), [])
+        return self._session.redacted([line for hunk in hunks for line in hunk.describe()])
 
     async def run(self, key: str) -> Blamed:
         """Raises StudioError."""
@@ -167,7 +174,9 @@ class Blaming:
             raise StudioError(f"Blame is for a fixture that fails, and the verdict of {key} is `{result.verdict}`.")
         if self.tasks.is_busy:
             raise StudioError("Blame is running already. Wait for it, or cancel it.")
-        return await self.tasks.result_of(self._search(key), "Blame was cancelled. Its replies are stored.")
+        blamed = await self.tasks.result_of(self._search(key), "Blame was cancelled. Its replies are stored.")
+        self._guilty[key, result.agent] = blamed.report.hunks
+        return blamed
 
     async def _search(self, key: str) -> Blamed:
         listener = self._session.listener

@@ -4,9 +4,9 @@ import os
 
 from studio.domain.problems import StudioError
 from studio.domain.settings import Settings
-from studio.domain.text import suggest
 from studio.features.blame.blame import Blame
 from studio.features.compare.sides import Sides
+from studio.loading.discovery import fixture_named
 from studio.reports.terminal import ReportFiles, notice, write_json
 from studio.session.listener import Listener
 from studio.session.session import Session
@@ -28,21 +28,15 @@ class _BlameCommand(Listener):
     async def _key_of(self, fixture: str, sides: Sides) -> str:
         """The key of the one case that a path, an id or a case's key names."""
         session = self._session
-        files = list(session.fixtures.values())
-        if not session.settings.paths:
-            files = [file for file in files if fixture == file.id or fixture.startswith((file.id + "[", file.id + "@"))]
-        if not files:
-            raise StudioError(f"`{fixture}` is no fixture's path or id. {suggest(fixture, session.fixtures)}")
-        if len(files) > 1:
-            raise StudioError(f"`{fixture}` holds {len(files)} fixtures. Blame takes one, such as {files[0].id}.")
-        loaded = await sides.working_tree.working_cases(files[0])
-        session.case_list.use_loaded(files[0], list(loaded))
+        file = fixture_named(fixture, session.fixtures)
+        loaded = await sides.working_tree.working_cases(file)
+        session.case_list.use_loaded(file, list(loaded))
         keys = [each.key for each in loaded]
         named = keys
         if not session.settings.paths:
             named = [each.key for each in loaded if fixture in (each.fixture, each.name, each.key)]
         if len(named) != 1:
-            raise StudioError(f"Name one case of {files[0].id}, such as `{keys[0]}`. --variant chooses a variant.")
+            raise StudioError(f"Name one case of {file.id}, such as `{keys[0]}`. --variant chooses a variant.")
         return named[0]
 
     async def run(self, fixture: str, base: str) -> int:

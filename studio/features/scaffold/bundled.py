@@ -1,4 +1,4 @@
-"""The suites and themes that come with the studio."""
+"""The manual, suites and themes that come with the studio."""
 
 from pathlib import Path
 

@@ -10,6 +10,7 @@ from studio.domain.settings import Settings
 from studio.loading.discovery import nothing_selected
 from studio.reports.blocks import Report
 from studio.reports.run_report import RunReport
+from studio.reports.triage import triage
 from studio.session.listener import Listener
 from studio.session.session import Session
 
@@ -44,4 +45,5 @@ def describe_errors(session: Session) -> Report:
     """Tells of the fixtures that could not be replayed."""
     failures = [result for result in session.ordered_results() if result.errors]
     roots = {key: case.file.root for key, case in session.cases.items()}
-    return RunReport.without_baseline(failures, roots).causes()
+    triages = {result.key: triage(result) for result in failures}
+    return RunReport(failures, triages, roots, session.settings, lambda result: None, is_recorded=False).causes()

@@ -1,0 +1,1 @@
+"""The manual of the installed version, a topic at a time."""

@@ -1,0 +1,1 @@
+"""A stored result as short text, for a reader who has no screen."""
