@@ -13,6 +13,7 @@ from studio.domain.text import plural, visible
 from studio.domain.values import encode
 from studio.editing.saving import replace_atomically, write_new
 from studio.features.attach.steps import Attacher
+from studio.features.scaffold.agents_file import AGENTS_FILE, add_block
 from studio.features.scaffold.editor_schemas import FOLDER, schema_files
 from studio.features.scaffold.starter import create_suite, ignore_keys, starter_files
 from studio.loading.discovery import project_root
@@ -66,6 +67,9 @@ def write_starter(folder: str) -> int:
     gitignore = Path(folder, ".gitignore")
     if ignore_keys(gitignore):
         _printer.say(f"added .env to {gitignore}")
+    agents_file = Path(folder, AGENTS_FILE)
+    if add_block(agents_file):
+        _printer.say(f"added how to use the evals to {agents_file}")
     if attaches:
         with chdir(folder):
             return attach_agent(None, confirmed=False, json_file=None)

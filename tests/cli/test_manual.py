@@ -1,0 +1,61 @@
+"""`studio docs`, and the block that `studio init` adds to AGENTS.md."""
+
+import re
+
+import pytest
+
+from studio.checks.registry import CHECKS
+from studio.features.scaffold.agents_file import BLOCK
+from tests.support.project import REPOSITORY
+
+
+@pytest.mark.parametrize("topic", ["fixtures", "mocks", "checks"])
+def test_a_first_topic_is_short_opens_with_an_example_and_comes_from_the_manual(project, topic):
+    printed = project.cli("docs", topic).stdout
+    assert len(printed.encode()) < (5000 if topic == "checks" else 1800)
+    assert "```yaml" in printed[:500]
+    opening = printed.rpartition("\n\nMore, with")[0]
+    assert any(opening in path.read_text("utf-8") for path in (REPOSITORY / "docs").glob("*.md"))
+
+
+def test_every_listed_topic_opens_with_an_example_or_a_table(project):
+    topics = re.findall(r"(?m)^  (\S+)", project.cli("docs").stdout)
+    assert len(topics) > 15
+    for topic in set(topics) - {"keys"}:  # The screen has no example to type.
+        assert re.search(r"```|\n\|", project.cli("docs", topic).stdout[:1200]), topic
+
+
+def test_every_link_of_the_manual_is_a_topic(project):
+    for path in (REPOSITORY / "docs").glob("*.md"):
+        for page, anchor in set(re.findall(r"\]\(([\w-]+\.md)?(#[\w-]+)\)", path.read_text("utf-8"))):
+            assert project.cli("docs", (page or path.name) + anchor).exit_code == 0, (path.name, page, anchor)
+
+
+def test_sections_whole_pages_and_other_words(project):
+    assert all(f"`{name}`" in project.cli("docs", "checks").stdout for name in CHECKS)
+    assert project.cli("docs", "judges").stdout.startswith("## Judges\n")
+    assert project.cli("docs", "checks", "--all").stdout == (REPOSITORY / "docs/checks.md").read_text("utf-8")
+    searched = project.cli("docs", "repeatLast")
+    assert (searched.exit_code, "format#patterns" in searched.stderr) == (2, True)
+    assert "Did you mean `mocks`?" in project.cli("docs", "mokcs").stderr
+
+
+@pytest.mark.parametrize("before", [b"", b"# Ours\n", b"# Ours", b"# Caf\xe9\r\n"])
+def test_init_adds_its_block_once_and_keeps_the_rest(project, before):
+    path = project.write("AGENTS.md", before)
+    project.cli("init")
+    written = path.read_bytes()
+    assert written.startswith(before)
+    assert 0 < len(written) - len(before) <= 2000
+    path.write_bytes(written.replace(b"## Evals", b"## Of an older release") + b"After.")
+    project.cli("init")
+    assert path.read_bytes() == written + b"After."
+    assert "AGENTS.md" not in project.cli("init").stdout
+
+
+def test_the_blocks_fixture_loads_and_its_topics_exist(lab):
+    lab.suite(agent={"tools": {"get_order": {}, "refund": {}, "send_email": {}}})
+    lab.fixture(re.search(r"(?s)```yaml\n(.*?)```", BLOCK)[1])
+    assert lab.cli("check").exit_code == 0
+    for topic in re.findall(r"studio docs (\w+)", BLOCK):
+        assert lab.cli("docs", topic).exit_code == 0
