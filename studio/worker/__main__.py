@@ -18,7 +18,7 @@ from studio.features.blame.report import Blamed
 from studio.session.tasks import Background, run_until_stopped
 from studio.session.watcher import watching
 from studio.worker.backend import Backend
-from studio.worker.reporter import Reporter
+from studio.worker.reporter import OPENED, Reporter
 from studio.worker.updates import MethodCall, Response
 
 _TEXTS_OF_FILES = (FileEdit, Draft, Saved, Blamed)
@@ -61,7 +61,7 @@ async def _work(settings: Settings) -> None:
     serving = Background()
     session.discover()
     session.focus = next(iter(session.cases), None)
-    session.run_all("opened", fresh=settings.fresh)
+    session.run_all(OPENED, fresh=settings.fresh)
     try:
         async with watching(session, backend.on_paths):
             while call := await calls.get():

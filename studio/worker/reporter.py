@@ -24,6 +24,7 @@ from studio.session.scheduler import Batch
 from studio.session.session import Session
 from studio.worker import updates
 
+OPENED = "opened"
 _ON_SCREEN_SECONDS = 0.025
 _BACKGROUND_SECONDS = 0.15
 _UNSEEN_SECONDS = 0.5
@@ -181,7 +182,8 @@ class Reporter(Listener):
         if batch.results or batch.removed:
             self.send(updates.Settled(self._summary(batch)))
             self._flush()
-        self.confirming.start_if_free()
+        if batch.cause != OPENED:  # Opening the studio asks for no further trials.
+            self.confirming.start_if_free()
         if self.session.consent.budget.usage.replayed and not self.session.settings.offline:
             # A model has answered here before, so the next edit is likely to call it.
             asyncio.get_running_loop().call_later(_BACKGROUND_SECONDS, load_transport_ahead)

@@ -126,7 +126,8 @@ async def test_an_own_agents_old_code_is_asked_again_but_its_secrets_are_not_kep
     lab.fixture({"input": "Hi", "gates": [{"includes": "old"}]})
     async with studio() as ui:
         lab.write("shop/words.py", "WORD = 'new'")
-        await ui.press("1", "g", "enter", sees="confirmed, 0/5 against 5/5")
+        await ui.press("1", "g", "enter", sees="unconfirmed")
+        await ui.press("space", "Z", sees="confirmed, 0/5 against 5/5")
         lab.write("account.json", "hunter3")
         await ui.until(lambda: "since account.json has changed and was not kept" in ui.pane("causes"))
     (store,) = (lab.root / ".studio").glob("*.db")
@@ -158,7 +159,7 @@ async def test_the_header_names_the_new_model_while_its_question_is_open(paid):
 
 
 async def test_old_code_that_may_reach_another_host_is_not_run_unasked(lab, server):
-    lab.agent = {"command": [sys.executable, "agent.py"], "provider": "lab", "allow": ["shop.invalid"]}
+    lab.agent = {"command": [sys.executable, "agent.py"], "provider": "lab"}
     lab.suite()
     lab.fixture({"input": "Hi", "gates": [{"includes": "old"}]})
     lab.write("agent.py", PYTHON_AGENT)

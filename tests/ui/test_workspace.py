@@ -49,9 +49,10 @@ async def test_the_menu_names_only_what_applies(committed):
         assert not any(word in ui.screen for word in ("Blame", "Accept", "Undo", "Stop what"))
     break_the_agent(committed)
     async with studio() as ui:
-        await ui.press("space")
-        await ui.sees("Blame", "Accept", "Skip", "2 broke")
+        await ui.sees("2 broke")
         assert "f fix" not in ui.screen
+        await ui.press("space")
+        await ui.sees("Blame", "Accept", "Skip")
 
 
 async def test_a_break_outlives_a_restart_and_a_commit_and_names_its_line(committed):

@@ -95,19 +95,19 @@ class BaselineCheck:
     async def run_unasked(self, flips: list[Flip]) -> None:
         """One at a time, so that a local model stays free for the next save. It pays nothing.
 
-        It leaves out an agent that may run a real tool or reach another host, which no copy of the files can contain.
+        It leaves out an agent of the user's own, since that would run old code which nobody asked for.
         """
         self._sides.experiment.pay_nothing()
         for flip in flips:
-            await self._check(flip, may_reach_out=False)
+            await self._check(flip, may_run_code=False)
 
-    async def _check(self, flip: Flip, *, may_reach_out: bool = True) -> None:
+    async def _check(self, flip: Flip, *, may_run_code: bool = True) -> None:
         confirmation = None
         try:
             base = self._baselines.of(flip.key)
             cases = [await self._baseline_case(base, flip.key), await self._sides.working_tree.case(flip.key)]
             agents = [case.suite.agent for case in cases]
-            if may_reach_out or not any(agent.passthrough or agent.allow for agent in agents):
+            if may_run_code or not any(agent.is_own for agent in agents):
                 confirmation = await self._decide(flip, base)
         except SideRefused as refusal:
             confirmation = Confirmation("unconfirmable", str(refusal))
