@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
+from textual.strip import Strip
+
 from studio.domain.results import SYMBOLS
 from studio.domain.triage import Measures, Triage
 from studio.domain.usage import money
@@ -86,6 +88,7 @@ class Fixtures(Pane[Item]):
         self._instructions: dict[str, int] = {}
         self._tallies: dict[Folder, tuple[str, str]] = {}
         self._tallied_at = -1
+        self._width = 0
 
     def _build(self) -> list[Item]:
         cases = self.state.cases.values()
@@ -230,6 +233,10 @@ class Fixtures(Pane[Item]):
             self._tallies[folder] = f" {passed}/{count}", style
         return self._tallies[folder]
 
+    def compose_strips(self, width: int, height: int) -> list[Strip]:
+        self._width = width  # Asking Textual for it would take longer than drawing a row.
+        return super().compose_strips(width, height)
+
     def draw(self, item: Item, is_selected: bool) -> Sequence[Row]:
         if isinstance(item, InstructionsFile):
             is_edited = any(item.path.endswith(os.sep + edit.file) for edit in self.state.edits)
@@ -265,5 +272,5 @@ class Fixtures(Pane[Item]):
         lead = spans(indentation, mark, " ")
         if item.is_marked:
             lead = spans(indentation[1:], ("●", "accent"), mark, " ")
-        room = self.size.width - 1 - sum(len(text) for text, _ in (*lead, *tail))
+        room = self._width - 1 - sum(len(text) for text, _ in (*lead, *tail))
         return [Row(spans(_shortened(name, room)), lead, tail)]
