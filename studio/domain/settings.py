@@ -20,3 +20,7 @@ class Settings(Struct):
     poll: bool = False
     allow_rewritten: tuple[str, ...] = ()
     """Patterns for the ids of the rewritten fixtures that a comparison accepts."""
+
+    def selects_tags(self, tags: list[str] | None) -> bool:
+        """A fixture whose tags cannot be read may be one of those asked for, so its error shows."""
+        return not self.tags or tags is None or not set(tags).isdisjoint(self.tags)

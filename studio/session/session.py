@@ -149,8 +149,7 @@ class Session:
         return triage(result, *self.baseline_of(result.key) or ())
 
     def is_selected(self, key: str, tags: list[str] | None) -> bool:
-        # A fixture whose tags cannot be read may be one of those asked for, so its error shows.
-        is_selected = not self.settings.tags or tags is None or not set(tags).isdisjoint(self.settings.tags)
+        is_selected = self.settings.selects_tags(tags)
         if is_selected == (key in self.untagged):
             self.untagged ^= {key}
             self.listener.list_changed()

@@ -97,7 +97,7 @@ def read_imports(module: str, root: str, read: Callable[[str], str]) -> None:
                 pending += _candidates(folder, each.dotted)
 
 
-def _path_of(module: str, root: str) -> str | None:
+def path_of_module(module: str, root: str) -> str | None:
     stems = [os.path.join(folder, *module.split(".")) for folder in import_roots(root)]
     paths = [path for stem in stems for path in (os.path.join(stem, "__init__.py"), f"{stem}.py")]
     return next(filter(os.path.isfile, paths), None)
@@ -120,7 +120,7 @@ def definitions_of(
     tool: str, module: str, name: str, root: str, read: Callable[[str], str], depth: int = 0
 ) -> list[Definition]:
     """Each `def` that a tool's `function` stands for. What only running the module can tell is left to that."""
-    path = _path_of(module, root)
+    path = path_of_module(module, root)
     left_to_the_import = Definition(tool, module, name, path, is_def=False)
     if path is None:
         return [left_to_the_import]

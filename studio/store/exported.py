@@ -94,6 +94,13 @@ def _infer_samples(entries: list[ExportedReply]) -> None:
             entry.sample = Sample(entries[0].model, number)
 
 
+def entries_in(data: bytes) -> list[ExportedReply]:
+    """Of a file as another revision has it. Empty for anything but an export."""
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
+        return msgspec.json.decode(data.decode("utf-8-sig"), type=_ExportFile).replies
+    return []
+
+
 def _newest_by_key(entries: Iterable[ExportedReply]) -> dict[str, StoredReply]:
     pairs = [(entry.key, entry.as_stored()) for entry in entries]
     return dict(sorted(pairs, key=lambda pair: pair[1].made_at or 0))
@@ -107,6 +114,11 @@ class ExportedReplies:
         self._by_fixture: dict[str, dict[str, StoredReply]] = {}
         self._anywhere: dict[str, StoredReply] | None = None
         self._has_folder = Path(root, FOLDER).is_dir()
+        self._last_resort: dict[str, StoredReply] = {}
+
+    def fall_back_on(self, entries: list[ExportedReply]) -> None:
+        """For the requests that no file answers."""
+        self._last_resort = _newest_by_key(entries)
 
     def reload(self) -> None:
         self._by_fixture = {}
@@ -153,4 +165,4 @@ class ExportedReplies:
         """The newest in any file, since a renamed or copied fixture makes the same requests."""
         if self._anywhere is None:
             self._anywhere = _newest_by_key(entry for _, entries in self.every_file() for entry in entries)
-        return self._anywhere.get(key)
+        return self._anywhere.get(key) or self._last_resort.get(key)

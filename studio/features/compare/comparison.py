@@ -4,23 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from studio.checks.judges import Judged
-from studio.domain.case import Case
 from studio.domain.case_ids import ListedCase
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
-from studio.domain.suite import Tool
 from studio.domain.usage import Usage
-from studio.domain.values import Json
 from studio.features.compare.flips import Flip, FlipChange, SuiteChange, Suspect, Tally, confirm, suite_change
+from studio.features.compare.old_versions import Finding, OldVersion
 from studio.features.compare.other_agents import MissingSuite, SideRefused
-from studio.features.compare.sides import Side, Sides
+from studio.features.compare.review import ChangedExports, changed_factory
+from studio.features.compare.rewritten import Rewrites
+from studio.features.compare.sides import Side, Sides, have_one_agent, is_deterministic
 from studio.loading.discovery import nothing_selected
 from studio.loading.fixtures import SkippedCase
-from studio.session.fingerprints import fingerprint
 from studio.session.tasks import together
 
-CaseChange = FlipChange | Literal["same"]
+CaseChange = FlipChange | Literal["same", "rewritten"]
 
 
 @dataclass
@@ -39,6 +37,8 @@ class Compared:
     has_one_agent: bool = False
     """Both sides have the same agent for it."""
     flip: Flip | None = None
+    old: OldVersion | None = None
+    """Its version in the base, if that has decided its `change`. The tallies are then that version's."""
 
 
 @dataclass
@@ -52,6 +52,15 @@ class Comparison:
     skipped: list[str]
     conversations: int
     usage: Usage
+    old_versions: list[OldVersion] = field(default_factory=list)
+    """Of the cases that have been changed or removed since a base that is a revision."""
+    factories: list[str] = field(default_factory=list)
+    """Those that have changed."""
+    replies: list[str] = field(default_factory=list)
+    """The exported files in which a request has got another reply."""
+
+    def found(self, finding: Finding) -> list[OldVersion]:
+        return [each for each in self.old_versions if each.finding == finding and not each.error]
 
     def having(self, change: CaseChange) -> list[Compared]:
         return [each for each in self.cases if each.change == change]
@@ -61,21 +70,20 @@ def tally_of(result: FixtureResult) -> Tally:
     return Tally(result.passes, result.graded)
 
 
-def _as_declared(tool: Tool) -> Json:
-    """The suite's own text does not show these where the tools come from a file."""
-    schemas = [schema and schema.document for schema in (tool.input_schema, tool.output_schema)]
-    return [tool.name, tool.description, tool.strict, schemas]
-
-
-def _agent_of(case: Case) -> Json:
-    """All that the case's conversation depends on, but the files that an agent's own code reads."""
-    tools = [_as_declared(tool) for tool in case.suite.tools.values()]
-    return [fingerprint(case), case.instructions, tools]
-
-
-def _is_deterministic(case: Case) -> bool:
-    has_judge = any(isinstance(each.check, Judged) for each in case.checks)
-    return not (case.routes or case.simulation or has_judge)
+def _take_finding(compared: Compared, old: OldVersion) -> None:
+    """A case that broke in its present version stays so, unless that version is content with what is left."""
+    if old.finding == "harmless" or old.finding == "failing":
+        return
+    if old.finding in ("flaky", "unclear") and compared.change != "same":
+        return
+    if compared.change == "broke" and not old.successor_is_green:
+        return
+    compared.change = old.finding
+    compared.old = old
+    compared.base = old.base
+    compared.head = old.head
+    if old.successor_is_green:
+        compared.error = None  # The present version need not suit the base's agent.
 
 
 class Comparer:
@@ -95,7 +103,34 @@ class Comparer:
         cases = await self._select()
         if not cases and not self._skipped:
             raise nothing_selected(self._session.settings)
-        return await self.compare(cases)
+        if not self._base.is_revision:
+            return await self.compare(cases)
+        exports = []
+        for root in sorted(self._sides.roots):
+            exports.append(ChangedExports(self._base.agents_of(root).version, root))
+            exports[-1].lend_to(self._session.workspaces[root].replies.exported)
+        comparison = await self.compare(cases)
+        comparison.replies = [name for each in exports for name in each.with_other_replies()]
+        comparison.factories = await self._changed_factories(cases)
+        await self._try_old_versions(comparison)
+        return comparison
+
+    async def _changed_factories(self, cases: list[Compared]) -> list[str]:
+        found = []
+        for listed in {each.listed.file.suite: each.listed for each in cases if each.screened}.values():
+            before, now = [await side.case(listed.key) for side in (self._base, self._head)]
+            root = listed.file.root
+            found.append(changed_factory(before.suite, now.suite, self._base.agents_of(root).version, root))
+        return list(dict.fromkeys(filter(None, found)))
+
+    async def _try_old_versions(self, comparison: Comparison) -> None:
+        by_key = {each.listed.key: each for each in comparison.cases}
+        broken = {each.listed.key for each in comparison.having("broke")}
+        comparison.old_versions = await Rewrites(self._sides, self._base, self._head, broken).find(self._on_progress)
+        comparison.conversations = self._sides.experiment.conversations
+        for old in comparison.old_versions:
+            if old.successor and (old.successor == old.key or old.finding == "broke"):
+                _take_finding(by_key[old.successor], old)
 
     async def compare(self, cases: list[Compared]) -> Comparison:
         await together(self._screen(each, len(cases)) for each in cases)
@@ -148,10 +183,9 @@ class Comparer:
         key = compared.listed.key
         sides = (self._base, self._head)
         cases = [await side.case(key) for side in sides]
-        is_deterministic = all(map(_is_deterministic, cases))
-        trials = range(1 if is_deterministic else self._session.settings.trials or 1)
-        may_differ_unseen = cases[0].suite.agent.is_own and any(side.has_other_files for side in sides)
-        if not may_differ_unseen and _agent_of(cases[0]) == _agent_of(cases[1]):
+        is_certain = all(map(is_deterministic, cases))
+        trials = range(1 if is_certain else self._session.settings.trials or 1)
+        if have_one_agent(cases[0], cases[1], sides):
             compared.has_one_agent = True
             compared.change = "same"
             compared.base = tally_of(await self._head.run(key, trials, replay_only=True))
@@ -166,7 +200,7 @@ class Comparer:
         suspect = Suspect(compared.base, compared.head)
         if compared.base.rate == compared.head.rate:
             compared.change = "flaky" if compared.base.is_mixed else "same"
-        elif is_deterministic:
+        elif is_certain:
             compared.change = suspect.direction
         else:
             compared.flip = Flip(key, suspect, len(trials))

@@ -1,16 +1,15 @@
 """Gives a case that flipped further trials on both sides, until the counts decide. docs/comparing.md has the rule."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import comb, lcm, sqrt
 from statistics import NormalDist
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from studio.domain.problems import StudioError
 from studio.domain.results import VERDICTS, FixtureResult, Trial, check_keys
-from studio.features.compare.sides import Side
 from studio.session.tasks import together
 
 FlipChange = Literal["broke", "fixed", "flaky", "unclear"]
@@ -172,7 +171,13 @@ class Flip:
     passes: Callable[[Trial], bool] = has_passed
 
 
-async def confirm(flip: Flip, base: Side, head: Side, suspects: int) -> FlipChange:
+class Trials(Protocol):
+    """Where further trials come from, such as a side."""
+
+    async def run(self, key: str, trials: Sequence[int]) -> FixtureResult: ...
+
+
+async def confirm(flip: Flip, base: Trials, head: Trials, suspects: int) -> FlipChange:
     """Adds the further trials to `flip.suspect`. Raises StudioError if they keep ending in errors."""
     errors = 0
     number = flip.first_trial

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,15 +12,17 @@ from studio.domain.agent_spec import CODE_KEYS
 from studio.domain.case import Case
 from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult, Trial
+from studio.domain.suite import Tool
 from studio.domain.templates import filled
 from studio.domain.values import Json
 from studio.features.compare.revisions import surroundings
 from studio.features.compare.trees import Tree
-from studio.features.compare.versions import Version, built_file, former_folder, is_within, located
-from studio.loading.discovery import SUITE_FILE, relative
+from studio.features.compare.versions import Version, built_file, content_of, former_folder, is_within, located
+from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker, decode_text
 from studio.loading.fixtures import tier_routes
+from studio.loading.mentions import collect_mentions, wrong_mentions
 from studio.loading.project import LoadedProject
 from studio.loading.references import LoadedSuite, is_code
 from studio.loading.routes import ModelChoice
@@ -76,6 +79,43 @@ def _moved(project: LoadedProject, tree: Tree) -> LoadedProject:
     )
 
 
+def _document(name: str, data: bytes) -> Document:
+    return Document(name, decode_text(data, name).replace("\r\n", "\n"))
+
+
+def _marked_as(tool: Tool, old: Tool) -> Tool:
+    return replace(tool, read_only=old.read_only, gated=old.gated, cap=old.cap, max_repeats=old.max_repeats)
+
+
+def _with_agent(case: Case, suite: LoadedSuite, choice: ModelChoice | None) -> Case:
+    """Raises StudioError."""
+    current = case.suite
+    assert isinstance(current, LoadedSuite)
+    instructions = filled(suite.instructions, case.variables)
+    current_instructions = filled(current.instructions, case.variables)
+    if case.instructions != current_instructions:
+        remembered = case.instructions.removeprefix(current_instructions.rstrip())
+        instructions = instructions.rstrip() + remembered
+    routes = suite.routes
+    tier = case.metadata.get("modelTier")
+    if tier and routes and not suite.model_is_forced:
+        routes = tier_routes(tier, suite, choice, Document.of(case.source))
+    if not routes and not case.script:
+        raise StudioError("its model is `scripted`, and the fixture has no `script`")
+    now = case.now
+    if now == current.agent.now:
+        now = suite.agent.now
+    return replace(
+        case,
+        file=case.file._replace(root=suite.project.root),
+        suite=suite,
+        instructions=instructions,
+        routes=routes,
+        max_steps=case.metadata.get("maxSteps") or current.spec.max_steps or suite.max_steps,
+        now=now,
+    )
+
+
 class OtherAgents:
     """The agents of one project in one version. Each suite's is loaded at its first use."""
 
@@ -89,6 +129,8 @@ class OtherAgents:
         self._hosting = hosting
         self._trees: dict[bool, Tree] = {}
         self._agents: dict[tuple[LoadedSuite, str | None], _LoadedAgent | StudioError] = {}
+        self._under_old: dict[LoadedSuite, LoadedSuite] = {}
+        """For each suite of another revision, what stands for it in the working tree."""
         self._loading = asyncio.Lock()
 
     async def case_for(self, working: Case) -> Case:
@@ -98,31 +140,41 @@ class OtherAgents:
         if not self.version.may_differ and not _runs_code(agent_part(current.source.parse())):
             return working
         suite, choice, _ = await self._agent_of(current, working.id.variant)
-        instructions = filled(suite.instructions, working.variables)
-        current_instructions = filled(current.instructions, working.variables)
-        if working.instructions != current_instructions:
-            remembered = working.instructions.removeprefix(current_instructions.rstrip())
-            instructions = instructions.rstrip() + remembered
-        routes = suite.routes
-        tier = working.metadata.get("modelTier")
-        if tier and routes and not suite.model_is_forced:
-            routes = tier_routes(tier, suite, choice, Document.of(working.source))
-        if not routes and not working.script:
-            raise StudioError("its model is `scripted`, and the fixture has no `script`")
-        now = working.now
-        if now == current.agent.now:
-            now = suite.agent.now
-        return replace(
-            working,
-            file=working.file._replace(root=suite.project.root),
-            suite=suite,
-            instructions=instructions,
-            routes=routes,
-            # A check of a tool that another agent lacks fails, which is what is being measured.
-            mentions=[] if self.version.may_differ else working.mentions,
-            max_steps=working.metadata.get("maxSteps") or current.spec.max_steps or suite.max_steps,
-            now=now,
-        )
+        case = _with_agent(working, suite, choice)
+        if self.version.may_differ:
+            case.mentions = []  # A check of a tool that another agent lacks fails, which is what is being measured.
+        return case
+
+    async def case_for_old(self, old: Case, folder: str, project: LoadedProject, variant: str | None) -> Case:
+        """Another revision's case, with this version's agent of the suite in `folder`. Raises StudioError."""
+        tests = old.suite
+        assert isinstance(tests, LoadedSuite)
+        if tests not in self._under_old:
+            path = os.path.join(folder, SUITE_FILE)
+            name = relative(path, os.path.realpath(project.root))
+            source = _document(name, content_of(path) or b"")
+            self._under_old[tests] = replace(tests, folder=folder, project=project, source=source)
+        agent, choice, _ = await self._agent_of(self._under_old[tests], variant)
+        tools = {name: _marked_as(tool, tests.tools.get(name, Tool(name))) for name, tool in agent.tools.items()}
+        if not agent.agent.is_own:
+            # A ban on a tool that has since been renamed would pass, and prove nothing.
+            for message, _ in wrong_mentions(collect_mentions(old.mocks, old.checks), tools):
+                raise StudioError(message)
+        return _with_agent(old, replace(agent, tools=tools, mentions=tests.mentions), choice)
+
+    def other_models(self, project: LoadedProject) -> dict[str, Json]:
+        """This version's `judge` and `simulator`, where they are not the working tree's."""
+        data = self.version.settings.get(os.path.join(os.path.realpath(project.root), PROJECT_FILE))
+        with suppress(StudioError, AttributeError):
+            written = _document(PROJECT_FILE, data).parse() if data else {}
+            models = {key: written[key] for key in ("judge", "simulator") if isinstance(written.get(key), str)}
+            return {key: model for key, model in models.items() if model != getattr(project.spec, key)}
+        return {}
+
+    async def own_project(self, project: LoadedProject) -> LoadedProject:
+        """The project in which this version's own fixtures load, and their code runs. Raises StudioError."""
+        moved = _moved(project, await self.tree(project.root, has_copies=True))
+        return replace(moved, spec=project.spec.model_copy(update=self.other_models(project)))
 
     def files_of(self, case: Case) -> set[str]:
         """The files that the agent of one of its cases has read so far, at their paths in the working tree."""
@@ -133,6 +185,9 @@ class OtherAgents:
         return {located(tree.working_path(path)) for path in paths} | {
             tree.working_path(os.path.realpath(path)) for path in paths
         }
+
+    def roots_of_copies(self, root: str) -> list[str]:
+        return [tree.path_of(root) for tree in self._trees.values()]
 
     def changed_link_of(self, case: Case) -> str | None:
         """A link that this case's agent has read through, and that leads elsewhere in the working tree."""
@@ -157,8 +212,8 @@ class OtherAgents:
 
     async def _load(self, current: LoadedSuite, variant: str | None) -> _LoadedAgent:
         folder = self._folder_of(current)
-        written = self._suite_file(current, folder).parse()
-        tree = await self._tree(current.project.root, _runs_code(agent_part(written)))
+        written = self.suite_file(current).parse()
+        tree = await self.tree(current.project.root, has_copies=_runs_code(agent_part(written)))
         project = _moved(current.project, tree)
         while True:
             try:
@@ -187,8 +242,9 @@ class OtherAgents:
         except LookupError as error:
             raise SideRefused(Problem(str(error), current.source.file)) from None
 
-    def _suite_file(self, current: LoadedSuite, folder: str) -> Document:
-        path = os.path.join(folder, SUITE_FILE)
+    def suite_file(self, current: LoadedSuite) -> Document:
+        """As this version has it. Raises StudioError."""
+        path = os.path.join(self._folder_of(current), SUITE_FILE)
         name = current.source.file
         if self.version.lacks(path):
             raise SideRefused(Problem("git does not track this file, so the revision has no version of it", name))
@@ -197,9 +253,9 @@ class OtherAgents:
         data = self.version.replacements[path]
         if data is None:
             raise MissingSuite(Problem("this suite is not on that side", name))
-        return Document(name, decode_text(data, name).replace("\r\n", "\n"))
+        return _document(name, data)
 
-    async def _tree(self, root: str, has_copies: bool) -> Tree:
+    async def tree(self, root: str, *, has_copies: bool) -> Tree:
         if has_copies not in self._trees:
             top = None
             ignored: set[str] = set()

@@ -10,7 +10,8 @@ from studio.domain.settings import Settings
 from studio.domain.text import clip, plural
 from studio.domain.values import Json
 from studio.features.compare.comparison import Compared, Comparison, tally_of
-from studio.reports.blocks import Block, Colour, Heading, Item, Own, Paragraph
+from studio.features.compare.old_versions import Finding, OldVersion
+from studio.reports.blocks import Block, Colour, Heading, Item, Own, Paragraph, TableBlock
 from studio.reports.handoff import cause_heading, describe_cause
 from studio.reports.summary import names
 from studio.reports.triage import Group, group_by_cause, triage
@@ -18,6 +19,17 @@ from studio.reports.triage import Group, group_by_cause, triage
 _VERSION = 1
 _MOST_CAUSES = 20
 _MOST_NAMES = 10
+_MOST_ROWS = 50
+_COLUMNS = ("fixtures", "what was changed", "the old version on the head (passes, head against base)")
+_DOUBTS: dict[Finding, str] = {
+    "failing": "changed, and the old version fails on both sides",
+    "unclear": "changed, and further trials cannot tell whether the old version broke",
+    "flaky": "changed, and the old version is flaky on both sides",
+}
+_ADVICE = (
+    "Restore these fixtures and mend the agent. "
+    "If the agent is meant to behave otherwise now, a reviewer can accept them with `--allow-rewritten PATTERN`."
+)
 _COLOURS: dict[int, Colour] = {1: "red", 2: "magenta"}
 """By exit status."""
 _SUITE = {
@@ -39,6 +51,8 @@ def _causes(comparison: Comparison) -> list[tuple[Group, FixtureResult]]:
     examples = {}
     triages = {}
     for each in (*comparison.having("broke"), *comparison.having("fixed")):
+        if each.old:
+            continue
         base, head = each.screened
         key = each.listed.key
         examples[key] = _telling(head, each.change == "fixed")
@@ -54,13 +68,66 @@ def _with_counts(cases: list[Compared]) -> str:
     return names([f"{each.listed.key} ({_counts(each)})" for each in cases], _MOST_NAMES)
 
 
+def _doubtful(comparison: Comparison) -> list[OldVersion]:
+    """Those that fail on the head at least sometimes, but were not shown to have passed more often on the base."""
+    return [each for finding in _DOUBTS for each in comparison.found(finding)]
+
+
+def _about_old_versions(comparison: Comparison) -> Iterator[str]:
+    if rewritten := comparison.found("rewritten"):
+        allowed = sum(each.is_allowed for each in rewritten)
+        yield f"{plural(len(rewritten), 'fixture')} rewritten" + (f" ({allowed:,} allowed)" if allowed else "")
+    if untried := sum(each.error is not None for each in comparison.old_versions):
+        yield f"{plural(untried, 'old version')} could not be tried"
+
+
+def _sections(comparison: Comparison) -> Iterator[tuple[str, Colour, list[OldVersion]]]:
+    """The old versions that a reader must see, under their headings."""
+    rewritten = comparison.found("rewritten")
+    untried = [each for each in comparison.old_versions if each.error]
+    sections: list[tuple[str, Colour, list[OldVersion]]] = [
+        ("rewritten, which hides a failure", "red", [each for each in rewritten if not each.is_allowed]),
+        ("rewritten, and allowed", "yellow", [each for each in rewritten if each.is_allowed]),
+        ("changed, and broken in the old version too", "red", comparison.found("broke")),
+        ("changed, and the old version could not be tried", "magenta", untried),
+    ]
+    sections += [(words, "yellow", comparison.found(finding)) for finding, words in _DOUBTS.items()]
+    for words, colour, members in sections:
+        if members:
+            yield f"{len(members):,} {words}", colour, members
+
+
+def _rows(members: list[OldVersion]) -> list[tuple[str, str, str]]:
+    """The fixtures, what was changed in them, and what their old version says. Those that agree share a row."""
+    alike = defaultdict(list)
+    for old in members:
+        counts = f" ({old.head} against {old.base})" if old.base.trials else ""
+        alike["; ".join(old.edits[:_MOST_NAMES]), clip(old.error or old.caught, 300) + counts].append(old.key)
+    rows = [(names(keys, _MOST_NAMES), edits, caught) for (edits, caught), keys in alike.items()]
+    if left_out := [key for keys in list(alike.values())[_MOST_ROWS:] for key in keys]:
+        rows[_MOST_ROWS:] = [(names(left_out, _MOST_NAMES), "see --json", "see --json")]
+    return rows
+
+
+def _what_to_do(comparison: Comparison) -> Iterator[Block]:
+    if any(not each.is_allowed and (each.error or each.finding == "rewritten") for each in comparison.old_versions):
+        yield Paragraph(Own(_ADVICE))
+
+
 def _verdict(comparison: Comparison) -> str:
     """One or two sentences, free of outside text."""
-    if not comparison.cases:
+    verdict = _about_agents(comparison)
+    if to_review := len(comparison.factories) + len(comparison.replies) + len(_doubtful(comparison)):
+        verdict += f" {plural(to_review, 'change')} to review."
+    return verdict
+
+
+def _about_agents(comparison: Comparison) -> str:
+    found = list(_about_old_versions(comparison))
+    if not found and not comparison.cases:
         return "Every fixture is skipped, so nothing was compared."
-    if all(each.has_one_agent for each in comparison.cases):
+    if not found and all(each.has_one_agent for each in comparison.cases):
         return "Both sides are the same agent, so there is nothing to compare."
-    found = []
     if broke := comparison.having("broke"):
         found.append(f"{plural(len(broke), 'fixture')} broke")
     if fixed := comparison.having("fixed"):
@@ -88,9 +155,18 @@ def _notes(comparison: Comparison) -> Iterator[tuple[str, str]]:
             by_error[each.error].append(each.listed.key)
     for error, keys in list(by_error.items())[:_MOST_CAUSES]:
         yield f"{len(keys):,} with an error", f"{names(keys)}: {clip(error, 600)}"
+    if comparison.factories:
+        yield "To review, a changed factory, which may build another agent", names(comparison.factories, _MOST_NAMES)
+    if comparison.replies:
+        yield (
+            "To review, exported replies that changed while their requests did not",
+            names(comparison.replies, _MOST_NAMES),
+        )
+    if harmless := [each.key for each in comparison.found("harmless")]:
+        yield f"{len(harmless):,} changed or removed, with no failure hidden", names(harmless)
     if unclear := [each for each in comparison.having("unclear") if each.flip and not each.error]:
         yield f"{len(unclear):,} flipped, but further trials cannot tell", _with_counts(unclear)
-    if flaky := comparison.having("flaky"):
+    if flaky := [each for each in comparison.having("flaky") if not each.old]:
         yield f"{len(flaky):,} flaky on both sides", _with_counts(flaky)
     if new := [each.listed.key for each in comparison.cases if each.is_new]:
         yield f"{len(new):,} in a suite that one side lacks", names(new)
@@ -126,6 +202,12 @@ def for_terminal(comparison: Comparison) -> Iterator[Block]:
         yield Heading(f"{group.label}: {group.summary}", "green" if group.change == "fixed" else "red")
         for key, cause in group.causes.items():
             yield Item(f"{key}  {_counts(by_key[key])}  {clip(cause.where_and_what, 200)}")
+    for heading, colour, members in _sections(comparison):
+        yield Heading(heading, colour)
+        for keys, edits, caught in _rows(members):
+            yield Item(f"{keys}  {edits}")
+            yield Item(f"old version: {caught}", indent=8)
+    yield from _what_to_do(comparison)
     yield from _remarks(comparison)
     yield Paragraph(Own(_verdict(comparison)), _COLOURS.get(exit_status(comparison)))
 
@@ -136,6 +218,10 @@ def for_pull_request(comparison: Comparison) -> Iterator[Block]:
     yield Heading(Own(f"Evals: {_verdict(comparison)}"), level=2)
     yield Paragraph([Own("From "), comparison.base.name, Own(" to "), comparison.head.name, Own(".")])
     yield from _remarks(comparison)
+    for heading, _, members in _sections(comparison):
+        yield Heading(Own(heading))
+        yield TableBlock(_COLUMNS, [list(row) for row in _rows(members)])
+    yield from _what_to_do(comparison)
     settings = Settings(model=comparison.head.model)
     for position, (group, example) in enumerate(_causes(comparison)):
         yield cause_heading(group)
@@ -150,20 +236,38 @@ def in_sentences(comparison: Comparison) -> list[str]:
     return [_verdict(comparison), *_closing(comparison)]
 
 
+def _entry(key: str, change: str, counted: Compared | OldVersion, error: str | None) -> Json:
+    entry = {"id": key, "change": change, "base": counted.base._asdict(), "head": counted.head._asdict()}
+    return entry | {"error": error} if error else entry
+
+
+def _old_entry(old: OldVersion) -> Json:
+    entry = _entry(old.key, old.finding, old, old.error)
+    return entry | {"edits": old.edits, "caught": old.caught, "allowed": old.is_allowed}
+
+
 def json_report(comparison: Comparison) -> Json:
     fixtures = []
     for each in comparison.cases:
-        entry = {"id": each.listed.key, "change": each.change, "base": each.base._asdict(), "head": each.head._asdict()}
-        if each.error:
-            entry["error"] = each.error
-        fixtures.append(entry)
+        error = each.error or (each.old.error if each.old else None)
+        fixtures.append(_entry(each.listed.key, each.change, each, error))
+    for old in comparison.old_versions:
+        if old.successor != old.key and (old.error or old.finding == "rewritten"):
+            fixtures.append(_entry(old.key, old.finding, old, old.error))
     calls = {"live": comparison.usage.live, "replayed": comparison.usage.replayed}
-    return {"version": _VERSION, "change": comparison.change, "modelCalls": calls, "fixtures": fixtures}
+    report = {"version": _VERSION, "change": comparison.change, "modelCalls": calls, "fixtures": fixtures}
+    since_the_base = {
+        "oldVersions": list(map(_old_entry, comparison.old_versions)),
+        "changedFactories": comparison.factories,
+        "changedReplies": comparison.replies,
+    }
+    return report | {key: listed for key, listed in since_the_base.items() if listed}
 
 
 def exit_status(comparison: Comparison) -> int:
-    if any(each.error for each in comparison.cases):
+    held = [each for each in comparison.old_versions if not each.is_allowed]
+    if any(each.error for each in comparison.cases) or any(each.error for each in held):
         return 2
-    if comparison.change == "worse" or comparison.having("broke"):
+    if comparison.change == "worse" or comparison.having("broke") or any(each.finding == "rewritten" for each in held):
         return 1
     return 0

@@ -9,6 +9,7 @@ from pathlib import Path
 from studio.domain.problems import StudioError
 from studio.features.compare.versions import ALWAYS_CURRENT, Version
 from studio.inside.confinement import PACKAGE_FOLDERS
+from studio.loading.discovery import PROJECT_FILE
 from studio.session.last_commit import REPOSITORY_VARIABLES
 
 _SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=", "core.splitIndex=false", "core.sparseCheckout=false")
@@ -118,6 +119,9 @@ def _read_repository(version: Version, top: str, commit: str) -> None:
     has_other_attributes = any(os.path.basename(name) == ".gitattributes" for name in names)
     if has_other_attributes:
         names.update(entries)
+    for name in names & entries.keys():
+        if os.path.basename(name) == PROJECT_FILE:
+            version.settings[_path(top, name)] = _git(top, "cat-file", "blob", entries[name][1])
     files = []
     for name in filter(_is_of_the_revision, names):
         path = _path(top, name)

@@ -8,7 +8,7 @@
         result = await mixture.run(key, range(1, 6))
 
 Fixtures, mocks, checks, scorers, judges, providers and keys are always the working tree's. Only the agent is the
-side's. All sides share one `Experiment`.
+side's. The exception is `own_cases`, which loads a revision's fixtures in its copy. All sides share one `Experiment`.
 """
 
 import asyncio
@@ -21,20 +21,27 @@ from typing import Self
 from msgspec.structs import replace
 
 from studio.agents.hosting import Hosting
+from studio.checks.judges import Judged
 from studio.domain.case import BrokenFixture, Case, outcomes_by_id
 from studio.domain.case_ids import CaseId, FixtureFile, parts_of
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
+from studio.domain.suite import Suite, Tool
+from studio.domain.values import Json
 from studio.features.compare.other_agents import OtherAgents, SideRefused
 from studio.features.compare.revisions import read_revision
 from studio.features.compare.versions import ALWAYS_CURRENT, Replacements, Version, content_of, located
 from studio.loading.discovery import SUITE_FILE, relative
-from studio.loading.files import FileTracker, digest_of, listing_of
+from studio.loading.files import Dependent, FileTracker, digest_of, listing_of
 from studio.loading.loader import Loader
+from studio.loading.project import LoadedProject
+from studio.loading.references import LoadedSuite
 from studio.loading.variants import refuse_unknown_variants
 from studio.session.case_runner import CaseRunner, Job
 from studio.session.consent import payees_of
 from studio.session.experiment import Experiment
+from studio.session.fingerprints import fingerprint
+from studio.session.fixture_versions import code_of_version
 from studio.session.session import Session
 from studio.store.history import KeptAgent
 
@@ -54,6 +61,17 @@ class ChangedFile:
     """From the project's root."""
     content: bytes | None
     working_content: bytes | None
+
+
+class _CopyLoader(Loader):
+    """Loads the fixtures of a private copy, whose code must not leave it."""
+
+    def __init__(self, files: FileTracker, hosting: Hosting, model: str | None, project: LoadedProject) -> None:
+        super().__init__(files, hosting, model)
+        self._copy = project
+
+    def project(self, root: str) -> LoadedProject:
+        return self._copy
 
 
 class Side:
@@ -84,6 +102,14 @@ class Side:
             for root, version in (versions or dict.fromkeys(sides.roots, Version())).items()
         }
         self._loaded: dict[str, dict[CaseId, Case | BrokenFixture]] = {}
+        self._own_loaders: dict[str, Loader] = {}
+
+    def agents_of(self, root: str) -> OtherAgents:
+        return self._others[root]
+
+    @property
+    def is_revision(self) -> bool:
+        return self.name.startswith(_GIT)
 
     @property
     def has_other_files(self) -> bool:
@@ -95,6 +121,33 @@ class Side:
         if file.id not in self._loaded:
             self._loaded[file.id] = outcomes_by_id(file.id, await self._loader.load(file))
         return self._loaded[file.id]
+
+    def files_of_fixture(self, file: FixtureFile) -> set[str]:
+        """Those that `working_cases` has read for it, beside its suite's."""
+        return self._files.read_by(Dependent.fixture(file)) | self._files.read_by(Dependent.table(file))
+
+    def files_of_suite(self, suite: LoadedSuite) -> set[str]:
+        """Those that one of the working tree's suites has read, beside its agent's."""
+        return self._files.read_by(Dependent.of_suite("suite", suite)) - suite.agent_files
+
+    def code_of(self, working: Case) -> set[str]:
+        """What the scorers and the environment of one of the working tree's cases have read on this side so far."""
+        paths = code_of_version(working, self._files)
+        for root in self._others[working.file.root].roots_of_copies(working.file.root):
+            paths |= self._files.read_by(Dependent.fixture(working.file._replace(root=root)))
+        return paths
+
+    async def own_cases(self, file: FixtureFile, root: str) -> dict[CaseId, Case | BrokenFixture]:
+        """What a fixture in this side's copy of the project at `root` loads to, with this side's agent."""
+        if root not in self._own_loaders:
+            project = await self._others[root].own_project(self._sides.session.loader.project(root))
+            self._own_loaders[root] = _CopyLoader(self._files, self._hosting, self.model, project)
+            self._own_loaders[root].keyword = self._loader.keyword
+        return outcomes_by_id(file.id, await self._own_loaders[root].load(file))
+
+    async def under(self, old: Case, folder: str, root: str) -> Case:
+        """One of another side's own cases, with this side's agent of the suite in `folder`. Raises StudioError."""
+        return await self._others[root].case_for_old(old, folder, self._loader.project(root), self._variant)
 
     async def _working_case(self, key: str) -> Case:
         session = self._sides.session
@@ -125,17 +178,22 @@ class Side:
         Raises StudioError if the case does not load, and SideRefused if this side's code may not be what ran.
         """
         working = await self._working_case(key)
-        case = await self.case(key)
-        root = working.file.root
+        result = await self.run_case(await self.case(key), working.suite, working.file.root, trials, replay_only)
+        if self._variant:
+            return replace(result, variant=self._sides.session.cases[key].id.variant)
+        return result
+
+    async def run_case(
+        self, case: Case, scoring_suite: Suite, root: str, trials: Sequence[int], replay_only: bool
+    ) -> FixtureResult:
+        """`case` has this side's agent, and `scoring_suite` the code of its scorers and its environment."""
         job = self._sides.experiment.job(case, trials, root, replay_only=replay_only)
-        job.scoring_suite = working.suite
+        job.scoring_suite = scoring_suite
         others = self._others[root]
-        result = await others.run_in_copy(case, partial(self._sides.run, self._runner, job))
+        result = await others.run_in_copy(case, partial(self._sides.run, self._runner, job, root))
         if self.has_other_files:
             for trial in result.trials:
                 others.check_what_ran(case, trial, root)
-        if self._variant:
-            return replace(result, variant=self._sides.session.cases[key].id.variant)
         return result
 
     async def changed_files(self, key: str) -> list[ChangedFile]:
@@ -164,11 +222,34 @@ class Side:
     async def close(self) -> None:
         """Ends its processes and removes its temporary folders."""
         try:
-            await self._loader.close()
+            await asyncio.gather(self._loader.close(), *(each.close() for each in self._own_loaders.values()))
             await asyncio.gather(self._hosting.close(), self._runner.close())
         finally:
             for others in self._others.values():
                 others.remove()
+
+
+def is_deterministic(case: Case) -> bool:
+    has_judge = any(isinstance(each.check, Judged) for each in case.checks)
+    return not (case.routes or case.simulation or has_judge)
+
+
+def _as_declared(tool: Tool) -> Json:
+    """The suite's own text does not show these where the tools come from a file."""
+    schemas = [schema and schema.document for schema in (tool.input_schema, tool.output_schema)]
+    return [tool.name, tool.description, tool.strict, schemas]
+
+
+def _agent_of(case: Case) -> Json:
+    """All that the case's conversation depends on, but the files that an agent's own code reads."""
+    tools = [_as_declared(tool) for tool in case.suite.tools.values()]
+    return [fingerprint(case), case.instructions, tools]
+
+
+def have_one_agent(one: Case, other: Case, sides: Sequence[Side]) -> bool:
+    """Whether one fixture is known to have the same agent on both of these sides."""
+    may_differ_unseen = one.suite.agent.is_own and any(side.has_other_files for side in sides)
+    return not may_differ_unseen and _agent_of(one) == _agent_of(other)
 
 
 class Sides:
@@ -213,11 +294,10 @@ class Sides:
         }
         return self._add(name, model, dict.fromkeys(self.roots, Version(files)))
 
-    async def run(self, runner: CaseRunner, job: Job) -> FixtureResult:
+    async def run(self, runner: CaseRunner, job: Job, root: str) -> FixtureResult:
         result = await self.experiment.run(job, runner)
-        assert job.scoring_suite
         spared = replace(result, id=f"{result.key} ({self._cause})", variant=None, trials=[])
-        self._used.setdefault((job.scoring_suite.project.root, result.key), spared).trials.extend(result.trials)
+        self._used.setdefault((root, result.key), spared).trials.extend(result.trials)
         return result
 
     async def __aenter__(self) -> Self:

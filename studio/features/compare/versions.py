@@ -50,6 +50,8 @@ class Version:
     """Repositories inside this one whose version cannot be had."""
     is_checkout: bool = False
     """It has no empty folders."""
+    settings: dict[str, bytes] = field(default_factory=dict)
+    """What each studio.yaml that differs held. No side runs on it, but it names the judge of old fixtures."""
 
     def lacks(self, path: str) -> bool:
         """Whether it is not known what this file held."""
