@@ -96,7 +96,7 @@ class _RunCommand(Listener):
         report = self._report_of(results)
         totals = report.totals(session.results.verdicts, self._verdict, skipped)
         if save:
-            printer.say("\n" + what_changed(save.cause, save.results, save.before, report.triages))
+            printer.say("\n" + what_changed(save.cause, save.results, save.before, save.edited, report.triages))
         elif results or skipped:
             printer.show([totals])
         else:

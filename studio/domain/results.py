@@ -152,6 +152,8 @@ class FixtureResult(Struct, omit_defaults=True):
     """Of its row's values, if the row has no id of its own. It finds the row again after that has moved."""
     files: dict[str, int | None] = {}
     """The digest of each file that it was loaded from, beside its agent's, by its path from the project's root."""
+    fixture_hash: str | None = None
+    """Of its fixture's version: all that tested the agent. A case that did not load has none."""
 
     @property
     def key(self) -> str:
@@ -161,6 +163,10 @@ class FixtureResult(Struct, omit_defaults=True):
     def row_key(self) -> tuple[str, str | None, str | None]:
         """What a row without an id is known by, wherever it is in its table."""
         return self.file, self.variant, self.row_hash
+
+    def has_other_fixture(self, earlier: "FixtureResult") -> bool:
+        """Whether its fixture is known to have been changed since that result."""
+        return bool(self.fixture_hash and earlier.fixture_hash) and self.fixture_hash != earlier.fixture_hash
 
     @property
     def asked_model(self) -> str | None:

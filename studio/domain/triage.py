@@ -6,8 +6,9 @@ from msgspec import Struct
 
 from studio.domain.results import Verdict
 
-Change = Literal["broke", "worse", "fixed", "flaky", "failing", "changed", "same"]
+Change = Literal["broke", "worse", "rewritten", "fixed", "flaky", "failing", "changed", "same"]
 """`worse`: its verdict is no worse, but a check that passed now fails. `flaky`: it flipped, and does so on both sides.
+`rewritten`: it passes and did not, but its fixture was changed, so that proves nothing of the agent.
 `changed`: it still passes, with other calls."""
 CHANGES: tuple[Change, ...] = get_args(Change)
 """The most urgent first."""

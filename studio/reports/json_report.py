@@ -139,6 +139,7 @@ class ReportedFixture(_Reported, kw_only=True):
     simulator: _SimulatorUsage | UnsetType = UNSET
     cause: ReportedCause | UnsetType | None = UNSET
     row_hash: str | UnsetType | None = UNSET
+    fixture_hash: str | UnsetType | None = UNSET
     # Of the first trial with the fixture's verdict.
     thread_id: str | None = None
     resource_id: str | None = None
@@ -325,6 +326,7 @@ def reported_fixture(result: FixtureResult) -> ReportedFixture:
         usage=_usage(result.usage),
         simulator=_simulator(result.usage),
         row_hash=result.row_hash or UNSET,
+        fixture_hash=result.fixture_hash or UNSET,
     )
     if result.verdict != "passed" and (cause := cause_of(result)):
         entry.cause = _cause(cause, result.telling_trial)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -171,7 +171,11 @@ def _describe_broken(keys: list[str], triages: Mapping[str, Triage]) -> str:
 
 
 def what_changed(
-    cause: str, results: Mapping[str, FixtureResult], before: Mapping[str, Verdict], triages: Mapping[str, Triage]
+    cause: str,
+    results: Mapping[str, FixtureResult],
+    before: Mapping[str, Verdict],
+    edited: Collection[str],
+    triages: Mapping[str, Triage],
 ) -> str:
     """Says in one line which verdicts a save changed, what is still broken, and how many model calls that took."""
     compared = [key for key in before if key in results]
@@ -188,7 +192,9 @@ def what_changed(
             fixed.append(key)
         else:
             improved.append(f"{key} ({verdict})")
-    lists = {"fixed": names(fixed, _MOST_NAMED), "broke": _describe_broken(broke, triages)}
+    lists = {"fixed": names([key for key in fixed if key not in edited], _MOST_NAMED)}
+    lists["rewritten to pass:"] = names([key for key in fixed if key in edited], _MOST_NAMED)
+    lists["broke"] = _describe_broken(broke, triages)
     lists["now"] = names(improved, _MOST_NAMED)
     changes = [f"{verb} {listed}" for verb, listed in lists.items() if listed]
     since_baseline = [key for key in results if triages[key].has_broken]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from studio.domain.events import SCRIPTED, ModelCall, ToolCall
+from studio.domain.events import SCRIPTED, ModelCall, ToolCall, TurnStarted
 from studio.domain.results import VERDICTS, FixtureResult, Trial, check_keys
 from studio.domain.text import clip
 from studio.domain.triage import CHANGES, CONFIRMATION_WORDS, Cause, Change, ConfirmationState, Measures, Triage
@@ -17,9 +17,12 @@ from studio.domain.values import Json, first_difference, gist, identity
 from studio.reports.diagnosis import diagnose
 
 _SMALLEST_CHANGE = 1e-9
+_IMPLICIT_GATES = ("completed", "structuredOutput")
+"""They are listed only while they fail."""
 _LABELS: dict[Change, str] = {
     "broke": "broke",
     "worse": "fail a further check",
+    "rewritten": "rewritten to pass",
     "fixed": "fixed",
     "flaky": "flipped",
     "failing": "still failing",
@@ -38,6 +41,7 @@ class MadeCall(NamedTuple):
 class Graded(NamedTuple):
     score: float
     passed: bool
+    name: str
 
 
 @dataclass(slots=True)
@@ -50,6 +54,8 @@ class CaseOutcome:
     calls: list[MadeCall]
     cause: Cause | None
     """None if it passed."""
+    fixture_hash: str | None = None
+    first_input: str | None = None
 
 
 def _latency_ms(result: FixtureResult) -> int | None:
@@ -99,13 +105,15 @@ def outcome_of(result: FixtureResult) -> CaseOutcome:
     if trial is None:
         return CaseOutcome(_measures(result), {}, [], cause_of(result))
     keys = check_keys(trial.checks)
-    checks = {key: Graded(check.score, check.passed) for key, check in zip(keys, trial.checks, strict=True)}
+    checks = {key: Graded(check.score, check.passed, check.name) for key, check in zip(keys, trial.checks, strict=True)}
     calls = [
         MadeCall(event.turn, event.name, event.args, index)
         for index, event in enumerate(trial.events)
         if type(event) is ToolCall
     ]
-    return CaseOutcome(_measures(result), checks, calls, cause_of(result))
+    start = next((event for event in trial.events if type(event) is TurnStarted), None)
+    first_input = start.input if start and not start.simulated else None
+    return CaseOutcome(_measures(result), checks, calls, cause_of(result), result.fixture_hash, first_input)
 
 
 def _list_calls(counts: Counter[str]) -> str:
@@ -167,6 +175,16 @@ def newly_failing(baseline: CaseOutcome, now: CaseOutcome) -> list[int]:
     ]
 
 
+def _has_other_fixture(baseline: CaseOutcome, now: CaseOutcome) -> bool:
+    """For a case that now passes. The result of an earlier release has no hash, but shows some edits all the same."""
+    if baseline.fixture_hash and now.fixture_hash:
+        return baseline.fixture_hash != now.fixture_hash
+    if baseline.first_input and now.first_input and baseline.first_input != now.first_input:
+        return True
+    failed = {key: old for key, old in baseline.checks.items() if not old.passed and old.name not in _IMPLICIT_GATES}
+    return any(key not in now.checks or now.checks[key].score == old.score for key, old in failed.items())
+
+
 def _change_and_cause(baseline: CaseOutcome, now: CaseOutcome) -> tuple[Change, Cause | None]:
     was = baseline.measures.verdict
     verdict = now.measures.verdict
@@ -179,7 +197,8 @@ def _change_and_cause(baseline: CaseOutcome, now: CaseOutcome) -> tuple[Change, 
         return "worse" if newly_failing(baseline, now) else "failing", now.cause
     if baseline.cause and was != "passed":
         cause = other_calls or Cause("", f"it was: {baseline.cause.detail}", turn=baseline.cause.turn)
-        return "fixed", replace(cause, summary=f"was: {baseline.cause.summary}")
+        change: Change = "rewritten" if _has_other_fixture(baseline, now) else "fixed"
+        return change, replace(cause, summary=f"was: {baseline.cause.summary}")
     return "changed" if other_calls else "same", other_calls
 
 

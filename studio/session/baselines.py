@@ -16,6 +16,7 @@ from studio.loading.discovery import PROJECT_FILE, SUITE_FILE, relative
 from studio.loading.files import Dependent, FileTracker, digest_of, read_bytes
 from studio.loading.references import LoadedSuite
 from studio.session.fingerprints import digest_value
+from studio.session.fixture_versions import code_of_version, digest_of_parts, parts_of_version
 from studio.session.last_commit import LastCommit
 from studio.session.workspace import Workspace
 from studio.store.history import GradedResult, History, KeptAgent
@@ -70,6 +71,12 @@ class AgentKeeper:
             relative(path, case.file.root): digest for path, digest in seen if digest and not path.endswith(os.sep)
         }
         return {name: digest for name, digest in named.items() if name not in agent.digests and _is_versioned(name)}
+
+    def fixture_hash(self, case: Case, files: dict[str, int | None]) -> str:
+        """`files` are its `other_files`. So code that its agent reads too counts as the agent's."""
+        names = {relative(path, case.file.root) for path in code_of_version(case, self._files)}
+        code = sorted((name, files[name]) for name in names & files.keys())
+        return digest_of_parts(parts_of_version(case) | {"code": code})
 
     def _digests(self, suite: LoadedSuite) -> dict[str, int | None]:
         loaded = self._files.seen_by(Dependent.of_suite("suite", suite))

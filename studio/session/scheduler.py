@@ -30,6 +30,8 @@ class Batch:
     results: dict[str, FixtureResult] = field(default_factory=dict)
     before: dict[str, Verdict] = field(default_factory=dict)
     """The verdicts that its results have replaced."""
+    edited: set[str] = field(default_factory=set)
+    """The cases among those whose fixture has been changed since."""
     removed: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
     """Cases that have stopped at a paid call."""

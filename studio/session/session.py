@@ -348,6 +348,7 @@ class Session:
         job.workspace.history.agents.note(agent)
         result.agent = agent.id
         result.files = self._keeper.other_files(case, agent)
+        result.fixture_hash = self._keeper.fixture_hash(case, result.files)
         return result
 
     def _job(self, case: Case, batch: Batch) -> Job:
@@ -376,6 +377,8 @@ class Session:
             batch.before[key] = self.results[key].verdict
             if result is None:
                 batch.removed.append(key)
+            elif result.has_other_fixture(self.results[key]):
+                batch.edited.add(key)
         self.results.put(key, result)
         if result is None:
             return

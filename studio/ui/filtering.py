@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from studio.domain.results import VERDICTS
 from studio.ui.state import CaseStatus
 
-TRAITS = (*VERDICTS[::-1], "failing", "flaky", "broke", "fixed", "changed", "hollow", "marked", "skipped")
+TRAITS = (*VERDICTS[::-1], "failing", "flaky", "broke", "fixed", "changed", "rewritten", "hollow", "marked", "skipped")
 """What can follow `is:`."""
 Order = Literal["name", "verdict", "score", "cost", "latency"]
 ORDERS: tuple[Order, ...] = get_args(Order)
@@ -29,8 +29,8 @@ def _traits(status: CaseStatus) -> list[str]:
         traits.append("hollow")
     if triage.has_broken:
         traits.append("broke")
-    if triage.change == "fixed":
-        traits.append("fixed")
+    if triage.change in ("fixed", "rewritten"):
+        traits.append(triage.change)
     if triage.has_changed:
         traits.append("changed")
     return traits

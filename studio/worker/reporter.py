@@ -167,7 +167,7 @@ class Reporter(Listener):
             self.send(updates.Instructions(self._instructions), _ON_SCREEN_SECONDS)
 
     def _summary(self, batch: Batch) -> str:
-        summary = what_changed(batch.cause, batch.results, batch.before, self.triages)
+        summary = what_changed(batch.cause, batch.results, batch.before, batch.edited, self.triages)
         results = batch.results.values()
         instructions = {os.path.basename(path) for each in results for path in self._instructions.get(each.suite, ())}
         if os.path.basename(batch.cause.removeprefix("saved ")) in instructions and all(

@@ -15,7 +15,7 @@ def query(project, sql):
         return connection.execute(sql).fetchall()
 
 
-def test_diff_names_what_broke_and_what_was_fixed(lab):
+def test_diff_names_what_broke_and_what_was_rewritten(lab):
     lab.fixture()
     lab.fixture(TWO_TURNS.replace("includes: snow", "includes: hail"), "b")
     lab.cli("run", "--json", "old.json")
@@ -27,7 +27,7 @@ def test_diff_names_what_broke_and_what_was_fixed(lab):
         assert outcome.exit_code == 1
         for line in (
             "broke    s/a: passed → failed",
-            "fixed    s/b: failed → passed",
+            "rewritten s/b: failed → passed",
             "tokens      8,800 → 6,600",
             "mean score",
         ):

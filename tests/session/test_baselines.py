@@ -29,7 +29,7 @@ def test_a_break_stays_across_commits_until_it_passes(project):
         project.fixture(text)
         commit(project.root)
         assert "1 broke against the baseline (when it last passed)" in said(project, text)
-    assert "1 fixed" in said(project, SCRIPTED) + project.cli("diff").output
+    assert "1 rewritten" in said(project, SCRIPTED) + project.cli("diff").output
     assert "broke" not in said(project, FAILING + "# again\n")
 
 

@@ -17,16 +17,16 @@ def write(project, rows, said):
 
 def changes(project, *args):
     lines = [line.split() for line in project.cli("diff", *args).output.splitlines()]
-    return {words[1].rstrip(":"): words[0] for words in lines if words[0] in ("broke", "fixed", "added")}
+    return {words[1].rstrip(":"): words[0] for words in lines if words[0] in ("broke", "rewritten", "added")}
 
 
 @pytest.mark.parametrize(
     ("rows", "said", "expected"),
     [
         ("c b a", "a", {}),
-        ("b a c", "b", {"s/a[1]": "fixed", "s/a[2]": "broke"}),
-        ("c a", "c", {"s/a[1]": "fixed", "s/a[2]": "broke"}),
-        ("c", "c", {"s/a[1]": "fixed"}),
+        ("b a c", "b", {"s/a[1]": "rewritten", "s/a[2]": "broke"}),
+        ("c a", "c", {"s/a[1]": "rewritten", "s/a[2]": "broke"}),
+        ("c", "c", {"s/a[1]": "rewritten"}),
         ("d a b c", "a", {"s/a[1]": "added"}),
         ("b c az", "a", {"s/a[3]": "broke"}),
     ],
@@ -50,7 +50,7 @@ async def test_the_baseline_follows_rows(project, is_pinned):
         session.history_of("s/a[1]").pin_results(session.ordered_results())
     steps = [
         ("b a", "a", ["failing", "same"]),
-        ("c b a", "b", ["failing", "fixed", "broke"]),
+        ("c b a", "b", ["failing", "rewritten", "broke"]),
         ("a b", "a", ["same", "failing"]),
         ("az b", "a", ["broke", "failing"]),
     ]

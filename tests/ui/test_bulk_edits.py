@@ -26,7 +26,7 @@ async def test_a_folder_is_accepted_but_for_one_edit_and_undone(project):
         await ui.press("a", sees="4 of 4 edits ticked · 1 → 5 would pass")
         await ui.press("n", "space", sees="3 of 4 edits ticked")
         await ui.press("enter")
-        await ui.until(lambda: ui.state.changes["fixed"] == 3)
+        await ui.until(lambda: ui.state.changes["rewritten"] == 3)
         await ui.settled()
         assert [key for key, each in ui.state.cases.items() if each.needs_attention] == [
             "town-library/desk/donate-money"

@@ -39,7 +39,8 @@ async def test_the_whole_tour_is_mended_in_the_studio(bundled):
             else:
                 await ui.press("f", sees="would pass")
             await ui.press("ctrl+s", sees=f"{passed} passed")
-            await ui.sees(f"fixed {ui.state.selected}")
+            # The last one did not load, so it had no earlier version to catch anything.
+            await ui.sees(f"{'fixed' if passed == 6 else 'rewritten to pass:'} {ui.state.selected}")
             await ui.press("escape", "n")
     assert bundled.process("run", "suites/tour-of-failures").returncode == 0
     assert "label: waiting\n        once: true\n" in (bundled.root / TOUR / "3-loop.yaml").read_text()

@@ -10,7 +10,7 @@ from pathlib import Path
 from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, PastRun
 from studio.domain.text import plural
-from studio.features.history.diff import RunDiff
+from studio.features.history.diff import Retired, RunDiff, retired_failures
 from studio.loading.discovery import in_order, project_root
 from studio.loading.tables import table_of
 from studio.reports.json_report import ReportedFixture, read_report, reported_fixture
@@ -70,6 +70,13 @@ class _RunFinder:
     def present(self, ids: dict[str, int]) -> dict[str, int]:
         """Leaves out the fixtures whose file has been deleted."""
         return {fixture: result_id for fixture, result_id in ids.items() if fixture not in self._deleted}
+
+    def retired(self) -> list[Retired]:
+        """Failures that no longer run. One that is not pinned is listed until a later run is."""
+        pins = self.history.baseline()
+        last_pin = max(pins.values(), default=0)
+        newest = [result for key, (each, result) in self._newest.items() if each > last_pin or key in pins]
+        return list(retired_failures(newest, self._root))
 
     def named(self, name: str) -> dict[str, int]:
         """Returns the id of each fixture's result, for a run's number, `latest`, `previous` or `baseline`."""
@@ -147,7 +154,7 @@ def show_diff(old: str | None, new: str) -> int:
     runs = _RunFinder()
     old = old or "baseline"
     before = runs.fixtures(old)
-    difference = RunDiff(before, runs.fixtures(new))
+    difference = RunDiff(before, runs.fixtures(new), runs.retired() if new == "latest" else ())
     if not difference.pairs:
         raise StudioError(f"`{old}` and `{new}` have no fixture in common.")
     _printer.say(f"{old} → {new}")

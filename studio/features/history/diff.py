@@ -1,15 +1,25 @@
 """Compares two runs, each given as the fixtures of its JSON report."""
 
+import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from studio.domain.check_traits import traits_of
+from studio.domain.problems import StudioError
+from studio.domain.results import FixtureResult, Verdict
 from studio.domain.triage import Cause, Measures, Triage
 from studio.domain.usage import money
 from studio.domain.values import Json
+from studio.loading.tables import table_of
+from studio.loading.yaml_values import parse_located
 from studio.reports.blocks import Block, Heading, Item, Paragraph
 from studio.reports.diagnosis import WITHOUT_TOOLS, summarize_by_name
 from studio.reports.json_report import ReportedFixture
+from studio.reports.summary import names
 from studio.reports.totals import known_sum
 from studio.reports.triage import CaseOutcome, Graded, MadeCall, compare_outcomes, group_by_cause, newly_failing
 
@@ -52,12 +62,13 @@ def _outcome(fixture: ReportedFixture) -> CaseOutcome:
     for check in fixture.checks:
         place = (check.turn_index, check.label or check.name)
         seen[place] += 1
-        checks[f"{place} {seen[place]}"] = Graded(check.score, check.passed)
+        checks[f"{place} {seen[place]}"] = Graded(check.score, check.passed, check.name)
     calls = [
         MadeCall(index, call.name, call.args) for index, turn in enumerate(fixture.turns) for call in turn.tool_calls
     ]
     measures = Measures(fixture.verdict, fixture.score, fixture.usage.cost, None, None)
-    return CaseOutcome(measures, checks, calls, _cause(fixture))
+    first_input = next((turn.input for turn in fixture.turns[:1] if not turn.simulated), None)
+    return CaseOutcome(measures, checks, calls, _cause(fixture), fixture.fixture_hash or None, first_input)
 
 
 def _tokens(fixtures: list[ReportedFixture]) -> str:
@@ -130,6 +141,8 @@ def _member(key: str, triaged: Triage, cause: Cause) -> Item | None:
             return Item(f"worse    {verdicts}, and a check that passed now fails", "red", indent=2)
         case "fixed":
             return Item(f"fixed    {verdicts}", "green", indent=2)
+        case "rewritten":
+            return Item(f"rewritten {verdicts}, with a changed fixture", "yellow", indent=2)
         case "changed":
             return Item(f"calls    {key}: {cause.detail}", indent=2)
     if triaged.baseline.verdict != triaged.now.verdict:
@@ -137,16 +150,53 @@ def _member(key: str, triaged: Triage, cause: Cause) -> Item | None:
     return None
 
 
+class Retired(NamedTuple):
+    """A case that no longer runs, with its last result."""
+
+    key: str
+    how: Literal["deleted", "skipped", "absent"]
+    verdict: Verdict
+    fixture_hash: str | None
+
+
+def _is_skipped(path: Path) -> bool:
+    with suppress(OSError, ValueError, StudioError, AttributeError):
+        reason = parse_located(path.read_text("utf-8-sig"), path.name).value.get("skip")
+        return bool(reason) and "{{" not in str(reason)
+    return False
+
+
+def retired_failures(results: Iterable[FixtureResult], root: Path) -> Iterator[Retired]:
+    """Those of these results that did not pass, and whose fixture or row has since been deleted or skipped."""
+    table_in = cache(table_of)
+    is_skipped = cache(_is_skipped)
+    for result in results:
+        if result.verdict == "passed":
+            continue
+        path = root / result.file
+        row = result.id.partition(f"{path.stem}[")[2].removesuffix("]")
+        table = table_in(str(path), str(root)) if row and not result.row_hash else None
+        if not os.path.lexists(path) or (table and row not in table.rows):
+            yield Retired(result.key, "deleted", result.verdict, result.fixture_hash)
+        elif is_skipped(path):
+            yield Retired(result.key, "skipped", result.verdict, result.fixture_hash)
+
+
 class RunDiff:
     """The fixtures that two runs share, as pairs of old and new, and those that only one of them has."""
 
-    def __init__(self, old: list[ReportedFixture], new: list[ReportedFixture]) -> None:
+    def __init__(self, old: list[ReportedFixture], new: list[ReportedFixture], retired: Sequence[Retired] = ()) -> None:
         matches = _match(old, new)
         matched = {fixture.key for fixture in matches.values()}
         self.pairs = [(matches[fixture.key], fixture) for fixture in new if fixture.key in matches]
-        self._added = [fixture for fixture in new if fixture.key not in matches]
+        known = matches.keys() | {each.key for each in retired}
+        self._added = [fixture for fixture in new if fixture.key not in known]
         self._removed = [fixture for fixture in old if fixture.key not in matched]
         self._triages = {now.key: _compare(before, now) for before, now in self.pairs}
+        missing = [Retired(each.key, "absent", each.verdict, each.fixture_hash or None) for each in self._removed]
+        renamed = {each.fixture_hash for each in self._added if each.fixture_hash}
+        red = [each for each in (*missing, *retired) if each.verdict != "passed" and each.fixture_hash not in renamed]
+        self._retired = list({each.key: each for each in red}.values())
 
     @property
     def has_broken(self) -> bool:
@@ -166,14 +216,28 @@ class RunDiff:
                 yield Paragraph(f"score    {new.key}: {old.score:.2f} → {new.score:.2f}")
         for fixture in self._added:
             yield Paragraph(f"added    {fixture.key}: {fixture.verdict}")
+        for each in self._retired:
+            yield Paragraph(f"{each.how:8} {each.key}: {each.verdict} when it last ran", "yellow")
         if self._removed:
             yield Paragraph(f"absent   {len(self._removed):,} of the older run's, such as {self._removed[0].key}")
+        if edited := self._edited():
+            yield Paragraph(f"edited   {names(edited)}: `studio compare --base git:REV` also runs the old versions")
         yield from map(Paragraph, self._totals())
+
+    def _edited(self) -> list[str]:
+        """Those that pass with a changed fixture, which may hide a failure that no run has recorded."""
+        hashed = [(old, new) for old, new in self.pairs if old.fixture_hash and new.verdict == "passed"]
+        return [new.key for old, new in hashed if new.fixture_hash and new.fixture_hash != old.fixture_hash]
 
     def _totals(self) -> Iterator[str]:
         broke = sum(triaged.has_broken for triaged in self._triages.values())
         fixed = sum(triaged.change == "fixed" for triaged in self._triages.values())
-        yield f"{len(self.pairs):,} fixtures in both: {broke:,} broke, {fixed:,} fixed"
+        counts = f"{len(self.pairs):,} fixtures in both: {broke:,} broke, {fixed:,} fixed"
+        if rewritten := sum(triaged.change == "rewritten" for triaged in self._triages.values()):
+            counts += f", {rewritten:,} rewritten"
+        if self._retired:
+            counts += f"; {len(self._retired):,} no longer run, and did not pass"
+        yield counts
         old_scores = []
         new_scores = []
         for old, new in self.pairs:

@@ -54,6 +54,8 @@ def _trend(triage: Triage) -> tuple[str, str]:
         return "↓", "failed"
     if triage.change == "fixed":
         return "↑", "passed"
+    if triage.change == "rewritten":
+        return "≠", "scored"
     before = triage.baseline.score if triage.baseline else None
     if before is None or triage.now.score is None or abs(triage.now.score - before) <= 1e-9:
         return " ", "plain"
@@ -168,6 +170,8 @@ class Fixtures(Pane[Item]):
             triage = status.latest.triage
             if triage.has_broken or triage.change == "fixed":
                 return "↓ means it broke" if triage.has_broken else "↑ means it is fixed"
+            if triage.change == "rewritten":
+                return "≠ means it was rewritten"
         return ""
 
     def in_overview(self) -> list[CaseStatus]:

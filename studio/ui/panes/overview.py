@@ -19,7 +19,13 @@ _PREVIEWED_MEMBERS = 3
 _ROOMY_HEIGHT = 36
 _MOST_EDITED_LINES = 4
 _LONGEST_NAME = 30
-_STYLES: dict[Change, str] = {"broke": "failed", "worse": "failed", "fixed": "passed", "changed": "accent"}
+_STYLES: dict[Change, str] = {
+    "broke": "failed",
+    "worse": "failed",
+    "rewritten": "scored",
+    "fixed": "passed",
+    "changed": "accent",
+}
 
 
 class Member(NamedTuple):

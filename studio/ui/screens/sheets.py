@@ -192,6 +192,7 @@ class HelpSheet(Sheet[None]):
         rows = [
             Row(spans(*verdicts), lines=2),
             Row(spans("↑ better and ↓ worse than the baseline; with ?, it may be chance.")),
+            Row(spans("≠ passes now, but its fixture was rewritten.")),
             Row(
                 spans(f"Everything else is in the menu, on {keys.shown('menu')}. Names for keys.yaml are on the right.")
             ),

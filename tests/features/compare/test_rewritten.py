@@ -20,6 +20,15 @@ class World:
     def state(self):
         return {}
 """
+APP = """
+import json, os, urllib.request
+
+def answer(text):
+    body = json.dumps({"model": "small", "messages": [{"role": "user", "content": text}]}).encode()
+    headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "content-type": "application/json"}
+    urllib.request.urlopen(urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers))
+    return 'hi'
+"""
 FACTORY = "from app import answer\n\ndef make(context):\n    return answer\n"
 
 
@@ -42,6 +51,19 @@ def shop(lab, server):
     lab.fixture({"input": "One", "gates": [{"includes": "alpha"}, {"includes": "beta"}], "tags": ["ci"]})
     lab.fixture({"input": "Two", "gates": [{"includes": "beta"}], "tags": ["ci"]}, "b")
     return lab
+
+
+@pytest.fixture
+def own(project):
+    """A committed agent in Python, with a factory."""
+    project.write("app.py", APP)
+    project.write("evals.py", FACTORY)
+    project.agent = {"factory": "evals:make", "provider": "scripted"}
+    project.suite()
+    for name, text in {"a": "One", "b": "Two"}.items():
+        project.fixture({"input": text, "gates": [{"includes": "hi"}], "script": [{"text": "hi"}]}, name)
+    commit(project.root)
+    return project
 
 
 def regress(project, instructions="beta"):
@@ -266,17 +288,10 @@ def test_an_old_version_that_no_longer_loads_is_no_error(shop):
     assert_caught(shop, "dropped gate didNotCall", caught="no longer loads: the agent has no tool `get_weather`")
 
 
-def test_a_deletion_that_hides_a_crash(project):
-    project.write("app.py", "def answer(text):\n    return 'hi'\n")
-    project.write("evals.py", FACTORY)
-    project.agent = {"factory": "evals:make", "provider": "scripted"}
-    project.suite()
-    for name, text in {"a": "One", "b": "Two"}.items():
-        project.fixture({"input": text, "gates": [{"includes": "hi"}], "script": [{"text": "hi"}]}, name)
-    commit(project.root)
-    project.edit("app.py", "'hi'", "{'Two': 'hi'}[text]")
+def test_a_deletion_that_hides_a_crash(own):
+    own.edit("app.py", "return 'hi'", "return {'Two': 'hi'}[text]")
     os.remove(A)
-    assert_caught(project, "removed", caught="KeyError")
+    assert_caught(own, "removed", caught="KeyError")
 
 
 def test_a_renamed_fixture_that_broke_is_only_broke(shop):
@@ -393,17 +408,13 @@ def test_nothing_of_the_base_is_loaded_while_no_fixture_has_changed(shop, monkey
     assert alarms(shop) == (0, {})
 
 
-def test_a_changed_factory_is_listed(project):
-    project.write("app.py", "def answer(text):\n    return 'hi'\n")
-    project.write("evals.py", FACTORY)
-    project.agent = {"factory": "evals:make", "provider": "scripted"}
-    project.suite()
-    project.fixture({"input": "One", "gates": [{"includes": "hi"}], "script": [{"text": "hi"}]})
-    commit(project.root)
-    project.edit("app.py", "'hi'", "'hi there'")
-    assert "changedFactories" not in compare(project)[1]
-    project.edit("evals.py", "return answer", "return lambda text: answer(text)")
-    assert compare(project)[1]["changedFactories"] == ["evals.py"]
+def test_a_changed_factory_is_listed(own):
+    own.edit("app.py", "'hi'", "'hi there'")
+    status, report = compare(own)
+    assert (status, "changedFactories" in report) == (0, False)
+    own.edit("evals.py", "return answer", "return lambda text: answer(text)")
+    status, report = compare(own)
+    assert (status, report["changedFactories"]) == (0, ["evals.py"])
 
 
 def test_exported_replies_are_listed_if_only_they_changed(shop, server):
