@@ -82,6 +82,12 @@ class LastCommit:
         """Files that it lacks do not count: they are ignored by git, or else named by a file that differs."""
         return all(digest in self._digests_of(name) for name, digest in digests.items() if self.has(name))
 
+    def last_to_change(self, names: list[str]) -> tuple[str, str] | None:
+        """The short id and the subject of the newest commit that changed any of the files, unless that is the first."""
+        line = self._git("--literal-pathspecs", "rev-list", "-1", "--format=%h%x00%p%x00%s", "HEAD", "--", *names)
+        commit, parents, subject = line.partition("\n")[2].rstrip("\n").split("\0", 2) if line else ("", "", "")
+        return (commit, subject) if parents else None
+
     def changed_after(self, name: str) -> list[str]:
         """The files that commits have changed since the last that changed this one, from the project's root."""
         commit = self._git("--literal-pathspecs", "rev-list", "-1", "HEAD", "--", name).strip()

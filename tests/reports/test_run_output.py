@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import pytest
@@ -54,6 +55,16 @@ def test_without_a_baseline_git_names_the_edit_but_no_secret(committed):
     break_agent(committed)
     for _ in range(2):
         assert f"Edited since the last commit:\n      agent.md:2 + {BAD_LINE}\n" in committed.cli("run").stdout
+
+
+def test_for_a_committed_edit_show_gives_a_blame_that_finds_it(committed):
+    break_agent(committed)
+    commit(committed.root)
+    committed.run()
+    shown = committed.cli("show", "s/c0000").stdout
+    assert re.search(r"They last changed in commit \w+: A commit\n", shown)
+    command = re.search("studio (blame .*)", shown)[1]
+    assert f"+ {BAD_LINE}" in committed.cli(*shlex.split(command)).stdout
 
 
 def test_a_change_at_the_end_of_a_long_line_is_shown(committed):

@@ -32,7 +32,7 @@ mockTools:
 gates:
   - calledTool: {{name: refund, mustIncludeParams: {{order_id: A1}}}}
   - didNotCall: send_email
-  - includes: declined
+  - includes: A1
   - excludes: refunded
 ```
 

@@ -13,7 +13,7 @@ from studio.domain.events import SCRIPTED
 from studio.domain.problems import StudioError
 from studio.domain.results import SYMBOLS, FixtureResult, Trial
 from studio.domain.settings import Settings
-from studio.domain.text import plural
+from studio.domain.text import clip, plural
 from studio.domain.triage import Edits
 from studio.features.show.conversation import describe_conversation, requests_of
 from studio.loading.discovery import discover, fixture_named, in_order
@@ -105,15 +105,33 @@ def _print_request(result: FixtureResult, trial: Trial | None, number: int, repl
     write_json("-", request)
 
 
-def _where_to_look(result: FixtureResult, edits: Edits | None, session: Session) -> Iterator[Block]:
+def _blame_command(result: FixtureResult, revision: str, settings: Settings) -> str:
+    words = ["studio", "blame", result.id, "--base", f"git:{revision}"]
+    if result.variant:
+        words += ["--variant", result.variant]
+    if settings.model:
+        words += ["--model", settings.model]
+    return shlex.join(words)
+
+
+def _where_to_look(latest: _Latest, edits: Edits | None, session: Session) -> Iterator[Block]:
+    """The edit if it is known, or else the agent's last commit."""
+    result = latest.result
     if edits:
         yield Item(introduce_edits(edits))
         yield from (Item(line, indent=6) for line in edited_lines(edits, _MOST_EDITED_LINES))
-    if files := source_files(session, result):
+    files = source_files(session, result)
+    if files:
         yield Paragraph(f"The agent's files: {names(files, _MOST_FILES)}")
-    is_plain = edits and edits.are_the_cause and sum(len(edit.lines) for edit in edits.files) <= 2
-    if result.verdict in ("failed", "scored") and result.model != SCRIPTED and not is_plain:
-        yield Paragraph(f"If it passed at a commit: studio blame {shlex.quote(result.id)} --base git:REV")
+    git = session.workspaces[latest.file.root].last_commit
+    if edits or latest.edited or result.verdict not in ("failed", "scored") or not git.has(result.file):
+        return
+    tracked = list(filter(git.has, files))
+    if tracked and (commit := git.last_to_change(tracked)):
+        name, subject = commit
+        yield Paragraph(f"They last changed in commit {name}: {clip(session.redacted(subject))}")
+        if result.model != SCRIPTED:
+            yield Paragraph(f"If it passed before that: {_blame_command(result, f'{name}~1', session.settings)}")
 
 
 def _describe(latest: _Latest, trial: Trial | None, session: Session) -> Iterator[Block]:
@@ -135,9 +153,9 @@ def _describe(latest: _Latest, trial: Trial | None, session: Session) -> Iterato
         yield from map(Item, explain(alone, root))
     yield from (Paragraph(f"Warning: {warning}") for warning in result.warnings)
     if result.verdict != "passed":
-        yield from _where_to_look(result, edits, session)
+        yield from _where_to_look(latest, edits, session)
     if trial and (requests := requests_of(trial)):
-        yield Paragraph(f"--request N prints any of its {plural(len(requests), 'request')}.")
+        yield Paragraph(f"{plural(len(requests), 'request')}; --request N prints one.")
     if latest.others:
         yield Paragraph(f"Its other cases: {names(latest.others)}")
     if result.verdict != "passed" or latest.edited:
