@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 from studio.domain.case_ids import ListedCase
 from studio.domain.memory import collect_in_small_steps
@@ -34,17 +35,13 @@ def launch(settings: Settings) -> int:
     app = StudioApp(settings, [ListedCase.whole(file, variant) for file in fixtures.values() for variant in variants])
     closing = threading.Lock()
 
-    def rescue_and_close() -> None:
-        if not closing.acquire(blocking=False):
-            return
+    def rescue_and_close() -> Path | None:
         rescued = app.board.editor.rescue() if app.board.editor else None
         app.worker.close()
-        if rescued:
-            with suppress(OSError):
-                print(visible(f"Your unsaved text is in {rescued}"), file=sys.stderr, flush=True)
+        return rescued
 
     def leave_by_force() -> None:
-        if not closing.locked():
+        if closing.acquire(blocking=False):
             rescue_and_close()
             os._exit(_SIGNALLED)
 
@@ -73,7 +70,10 @@ def launch(settings: Settings) -> int:
     try:
         asyncio.run(run())
     finally:
-        rescue_and_close()
+        closing.acquire()
+        if rescued := rescue_and_close():
+            with suppress(OSError):
+                print(visible(f"Your unsaved text is in {rescued}"), file=sys.stderr, flush=True)
     if app.return_code == _SIGNALLED:
         os._exit(_SIGNALLED)  # When its terminal has gone, Textual can leave a thread reading it for ever.
     return app.return_code or 0

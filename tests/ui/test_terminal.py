@@ -63,6 +63,21 @@ def test_the_studio_leaves_when_its_terminal_closes_without_a_signal(project):
     assert len(list(path.parent.glob("*.unsaved"))) == 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_the_studio_leaves_though_its_terminal_takes_no_more_output(project):
+    path = project.fixture(SCRIPTED)
+    with Terminal(STUDIO, project.root) as terminal:
+        terminal.wait_for("1 passed")
+        terminal.send("i\x05 there")
+        terminal.wait_for("Hello there")
+        device = os.open(f"/proc/{terminal.process.pid}/fd/0", os.O_WRONLY | os.O_NOCTTY)
+        termios.tcflow(device, termios.TCOOFF)
+        os.close(device)
+        terminal.process.terminate()
+        assert terminal.process.wait(20) == 130
+    assert len(list(path.parent.glob("*.unsaved"))) == 1
+
+
 def test_the_worker_leaves_when_the_ui_is_killed_and_shares_the_project_with_a_run(lab):
     lab.many(20)
     with Terminal(STUDIO, lab.root) as terminal:
