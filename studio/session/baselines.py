@@ -182,7 +182,8 @@ class StoredBaselines:
             return anchor
         passes = [each for each in self._history.graded(now.key, self._model) if each.has_passed]
         for pass_id, last_pass in self._of_this_row(passes[-1:], now):
-            if pass_id <= anchor_id:
+            was_before_the_commit = anchor.name == COMMITTED and passes[-1].started < self._commit.made_at
+            if pass_id <= anchor_id or was_before_the_commit:
                 return Baseline(last_pass, LAST_PASS)
         return anchor
 

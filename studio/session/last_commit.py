@@ -25,6 +25,7 @@ class LastCommit:
         self._signs = self._git("rev-parse", "--git-path", "logs/HEAD", "--git-path", "index").splitlines()
         self._stamps: list[str] = []
         self._commit = ""
+        self.made_at = 0
         self.refresh()
 
     def _git(self, *arguments: str) -> str:
@@ -43,6 +44,7 @@ class LastCommit:
         if commit == self._commit:
             return False
         self._commit = commit
+        self.made_at = int(self._git("rev-list", "-1", "--timestamp", commit).partition(" ")[0] or 0)
         self._digests = {}
         return True
 

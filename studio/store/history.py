@@ -109,6 +109,7 @@ class GradedResult(NamedTuple):
     id: int
     has_passed: bool
     agent: str | None
+    started: float
 
 
 @dataclass
@@ -203,7 +204,7 @@ class History:
     def graded(self, fixture: str, model: str | None) -> list[GradedResult]:
         """The fixture's results with this model in place of its suite's, oldest first and without errors."""
         rows = self._database.query(
-            "SELECT results.id, verdict = 'passed', agent FROM results JOIN runs ON runs.id = run "
+            "SELECT results.id, verdict = 'passed', agent, started FROM results JOIN runs ON runs.id = run "
             "LEFT JOIN agents ON agents.id = agent WHERE fixture = ? AND verdict != 'error' AND agents.model IS ? "
             "AND NOT is_snapshot ORDER BY started, results.id",
             (fixture, model),

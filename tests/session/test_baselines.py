@@ -1,6 +1,7 @@
 """The baseline that `run` and `diff` share with the UI."""
 
 import subprocess
+import time
 
 from tests.support.git import commit
 from tests.support.project import SCRIPTED
@@ -55,3 +56,11 @@ def test_a_checkout_with_other_line_ends_is_still_the_commit(project):
     assert b"\r\n" in path.read_bytes()
     project.cli("run")
     assert "(at the last commit)" in said(project, FAILING)
+
+
+def test_a_break_that_came_back_stays_one_when_it_is_committed(project, monkeypatch):
+    for text in (SCRIPTED, FAILING, SCRIPTED, FAILING):
+        said(project, text)
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 2} +0000")  # Git counts whole seconds.
+    commit(project.root)
+    assert "1 broke against the baseline (when it last passed)" in said(project, FAILING)
