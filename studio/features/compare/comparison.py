@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from studio.domain.case_ids import ListedCase
@@ -47,7 +48,6 @@ class Comparison:
 
     base: Side
     head: Side
-    change: SuiteChange
     cases: list[Compared]
     skipped: list[str]
     conversations: int
@@ -58,6 +58,17 @@ class Comparison:
     """Those that have changed."""
     replies: list[str] = field(default_factory=list)
     """The exported files in which a request has got another reply."""
+
+    @property
+    def screened(self) -> list[tuple[str, Tally, Tally]]:
+        """Each case's fixture and its screening trials. What was rewritten says nothing of the agent."""
+        rewritten = {old.successor for old in self.old_versions if old.finding == "rewritten"}
+        counted = [each for each in self.cases if each.screened and each.listed.key not in rewritten]
+        return [(each.listed.file.id, tally_of(each.screened[0]), tally_of(each.screened[1])) for each in counted]
+
+    @cached_property
+    def change(self) -> SuiteChange:
+        return suite_change(self.screened)
 
     def found(self, finding: Finding) -> list[OldVersion]:
         return [each for each in self.old_versions if each.finding == finding and not each.error]
@@ -137,13 +148,8 @@ class Comparer:
         suspects = [each for each in cases if each.flip]
         self._done = 0
         await together(self._confirm(each, len(suspects)) for each in suspects)
-        change = suite_change(
-            (each.listed.file.id, tally_of(each.screened[0]), tally_of(each.screened[1]))
-            for each in cases
-            if each.screened
-        )
         spent = self._sides.experiment
-        return Comparison(self._base, self._head, change, cases, self._skipped, spent.conversations, spent.usage)
+        return Comparison(self._base, self._head, cases, self._skipped, spent.conversations, spent.usage)
 
     async def _select(self) -> list[Compared]:
         session = self._session

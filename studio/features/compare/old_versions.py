@@ -81,6 +81,8 @@ class OldVersions:
         self._root = root
         self._version = base.agents_of(root).version
         self._real = cache(os.path.realpath)
+        self._changed_names = set(map(os.path.basename, self._version.changed_files))
+        """Resolving every path would slow a large suite down."""
         self._suite_has_changed: dict[str, bool] = {}
 
     async def find(self) -> list[OldVersion]:
@@ -108,7 +110,8 @@ class OldVersions:
         return bool(gone or has_other_suites or self._version.links)
 
     def _changed(self, paths: set[str]) -> list[str]:
-        return sorted(path for path in map(self._real, paths) if path in self._version.changed_files)
+        likely = [path for path in paths if os.path.basename(path) in self._changed_names or os.path.islink(path)]
+        return sorted(path for path in map(self._real, likely) if path in self._version.changed_files)
 
     async def _may_have_changed(self, file: FixtureFile) -> bool:
         if self._version.links or self._changed(self._head.files_of_fixture(file)):
@@ -211,7 +214,9 @@ class OldVersions:
         elif not self._runs(now):
             yield "its tags no longer select it"
         if isinstance(old.case, Case) and isinstance(now.case, Case):
-            yield from edits_between(parts_of_version(old.case), parts_of_version(now.case))
+            # Before a value is clipped, which would leave half of a key.
+            before, after = [self._session.redacted(parts_of_version(each)) for each in (old.case, now.case)]
+            yield from edits_between(before, after)
         else:
             yield "edited"
         yield from (f"edited {name}" for name in now.changed_code)

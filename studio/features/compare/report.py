@@ -9,7 +9,7 @@ from studio.domain.results import FixtureResult
 from studio.domain.settings import Settings
 from studio.domain.text import clip, plural
 from studio.domain.values import Json
-from studio.features.compare.comparison import Compared, Comparison, tally_of
+from studio.features.compare.comparison import Compared, Comparison
 from studio.features.compare.old_versions import Finding, OldVersion
 from studio.reports.blocks import Block, Colour, Heading, Item, Own, Paragraph, TableBlock
 from studio.reports.handoff import cause_heading, describe_cause
@@ -138,8 +138,7 @@ def _about_agents(comparison: Comparison) -> str:
 
 
 def _screening(comparison: Comparison) -> str | None:
-    pairs = [list(map(tally_of, each.screened)) for each in comparison.cases if each.screened]
-    pairs = [pair for pair in pairs if all(tally.trials for tally in pair)]
+    pairs = [(base, head) for _, base, head in comparison.screened if base.trials and head.trials]
     if not pairs:
         return None
     before, after = [sum(pair[side].rate for pair in pairs) / len(pairs) for side in (0, 1)]
@@ -156,7 +155,10 @@ def _notes(comparison: Comparison) -> Iterator[tuple[str, str]]:
     for error, keys in list(by_error.items())[:_MOST_CAUSES]:
         yield f"{len(keys):,} with an error", f"{names(keys)}: {clip(error, 600)}"
     if comparison.factories:
-        yield "To review, a changed factory, which may build another agent", names(comparison.factories, _MOST_NAMES)
+        yield (
+            "To review, a changed factory or target, which may test another agent",
+            names(comparison.factories, _MOST_NAMES),
+        )
     if comparison.replies:
         yield (
             "To review, exported replies that changed while their requests did not",

@@ -14,8 +14,8 @@ from studio.store.exported import FOLDER, ExportedReplies, ExportedReply, entrie
 
 def changed_factory(before: Suite, now: Suite, version: Version, root: str) -> str | None:
     """A factory counts as the agent, though it is test code and can build another agent than the app does."""
-    if before.agent.factory != now.agent.factory:
-        return f"{now.source.file}: {before.agent.reference or 'no factory'} → {now.agent.reference or 'no factory'}"
+    if before.agent.reference != now.agent.reference:
+        return f"{now.source.file}: {before.agent.reference or 'none'} → {now.agent.reference or 'none'}"
     path = path_of_module(now.factory.module, root) if now.agent.factory and now.factory else None
     if path and os.path.realpath(path) in version.changed_files:
         return relative(path, root)

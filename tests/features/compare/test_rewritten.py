@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from tests.features.compare.test_sides import needs_node
 from tests.support.git import commit
 from tests.support.model_server import call, say
 
@@ -255,6 +256,18 @@ def test_a_changed_scorer(shop, name, old, new):
     assert_caught(shop, f"edited {name}")
 
 
+@needs_node
+def test_a_changed_scorer_in_javascript(shop):
+    shop.write("words.mjs", "export const wanted = 'alpha';\n")
+    shop.write(
+        "own.mjs", "import { wanted } from './words.mjs';\nexport const has = (run) => run.output.includes(wanted);\n"
+    )
+    shop.fixture({"input": "One", "gates": [{"typescript": "own.mjs#has"}]})
+    regress(shop)
+    shop.edit("words.mjs", "alpha", "beta")
+    assert_caught(shop, "edited words.mjs")
+
+
 def test_a_changed_file_that_a_scorer_reads_as_it_runs(shop):
     shop.write("wanted.txt", "alpha")
     shop.write("suites/s/scorers/own.py", "def has_word(run):\n    return open('wanted.txt').read() in run.output\n")
@@ -429,3 +442,14 @@ def test_exported_replies_are_listed_if_only_they_changed(shop, server):
     commit(shop.root)
     shop.edit("replies/s/a.json", "gamma", "delta")
     assert compare(shop, "--offline")[1]["changedReplies"] == ["replies/s/a.json"]
+
+
+def test_rewritten_fixtures_do_not_make_the_suite_better(shop):
+    for number in range(6):
+        shop.fixture({"input": f"No {number}", "gates": [{"includes": "alpha"}]}, f"c{number}")
+    os.remove(A)
+    regress(shop, "beta gamma")
+    for number in range(6):
+        shop.edit(f"suites/s/fixtures/c{number}.yaml", "alpha", "gamma")
+    status, report = compare(shop)
+    assert (status, report["change"]) == (1, "unclear")

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.features.compare.test_rewritten import SCORER, TABLE, A, model, move
+from tests.support.driver import studio
 
 
 @pytest.fixture
@@ -90,3 +91,14 @@ def test_a_pin_ends_the_mention_of_a_deleted_failure(red):
     diff_after(red, lambda: os.remove(A))
     red.cli("history", "--pin", "latest")
     assert "deleted" not in red.cli("diff").stdout
+
+
+async def test_the_ui_lists_it_apart(red):
+    async with studio() as ui:
+        await ui.settled()
+        red.edit(A, "alpha", "a")
+        await ui.sees("rewritten to pass: s/a")
+        red.write("agent.md", "alpha beta")
+        await ui.sees("fixed s/t[x]")
+        await ui.press("1", "g", "enter", sees="1 rewritten to pass")
+        await ui.sees("1 fixed")
