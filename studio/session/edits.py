@@ -122,7 +122,9 @@ def _since_the_baseline(session: Session, result: FixtureResult) -> Edits | None
         _edit_to_print(each.name, _old_content(session, each) if index < _MOST_WITH_LINES else None, result, each.root)
         for index, each in enumerate(versions)
     ]
-    are_the_cause = result.verdict != "error" and all(each.old_agent for each in versions)
+    baseline = session.baseline_of(result.key)
+    has_other_fixture = baseline is not None and result.has_other_fixture(baseline.result)  # suite.yaml holds both.
+    are_the_cause = result.verdict != "error" and all(each.old_agent for each in versions) and not has_other_fixture
     return Edits(files, "the baseline", are_the_cause)
 
 

@@ -12,7 +12,7 @@ gates: [{includes: "22"}]
 
 
 @pytest.mark.parametrize("has_default_changed", [False, True])
-def test_a_default_is_the_cause_only_if_its_answer_is_new(lab, server, has_default_changed):
+def test_a_default_that_answered_before_is_no_cause_and_an_edit_to_it_is_named(lab, server, has_default_changed):
     lab.fixture(FIXTURE)
     server.behaviour = lambda seen: say("22 C") if seen.follows_a_result else weather(seen)
     lab.run()
@@ -24,7 +24,17 @@ def test_a_default_is_the_cause_only_if_its_answer_is_new(lab, server, has_defau
     for command in ("run", "diff"):
         output = lab.cli(command).output
         assert "1 broke" in output
-        assert ("`default`" in output) == has_default_changed
+        assert "`default`" not in output
+    assert ("The fixture is as it was" in lab.cli("run").output) != has_default_changed
+
+
+def test_an_edited_mock_of_the_suite_is_not_taken_for_an_edit_of_the_agent(lab):
+    lab.suite(mockTools={"get_weather": "sun"})
+    lab.fixture({"input": "Weather in Oslo?", "gates": [{"includes": "sun"}]})
+    lab.run()
+    lab.suite(mockTools={"get_weather": "fog"})
+    output = lab.cli("run").output
+    assert ("Edited since the baseline" in output, "fog" in output) == (True, True)
 
 
 def test_diff_passes_over_a_check_that_failed_before(project):

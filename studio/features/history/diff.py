@@ -203,7 +203,8 @@ class RunDiff:
         return any(triaged.has_broken for triaged in self._triages.values())
 
     def blocks(self) -> Iterator[Block]:
-        """Tells of each fixture that changed, and then gives the totals."""
+        """The counts, each fixture that changed, and then the score and the cost."""
+        yield Paragraph(self._counts())
         for group in group_by_cause(self._triages.items()):
             yield Heading(f"{group.label}: {group.summary}")
             for key, cause in group.causes.items():
@@ -229,7 +230,7 @@ class RunDiff:
         hashed = [(old, new) for old, new in self.pairs if old.fixture_hash and new.verdict == "passed"]
         return [new.key for old, new in hashed if new.fixture_hash and new.fixture_hash != old.fixture_hash]
 
-    def _totals(self) -> Iterator[str]:
+    def _counts(self) -> str:
         broke = sum(triaged.has_broken for triaged in self._triages.values())
         fixed = sum(triaged.change == "fixed" for triaged in self._triages.values())
         counts = f"{len(self.pairs):,} fixtures in both: {broke:,} broke, {fixed:,} fixed"
@@ -237,7 +238,9 @@ class RunDiff:
             counts += f", {rewritten:,} rewritten"
         if self._retired:
             counts += f"; {len(self._retired):,} no longer run, and did not pass"
-        yield counts
+        return counts
+
+    def _totals(self) -> Iterator[str]:
         old_scores = []
         new_scores = []
         for old, new in self.pairs:
