@@ -95,6 +95,10 @@ _ENDINGS: dict[Stop, tuple[str, str]] = {
     ),
 }
 """The summary and the next step for each way in which a turn ends without a whole reply."""
+UNHANDLED_ERROR = (
+    "The agent did not handle its tool's error. If the real tool raises a class that it does handle, name that, "
+    'as in `{$error: {type: "module:Class", message: TEXT}}`.'
+)
 _ABOVE_MAXIMUM = "The score is above the threshold's `max`. Mend what its reason names."
 _FORGETFUL_AGENT = "Each turn ran alone: set `memory: true` in the suite."
 _FORGETFUL_SCRIPT = "Change the script. For a real model, also set `memory: true` in the suite."
@@ -154,6 +158,9 @@ def _of_error(result: FixtureResult, trial: Trial | None) -> Diagnosis:
         return Diagnosis(
             problem.message, problem.message, "Run it without --offline, then `studio export`.", last_event
         )
+    mocked_errors = [each.error for each in (trial.events if trial else ()) if type(each) is ToolCall and each.mock]
+    if any(error and problem.message.endswith(f": {error}") for error in mocked_errors):
+        return Diagnosis(problem.message, str(problem), UNHANDLED_ERROR, last_event)
     if problem.line:
         return Diagnosis(problem.message, str(problem), "Mend that line.", last_event)
     next_step = "This is not the agent's failure. Run it again once the cause is gone."

@@ -17,7 +17,7 @@ from studio.domain.text import clip, plural
 from studio.domain.triage import Cause, EditedFile, Edits, Triage
 from studio.domain.usage import age, total
 from studio.loading.yaml_values import line_of
-from studio.reports.diagnosis import corrected, diagnose
+from studio.reports.diagnosis import UNHANDLED_ERROR, corrected, diagnose
 from studio.reports.statistics import describe_trials
 from studio.reports.triage import group_by_cause
 
@@ -80,6 +80,8 @@ def explain(result: FixtureResult, root: str, cause: Cause | None = None, edits:
         yield trials
     yield from map(str, result.errors)
     trial = result.telling_trial
+    if result.errors and (diagnosis := diagnose(result, trial)) and diagnosis.next_step == UNHANDLED_ERROR:
+        yield f"→ {UNHANDLED_ERROR}"  # Any other error says for itself what to mend.
     if not trial or result.errors:
         return
     for check in trial.checks:

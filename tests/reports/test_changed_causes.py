@@ -43,3 +43,11 @@ def test_diff_passes_over_a_check_that_failed_before(project):
         project.fixture(fixture.replace("SAID", said))
         project.run()
     assert "the answer holds banned text" in project.cli("diff").output
+
+
+def test_an_agent_that_crashes_on_a_mocked_error_is_told_how_to_name_its_class(project):
+    project.write("app.py", "def ship():\n    pass\n\n\ndef make(context):\n    return lambda text: ship()\n")
+    project.agent = {"factory": "app:make", "provider": "scripted", "tools": {"ship": {"function": "app:ship"}}}
+    project.suite()
+    project.fixture({"input": "Go", "mockTools": {"ship": {"$error": "down"}}, "script": [{"text": "Hi"}]})
+    assert "did not handle its tool's error" in project.cli("run").output

@@ -26,9 +26,9 @@ from studio.reports.triage import CaseOutcome, Graded, MadeCall, compare_outcome
 _SMALLEST_SCORE_CHANGE = 0.005
 
 
-def _calls(fixture: ReportedFixture) -> list[tuple[str, Json, Json, str | None]]:
-    """Each call with its answer."""
-    return [(call.name, call.args, call.result, call.error) for turn in fixture.turns for call in turn.tool_calls]
+def _calls(fixture: ReportedFixture) -> list[tuple[str, Json, str | None, str | None]]:
+    """Each call with what answered it."""
+    return [(call.name, call.args, call.mock, call.error) for turn in fixture.turns for call in turn.tool_calls]
 
 
 def _explains_change(new: ReportedFixture, old: ReportedFixture, broken: list[int]) -> bool:
