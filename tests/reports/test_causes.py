@@ -41,7 +41,7 @@ def test_the_diff_groups_stored_runs_and_reports_alike(broken):
     broken.cli("run", "--json", "after.json")
     stored = broken.cli("diff").stdout.splitlines()[1:]
     assert stored == broken.cli("diff", "before.json", "after.json").stdout.splitlines()[1:]
-    assert (stored[0], stored[5]) == (
+    assert (stored[1], stored[6]) == (
         "4 broke: get_weather is not called",
         "1 broke: the answer lacks the expected text",
     )
