@@ -18,7 +18,7 @@ from ..serving import Server
 from .certificates import defer_certificates
 from .checkpoint import Checkpoint
 from .forking import Forker
-from .libraries import Libraries, Reason, without_collecting
+from .libraries import Libraries, Reason, built_models, without_collecting
 from .randomness import Randomness
 
 _SECONDS_TO_IMPORT = 120
@@ -124,7 +124,10 @@ class _AgentServer:
         if not libraries.premises.hold(has_started=operation == "start_agent", has_failed="error" in answer):
             self._link.send(contradicted=True)
             return
-        self._link.send(**answer, libraries=libraries.log.take_libraries())
+        imported = libraries.log.take_libraries()
+        if operation == "turn" and not libraries.are_preloaded:
+            imported.update(dict.fromkeys(built_models(), "late"))
+        self._link.send(**answer, libraries=imported)
 
     def new_preloader(self) -> _PreloaderLoop:
         return _PreloaderLoop(self._link, self._modules, self._libraries, self._forker, self._randomness)

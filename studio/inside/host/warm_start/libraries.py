@@ -89,6 +89,34 @@ class _ImportLog:
         }
 
 
+def _descendants(model: type) -> Iterator[Any]:
+    children: list[type] = type.__subclasses__(model)
+    for child in children:
+        yield child
+        yield from _descendants(child)
+
+
+def _is_deferred_and_installed(model: Any) -> bool:
+    module = model.__module__
+    has_a_name = model is namespace_of(module).get(model.__qualname__)
+    return has_a_name and bool(model.model_config.get("defer_build")) and is_installed(file_of(module))
+
+
+def built_models() -> list[str]:
+    """Those of installed packages, as `module:name`."""
+    base = namespace_of("pydantic.main").get("BaseModel")
+    if base is None:
+        return []
+    built = [model for model in _descendants(base) if getattr(model, "__pydantic_complete__", False)]
+    return [f"{model.__module__}:{model.__name__}" for model in built if _is_deferred_and_installed(model)]
+
+
+def build_model(reference: str) -> None:
+    module, name = reference.split(":")
+    if module in sys.modules:
+        getattr(sys.modules[module], name).model_rebuild(raise_errors=False)
+
+
 @contextmanager
 def without_collecting() -> Iterator[None]:
     """Imports leave little to collect, and a later collection in a fork would copy every page that it visits."""
@@ -116,11 +144,15 @@ class Libraries:
             os._exit(1)  # A library imports the user's code, perhaps as a plugin, so there can be no preloader.
 
     def load(self, libraries: dict[str, Reason]) -> None:
+        """Each is a module, or a model as `module:name`."""
         self._is_loading = True
         with self.premises.loading() as set_late:
             for name, reason in libraries.items():
                 set_late(reason == "late")
-                importlib.import_module(name)
+                if ":" in name:
+                    build_model(name)
+                else:
+                    importlib.import_module(name)
         self._is_loading = False
         self.are_preloaded = True
         asked_for = [name for name, reason in libraries.items() if reason == "asked"]
