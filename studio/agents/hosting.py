@@ -98,9 +98,9 @@ class Hosting:
         self.spares.is_watching = True
         self.journals.packages.start_watching()
 
-    def take_package_changes(self) -> bool:
+    def take_package_changes(self, is_hurried: bool) -> bool:
         """Whether an installed module has changed. The caller must then have every project forgotten."""
-        if not self.journals.packages.take_change():
+        if not self.journals.packages.take_change(is_hurried):
             return False
         self._warm_start.note_new_packages()
         if self._node:

@@ -110,7 +110,7 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         if outdated_readers := session.files.take_change(path):
             readers |= outdated_readers
             changed_files.append(relative(path, next(iter(outdated_readers)).root))
-    if has_new_packages := session.hosting.take_package_changes():
+    if has_new_packages := session.hosting.take_package_changes(is_hurried=bool(paths) or not session.is_idle):
         readers |= {Dependent("project", case.file.root, case.file.root) for case in session.case_list}
     for reader in readers:
         session.loader.forget(reader)

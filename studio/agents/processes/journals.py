@@ -66,10 +66,17 @@ class Packages:
             if self._position > _MOST_BYTES:  # Each process repeats what the others have noted.
                 self._position = journal.truncate(0)
 
-    def take_change(self) -> bool:
-        """It tells of each change only once."""
+    def take_change(self, is_hurried: bool) -> bool:
+        """It tells of each change only once.
+
+        A look at thousands of modules would hold up a save. So a hurried one looks first at their folders, in which an
+        installer leaves its mark, and the look that follows each run finds a module that was edited in place.
+        """
         self._catch_up()
         earlier = self._versions
+        folders = [path for path in earlier if not path.endswith(".py")]
+        if is_hurried and all(_version_now(path) == earlier[path] for path in folders):
+            return False
         self._versions = {path: _version_now(path) for path in earlier}
         return self._versions != earlier
 
