@@ -106,6 +106,13 @@ def test_a_released_store_opens_whole(sample):
     assert (outcome.exit_code, "2 fixtures in both: 0 broke" in outcome.stdout) == (0, True)
 
 
+def test_a_released_result_is_a_baseline(sample):
+    (sample.root / "store").rename(sample.root / ".studio")
+    sample.cli("history", "--unpin")
+    sample.edit("suites/s/fixtures/responses.yaml", "includes: snow", "includes: hail")
+    assert "1 broke against the baseline (at its first run)" in sample.cli("run", "--offline").output
+
+
 def test_released_replies_and_reports_open(sample):
     assert sample.run("--offline")["verdict"] == "passed"
     assert "2 fixtures in both: 0 broke" in sample.cli("diff", "report.json").stdout

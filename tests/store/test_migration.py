@@ -1,4 +1,4 @@
-"""The stores of earlier releases open, and one of format version 1 becomes one of today's."""
+"""A store of format version 1 becomes one of today's."""
 
 import os
 import shutil
@@ -82,16 +82,3 @@ def test_a_read_only_store_of_version_1_replays_and_takes_no_pin(project, store)
     assert "★ baseline" in listed.stdout
     assert unpinned.exit_code == 2
     assert store.read_bytes() == before
-
-
-def test_a_store_of_version_2_replays_and_its_results_are_baselines(project):
-    shutil.copytree(REPOSITORY / "tests/samples/version-2", project.root, dirs_exist_ok=True)
-    (project.root / "store").rename(project.root / ".studio")
-    report = project.run("--offline")
-    assert (report["verdict"], report["modelCalls"]) == ("passed", {"live": 0, "replayed": 8})
-    assert project.cli("diff", "report.json").exit_code == 0
-    project.edit("suites/s/fixtures/first.yaml", "includes: snow", "includes: hail")
-    project.edit("suites/s/fixtures/pinned.yaml", "includes: snow", "includes: hail")
-    assert "(as pinned)" in project.cli("run", "--offline", "-k", "pinned").output
-    assert "(at its first run)" in project.cli("run", "--offline", "-k", "first").output
-    assert "2 broke" in project.cli("diff").output
