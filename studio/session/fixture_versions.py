@@ -79,7 +79,7 @@ def parts_of_version(case: Case) -> Parts:
         "memory": case.resource,
         "remembered facts": case.instructions.removeprefix(filled(suite.instructions, case.variables).rstrip()).strip(),
         "metadata": case.metadata,
-        "now": case.now != suite.agent.now and case.now,
+        "now": case.now,
         "approve": (case.approve is not None or case.turn_approvals) and [case.approve, *case.turn_approvals.items()],
         "user": user and {"goal": user.goal, "persona": user.persona, "maxTurns": user.max_turns},
         "simulator": user and user.route.label,

@@ -139,6 +139,8 @@ class OldVersions:
             return True
         if agents.other_models(suite.project) or self._changed(self._head.files_of_suite(suite)):
             return True
+        if before.suite.agent.now != suite.agent.now:
+            return True
         return marks_of(before.suite) != marks_of(suite) or bool(before.routes) != bool(case.routes)
 
     def _selected_paths(self) -> list[str]:

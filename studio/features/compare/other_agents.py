@@ -160,7 +160,8 @@ class OtherAgents:
             # A ban on a tool that has since been renamed would pass, and prove nothing.
             for message, _ in wrong_mentions(collect_mentions(old.mocks, old.checks), tools):
                 raise StudioError(message)
-        return _with_agent(old, replace(agent, tools=tools, mentions=tests.mentions), choice)
+        case = _with_agent(old, replace(agent, tools=tools, mentions=tests.mentions), choice)
+        return replace(case, now=old.now)  # The clock is part of the test, even where the suite sets it.
 
     def other_models(self, project: LoadedProject) -> dict[str, Json]:
         """This version's `judge` and `simulator`, where they are not the working tree's."""

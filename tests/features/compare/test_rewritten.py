@@ -421,6 +421,19 @@ def test_nothing_of_the_base_is_loaded_while_no_fixture_has_changed(shop, monkey
     assert alarms(shop) == (0, {})
 
 
+@pytest.mark.parametrize("has_regressed", [True, False])
+def test_a_moved_clock(own, has_regressed):
+    own.suite(agent={"now": "2026-01-01T09:00:00Z"})
+    commit(own.root)
+    own.suite(agent={"now": "2026-06-01T09:00:00Z"})
+    if has_regressed:
+        own.edit("app.py", "'hi'", "'no' if text == 'One' and '2026-01' in os.environ['STUDIO_NOW'] else 'hi'")
+        assert_caught(own, "now: ")
+    else:
+        own.edit("app.py", "'hi'", "'hi there'")
+        assert alarms(own) == (0, {})
+
+
 def test_a_changed_factory_is_listed(own):
     own.edit("app.py", "'hi'", "'hi there'")
     status, report = compare(own)
