@@ -404,6 +404,10 @@ class Board(Screen[None], inherit_bindings=False):
         """What a command that can work on many cases works on."""
         return self.state.marked or self.cases_under_cursor
 
+    @property
+    def chosen_keys(self) -> list[str]:
+        return [status.key for status in self.chosen_cases]
+
     def unmark(self) -> None:
         for status in self.state.marked:
             status.is_marked = False

@@ -31,6 +31,10 @@ def _lacks_a_reply(result: FixtureResult) -> bool:
     return any(type(event) is CallFailed for trial in result.trials if trial.errors for event in trial.events)
 
 
+def _trials_in_a_run(case: Case) -> int:
+    return 1 if is_deterministic(case) else case.trials
+
+
 @dataclass
 class _Runs:
     """An old version on one side. What counts as one trial is a whole run of it, with its `trials` and `passRate`."""
@@ -45,7 +49,7 @@ class _Runs:
     async def run(self, key: str, trials: Sequence[int], *, replay_only: bool = False) -> FixtureResult:
         (number,) = trials
         assert isinstance(self.old.case, Case)
-        size = 1 if is_deterministic(self.case) else self.case.trials
+        size = _trials_in_a_run(self.case)
         numbers = range(number * size, (number + 1) * size)
         result = await self.side.run_case(self.case, self.old.case.suite, self.old.root, numbers, replay_only)
         if result.errors and (not self.is_head or _lacks_a_reply(result)):
@@ -152,7 +156,7 @@ class Rewrites:
         if old.successor is None:
             return
         case = await self._head.case(old.successor)
-        result = await self._head.run(old.successor, range(1 if is_deterministic(case) else case.trials))
+        result = await self._head.run(old.successor, range(_trials_in_a_run(case)))
         if result.errors:
             raise StudioError(f"its present version has an error: {result.errors[0]}")
         old.successor_is_green = result.verdict in ("passed", "unchecked")

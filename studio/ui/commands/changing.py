@@ -130,10 +130,6 @@ async def blame(board: Board) -> None:
         board.say(f"{board.keys.shown('blame')} shows what broke {key}: {report.hunks[0].place}.", "accent")
 
 
-def _chosen_keys(board: Board) -> list[str]:
-    return [status.key for status in board.chosen_cases]
-
-
 async def _review_when_drafted(board: Board, verb: str, drafting: Awaitable[Draft]) -> None:
     was_typing = board.is_typing
     unsaved = unsaved_path(board)
@@ -151,9 +147,9 @@ async def _review_when_drafted(board: Board, verb: str, drafting: Awaitable[Draf
 
 @CHANGING.entry("A", "accept", "Accept what the agent did: rewrite the failing checks", applies=has_failures)
 async def accept(board: Board) -> None:
-    if not board.state.view.is_last_finished and _chosen_keys(board) == [board.state.selected]:
+    keys = board.chosen_keys
+    if not board.state.view.is_last_finished and keys == [board.state.selected]:
         raise StudioError("Edits are drafted from the latest finished run.")
-    keys = _chosen_keys(board)
     # A fixture's other failures are on screen only when it is open alone.
     causes_only = len(keys) > 1 or board.state.overview is not None
     await _review_when_drafted(board, "Accept", board.backend.accepting.draft(keys, unsaved_path(board), causes_only))
@@ -169,7 +165,7 @@ def _skip_words(board: Board) -> str:
 
 @CHANGING.entry("-", "skip", "Skip with a reason, or stop skipping", applies=has_cases, words=_skip_words)
 async def skip(board: Board) -> None:
-    keys = _chosen_keys(board)
+    keys = board.chosen_keys
     if keys and _all_are_skipped(board):
         await _review_when_drafted(board, "Stop skipping", board.backend.fixing.skip(keys, unsaved_path(board), None))
         return
@@ -182,7 +178,7 @@ async def skip(board: Board) -> None:
 
 @CHANGING.entry("#", "tag", "Add or remove a tag", applies=has_cases)
 async def tag(board: Board) -> None:
-    keys = _chosen_keys(board)
+    keys = board.chosen_keys
     known = sorted({tag for status in board.state.cases.values() if status.latest for tag in status.latest.tags})
     question = f"Which tag for {plural(len(keys), 'fixture')}? With - before it, the tag is removed."
     answer = await board.ask(TextPrompt(question, "", [*known, *(f"-{tag}" for tag in known)]))

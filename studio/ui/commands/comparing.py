@@ -59,8 +59,7 @@ async def _show_differences(board: Board, finding: Awaitable[Differences]) -> No
 
 async def _compare_with_revision(board: Board, revision: str) -> None:
     board.say(f"Comparing with {revision}…", "accent")
-    keys = [status.key for status in board.chosen_cases]
-    await _show_differences(board, board.backend.comparing.with_revision(keys, revision))
+    await _show_differences(board, board.backend.comparing.with_revision(board.chosen_keys, revision))
 
 
 @COMPARING.entry("c", "last commit", "The last commit: run its agent on these fixtures", "compare")

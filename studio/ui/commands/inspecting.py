@@ -104,7 +104,7 @@ def _copy_words(board: Board) -> str:
 @INSPECTING.carries_out(COPY, "menu", has_cases, _copy_words)
 async def copy(board: Board) -> None:
     if _hands_off(board) or board.state.overview is not None:
-        text = await board.backend.handoff([status.key for status in board.chosen_cases])
+        text = await board.backend.handoff(board.chosen_keys)
         board.post_message(CopyRequested(text))
     elif detail := board.active.detail():
         board.post_message(CopyRequested(detail[1]))
