@@ -169,6 +169,7 @@ async def test_the_ready_fix_adds_what_a_mastra_tools_schema_lacks(project):
         (trial,) = session.results["s/a"].trials
         assert trial.verdict == "error"
         assert not any(isinstance(event, ModelCall) for event in trial.events)
-        path.write_text((await Fixing(session).fix("s/a", 0, None)).after)
+        (edit,) = await Fixing(session).fixes("s/a", 0, None)
+        path.write_text(edit.after)
         assert yaml.safe_load(path.read_text())["mockTools"] == {"order": {"box": {"size": 2}, "note": None}}
         assert await verdict_after(session, path) == "passed"

@@ -135,5 +135,5 @@ def test_mastras_scorers_get_an_agents_run_and_their_calls_are_a_judges(project,
 
     project.fixture(fixture("toxicity", gates=[{"typescript": "toxicity"}, {"maxTokens": 1}]), "judged")
     assert project.result("--offline", "-k", "judged")["verdict"] == "passed"
-    assert "only a judge could defend it" in project.cli("audit", "-k", "judged").output
+    assert "Only a judge could defend these" in project.cli("audit", "-k", "judged").output
     assert not server.take()
