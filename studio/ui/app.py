@@ -48,11 +48,11 @@ class StudioApp(App[None], inherit_bindings=False):
             palette = themes.load_palette(themes.remembered())
         except StudioError as error:
             palette = themes.bundled_palette(themes.DEFAULT)
-            self.board.unread_errors.append(str(error))
+            self.board.message.unread_errors.append(str(error))
         try:
             self.keys.load_users()
         except StudioError as error:
-            self.board.unread_errors.append(str(error))
+            self.board.message.unread_errors.append(str(error))
         self._use_palette(palette)
 
     def get_default_screen(self) -> Board:
@@ -69,8 +69,8 @@ class StudioApp(App[None], inherit_bindings=False):
         """What can wait until the first frame is on screen."""
         self.worker.start(self._take_updates)
         self.set_interval(_THEME_CHECK_SECONDS, self._reload_theme)
-        if self.board.unread_errors:
-            self.board.say(" ".join(self.board.unread_errors), "error")
+        if self.board.message.unread_errors:
+            self.board.say(" ".join(self.board.message.unread_errors), "error")
 
     def _take_updates(self, batch: list[updates.Update]) -> None:
         self.board.take_updates(batch)
@@ -131,7 +131,8 @@ class StudioApp(App[None], inherit_bindings=False):
         self.register_theme(theme)
         self.theme = theme.name
         if self.is_running:
-            self.board.restyle()
+            self.board.sync()
+            self.board.workspace.restyle()
 
     def _reload_theme(self) -> None:
         stamp = themes.stamp(self._palette_name)

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from studio.domain.case_ids import ListedCase
+from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, Verdict
 from studio.domain.triage import Change, EditedFile, Triage
 from studio.domain.usage import Usage, total
@@ -119,6 +120,13 @@ class ScreenState:
     @property
     def selected_case(self) -> CaseStatus | None:
         return self.cases.get(self.selected or "")
+
+    @property
+    def required_case(self) -> CaseStatus:
+        """The selected one. Raises StudioError if there is none."""
+        if not self.selected_case:
+            raise StudioError("No fixture is selected.")
+        return self.selected_case
 
     @property
     def is_busy(self) -> bool:

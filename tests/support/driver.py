@@ -69,12 +69,12 @@ class Driver:
         await self.pilot.pause()
 
     async def select(self, key):
-        self.board.select(key)
+        self.board.selection.select(key)
         await self.pilot.pause()
 
     async def fitted(self):
         """Waits until the panes have the sizes that their content needs."""
-        await self.until(lambda: not self.board._rest.is_waiting)
+        await self.until(lambda: not self.board.workspace.rest.is_waiting)
         await self.pilot.pause()
 
     async def settled(self):

@@ -23,7 +23,7 @@ async def test_it_shows_the_guilty_line_and_drafts_only_its_revert(lab, server):
         await break_it(lab, ui)
         await ui.press("space", "B", sees="+ Never answer.")
         await ui.press("n", "b")
-        assert (ui.board.is_editing, ui.board.changes) == (False, [])
+        assert (ui.board.workspace.is_editing, ui.board.changes) == (False, [])
         await ui.press("space", "B", sees="Review the revert")
         await ui.press("y")
         await ui.sees("the revert of 1 line", "Review · Revert")

@@ -59,7 +59,7 @@ async def test_a_burst_of_typing_after_find_is_all_text(long_talk):
             for key in keys:
                 ui.app.post_message(events.Key(key, key if len(key) == 1 else None))
             await ui.sees(count)
-            if ui.board.is_editing:
+            if ui.board.workspace.is_editing:
                 await ui.until(lambda: "eedle" in from_current_hit(ui).lower())
                 assert "needle" in ui.cursor_line.lower()
                 assert ui.board.editor.area.source == before

@@ -63,7 +63,7 @@ async def test_a_fork_replays_earlier_steps_forks_again_and_is_kept_without_a_ne
     lab.fixture()
     async with studio() as ui:
         server.take()
-        ui.board.move_cursor(max(ui.state.view.calls))
+        ui.board.selection.move_cursor(max(ui.state.view.calls))
         await ui.press("w", "w", sees="Result of get_weather")
         await paste(ui, "hail")
         await ui.sees("fork: passed", "The weather: hail", "The weather: sun")
@@ -119,7 +119,7 @@ async def test_an_own_agent_hears_an_edited_reply_which_is_kept_as_history(lab, 
     lab.fixture()
     async with studio() as ui:
         server.take()
-        ui.board.move_cursor(ui.state.view.turns[0].output_event)
+        ui.board.selection.move_cursor(ui.state.view.turns[0].output_event)
         await ui.press("w", "w", sees="The agent says")
         await paste(ui, "No idea.")
         await ui.sees("fork: failed")

@@ -48,10 +48,10 @@ async def test_panes_take_what_they_need_and_hold_still_while_it_fits(project):
         assert ui.pane("scores").count("✓") == 25
         assert ui.board.query_one("#loop-guard").outer_size.height == 3
         assert ui.board.conversation.outer_size.width > 100
-        regions = [pane.region for pane in ui.board.panes]
+        regions = [pane.region for pane in ui.board.workspace.panes]
         await ui.press("j", sees="1 of 1 check")
         await ui.fitted()
-        assert [pane.region for pane in ui.board.panes] == regions
+        assert [pane.region for pane in ui.board.workspace.panes] == regions
 
 
 async def test_a_request_opens_at_its_newest_message_and_folds(lab, server):

@@ -128,7 +128,7 @@ async def test_a_folder_shows_the_overview_of_its_own_fixtures(cities):
         await ui.press("g", "j", sees="Runs ─ s ")
         assert "8 of 10 passed" in ui.pane("causes")
         await ui.select("s/south/lima")
-        ui.board.show_overview(None)
+        ui.board.selection.show_overview(None)
         await ui.press("k", sees="Runs ─ s/south")
         assert "1 of 2 passed" in ui.pane("causes")
         await ui.press("j", sees="Weather in Lima?")

@@ -86,7 +86,7 @@ async def fix(board: Board) -> None:
                 return
         await propose(board, "Fix", last)
     elif has_failures(board):
-        await open_menu(board, "menu", f"{board.selection_name} has no ready fix")
+        await open_menu(board, "menu", f"{board.selection.name} has no ready fix")
     else:
         raise StudioError("There is nothing to fix here.")
 
@@ -147,7 +147,7 @@ async def _review_when_drafted(board: Board, verb: str, drafting: Awaitable[Draf
 
 @CHANGING.entry("A", "accept", "Accept what the agent did: rewrite the failing checks", applies=has_failures)
 async def accept(board: Board) -> None:
-    keys = board.chosen_keys
+    keys = board.selection.keys
     if not board.state.view.is_last_finished and keys == [board.state.selected]:
         raise StudioError("Edits are drafted from the latest finished run.")
     # A fixture's other failures are on screen only when it is open alone.
@@ -156,7 +156,7 @@ async def accept(board: Board) -> None:
 
 
 def _all_are_skipped(board: Board) -> bool:
-    return all(status.activity == "skipped" for status in board.chosen_cases)
+    return all(status.activity == "skipped" for status in board.selection.cases)
 
 
 def _skip_words(board: Board) -> str:
@@ -165,7 +165,7 @@ def _skip_words(board: Board) -> str:
 
 @CHANGING.entry("-", "skip", "Skip with a reason, or stop skipping", applies=has_cases, words=_skip_words)
 async def skip(board: Board) -> None:
-    keys = board.chosen_keys
+    keys = board.selection.keys
     if keys and _all_are_skipped(board):
         await _review_when_drafted(board, "Stop skipping", board.backend.fixing.skip(keys, unsaved_path(board), None))
         return
@@ -178,7 +178,7 @@ async def skip(board: Board) -> None:
 
 @CHANGING.entry("#", "tag", "Add or remove a tag", applies=has_cases)
 async def tag(board: Board) -> None:
-    keys = board.chosen_keys
+    keys = board.selection.keys
     known = sorted({tag for status in board.state.cases.values() if status.latest for tag in status.latest.tags})
     question = f"Which tag for {plural(len(keys), 'fixture')}? With - before it, the tag is removed."
     answer = await board.ask(TextPrompt(question, "", [*known, *(f"-{tag}" for tag in known)]))
@@ -229,7 +229,7 @@ async def _take_back(board: Board, source: list[Change], target: list[Change], s
         for path in what.after:
             if is_same_file(path, unsaved_path(board)):
                 raise StudioError(f"{Path(path).name} has unsaved text in the editor, so no file was changed.")
-    with board.announcing(sentence, is_all=True):
+    with board.message.announcing(sentence, is_all=True):
         target.append(Change(name, await board.backend.undo(what)))
     source.pop()
 

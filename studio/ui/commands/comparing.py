@@ -20,7 +20,7 @@ COMPARING = CommandGroup("Comparing")
 
 @COMPARING.command("d", "compare", "Compare with the last commit, a run, a trial or a variant…", "menu", has_cases)
 async def compare(board: Board) -> None:
-    await open_menu(board, "compare", f"Compare {board.selection_name} with")
+    await open_menu(board, "compare", f"Compare {board.selection.name} with")
 
 
 def _side_by_side(board: Board, old: Trial | None, new: Trial | None, old_name: str, new_name: str) -> None:
@@ -59,7 +59,7 @@ async def _show_differences(board: Board, finding: Awaitable[Differences]) -> No
 
 async def _compare_with_revision(board: Board, revision: str) -> None:
     board.say(f"Comparing with {revision}…", "accent")
-    await _show_differences(board, board.backend.comparing.with_revision(board.chosen_keys, revision))
+    await _show_differences(board, board.backend.comparing.with_revision(board.selection.keys, revision))
 
 
 @COMPARING.entry("c", "last commit", "The last commit: run its agent on these fixtures", "compare")
@@ -86,7 +86,7 @@ async def _pin(board: Board, run: int | None, name: str) -> None:
 @COMPARING.entry("H", "history", "An earlier run…", "compare")
 async def history(board: Board) -> None:
     if not is_on_a_fixture(board):
-        board.activate(board.runs)
+        board.selection.activate(board.runs)
         return
     key = board.selected_case.key
     results = await board.backend.past_results(key)
@@ -125,10 +125,8 @@ def diff_trials(board: Board) -> None:
 
 
 def _go_to_case(board: Board, key: str | None) -> None:
-    if key in board.state.cases and not board.is_editing:
-        board.show_overview(None)
-        board.fixtures.reveal(key)
-        board.select(key)
+    if key in board.state.cases and not board.workspace.is_editing:
+        board.selection.go_to_case(key)
 
 
 async def _switch_variants(board: Board, variants: list[str]) -> None:

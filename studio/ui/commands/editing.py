@@ -115,7 +115,7 @@ async def review(board: Board, verb: str, draft: Draft, other_fix: str = "") -> 
         return await _open_in_editor(board, choice)
     if any(is_same_file(path, unsaved_path(board)) for path in choice.texts):
         raise StudioError("That file has unsaved text in the editor, so no file was changed.")
-    with board.announcing(f"Saved; {board.keys.shown('undo')} undoes it"):
+    with board.message.announcing(f"Saved; {board.keys.shown('undo')} undoes it"):
         saved = await board.backend.save(choice)
     first, *others = choice.edits
     name = f"“{verb}” in {plural(len(choice.edits), 'file') if others else first}"

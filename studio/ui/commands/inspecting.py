@@ -28,21 +28,21 @@ INSPECTING = CommandGroup("Finding and more")
 @INSPECTING.carries_out(OPEN)
 async def open_(board: Board) -> None:
     if board.active is board.causes:
-        board.go_to_evidence()
+        board.selection.go_to_evidence()
     elif board.active is board.audit:
         if isinstance(item := board.audit.current, AuditedFault):
-            board.go_to_event(item.key, 0, None)
-            board.activate(board.scores)
+            board.selection.go_to_event(item.key, 0, None)
+            board.selection.activate(board.scores)
     elif board.active is board.runs:
         if board.runs.current:
             await compare_with_run(board, board.runs.current.id)
     elif board.active is board.fixtures and board.state.instructions:
         await edit(board)
     elif board.active is board.fixtures:
-        board.activate(board.conversation if board.state.overview is None else board.suite_tab)
+        board.selection.activate(board.conversation if board.state.overview is None else board.workspace.suite_tab)
     elif board.active is board.scores and isinstance(board.scores.current, int):
         board.scores.picked(board.scores.current)
-        board.activate(board.conversation)
+        board.selection.activate(board.conversation)
     elif detail := board.active.detail():
         board.app.push_screen(TextSheet(*detail, board.keys))
 
@@ -78,9 +78,9 @@ async def find(board: Board) -> None:
         await board.ask(FindBar(area))
         area.find("")
     elif board.active is board.fixtures or board.state.overview is not None:
-        await board.ask_for_filter()
+        board.filter.open(board.fixtures.query_text)
     else:
-        board.activate(board.conversation)
+        board.selection.activate(board.conversation)
         await board.ask(FindBar(board.conversation))
 
 
@@ -89,7 +89,7 @@ async def search(board: Board) -> None:
     cases = list(board.state.cases.values())
     hit = await board.ask(SearchScreen(cases, board.last_search))
     if hit and hit.key in board.state.cases:
-        board.go_to_event(hit.key, hit.trial, hit.event)
+        board.selection.go_to_event(hit.key, hit.trial, hit.event)
         board.find_in_conversation(hit.found)
 
 
@@ -104,7 +104,7 @@ def _copy_words(board: Board) -> str:
 @INSPECTING.carries_out(COPY, "menu", has_cases, _copy_words)
 async def copy(board: Board) -> None:
     if _hands_off(board) or board.state.overview is not None:
-        text = await board.backend.handoff(board.chosen_keys)
+        text = await board.backend.handoff(board.selection.keys)
         board.post_message(CopyRequested(text))
     elif detail := board.active.detail():
         board.post_message(CopyRequested(detail[1]))
@@ -112,7 +112,7 @@ async def copy(board: Board) -> None:
 
 @INSPECTING.command("M", "mark", "Mark or unmark, to act on several at once", "menu", has_cases)
 def mark(board: Board) -> None:
-    cases = board.cases_under_cursor
+    cases = board.selection.under_cursor
     is_marking = not all(status.is_marked for status in cases)
     for status in cases:
         status.is_marked = is_marking

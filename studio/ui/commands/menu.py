@@ -28,7 +28,7 @@ def has_a_conversation(board: Board) -> bool:
 
 
 def has_failures(board: Board) -> bool:
-    return has_cases(board) and any(status.needs_attention for status in board.chosen_cases)
+    return has_cases(board) and any(status.needs_attention for status in board.selection.cases)
 
 
 def selected_triage(board: Board) -> Triage | None:

@@ -1,6 +1,7 @@
 """Moving between fixtures, turns, trials and panes."""
 
 from dataclasses import replace
+from typing import Any
 
 from textual.geometry import clamp
 
@@ -8,6 +9,7 @@ from studio.ui.board import Board
 from studio.ui.commands.editing import leave_editor
 from studio.ui.commands.menu import open_menu
 from studio.ui.keys import BACK, CommandGroup
+from studio.ui.panes.base import Pane
 from studio.ui.view import Showing
 from studio.ui.widgets.row_list import MOVES
 
@@ -16,7 +18,7 @@ MOVING = CommandGroup("Moving", MOVES)
 
 @MOVING.command("space ctrl+p", "actions", "The menu of all that can be done with the selection")
 async def menu(board: Board) -> None:
-    await open_menu(board, "menu", board.selection_name)
+    await open_menu(board, "menu", board.selection.name)
 
 
 async def _go_to_failure(board: Board, direction: int) -> None:
@@ -27,9 +29,7 @@ async def _go_to_failure(board: Board, direction: int) -> None:
     if target is None:
         board.say("Nothing has failed.")
     elif await leave_editor(board):
-        board.show_overview(None)
-        board.fixtures.reveal(target.key)
-        board.select(target.key)
+        board.selection.go_to_case(target.key)
 
 
 @MOVING.command("n", "next failure", "Next fixture that did not pass")
@@ -50,7 +50,7 @@ def _go_sideways(board: Board, direction: int) -> None:
         board.fixtures.set_unfolded(direction > 0)
     elif turn := view.turn_at(board.state.event):
         index = clamp(turn.index + direction, 0, len(view.turns) - 1)
-        board.move_cursor(view.turns[index].first_event)
+        board.selection.move_cursor(view.turns[index].first_event)
 
 
 @MOVING.command("l right", "next turn", "Next turn; on a folder or a cause, unfold it")
@@ -74,43 +74,63 @@ def next_trial(board: Board) -> None:
     board.sync()
 
 
+def _cycle(board: Board, direction: int) -> None:
+    """The editor comes after the list."""
+    stops: list[Pane[Any] | None] = [*board.workspace.numbered]
+    if board.workspace.is_editing:
+        stops.insert(1, None)
+    here = None if board.workspace.is_editing and board.is_typing else board.active
+    if stop := stops[(stops.index(here) + direction) % len(stops)]:
+        board.selection.activate(stop)
+    else:
+        board.focus_editor()
+
+
 @MOVING.command("tab ]", "next pane", "Next pane or tab; a digit goes straight to one")
 def next_pane(board: Board) -> None:
-    board.cycle(1)
+    _cycle(board, 1)
 
 
 @MOVING.command("shift+tab [", "previous pane", "Previous pane or tab")
 def previous_pane(board: Board) -> None:
-    board.cycle(-1)
+    _cycle(board, -1)
 
 
 @MOVING.command("+", "zoom", "Zoom the pane, or restore it")
 def zoom(board: Board) -> None:
-    board.is_zoomed = not board.is_zoomed
-    board.place_panes()
+    board.workspace.is_zoomed = not board.workspace.is_zoomed
+    board.workspace.place_panes()
+
+
+def _unmark(board: Board) -> None:
+    for status in board.state.marked:
+        status.is_marked = False
+    board.state.results_version += 1
+    board.say("Nothing is marked.")
+    board.sync()
 
 
 @MOVING.carries_out(BACK)
 async def back(board: Board) -> None:
     if board.editor and board.is_typing and board.editor.close_completions():
         return
-    if board.is_filtering:
-        board.end_filtering()
+    if board.filter.display:
+        board.filter.close()
         board.apply_filter("")
-    elif board.is_editing:
+    elif board.workspace.is_editing:
         await leave_editor(board)
     elif board.active is board.conversation and board.conversation.search.text:
         board.find_in_conversation("")
-    elif board.is_zoomed:
+    elif board.workspace.is_zoomed:
         zoom(board)
     elif board.state.view.showing in (Showing.EARLIER_RUN, Showing.TRIED_MESSAGE):
-        board.select(board.state.selected)
-    elif board.came_from_overview is not None and board.state.overview is None:
-        board.open_overview(board.came_from_overview)
-        board.came_from_overview = None
+        board.selection.select(board.state.selected)
+    elif board.selection.came_from_overview is not None and board.state.overview is None:
+        board.selection.open_overview(board.selection.came_from_overview)
+        board.selection.came_from_overview = None
     elif board.active in (board.fixtures, board.causes) and board.state.marked:
-        board.unmark()
+        _unmark(board)
     elif board.active is not board.fixtures:
-        board.activate(board.fixtures)
+        board.selection.activate(board.fixtures)
     else:
         board.apply_filter("")

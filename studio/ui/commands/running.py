@@ -26,19 +26,19 @@ def _run_cases(
 
 @RUNNING.command("r", "run", "Run the selection; stored replies replay", "menu", has_cases)
 def run(board: Board) -> None:
-    _run_cases(board, board.chosen_cases, "run")
+    _run_cases(board, board.selection.cases, "run")
 
 
 @RUNNING.command(
     "ctrl+r", "run fresh", "Run it fresh, asking the model again", "menu", has_cases, works_while_typing=True
 )
 def run_fresh(board: Board) -> None:
-    _run_cases(board, board.chosen_cases, "fresh run", fresh=True)
+    _run_cases(board, board.selection.cases, "fresh run", fresh=True)
 
 
 @RUNNING.entry("K", "more trials", "Run more trials", applies=has_cases)
 async def more_trials(board: Board) -> None:
-    cases = board.chosen_cases
+    cases = board.selection.cases
     shown = board.state.view.shown
     suggested = len(shown.trials if shown else ()) // _TRIALS_STEP * _TRIALS_STEP + _TRIALS_STEP
     question = f"How many trials in all, for {plural(len(cases), 'fixture')}? Those that are stored replay."

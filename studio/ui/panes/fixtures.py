@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 from textual.strip import Strip
 
 from studio.domain.results import SYMBOLS
+from studio.domain.text import clip
 from studio.domain.triage import Measures, Triage
 from studio.domain.usage import money
 from studio.reports.totals import seconds
@@ -173,6 +174,11 @@ class Fixtures(Pane[Item]):
             if triage.change == "rewritten":
                 return "≠ means it was rewritten"
         return ""
+
+    @property
+    def scope_name(self) -> str:
+        name = self.state.overview or "all suites"
+        return f"{name}, filtered by “{clip(self.query_text, 30)}”" if self.query_text else name
 
     def in_overview(self) -> list[CaseStatus]:
         """The listed cases of the folder whose overview is on screen."""

@@ -39,7 +39,7 @@ def _trial_to_fork(board: Board) -> Trial:
 
 
 async def _open(board: Board, screen: Overlay[bool]) -> None:
-    if await board.ask(screen) and board.is_editing:
+    if await board.ask(screen) and board.workspace.is_editing:
         board.focus_editor()
 
 
@@ -128,7 +128,7 @@ async def say(board: Board) -> None:
         tried = await board.backend.forking.try_message(key, turn.index, text, model)
         choice = await _offer_to_keep(board, key, tried)
     finally:
-        board.select(board.state.selected)
+        board.selection.select(board.state.selected)
     if not choice:
         return
     new_name = None
@@ -177,7 +177,7 @@ async def create_suite(board: Board) -> None:
     *_, fixture = saved.after
     listed = next((each for each in board.state.cases.values() if each.case.file.path == fixture), None)
     if listed:  # The watcher was quicker than the response.
-        board.select(listed.key)
+        board.selection.select(listed.key)
     else:
         board.awaited_path = fixture
     board.say(f"Created {os.path.relpath(Path(fixture).parents[1])}.")

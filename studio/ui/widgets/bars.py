@@ -135,20 +135,6 @@ class DiagnosisBar(Canvas):
         return strips
 
 
-class MessageBar(Canvas):
-    """What the last save changed, or why the last key did nothing."""
-
-    message: Spans = ()
-
-    def say(self, text: str, style: str) -> None:
-        self.message = spans((text, style))
-        self.styles.height = min(3, len(text) // max(20, self.size.width - 10) + 1) if style == "error" else 1
-        self.redraw()
-
-    def compose_strips(self, width: int, height: int) -> list[Strip]:
-        return list(self.painter.lay_out(Row(self.message, spans(" "), lines=height), width, "normal"))
-
-
 class FooterHints(NamedTuple):
     """The names of the commands that the footer offers."""
 
