@@ -127,8 +127,7 @@ async def test_a_folder_shows_the_overview_of_its_own_fixtures(cities):
     async with studio() as ui:
         await ui.press("g", "j", sees="Runs ─ s ")
         assert "8 of 10 passed" in ui.pane("causes")
-        await ui.select("s/south/lima")
-        ui.board.selection.show_overview(None)
+        ui.board.selection.go_to_case("s/south/lima")
         await ui.press("k", sees="Runs ─ s/south")
         assert "1 of 2 passed" in ui.pane("causes")
         await ui.press("j", sees="Weather in Lima?")
@@ -167,7 +166,7 @@ async def test_sorting_by_cost_puts_the_dearest_first(cities):
     async with studio() as ui:
         await ui.press("z", "s", "4", sees="by cost")
         assert (listed(ui)[0], listed(ui)[-1]) == ("two", "suva")
-        assert "two $0.0044" in ui.pane("fixtures")
+        await ui.until(lambda: "two hollow $0.0044" in ui.pane("fixtures"))
 
 
 async def test_search_finds_what_was_said_called_and_returned(cities):
