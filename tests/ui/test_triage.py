@@ -166,7 +166,8 @@ async def test_sorting_by_cost_puts_the_dearest_first(cities):
     async with studio() as ui:
         await ui.press("z", "s", "4", sees="by cost")
         assert (listed(ui)[0], listed(ui)[-1]) == ("two", "suva")
-        await ui.until(lambda: "two hollow $0.0044" in ui.pane("fixtures"))
+        await ui.until(lambda: ui.state.cases["s/two"].is_hollow)
+        assert "two $0.0044" in ui.pane("fixtures")
 
 
 async def test_search_finds_what_was_said_called_and_returned(cities):

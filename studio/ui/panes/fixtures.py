@@ -277,9 +277,7 @@ class Fixtures(Pane[Item]):
             tail = spans((f" {_figure(latest.triage.now, self.order)}", "muted"), _trend(latest.triage))
             if latest.flaky or latest.triage.change == "flaky":
                 tail = spans((" flaky", "scored"), *tail)
-            elif item.is_hollow and self.order in ("cost", "latency"):
-                tail = spans((" hollow", "scored"), *tail)
-            elif item.is_hollow:
+            elif item.is_hollow and self.order not in ("cost", "latency"):
                 tail = spans((" hollow ", "scored"))
         lead = spans(indentation, mark, " ")
         if item.is_marked:
