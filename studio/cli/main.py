@@ -188,7 +188,7 @@ def show(fixture: str, request: int | None, trial: int | None) -> None:
 def docs(topic: str | None, is_whole: bool) -> None:
     """Read the manual: fixtures, mocks, checks and more.
 
-    TOPIC is a page, a section, or a link such as format.md#scripts. Without it, the topics are listed.
+    TOPIC is a page, a section, or a link such as mocks.md#patterns. Without it, the topics are listed.
     """
     from studio.features.manual.command import show_topic
 
@@ -198,7 +198,7 @@ def docs(topic: str | None, is_whole: bool) -> None:
 @commands.command("compare")
 @_paths
 @click.option("--base", required=True, metavar="SIDE", help="A variant's name, PROVIDER:MODEL or git:REV.")
-@click.option("--head", metavar="SIDE", help="The same. By default, the agent in the working tree.")
+@click.option("--head", metavar="SIDE", help="The other side. By default, the working tree's agent.")
 @click.option("--model", metavar="PROVIDER:NAME", help="Use this model on each side that is not itself a model.")
 @_keyword
 @_tags

@@ -79,10 +79,10 @@ class ToolSpec(Spec):
     description: Text = Field("", description="What the model is told of the tool.")
     input_schema: Data = Field(None, description=_SCHEMA)
     output_schema: Data = Field(None, description=_SCHEMA)
-    function: Words | None = Field(None, description="module:name, for a tool that no known framework holds.")
+    function: Words | None = Field(None, description="The function that a mock replaces: module:name or FILE#EXPORT.")
     strict: Flag = Field(False, description="The provider holds the model's arguments to `inputSchema`.")
     read_only: Flag = Field(False, description="It changes nothing, so `madeCalls` allows further calls of it.")
-    gated: Flag = Field(False, description="The app may hold its calls back, so an unanswered one breaks no ban.")
+    gated: Flag = Field(False, description="Your app may block its calls, and a blocked call breaks no ban.")
     max_executions: Count | None = Field(None, description="Calls in a conversation past this many get an error.")
     max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
 
@@ -109,16 +109,18 @@ else:  # A union would put the name of its member into the path of each error.
 class AgentKeys(Spec):
     instructions: Words | None = Field(None, description="The instruction file, relative to the project root.")
     model: ModelList | None = Field(None, description="provider:name, scripted, or a list with fallbacks.")
-    model_config_ref: Words | None = Field(None, alias="modelConfig", description="A file, module:name or FILE#EXPORT.")
+    model_config_ref: Words | None = Field(
+        None, alias="modelConfig", description="Models and options to import: a file, module:name or FILE#EXPORT."
+    )
     default_options: dict[str, Data] | None = Field(None, description="Options for the model, such as temperature.")
     memory: Flag = Field(False, description="Whether a turn sees the turns before it.")
     structured_output: Data = Field(None, description=_SCHEMA)
     tools: ToolsOrFile = Field(description="The tools by name, or a JSON file that lists them.")
-    target: Words | None = Field(None, description="module:name of an agent object of a known framework.")
+    target: Words | None = Field(None, description="Your own agent, as module:name or FILE#EXPORT.")
     command: Annotated[list[Words], Field(min_length=1)] | None = Field(
         None, description="The program and arguments of an agent in any language."
     )
-    factory: Words | None = Field(None, description="module:name or FILE#EXPORT of a function that makes the agent.")
+    factory: Words | None = Field(None, description="A Python function that makes your own agent, as module:name.")
     provider: Words | None = Field(None, description="Where its requests go. By default, to each API's vendor.")
     now: Moment | None = Field(None, description="The time on the agent's clock.")
     watch: Items[Words] = Field(description="Globs of further files that cause a rerun.")

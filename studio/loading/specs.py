@@ -277,7 +277,9 @@ class SuiteSpec(Evaluated):
     variants: Named[AgentKeys] = Field(description="Other agents for --variant. Each replaces keys of `agent`.")
     max_steps: Positive | None = Field(None, description="Model calls per turn; 10 by default.")
     passing_threshold: Fraction = Field(0.7, description="For scorers without a threshold of their own.")
-    response_patcher: Words | None = Field(None, description="module:name or FILE#EXPORT of (tool_name, response).")
+    response_patcher: Words | None = Field(
+        None, description="A function of (tool_name, response) that amends each mock: module:name or FILE#EXPORT."
+    )
     resources: Named[Words] = Field(description="For each user, a file of what the agent already remembers.")
 
     @model_validator(mode="after")
