@@ -1,4 +1,4 @@
-"""The JSON report: its schema, and how it is written and read. docs/ci.md lists its fields.
+"""The JSON report: its schema, and how it is written and read. docs/reports.md lists its fields.
 
 Most fields have a default, since the report of an older release lacks them. One that is `UNSET` is not written.
 """

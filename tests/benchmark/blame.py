@@ -1,4 +1,4 @@
-"""How often `studio blame` is right, on agents whose guilty lines are known. The figures are in docs/blame.md."""
+"""How often `studio blame` is right, on agents whose guilty lines are known. The figures are in docs/methods.md."""
 
 import json
 import statistics

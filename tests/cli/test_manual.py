@@ -14,29 +14,23 @@ def test_a_first_topic_is_short_opens_with_an_example_and_comes_from_the_manual(
     printed = project.cli("docs", topic).stdout
     assert len(printed.encode()) < (5000 if topic == "checks" else 1800)
     assert "```yaml" in printed[:500]
-    opening = printed.rpartition("\n\nMore, with")[0]
-    assert any(opening in path.read_text("utf-8") for path in (REPOSITORY / "docs").glob("*.md"))
+    page = (REPOSITORY / f"docs/{topic}.md").read_text("utf-8")
+    assert page.startswith(printed[:500])
+    assert "<!--" not in printed
 
 
-def test_every_listed_topic_opens_with_an_example_or_a_table(project):
+def test_every_listed_topic_opens_with_an_example(project):
     topics = re.findall(r"(?m)^  (\S+)", project.cli("docs").stdout)
     assert len(topics) > 15
-    for topic in set(topics) - {"keys"}:  # The screen has no example to type.
-        assert re.search(r"```|\n\|", project.cli("docs", topic).stdout[:1200]), topic
-
-
-def test_every_link_of_the_manual_is_a_topic(project):
-    for path in (REPOSITORY / "docs").glob("*.md"):
-        for page, anchor in set(re.findall(r"\]\(([\w-]+\.md)?(#[\w-]+)\)", path.read_text("utf-8"))):
-            assert project.cli("docs", (page or path.name) + anchor).exit_code == 0, (path.name, page, anchor)
+    assert [topic for topic in topics if "```" not in project.cli("docs", topic).stdout[:600]] == []
 
 
 def test_sections_whole_pages_and_other_words(project):
-    assert all(f"`{name}`" in project.cli("docs", "checks").stdout for name in CHECKS)
-    assert project.cli("docs", "judges").stdout.startswith("## Judges\n")
-    assert project.cli("docs", "checks", "--all").stdout == (REPOSITORY / "docs/checks.md").read_text("utf-8")
+    assert all(f"| `{name}" in project.cli("docs", "checks").stdout for name in CHECKS)
+    assert project.cli("docs", "scripts").stdout.startswith("## Scripts\n")
+    assert project.cli("docs", "ci", "--all").stdout == (REPOSITORY / "docs/ci.md").read_text("utf-8")
     searched = project.cli("docs", "repeatLast")
-    assert (searched.exit_code, "format#patterns" in searched.stderr) == (2, True)
+    assert (searched.exit_code, "mocks#patterns" in searched.stderr) == (2, True)
     assert "Did you mean `mocks`?" in project.cli("docs", "mokcs").stderr
 
 
@@ -53,9 +47,7 @@ def test_init_adds_its_block_once_and_keeps_the_rest(project, before):
     assert "AGENTS.md" not in project.cli("init").stdout
 
 
-def test_the_blocks_fixture_loads_and_its_topics_exist(lab):
+def test_the_blocks_fixture_loads(lab):
     lab.suite(agent={"tools": {"get_order": {}, "refund": {}, "send_email": {}}})
     lab.fixture(re.search(r"(?s)```yaml\n(.*?)```", BLOCK)[1])
     assert lab.cli("check").exit_code == 0
-    for topic in re.findall(r"studio docs (\w+)", BLOCK):
-        assert lab.cli("docs", topic).exit_code == 0

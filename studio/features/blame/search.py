@@ -1,6 +1,6 @@
 """Finds a smallest set of changes that breaks a fixture, from trials that may pass or fail by chance.
 
-Changes are numbers here, and a mixture is the base with a set of them applied. docs/blame.md gives the method.
+Changes are numbers here, and a mixture is the base with a set of them applied. docs/methods.md gives the method.
 """
 
 from collections import Counter, defaultdict

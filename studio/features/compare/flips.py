@@ -1,4 +1,4 @@
-"""Gives a case that flipped further trials on both sides, until the counts decide. docs/comparing.md has the rule."""
+"""Gives a case that flipped further trials on both sides, until the counts decide. docs/methods.md has the rule."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

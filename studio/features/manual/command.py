@@ -10,8 +10,9 @@ from studio.features.scaffold.bundled import bundled
 from studio.reports.terminal import Printer
 
 _FENCE_OR_HEADING = re.compile(r"(?ms)^```.*?^```$|^(#+) ([^\n]+)$")
-_FIRST_TOPICS = ("fixtures", "mocks", "checks")
-_NOT_FOR_USERS = ("architecture", "performance")
+_NOTE_TO_WRITERS = re.compile(r"(?m)^<!--.*-->\n\n")
+_FIRST_TOPICS = ("concepts", "fixtures", "mocks", "checks")
+_NOT_FOR_USERS = ("architecture", "methods", "performance")
 """They are left out of the list and the search."""
 _MOST_MENTIONS = 5
 
@@ -55,7 +56,8 @@ def _sections_of(page: str, text: str) -> list[Section]:
 
 def read_manual() -> list[Section]:
     pages = sorted(bundled("docs").glob("*.md"))
-    return [section for path in pages for section in _sections_of(path.stem, path.read_text("utf-8"))]
+    texts = {path.stem: _NOTE_TO_WRITERS.sub("", path.read_text("utf-8")) for path in pages}
+    return [section for page, text in texts.items() for section in _sections_of(page, text)]
 
 
 def _unknown(topic: str, manual: list[Section]) -> StudioError:
@@ -96,7 +98,7 @@ def _index(manual: list[Section]) -> Iterator[str]:
     for each in manual:
         if each.level == 1 and each.page not in _NOT_FOR_USERS:
             yield f"  {each.page:13}{each.title}"
-    yield "A section's name is a topic too, and so is a link such as format.md#scripts. Any other word is searched for."
+    yield "A section's name is a topic too, and so is a link such as mocks.md#patterns. Any other word is searched for."
 
 
 def show_topic(topic: str | None, is_whole: bool) -> None:
