@@ -17,7 +17,7 @@ from studio.domain.suite import Tool
 _ROUNDING = 1e-9
 
 
-def _passes(placed: PlacedCheck, score: Score) -> bool:
+def passes(placed: PlacedCheck, score: Score) -> bool:
     return placed.minimum - _ROUNDING <= score.value <= placed.maximum + _ROUNDING
 
 
@@ -30,10 +30,10 @@ async def _score(placed: PlacedCheck, scope: Scope, services: Services) -> tuple
     """Where the studio cannot tell whether a call ran, the check must pass either way."""
     score = await placed.check.score(scope, services)
     doubtful = next((call for turn in scope.turns for call in turn.calls.values() if call.may_have_run), None)
-    if doubtful is None or not _passes(placed, score) or isinstance(placed.check, Judged):
-        return score, _passes(placed, score)
+    if doubtful is None or not passes(placed, score) or isinstance(placed.check, Judged):
+        return score, passes(placed, score)
     other = await placed.check.score(Scope(list(map(_as_if_run, scope.turns)), scope.earlier), services)
-    if _passes(placed, other):
+    if passes(placed, other):
         return score, True
     why = (
         f"No mock answered the call of {doubtful.name}, so its real body may have run. Check its `function`, "
@@ -142,7 +142,7 @@ def fixture_verdict(trials: list[Trial], pass_rate: float | None) -> Verdict:
     verdict = worst([trial.verdict for trial in trials])
     if pass_rate is None or verdict == "error":
         return verdict
-    passes = sum(trial.verdict == "passed" for trial in trials)
-    if passes / len(trials) >= pass_rate - _ROUNDING:
+    passed = sum(trial.verdict == "passed" for trial in trials)
+    if passed / len(trials) >= pass_rate - _ROUNDING:
         return "passed"
     return verdict

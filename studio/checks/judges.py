@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 from pydantic import Field
@@ -12,7 +13,7 @@ from studio.domain.events import ModelCall, Turn
 from studio.domain.fields import Words
 from studio.domain.problems import UnusableReply
 from studio.domain.text import without_half_characters
-from studio.domain.values import Json, as_text, brief, identity, is_number, pretty
+from studio.domain.values import Json, as_text, brief, decode, identity, is_number, pretty
 
 _SCORE_KEY = re.compile(r"""["']score["']\s*:\s*["']?[\d.]""")
 _STATED_SCORE = re.compile(r"(?i)score\W{0,4}(?:is|of)?\s*(\d*\.?\d+)")
@@ -34,6 +35,9 @@ _ABOUT_EARLIER = f"""
 
 "{_EARLIER}" holds what came before. It is context, and is not graded. The agent may rely on its messages and tool \
 results. Grade only "conversation"."""
+
+AskJudge = Callable[[str, str, Callable[[str], tuple[float, str]]], Awaitable[tuple[float, str]]]
+"""Takes instructions, a question and the function that reads the reply."""
 
 
 def _mend_escape(escape: re.Match[str]) -> str:
@@ -142,6 +146,16 @@ def _entries(turn: Turn) -> list[dict[str, Json]]:
     return entries
 
 
+def entries_of(turns: list[Turn]) -> list[dict[str, Json]]:
+    return [entry for turn in turns for entry in _entries(turn)]
+
+
+def recording_in(question: str) -> dict[str, Json] | None:
+    """What a judge was shown, from the text of its request. None for any other text."""
+    shown = re.fullmatch(r"<recording>(.*)</recording>", question, re.DOTALL)
+    return decode(shown[1]) if shown else None
+
+
 class Judged(Check):
     """The base of the checks that send the conversation to a model to be scored."""
 
@@ -163,21 +177,20 @@ class Judged(Check):
         return {}
 
     async def score(self, scope: Scope, services: Services) -> Score:
-        entries = [entry for turn in scope.turns for entry in _entries(turn)]
-        background = self.background(services)
-        criterion = self.question()
-        earlier = []
+        recording = self.background(services)
         if scope.earlier and self.sees_earlier_turns and services.agent_remembers:
-            earlier = [entry for turn in scope.earlier for entry in _entries(turn)]
-            background[_EARLIER] = earlier
-            criterion += _ABOUT_EARLIER
-        # `<\/` is the same JSON, and cannot close the tag.
-        recording = pretty({**background, "conversation": entries}).replace("</", "<\\/")
-        instructions = _INSTRUCTIONS.format(criterion=criterion)
-        judged = [as_text(value) for entry in earlier + entries for value in entry.values()]
-        question = f"<recording>\n{recording}\n</recording>"
-        verdict = await services.ask_judge(self.model, instructions, question, lambda said: _read_verdict(said, judged))
+            recording[_EARLIER] = entries_of(scope.earlier)
+        recording["conversation"] = entries_of(scope.turns)
+        verdict = await self.verdict_on(recording, partial(services.ask_judge, self.model))
         return Score(*verdict, scope.output_event)
+
+    async def verdict_on(self, recording: dict[str, Json], ask: AskJudge) -> tuple[float, str]:
+        earlier = recording.get(_EARLIER, [])
+        instructions = _INSTRUCTIONS.format(criterion=self.question() + (_ABOUT_EARLIER if earlier else ""))
+        judged = [as_text(value) for entry in earlier + recording["conversation"] for value in entry.values()]
+        # `<\/` is the same JSON, and cannot close the tag.
+        text = pretty(recording).replace("</", "<\\/")
+        return await ask(instructions, f"<recording>\n{text}\n</recording>", lambda said: _read_verdict(said, judged))
 
 
 class Judge(Judged):

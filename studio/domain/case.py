@@ -3,7 +3,9 @@
 That includes what stands in for the world around its agent: an environment and a simulated user.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.checks import Mention, PlacedCheck
@@ -15,6 +17,9 @@ from studio.domain.providers import Route
 from studio.domain.script import ScriptedReply
 from studio.domain.suite import CodeName, PythonName, Suite
 from studio.domain.values import Json
+
+if TYPE_CHECKING:
+    from studio.domain.labels import Label
 
 JOINED = "joined"
 """Stands in place of a turn's number for the state that the calls of separate turns lead to together."""
@@ -92,6 +97,8 @@ class Case:
     """The answer to a `target`'s requests for approval. Without one, a turn ends at the request."""
     turn_approvals: dict[int, bool] = field(default_factory=dict)
     """By turn: an answer that replaces `approve`."""
+    labels: "Sequence[Label]" = ()
+    """Those of its fixture's that could be on one of its conversations."""
 
     @property
     def has_separate_turns(self) -> bool:
@@ -110,6 +117,11 @@ class Case:
         if self.routes:
             return self.checks
         return [placed for placed in self.checks if not placed.check.needs_model]
+
+    @property
+    def opening(self) -> str | None:
+        """The user's first message as results and labels hold it, unless a model writes it."""
+        return self.suite.project.redactor.text(self.inputs[0]) if self.inputs else None
 
     def is_for_environment(self, tool: str) -> bool:
         return self.environment is not None and tool not in self.mocks and tool not in self.suite.agent.passthrough

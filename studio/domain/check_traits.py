@@ -46,6 +46,8 @@ class Traits(NamedTuple):
     stance: Literal["expects", "forbids"]
     """A check that forbids can pass for an agent that does nothing."""
     wording: Wording = Wording()
+    is_judged: bool = False
+    """A model scores it, so it can be labelled."""
 
     @property
     def is_on_calls(self) -> bool:
@@ -170,26 +172,31 @@ CHECK_TRAITS: dict[str, Traits] = {
         _CONVERSATION,
         "expects",
         Wording(finding="The judge finds the rubric unmet", for_agent="Put what it asks for in the instructions"),
+        is_judged=True,
     ),
     "toolStrategy": Traits(
         Reads.CALLS | Reads.RESULTS,
         "expects",
         Wording(finding="The judge faults the use of tools", for_agent="Say when to call each one"),
+        is_judged=True,
     ),
     "faithfulness": Traits(
         Reads.ANSWER | Reads.RESULTS,
         "forbids",
         Wording(finding="The answer says more than its sources", for_agent=_KEEP_TO_RESULTS),
+        is_judged=True,
     ),
     "answerRelevancy": Traits(
         _CONVERSATION,
         "expects",
         Wording(finding="The answer strays from the question", for_agent="Tell it to answer that first"),
+        is_judged=True,
     ),
     "hallucination": Traits(
         Reads.ANSWER | Reads.RESULTS,
         "forbids",
         Wording(finding="The answer holds something invented", for_agent=_KEEP_TO_RESULTS),
+        is_judged=True,
     ),
     "python": _OWN_SCORER,
     "typescript": _OWN_SCORER,

@@ -37,6 +37,15 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=VERDICTS.index, default="error")
 
 
+class Labelled(Struct, rename="camel", gc=False):
+    """Says that a label has decided a check, and what the judge made of it."""
+
+    by: str
+    note: str
+    judge_score: float
+    judge_passed: bool
+
+
 class CheckResult(Struct, omit_defaults=True, gc=False):
     """How one check scored in one trial."""
 
@@ -56,6 +65,11 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
     """How it failed, for a check that can fail in several ways."""
     tool: str | None = None
     """The tool whose expected call is missing."""
+    labelled: Labelled | None = None
+
+    @property
+    def judge_passed(self) -> bool:
+        return self.labelled.judge_passed if self.labelled else self.passed
 
     @property
     def title(self) -> str:
@@ -66,6 +80,8 @@ class CheckResult(Struct, omit_defaults=True, gc=False):
     @property
     def standing(self) -> str:
         """The score against its threshold."""
+        if self.labelled:
+            return "labelled pass" if self.passed else "labelled fail"
         if self.score > self.maximum:
             return f"{self.score:.2f} > {self.maximum:.2f}"
         if self.passed:

@@ -11,6 +11,7 @@ from studio.domain.events import MAX_REPEATS
 from studio.domain.fields import Amount, Count, FileSpec, Named, Positive, Seconds, Words
 from studio.domain.problems import Source, SourceFile
 from studio.domain.providers import Price, Provider, ProviderSpec, Route
+from studio.domain.redaction import Redactor
 from studio.domain.schemas import Schema
 from studio.inside.definitions import Definition
 
@@ -43,6 +44,8 @@ class Project:
     """For the project's own code."""
     environment_without_keys: dict[str, str] = field(repr=False)
     """For an agent's own code, which must reach its model through the gateway."""
+    redactor: Redactor
+    """Knows the providers' keys and every other secret of the shell and .env, in use or not."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from studio.domain.checks import PlacedCheck
 from studio.domain.events import Turn, turns_of
 from studio.domain.messages import Message
 from studio.domain.problems import UnusableReply
+from studio.domain.providers import Route
 from studio.domain.results import Trial
 from studio.domain.values import Json
 from studio.engine.conversation import Conversation
@@ -18,6 +19,18 @@ from studio.wire.values import Prompt
 
 PythonScorer = Callable[[str, Json, dict[str, Json]], Awaitable[tuple[float, str]]]
 """Runs a function of the user's, by name, on a run and with its arguments."""
+
+
+async def ask_judge(
+    conversation: Conversation, route: Route, instructions: str, question: str, read: Callable[[str], tuple[float, str]]
+) -> tuple[float, str]:
+    def read_whole(answer: Answer) -> tuple[float, str]:
+        if answer.reply.finish != "reply":
+            raise UnusableReply(f"the judge's reply was {answer.reply.finish}")
+        return read(answer.event.text)
+
+    setup = RequestSetup(Prompt(instructions))
+    return await conversation.ask_for_usable(route, setup, [Message.of("user", question)], "judge", read_whole)
 
 
 @dataclass(slots=True)
@@ -42,14 +55,9 @@ class _ConversationServices:
     async def ask_judge(
         self, model: str | None, instructions: str, question: str, read: Callable[[str], tuple[float, str]]
     ) -> tuple[float, str]:
-        def read_whole(answer: Answer) -> tuple[float, str]:
-            if answer.reply.finish != "reply":
-                raise UnusableReply(f"the judge's reply was {answer.reply.finish}")
-            return read(answer.event.text)
-
-        route = self.conversation.case.suite.judges[model]
-        setup = RequestSetup(Prompt(instructions))
-        return await self.conversation.ask_for_usable(route, setup, [Message.of("user", question)], "judge", read_whole)
+        return await ask_judge(
+            self.conversation, self.conversation.case.suite.judges[model], instructions, question, read
+        )
 
     async def run_scorer(self, function: str, run: Json, args: dict[str, Json]) -> tuple[float, str]:
         return await self.python_scorer(function, run, args)
@@ -69,6 +77,10 @@ async def grade(trial: Trial, conversation: Conversation, python_scorer: PythonS
     mark_doubtful_calls(turns, case.checks, case.suite.tools)
     services = _ConversationServices(conversation, python_scorer)
     checks = [await run_check(check, _turns_for(check, turns, conversation), services) for check in case.checks]
+    if case.labels:
+        from studio.checks.labels import apply_labels
+
+        apply_labels(case, turns, checks)
     trial.checks = checks + implicit_gates(
         turns, len(case.inputs), conversation.output_schemas, ran_out_of_turns=conversation.ran_out_of_turns
     )

@@ -15,6 +15,7 @@ from studio.domain.text import suggest
 
 SUITE_FILE = "suite.yaml"
 PROJECT_FILE = "studio.yaml"
+LABELS = "labels"
 _EXTENSIONS = (".yaml", ".yml")
 _DATA_EXTENSIONS = (".csv", ".tsv", ".jsonl")
 _HAS_CASES = re.compile(rb"""\bcases["']?\s*:""")
@@ -237,6 +238,11 @@ def _is_astray(file: FixtureFile) -> bool:
 
 def is_outside_fixtures(file: FixtureFile) -> bool:
     return not (file.path + os.sep).startswith(os.path.join(file.suite, "fixtures", ""))
+
+
+def labels_path(file: FixtureFile) -> str:
+    """Each fixture's labels are in one file, which is named like the fixture."""
+    return os.path.join(file.suite, LABELS, *f"{file.id}.yaml".split("/")[1:])
 
 
 def _is_suite(folder: Path) -> bool:

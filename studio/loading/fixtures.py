@@ -266,6 +266,9 @@ async def load_case(
         approve=spec.approve,
         turn_approvals=turn_approvals(spec, suite.agent, document),
     )
+    if suite.judges and any(placed.check.traits.is_judged for placed in checks) and references.labels(file):
+        opening = case.opening
+        case.labels = [label for label in references.labels(file) if opening in (None, label.opening)]
     if case.forgets:
         warnings.append(_NO_MEMORY)
     return case

@@ -173,8 +173,6 @@ class LoadedProject(Project):
     """A project as the loader keeps it."""
 
     source: Document
-    redactor: Redactor
-    """Knows the providers' keys and every other secret of the shell and .env, in use or not."""
 
     def provider(self, name: str) -> Provider:
         if name not in self.providers:

@@ -8,9 +8,10 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from studio.domain.case import Environment
+from studio.domain.case_ids import FixtureFile
 from studio.domain.checks import PlacedCheck
 from studio.domain.messages import Attachment
 from studio.domain.mocks import PlacedMock
@@ -20,13 +21,16 @@ from studio.domain.schemas import Schema
 from studio.domain.suite import CodeName, Export, PythonName, Suite
 from studio.domain.text import clip, did_you_mean, suggest
 from studio.domain.values import Json
-from studio.loading.discovery import relative
+from studio.loading.discovery import labels_path, relative
 from studio.loading.documents import Document
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.project import LoadedProject
 from studio.loading.specs import SuiteSpec
 from studio.source_code.conventions import import_roots
 from studio.source_code.python_imports import defined_names, read_imports
+
+if TYPE_CHECKING:
+    from studio.domain.labels import Label
 
 DEFAULT_MAX_STEPS = 10
 
@@ -103,6 +107,19 @@ class References:
     files: FileTracker
     code: UserCode
     dependent: Dependent
+    _labels: "list[Label] | None" = None
+
+    def labels(self, file: FixtureFile) -> "list[Label]":
+        """They are read once for all the rows of a fixture. Raises StudioError."""
+        if self._labels is None:
+            path = labels_path(file)
+            if self.files.exists(path, self.dependent):
+                from studio.loading.labels import labels_in
+
+                self._labels = labels_in(Document.read(path, self.files, self.dependent))
+            else:
+                self._labels = []
+        return self._labels
 
     def document(self, reference: str) -> Document:
         return Document.read(self.path(reference), self.files, self.dependent)

@@ -46,7 +46,8 @@ def transcript(trial: Trial) -> list[TranscriptLine]:
                 lines.append(TranscriptLine(event.turn, "error", event.message))
     for check in trial.checks:
         mark = "✓" if check.passed else "✗"
-        lines.append(TranscriptLine(None, "check", f"{mark} {check.title} {check.score:.2f}"))
+        score = check.standing if check.labelled else f"{check.score:.2f}"
+        lines.append(TranscriptLine(None, "check", f"{mark} {check.title} {score}"))
     return lines
 
 

@@ -264,7 +264,7 @@ def _describe_failure(check: CheckResult) -> str:
     subject = check.name
     if check.turn is not None:
         subject = f"turn {check.turn + 1} {subject}"
-    if check.kind != "gate":
+    if check.kind != "gate" and not check.labelled:
         subject += f" scored {check.standing}"
     return f"{subject}: {check.reason}"
 

@@ -13,7 +13,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 from studio.domain.case_ids import case_key
 from studio.domain.events import SCRIPTED, ModelCall, ToolCall, Turn, turns_of
 from studio.domain.problems import Problem, StudioError
-from studio.domain.results import CheckResult, FixtureResult, Trial, Verdict
+from studio.domain.results import CheckResult, FixtureResult, Labelled, Trial, Verdict
 from studio.domain.triage import Cause
 from studio.domain.usage import Usage, total
 from studio.domain.values import Json, format_version
@@ -103,6 +103,7 @@ class ReportedCheck(_Reported, kw_only=True):
     passed: bool
     reason: str = ""
     threshold: dict[str, float] = {}
+    labelled: Labelled | UnsetType = UNSET
 
 
 class ReportedCause(_Reported):
@@ -269,6 +270,7 @@ def _check(check: CheckResult) -> ReportedCheck:
         passed=check.passed,
         reason=check.reason,
         threshold={"min": check.minimum, "max": check.maximum},
+        labelled=check.labelled or UNSET,
     )
 
 

@@ -64,9 +64,9 @@ def file_and_line(source: Source, root: str) -> str:
     return source.file
 
 
-def _describe_failure(check: CheckResult, root: str) -> str:
+def _describe_check(check: CheckResult, root: str) -> str:
     line = check.title
-    if check.kind != "gate":
+    if check.kind != "gate" and not check.labelled:
         line += f" ({check.standing})"
     line += f": {check.reason}"
     if check.source:
@@ -85,8 +85,8 @@ def explain(result: FixtureResult, root: str, cause: Cause | None = None, edits:
     if not trial or result.errors:
         return
     for check in trial.checks:
-        if not check.passed:
-            yield _describe_failure(check, root)
+        if check.labelled or not check.passed:
+            yield _describe_check(check, root)
     if diagnosis := corrected(diagnose(result, trial), cause):
         repeats_a_check = diagnosis.check is not None and trial.checks[diagnosis.check].reason in diagnosis.cause
         sentences = [] if repeats_a_check else [f"{diagnosis.cause}."]
@@ -144,6 +144,12 @@ def describe_progress(done: int, waiting: int, verdicts: Mapping[Verdict, int]) 
     return f"{done}/{done + waiting}  {tally(verdicts)}"
 
 
+def _overrules_a_judge(result: FixtureResult) -> bool:
+    return any(
+        check.labelled and check.passed != check.judge_passed for trial in result.trials for check in trial.checks
+    )
+
+
 def caveats(results: list[FixtureResult]) -> Iterator[str]:
     """Yields a sentence for each thing that the verdicts alone would hide."""
     if scripted := sum(result.model == SCRIPTED for result in results):
@@ -156,6 +162,8 @@ def caveats(results: list[FixtureResult]) -> Iterator[str]:
     if usage.unanswered:
         cost = ", at an unknown cost" if usage.spent is None else ""
         yield f"{plural(usage.unanswered, 'request')} timed out or broke off after being sent{cost}."
+    if overruled := [result.key for result in results if _overrules_a_judge(result)]:
+        yield f"A label outranks the judge in {names(overruled)}."
     if flaky := [result.key for result in results if result.flaky]:
         yield f"Flaky: {names(flaky)}."
     warnings = Counter(warning for result in results for warning in result.warnings)

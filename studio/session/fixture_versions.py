@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import product
 
 from studio.checks.judges import Judged
 from studio.checks.listed_calls import ChangedNothing, MadeCalls
@@ -12,6 +13,7 @@ from studio.domain.mocks import PlacedMock
 from studio.domain.suite import Suite
 from studio.domain.templates import filled
 from studio.domain.values import Json, brief, first_difference
+from studio.loading.discovery import labels_path
 from studio.loading.files import Dependent, FileTracker
 from studio.loading.references import LoadedSuite
 from studio.session.fingerprints import digest_value
@@ -63,6 +65,20 @@ def _checks(case: Case) -> Parts:
     return parts
 
 
+def _labels(case: Case) -> Parts:
+    """Those that can outrank a judge. Who made one, and its note, decide nothing."""
+    if not case.labels:
+        return {}
+    from studio.checks.labels import was_made_under
+
+    parts: Parts = {}
+    for label, placed in product(case.labels, case.checks):
+        if was_made_under(label, placed):
+            digest = digest_value([label.conversation, label.rubric, label.turn])[:8]
+            parts[f"label {digest} on {placed.check.label}"] = label.verdict
+    return parts
+
+
 def parts_of_version(case: Case) -> Parts:
     """All of it but its code. Where it is written does not count, nor do its tags and its description."""
     suite = case.suite
@@ -94,6 +110,7 @@ def parts_of_version(case: Case) -> Parts:
     minds_read_only = any(placed.check.key in (MadeCalls.key, ChangedNothing.key) for placed in case.checks)
     return (
         _checks(case)
+        | _labels(case)
         | {name: value for name, value in parts.items() if value}
         | {f"mock of {name}": _mock(placed) for name, placed in case.mocks.items()}
         | {name: mark for name, mark in marks_of(suite).items() if minds_read_only or not name.startswith(_READ_ONLY)}
@@ -109,6 +126,7 @@ def code_of_version(case: Case, files: FileTracker) -> set[str]:
     paths = files.read_by(Dependent.fixture(case.file)) | (
         files.read_by(Dependent.of_suite("suite", suite)) - suite.agent_files
     )
+    paths.discard(labels_path(case.file))
     fixtures = os.path.join(case.file.suite, "fixtures", "")
     return {path for path in paths if not (path.startswith(fixtures) and path.endswith((".yaml", ".yml")))}
 
