@@ -238,15 +238,53 @@ def check(**options: Any) -> int:
 
 @commands.command()
 @_selection_options
+@click.option("--judges", is_flag=True, help="Test each judge against the labels, and say what to label next.")
+@click.option("--second", metavar="PROVIDER:NAME", help="With --judges: ask this model too, to find disagreements.")
+@click.option(
+    "--random", "draw", type=click.IntRange(1), metavar="N", help="With --judges: draw N to label, for a rate."
+)
+@_concurrency
+@_max_calls
+@_fresh
+@_offline
 @_json
-def audit(json_file: str | None, **options: Any) -> int:
+def audit(judges: bool, second: str | None, draw: int | None, json_file: str | None, **options: Any) -> int:
     """List the faults that passing fixtures would not notice.
 
-    It calls no model, so run the fixtures first. Exits 0 whatever it finds, and 2 on an error.
+    Run the fixtures first. By itself it calls no model. Exits 0 whatever it finds, and 2 on an error.
     """
+    if (second or draw) and not judges:
+        raise click.UsageError("--second and --random go with --judges.")
+    if second and draw:
+        raise click.UsageError("--second chooses what to label, and --random leaves that to chance; pass one.")
+    if judges:
+        from studio.features.judges.command import audit_judges
+
+        return audit_judges(_settings(options), second, draw, json_file)
+    if options["fresh"]:
+        raise click.UsageError("This audit calls no model, so it cannot be --fresh.")
     from studio.features.audit.command import audit_fixtures
 
     return audit_fixtures(_settings(options), json_file)
+
+
+@commands.command()
+@click.argument("fixture")
+@click.argument("verdict", type=click.Choice(["pass", "fail"]))
+@click.option("--check", metavar="LABEL", help="Which of several judges: its label, a part of that, or its number.")
+@click.option(
+    "--trial", type=click.IntRange(1), metavar="N", help="Label the Nth trial, not the one that `show` prints."
+)
+@click.option("--note", metavar="TEXT", help="Say why.")
+@click.option("--by", metavar="NAME", help="Who made the label, if not git's user.name.")
+def label(fixture: str, **label: Any) -> None:
+    """Say whether a judge should pass a fixture's latest conversation.
+
+    FIXTURE is a path or an id. The label is saved in the suite's labels/, for you to commit.
+    """
+    from studio.features.judges.command import label_conversation
+
+    label_conversation(fixture, **label)
 
 
 @commands.command()

@@ -2,7 +2,7 @@
 
 import asyncio
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from studio.domain.results import FixtureResult, Verdict
 from studio.domain.settings import Settings
@@ -18,6 +18,10 @@ from studio.session.listener import Listener
 from studio.session.scheduler import Batch
 from studio.session.session import Session
 from studio.session.tasks import run_until_stopped
+
+if TYPE_CHECKING:
+    from studio.features.judges.findings import JudgeAudit
+    from studio.features.judges.watching import Judges
 
 
 class RunOptions(NamedTuple):
@@ -37,6 +41,7 @@ class _RunCommand(Listener):
         self._has_reported = False
         self._reader_left = asyncio.Event()
         self._done = 0
+        self._judges: Judges | None = None
 
     @property
     def _verdict(self) -> Verdict:
@@ -47,6 +52,15 @@ class _RunCommand(Listener):
 
     def notice(self, text: str) -> None:
         notice(text)
+
+    def began(self, batch: Batch) -> None:
+        if self._judges:
+            self._judges.follow(batch)
+
+    def _judged(self, news: list["JudgeAudit"]) -> None:
+        from studio.features.judges.report import describe_judges
+
+        self._printer.show(describe_judges(news, self.session.fixtures.values()))
 
     def queued(self, keys: list[str]) -> None:
         self._done = 0
@@ -152,9 +166,11 @@ class _RunCommand(Listener):
         session.discover()
         try:
             if self._options.watch:
+                from studio.features.judges.watching import Judges
                 from studio.session.changes import rerun_affected
                 from studio.session.watcher import watching
 
+                self._judges = Judges(session, self._judged)
                 async with watching(session, partial(rerun_affected, session)) as watcher:
                     await self._first_run()
                     await self._watch_while_read(watcher)

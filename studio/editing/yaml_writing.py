@@ -13,6 +13,7 @@ from studio.loading.yaml_values import read_bare
 
 _ONE_LINE = 88
 _ALWAYS_BLOCK = {"turns", "inputs", "script", "patterns", "mockTools", "tools", "agent", "responses", "gates"}
+_ALWAYS_BLOCK |= {"conversation"}  # A label's.
 _KEYS_OF_BLOCK_ITEMS = {"input", "when", "response", "responses", "text", "toolCalls"}
 _implicit_tag: Any = yaml.resolver.Resolver().resolve
 _ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")

@@ -108,6 +108,8 @@ class Bill:
     """It pays nothing without a question of its own."""
     may_stop_early: bool = False
     """`conversations` holds the most that each case may take."""
+    judging: str = ""
+    """Names its conversations if it only has them judged, which takes one call each."""
 
     def count(self, keys: Iterable[str]) -> int:
         return sum(self.conversations.get(key, 1) for key in keys)
@@ -188,6 +190,8 @@ class Consent:
         by_case = {key: bill.count([key]) for key in held}
         cost = estimate(by_case, {payee.model for payee in bill.needed_payees}, self._last_run)
         question = f"Make paid calls to {models} for {size}? {cost}"
+        if bill.judging:
+            question = f"Make {plural(conversations, 'paid call')} to {models}, to judge {bill.judging}?"
         if self._approved.issuperset(payees):
             return question
         limit = plural(self._limits().confirm_above, "conversation")

@@ -1,7 +1,8 @@
 """Runs that are not a fixture's own: a what-if, a talk, a comparison, a confirmation or a search for blame."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TypeVar
 
 from studio.domain.case import Case
 from studio.domain.results import FixtureResult
@@ -10,6 +11,8 @@ from studio.models.spending import PaymentNeeded, RunState
 from studio.session.case_runner import CaseRunner, Job
 from studio.session.consent import Bill
 from studio.session.session import Session
+
+T = TypeVar("T")
 
 
 class Experiment:
@@ -48,17 +51,19 @@ class Experiment:
         return Job(case, workspace, run, len(trials), numbers=trials, is_experiment=True)
 
     async def run(self, job: Job, runner: CaseRunner | None = None) -> FixtureResult:
-        """At a paid call it asks, and then starts the job again. What that had by then replays."""
-        async with self._slots:
-            while True:
-                try:
-                    result = await (runner or self.session.runner).run(job)
-                    break
-                except PaymentNeeded as needed:
-                    await self._ask(needed, job.case)
+        result = await self.paying(job.case, lambda: (runner or self.session.runner).run(job))
         self.conversations += result.graded
         self.usage.add(result.usage)
         return self.session.redacted(result)
+
+    async def paying(self, case: Case, work: Callable[[], Awaitable[T]]) -> T:
+        """At a paid call it asks, and then starts the work again. What that had by then replays."""
+        async with self._slots:
+            while True:
+                try:
+                    return await work()
+                except PaymentNeeded as needed:
+                    await self._ask(needed, case)
 
     async def _ask(self, needed: PaymentNeeded, case: Case) -> None:
         bill = self.bill

@@ -232,6 +232,7 @@ class Session:
                 self.listener.rebased()
         self._scheduler.start(batch, wanted, partial(self._run_batch, batch))
         self.listener.queued(wanted)
+        self.listener.began(batch)
         return batch
 
     def run_all(self, cause: str, *, fresh: bool = False) -> Batch:

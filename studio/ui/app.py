@@ -13,6 +13,7 @@ from studio.ui.commands.changing import CHANGING
 from studio.ui.commands.comparing import COMPARING
 from studio.ui.commands.editing import EDITING
 from studio.ui.commands.inspecting import INSPECTING, help_
+from studio.ui.commands.labelling import LABELLING
 from studio.ui.commands.moving import MOVING
 from studio.ui.commands.running import RUNNING
 from studio.ui.key_queue import KeyQueue
@@ -24,7 +25,7 @@ from studio.ui.what_if.commands import TRYING
 from studio.worker import updates
 from studio.worker.client import Worker
 
-COMMAND_GROUPS = [MOVING, CHANGING, EDITING, RUNNING, COMPARING, TRYING, INSPECTING]
+COMMAND_GROUPS = [MOVING, CHANGING, LABELLING, EDITING, RUNNING, COMPARING, TRYING, INSPECTING]
 _THEME_CHECK_SECONDS = 0.5
 
 

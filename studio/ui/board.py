@@ -20,6 +20,7 @@ from studio.ui.messages import CaseSelected, CommandChosen, CursorMoved, FolderS
 from studio.ui.panes.base import Pane
 from studio.ui.panes.conversation import ConversationPane
 from studio.ui.panes.fixtures import Fixtures
+from studio.ui.panes.judges import JudgedRow
 from studio.ui.panes.loop_guard import LoopGuard
 from studio.ui.panes.mocks import MocksPane
 from studio.ui.panes.overview import CausesPane
@@ -83,7 +84,7 @@ class Board(Screen[None], inherit_bindings=False):
         self.mocks = MocksPane(state, "mocks")
         self.scores = Scores(state, "scores")
         self.causes = CausesPane(state, "causes", self.fixtures.in_overview)
-        self.audit = AuditPane(state, "audit", self.fixtures.in_overview)
+        self.audit = AuditPane(state, "audit", self.fixtures.in_overview, self.backend.judges.audit)
         self.runs = RunsPane(state, "runs", self.fixtures.in_overview, self.backend.runs)
         tabs: list[Pane[Any]] = [self.tool_calls, self.mocks, LoopGuard(state, "loop-guard"), self.scores]
         suite_tabs: list[Pane[Any]] = [self.causes, self.audit, self.runs]
@@ -150,6 +151,8 @@ class Board(Screen[None], inherit_bindings=False):
         self._footer.redraw()
 
     async def open_editor(self, file: TextFile, key: str) -> "Editor":
+        if self.active is self.audit and isinstance(self.audit.current, JudgedRow):
+            return await self.workspace.open_editor(self.worker, file, key)  # A rubric is edited beside its errors.
         listed = self.state.cases[key].case.file
         is_shared = (
             file.data is not None and str(file.path) != listed.path and self.state.cases[key].case.id.row is None

@@ -113,6 +113,7 @@ class ScreenState:
         self.list_version = 0
         self.results_version = 0
         self.audits_version = 0
+        self.judges_version = 0
         self.history_version = 0
         self._place_before_run: int | None = None
         self._list(cases)
@@ -216,6 +217,8 @@ class ScreenState:
                     self.show_latest(keep_place=True)
             case updates.Audited():
                 self._take_audit(update)
+            case updates.Judged():
+                self.judges_version += 1
             case updates.Rebased():
                 self._rebase(update.triages)
                 self.history_version += 1

@@ -44,6 +44,7 @@ class Backend:
         self._session = reporter.session
         self.audits = reporter.audits
         self.confirming = reporter.confirming
+        self.judges = reporter.judges
         self.blaming = Blaming(self._session)
         self.comparing = Comparing(self._session)
         self._is_paused = False
@@ -128,8 +129,9 @@ class Backend:
     async def cancel(self) -> bool:
         """Says whether anything was running."""
         was_running = not self._session.is_idle or self.blaming.tasks.is_busy or self.comparing.tasks.is_busy
-        was_running = was_running or self.confirming.tasks.is_busy
+        was_running = was_running or self.confirming.tasks.is_busy or self.judges.is_busy
         self._stop_experiments()
+        self.judges.stop()
         self._session.cancel()
         return was_running
 

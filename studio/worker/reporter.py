@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Raw
 
@@ -15,6 +16,7 @@ from studio.domain.values import encode
 from studio.features.audit.findings import Audit
 from studio.features.audit.idle import IdleAudits
 from studio.features.compare.confirming import Confirming
+from studio.features.judges.watching import Judges
 from studio.models.live import load_transport_ahead
 from studio.reports.summary import what_changed
 from studio.reports.totals import calls_digest
@@ -23,6 +25,9 @@ from studio.session.listener import Listener
 from studio.session.scheduler import Batch
 from studio.session.session import Session
 from studio.worker import updates
+
+if TYPE_CHECKING:
+    from studio.features.judges.findings import JudgeAudit
 
 OPENED = "opened"
 _ON_SCREEN_SECONDS = 0.025
@@ -43,6 +48,9 @@ class Reporter(Listener):
         self.triages: dict[str, Triage] = {}
         self.audits = IdleAudits(self.session, self._audited)
         self.confirming = Confirming(self.session, self.triages, self._confirmed)
+        self.judges = Judges(self.session, self._judged)
+        self._news_of_judges = ""
+        self._last_summary = ""
         self.answer: asyncio.Future[bool] | None = None
         self._output = os.fdopen(descriptor, "wb")
         self._instructions: dict[str, list[str]] = {}
@@ -87,6 +95,23 @@ class Reporter(Listener):
     def list_changed(self) -> None:
         self._must_send_list = True
         self.send(None, _ON_SCREEN_SECONDS)
+
+    def began(self, batch: Batch) -> None:
+        self._news_of_judges = ""
+        self._last_summary = ""
+        self.judges.follow(batch)
+
+    def _judged(self, news: list["JudgeAudit"]) -> None:
+        from studio.features.judges.findings import headline
+
+        self.send(updates.Judged(), 0)
+        if news:
+            self._news_of_judges = headline(news)
+            self._conclude_the_save()
+
+    def _conclude_the_save(self) -> None:
+        """The batch and the judges end in either order, and share one line."""
+        self.send(updates.Settled(" · ".join(filter(None, [self._news_of_judges, self._last_summary]))))
 
     def queued(self, keys: list[str]) -> None:
         self._has_sent_a_break = False
@@ -180,7 +205,8 @@ class Reporter(Listener):
         self.audits.resume()
         self._send_edits()
         if batch.results or batch.removed:
-            self.send(updates.Settled(self._summary(batch)))
+            self._last_summary = self._summary(batch)
+            self._conclude_the_save()
             self._flush()
         if batch.cause != OPENED:  # Opening the studio asks for no further trials.
             self.confirming.start_if_free()

@@ -139,6 +139,10 @@ class Audited(_Update):
     """An Audit, decoded only if it is looked at."""
 
 
+class Judged(_Update):
+    """The labelled conversations have been judged again."""
+
+
 class Rebased(_Update):
     """The baseline has moved, or flips have been confirmed, and this is how these cases stand now."""
 
@@ -214,6 +218,7 @@ Update = (
     | Streamed
     | Finished
     | Audited
+    | Judged
     | Rebased
     | FlipsWaiting
     | Working

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from studio.domain.case_ids import export_name
 from studio.domain.settings import Settings
+from studio.features.judges.rejudging import add_calls_of_labels
 from studio.loading.discovery import nothing_selected
 from studio.reports.blocks import Report
 from studio.reports.run_report import RunReport
@@ -36,6 +37,7 @@ async def replayed(settings: Settings, only: Collection[str] | None = None) -> A
         await session.wait()
         if only is None and not session.results and not session.skipped:
             raise nothing_selected(settings)
+        await add_calls_of_labels(session)
         yield session
     finally:
         await session.close()

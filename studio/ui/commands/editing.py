@@ -147,7 +147,8 @@ def _selected_place(board: Board) -> tuple[Path, int]:
 
         if place := locate_row(file, row):
             return Path(place[0]), place[1]
-    location = (board.active if board.state.overview is None else board.fixtures).location()
+    has_its_own_place = board.state.overview is None or board.active is board.audit
+    location = (board.active if has_its_own_place else board.fixtures).location()
     if location is None:
         return Path(file.path), 1
     path = Path(file.root, location.file) if location.file else Path(file.path)

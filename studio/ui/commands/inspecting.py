@@ -10,11 +10,13 @@ from studio.ui import themes
 from studio.ui.board import Board
 from studio.ui.commands.comparing import compare_with_run
 from studio.ui.commands.editing import edit, leave_editor
+from studio.ui.commands.labelling import open_judged
 from studio.ui.commands.menu import has_a_conversation, has_cases, has_failures, open_menu
 from studio.ui.filtering import ORDERS
 from studio.ui.keys import COPY, FIND, HELP, OPEN, QUIT, CommandGroup
 from studio.ui.messages import CopyRequested, ThemeChosen
 from studio.ui.panes.conversation import about_call
+from studio.ui.panes.judges import JudgedRow
 from studio.ui.panes.suite import AuditedFault
 from studio.ui.preferences import remember_model
 from studio.ui.screens.dialogs import Menu, ThemeMenu, numbered
@@ -33,6 +35,8 @@ async def open_(board: Board) -> None:
         if isinstance(item := board.audit.current, AuditedFault):
             board.selection.go_to_event(item.key, 0, None)
             board.selection.activate(board.scores)
+        elif isinstance(item, JudgedRow):
+            open_judged(board, item)
     elif board.active is board.runs:
         if board.runs.current:
             await compare_with_run(board, board.runs.current.id)

@@ -67,7 +67,7 @@ def mark_of(check: CheckResult) -> tuple[str, str]:
 
 class Scores(Pane[ScoreItem]):
     name_on_screen: ClassVar = "Scores"
-    hints: ClassVar = ("fix", "edit", "open", "compare", "copy")
+    hints: ClassVar = ("judge_right", "judge_wrong", "label_note", "fix", "edit", "open", "compare", "copy")
     _view: ConversationView | None = None
     _audited: Audited | None = None
     _baseline_name = ""
@@ -176,7 +176,8 @@ class Scores(Pane[ScoreItem]):
         check = self._checks[item]
         was = self._before[item]
         mark, style = mark_of(check)
-        standing = "gate" if check.kind == "gate" and check.score in (0, 1) else check.standing
+        is_plain_gate = check.kind == "gate" and check.score in (0, 1) and not check.labelled
+        standing = "gate" if is_plain_gate else check.standing
         title = spans((f"turn {check.turn + 1} " if check.turn is not None else "", "muted"), check.label)
         rows = [Row(title, spans((mark, style)), spans((f" {standing}", style)))]
         if was is not None:

@@ -10,7 +10,8 @@ from studio.domain.results import PastRun
 from studio.domain.text import plural
 from studio.features.audit.findings import Harm, Survivor
 from studio.ui.messages import CaseSelected
-from studio.ui.panes.base import Pane
+from studio.ui.panes.base import Location, Pane
+from studio.ui.panes.judges import FetchFindings, JudgedRow, JudgesSection
 from studio.ui.panes.scores import decode_audit
 from studio.ui.state import CaseStatus, ScreenState
 from studio.ui.widgets.rows import Row, spans
@@ -24,20 +25,30 @@ class AuditedFault(NamedTuple):
     fault: Survivor
 
 
-class AuditPane(Pane[AuditedFault | Row]):
+AuditItem = AuditedFault | JudgedRow | Row
+
+
+class AuditPane(Pane[AuditItem]):
     """The faults that passing fixtures would not notice, the worst fixture first."""
 
     name_on_screen: ClassVar = "Audit"
-    hints: ClassVar = ("fix", "next_pane")
+    hints: ClassVar = ("fix", "second_judge", "next_pane")
 
-    def __init__(self, state: ScreenState, id: str, in_scope: Callable[[], list[CaseStatus]]) -> None:
+    def __init__(
+        self, state: ScreenState, id: str, in_scope: Callable[[], list[CaseStatus]], fetch_judges: FetchFindings
+    ) -> None:
         super().__init__(state, id)
+        self.judges = JudgesSection(self, fetch_judges)
         self._in_scope = in_scope
         self._built_from: object = None
 
     @property
     def chosen_keys(self) -> list[str]:
-        return [self.current.key] if isinstance(self.current, AuditedFault) else []
+        item = self.current
+        return [item.key] if item and not isinstance(item, Row) and item.key in self.state.cases else []
+
+    def location(self) -> Location | None:
+        return self.current.judge if isinstance(self.current, JudgedRow) else super().location()
 
     def _heading(self, cases: list[CaseStatus]) -> list[Row]:
         passing = [each for each in cases if each.verdict == "passed"]
@@ -60,8 +71,8 @@ class AuditPane(Pane[AuditedFault | Row]):
             rows.append(Row(spans((f"Left out, since only a pass can be audited: {left_out}.", "muted"))))
         return rows
 
-    def _build(self, cases: list[CaseStatus]) -> list[AuditedFault | Row]:
-        items: list[AuditedFault | Row] = [*self._heading(cases)]
+    def _build(self, cases: list[CaseStatus]) -> list[AuditItem]:
+        items: list[AuditItem] = [*self.judges.items, *self._heading(cases)]
         audited = [(each, each.audited) for each in cases if each.audited and each.audited.unnoticed]
         audited.sort(key=lambda pair: (not pair[1].is_hollow, pair[1].harm))
         for status, audit in audited[:_MOST_FIXTURES]:
@@ -81,24 +92,28 @@ class AuditPane(Pane[AuditedFault | Row]):
         cases = self._in_scope()
         items = self.items
         index = self.index
-        source = (self.state.results_version, self.state.audits_version, id(cases))
+        self.judges.refresh(cases)
+        source = (self.state.results_version, self.state.audits_version, self.judges.version, id(cases))
         if source != self._built_from:
             self._built_from = source
             chosen = self.current
             items = self._build(cases)
-            faults = [position for position, item in enumerate(items) if isinstance(item, AuditedFault)]
+            faults = [position for position, item in enumerate(items) if self.can_select(item)]
             index = next((position for position in faults if items[position] == chosen), next(iter(faults), None))
         self.show(items, index)
 
-    def can_select(self, item: AuditedFault | Row) -> bool:
-        return isinstance(item, AuditedFault)
+    def can_select(self, item: AuditItem) -> bool:
+        return not isinstance(item, Row)
 
-    def picked(self, item: AuditedFault | Row) -> None:
-        self.screen.post_message(CaseSelected(self.chosen_keys[0]))
+    def picked(self, item: AuditItem) -> None:
+        for key in self.chosen_keys:
+            self.screen.post_message(CaseSelected(key))
 
-    def draw(self, item: AuditedFault | Row, is_selected: bool) -> Sequence[Row]:
+    def draw(self, item: AuditItem, is_selected: bool) -> Sequence[Row]:
         if isinstance(item, Row):
             return [item]
+        if isinstance(item, JudgedRow):
+            return item.rows
         style = "failed" if item.fault.harm == Harm.ACTION else "scored"
         return [Row(spans(item.fault.message), spans(("  ○ ", style)), lines=4 if is_selected else 2)]
 

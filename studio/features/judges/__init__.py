@@ -1,0 +1,1 @@
+"""Labels, and how far each judge agrees with them."""
