@@ -1,8 +1,10 @@
-"""YAML as a person would write it: short things on one line, prose as blocks, lists indented."""
+"""YAML as a person would write it: short things on one line, prose as blocks, lists indented.
+
+PyYAML's emitter in Python is too slow for an import, and that in C can neither indent lists nor keep emoji.
+"""
 
 import re
 from functools import lru_cache
-from io import StringIO
 from typing import Any
 
 import yaml
@@ -12,31 +14,28 @@ from studio.domain.values import Json, dumps
 from studio.loading.yaml_values import read_bare
 
 _ONE_LINE = 88
+_LONGEST_KEY = 122
+"""A longer one is marked with `?`, since a parser looks only so far for a key's colon."""
 _ALWAYS_BLOCK = {"turns", "inputs", "script", "patterns", "mockTools", "tools", "agent", "responses", "gates"}
 _ALWAYS_BLOCK |= {"conversation"}  # A label's.
 _KEYS_OF_BLOCK_ITEMS = {"input", "when", "response", "responses", "text", "toolCalls"}
 _implicit_tag: Any = yaml.resolver.Resolver().resolve
-_ODD_BREAKS = re.compile("[\r\x85\u2028\u2029]")
-_ESCAPED_IN_QUOTES = re.compile('["\U00010000-\U0010ffff]')
 _TEXT_TAG = "tag:yaml.org,2002:str"
-_WORDS = re.compile("[A-Za-z0-9_]+(?:[ .'/-]{1,2}[A-Za-z0-9_]+)*")
-_analyze_shape = lru_cache(maxsize=4096)(yaml.SafeDumper(StringIO(), allow_unicode=True).analyze_scalar)
-
-
-@lru_cache(maxsize=4096)
-def _analyze(text: str) -> Any:
-    """The styles that a text may have. PyYAML looks at each character, so it gets one letter for a run of words."""
-    shape = _analyze_shape(_WORDS.sub("a", text))
-    return yaml.emitter.ScalarAnalysis(**vars(shape) | {"scalar": text})
+_UNPRINTABLE = r"\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff\U0010ffff"
+_NEEDS_AN_ESCAPE = re.compile(f"[{_UNPRINTABLE}]")
+_ESCAPED_IN_QUOTES = re.compile(rf'[{_UNPRINTABLE}\n"\\\U00010000-\U0010ffff]')
+_NICER_IN_SINGLE_QUOTES = re.compile('["\U00010000-\U0010ffff]')
+_OPENS_AS_SYNTAX = re.compile(r"""[ #,\[\]{}&*!|>'"%@`]|[?:-]( |$)|---|\.\.\.""")
+_SYNTAX_IN_A_LINE = re.compile(r"[,:?\[\]{}]")
+_LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 
 
 class Anchored(dict[str, Json]):
-    """A mapping that is written out where it first stands, and as an alias wherever it stands again."""
+    """A mapping that is written out where it first stands in a block, and as an alias wherever it stands again."""
 
     def __init__(self, name: str, value: dict[str, Json]) -> None:
         super().__init__(value)
-        self.node = _node(value, flow=None)
-        vars(self.node)["anchor"] = name
+        self.name = name
 
 
 class _LineMapping(dict[str, Json]):
@@ -45,30 +44,6 @@ class _LineMapping(dict[str, Json]):
 
 class _LineList(list[Json]):
     """A list that is written on one line, however long."""
-
-
-class _Written(str):
-    """YAML that is ready, and goes out as it is."""
-
-
-@lru_cache(maxsize=16384, typed=True)
-def _flow_scalar(value: Json) -> str:
-    node = _scalar(value)
-    is_plain = node.style is None and node.tag == _implicit_tag(yaml.ScalarNode, node.value, (True, False))
-    if is_plain and _analyze(node.value).allow_flow_plain:
-        return str(node.value)
-    return to_yaml(value, flow=True)
-
-
-def _flow_text(value: Json) -> str:
-    """What `to_yaml` gives with `flow`, but several times quicker for data that repeats its keys and values."""
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_flow_text, value)) + "]"
-    if not isinstance(value, dict):
-        return _flow_scalar(value) if value != 0 else dumps(value)  # The cache cannot tell 0.0 from -0.0.
-    if any(len(key) > _ONE_LINE for key in value):  # A long key needs a form of its own.
-        return to_yaml(dict(value), flow=True)
-    return "{" + ", ".join([f"{_flow_scalar(key)}: {_flow_text(child)}" for key, child in value.items()]) + "}"
 
 
 def _on_one_line(value: Json) -> Json:
@@ -86,107 +61,79 @@ def one_line_for_each_item(value: Json) -> Json:
     return value
 
 
-class _Dumper(yaml.SafeDumper):
-    """Indents lists under their key, and prefers blocks and double quotes for text."""
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-    def analyze_scalar(self, scalar: str) -> Any:
-        return _analyze("word" if isinstance(scalar, _Written) else scalar)
-
-    def process_scalar(self) -> None:
-        event: Any = self.event
-        if isinstance(event.value, _Written):
-            self.write_indicator(event.value, need_whitespace=True)
-            self.analysis = None
-            self.style = None
-        else:
-            super().process_scalar()
-
-    def write_plain(self, text: str, split: bool = True) -> None:
-        """In one piece, since no line is ever folded."""
-        self.write_indicator(text, need_whitespace=True)
-
-    def prepare_tag(self, tag: str) -> str:
-        """PyYAML escapes the tag of every key only to count its length, and all tags here are standard ones."""
-        return tag.replace("tag:yaml.org,2002:", "!!")
-
-    def generate_anchor(self, node: Any) -> str:
-        return str(node.anchor)
-
-    def choose_scalar_style(self) -> str:
-        event: Any = self.event
-        style: str = super().choose_scalar_style()
-        # PyYAML gives up on a block when a line ends in a space, though YAML keeps it.
-        if event.style == "|" and not self.flow_level and not self.simple_key_context:
-            if event.value.replace("\n", "").isprintable():
-                return "|"
-            return style
-        if style == "'" and ("\n" in event.value or not _ESCAPED_IN_QUOTES.search(event.value)):
-            return '"'
-        return style
+def _escape(match: re.Match[str]) -> str:
+    if letter := yaml.emitter.Emitter.ESCAPE_REPLACEMENTS.get(match[0]):
+        return f"\\{letter}"
+    code = ord(match[0])
+    if code <= 0xFF:
+        return f"\\x{code:02X}"
+    return f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}"
 
 
-def _scalar(value: Json) -> yaml.ScalarNode:
-    """Makes the node of a scalar, quoting any text that would be read back as something else."""
-    if not isinstance(value, str):
-        text = value.text if isinstance(value, Bare) else dumps(value)
-        tag: str = _implicit_tag(yaml.ScalarNode, text, (True, False))
-        return yaml.ScalarNode(tag, text)
-    style = None
-    if _ODD_BREAKS.search(value) or value.endswith("\n\n") or value.isspace():
-        style = '"'
-    elif "\n" in value:
-        style = "|"
-    elif value == "<<" or not isinstance(read_bare(value), str):
-        style = '"'
-    return yaml.ScalarNode(_TEXT_TAG, value, style=style)
+def _can_stand_bare(text: str) -> bool:
+    """Whether the studio, and any reader of YAML 1.1, would read the same text back."""
+    if _OPENS_AS_SYNTAX.match(text) or text.endswith((" ", ":")) or ": " in text or " #" in text:
+        return False
+    return isinstance(read_bare(text), str) and _implicit_tag(yaml.ScalarNode, text, (True, False)) == _TEXT_TAG
 
 
-def _written(value: Json) -> yaml.Node:
-    return yaml.ScalarNode(_TEXT_TAG, _Written(_flow_text(value)))
+@lru_cache(maxsize=4096)
+def _text(text: str, is_in_flow: bool) -> str:
+    """On one line, in quotes if it needs them. Keys and short values come again and again."""
+    if "\n" not in text and not text.isspace() and not _NEEDS_AN_ESCAPE.search(text):
+        if _can_stand_bare(text) and not (is_in_flow and _SYNTAX_IN_A_LINE.search(text)):
+            return text
+        if _NICER_IN_SINGLE_QUOTES.search(text):
+            return "'" + text.replace("'", "''") + "'"
+    return '"' + _ESCAPED_IN_QUOTES.sub(_escape, text) + '"'
 
 
-def _holds_anchor(value: Json) -> bool:
+def _suits_a_block(text: str) -> bool:
+    if "\n" not in text or text.endswith("\n\n") or text.isspace():
+        return False
+    if text.replace("\n", "").isprintable():
+        return True
+    return not (text.endswith(" ") or " \n" in text or _NEEDS_AN_ESCAPE.search(text))
+
+
+def _text_block(text: str, indent: str) -> str:
+    header = "|2" if text.startswith((" ", "\n")) else "|"
+    if not text.endswith("\n"):
+        header += "-"
+    lines = [indent + line if line else "" for line in text.removesuffix("\n").split("\n")]
+    return "\n".join([header, *lines])
+
+
+def _flow(value: Json) -> str:
+    """Any value on one line."""
+    if isinstance(value, str):
+        return _text(value, True)
     if isinstance(value, dict):
-        return isinstance(value, Anchored) or any(map(_holds_anchor, value.values()))
-    return isinstance(value, list) and any(map(_holds_anchor, value))
-
-
-def _node(value: Json, flow: bool | None) -> yaml.Node:
-    """Makes the node of a value: on one line for `flow` True, as a block for False, and by its length for None."""
-    if not isinstance(value, dict | list):
-        return _scalar(value)
-    if isinstance(value, Anchored):
-        return value.node
-    if isinstance(value, _LineMapping | _LineList):
-        return _written(value)
-    if flow is None:
-        text = dumps(plain(value))
-        flow = len(text) <= _ONE_LINE and "\\n" not in text
-        if flow and not _holds_anchor(value):
-            return _written(value)
+        entries = []
+        for key, child in value.items():
+            if len(key) > _LONGEST_KEY:
+                entries.append(f"? {_text(key, True)} : {_flow(child)}")
+            else:
+                entries.append(f"{_text(key, True)}: {_flow(child)}")
+        return "{" + ", ".join(entries) + "}"
     if isinstance(value, list):
-        items = [_child_node(item, flow, _is_block_item(item)) for item in value]
-        return yaml.SequenceNode("tag:yaml.org,2002:seq", items, flow_style=flow)
-    pairs = [(_scalar(key), _child_node(child, flow, _is_block_entry(key, child))) for key, child in value.items()]
-    return yaml.MappingNode("tag:yaml.org,2002:map", pairs, flow_style=flow)
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    return value.text if isinstance(value, Bare) else dumps(value)
 
 
-def _child_node(value: Json, is_inside_flow: bool, prefers_block: bool) -> yaml.Node:
-    if is_inside_flow:
-        return _node(value, flow=True)
+def _is_block(value: Json, prefers_block: bool) -> bool:
+    """Whether a mapping or a list gets a line for each item."""
+    if not value or isinstance(value, _LineMapping | _LineList):
+        return False
     if prefers_block:
-        return _node(value, flow=False)
-    return _node(value, flow=None)
+        return True
+    text = dumps(plain(value))
+    return len(text) > _ONE_LINE or "\\n" in text
 
 
 def _is_block_entry(key: str, value: Json) -> bool:
     """Says whether a key's value reads best as a block. The commonest gate of an imported turn does not."""
-    if key == "gates" and value == ["changedNothing"]:
-        return False
-    return key in _ALWAYS_BLOCK and bool(value)
+    return key in _ALWAYS_BLOCK and not (key == "gates" and value == ["changedNothing"])
 
 
 def _is_block_item(item: Json) -> bool:
@@ -196,14 +143,44 @@ def _is_block_item(item: Json) -> bool:
     return len(item) == 1 or not _KEYS_OF_BLOCK_ITEMS.isdisjoint(item)
 
 
+class _BlockWriter:
+    """Writes one document. Its methods give text whose first line is not indented, and whose last has no end."""
+
+    def __init__(self) -> None:
+        self._anchors: set[str] = set()
+
+    def block(self, value: Json, indent: str) -> str:
+        inner = indent + "  "
+        if isinstance(value, list):
+            lines = ["-" + self._child(item, inner, _is_block_item(item), " ") for item in value]
+        else:
+            lines = [self._entry(key, child, indent, inner) for key, child in value.items()]
+        return f"\n{indent}".join(lines)
+
+    def _entry(self, key: str, value: Json, indent: str, inner: str) -> str:
+        prefers_block = _is_block_entry(key, value)
+        if key and len(key) <= _LONGEST_KEY and not _LINE_BREAK.search(key):
+            return _text(key, False) + ":" + self._child(value, inner, prefers_block, "\n" + inner)
+        return f"?{self._child(key, inner, False, ' ')}\n{indent}:{self._child(value, inner, prefers_block, ' ')}"
+
+    def _child(self, value: Json, indent: str, prefers_block: bool, before_block: str) -> str:
+        """What follows a key's colon or an item's dash."""
+        if isinstance(value, str):
+            return " " + (_text_block(value, indent) if _suits_a_block(value) else _text(value, False))
+        if isinstance(value, Anchored):
+            if value.name in self._anchors:
+                return f" *{value.name}"
+            self._anchors.add(value.name)
+            return f" &{value.name}" + self._child(dict(value), indent, False, "\n" + indent)
+        if isinstance(value, dict | list) and _is_block(value, prefers_block):
+            return before_block + self.block(value, indent)
+        return " " + _flow(value)
+
+
 def to_yaml(value: Json, *, flow: bool = False) -> str:
     """Writes a mapping or a list as a block that ends in a newline. With `flow`, writes any value on one line."""
     if flow:
-        # Inside a list, a scalar is quoted as one line needs it. The brackets then come off.
-        return _serialize(_node([value], flow=True)).rstrip("\n")[1:-1]
-    return _serialize(_node(value, flow=False))
-
-
-def _serialize(node: yaml.Node) -> str:
-    text: str = yaml.serialize(node, Dumper=_Dumper, allow_unicode=True, width=2**30)
-    return text
+        return _flow(value)
+    if isinstance(value, dict | list) and _is_block(value, prefers_block=True):
+        return _BlockWriter().block(value, "") + "\n"
+    return _flow(value) + "\n"
