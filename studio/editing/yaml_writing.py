@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from studio.domain.scalars import Bare, plain
-from studio.domain.values import Json, dumps
+from studio.domain.values import Json, dumps, encode
 from studio.loading.yaml_values import read_bare
 
 _ONE_LINE = 88
@@ -77,15 +77,18 @@ def _can_stand_bare(text: str) -> bool:
     return isinstance(read_bare(text), str) and _implicit_tag(yaml.ScalarNode, text, (True, False)) == _TEXT_TAG
 
 
-@lru_cache(maxsize=4096)
 def _text(text: str, is_in_flow: bool) -> str:
-    """On one line, in quotes if it needs them. Keys and short values come again and again."""
+    """On one line, in quotes if it needs them."""
     if "\n" not in text and not text.isspace() and not _NEEDS_AN_ESCAPE.search(text):
         if _can_stand_bare(text) and not (is_in_flow and _SYNTAX_IN_A_LINE.search(text)):
             return text
         if _NICER_IN_SINGLE_QUOTES.search(text):
             return "'" + text.replace("'", "''") + "'"
     return '"' + _ESCAPED_IN_QUOTES.sub(_escape, text) + '"'
+
+
+_short_text = lru_cache(maxsize=4096)(_text)
+"""Keys and short values come again and again."""
 
 
 def _suits_a_block(text: str) -> bool:
@@ -107,18 +110,18 @@ def _text_block(text: str, indent: str) -> str:
 def _flow(value: Json) -> str:
     """Any value on one line."""
     if isinstance(value, str):
-        return _text(value, True)
+        return _short_text(value, True) if len(value) < _ONE_LINE else _text(value, True)
     if isinstance(value, dict):
         entries = []
         for key, child in value.items():
             if len(key) > _LONGEST_KEY:
                 entries.append(f"? {_text(key, True)} : {_flow(child)}")
             else:
-                entries.append(f"{_text(key, True)}: {_flow(child)}")
+                entries.append(f"{_short_text(key, True)}: {_flow(child)}")
         return "{" + ", ".join(entries) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_flow, value)) + "]"
-    return value.text if isinstance(value, Bare) else dumps(value)
+    return value.text if isinstance(value, Bare) else encode(value).decode()
 
 
 def _is_block(value: Json, prefers_block: bool) -> bool:
@@ -143,6 +146,11 @@ def _is_block_item(item: Json) -> bool:
     return len(item) == 1 or not _KEYS_OF_BLOCK_ITEMS.isdisjoint(item)
 
 
+@lru_cache(maxsize=4096)
+def _is_simple_key(key: str) -> bool:
+    return 0 < len(key) <= _LONGEST_KEY and not _LINE_BREAK.search(key)
+
+
 class _BlockWriter:
     """Writes one document. Its methods give text whose first line is not indented, and whose last has no end."""
 
@@ -159,8 +167,8 @@ class _BlockWriter:
 
     def _entry(self, key: str, value: Json, indent: str, inner: str) -> str:
         prefers_block = _is_block_entry(key, value)
-        if key and len(key) <= _LONGEST_KEY and not _LINE_BREAK.search(key):
-            return _text(key, False) + ":" + self._child(value, inner, prefers_block, "\n" + inner)
+        if _is_simple_key(key):
+            return _short_text(key, False) + ":" + self._child(value, inner, prefers_block, "\n" + inner)
         return f"?{self._child(key, inner, False, ' ')}\n{indent}:{self._child(value, inner, prefers_block, ' ')}"
 
     def _child(self, value: Json, indent: str, prefers_block: bool, before_block: str) -> str:
