@@ -5,6 +5,7 @@ import shlex
 import sys
 from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import click
 
@@ -12,7 +13,6 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.text import plural, visible
 from studio.domain.values import encode
 from studio.editing.saving import replace_atomically, write_new
-from studio.features.attach.steps import Attacher
 from studio.features.scaffold.agents_file import AGENTS_FILE, add_block
 from studio.features.scaffold.editor_schemas import FOLDER, schema_files
 from studio.features.scaffold.starter import create_suite, ignore_keys, starter_files
@@ -45,6 +45,8 @@ class _ShellPrompter(Printer):
 
 def attach_agent(wanted: str | None, confirmed: bool, json_file: str | None) -> int:
     """Carries out `studio attach`, and returns its exit status."""
+    from studio.features.attach.steps import Attacher  # It brings the gateway, which is slow to import.
+
     attacher = Attacher(project_root(Path.cwd()), _ShellPrompter(confirmed, json_file))
     if json_file:
         write_report(json_file, encode(attacher.describe(wanted)) + b"\n")
@@ -97,24 +99,23 @@ def write_schemas(folder: str | None) -> None:
 def import_file(file: str, suite: str) -> int:
     """Imports the good transcripts of a file, names the bad ones, and returns the exit status."""
     from studio.domain.redaction import MASK
-    from studio.features.import_logs.log_files import log_text, read_transcripts, without_keys
+    from studio.features.import_logs.log_files import KeyMasker, open_log, read_transcripts
     from studio.features.import_logs.suites import import_transcripts
-    from studio.features.import_logs.transcripts import Transcript
+    from studio.features.import_logs.transcripts import ShelvedTranscript
     from studio.loading.files import FileTracker
     from studio.loading.project import load_project
 
     project = load_project(str(project_root(Path(suite).absolute().parent)), FileTracker())
-    text = log_text(Path(file).read_bytes(), file)
-    masks_before = text.count(MASK)
-    text = without_keys(text, project.redactor)
-    if masked := text.count(MASK) - masks_before:
-        _printer.say(f"Wrote {MASK} in place of an API key in {plural(masked, 'place')}.", "yellow")
-    records = list(read_transcripts(text, file))
-    problems = [record for record in records if isinstance(record, Problem)]
-    transcripts = [record for record in records if isinstance(record, Transcript)]
-    if not transcripts:
-        raise StudioError(*problems[:20], f"{file} holds no transcript that can be imported")
-    imported = import_transcripts(transcripts, Path(suite), file)
+    masker = KeyMasker(project.redactor)
+    with open_log(file) as text, TemporaryFile() as shelf:
+        records = read_transcripts(text, file, masker, shelf)
+        if masker.count:
+            _printer.say(f"Wrote {MASK} in place of an API key in {plural(masker.count, 'place')}.", "yellow")
+        problems = [record for record in records if isinstance(record, Problem)]
+        transcripts = [record for record in records if isinstance(record, ShelvedTranscript)]
+        if not transcripts:
+            raise StudioError(*problems[:20], f"{file} holds no transcript that can be imported")
+        imported = import_transcripts(transcripts, Path(suite), file)
     problems += imported.problems
     for problem in sorted(problems, key=lambda problem: problem.line or 0):
         Printer(to_stderr=True).say(str(problem), "red")

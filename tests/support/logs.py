@@ -1,9 +1,10 @@
 """Writes small logs, and reads them as an import does."""
 
+import io
 import json
 
-from studio.features.import_logs.log_files import read_transcripts
-from studio.features.import_logs.transcripts import Transcript
+from studio.features.import_logs.log_files import open_log, read_transcripts
+from studio.features.import_logs.transcripts import ShelvedTranscript, Transcript
 
 ASKED = "Oslo or Rome?"
 ANSWER = "Rome is warmer."
@@ -23,10 +24,18 @@ def json_lines(*records):
     return "\n".join(map(json.dumps, records))
 
 
+def log_text(data, path):
+    path.write_bytes(data)
+    with open_log(str(path)) as text:
+        text.seek(0)
+        return text.read()
+
+
 def read(log):
     """The transcripts and problems of a text, or of a value that is written over many lines."""
     text = log if isinstance(log, str) else json.dumps(log, indent=1)
-    return list(read_transcripts(text, "log.json"))
+    found = read_transcripts(io.StringIO(text), "log.json", str, io.BytesIO())
+    return [each.load() if isinstance(each, ShelvedTranscript) else each for each in found]
 
 
 def only(log):

@@ -1,12 +1,13 @@
 """Sorts logs by their system prompt. Prompts that differ only in data, such as a date or a name, share a template."""
 
 import re
+import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from os.path import commonprefix
 
 from studio.domain.templates import VARIABLE, filled
-from studio.features.import_logs.transcripts import Transcript
+from studio.features.import_logs.transcripts import ShelvedTranscript
 
 MOST_SUITES = 10
 # A word that is capitalized, or that holds a digit, `@` or `_`.
@@ -20,12 +21,12 @@ class PromptGroup:
     """The logs of one suite."""
 
     template: str
-    transcripts: list[Transcript]
+    transcripts: list[ShelvedTranscript]
     variables: dict[str, dict[str, str]]
     """For each prompt, the values that make the template into it."""
 
 
-def _by_data(transcripts: list[Transcript], pieces: dict[str, list[str]]) -> PromptGroup:
+def _by_data(transcripts: list[ShelvedTranscript], pieces: dict[str, list[str]]) -> PromptGroup:
     """`pieces` has each prompt, split so that all are equal apart from their data."""
     variables: dict[str, dict[str, str]] = {prompt: {} for prompt in pieces}
     names: dict[tuple[str, ...], str] = {}
@@ -41,7 +42,7 @@ def _by_data(transcripts: list[Transcript], pieces: dict[str, list[str]]) -> Pro
     return PromptGroup(template, transcripts, variables)
 
 
-def _by_shared_lines(transcripts: list[Transcript]) -> PromptGroup:
+def _by_shared_lines(transcripts: list[ShelvedTranscript]) -> PromptGroup:
     """One template for any prompts: the lines that all start and end with, and a variable between them."""
     prompts = list(dict.fromkeys(each.instructions for each in transcripts))
     start = commonprefix(prompts)
@@ -52,15 +53,15 @@ def _by_shared_lines(transcripts: list[Transcript]) -> PromptGroup:
     return _by_data(transcripts, pieces)
 
 
-def group_by_prompt(transcripts: list[Transcript]) -> list[PromptGroup]:
+def group_by_prompt(transcripts: list[ShelvedTranscript]) -> list[PromptGroup]:
     """The largest group comes first. Where there would be too many, all logs are one group."""
     forms: dict[str, tuple[str, ...]] = {}
     pieces: defaultdict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
-    members: defaultdict[tuple[str, ...], list[Transcript]] = defaultdict(list)
+    members: defaultdict[tuple[str, ...], list[ShelvedTranscript]] = defaultdict(list)
     for transcript in transcripts:
         prompt = transcript.instructions
         if prompt not in forms:
-            split = _DATA.split(prompt)
+            split = list(map(sys.intern, _DATA.split(prompt)))  # Most pieces are the same in each prompt.
             forms[prompt] = tuple(split[::2])
             pieces[forms[prompt]][prompt] = split
         members[forms[prompt]].append(transcript)

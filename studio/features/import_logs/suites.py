@@ -3,12 +3,13 @@
 import base64
 import mimetypes
 import re
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import blake2b
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 from studio.domain.messages import Attachment
@@ -19,8 +20,8 @@ from studio.editing.saving import write_new
 from studio.features.import_logs.fixture import ONLY_FILES, fixture_text
 from studio.features.import_logs.prompts import PromptGroup, group_by_prompt, needs_variables, variables_for
 from studio.features.import_logs.target import KeptSuite, Target, from_root, write_suite
-from studio.features.import_logs.tools import RecordedTool, sight_tools
-from studio.features.import_logs.transcripts import RecordedTurn, Transcript
+from studio.features.import_logs.tools import RecordedTool, Sightings, sight_tools
+from studio.features.import_logs.transcripts import RecordedTurn, ShelvedTranscript, Transcript
 from studio.loading.discovery import SUITE_FILE
 
 Asked = tuple[str, Hashable]
@@ -34,7 +35,8 @@ class _Demand:
 
     line: int
     changes: Counter[Asked]
-    results: dict[Asked, list[str | None]]
+    results: dict[Asked, list[int | None]]
+    """As hashes."""
     ends_on_call: bool
 
     def disputed_tool(self, other: "_Demand") -> str | None:
@@ -51,11 +53,42 @@ class _Demand:
         return None
 
 
+def _openings(transcript: Transcript) -> Iterator[int]:
+    """For each turn, a hash of all that the user has said up to it."""
+    opening = 0
+    for turn in transcript.turns:
+        opening = hash((opening, turn.input))
+        yield opening
+
+
+class _Survey:
+    """What must be known of all the logs of a suite, before its first file is written."""
+
+    def __init__(self, transcripts: list[ShelvedTranscript]) -> None:
+        sightings: defaultdict[str, Sightings] = defaultdict(Sightings)
+        openings = array("q")
+        self.greetings = 0
+        self.reasoning = 0
+        self.turns_without_text = 0
+        self.system_messages = 0
+        for shelved in transcripts:
+            transcript = shelved.load()
+            sight_tools(transcript, sightings)
+            openings.extend(_openings(transcript))
+            self.greetings += bool(transcript.greeting)
+            self.reasoning += transcript.reasoning
+            self.turns_without_text += sum(not turn.input for turn in transcript.turns)
+            self.system_messages += sum(bool(turn.system) for turn in transcript.turns)
+        self.sightings = dict(sorted(sightings.items()))
+        self.shared_openings = {one for one, other in pairwise(sorted(openings)) if one == other}
+
+
 class AskedSoFar:
     """What the fixtures ask that one import writes into one suite."""
 
-    def __init__(self, tools: dict[str, RecordedTool]) -> None:
+    def __init__(self, tools: dict[str, RecordedTool], shared_openings: set[int]) -> None:
         self._tools = tools
+        self._shared_openings = shared_openings
         self._by_situation: dict[int, list[_Demand]] = {}
 
     def _of(self, turn: RecordedTurn, line: int) -> _Demand:
@@ -65,7 +98,7 @@ class AskedSoFar:
             if tool.rejects(recorded.call) or tool.is_scratchpad:
                 continue
             asked = (recorded.call.name, identity(composed(tool.free_text.conditions(recorded.call.args))))
-            demand.results.setdefault(asked, []).append(recorded.result)
+            demand.results.setdefault(asked, []).append(None if recorded.result is None else hash(recorded.result))
             if not tool.tool.read_only:
                 demand.changes[asked] += 1
         return demand
@@ -74,7 +107,9 @@ class AskedSoFar:
         """Takes a conversation in, unless it contradicts an earlier one. Then it says how."""
         situation = hash(tuple(variables.items()))
         own = []
-        for turn in transcript.turns:
+        for turn, opening in zip(transcript.turns, _openings(transcript), strict=True):
+            if opening not in self._shared_openings:
+                break  # No other log comes here, so the rest need not be remembered.
             situation = hash((situation, turn.system, turn.input, *(file.url for file in turn.files)))
             demand = self._of(turn, transcript.line)
             for earlier in self._by_situation.get(situation, ()):
@@ -94,7 +129,7 @@ class AskedSoFar:
         return None
 
 
-def on_records(transcripts: list[Transcript]) -> Iterator[str]:
+def on_records(transcripts: list[ShelvedTranscript]) -> Iterator[str]:
     """What reading them left out. A note that many records share is given once, with all their lines."""
     by_message: defaultdict[str, list[Problem]] = defaultdict(list)
     for transcript in transcripts:
@@ -148,17 +183,16 @@ def on_template(group: PromptGroup, folder: Path) -> Iterator[str]:
         )
 
 
-def on_content(transcripts: list[Transcript], target: Target) -> Iterator[str]:
-    turns = [turn for transcript in transcripts for turn in transcript.turns]
-    if count := sum(bool(each.greeting) for each in transcripts):
-        yield f"Left out the assistant's opening greeting in {plural(count, 'conversation')}."
-    if count := sum(each.reasoning for each in transcripts):
-        yield f"Left out {plural(count, 'piece')} of the model's reasoning."
-    if count := sum(not turn.input for turn in turns):
-        yield f'Wrote "{ONLY_FILES}" for {plural(count, "message")} with files and no text.'
-    count = sum(bool(turn.system) for turn in turns)
-    if count and target.is_own_agent:
-        yield f"Left out {plural(count, 'system message')} in mid-conversation, since the agent's code writes those."
+def on_content(survey: _Survey, target: Target) -> Iterator[str]:
+    if survey.greetings:
+        yield f"Left out the assistant's opening greeting in {plural(survey.greetings, 'conversation')}."
+    if survey.reasoning:
+        yield f"Left out {plural(survey.reasoning, 'piece')} of the model's reasoning."
+    if survey.turns_without_text:
+        yield f'Wrote "{ONLY_FILES}" for {plural(survey.turns_without_text, "message")} with files and no text.'
+    if survey.system_messages and target.is_own_agent:
+        messages = plural(survey.system_messages, "system message")
+        yield f"Left out {messages} in mid-conversation, since the agent's code writes those."
 
 
 @dataclass
@@ -191,12 +225,14 @@ def _save_attachment(folder: Path, file: Attachment) -> str:
     return from_root(path, folder)
 
 
-def _write_fixtures(group: PromptGroup, folder: Path, target: Target, file: str, outcome: ImportOutcome) -> None:
+def _write_fixtures(
+    group: PromptGroup, folder: Path, target: Target, asked: AskedSoFar, file: str, outcome: ImportOutcome
+) -> None:
     taken: Counter[str] = Counter()
     save = partial(_save_attachment, folder)
-    asked = AskedSoFar(target.tools)
     outcome.fixtures[folder] += 0
-    for transcript in group.transcripts:
+    for shelved in group.transcripts:
+        transcript = shelved.load()
         path = folder / "fixtures" / _file_name(transcript.id, taken)
         undeclared = {each.call.name for each in transcript.calls} - target.tools.keys()
         variables = group.variables.get(transcript.instructions)
@@ -235,19 +271,19 @@ def _fit_to(kept: KeptSuite, group: PromptGroup, folder: Path, outcome: ImportOu
 
 def _import_group(group: PromptGroup, folder: Path, file: str, outcome: ImportOutcome) -> None:
     suite_file = folder / SUITE_FILE
-    sightings = sight_tools(group.transcripts)
+    survey = _Survey(group.transcripts)
     if suite_file.exists():
         kept = KeptSuite(folder)
         group = _fit_to(kept, group, folder, outcome)
-        target = kept.target(sightings)
+        target = kept.target(survey.sightings)
         outcome.notes += on_unmarked_tools(target, suite_file)
     else:
-        target = write_suite(folder, group, sightings, outcome.notes)
+        target = write_suite(folder, group, survey.sightings, outcome.notes)
         outcome.notes += on_template(group, folder)
         outcome.notes += on_guessed_effects(target, suite_file)
     outcome.notes += on_loose_checks(target)
-    outcome.notes += on_content(group.transcripts, target)
-    _write_fixtures(group, folder, target, file, outcome)
+    outcome.notes += on_content(survey, target)
+    _write_fixtures(group, folder, target, AskedSoFar(target.tools, survey.shared_openings), file, outcome)
 
 
 def _has_prompt_of(folder: Path, group: PromptGroup) -> bool:
@@ -262,7 +298,7 @@ def _folder_beside(folder: Path, group: PromptGroup) -> Path:
     return next(each for each in candidates if not (each / SUITE_FILE).exists() or _has_prompt_of(each, group))
 
 
-def _groups_for(transcripts: list[Transcript], folder: Path) -> list[PromptGroup]:
+def _groups_for(transcripts: list[ShelvedTranscript], folder: Path) -> list[PromptGroup]:
     """The first group is for `folder` itself."""
     is_kept = (folder / SUITE_FILE).exists()
     if is_kept and KeptSuite(folder).agent.is_own:
@@ -273,7 +309,7 @@ def _groups_for(transcripts: list[Transcript], folder: Path) -> list[PromptGroup
     return groups
 
 
-def import_transcripts(transcripts: list[Transcript], folder: Path, file: str) -> ImportOutcome:
+def import_transcripts(transcripts: list[ShelvedTranscript], folder: Path, file: str) -> ImportOutcome:
     """Writes a suite in `folder`, and one beside it for each further system prompt. It overwrites nothing."""
     outcome = ImportOutcome(notes=list(on_records(transcripts)))
     first, *others = _groups_for(transcripts, folder)

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from genson import SchemaBuilder
 
@@ -11,7 +13,7 @@ from studio.domain.messages import Call
 from studio.domain.problems import Invalid
 from studio.domain.schemas import Schema
 from studio.domain.suite import Tool
-from studio.domain.values import Json, composed, encode, identity
+from studio.domain.values import Json, composed, decode, encode, identity
 from studio.editing.expectations import Expectations
 from studio.editing.free_text import THINKING, leaves, word_set, words_in
 from studio.features.import_logs.transcripts import RecordedCall, Transcript
@@ -60,39 +62,73 @@ def _is_named_for_reading(name: str) -> bool:
     return "list" in words[:-1] or not (_READING_ANYWHERE | THINKING).isdisjoint(words)
 
 
-def seems_read_only(name: str, calls: list[Call]) -> bool:
+def seems_read_only(name: str, arguments: Iterable[Json]) -> bool:
     """By its name, unless a call shows that it writes, as SQL or an HTTP method can.
 
     A wrong yes lets a harmful call pass, so in doubt the answer is no.
     """
     if not _is_named_for_reading(name):
         return False
-    for call in calls:
-        if any(isinstance(value, str) and _WRITING_ARGUMENT.match(value) for value in call.args.values()):
+    for args in arguments:
+        if any(isinstance(value, str) and _WRITING_ARGUMENT.match(value) for value in args.values()):
             return False
     return True
 
 
 @dataclass
 class Sightings:
-    """All that the logs hold of one tool."""
+    """What the logs show of one tool. It holds no more of the results than it takes to judge them."""
 
-    calls: list[RecordedCall] = field(default_factory=list)
-    declarations: list[Json] = field(default_factory=list)
+    declarations: dict[bytes, Json] = field(default_factory=dict)
+    """Each different one, by its text."""
+    arguments: Counter[str] = field(default_factory=Counter)
+    """How often each was given, as JSON."""
+    unreadable_calls: int = 0
+    results: set[str] = field(default_factory=set)
+    """Up to two different ones."""
+    stripped_results: set[str] = field(default_factory=set)
+    """Different ones, until they are too many to all be nothing."""
+    answered_arguments: set[Hashable] = field(default_factory=set)
+    has_failed: bool = False
     most_repeats: int = 0
     """The most equal calls in one turn."""
     most_calls: int = 0
     """The most calls in one turn, whatever their arguments."""
 
+    def add_call(self, recorded: RecordedCall) -> None:
+        if recorded.call.fault:
+            self.unreadable_calls += 1
+        else:
+            self.arguments[recorded.call.arguments] += 1
+        if recorded.result is None:
+            return
+        self.has_failed |= recorded.is_error
+        if len(self.results) < 2:
+            self.results.add(recorded.result)
+        if len(self.stripped_results) <= len(_NOTHING):
+            self.stripped_results.add(recorded.result.strip())
+        if len(self.answered_arguments) < _ARGUMENTS_THAT_SHOW_A_CONSTANT:
+            self.answered_arguments.add(identity(recorded.call.args))
+
+    def different_arguments(self) -> Iterator[Json]:
+        return map(decode, self.arguments)
+
+    def arguments_of_each_call(self) -> Iterator[Json]:
+        for text, count in self.arguments.items():
+            yield from repeat(decode(text), count)
+
     @property
-    def readable_calls(self) -> list[Call]:
-        return [recorded.call for recorded in self.calls if not recorded.call.fault]
+    def constant_result(self) -> str | None:
+        """The one result that the tool gave to several sets of arguments."""
+        if len(self.results) != 1 or self.has_failed or len(self.answered_arguments) < _ARGUMENTS_THAT_SHOW_A_CONSTANT:
+            return None
+        return next(iter(self.results))
 
     @property
     def read_only_hint(self) -> bool | None:
         """What its annotations say, if they do."""
         hints = []
-        for declaration in self.declarations:
+        for declaration in self.declarations.values():
             annotations = declaration.get("annotations")
             if isinstance(annotations, dict) and isinstance(annotations.get("readOnlyHint"), bool):
                 hints.append(annotations["readOnlyHint"])
@@ -113,24 +149,23 @@ def most_repeats(transcript: Transcript) -> Counter[str]:
     return most
 
 
-def sight_tools(transcripts: list[Transcript]) -> dict[str, Sightings]:
-    sightings: defaultdict[str, Sightings] = defaultdict(Sightings)
-    for transcript in transcripts:
-        for name, declaration in transcript.tools.items():
-            sightings[name].declarations.append(declaration)
-        for recorded in transcript.calls:
-            sightings[recorded.call.name].calls.append(recorded)
-        for name, count in most_repeats(transcript).items():
-            sightings[name].most_repeats = max(sightings[name].most_repeats, count)
-        for turn in transcript.turns:
-            for name, count in Counter(each.call.name for step in turn.steps for each in step.calls).items():
-                sightings[name].most_calls = max(sightings[name].most_calls, count)
-    return dict(sorted(sightings.items()))
+def sight_tools(transcript: Transcript, sightings: defaultdict[str, Sightings]) -> None:
+    for name, declaration in transcript.tools.items():
+        sightings[name].declarations.setdefault(encode(declaration), declaration)
+    for recorded in transcript.calls:
+        sightings[recorded.call.name].add_call(recorded)
+    for name, count in most_repeats(transcript).items():
+        sightings[name].most_repeats = max(sightings[name].most_repeats, count)
+    for turn in transcript.turns:
+        names = [each.call.name for step in turn.steps for each in step.calls]
+        for name in set(names):
+            sightings[name].most_calls = max(sightings[name].most_calls, names.count(name))
 
 
 def _declared_schema(name: str, seen: Sightings, notes: list[str]) -> Schema | None:
     """None unless the logs declare one valid schema."""
-    written = {encode(each["parameters"]): each["parameters"] for each in seen.declarations if each.get("parameters")}
+    declared = [each["parameters"] for each in seen.declarations.values() if each.get("parameters")]
+    written = {encode(parameters): parameters for parameters in declared}
     versions = {identity(parameters): parameters for parameters in written.values()}
     if len(versions) > 1:
         notes.append(f"The schema of {name} is inferred, since the logs declare {len(versions)} different ones.")
@@ -141,28 +176,19 @@ def _declared_schema(name: str, seen: Sightings, notes: list[str]) -> Schema | N
     except Invalid as error:
         notes.append(f"The schema of {name} is inferred, since the recorded one is {error}")
         return None
-    broken = [each for each in seen.calls if each.call.fault or schema.violations(each.call.args)]
+    broken = seen.unreadable_calls
+    broken += sum(count for text, count in seen.arguments.items() if schema.violations(decode(text)))
     if broken:
-        notes.append(f"{len(broken)} recorded calls of {name} break its schema, so they replay as rejected.")
+        notes.append(f"{broken} recorded calls of {name} break its schema, so they replay as rejected.")
     return schema
 
 
-def _inferred_schema(calls: list[Call]) -> Schema:
+def _inferred_schema(arguments: Iterable[Json]) -> Schema:
     builder = SchemaBuilder(schema_uri=None)
     builder.add_schema({"type": "object", "properties": {}})
-    for call in {call.arguments: call for call in calls}.values():
-        builder.add_object(call.args)
+    for args in arguments:
+        builder.add_object(args)
     return Schema(builder.to_schema())
-
-
-def _constant_result(calls: list[RecordedCall]) -> str | None:
-    """The one result that the tool gave to several sets of arguments."""
-    answered = [each for each in calls if each.result is not None]
-    if len({each.result for each in answered}) != 1 or any(each.is_error for each in answered):
-        return None
-    if len({identity(each.call.args) for each in answered}) < _ARGUMENTS_THAT_SHOW_A_CONSTANT:
-        return None
-    return answered[0].result
 
 
 def _is_named_for_notes(name: str) -> bool:
@@ -174,19 +200,19 @@ class RecordedTool:
 
     def __init__(self, tool: Tool, seen: Sightings) -> None:
         self.tool = tool
-        self.expectations = Expectations(tool, [call.args for call in seen.readable_calls])
+        self.expectations = Expectations(tool, seen.arguments_of_each_call())
         self.free_text = self.expectations.free_text
         self.is_scratchpad = self._is_scratchpad(seen)
-        self.constant = _constant_result(seen.calls)
+        self.constant = seen.constant_result
         self.is_guessed = seen.read_only_hint is None
         self.seems_read_only = bool(seen.read_only_hint)
         if self.is_guessed:
             takes_notes = self.is_scratchpad and _is_named_for_notes(tool.name)
-            self.seems_read_only = takes_notes or seems_read_only(tool.name, seen.readable_calls)
+            self.seems_read_only = takes_notes or seems_read_only(tool.name, seen.different_arguments())
 
     def _is_scratchpad(self, seen: Sightings) -> bool:
         """Returning nothing is not enough, since many tools that send or delete return nothing too."""
-        results = {each.result.strip() for each in seen.calls if each.result is not None}
+        results = seen.stripped_results
         if not results or seen.read_only_hint is False:
             return False
         name = self.tool.name
@@ -196,9 +222,10 @@ class RecordedTool:
             return False
         if name.lower() in THINKING:
             return len(results) == 1  # Such as "Noted."
-        arguments = [leaf for call in seen.readable_calls for leaf in leaves(call.args)]
-        takes_only_prose = bool(arguments) and all(self.free_text.is_at(*leaf) for leaf in arguments)
-        return results.issubset(_NOTHING) and takes_only_prose and not seems_read_only(name, [])
+        if not results.issubset(_NOTHING) or seems_read_only(name, []):
+            return False
+        are_prose = {self.free_text.is_at(*leaf) for args in seen.different_arguments() for leaf in leaves(args)}
+        return are_prose == {True}
 
     def rejects(self, call: Call) -> bool:
         schema = self.tool.input_schema
@@ -207,8 +234,8 @@ class RecordedTool:
 
 def describe_tool(name: str, seen: Sightings, notes: list[str]) -> RecordedTool:
     """For a new suite."""
-    descriptions = [each["description"] for each in seen.declarations if each.get("description")]
-    schema = _declared_schema(name, seen, notes) or _inferred_schema(seen.readable_calls)
+    descriptions = [each["description"] for each in seen.declarations.values() if each.get("description")]
+    schema = _declared_schema(name, seen, notes) or _inferred_schema(seen.different_arguments())
     tool = Tool(name, str(descriptions[0]) if descriptions else "", schema)
     recorded = RecordedTool(tool, seen)
     tool.read_only = recorded.seems_read_only

@@ -1,10 +1,13 @@
 """A recorded conversation, in the terms of a fixture."""
 
-from dataclasses import dataclass, field
+import sys
+from dataclasses import dataclass, field, replace
+from typing import IO
 
 from studio.domain.messages import Attachment, Call
 from studio.domain.problems import Problem
 from studio.domain.values import Json
+from studio.features.import_logs.shelf import Shelved
 
 
 @dataclass
@@ -71,3 +74,18 @@ class Transcript:
     @property
     def calls(self) -> list[RecordedCall]:
         return [call for turn in self.turns for step in turn.steps for call in step.calls]
+
+
+class ShelvedTranscript:
+    """What an import keeps in memory of a transcript. The rest waits on disk."""
+
+    __slots__ = ("_rest", "id", "instructions", "notes")
+
+    def __init__(self, transcript: Transcript, shelf: IO[bytes]) -> None:
+        self.id = transcript.id
+        self.instructions = sys.intern(transcript.instructions)  # Most logs share theirs.
+        self.notes = transcript.notes
+        self._rest = Shelved(replace(transcript, instructions="", notes=[]), Transcript, shelf)
+
+    def load(self) -> Transcript:
+        return replace(self._rest.load(), id=self.id, instructions=self.instructions, notes=self.notes)

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode, b64encode
+from functools import lru_cache
 
 from studio.domain.messages import Attachment, Call, ForeignPart, Text, Thinking
 from studio.domain.problems import Problem
@@ -28,6 +29,7 @@ _MASK = re.compile(
     r"|(?-i:_*REDACTED_*|<(?:EMAIL_ADDRESS|PHONE_NUMBER|CREDIT_CARD|PERSON)>)|(?<![^\s\"])\*{4,}(?![^\s\"])",
     re.IGNORECASE,
 )
+_MASK_WORDS = ("redacted", "masked", "scrubbed", "filtered", "truncated due", "<", "****")
 _MEDIA_TYPES = {
     b"\x89PNG": "image/png",
     b"\xff\xd8": "image/jpeg",
@@ -37,25 +39,35 @@ _MEDIA_TYPES = {
 }
 
 
+def _masks(text: str) -> list[str]:
+    """The pattern is slow, so it gets only texts with a word of a mask."""
+    folded = text.casefold()
+    return _MASK.findall(text) if any(word in folded for word in _MASK_WORDS) else []
+
+
+_masks_in_instructions = lru_cache(maxsize=16)(_masks)
+"""Most logs share theirs."""
+
+
 def _masks_in(transcript: Transcript) -> list[str]:
     """Raises Unreadable if a mask hides what an agent would have to be told, or to do."""
-    seen = dict.fromkeys(_MASK.findall(transcript.instructions))
+    seen = dict.fromkeys(_masks_in_instructions(transcript.instructions))
     for turn in transcript.turns:
         if _MASK.fullmatch(turn.input.strip()):
             raise Unreadable(f"the mask {turn.input.strip()} stands in for a user's message")
-        seen |= dict.fromkeys(_MASK.findall(turn.input))
+        seen |= dict.fromkeys(_masks(turn.input))
         for step in turn.steps:
             if not step.calls and _MASK.fullmatch(step.text.strip()):
                 raise Unreadable(f"the mask {step.text.strip()} stands in for a reply, and may hide its calls")
             for recorded in step.calls:
                 arguments = as_text(recorded.call.args)
-                for mask in _MASK.findall(arguments):
+                for mask in _masks(arguments):
                     # Within a longer value, `[filtered]` may well be code.
                     is_sure = mask.isupper() or mask == arguments or f'"{mask}"' in arguments
                     if is_sure and mask not in seen:
                         raise Unreadable(f"the mask {mask} stands in for an argument of `{recorded.call.name}`")
             for recorded in step.calls:
-                seen |= dict.fromkeys(_MASK.findall(recorded.result or ""))
+                seen |= dict.fromkeys(_masks(recorded.result or ""))
     return list(seen)
 
 
@@ -278,11 +290,11 @@ def _gaps(transcript: Transcript) -> list[str]:
     return gaps
 
 
-def to_transcript(log: LoggedChat, file: str, default_id: str) -> Transcript:
+def to_transcript(log: LoggedChat, file: str) -> Transcript:
     """Raises Unreadable."""
     if log.fault:
         raise log.fault
-    transcript = Transcript(log.place.line, log.id or default_id)
+    transcript = Transcript(log.place.line, log.id)
     arranger = _Arranger(transcript, file)
     for entry in log.entries:
         arranger.add(entry)

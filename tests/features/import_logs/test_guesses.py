@@ -10,7 +10,7 @@ CHANGING = "get_or_create_user check_in list_add save_search mark_read shopping_
 
 def test_only_a_name_that_plainly_reads_is_taken_for_read_only():
     assert [name for name in f"{READING} {CHANGING}".split() if seems_read_only(name, [])] == READING.split()
-    assert not seems_read_only("query_db", [Call.read("", "query_db", {"sql": "DELETE FROM users"})])
+    assert not seems_read_only("query_db", [{"sql": "DELETE FROM users"}])
 
 
 @pytest.mark.parametrize(
@@ -25,5 +25,7 @@ def test_only_a_name_that_plainly_reads_is_taken_for_read_only():
 )
 def test_a_tool_that_returns_nothing(name, annotations, is_read_only, is_required):
     call = RecordedCall(Call.read("", name, {"text": "this one looks odd"}), "")
-    recorded = describe_tool(name, Sightings([call], [{"annotations": annotations}]), [])
+    seen = Sightings({b"": {"annotations": annotations}})
+    seen.add_call(call)
+    recorded = describe_tool(name, seen, [])
     assert (recorded.tool.read_only, not recorded.is_scratchpad) == (is_read_only, is_required)

@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from studio.domain.problems import StudioError
-from studio.features.import_logs.log_files import log_text
-from tests.support.logs import chat_call, json_lines, only, outline, read, said
+from tests.support.logs import chat_call, json_lines, log_text, only, outline, read, said
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -99,7 +98,7 @@ def test_messages_that_are_printed_as_one_text_are_refused():
     assert "printed" in problem.message
 
 
-def test_an_inspect_log_keeps_its_tools_attachments_and_errors():
+def test_an_inspect_log_keeps_its_tools_attachments_and_errors(tmp_path):
     call = {"id": "a", "function": "refund", "arguments": {"order": 7}}
     failure = said("tool", "", tool_call_id="a", error={"type": "unknown", "message": "bank is down"})
     sample = {
@@ -114,10 +113,10 @@ def test_an_inspect_log_keeps_its_tools_attachments_and_errors():
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_ZSTANDARD) as archive:
         archive.writestr("header.json", "{}")
         archive.writestr("samples/first_epoch_1.json", json.dumps(sample, indent=1))
-    for log in ({"version": 2, "samples": [sample]}, log_text(packed.getvalue(), "a.eval")):
+    for log in ({"version": 2, "samples": [sample]}, log_text(packed.getvalue(), tmp_path / "a.eval")):
         transcript = only(log)
         assert outline(transcript) == [("Refund 7", [[("refund", {"order": 7}, "bank is down")], "Done."])]
         assert transcript.calls[0].is_error
         assert list(transcript.tools) == ["refund"]
     with pytest.raises(StudioError, match="cannot be read"):
-        log_text(packed.getvalue()[:-30], "a.eval")
+        log_text(packed.getvalue()[:-30], tmp_path / "a.eval")

@@ -7,8 +7,7 @@ import json
 import pytest
 
 from studio.domain.problems import StudioError
-from studio.features.import_logs.log_files import log_text
-from tests.support.logs import chat_call, json_lines, only, outline, read, said
+from tests.support.logs import chat_call, json_lines, log_text, only, outline, read, said
 
 HI = said("user", "Hi")
 HELLO = said("assistant", "Hello")
@@ -156,9 +155,9 @@ def test_another_format_is_named(text, kind):
     assert "Import reads" in problem.message
 
 
-def test_a_packed_file_is_named():
+def test_a_packed_file_is_named(tmp_path):
     with pytest.raises(StudioError, match="gzip"):
-        log_text(gzip.compress(b"[]"), "log.json.gz")
+        log_text(gzip.compress(b"[]"), tmp_path / "log.json.gz")
 
 
 def test_messages_on_lines_are_grouped_by_thread_and_a_broken_one_refuses_its_own():

@@ -1,6 +1,7 @@
 """Imports a shop's log, and runs it on a model that follows the log but for one deviation."""
 
 import base64
+import io
 import json
 
 import pytest
@@ -161,13 +162,15 @@ def test_each_log_is_tested_against_its_own_prompt(lab, server, prompts, suites)
 def test_errors_files_and_late_system_messages_replay(lab, server):
     from studio.domain.messages import Attachment, Call
     from studio.features.import_logs.suites import import_transcripts
-    from studio.features.import_logs.transcripts import RecordedCall, RecordedTurn, Step, Transcript
+    from studio.features.import_logs.transcripts import RecordedCall, RecordedTurn, ShelvedTranscript, Step, Transcript
 
     pay = Call.read("", "pay", {"amount": 5})
     steps = [Step("", [RecordedCall(pay, "declined", is_error=True)]), Step("", [RecordedCall(pay, "paid")])]
     picture = Attachment.of("image/png", base64.b64encode(b"\x89PNG bill").decode())
     turn = RecordedTurn("Pay this", [*steps, Step("Paid.", [])], system="Retry once.", files=[picture])
-    import_transcripts([Transcript(1, "a", turns=[turn])], lab.root / "suites/t", "log")
+    import_transcripts(
+        [ShelvedTranscript(Transcript(1, "a", turns=[turn]), io.BytesIO())], lab.root / "suites/t", "log"
+    )
     server.queue = [call("pay", amount=5), call("pay", amount=5), say("Paid.")]
     assert lab.result("--model", "lab:new")["verdict"] == "passed"
     system, asked, _, declined, _, paid = server.requests[-1].history

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 from studio.domain.values import Json
 from studio.features.import_logs.formats.entries import (
@@ -91,29 +91,16 @@ def repeated_call(log: LoggedChat) -> Unreadable | None:
     return None
 
 
-def _states(log: LoggedChat) -> list[Hashable]:
+def states_of(log: LoggedChat) -> list[int]:
     """The conversation after each of its messages. Records with different ids are the same only by a call's id."""
     state = 0
     name = log.id
-    states: list[Hashable] = []
+    states = []
     for entry in log.entries:
         call_ids = [call.id for call in entry.calls]
         if any(call_ids):
             name = ""
         if marks := [entry.text] if entry.role == "system" else fingerprints([entry]):
             state = hash((state, *marks, *call_ids))
-            states.append((name, state))
+            states.append(hash((name, state)))
     return states
-
-
-def without_snapshots(logs: list[LoggedChat | Unreadable]) -> list[LoggedChat | Unreadable]:
-    """An app that saves its history at each turn logs one conversation many times, and only the longest is kept."""
-    readable = [(log, _states(log)) for log in logs if isinstance(log, LoggedChat) and not log.fault]
-    readable.sort(key=lambda pair: len(pair[1]))
-    longest = {state: log for log, states in readable for state in states[:-1]}
-    snapshots = set()
-    for log, states in readable:
-        if states and states[-1] in longest:
-            longest[states[-1]].remark("left out this record, since a longer one repeats all of it", log.place)
-            snapshots.add(id(log))
-    return [log for log in logs if id(log) not in snapshots]

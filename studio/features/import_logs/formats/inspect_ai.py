@@ -1,7 +1,8 @@
 """The logs of Inspect, as JSON or as an `.eval` archive."""
 
-import io
 import sys
+from collections.abc import Iterator
+from typing import IO
 
 from studio.features.import_logs.formats.accounting import account_for
 from studio.features.import_logs.formats.entries import LoggedChat, Unreadable, attempt
@@ -11,7 +12,7 @@ from studio.features.import_logs.formats.records import Place, containers
 _ATTACHMENT = "attachment://"
 
 
-def samples_in_archive(data: bytes) -> bytes:
+def samples_in_archive(file: IO[bytes]) -> Iterator[bytes]:
     """One on each line, and none for another kind of archive. Raises ValueError."""
     # Inspect packs with Zstandard, which `zipfile` reads from Python 3.14 on.
     if sys.version_info >= (3, 14):
@@ -21,9 +22,10 @@ def samples_in_archive(data: bytes) -> bytes:
     else:
         from backports.zstd import ZstdError, zipfile
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(file) as archive:
             names = [name for name in archive.namelist() if name.startswith("samples/") and name.endswith(".json")]
-            return b"\n".join(b" ".join(archive.read(name).splitlines()) for name in dict.fromkeys(names))
+            for name in dict.fromkeys(names):
+                yield b" ".join(archive.read(name).splitlines()) + b"\n"
     except (zipfile.BadZipFile, ZstdError, RuntimeError, EOFError) as error:
         raise ValueError(str(error)) from None
 

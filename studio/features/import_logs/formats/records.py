@@ -2,17 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
+from typing import TextIO
 
 from studio.domain.values import Json, decode
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
+_SPACE = re.compile(r"[ \t\r\n]*")
 _STRING_OR_OPENING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{\[\n]')
 _WHOLE_LINE = re.compile(r"[\[{].*[\]}]\s*$")
-_OPENS_A_LIST = re.compile(r"[\s,]*\[")
 _DECODER = json.JSONDecoder()
+CHUNK = 2**18
+_LONGEST_TOKEN = 16
+"""Apart from strings. What the decoder makes of this many last characters may change with the next."""
 
 
 def containers(value: Json) -> Iterator[Json]:
@@ -84,33 +90,107 @@ def _record(line: int, text: str) -> Record:
     return record
 
 
-def _values(text: str, start: int, stop: int) -> list[Record]:
-    """The JSON values between two offsets. Raises JSONDecodeError."""
-    values: list[Record] = []
-    line = 1
-    counted = 0
-    while True:
-        gap = _BETWEEN_VALUES.match(text, start)
-        assert gap
-        if gap.end() >= stop:
-            return values
-        line += text.count("\n", counted, gap.end())
-        counted = gap.end()
-        start = _DECODER.raw_decode(text, counted)[1]
-        values.append(_record(line, text[counted:start]))
+class _Window:
+    """Reads a file from its start, and holds little more of it than the value that is next."""
+
+    def __init__(self, file: TextIO) -> None:
+        file.seek(0)
+        self._file = file
+        self._text = ""
+        self._position = 0
+        self.line = 1
+
+    def _widen(self) -> bool:
+        """False at the end of the file."""
+        more = self._file.read(max(CHUNK, len(self._text) - self._position))
+        if more:
+            self._text = self._text[self._position :] + more
+            self._position = 0
+        return bool(more)
+
+    def _take(self, end: int) -> str:
+        text = self._text[self._position : end]
+        self.line += text.count("\n")
+        self._position = end
+        return text
+
+    def peek(self, gap: re.Pattern[str]) -> str:
+        """Skips a gap, and gives the character after it, if there is one."""
+        while True:
+            match = gap.match(self._text, self._position)
+            assert match
+            self._take(match.end())
+            if self._position < len(self._text) or not self._widen():
+                return self._text[self._position : self._position + 1]
+
+    def expect(self, mark: str, gap: re.Pattern[str]) -> None:
+        if self.peek(gap) != mark:
+            raise ValueError("it is not one list")
+        self._take(self._position + len(mark))
+
+    def value(self) -> tuple[int, str]:
+        """The line and text of the next value. Raises JSONDecodeError."""
+        self.peek(_SPACE)
+        while True:
+            sure = len(self._text) - _LONGEST_TOKEN
+            try:
+                end = _DECODER.raw_decode(self._text, self._position)[1]
+            except json.JSONDecodeError as error:
+                may_be_cut = error.pos > sure or error.msg.startswith("Unterminated string")
+                if not may_be_cut or not self._widen():
+                    error.lineno = self.line + self._text.count("\n", self._position, error.pos)
+                    raise
+            else:
+                if end <= sure or not self._widen():
+                    return self.line, self._take(end)
 
 
-def read_records(text: str) -> list[Record]:
-    """Raises ValueError or RecursionError for a file that is broken as a whole."""
+_Pieces = Iterator[tuple[int, str]]
+"""The line and text of each record."""
+
+
+def _items(file: TextIO) -> _Pieces:
+    """Raises ValueError unless the file is one list."""
+    window = _Window(file)
+    window.expect("[", _BETWEEN_VALUES)
+    if window.peek(_SPACE) != "]":
+        yield window.value()
+    while window.peek(_SPACE) != "]":
+        window.expect(",", _SPACE)
+        yield window.value()
+    window.expect("]", _SPACE)
+    window.expect("", _BETWEEN_VALUES)
+
+
+def _values(file: TextIO) -> _Pieces:
+    window = _Window(file)
+    while window.peek(_BETWEEN_VALUES):
+        yield window.value()
+
+
+def _lines(file: TextIO) -> _Pieces:
+    file.seek(0)
+    return ((number, line.removesuffix("\n")) for number, line in enumerate(file, 1) if line.strip())
+
+
+def _checked(split: Callable[[TextIO], _Pieces], file: TextIO) -> _Pieces:
+    """Goes through the file once ahead, since a fault anywhere changes how all of it is split."""
+    count = sum(1 for _ in split(file))
+    return islice(split(file), count)  # The log may have grown by half a record since.
+
+
+def _pieces(file: TextIO) -> _Pieces:
+    with suppress(ValueError, RecursionError):
+        return _checked(_items, file)
     try:
-        values = _values(text, 0, len(text))
+        return _checked(_values, file)
     except (ValueError, RecursionError):
-        lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-        is_one_list = lines[0][1].strip() == "["
-        if is_one_list or not any(_WHOLE_LINE.match(line) for _, line in lines):
+        is_one_list = next(_lines(file))[1].strip() == "["
+        if is_one_list or not any(_WHOLE_LINE.match(line) for _, line in _lines(file)):
             raise
-        return [_record(number, line) for number, line in lines]
-    if len(values) == 1 and _OPENS_A_LIST.match(text):
-        values.clear()  # Its items are read anew, each with its line.
-        return _values(text, text.index("[") + 1, text.rindex("]"))
-    return values
+        return _lines(file)
+
+
+def read_records(file: TextIO, clean: Callable[[str], str]) -> Iterator[Record]:
+    """`clean` gets the text of each first. Raises ValueError or RecursionError for a file that is broken as a whole."""
+    return (_record(line, clean(text)) for line, text in _pieces(file))

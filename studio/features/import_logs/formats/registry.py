@@ -4,11 +4,12 @@ To add one, write a module with a reader, as `report.py` has, and list that here
 record, and gives None unless the record is of its format.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from math import inf
 
 from studio.domain.values import Json
 from studio.features.import_logs.formats import adk, inspect_ai, platforms, report, spans
-from studio.features.import_logs.formats.accounting import repeated_call, without_snapshots
+from studio.features.import_logs.formats.accounting import repeated_call
 from studio.features.import_logs.formats.entries import MISSHAPEN, LoggedChat, Unreadable, attempt, misshapen
 from studio.features.import_logs.formats.exchanges import holds_conversation, read_conversation
 from studio.features.import_logs.formats.joining import Conversations
@@ -81,30 +82,42 @@ def _conversations_in(place: Place) -> list[LoggedChat | Unreadable] | None:
     return None
 
 
-def read_logs(records: list[Record]) -> list[LoggedChat | Unreadable]:
-    """Each conversation of a file, or why it cannot be read."""
-    found: list[LoggedChat | Unreadable] = []
+Rank = tuple[float, int]
+"""Sorts conversations: by their record's position in the file, and then by theirs in it. Traces come last."""
+
+
+def read_logs(records: Iterable[Record]) -> Iterator[tuple[Rank, LoggedChat | Unreadable]]:
+    """Each conversation of a file, or why it cannot be read. Those that later records may add to wait for the end."""
+    conversations = Conversations()
+    unfinished: list[tuple[Rank, LoggedChat | Unreadable]] = []
     all_spans: list[spans.Span] = []
     loose = []
-    for record in records:
+    positions = {}
+    for position, record in enumerate(records):
         place = Place(record, record.value)
+        logs: list[LoggedChat | Unreadable] = []
         try:
             if (own_spans := _spans_in(place)) is not None:
                 all_spans += own_spans
-            elif (logs := _conversations_in(place)) is not None:
-                found += logs
+            elif (whole := _conversations_in(place)) is not None:
+                logs = whole
             else:
                 loose.append(place)
+                positions[id(record)] = position
         except MISSHAPEN:
-            found.append(misshapen(place))
+            logs = [misshapen(place)]
+        for index, log in enumerate(logs):
+            if isinstance(log, Unreadable) or log.request_length is None:
+                yield (position, index), log
+            elif not conversations.join(log):
+                unfinished.append(((position, index), log))
     threads = read_threads(loose)
-    found += map(_refused, loose) if threads is None else threads
-    positions = {id(record): position for position, record in enumerate(records)}
-    found.sort(key=lambda log: positions[id(log.place.record)] if log.place else 0)
-    found += read_traces(all_spans)
-    conversations = Conversations()
-    found = [log for log in found if isinstance(log, Unreadable) or not conversations.join(log)]
-    for log in found:
+    for index, log in enumerate(map(_refused, loose) if threads is None else threads):
+        yield (positions[id(log.place.record)] if log.place else 0, index), log
+    for index, log in enumerate(read_traces(all_spans)):
+        if isinstance(log, Unreadable) or not conversations.join(log):
+            unfinished.append(((inf, index), log))
+    for rank, log in unfinished:
         if isinstance(log, LoggedChat) and log.trace:
             log.fault = log.fault or repeated_call(log)
-    return without_snapshots(found)
+        yield rank, log

@@ -19,11 +19,10 @@ _RESULT = re.compile(r"<tool_response>(.*?)(?:</tool_response>|\Z)", re.DOTALL)
 _FUNCTION = re.compile(r"<function=([^>]+)>")
 _PARAMETER = re.compile(r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 _QUOTED_ARGUMENTS = re.compile(r"""("arguments":\s*)'(.*)'(\s*}$)""", re.DOTALL)
+_CALL_IN_WORDS = re.compile(r"\n(?:Action ?: *\S+\s+Action[ _]Input ?:|Calling tools:\s*\[)")
 _PRINTED_CALL = re.compile(
-    r"^Action ?: *\S+\s+Action[ _]Input ?:|^Calling tools:\s*\["
-    r"|\A\W{0,4}\w*(?:Tool_?Call|FunctionCall|ToolUse)\w*\(\w+=|\A(?:\w+\()?\w+=.*\btool_calls=\[\w*[({]"
-    r"""|\A\s*[\[{](?=.{0,300}['"]name['"]: ?['"]).{0,300}['"](?:arguments|args)['"]: ?['"{]""",
-    re.MULTILINE,
+    r"\W{0,4}\w*(?:Tool_?Call|FunctionCall|ToolUse)\w*\(\w+=|(?:\w+\()?\w+=.*\btool_calls=\[\w*[({]"
+    r"""|\s*[\[{](?=.{0,300}['"]name['"]: ?['"]).{0,300}['"](?:arguments|args)['"]: ?['"{]"""
 )
 _TOOLS = re.compile(r"<tools>\s*([\[{].*?)</tools>", re.DOTALL)
 
@@ -53,7 +52,7 @@ def read_calls(written: Json) -> list[Piece]:
 
 def is_printed_call(text: str) -> bool:
     """For the words of a ReAct agent, and for the printout of a call's object."""
-    return _PRINTED_CALL.search(text) is not None
+    return bool(_CALL_IN_WORDS.search("\n" + text) or _PRINTED_CALL.match(text))
 
 
 def read_reply(text: str) -> list[Piece]:
