@@ -105,13 +105,13 @@ class Conversation:
         self._encoded: defaultdict[Route, EncodedHistory] = defaultdict(EncodedHistory)
         self._on_event = on_event
         self._answers: ToolAnswers = self.mocks
-        self._steering: Steering | None = None
+        self.steering: Steering | None = None
         self._log_room = limits.LOG_CHARACTERS
 
     def steer(self, steering: Steering | None) -> None:
         """Lets the user's edits into it."""
         if steering:
-            self._steering = steering
+            self.steering = steering
             self._answers = steering.answers(self._answers)
 
     @property
@@ -128,7 +128,7 @@ class Conversation:
     @property
     def notes(self) -> Notes:
         """A steered conversation is not the fixture's own, so it leaves none."""
-        return self._caller.notes(self._context, is_read_only=self._steering is not None)
+        return self._caller.notes(self._context, is_read_only=self.steering is not None)
 
     def branch(self, case: Case, on_event: Callable[[], None], is_shown: Callable[[], bool]) -> "Conversation":
         """A new conversation in the same trial. Its replies stream only while it is the one that is shown."""
@@ -139,7 +139,7 @@ class Conversation:
         context = replace(self._context, streamer=streamer, saved_parts=set())
         branch = Conversation(case, self._caller, context, [], on_event)
         branch.state_folder = self.state_folder
-        branch.steer(self._steering)
+        branch.steer(self.steering)
         return branch
 
     def record(self, event: Event) -> None:
@@ -266,8 +266,8 @@ class Conversation:
         inline = split_reasoning(message.text)
         answer.event.text = inline.answer
         answer.event.reasoning = join_reasoning(message.thinking, inline.reasoning)
-        if self._steering:
-            self._steering.edit_reply(answer)
+        if self.steering:
+            self.steering.edit_reply(answer)
         if answer.reply.finish != "reply":
             self.turn.finish_reason = answer.reply.finish_reason
         answer.event.turn = max(answer.event.turn, 0)  # A simulated user may speak before the first turn.

@@ -15,9 +15,15 @@ AskUser = Callable[[CallEdit], Awaitable[CallEdit]]
 
 
 class Steering:
-    """Edits to replies and to results. With `ask_user`, a call that nothing else answers goes to the user."""
+    """Edits to replies and to results. With `ask_user`, a call that nothing else answers goes to the user.
 
-    def __init__(self, edits: Sequence[Edit] = (), ask_user: AskUser | None = None) -> None:
+    With `rewrite`, the gateway changes each system text that an agent's own code sends.
+    """
+
+    def __init__(
+        self, edits: Sequence[Edit] = (), ask_user: AskUser | None = None, rewrite: Callable[[str], str] | None = None
+    ) -> None:
+        self.rewrite = rewrite
         self.edits = edits
         self.ask_user = ask_user
         self.applied: list[Edit] = []

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from studio.agents.gateway.calls import AgentCalls, Declaration
 from studio.agents.gateway.forwarding import Forwarder
-from studio.agents.gateway.incoming import Incoming, side_path_request
+from studio.agents.gateway.incoming import Incoming, side_path_request, with_instructions
 from studio.agents.gateway.outages import ProviderFailed
 from studio.agents.gateway.script_sharing import SharedScript
 from studio.domain import limits
@@ -203,6 +203,9 @@ class AgentConnection:
         if self.failure.done():  # The conversation is over, though the agent has yet to hear of it.
             raise self.failure.result()
         incoming = Incoming.read(wire, address, data, self._earlier, self._trial.thread_id)
+        if (steering := self.conversation.steering) and steering.rewrite:
+            data = with_instructions(data, wire, steering.rewrite)
+            incoming = Incoming.read(wire, address, data, self._earlier, self._trial.thread_id)
         incoming.has_hung_up = has_hung_up
         request = incoming.request
         passthrough = self.conversation.case.suite.agent.passthrough

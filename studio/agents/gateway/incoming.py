@@ -16,6 +16,28 @@ _UNSUPPORTED_FIELDS = ("conversation", "background", "functions", "prompt")
 # They do not change the reply, and some frameworks fill them with something new on each run.
 _NOT_HASHED = ("stream", "stream_options", "prompt_cache_key")
 _IN_PLACE_OF_THE_THREAD = b"thread-id"
+_INSTRUCTION_FIELDS = ("instructions", "system", "systemInstruction", "system_instruction")
+
+
+def _rewritten(value: Json, rewrite: Callable[[str], str]) -> Json:
+    if isinstance(value, list):
+        return [_rewritten(each, rewrite) for each in value]
+    if isinstance(value, dict):
+        return value | {key: _rewritten(value[key], rewrite) for key in ("content", "parts", "text") if key in value}
+    return rewrite(value) if isinstance(value, str) else value
+
+
+def with_instructions(data: bytes, wire: Wire, rewrite: Callable[[str], str]) -> bytes:
+    """A well-formed request, with each of its system texts rewritten."""
+    body = decode(data)
+    for key in _INSTRUCTION_FIELDS:
+        if key in body:
+            body[key] = _rewritten(body[key], rewrite)
+    history = body.get(wire.history_key)
+    for index, item in enumerate(history if isinstance(history, list) else ()):
+        if isinstance(item, dict) and item.get("role") in ("system", "developer"):
+            history[index] = _rewritten(item, rewrite)
+    return encode(body)
 
 
 def side_path_request(route: Route, address: Address, data: bytes) -> Request:
