@@ -1,0 +1,1 @@
+"""Which lines of an agent's instructions its fixtures test."""
