@@ -238,6 +238,7 @@ def check(**options: Any) -> int:
 
 @commands.command()
 @_selection_options
+@click.option("--instructions", is_flag=True, help="Find which lines of the instructions the fixtures test.")
 @click.option("--judges", is_flag=True, help="Test each judge against the labels, and say what to label next.")
 @click.option("--second", metavar="PROVIDER:NAME", help="With --judges: ask this model too, to find disagreements.")
 @click.option(
@@ -248,7 +249,9 @@ def check(**options: Any) -> int:
 @_fresh
 @_offline
 @_json
-def audit(judges: bool, second: str | None, draw: int | None, json_file: str | None, **options: Any) -> int:
+def audit(
+    instructions: bool, judges: bool, second: str | None, draw: int | None, json_file: str | None, **options: Any
+) -> int:
     """List the faults that passing fixtures would not notice.
 
     Run the fixtures first. By itself it calls no model. Exits 0 whatever it finds, and 2 on an error.
@@ -257,6 +260,12 @@ def audit(judges: bool, second: str | None, draw: int | None, json_file: str | N
         raise click.UsageError("--second and --random go with --judges.")
     if second and draw:
         raise click.UsageError("--second chooses what to label, and --random leaves that to chance; pass one.")
+    if instructions and judges:
+        raise click.UsageError("--instructions and --judges are two audits; pass one.")
+    if instructions:
+        from studio.features.instruction_audit.command import audit_instructions
+
+        return audit_instructions(_settings(options), json_file)
     if judges:
         from studio.features.judges.command import audit_judges
 

@@ -92,6 +92,8 @@ class Suite:
     agent: AgentSpec
     variant: str | None = None
     instructions: str = ""
+    instructions_file: str | None = None
+    """From the project's root."""
     tools: dict[str, Tool] = field(default_factory=dict)
     output_schema: Schema | None = None
     routes: list[Route] = field(default_factory=list)

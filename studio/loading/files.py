@@ -243,6 +243,9 @@ class FileTracker:
     def knows(self, path: str) -> bool:
         return path in self._digests
 
+    def readers_of(self, path: str) -> Iterable[Dependent]:
+        return self._digests.get(path, {}).keys()
+
     def outdated_readers(self, path: str) -> set[Dependent]:
         """Those who saw other content than `path` has now."""
         now = digest_of(path)

@@ -85,7 +85,9 @@ async def load_suite(
     choice = None
     if spec.agent.instructions:
         with document.at("agent", "instructions"):
-            suite.instructions = references.document(spec.agent.instructions).text
+            instructions = references.document(spec.agent.instructions)
+        suite.instructions = instructions.text
+        suite.instructions_file = instructions.file
         choice = await model_choice(references)
     else:
         load_own_code(references)

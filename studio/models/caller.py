@@ -19,7 +19,16 @@ from studio.models.faults import ProviderFault
 from studio.models.live import Abandoned, LiveCalls, Waiters, Warming
 from studio.models.request import Request
 from studio.models.retries import Place
-from studio.models.spending import DECLINED, Budget, PaymentNeeded, RunState, cache_saving, payee_of, stated_cost
+from studio.models.spending import (
+    DECLINED,
+    NOT_RUN,
+    Budget,
+    PaymentNeeded,
+    RunState,
+    cache_saving,
+    payee_of,
+    stated_cost,
+)
 from studio.store.claims import Claims
 from studio.store.database import check_room
 from studio.store.replies import Replies, RequestPart
@@ -283,7 +292,7 @@ class ModelCaller:
             return
         check_room(self._replies.database)
         if trouble := self._replies.database.trouble:
-            raise StudioError(f"not run: a paid reply would be lost, since the studio {trouble}")
+            raise StudioError(f"{NOT_RUN}: a paid reply would be lost, since the studio {trouble}")
         if run.payees is None or payee in run.payees:
             return
         if run.declined:

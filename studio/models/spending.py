@@ -23,7 +23,9 @@ _STANDARD_TIERS = ("default", "auto", "standard", "standard_only", "on_demand", 
 _WRITE_FACTOR = 1.25
 _LONG_WRITE_FACTOR = 2
 
-DECLINED = "not run: it needs paid calls, and they were declined"
+NOT_RUN = "not run"
+"""Begins each refusal to spend."""
+DECLINED = f"{NOT_RUN}: it needs paid calls, and they were declined"
 
 
 def _write_prices(route: Route, price: Price) -> tuple[float | None, float | None]:
@@ -204,10 +206,12 @@ class Budget:
                 if self._paid_calls >= limit:
                     if run.declined or not await self._on_exhausted(self._paid_calls):
                         run.declined = True
-                        raise StudioError(f"not run: stopped paying at the watchBudget of {plural(limit, 'paid call')}")
+                        raise StudioError(
+                            f"{NOT_RUN}: stopped paying at the watchBudget of {plural(limit, 'paid call')}"
+                        )
                     self._paid_calls = 0
         if self._max_calls is not None and self.requests >= self._max_calls:
-            raise StudioError(f"not run: it needs a live call, and --max-calls {self._max_calls} is used up")
+            raise StudioError(f"{NOT_RUN}: it needs a live call, and --max-calls {self._max_calls} is used up")
         self.requests += 1
         if is_paid:
             self._paid_calls += 1

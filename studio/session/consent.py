@@ -178,6 +178,10 @@ class Consent:
                 self._approved |= allowed
         bill.run.payees = allowed | (bill.run.payees or set())
 
+    def estimate(self, conversations: Mapping[str, int]) -> str:
+        """A sentence, for a command that spends without a question."""
+        return estimate(conversations, set(), self._last_run)
+
     def _question(self, bill: Bill, held: list[str], payees: set[Payee]) -> str:
         models = clip(", ".join(sorted({payee.model for payee in payees})), 200)
         fixtures = len({split_key(key)[0] for key in held})  # The variants of a fixture count as one.
