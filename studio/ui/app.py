@@ -9,6 +9,7 @@ from studio.domain.settings import Settings
 from studio.domain.text import plural
 from studio.ui import themes
 from studio.ui.board import Board
+from studio.ui.commands.auditing import AUDITING
 from studio.ui.commands.changing import CHANGING
 from studio.ui.commands.comparing import COMPARING
 from studio.ui.commands.editing import EDITING
@@ -25,7 +26,7 @@ from studio.ui.what_if.commands import TRYING
 from studio.worker import updates
 from studio.worker.client import Worker
 
-COMMAND_GROUPS = [MOVING, CHANGING, LABELLING, EDITING, RUNNING, COMPARING, TRYING, INSPECTING]
+COMMAND_GROUPS = [MOVING, CHANGING, EDITING, RUNNING, COMPARING, AUDITING, LABELLING, TRYING, INSPECTING]
 _THEME_CHECK_SECONDS = 0.5
 
 

@@ -162,7 +162,7 @@ class Board(Screen[None], inherit_bindings=False):
             self.selection.show_overview(self.state.overview or listed.id.partition("/")[0], self.state.instructions)
         elif not is_shared:
             self.selection.show_overview(None)
-        return await self.workspace.open_editor(self.worker, file, key)
+        return await self.workspace.open_editor(self.worker, self.keys, file, key)
 
     def focus_editor(self) -> None:
         assert self.editor

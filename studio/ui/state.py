@@ -12,6 +12,7 @@ from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, Verdict
 from studio.domain.triage import Change, EditedFile, Triage
 from studio.domain.usage import Usage, total
+from studio.features.instruction_audit.findings import LineAudit
 from studio.ui.view import ConversationView, Showing
 from studio.worker import updates
 
@@ -107,6 +108,7 @@ class ScreenState:
         self.instructions: str | None = None
         """The file whose row is selected, if any. Its suite's overview is then on screen."""
         self.instructions_of: dict[str, list[str]] = {}
+        self.line_audits: list[LineAudit] = []
         self.edits: list[EditedFile] = []
         self.changes: Counter[Change | None] = Counter()
         """Of the current results, against their baselines."""
@@ -219,6 +221,9 @@ class ScreenState:
                 self._take_audit(update)
             case updates.Judged():
                 self.judges_version += 1
+            case updates.LinesAudited():
+                self.line_audits = update.audits
+                self.audits_version += 1
             case updates.Rebased():
                 self._rebase(update.triages)
                 self.history_version += 1

@@ -9,6 +9,7 @@ from textual.style import Style
 from studio.domain.text import visible
 from studio.editing.saving import TextFile
 from studio.ui.fitting import Rest, fit_column, fit_diagnosis, fit_tab
+from studio.ui.keys import Keys
 from studio.ui.panes.base import Pane
 from studio.ui.panes.conversation import ConversationPane
 from studio.ui.panes.fixtures import Fixtures
@@ -59,6 +60,8 @@ class Workspace(Container):
     def sync(self) -> None:
         for pane in (*self.panes, *self.suite_tabs):
             pane.sync()
+        if self.editor:
+            self.editor.sync()
         self.rest.note_change((self.state.selected, self.state.event, self.state.check))
 
     def restyle(self) -> None:
@@ -183,11 +186,11 @@ class Workspace(Container):
                 self.screen.set_focus(self.fixtures)
         self.place_panes()
 
-    async def open_editor(self, worker: Worker, file: TextFile, key: str) -> "Editor":
+    async def open_editor(self, worker: Worker, keys: Keys, file: TextFile, key: str) -> "Editor":
         from studio.ui.widgets.editor import Editor  # Its widgets take a while to import.
 
         if self.editor is None:
-            self.editor = Editor(worker)
+            self.editor = Editor(worker, self.state, keys)
             await self._main.mount(self.editor, before=0)
         try:
             self.editor.load(file, key)

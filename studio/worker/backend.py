@@ -43,6 +43,7 @@ class Backend:
         self._reporter = reporter
         self._session = reporter.session
         self.audits = reporter.audits
+        self.line_audits = reporter.line_audits
         self.confirming = reporter.confirming
         self.judges = reporter.judges
         self.blaming = Blaming(self._session)
@@ -90,6 +91,7 @@ class Backend:
     def _stop_experiments(self) -> None:
         self.blaming.tasks.stop()
         self.comparing.tasks.stop()
+        self.line_audits.tasks.stop()
 
     def on_paths(self, paths: set[str]) -> None:
         """Takes the watcher's news."""
@@ -130,6 +132,7 @@ class Backend:
         """Says whether anything was running."""
         was_running = not self._session.is_idle or self.blaming.tasks.is_busy or self.comparing.tasks.is_busy
         was_running = was_running or self.confirming.tasks.is_busy or self.judges.is_busy
+        was_running = was_running or self.line_audits.tasks.is_busy
         self._stop_experiments()
         self.judges.stop()
         self._session.cancel()

@@ -16,6 +16,7 @@ from studio.domain.values import encode
 from studio.features.audit.findings import Audit
 from studio.features.audit.idle import IdleAudits
 from studio.features.compare.confirming import Confirming
+from studio.features.instruction_audit.keeping import LineAudits
 from studio.features.judges.watching import Judges
 from studio.models.live import load_transport_ahead
 from studio.reports.summary import what_changed
@@ -47,6 +48,7 @@ class Reporter(Listener):
         self._edits = EditsSinceBaseline(self.session)
         self.triages: dict[str, Triage] = {}
         self.audits = IdleAudits(self.session, self._audited)
+        self.line_audits = LineAudits(self.session, lambda audits: self.send(updates.LinesAudited(audits), 0))
         self.confirming = Confirming(self.session, self.triages, self._confirmed)
         self.judges = Judges(self.session, self._judged)
         self._news_of_judges = ""
@@ -208,6 +210,7 @@ class Reporter(Listener):
             self._last_summary = self._summary(batch)
             self._conclude_the_save()
             self._flush()
+        self.line_audits.note(batch.results.values())
         if batch.cause != OPENED:  # Opening the studio asks for no further trials.
             self.confirming.start_if_free()
         if self.session.consent.budget.usage.replayed and not self.session.settings.offline:

@@ -9,6 +9,7 @@ from studio.domain.events import Event
 from studio.domain.results import Verdict
 from studio.domain.triage import EditedFile, Triage
 from studio.domain.usage import Usage
+from studio.features.instruction_audit.findings import LineAudit
 
 
 class MethodCall(NamedTuple):
@@ -143,6 +144,12 @@ class Judged(_Update):
     """The labelled conversations have been judged again."""
 
 
+class LinesAudited(_Update):
+    """The audits of instructions are now these."""
+
+    audits: list[LineAudit]
+
+
 class Rebased(_Update):
     """The baseline has moved, or flips have been confirmed, and this is how these cases stand now."""
 
@@ -219,6 +226,7 @@ Update = (
     | Finished
     | Audited
     | Judged
+    | LinesAudited
     | Rebased
     | FlipsWaiting
     | Working

@@ -5,11 +5,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
-from studio.domain.problems import StudioError
+from studio.domain.problems import Problem, StudioError
 from studio.domain.results import PastRun
 from studio.domain.text import plural
 from studio.features.audit.findings import Harm, Survivor
 from studio.ui.messages import CaseSelected
+from studio.ui.panes.audited_lines import ShownLine, draw_line, line_items, summary_row
 from studio.ui.panes.base import Location, Pane
 from studio.ui.panes.judges import FetchFindings, JudgedRow, JudgesSection
 from studio.ui.panes.scores import decode_audit
@@ -25,14 +26,14 @@ class AuditedFault(NamedTuple):
     fault: Survivor
 
 
-AuditItem = AuditedFault | JudgedRow | Row
+AuditItem = AuditedFault | JudgedRow | ShownLine | Row
 
 
 class AuditPane(Pane[AuditItem]):
-    """The faults that passing fixtures would not notice, the worst fixture first."""
+    """The judges, the faults that passing fixtures would not notice, and the lines of the instructions."""
 
     name_on_screen: ClassVar = "Audit"
-    hints: ClassVar = ("fix", "second_judge", "next_pane")
+    hints: ClassVar = ("fix", "test_line", "audit_instructions", "second_judge", "next_pane")
 
     def __init__(
         self, state: ScreenState, id: str, in_scope: Callable[[], list[CaseStatus]], fetch_judges: FetchFindings
@@ -48,7 +49,10 @@ class AuditPane(Pane[AuditItem]):
         return [item.key] if item and not isinstance(item, Row) and item.key in self.state.cases else []
 
     def location(self) -> Location | None:
-        return self.current.judge if isinstance(self.current, JudgedRow) else super().location()
+        item = self.current
+        if isinstance(item, ShownLine):
+            return Problem("", item.line.file, item.line.line)
+        return item.judge if isinstance(item, JudgedRow) else super().location()
 
     def _heading(self, cases: list[CaseStatus]) -> list[Row]:
         passing = [each for each in cases if each.verdict == "passed"]
@@ -72,7 +76,15 @@ class AuditPane(Pane[AuditItem]):
         return rows
 
     def _build(self, cases: list[CaseStatus]) -> list[AuditItem]:
-        items: list[AuditItem] = [*self.judges.items, *self._heading(cases)]
+        suites = {each.case.file.id.partition("/")[0] for each in cases} if self.state.line_audits else ()
+        audits = [audit for audit in self.state.line_audits if not set(audit.suites).isdisjoint(suites)]
+        lines: list[AuditItem] = [item for audit in audits for item in (Row(()), *line_items(audit))]
+        if lines and self.state.instructions:
+            return lines[1:]
+        return [*map(summary_row, audits), *self.judges.items, *self._faults(cases), *lines]
+
+    def _faults(self, cases: list[CaseStatus]) -> list[AuditItem]:
+        items: list[AuditItem] = [*self._heading(cases)]
         audited = [(each, each.audited) for each in cases if each.audited and each.audited.unnoticed]
         audited.sort(key=lambda pair: (not pair[1].is_hollow, pair[1].harm))
         for status, audit in audited[:_MOST_FIXTURES]:
@@ -93,7 +105,13 @@ class AuditPane(Pane[AuditItem]):
         items = self.items
         index = self.index
         self.judges.refresh(cases)
-        source = (self.state.results_version, self.state.audits_version, self.judges.version, id(cases))
+        source = (
+            self.state.results_version,
+            self.state.audits_version,
+            self.judges.version,
+            self.state.instructions,
+            id(cases),
+        )
         if source != self._built_from:
             self._built_from = source
             chosen = self.current
@@ -109,11 +127,18 @@ class AuditPane(Pane[AuditItem]):
         for key in self.chosen_keys:
             self.screen.post_message(CaseSelected(key))
 
+    def go_to_lines(self) -> None:
+        lines = [index for index, item in enumerate(self.items) if isinstance(item, ShownLine)]
+        if lines:
+            self.show(self.items, lines[0], range(lines[0] - 1, lines[-1] + 1))
+
     def draw(self, item: AuditItem, is_selected: bool) -> Sequence[Row]:
         if isinstance(item, Row):
             return [item]
         if isinstance(item, JudgedRow):
             return item.rows
+        if isinstance(item, ShownLine):
+            return draw_line(item, is_selected)
         style = "failed" if item.fault.harm == Harm.ACTION else "scored"
         return [Row(spans(item.fault.message), spans(("  ○ ", style)), lines=4 if is_selected else 2)]
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.segment import Segment
 from rich.style import Style
 from textual import on
 from textual.app import ComposeResult
@@ -17,6 +18,10 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.text import visible
 from studio.editing.drafts import FileEdit, Saved
 from studio.editing.saving import TextFile, write_new
+from studio.features.instruction_audit.findings import LineAudit
+from studio.ui.keys import Keys
+from studio.ui.panes.audited_lines import ShownLine, lines_by_row
+from studio.ui.state import ScreenState
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.completions import TypingPlace
 from studio.ui.widgets.rows import Row, spans
@@ -41,10 +46,15 @@ class _EditorNotes(Canvas):
 class Editor(Vertical):
     """Holds one file at a time, follows it on disk, and has the worker validate and complete what is typed."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, state: ScreenState, keys: Keys) -> None:
         super().__init__(id="editor")
         self._backend = worker.backend
+        self._state = state
+        self._keys = keys
+        self._audits: list[LineAudit] = []
+        self._audited: dict[str, list[ShownLine]] = {}
         self.area = CodeArea(self._completions_at)
+        self.area.gutter_mark = self._gutter_mark
         self.file: TextFile | None = None
         self.key = ""
         """The case through which the text is validated."""
@@ -81,6 +91,45 @@ class Editor(Vertical):
         self._draft_note = ""
         self._is_outdated = False
         self.area.load_source(self._saved_text, _LANGUAGES.get(file.path.suffix.lower()))
+        self._take_audits()
+
+    def sync(self) -> None:
+        if self.file and self._audits is not self._state.line_audits:
+            self._take_audits()
+            self._show_state()
+            self.area.refresh()
+
+    def _take_audits(self) -> None:
+        assert self.file
+        self._audits = self._state.line_audits
+        self._audited = lines_by_row(self._audits, os.path.normpath(self.file.path))
+
+    def _gutter_mark(self, text: str) -> Segment | None:
+        if text not in self._audited:
+            return None
+        first, *others = self._audited[text]
+        is_mixed = any(each.line.tested != first.line.tested for each in others)
+        return Segment("◐" if is_mixed else first.line.mark, self._notes.painter.styles[first.style])
+
+    @property
+    def audited_line(self) -> ShownLine | None:
+        """At the cursor. Of several sentences there, an untested one."""
+        return next(iter(self._audited.get(self.area.document[self.area.cursor_location[0]].strip(), ())), None)
+
+    @on(CodeArea.SelectionChanged)
+    def _follow_cursor(self) -> None:
+        if self._audited:
+            self._show_state()
+
+    def _audit_note(self) -> Row:
+        audit = next(iter(self._audited.values()))[0].audit
+        words = f"● tested  ○ untested · {audit.headline}"
+        if chosen := self.audited_line:
+            words = f"{chosen.line.mark} {chosen.finding}"
+            if chosen.line.tested is False:
+                words += f" {self._keys.shown('test_line')} starts a fixture for it."
+        stale = f"The marks are stale: {audit.staleness}. " if audit.staleness else ""
+        return Row(spans((stale, "scored"), (words, "muted")), lines=3)
 
     def close_completions(self) -> bool:
         """Says whether a list was open."""
@@ -220,6 +269,8 @@ class Editor(Vertical):
         if not rows and self._draft_note:
             outlook = f" As drafted: {self._draft_outlook}." if is_draft and self._draft_outlook else ""
             rows = [Row(spans((f"Drafted: {self._draft_note}. Not saved yet.", "passed"), outlook), lines=3)]
+        if not rows and self._audited:
+            rows = [self._audit_note()]
         self._notes.rows = tuple(rows)
         self._notes.styles.height = len(self._notes.compose_strips(self.size.width or 60, 0))
         self._notes.redraw()

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, ClassVar
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
+from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
-from textual.geometry import Region
+from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widgets import TextArea
 from textual.widgets.text_area import Edit, EditResult, Location, Selection
@@ -188,6 +189,8 @@ class CodeArea(SourceArea):
         """The word to complete, until the text changes or the cursor moves."""
         self._list: CompletionList | None = None
         self._list_strips: dict[int, tuple[int, Strip]] = {}
+        self.gutter_mark: Callable[[str], Segment | None] = lambda text: None
+        """What stands beside a line with this text."""
         super().__init__()
 
     def use_styles(self, styles: Mapping[str, Style]) -> None:
@@ -393,8 +396,19 @@ class CodeArea(SourceArea):
                 self._list_strips = self._list.lay_out(self._painter, cursor, room)
         return super().render_lines(crop)
 
+    def _with_gutter_mark(self, line: Strip, y: int) -> Strip:
+        y += self.scroll_offset.y
+        if y >= self.wrapped_document.height:
+            return line
+        row, _ = self.wrapped_document.offset_to_location(Offset(0, y))
+        mark = self.gutter_mark(self.document[row].strip())
+        if not mark:
+            return line
+        left = self.gutter_width - 2
+        return Strip.join([line.crop(0, left), Strip([mark]).apply_style(self.rich_style), line.crop(left + 1)])
+
     def render_line(self, y: int) -> Strip:
-        line = super().render_line(y)
+        line = self._with_gutter_mark(super().render_line(y), y)
         if y not in self._list_strips:
             return line
         left, strip = self._list_strips[y]
