@@ -32,7 +32,7 @@ async def test_lines_are_marked_and_a_fixture_is_written_for_an_untested_one(pro
         assert (audit.headline, audit.staleness) == ("2 of 3 lines tested, 1 untested", "")
     async with studio() as ui:
         await ui.until(lambda: ui.state.line_audits)
-        await ui.press("g", "j")
+        await ui.press("g", "j", "j")
         await ui.edit()
         await ui.until(lambda: gutter(ui) == "●●○")
         assert "stale" not in ui.screen
