@@ -152,7 +152,9 @@ class Board(Screen[None], inherit_bindings=False):
 
     async def open_editor(self, file: TextFile, key: str) -> "Editor":
         if self.active is self.audit and isinstance(self.audit.current, JudgedRow):
-            return await self.workspace.open_editor(self.worker, file, key)  # A rubric is edited beside its errors.
+            return await self.workspace.open_editor(
+                self.worker, self.keys, file, key
+            )  # A rubric is edited beside its errors.
         listed = self.state.cases[key].case.file
         is_shared = (
             file.data is not None and str(file.path) != listed.path and self.state.cases[key].case.id.row is None

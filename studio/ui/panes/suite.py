@@ -46,7 +46,7 @@ class AuditPane(Pane[AuditItem]):
     @property
     def chosen_keys(self) -> list[str]:
         item = self.current
-        return [item.key] if item and not isinstance(item, Row) and item.key in self.state.cases else []
+        return [item.key] if isinstance(item, AuditedFault | JudgedRow) and item.key in self.state.cases else []
 
     def location(self) -> Location | None:
         item = self.current
