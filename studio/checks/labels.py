@@ -7,9 +7,9 @@ from studio.checks.judges import entries_of
 from studio.domain.case import Case
 from studio.domain.checks import PlacedCheck
 from studio.domain.events import Turn
-from studio.domain.labels import Label
+from studio.domain.labels import Label, conversation_id
 from studio.domain.results import CheckResult, Labelled
-from studio.domain.values import identity
+from studio.domain.values import composed
 
 _STILL_ALIKE = 0.6
 
@@ -20,7 +20,8 @@ def rubric_of(placed: PlacedCheck) -> str | None:
 
 
 def was_made_under(label: Label, placed: PlacedCheck) -> bool:
-    return (label.check, label.rubric, label.turn_index) == (placed.check.key, rubric_of(placed), placed.turn)
+    is_in_place = (label.check, label.turn_index) == (placed.check.key, placed.turn)
+    return is_in_place and composed(label.rubric) == composed(rubric_of(placed))
 
 
 def rubrics_in(checks: list[PlacedCheck], turn: int | None) -> list[str]:
@@ -71,7 +72,7 @@ def _obey(label: Label, result: CheckResult) -> None:
 
 def apply_labels(case: Case, turns: list[Turn], results: list[CheckResult]) -> None:
     """Changes each result that has a label on the same whole conversation, under the same rubric. The last counts."""
-    conversation = identity(case.suite.project.redactor.value(entries_of(turns)))
+    conversation = conversation_id(case.suite.project.redactor.value(entries_of(turns)))
     labels = [label for label in reversed(case.labels) if label.conversation_id == conversation]
     for placed, result in zip(case.checks, results, strict=True):
         label = next((each for each in labels if was_made_under(each, placed)), None)

@@ -16,7 +16,7 @@ from studio.domain.problems import Problem, Source, SourceFile
 from studio.domain.providers import Route
 from studio.domain.script import ScriptedReply
 from studio.domain.suite import CodeName, PythonName, Suite
-from studio.domain.values import Json
+from studio.domain.values import Json, composed
 
 if TYPE_CHECKING:
     from studio.domain.labels import Label
@@ -120,8 +120,8 @@ class Case:
 
     @property
     def opening(self) -> str | None:
-        """The user's first message as results and labels hold it, unless a model writes it."""
-        return self.suite.project.redactor.text(self.inputs[0]) if self.inputs else None
+        """The user's first message as labels hold it, unless a model writes it."""
+        return composed(self.suite.project.redactor.text(self.inputs[0])) if self.inputs else None
 
     def is_for_environment(self, tool: str) -> bool:
         return self.environment is not None and tool not in self.mocks and tool not in self.suite.agent.passthrough

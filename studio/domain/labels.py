@@ -8,10 +8,15 @@ from pydantic import Field, model_validator
 
 from studio.domain.fields import Data, FileSpec, Items, Named, Positive, Spec, Text, Words
 from studio.domain.problems import Invalid
-from studio.domain.values import Json, identity
+from studio.domain.values import Json, composed, identity
 
 Entries = list[dict[str, Json]]
 """A conversation as a judge reads it."""
+
+
+def conversation_id(conversation: Entries) -> Hashable:
+    """Equal for the same conversation, though an editor has respelt its accents."""
+    return identity(composed(conversation))
 
 
 def entries_in_turn(conversation: Entries, turn: int | None) -> Entries:
@@ -62,13 +67,13 @@ class Label(Spec):
     def turn_index(self) -> int | None:
         return None if self.turn is None else self.turn - 1
 
-    @property
+    @cached_property
     def opening(self) -> str:
-        return str(self.conversation[0]["user"])
+        return str(composed(self.conversation[0]["user"]))
 
     @cached_property
     def conversation_id(self) -> Hashable:
-        return identity(self.conversation)
+        return conversation_id(self.conversation)
 
     @property
     def recording(self) -> dict[str, Json]:

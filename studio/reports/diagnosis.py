@@ -306,6 +306,8 @@ def _of_check(check: CheckResult, turns: list[Turn], result: FixtureResult, befo
             return diagnosis
 
     wording = MISSES[check.miss] if check.miss else traits.wording
+    if check.labelled:
+        wording = wording._replace(cause="{label} is labelled as failing", finding="Its label says that it fails")
     summary = _summarize(check, wording, calls)
     is_scripted = result.model == SCRIPTED
     may_have_forgotten = result.forgets and check.turn != 0 and (is_on_answer or traits.expects_calls)

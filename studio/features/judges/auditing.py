@@ -8,10 +8,10 @@ from studio.checks.judges import Judged, entries_of
 from studio.domain.case import Case
 from studio.domain.checks import PlacedCheck
 from studio.domain.events import turns_of
+from studio.domain.labels import conversation_id
 from studio.domain.problems import Invalid, Problem, StudioError
 from studio.domain.results import CheckResult, FixtureResult, Trial
 from studio.domain.text import plural
-from studio.domain.values import identity
 from studio.features.judges.findings import Doubt, Draw, Findings, JudgeAudit
 from studio.features.judges.labelled import JudgeId, LabelTest, Loaded, audit_of, errors_in, subject_of
 from studio.features.judges.opinions import Question, ask_the_rest, recording_of, replay
@@ -82,7 +82,7 @@ def _scores_of(case: Case, position: int, result: FixtureResult) -> list[_Score]
             continue
         in_place = trial.checks[position : position + 1]
         check = next((each for each in in_place if (each.label, each.turn) == (placed.check.label, placed.turn)), None)
-        subject = subject_of(case, placed, identity(entries_of(turns)), placed.turn)
+        subject = subject_of(case, placed, conversation_id(entries_of(turns)), placed.turn)
         scores.append(_Score(case, placed, position, trial, check, subject, scores))
     return scores
 

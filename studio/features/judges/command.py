@@ -16,6 +16,7 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.settings import Settings
 from studio.domain.text import clip, plural
+from studio.domain.values import composed
 from studio.features.judges.auditing import JudgeAuditor
 from studio.features.judges.findings import Findings
 from studio.features.judges.labelled import cases_of, load_labels
@@ -50,7 +51,7 @@ def _judges(case: Case) -> list[PlacedCheck]:
 def _is_graded(result: FixtureResult, case: Case) -> bool:
     """A row without an id may have had its number from another."""
     trials = [trial for trial in result.trials if trial.verdict != "error"]
-    return bool(trials) and case.opening in (None, turns_of(trials[0].events)[0].input)
+    return bool(trials) and case.opening in (None, composed(turns_of(trials[0].events)[0].input))
 
 
 async def _latest_results(session: Session, cases: list[Case]) -> dict[str, FixtureResult]:

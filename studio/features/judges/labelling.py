@@ -11,10 +11,10 @@ from studio.checks.labels import judges_of, rubric_of, rubrics_in, was_made_unde
 from studio.domain.case import Case
 from studio.domain.checks import PlacedCheck
 from studio.domain.events import turns_of
-from studio.domain.labels import Label
+from studio.domain.labels import Label, conversation_id
 from studio.domain.problems import StudioError
 from studio.domain.results import Trial
-from studio.domain.values import Json, identity, without
+from studio.domain.values import Json, without
 from studio.editing.drafts import Draft, FileEdit
 from studio.editing.saving import TextFile
 from studio.editing.yaml_edits import ensure, rewrite, unshared
@@ -39,7 +39,7 @@ def _user_name(root: str) -> str:
 
 
 def _is_replaced(old: Label, case: Case, placed: PlacedCheck, conversation: Json) -> bool:
-    if old.conversation_id != identity(conversation) or old.turn_index != placed.turn:
+    if old.conversation_id != conversation_id(conversation) or old.turn_index != placed.turn:
         return False
     return was_made_under(old, placed) or (old.row == case.id.row and placed in judges_of(old, case.checks))
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import unicodedata
 
 import pytest
 import yaml
@@ -62,6 +63,15 @@ def test_every_report_says_that_a_pass_rests_on_a_label(judged):
     assert "labelled pass by a test; this outranks the judge, which gave 0.10" in judged.cli("show", "s/a").stdout
     assert "1 fixed" not in judged.cli("diff").stdout
     assert "rewritten" in judged.cli("diff").stdout
+
+
+def test_a_label_holds_after_an_editor_has_respelt_its_file(judged):
+    judged.fixture(answering("Un café.\nVoilà.", "C'est très poli.", input="Un café?"))
+    judged.run()
+    label(judged, "s/a", "fail")
+    text = unicodedata.normalize("NFD", (judged.root / FILE).read_text("utf-8"))
+    judged.write(FILE, text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert "Its label says that it fails" in judged.cli("run").stdout
 
 
 def test_labelling_again_replaces_the_label_and_keeps_the_rest_of_the_file(judged):
