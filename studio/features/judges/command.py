@@ -19,13 +19,23 @@ from studio.domain.text import clip, plural
 from studio.domain.values import composed
 from studio.features.judges.auditing import JudgeAuditor
 from studio.features.judges.findings import Findings
-from studio.features.judges.labelled import cases_of, load_labels
+from studio.features.judges.labelled import JudgeId, cases_of, load_labels
 from studio.features.judges.labelling import LabelVerdict, draft_label
 from studio.features.judges.opinions import ask_the_rest, replay
 from studio.features.judges.rejudging import LABELLED
 from studio.features.judges.report import as_blocks, as_json
-from studio.loading.discovery import LABELS, discover, fixture_named, labels_path, nothing_selected, relative
+from studio.loading.discovery import (
+    LABELS,
+    PROJECT_FILE,
+    discover,
+    fixture_named,
+    labels_path,
+    nothing_selected,
+    relative,
+)
+from studio.loading.files import digest_of
 from studio.loading.fixtures import SkippedCase
+from studio.reports.summary import names
 from studio.reports.terminal import Printer, ReportFiles, notice, write_json
 from studio.session.experiment import Experiment
 from studio.session.listener import Listener
@@ -79,6 +89,20 @@ def _orphans(session: Session) -> Iterator[Problem]:
                 yield Problem("these labels are not used. Name the file after their fixture", relative(path, root), 1)
 
 
+def _edited_since(session: Session, results: dict[str, FixtureResult], cases: list[Case]) -> Iterator[Problem]:
+    digest = cache(digest_of)
+    edited = set()
+    for case in cases:
+        if result := results.get(case.id.key):
+            agent = session.workspaces[case.file.root].history.agents.find(result.agent)
+            digests = (agent.digests if agent else {}) | result.files
+            for name in digests.keys() & {case.source.file, case.suite.source.file, PROJECT_FILE}:
+                if digests[name] != digest(os.path.join(case.file.root, name)):
+                    edited.add(name)
+    if edited:
+        yield Problem(f"what to label next rests on scores from before an edit of {names(sorted(edited))}. Run again")
+
+
 async def _audit(session: Session, second: str | None, draw: int | None) -> Findings:
     fresh = session.settings.fresh
     try:
@@ -88,6 +112,7 @@ async def _audit(session: Session, second: str | None, draw: int | None) -> Find
             raise nothing_selected(session.settings)
         loaded.warnings += _orphans(session)
         results = await _latest_results(session, loaded.cases)
+        loaded.warnings += _edited_since(session, results, loaded.cases)
         if not fresh:
             await replay(session, loaded.questions)
         await ask_the_rest(session, loaded.questions, LABELLED, fresh=fresh)
@@ -118,6 +143,10 @@ def _title(placed: PlacedCheck) -> str:
     return placed.check.label if placed.turn is None else f"turn {placed.turn + 1} {placed.check.label}"
 
 
+def _words_of(case: Case, placed: PlacedCheck) -> str:
+    return "\n".join([_title(placed), JudgeId.of(case, placed).name, rubric_of(placed) or ""])
+
+
 def _judge_named(case: Case, name: str | None) -> PlacedCheck:
     """By its number among the judges, by its label, or by a part of that or of its rubric."""
     judges = _judges(case)
@@ -128,7 +157,7 @@ def _judge_named(case: Case, name: str | None) -> PlacedCheck:
     if name is not None:
         named = [each for number, each in enumerate(judges, 1) if name in (str(number), _title(each), rubric_of(each))]
         if not named and not name.isdecimal():
-            named = [each for each in judges if name.lower() in f"{_title(each)}\n{rubric_of(each) or ''}".lower()]
+            named = [each for each in judges if name.lower() in _words_of(case, each).lower()]
     if len(named) != 1:
         listed = "".join(f"\n  {number}  {_title(each)}" for number, each in enumerate(judges, 1))
         raise StudioError(f"Name one judge of {case.id.key} with --check, by its number or its label:{listed}")

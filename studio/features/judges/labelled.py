@@ -66,6 +66,8 @@ class LabelTest:
     source: Source
     judge: JudgeId
     question: Question
+    twin: int
+    """Its place among the tests of its label. There are several where two models judge by one rubric."""
 
     @property
     def should_pass(self) -> bool:
@@ -140,7 +142,7 @@ def _tests_of(label: Label, source: Source, cases: list[Case], alike: list[Case]
         judge = JudgeId.of(case, placed)
         if own or judge.rubric == rubric_of(placed):  # Another row's rubric says nothing of this conversation.
             question = Question(case, placed, case.suite.judges[judge.model], label.recording, label.trial - 1)
-            tests.append(LabelTest(label, source, judge, question))
+            tests.append(LabelTest(label, source, judge, question, len(tests)))
     return tests
 
 

@@ -68,11 +68,13 @@ async def replay(session: Session, questions: list[Question]) -> None:
         await asyncio.sleep(0)  # A save's verdicts come first.
 
 
-async def ask_the_rest(session: Session, questions: list[Question], purpose: str, *, fresh: bool = False) -> bool:
-    """Calls the model for those that have no opinion yet, with the user's consent. Says whether there were any."""
+async def ask_the_rest(
+    session: Session, questions: list[Question], purpose: str, *, fresh: bool = False
+) -> set[Question]:
+    """Calls the model for those that have no opinion yet, with the user's consent. Gives those."""
     waiting = [question for question in questions if question.opinion is None]
     if not waiting or session.settings.offline:
-        return False
+        return set()
     experiment = Experiment(session, Counter(question.case.id.key for question in waiting))
     experiment.bill.judging = purpose
     experiment.bill.run.fresh = fresh
@@ -87,7 +89,7 @@ async def ask_the_rest(session: Session, questions: list[Question], purpose: str
         session.listener.working(f"Judging {purpose}: {done:,} of {len(waiting):,}")
 
     await together(map(ask, waiting))
-    return True
+    return set(waiting)
 
 
 def _texts_in(value: Json) -> Iterator[str]:

@@ -101,8 +101,8 @@ class Judges:
         )
         if self._second:
             await auditor.ask_second(self._second, may_call=may_call)
-        for name, judge in auditor.judges.items():
-            judge.audit.was = self._rejudging.was(name, judge.tests)
+        for judge in auditor.judges.values():
+            judge.audit.was = self._rejudging.was(judge.tests)
         return auditor.findings(self._draw)
 
     async def ask_second(self, keys: list[str], model: str) -> str:

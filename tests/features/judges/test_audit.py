@@ -51,6 +51,7 @@ def test_only_labelled_conversations_are_judged_again(labelled, server):
 
     labelled.suite(scorers=[{"judge": POLITE, "threshold": 0.95}])
     assert list(counts(labelled).values()) == [(3, 0, 1)]
+    assert "from before an edit of suites/s/suite.yaml" in labelled.cli("audit", "--judges").stdout
     labelled.suite(scorers=[{"judge": STRICTER}])
     labelled.fixture({"input": "Hi", "script": [{"text": "No longer what was labelled."}]})
     shutil.rmtree(labelled.root / ".studio")
@@ -111,6 +112,9 @@ def test_each_row_is_judged_under_its_own_rubric(project, server):
     server.take()
     assert counts(project) == {'judge "It says {{city}}."': (1, 1, 0)}
     assert ["It says Rome." in seen.history[0]["content"] for seen in server.requests] == [True]
+    project.run()
+    label(project, "s/a[2]", "pass", "--check", 'judge "It says {{city}}."')
+    assert list(counts(project).values()) == [(2, 1, 0)]
 
 
 def test_a_built_in_judge_is_asked_just_what_a_run_asked(project, server):
