@@ -137,7 +137,7 @@ def _is_selected(case: Case, session: Session) -> bool:
 def _tests_of(label: Label, source: Source, cases: list[Case], alike: list[Case]) -> list[LabelTest]:
     own = _own_case(label, cases, alike)
     case = own or cases[0]
-    tests = []
+    tests: list[LabelTest] = []
     for placed in judges_of(label, case.checks):
         judge = JudgeId.of(case, placed)
         if own or judge.rubric == rubric_of(placed):  # Another row's rubric says nothing of this conversation.
