@@ -8,7 +8,18 @@ import tempfile
 from pathlib import Path
 
 import studio
-from tests.benchmark import blame, comparing, growth, instructions, judges, own_agents, targets, typescript, wide
+from tests.benchmark import (
+    blame,
+    comparing,
+    growth,
+    instructions,
+    judges,
+    line_audit,
+    own_agents,
+    targets,
+    typescript,
+    wide,
+)
 
 PARTS = {
     part.__name__: part
@@ -28,7 +39,7 @@ PARTS = {
         *(own_agents.without_forks, typescript.mastra, typescript.mastra_memory),
         comparing.comparing,
         *(blame.blame, blame.blame_search),
-        *(judges.judge_errors, judges.judge_audit),
+        *(judges.judge_errors, judges.judge_audit, line_audit.line_audit),
     )
 }
 PARTS_ON_TRANSCRIPTS = {
