@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from math import log
 from typing import NamedTuple
 
@@ -91,6 +92,8 @@ class LineAuditor:
             file = self._cases[key].suite.instructions_file
             if texts:
                 lines_of[key] = [self._number(_LineId(file, text)) for text in texts]
+            elif errors := self._results[key].errors:
+                self._audit.errors[key] = str(errors[0])
             else:
                 self._audit.left_out[key] = "its agent was not seen to send any instructions"
         self._not_sent_again = {number for number, each in enumerate(self._ids) if each.file is None}
@@ -111,12 +114,12 @@ class LineAuditor:
         files = dict.fromkeys(self._session.cases[key].file for key in self._results)
         async with private_loader(self._session) as loader:
             for file in files:
-                try:
+                with suppress(StudioError):
                     self._cases |= {case.id.key: case for case in await load_file(loader, file)}
-                except StudioError as error:
-                    keys = [key for key in self._results if self._session.cases[key].file == file]
-                    self._audit.errors |= dict.fromkeys(keys, str(error))
         cases = {key: self._cases[key] for key in self._results if key in self._cases}
+        for key, result in self._results.items():
+            if key not in cases:
+                self._audit.errors[key] = str(result.errors[0]) if result.errors else "its fixture does not load"
         for suite in dict.fromkeys(case.suite for case in cases.values()):
             for line in _lines_of_file(suite):
                 self._places.setdefault((_LineId(line.file, line.text), line.line), line)

@@ -37,9 +37,9 @@ class ShownLine(NamedTuple):
         return f"Tested by {named}" + (", but another line backs it up." if line.is_backed_up else ".")
 
 
-def summary_row(audit: LineAudit) -> Row:
+def summary_row(audit: LineAudit, where: str = "") -> Row:
     stale = f" · stale: {audit.staleness}" if audit.staleness else ""
-    return Row(spans((f"Instructions: {audit.headline}", "strong"), (stale, "scored")), lines=2)
+    return Row(spans((f"Instructions: {audit.headline}", "strong"), (where, "muted"), (stale, "scored")), lines=2)
 
 
 def line_items(audit: LineAudit) -> Iterator[ShownLine | Row]:

@@ -81,7 +81,8 @@ class AuditPane(Pane[AuditItem]):
         lines: list[AuditItem] = [item for audit in audits for item in (Row(()), *line_items(audit))]
         if lines and self.state.instructions:
             return lines[1:]
-        return [*map(summary_row, audits), *self.judges.items, *self._faults(cases), *lines]
+        ahead = [row for audit in audits for row in (summary_row(audit, " · listed at the end"), Row(()))]
+        return [*ahead, *self.judges.items, *self._faults(cases), *lines]
 
     def _faults(self, cases: list[CaseStatus]) -> list[AuditItem]:
         items: list[AuditItem] = [*self._heading(cases)]

@@ -165,6 +165,12 @@ def test_a_line_that_differs_in_each_run_is_not_called_untested(project, server)
     assert {line["tested"] for line in audit(project)["lines"] if "It is" in line["text"]} == {None}
 
 
+def test_an_agent_that_does_not_start_is_an_error_with_its_cause(project, server):
+    own_agent(project, server)
+    project.edit("shop.py", "import json,", "import absent, json,")
+    assert "shop.py:2: cannot import `absent`" in audit(project, status=2)["errors"][0]["message"]
+
+
 def test_a_real_tool_never_runs_under_weakened_instructions(project, server):
     own_agent(project, server, passthrough=["refund"])
     project.run()
