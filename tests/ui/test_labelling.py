@@ -31,6 +31,7 @@ async def test_a_doubtful_score_is_labelled_with_one_key_and_undone(project, ser
         await ui.sees("(Sarcasm)")
         assert "note: Sarcasm" in file.read_text()
         await ui.press("escape", sees="misses 2 of 3 failures")
+        assert ui.board.audit.chosen_keys == ["s/e"]
         await ui.press("u", "u", sees="misses 1 of 2 failures")
         await ui.until(lambda: ui.state.cases["s/d"].verdict == "passed")
         assert not file.exists()

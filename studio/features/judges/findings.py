@@ -15,7 +15,7 @@ _MOST_IN_A_LINE = 3
 
 def _interval(count: int, total: int) -> str:
     low, high = wilson_interval(count, total)
-    return f"95% interval {low:.0%} to {high:.0%}"
+    return f"{low:.0%} to {high:.0%}"
 
 
 class Errors(Struct, rename="camel"):
@@ -43,13 +43,15 @@ class Errors(Struct, rename="camel"):
         """A line on the misses, and one on the false alarms."""
         misses = f"misses {self.missed:,} of {plural(self.failures, 'failure')}"
         alarms = f"{plural(self.false_alarms, 'false alarm')} in {self.passes:,} pass{'' if self.passes == 1 else 'es'}"
+        interval = "95% interval"
         if was:
+            interval += " now"
             misses += f", was {was.missed:,}"
             alarms += f", was {was.false_alarms:,}"
         if with_intervals and self.failures:
-            misses += f" ({_interval(self.missed, self.failures)})"
+            misses += f" ({interval} {_interval(self.missed, self.failures)})"
         if with_intervals and self.passes:
-            alarms += f" ({_interval(self.false_alarms, self.passes)})"
+            alarms += f" ({interval} {_interval(self.false_alarms, self.passes)})"
         return [
             misses if self.failures else "misses unknown, with no label of fail",
             alarms if self.passes else "false alarms unknown, with no label of pass",
@@ -60,6 +62,8 @@ class Disagreement(Struct):
     """A labelled conversation that the judge gets wrong today."""
 
     key: str
+    name: str
+    """That of its case, which may be gone. `key` is then another row's."""
     is_miss: bool
     label: str
     """Its verdict, who made it, and its note."""
@@ -137,6 +141,10 @@ class Findings(Struct):
     def is_drawn(self) -> bool:
         return any(audit.draw for audit in self.judges)
 
+    @property
+    def disputed(self) -> int:
+        return sum(doubt.priority[0] > 0 for audit in self.judges for doubt in audit.next)
+
     def to_label(self, most: int) -> list[tuple[JudgeAudit, Doubt]]:
         """The most doubtful scores of all judges, or else those that were drawn."""
         doubts = [(audit, doubt) for audit in self.judges for doubt in audit.next]
@@ -148,7 +156,9 @@ class Findings(Struct):
         count = sum(len(audit.next) for audit in self.judges)
         if self.is_drawn:
             return f"{count:,} left of the random draw"
-        return f"the likeliest errors among {plural(count, 'unlabelled score')}"
+        if self.disputed:
+            return f"the likeliest errors among {plural(count, 'unlabelled score')}"
+        return f"of {plural(count, 'unlabelled score')} that nothing disputes"
 
     def explain(self, audit: JudgeAudit, doubt: Doubt) -> str:
         return ", ".join(filter(None, [doubt.why, audit.name if len(self.judges) > 1 else ""]))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from studio.checks.judges import Judged
 from studio.checks.labels import judges_of, rubric_of, was_made_under
 from studio.domain.case import Case, outcomes_by_id
-from studio.domain.case_ids import FixtureFile
+from studio.domain.case_ids import CaseId, FixtureFile
 from studio.domain.checks import PlacedCheck
 from studio.domain.labels import Label
 from studio.domain.problems import Problem, Source, StudioError
@@ -63,6 +63,7 @@ class LabelTest:
     """One label, and what its judge says today."""
 
     label: Label
+    name: str
     source: Source
     judge: JudgeId
     question: Question
@@ -86,6 +87,7 @@ class LabelTest:
         note = f" ({label.note})" if label.note else ""
         return Disagreement(
             self.question.case.id.key,
+            self.name,
             opinion.passed,
             f"{turn}labelled {label.verdict} by {label.by}{note}",
             f"the judge gives {opinion.score:.2f}: {opinion.reason}",
@@ -137,12 +139,13 @@ def _is_selected(case: Case, session: Session) -> bool:
 def _tests_of(label: Label, source: Source, cases: list[Case], alike: list[Case]) -> list[LabelTest]:
     own = _own_case(label, cases, alike)
     case = own or cases[0]
+    name = own.id.name if own else CaseId(case.file.id, label.row).name
     tests: list[LabelTest] = []
     for placed in judges_of(label, case.checks):
         judge = JudgeId.of(case, placed)
         if own or judge.rubric == rubric_of(placed):  # Another row's rubric says nothing of this conversation.
             question = Question(case, placed, case.suite.judges[judge.model], label.recording, label.trial - 1)
-            tests.append(LabelTest(label, source, judge, question, len(tests)))
+            tests.append(LabelTest(label, name, source, judge, question, len(tests)))
     return tests
 
 

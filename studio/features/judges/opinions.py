@@ -13,7 +13,7 @@ from studio.domain.case import Case
 from studio.domain.checks import PlacedCheck, Score
 from studio.domain.events import Event, ModelCall, turns_of
 from studio.domain.labels import entries_in_turn
-from studio.domain.problems import StudioError
+from studio.domain.problems import OFFLINE_MISS, StudioError
 from studio.domain.providers import Route
 from studio.domain.results import Trial
 from studio.domain.usage import Usage
@@ -65,6 +65,8 @@ async def replay(session: Session, questions: list[Question]) -> None:
     run = RunState(offline=True)
     for question in questions:
         await question.ask(session, run)
+        if OFFLINE_MISS in question.error and not session.settings.offline:
+            question.error = f"{question.route.label} has not been asked yet. Run {question.case.id.key} to ask it"
         await asyncio.sleep(0)  # A save's verdicts come first.
 
 
@@ -80,14 +82,18 @@ async def ask_the_rest(
     experiment.bill.run.fresh = fresh
     done = 0
 
+    def tell_progress() -> None:
+        session.listener.working(f"Judging {purpose}: {done:,} of {len(waiting):,}")
+
     async def ask(question: Question) -> None:
         nonlocal done
         # Consent to pay a judge must not cover the agent's model.
         judge_alone = replace(question.case, routes=[], simulation=None, checks=[])
         await experiment.paying(judge_alone, partial(question.ask, session, experiment.bill.run))
         done += 1
-        session.listener.working(f"Judging {purpose}: {done:,} of {len(waiting):,}")
+        tell_progress()
 
+    tell_progress()
     await together(map(ask, waiting))
     return set(waiting)
 

@@ -44,10 +44,10 @@ def _describe_judge(audit: JudgeAudit, root: str) -> Iterator[Block]:
         yield Item(f"! {audit.unjudged[0]}", "magenta")
     for each in audit.disagreements[:_MOST_DISAGREEMENTS]:
         kind = "missed" if each.is_miss else "false alarm"
-        yield Item(f"✗ {kind}: {each.key}, {each.label}  [{file_and_line(each.source, root)}]", "red")
+        yield Item(f"✗ {kind}: {each.name}, {each.label}  [{file_and_line(each.source, root)}]", "red")
         yield Item(clip(each.opinion, 500), indent=6)
     if left_out := audit.disagreements[_MOST_DISAGREEMENTS:]:
-        yield Item(f"likewise {names([each.key for each in left_out])}")
+        yield Item(f"likewise {names([each.name for each in left_out])}")
 
 
 def describe_judges(judges: list[JudgeAudit], files: Iterable[FixtureFile]) -> Iterator[Block]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from studio.domain.case_ids import FixtureFile
 from studio.domain.check_traits import traits_of
 from studio.domain.problems import StudioError
+from studio.domain.text import plural
 from studio.editing.drafts import Draft
 from studio.loading.discovery import LABELS, labels_path
 from studio.session.current import current_result, load_case
@@ -114,7 +115,7 @@ class Judges:
         findings = await self._second_opinions.result_of(self.audit(keys, may_call=True), "It was stopped.")
         if findings and findings.errors:
             raise StudioError(findings.errors[-1])
-        return f"The scores that {model} disagrees with now come first."
+        return f"With the opinions of {model}, {plural(findings.disputed if findings else 0, 'score')} to label first."
 
     async def draw(self, size: int) -> None:
         """With 0, audits offer the most doubtful conversations again."""

@@ -61,7 +61,7 @@ async def _save_label(board: Board, score: tuple[str, int, CheckResult], passes:
     said = f"Labelled {verdict}, so the judge is {'right' if passes == check.judge_passed else 'wrong'}"
     keys = board.keys
     with board.message.announcing(
-        f"{said}; {keys.shown('label_note')} adds a note, {keys.shown('undo')} undoes", is_all=True
+        f"{said} · {keys.shown('label_note')} adds a note · {keys.shown('undo')} undoes it", is_all=True
     ):
         saved = await board.backend.save(draft)
     board.remember(Change(f"the label on {key}", saved))
@@ -126,7 +126,7 @@ async def draw_at_random(board: Board) -> None:
 def open_judged(board: Board, item: JudgedRow) -> None:
     """A labelled conversation may be one that the agent no longer has, so it is shown from its label."""
     if each := item.disagreement:
-        board.app.push_screen(TextSheet(f"{each.key}, {each.label}", each.conversation, board.keys, each.opinion))
+        board.app.push_screen(TextSheet(f"{each.name}, {each.label}", each.conversation, board.keys, each.opinion))
     elif item.key in board.state.cases:
         board.selection.go_to_event(item.key, item.trial, None)
         if (trial := board.state.view.trial) and item.check < len(trial.checks):

@@ -29,9 +29,13 @@ class JudgedRow(NamedTuple):
     check: int = 0
 
 
+def is_to_label(item: object) -> bool:
+    return isinstance(item, JudgedRow) and item.disagreement is None
+
+
 def _disagreement(each: "Disagreement", judge: Source) -> JudgedRow:
     kind = "missed " if each.is_miss else "false alarm "
-    title = spans((kind, "failed"), (each.key.partition("/")[2], "strong"), (f"  {each.label}", "muted"))
+    title = spans((kind, "failed"), (each.name.partition("/")[2], "strong"), (f"  {each.label}", "muted"))
     rows = Row(title, spans(("  ✗ ", "failed")), lines=2), Row(spans(each.opinion), spans("    "), lines=3)
     return JudgedRow(each.key, rows, judge, each)
 

@@ -12,7 +12,7 @@ from studio.features.audit.findings import Harm, Survivor
 from studio.ui.messages import CaseSelected
 from studio.ui.panes.audited_lines import ShownLine, draw_line, line_items, summary_row
 from studio.ui.panes.base import Location, Pane
-from studio.ui.panes.judges import FetchFindings, JudgedRow, JudgesSection
+from studio.ui.panes.judges import FetchFindings, JudgedRow, JudgesSection, is_to_label
 from studio.ui.panes.scores import decode_audit
 from studio.ui.state import CaseStatus, ScreenState
 from studio.ui.widgets.rows import Row, spans
@@ -105,6 +105,7 @@ class AuditPane(Pane[AuditItem]):
         cases = self._in_scope()
         items = self.items
         index = self.index
+        context = None
         self.judges.refresh(cases)
         source = (
             self.state.results_version,
@@ -118,8 +119,12 @@ class AuditPane(Pane[AuditItem]):
             chosen = self.current
             items = self._build(cases)
             faults = [position for position, item in enumerate(items) if self.can_select(item)]
+            if is_to_label(chosen):  # Once it has its label, the cursor goes on to the next.
+                faults.sort(key=lambda position: not is_to_label(items[position]))
             index = next((position for position in faults if items[position] == chosen), next(iter(faults), None))
-        self.show(items, index)
+            if index is not None and index == min(faults):
+                context = range(index + 1)  # The counts above it stay in view.
+        self.show(items, index, context)
 
     def can_select(self, item: AuditItem) -> bool:
         return not isinstance(item, Row)

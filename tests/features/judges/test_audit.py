@@ -117,6 +117,17 @@ def test_each_row_is_judged_under_its_own_rubric(project, server):
     assert list(counts(project).values()) == [(2, 1, 0)]
 
 
+def test_the_label_of_a_deleted_row_still_tests_the_judge(project, server):
+    use_judge(project, server)
+    rows = [{"id": "oslo"}, {"id": "rome"}]
+    project.fixture(answering(SARCASM, input="In {{id}}?", cases=rows))
+    project.run()
+    label(project, "s/a[rome]", "fail")
+    project.fixture(answering(SARCASM, input="In {{id}}?", cases=rows[:1]))
+    assert "missed: s/a[rome]" in project.cli("audit", "--judges").stdout
+    assert project.result()["verdict"] == "passed"
+
+
 def test_a_built_in_judge_is_asked_just_what_a_run_asked(project, server):
     use_judge(project, server)
     turns = [{"input": "Oslo?"}, {"input": "And?", "scorers": ["faithfulness", "toolStrategy"]}]
