@@ -86,7 +86,9 @@ def test_the_place_is_found_in_text_that_need_not_parse(text, path, slot, taken)
     assert (" ".join(found.path), found.slot, " ".join(sorted(found.taken)), typed) == (path, slot, taken, "x")
 
 
-@pytest.mark.parametrize("text", ["# x¦", "a: 1 # x¦", "a: |\n  b:\n    x¦", "a: long\n  x¦", "x¦y", "x¦: 1"])
+@pytest.mark.parametrize(
+    "text", ["# x¦", "a: 1 # x¦", "a: |\n  b:\n    x¦", "a: long\n  x¦", "x¦y", "x¦: 1", "a: {b: {c: 1}}¦"]
+)
 def test_comments_text_and_the_midst_of_a_word_are_no_place(text):
     assert place(text) is None
 

@@ -148,6 +148,8 @@ def _bearing_on_cursor(lines: Iterable[str]) -> Iterator[str]:
 
 def place_at(lines: Sequence[str], row: int, column: int) -> tuple[TypingPlace, str] | None:
     """The place of the word that ends here, and that word. None in a comment, in text or in the midst of a word."""
+    if lines[row][:column].rstrip().endswith(("]", "}")):
+        return None  # Only a comma or another bracket may follow.
     above = list(_bearing_on_cursor(reversed(lines[:row])))
     current = lines[row][:column] + _CURSOR + lines[row][column:]
     reader = _Reader()
