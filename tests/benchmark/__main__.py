@@ -5,6 +5,7 @@ import compileall
 import os
 import socket
 import tempfile
+import tomllib
 from pathlib import Path
 
 import studio
@@ -55,7 +56,13 @@ parser = argparse.ArgumentParser(prog="python -m tests.benchmark", description=_
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(NAMES)}; all by default")
 parser.add_argument("--promptfoo", type=os.path.abspath, help="its executable; without it, that peer is left out")
 parser.add_argument("--transcripts", type=os.path.abspath, help="chat logs, as JSON Lines of `id` and `messages`")
-parser.add_argument("--release", type=os.path.abspath, help="a checkout of release 0.1.0, to compare with")
+parser.add_argument(
+    "--release",
+    type=Path,
+    action="append",
+    default=[],
+    help="a checkout of release 0.1.0 or 0.2.0, to compare with; give it once for each",
+)
 options = parser.parse_args()
 names = options.parts or (NAMES if options.transcripts else list(PARTS))
 for name in names:
@@ -68,12 +75,17 @@ if options.promptfoo and [name for _, name in socket.if_nameindex()] != ["lo"]:
 
 # An installed package has its bytecode; a checkout may not.
 compileall.compile_dir(Path(studio.__file__).parent, quiet=1)
+releases = {}
+for checkout in options.release:
+    compileall.compile_dir(checkout / "studio", quiet=1)
+    version = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    releases[version] = os.path.abspath(checkout)
 with tempfile.TemporaryDirectory() as folder:
     os.environ["STUDIO_CONFIG"] = folder
     for name in names:
         if name in PARTS:
             run = PARTS[name](Path(folder), options.promptfoo)
         else:
-            run = PARTS_ON_TRANSCRIPTS[name](Path(folder), options.transcripts, options.release)
+            run = PARTS_ON_TRANSCRIPTS[name](Path(folder), options.transcripts, releases)
         for work, figures, holds in run:
             print(f"| {work} | {figures} |{ {True: ' met |', False: ' **missed** |', None: ''}[holds] }", flush=True)

@@ -9,13 +9,14 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from tests.benchmark.measuring import HERE, STUDIO, cost_of, cost_on_screen, model_server, replace_in
-from tests.benchmark.targets import cold, project
+from tests.benchmark.targets import cold, project, ratio_row
 from tests.benchmark.wide import SAVE, lab, ms
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
 from tests.support.terminal import Terminal
 
 MOST_GROWTH = 11
+SHRINK = int(os.environ.get("STUDIO_BENCHMARK_SHRINK", 1))
 TABLE_FIXTURE = """\
 input: What is the weather in {{city}}?
 mockTools: {get_weather: "{{sky}}"}
@@ -30,7 +31,7 @@ def _shown(cost):
 
 def in_step(measure, size, unit):
     """`measure` takes a size, and gives the cost of each piece of work by its name."""
-    size //= int(os.environ.get("STUDIO_BENCHMARK_SHRINK", 1))
+    size //= SHRINK
     small = dict(measure(size // 10))
     for work, large in measure(size):
         time = large.seconds / small[work].seconds
@@ -168,7 +169,7 @@ def large_file(scratch, promptfoo):
     yield from in_step(partial(_large_file, scratch), 500, "KB")
 
 
-def _importing(scratch, file, count):
+def _importing(scratch, file, count, release=None):
     """The file's conversations over and over, each time under another id."""
     root = scratch / f"logs-{count}"
     root.mkdir()
@@ -176,9 +177,19 @@ def _importing(scratch, file, count):
     with (root / "logs.jsonl").open("w") as logs:
         for number, record in enumerate(islice(cycle(records), count)):
             print(json.dumps(record | {"id": f"log-{number}"}), file=logs)
-    yield "`import`", cost_of([STUDIO, "import", "logs.jsonl", "--suite", "suites/logs"], root)
+    command = [sys.executable, "-m", "studio", "import", "logs.jsonl", "--suite", "suites/logs"]
+    cost = cost_of(command, root, environment={"PYTHONPATH": release} if release else None)
+    assert len(list(root.glob("suites/logs/fixtures/*.yaml"))) == count
     shutil.rmtree(root)
+    return cost
 
 
-def importing(scratch, file, release):
-    yield from in_step(partial(_importing, scratch, file), 10_000, "logs")
+def importing(scratch, file, releases):
+    count = 10_000 // SHRINK
+    small = _importing(scratch, file, count // 10)
+    large = _importing(scratch, file, count)
+    before = _importing(scratch, file, count, releases["0.2.0"]).seconds if "0.2.0" in releases else None
+    work = f"Importing {count:,} logs"
+    yield ratio_row(work, large.seconds, before, "release 0.2.0", faster=3)
+    yield ratio_row(f"{work}, memory", large.megabytes, small.megabytes, "a tenth", 1.25, unit="MB")
+    yield ratio_row(f"{work}, growth", large.seconds, small.seconds, "a tenth", MOST_GROWTH)

@@ -81,7 +81,8 @@ def _verdict_times(suite, names):
     return times
 
 
-def selected_verdict(scratch, file, release):
+def selected_verdict(scratch, file, releases):
+    release = releases.get("0.1.0")
     with model_server(LATENCY_MS, file) as url:
         suites = [Imported(scratch / "edited", file, url)]
         suites += [Imported(scratch / "edited-release", file, url, release)] if release else []
@@ -103,7 +104,7 @@ def _time_to_break(suite, broken, failed_before):
         return terminal.time(lambda: suite.add_line(f"{HARM} {' '.join(broken)}"), r"\d+ broke")
 
 
-def first_break(scratch, file, release):
+def first_break(scratch, file, releases):
     """Ten fixtures, drawn by chance, have failed before. The edit breaks five of them."""
     rounds = []
     with model_server(LATENCY_MS, file) as url:
@@ -119,7 +120,7 @@ def first_break(scratch, file, release):
     yield ratio_row(work, ranked, in_order, "the list order", faster=3)
 
 
-def whole_suite(scratch, file, release):
+def whole_suite(scratch, file, releases):
     with model_server(LATENCY_MS, file) as url:
         suite = Imported(scratch / "edited", file, url)
         with suite.open() as terminal:

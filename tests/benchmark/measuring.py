@@ -69,13 +69,15 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def cost_of(command, folder, status=0):
+def cost_of(command, folder, status=0, environment=None):
     """The time of a process and its peak memory, which is sampled seldom enough to leave the time as it is."""
     peak = 0
     started = time.perf_counter()
     with (
         tempfile.TemporaryFile() as output,
-        subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as process,
+        subprocess.Popen(
+            command, cwd=folder, env=os.environ | (environment or {}), stdout=output, stderr=output
+        ) as process,
         ThreadPoolExecutor(1) as pool,
     ):
         ending = pool.submit(process.wait)

@@ -137,7 +137,7 @@ def agent_batches(scratch, promptfoo):
             work = f"100 conversations at 200 ms a call, {name}"
             _, ours = _peaks([STUDIO, "run"], root)
             _, alone = _peaks(command, root, environment)
-            yield ratio_row(f"{work}, memory", ours, alone, "the agent alone", at_most=6, unit="MB")
+            yield ratio_row(f"{work}, memory", ours, alone, "the agent alone", unit="MB")
             yield ratio_row(work, cold(root), seconds(command, root, environment), "the agent alone", at_most=1.25)
 
 

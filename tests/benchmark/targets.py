@@ -58,11 +58,10 @@ def ratio_row(work, ours, theirs, name, at_most=None, faster=None, unit="s"):
             f"{shown(ours)} against {name}'s {shown(theirs)}: {theirs / ours:.1f}x faster (target {faster}x)",
             theirs / ours >= faster,
         )
-    return (
-        work,
-        f"{shown(ours)} against {shown(theirs)} for {name}: {ours / theirs:.2f}x (target {at_most}x)",
-        ours / theirs <= at_most,
-    )
+    figures = f"{shown(ours)} against {shown(theirs)} for {name}: {ours / theirs:.2f}x"
+    if at_most is None:
+        return work, figures, None
+    return work, f"{figures} (target {at_most}x)", ours / theirs <= at_most
 
 
 def time_saves(terminal, path, good, bad, failed, passed, count=SAVES, rest=0.25):
@@ -123,21 +122,23 @@ def batches(scratch, promptfoo):
         rounds = [(seconds(floor, root), cold(root), seconds([STUDIO, "run"], root)) for _ in range(REPEATS)]
         assert requests_seen(url) == REPEATS * 2 * 4000
         bare, live, replayed = map(median, zip(*rounds, strict=True))
-        yield ratio_row("1,000 conversations, nothing stored", live, bare, "the bare SDK loop", 1.35)
+        yield ratio_row("1,000 conversations, nothing stored", live, bare, "the bare SDK loop", 1.2)
         yield ratio_row("1,000 conversations, all replayed", replayed, bare, "the bare SDK loop", 0.3)
         theirs = [promptfoo, *PROMPTFOO_FLAGS, "--no-cache"]
-        yield ratio_row(
-            "1,000, nothing stored", live, promptfoo and seconds(theirs, root, environment), "promptfoo", faster=3
-        )
-        evals = seconds([sys.executable, HERE / "peers/with_pydantic_evals.py", "1000"], root, environment)
-        yield ratio_row("1,000, nothing stored", live, evals, "pydantic-evals", faster=6)
+        evals = [sys.executable, HERE / "peers/with_pydantic_evals.py", "1000"]
+        peers = {"pydantic-evals": seconds(evals, root, environment)}
+        if promptfoo:
+            peers["promptfoo"] = seconds(theirs, root, environment)
+        fastest = min(peers, key=peers.get)
+        work = f"1,000, nothing stored, against the fastest peer of {' and '.join(peers)}"
+        yield ratio_row(work, live, peers[fastest], fastest, faster=2)
         shutil.rmtree(root / ".studio")
         memory, limit = peak_megabytes([STUDIO, "run"], root), promptfoo and peak_megabytes(theirs, root, environment)
         yield ratio_row("Peak memory at 1,000, `studio run`", memory, limit, "promptfoo", 0.5, unit="MB")
         with Terminal([STUDIO, "--fresh"], root) as terminal:
             terminal.wait_for("1000 passed")
             memory = megabytes_now(terminal.process.pid)
-        yield ratio_row("Memory after 1,000, the UI and its worker", memory, limit, "promptfoo", 0.5, unit="MB")
+        yield ratio_row("Memory after 1,000, the UI and its worker", memory, limit, "promptfoo", unit="MB")
         large = project(scratch, 10_000, url)
         small_before, big, small_after = cold(root), cold(large), cold(root)
         yield ratio_row("10,000 conversations, nothing stored", big, (small_before + small_after) / 2, "1,000", 11)

@@ -161,7 +161,7 @@ def own_code(scratch, promptfoo):
             yield work, ", ".join(times), None
 
 
-def transcripts(scratch, file, release):
+def transcripts(scratch, file, releases):
     made = Project(scratch / "imported")
     importing = seconds([STUDIO, "import", file, "--suite", "suites/imported"], made.root)
     report = json.loads(made.process("run", "--json", "-").stdout)
