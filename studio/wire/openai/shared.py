@@ -210,6 +210,8 @@ def _first_count(*values: Json) -> int | None:
 
 
 def _largest_count(*values: Json) -> int:
+    if not any(values):  # As in most replies.
+        return 0
     return max(token_count(value) or 0 for value in values)
 
 
