@@ -100,6 +100,7 @@ def import_file(file: str, suite: str) -> int:
     """Imports the good transcripts of a file, names the bad ones, and returns the exit status."""
     from studio.domain.redaction import MASK
     from studio.features.import_logs.log_files import KeyMasker, open_log, read_transcripts
+    from studio.features.import_logs.shelf import Shelf
     from studio.features.import_logs.suites import import_transcripts
     from studio.features.import_logs.transcripts import ShelvedTranscript
     from studio.loading.files import FileTracker
@@ -107,8 +108,8 @@ def import_file(file: str, suite: str) -> int:
 
     project = load_project(str(project_root(Path(suite).absolute().parent)), FileTracker())
     masker = KeyMasker(project.redactor)
-    with open_log(file) as text, TemporaryFile() as shelf:
-        records = read_transcripts(text, file, masker, shelf)
+    with open_log(file) as text, TemporaryFile() as scratch:
+        records = read_transcripts(text, file, masker, Shelf(scratch))
         if masker.count:
             _printer.say(f"Wrote {MASK} in place of an API key in {plural(masker.count, 'place')}.", "yellow")
         problems = [record for record in records if isinstance(record, Problem)]

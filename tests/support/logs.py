@@ -4,6 +4,7 @@ import io
 import json
 
 from studio.features.import_logs.log_files import open_log, read_transcripts
+from studio.features.import_logs.shelf import Shelf
 from studio.features.import_logs.transcripts import ShelvedTranscript, Transcript
 
 ASKED = "Oslo or Rome?"
@@ -34,7 +35,7 @@ def log_text(data, path):
 def read(log):
     """The transcripts and problems of a text, or of a value that is written over many lines."""
     text = log if isinstance(log, str) else json.dumps(log, indent=1)
-    found = read_transcripts(io.StringIO(text), "log.json", str, io.BytesIO())
+    found = read_transcripts(io.StringIO(text), "log.json", str, Shelf(io.BytesIO()))
     return [each.load() if isinstance(each, ShelvedTranscript) else each for each in found]
 
 

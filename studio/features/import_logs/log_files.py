@@ -18,7 +18,7 @@ from studio.features.import_logs.formats.inspect_ai import samples_in_archive
 from studio.features.import_logs.formats.records import CHUNK, read_records
 from studio.features.import_logs.formats.registry import SUPPORTED, Rank, read_logs
 from studio.features.import_logs.formats.unsupported import kind_of_bytes, kind_of_text
-from studio.features.import_logs.shelf import Shelved
+from studio.features.import_logs.shelf import Shelf, Shelved
 from studio.features.import_logs.transcripts import ShelvedTranscript
 from studio.features.import_logs.turns import to_transcript
 from studio.loading.files import decode_text
@@ -106,7 +106,7 @@ def _skipped(error: Unreadable, file: str, line: int) -> Problem:
     return Problem(f"skipped this record: {error}", file, line)
 
 
-def _found(rank: Rank, log: LoggedChat | Unreadable, file: str, shelf: IO[bytes]) -> _Found:
+def _found(rank: Rank, log: LoggedChat | Unreadable, file: str, shelf: Shelf) -> _Found:
     if isinstance(log, Unreadable):
         return _Found(rank, _skipped(log, file, 1))
     outcome: ShelvedTranscript | Problem
@@ -116,7 +116,7 @@ def _found(rank: Rank, log: LoggedChat | Unreadable, file: str, shelf: IO[bytes]
         outcome = _skipped(error, file, log.place.line)
     if log.fault or not (states := states_of(log)):
         return _Found(rank, outcome)
-    return _Found(rank, outcome, log.place.line, len(states), states[-1], Shelved(states[:-1], list, shelf))
+    return _Found(rank, outcome, log.place.line, len(states), states[-1], shelf.put(states[:-1], list))
 
 
 def _without_snapshots(found: list[_Found], file: str) -> list[_Found]:
@@ -147,7 +147,7 @@ def _other_kind(text: TextIO) -> str:
 
 
 def read_transcripts(
-    text: TextIO, file: str, clean: Callable[[str], str], shelf: IO[bytes]
+    text: TextIO, file: str, clean: Callable[[str], str], shelf: Shelf
 ) -> list[ShelvedTranscript | Problem]:
     """Each conversation of a log, or a problem in its place. `clean` gets the text of each record first."""
     if kind := _other_kind(text):

@@ -1,13 +1,14 @@
 """Sorts logs by their system prompt. Prompts that differ only in data, such as a date or a name, share a template."""
 
 import re
-import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from os.path import commonprefix
 
 from studio.domain.templates import VARIABLE, filled
-from studio.features.import_logs.transcripts import ShelvedTranscript
+from studio.features.import_logs.transcripts import Prompt, ShelvedTranscript
 
 MOST_SUITES = 10
 # A word that is capitalized, or that holds a digit, `@` or `_`.
@@ -22,52 +23,70 @@ class PromptGroup:
 
     template: str
     transcripts: list[ShelvedTranscript]
-    variables: dict[str, dict[str, str]]
+    variables: dict[Prompt, dict[str, str]]
     """For each prompt, the values that make the template into it."""
 
 
-def _by_data(transcripts: list[ShelvedTranscript], pieces: dict[str, list[str]]) -> PromptGroup:
-    """`pieces` has each prompt, split so that all are equal apart from their data."""
-    variables: dict[str, dict[str, str]] = {prompt: {} for prompt in pieces}
-    names: dict[tuple[str, ...], str] = {}
-    template = ""
-    for texts in zip(*pieces.values(), strict=True):
-        if len(set(texts)) == 1:
-            template += texts[0]
-            continue
-        name = names.setdefault(texts, f"value{len(names) + 1}")
-        template += "{{" + name + "}}"
-        for prompt, text in zip(pieces, texts, strict=True):
-            variables[prompt][name] = text
-    return PromptGroup(template, transcripts, variables)
+class _Form:
+    """Prompts that are split so that all are equal apart from their data. Only the first is held whole."""
+
+    def __init__(self) -> None:
+        self._usual: list[str] = []
+        self._differences: dict[Prompt, dict[int, str]] = {}
+
+    def add(self, prompt: Prompt, pieces: list[str]) -> None:
+        self._usual = self._usual or pieces
+        self._differences[prompt] = {index: text for index, text in enumerate(pieces) if text != self._usual[index]}
+
+    def group(self, transcripts: list[ShelvedTranscript]) -> PromptGroup:
+        varying = {index for differences in self._differences.values() for index in differences}
+        variables: dict[Prompt, dict[str, str]] = {prompt: {} for prompt in self._differences}
+        names: dict[tuple[str, ...], str] = {}
+        template = ""
+        for index, usual in enumerate(self._usual):
+            if index not in varying:
+                template += usual
+                continue
+            texts = tuple(differences.get(index, usual) for differences in self._differences.values())
+            name = names.setdefault(texts, f"value{len(names) + 1}")
+            template += "{{" + name + "}}"
+            for values, text in zip(variables.values(), texts, strict=True):
+                values[name] = text
+        return PromptGroup(template, transcripts, variables)
+
+
+def _shared_lines(texts: Iterable[str]) -> str:
+    """Those that all the texts start with."""
+    start = reduce(lambda one, other: commonprefix([one, other]), texts)
+    return start[: start.rfind("\n") + 1]
 
 
 def _by_shared_lines(transcripts: list[ShelvedTranscript]) -> PromptGroup:
     """One template for any prompts: the lines that all start and end with, and a variable between them."""
-    prompts = list(dict.fromkeys(each.instructions for each in transcripts))
-    start = commonprefix(prompts)
-    start = start[: start.rfind("\n") + 1]
-    end = commonprefix([prompt[len(start) :][::-1] for prompt in prompts])
-    end = end[: end.rfind("\n") + 1][::-1]
-    pieces = {prompt: [start, prompt[len(start) : len(prompt) - len(end)], end] for prompt in prompts}
-    return _by_data(transcripts, pieces)
+    prompts = dict.fromkeys(each.prompt for each in transcripts)
+    start = _shared_lines(prompt.load() for prompt in prompts)
+    end = _shared_lines(prompt.load().removeprefix(start)[::-1] for prompt in prompts)[::-1]
+    form = _Form()
+    for prompt in prompts:
+        form.add(prompt, [start, prompt.load().removeprefix(start).removesuffix(end), end])
+    return form.group(transcripts)
 
 
 def group_by_prompt(transcripts: list[ShelvedTranscript]) -> list[PromptGroup]:
     """The largest group comes first. Where there would be too many, all logs are one group."""
-    forms: dict[str, tuple[str, ...]] = {}
-    pieces: defaultdict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
-    members: defaultdict[tuple[str, ...], list[ShelvedTranscript]] = defaultdict(list)
+    by_words: defaultdict[tuple[str, ...], _Form] = defaultdict(_Form)
+    by_prompt: dict[Prompt, _Form] = {}
+    members: defaultdict[_Form, list[ShelvedTranscript]] = defaultdict(list)
     for transcript in transcripts:
-        prompt = transcript.instructions
-        if prompt not in forms:
-            split = list(map(sys.intern, _DATA.split(prompt)))  # Most pieces are the same in each prompt.
-            forms[prompt] = tuple(split[::2])
-            pieces[forms[prompt]][prompt] = split
-        members[forms[prompt]].append(transcript)
+        prompt = transcript.prompt
+        if prompt not in by_prompt:
+            pieces = _DATA.split(prompt.load())
+            by_prompt[prompt] = by_words[tuple(pieces[::2])]
+            by_prompt[prompt].add(prompt, pieces)
+        members[by_prompt[prompt]].append(transcript)
         if len(members) > MOST_SUITES:
             return [_by_shared_lines(transcripts)]
-    groups = [_by_data(members[form], pieces[form]) for form in members]
+    groups = [form.group(own) for form, own in members.items()]
     return sorted(groups, key=lambda group: -len(group.transcripts))
 
 

@@ -235,7 +235,7 @@ def _write_fixtures(
         transcript = shelved.load()
         path = folder / "fixtures" / _file_name(transcript.id, taken)
         undeclared = {each.call.name for each in transcript.calls} - target.tools.keys()
-        variables = group.variables.get(transcript.instructions)
+        variables = group.variables.get(shelved.prompt)
         if undeclared:
             why = f"declare its tool `{min(undeclared)}` in {folder / SUITE_FILE} first"
         elif variables is None:
@@ -255,14 +255,16 @@ def _fit_to(kept: KeptSuite, group: PromptGroup, folder: Path, outcome: ImportOu
     variables = {}
     others = set()
     for prompt in group.variables:
-        values = variables_for(kept.instructions, prompt)
+        text = prompt.load()
+        values = variables_for(kept.instructions, text)
         if values is not None:
             variables[prompt] = values
         elif not needs_variables(kept.instructions):
             variables[prompt] = {}
-            others.add(prompt)
+            if text:
+                others.add(prompt)
     outcome.notes.append(f"Kept {folder / SUITE_FILE} and its instructions as they are.")
-    if differing := sum(each.instructions in others for each in group.transcripts if each.instructions):
+    if differing := sum(each.prompt in others for each in group.transcripts):
         against = "the agent's own" if kept.agent.is_own else "the suite's, which is different"
         logs = plural(differing, "conversation")
         outcome.notes.append(f"The system prompt of {logs} is left out. They are tested against {against}.")
@@ -288,7 +290,7 @@ def _import_group(group: PromptGroup, folder: Path, file: str, outcome: ImportOu
 
 def _has_prompt_of(folder: Path, group: PromptGroup) -> bool:
     instructions = KeptSuite(folder).instructions
-    return any(variables_for(instructions, prompt) is not None for prompt in group.variables)
+    return any(variables_for(instructions, prompt.load()) is not None for prompt in group.variables)
 
 
 def _folder_beside(folder: Path, group: PromptGroup) -> Path:
@@ -302,7 +304,7 @@ def _groups_for(transcripts: list[ShelvedTranscript], folder: Path) -> list[Prom
     """The first group is for `folder` itself."""
     is_kept = (folder / SUITE_FILE).exists()
     if is_kept and KeptSuite(folder).agent.is_own:
-        return [PromptGroup("", transcripts, {each.instructions: {} for each in transcripts})]
+        return [PromptGroup("", transcripts, {each.prompt: {} for each in transcripts})]
     groups = group_by_prompt(transcripts)
     if is_kept:
         groups.sort(key=lambda group: not _has_prompt_of(folder, group))

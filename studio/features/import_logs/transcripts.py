@@ -1,13 +1,14 @@
 """A recorded conversation, in the terms of a fixture."""
 
-import sys
 from dataclasses import dataclass, field, replace
-from typing import IO
 
 from studio.domain.messages import Attachment, Call
 from studio.domain.problems import Problem
 from studio.domain.values import Json
-from studio.features.import_logs.shelf import Shelved
+from studio.features.import_logs.shelf import Shelf, Shelved
+
+Prompt = Shelved[str]
+"""The instructions of all the transcripts that have the same."""
 
 
 @dataclass
@@ -79,13 +80,13 @@ class Transcript:
 class ShelvedTranscript:
     """What an import keeps in memory of a transcript. The rest waits on disk."""
 
-    __slots__ = ("_rest", "id", "instructions", "notes")
+    __slots__ = ("_rest", "id", "notes", "prompt")
 
-    def __init__(self, transcript: Transcript, shelf: IO[bytes]) -> None:
+    def __init__(self, transcript: Transcript, shelf: Shelf) -> None:
         self.id = transcript.id
-        self.instructions = sys.intern(transcript.instructions)  # Most logs share theirs.
+        self.prompt = shelf.put_once(transcript.instructions)
         self.notes = transcript.notes
-        self._rest = Shelved(replace(transcript, instructions="", notes=[]), Transcript, shelf)
+        self._rest = shelf.put(replace(transcript, instructions="", notes=[]), Transcript)
 
     def load(self) -> Transcript:
-        return replace(self._rest.load(), id=self.id, instructions=self.instructions, notes=self.notes)
+        return replace(self._rest.load(), id=self.id, instructions=self.prompt.load(), notes=self.notes)

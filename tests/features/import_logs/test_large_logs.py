@@ -25,8 +25,9 @@ CONTAINERS = {
 
 def chat(number):
     call = said("assistant", None, tool_calls=[chat_call("find", {"order": number}, "a")])
-    result = said("tool", f"{number} " + "found " * 5000, tool_call_id="a")
-    return {"messages": [said("user", f"Order {number}?"), call, result, said("assistant", "Here.")]}
+    result = said("tool", f"{number} " + "found " * 2500, tool_call_id="a")
+    prompt = said("system", f"It is day {number}. " + "be kind " * 2500)
+    return {"messages": [prompt, said("user", f"Order {number}?"), call, result, said("assistant", "Here.")]}
 
 
 def split(text):

@@ -161,6 +161,7 @@ def test_each_log_is_tested_against_its_own_prompt(lab, server, prompts, suites)
 
 def test_errors_files_and_late_system_messages_replay(lab, server):
     from studio.domain.messages import Attachment, Call
+    from studio.features.import_logs.shelf import Shelf
     from studio.features.import_logs.suites import import_transcripts
     from studio.features.import_logs.transcripts import RecordedCall, RecordedTurn, ShelvedTranscript, Step, Transcript
 
@@ -169,7 +170,7 @@ def test_errors_files_and_late_system_messages_replay(lab, server):
     picture = Attachment.of("image/png", base64.b64encode(b"\x89PNG bill").decode())
     turn = RecordedTurn("Pay this", [*steps, Step("Paid.", [])], system="Retry once.", files=[picture])
     import_transcripts(
-        [ShelvedTranscript(Transcript(1, "a", turns=[turn]), io.BytesIO())], lab.root / "suites/t", "log"
+        [ShelvedTranscript(Transcript(1, "a", turns=[turn]), Shelf(io.BytesIO()))], lab.root / "suites/t", "log"
     )
     server.queue = [call("pay", amount=5), call("pay", amount=5), say("Paid.")]
     assert lab.result("--model", "lab:new")["verdict"] == "passed"
