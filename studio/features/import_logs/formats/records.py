@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import islice
 from typing import TextIO
 
+import msgspec
+
 from studio.domain.values import Json, decode
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
@@ -173,6 +175,13 @@ def _lines(file: TextIO) -> _Pieces:
     return ((number, line.removesuffix("\n")) for number, line in enumerate(file, 1) if line.strip())
 
 
+def _whole_lines(file: TextIO) -> _Pieces:
+    """Raises DecodeError unless each line is one value. Then it is much quicker than `_values`."""
+    for number, line in _lines(file):
+        msgspec.json.decode(line, type=msgspec.Raw)
+        yield number, line
+
+
 def _checked(split: Callable[[TextIO], _Pieces], file: TextIO) -> _Pieces:
     """Goes through the file once ahead, since a fault anywhere changes how all of it is split."""
     count = sum(1 for _ in split(file))
@@ -180,8 +189,9 @@ def _checked(split: Callable[[TextIO], _Pieces], file: TextIO) -> _Pieces:
 
 
 def _pieces(file: TextIO) -> _Pieces:
-    with suppress(ValueError, RecursionError):
-        return _checked(_items, file)
+    for split in (_items, _whole_lines):
+        with suppress(ValueError, RecursionError, msgspec.DecodeError):
+            return _checked(split, file)
     try:
         return _checked(_values, file)
     except (ValueError, RecursionError):
