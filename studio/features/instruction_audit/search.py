@@ -28,6 +28,7 @@ _LEAST_FAILURES = 3
 _NEEDS_NO_MORE = 0.6
 _UNSTEADY = 0.03
 _BACKED_UP = 0.1
+_CLEAR_LEAD = 1.3
 _SPARE_RUNS = 20
 _RUNS_A_FIXTURE = 6
 _RUNS_A_LINE = 10
@@ -50,6 +51,11 @@ class Probed:
     """What was left out of each run that passed."""
     trials: Counter[Lines] = field(default_factory=lambda: Counter([Lines()]))
     allowance: float = inf
+
+    @property
+    def has_passed_with_its_needs_alone(self) -> bool:
+        others = self.likeness.keys() - self.needs.keys()
+        return any(left_out >= others for left_out in self.passes)
 
     def passes_without(self, line: int) -> int:
         return sum(line in left_out for left_out in self.passes)
@@ -159,7 +165,7 @@ class Search:
             *self._waves([each for each in once if not each.needs]),
             *self._waves([each for each in once if each.needs]),
         ):
-            await self._side_by_side(self._discover, wave[: max(0, self.usual - self.runs - _RUNS_A_LINE)])
+            await self._side_by_side(self._confirm, wave[: max(0, self.usual - self.runs - _RUNS_A_LINE)])
         self.stage = "finding the fixtures of each line"
         for wave in self._waves([each for each in self._steady if not each.has_all_needs]):
             for fixture in wave:
@@ -211,8 +217,21 @@ class Search:
             return
         await self._find_needs(fixture, self._known)
 
+    async def _confirm(self, fixture: Probed) -> None:
+        """With a good guess at the one line that it needs, the same run also narrows its needs down to that."""
+        likeness = fixture.likeness
+        guesses = sorted(likeness.keys() & self._known, key=lambda line: (-likeness[line], line))
+        has_a_guess = len(guesses) > 1 and likeness[guesses[0]] > _CLEAR_LEAD * likeness[guesses[1]]
+        if not (has_a_guess and await self._passes(fixture, Lines(likeness.keys() - {guesses[0], *fixture.needs}))):
+            await self._find_needs(fixture, self._known)
+
     async def _attribute(self, fixture: Probed) -> None:
-        await self._find_needs(fixture, Lines())
+        while not fixture.has_passed_with_its_needs_alone:
+            suspect = await self._next_need(fixture, Lines(fixture.needs))
+            if not suspect:
+                break
+            fixture.needs[suspect.line] = suspect.is_backed_up
+        fixture.has_all_needs = True
 
     async def _find_needs(self, fixture: Probed, kept: Lines) -> None:
         while suspect := await self._next_need(fixture, kept.union(fixture.needs)):
