@@ -28,6 +28,8 @@ async def test_snapshots(bundled, snapshot, size):
         await ui.edit()
         await ui.sees("As drafted")
         await ui.validated()
+        await ui.fitted()
+        assert ui.screen == snapshot
 
 
 async def test_one_cursor_drives_every_pane_by_key_and_mouse(bundled):

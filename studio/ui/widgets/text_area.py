@@ -66,6 +66,7 @@ class SourceArea(TextArea):
         self._lexer: Lexer | None = None
         self._palette: Mapping[str, Style] = {}
         self._centred_at_width = 0
+        self._centred_on: Location | None = None
         self.search = Search()
         super().__init__(show_line_numbers=True, tab_behavior="indent", compact=True)
         self.indent_width = 2
@@ -111,13 +112,14 @@ class SourceArea(TextArea):
         self.call_after_refresh(self._scroll_to_centre)
 
     def _scroll_to_centre(self) -> None:
+        self._centred_on = self.cursor_location
         row = self.wrapped_document.location_to_offset(self.cursor_location).y
         self.scroll_to(y=max(0, row - self.size.height // 2), animate=False)
 
     def on_resize(self) -> None:
-        if self.size.width != self._centred_at_width:
+        if self.size.width != self._centred_at_width or self.cursor_location == self._centred_on:
             self._centred_at_width = self.size.width
-            self.centre_cursor()  # Lines wrap anew, and the first layout comes after the file is loaded.
+            self.centre_cursor()  # Lines wrap anew, and the layout settles in steps after the file is loaded.
         else:  # Notes come and go below the text as one types, which must not make it jump.
             self.call_after_refresh(self.scroll_cursor_visible)
 
@@ -224,6 +226,7 @@ class CodeArea(SourceArea):
 
     def edit(self, edit: Edit) -> EditResult:
         self._forget_typing()
+        self._centred_on = None
         return super().edit(edit)
 
     def undo(self) -> None:
