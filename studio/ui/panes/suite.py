@@ -64,15 +64,14 @@ class AuditPane(Pane[AuditItem]):
         if not passing:
             total = "No fixture here passes, so there is nothing to audit"
         elif not missing:
-            total = (
-                f"Of the {tried} tried in {plural(len(audits), 'passing fixture')}, none that matters went unnoticed"
-            )
+            total = f"No check to add: of {tried} tried in {plural(len(audits), 'passing fixture')}, "
+            total += "none that matters went unnoticed"
         waiting = f" so far, {len(passing) - len(audits):,} to come" if len(audits) < len(passing) else ""
         how = "A fault is a missing or extra call, a wrong argument or number, or an empty answer. No model is called."
-        rows = [Row(spans((total, "strong"), (waiting, "accent")), lines=2), Row(spans((how, "muted")), lines=2)]
+        rows = [Row(spans((total, "strong"), (waiting, "accent")), lines=3), Row(spans((how, "muted")), lines=3)]
         if len(passing) < len(cases):
             left_out = plural(len(cases) - len(passing), "fixture")
-            rows.append(Row(spans((f"Left out, since only a pass can be audited: {left_out}.", "muted"))))
+            rows.append(Row(spans((f"Left out, since only a pass can be audited: {left_out}.", "muted")), lines=2))
         return rows
 
     def _build(self, cases: list[CaseStatus]) -> list[AuditItem]:

@@ -153,13 +153,13 @@ class _DifferenceRows(RowList[Difference | Row]):
         super().__init__()
         notes = [Row(spans(note), lines=3) for note in differences.notes]
         self.items = [Row(spans((differences.verdict, "strong")), lines=3), *notes, Row(()), *differences.cases]
-        self.index = len(self.items) - max(1, len(differences.cases))
+        self.index = len(self.items) - len(differences.cases) if differences.cases else None
 
     def draw(self, item: Difference | Row, is_selected: bool) -> Sequence[Row]:
         if isinstance(item, Row):
             return [item]
         style = {"broke": "failed", "worse": "failed", "fixed": "passed"}.get(item.change, "scored")
-        return [Row(spans((item.key, "strong"), f"  {item.detail}"), spans((f"{item.change:<8}", style)), lines=3)]
+        return [Row(spans((item.key, "strong"), f"  {item.detail}"), spans((f"{item.change:<10}", style)), lines=3)]
 
 
 class DifferencesSheet(Sheet[None]):

@@ -158,10 +158,10 @@ class ModelPrompt(TextPrompt):
 
     def __init__(self, question: str, current: str, recent: Sequence[str], known: Sequence[str]) -> None:
         """`known` holds the project's models, and its providers as `name:`."""
-        providers = " ".join(name for name in known if name.endswith(":"))
-        question += f"\nType provider:name, or take a recent one with ↓. Providers: {providers}"
-        super().__init__(question, current, [*recent, *known])
         models = dict.fromkeys(name for name in (*recent, *known) if name != current and not name.endswith(":"))
+        providers = ", ".join(name.removesuffix(":") for name in known if name.endswith(":"))
+        how = "Type provider:name, or take a recent one with ↓." if models else "Type provider:name."
+        super().__init__(f"{question}\n{how} Providers: {providers}.", current, [*recent, *known])
         self._offered = OptionRows([("", name) for name in list(models)[:_MOST_OFFERED]])
         self._offered.index = None
         self._offered.can_focus = False

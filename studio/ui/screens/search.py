@@ -26,7 +26,7 @@ _BEFORE = 30
 _AFTER = 200
 _SLICE_SECONDS = 0.015
 _PAUSE_SECONDS = 0.001
-_LONGEST_NAME = 24
+_SHORTEST_NAME = 24
 _ROOMY_WIDTH = 110
 _NARROW_CONTEXT = 12
 
@@ -99,9 +99,12 @@ class SearchMemory:
 
 
 class _SearchResults(RowList[SearchResult], can_focus=False):
+    longest_name = 0
+
     def draw(self, item: SearchResult, is_selected: bool) -> Sequence[Row]:
-        name = item.key if len(item.key) <= _LONGEST_NAME else f"…{item.key[1 - _LONGEST_NAME :]}"
-        lead = spans(f"{name:<{_LONGEST_NAME}} ", (f"{item.turn + 1:>2} {item.role:<7}", "accent"))
+        room = max(_SHORTEST_NAME, min(self.longest_name, self.size.width // 3))
+        name = item.key if len(item.key) <= room else f"…{item.key[1 - room :]}"
+        lead = spans(f"{name:<{room}} ", (f"{item.turn + 1:>2} {item.role:<7}", "accent"))
         before = item.before
         if self.size.width < _ROOMY_WIDTH and len(before) > _NARROW_CONTEXT:
             before = f"…{before[-_NARROW_CONTEXT:]}"
@@ -117,7 +120,7 @@ class _SearchResults(RowList[SearchResult], can_focus=False):
 class SearchScreen(Overlay[SearchResult]):
     """Gives the hit to go to. It is read in slices, so that the first hits show at once and keys keep working."""
 
-    DEFAULT_CSS = "SearchScreen Input { height: 1; }"
+    DEFAULT_CSS = "SearchScreen Input { height: 1; padding: 0 1; }"
     BINDINGS: ClassVar = [
         ("escape,ctrl+c", "leave"),
         *(Binding(key, f"move('{key}')", priority=True) for key in ("up", "down", "pageup", "pagedown")),
@@ -129,9 +132,10 @@ class SearchScreen(Overlay[SearchResult]):
         self._memory = memory
         self._input = Input(memory.text, "what was said, called or returned", compact=True)
         self._hits = _SearchResults()
+        self._hits.longest_name = max((len(status.key) for status in cases), default=0)
         self._hits.add_class("sheet")
         self._hits.border_subtitle = Content("↑↓ move · enter go there · esc close")
-        self._hits.border_title = Content(f"_Searcher in {plural(len(cases), 'fixture')}")
+        self._hits.border_title = Content(f"Search {plural(len(cases), 'fixture')}")
         self._searched = ""
         self._found: list[SearchResult] = []
         self._position = 0
