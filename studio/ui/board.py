@@ -20,6 +20,7 @@ from studio.ui.messages import CaseSelected, CommandChosen, CursorMoved, FolderS
 from studio.ui.panes.base import Pane
 from studio.ui.panes.conversation import ConversationPane
 from studio.ui.panes.fixtures import Fixtures
+from studio.ui.panes.instructions import InstructionsPane
 from studio.ui.panes.judges import JudgedRow
 from studio.ui.panes.loop_guard import LoopGuard
 from studio.ui.panes.mocks import MocksPane
@@ -86,8 +87,9 @@ class Board(Screen[None], inherit_bindings=False):
         self.causes = CausesPane(state, "causes", self.fixtures.in_overview)
         self.audit = AuditPane(state, "audit", self.fixtures.in_overview, self.backend.judges.audit)
         self.runs = RunsPane(state, "runs", self.fixtures.in_overview, self.backend.runs)
+        self.instructions = InstructionsPane(state, "instructions", self.backend.text_of)
         tabs: list[Pane[Any]] = [self.tool_calls, self.mocks, LoopGuard(state, "loop-guard"), self.scores]
-        suite_tabs: list[Pane[Any]] = [self.causes, self.audit, self.runs]
+        suite_tabs: list[Pane[Any]] = [self.causes, self.audit, self.runs, self.instructions]
         self._status = StatusBar(state)
         self._diagnosis = DiagnosisBar(state, keys)
         self.workspace = Workspace(self.fixtures, self.conversation, tabs, suite_tabs, self._diagnosis)
@@ -134,7 +136,8 @@ class Board(Screen[None], inherit_bindings=False):
             return FooterHints(("back",))
         if self.is_typing:
             return FooterHints(("save", "back", "edit_other"))
-        names = ["cancel", *(["save", "back"] if self.workspace.is_editing else []), *self.active.hints, "undo"]
+        way_back = [] if self.fixtures.display else ["back"]
+        names = ["cancel", *(["save", "back"] if self.workspace.is_editing else way_back), *self.active.hints, "undo"]
         offered = [name for name in names if self.keys.commands[name].applies(self)]
         return FooterHints(("menu", *offered), ("help", "quit"))
 

@@ -83,6 +83,7 @@ class Selection:
         if leaves_overview:
             self._state.overview = None
             self._state.instructions = None
+            self._workspace.follow_selection()
         self._workspace.activate(pane)
         if leaves_overview or pane in self._workspace.suite_tabs:
             self._sync()

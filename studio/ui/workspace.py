@@ -27,7 +27,10 @@ _AROUND_A_NAME = 16
 
 
 class Workspace(Container):
-    """Where there is little room, the side panes are tabs. Those of a suite always are."""
+    """Where there is little room, the side panes are tabs. Those of a suite always are.
+
+    The last of those is the text of the instructions, which only their own row has.
+    """
 
     def __init__(
         self,
@@ -81,7 +84,9 @@ class Workspace(Container):
     @property
     def numbered(self) -> list[Pane[Any]]:
         """The panes that the selection has, in the order of their digits."""
-        return self.panes if self.state.overview is None else [self.fixtures, *self.suite_tabs]
+        if self.state.overview is None:
+            return self.panes
+        return [self.fixtures, *(self.suite_tabs if self.state.instructions else self.suite_tabs[:-1])]
 
     def _fit_panes(self) -> None:
         if self._diagnosis.display:
@@ -114,7 +119,7 @@ class Workspace(Container):
     def set_titles(self) -> None:
         if self.state.overview is not None:
             scope = Content(visible(f" ─ {self.fixtures.scope_name}"))
-            self.suite_tab.border_title = self._title(self.suite_tab, self.suite_tabs) + scope
+            self.suite_tab.border_title = self._title(self.suite_tab, self.numbered[1:]) + scope
             return
         tabs = [] if all(pane.display for pane in self._tabs) else self._tabs
         for pane in self.panes:
@@ -179,8 +184,11 @@ class Workspace(Container):
         self.rest.note_change(pane)
 
     def follow_selection(self) -> None:
-        """If the new selection does not have the pane that had the keys, they go to the list."""
-        if self.active not in self.numbered:
+        """Instructions show their text in place of the causes. If the active pane goes, the list gets the keys."""
+        causes, *_, text = self.suite_tabs
+        if self.suite_tab in (causes, text):
+            self.suite_tab = text if self.state.instructions and not self.is_editing else causes
+        if self.active not in (self.panes if self.state.overview is None else (self.fixtures, self.suite_tab)):
             self.active = self.fixtures
             if not self.is_typing:
                 self.screen.set_focus(self.fixtures)

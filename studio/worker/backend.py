@@ -2,6 +2,7 @@
 
 import os
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from studio.domain.case_ids import parts_of
@@ -10,6 +11,7 @@ from studio.domain.problems import Problem, StudioError
 from studio.domain.results import FixtureResult, PastResult, PastRun
 from studio.domain.values import Json
 from studio.editing.drafts import Draft, Saved
+from studio.editing.saving import TextFile
 from studio.features.blame.blame import Blaming
 from studio.features.compare.comparing import Comparing
 from studio.loading.discovery import PROJECT_FILE, SUITE_FILE
@@ -277,6 +279,10 @@ class Backend:
         undone = change.undo()
         await self.saved(*undone.after)
         return undone
+
+    async def text_of(self, path: str) -> str:
+        """For showing. It comes through here so that API keys are taken out."""
+        return TextFile.open(Path(path)).text
 
     async def files_of(self, key: str) -> list[str]:
         """The fixture, its suite, then whatever else they read."""

@@ -71,6 +71,36 @@ async def test_the_instructions_open_beside_the_list_and_the_causes(committed):
         await ui.sees("c0001", "2 Causes", "2 of 2 passed", "You are a weather agent.")
 
 
+async def test_selecting_the_instructions_shows_their_text_and_what_is_new(committed, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-one-that-is-private-0123456789")
+    async with studio((80, 24), offline=True) as ui:
+        await ui.sees("¶ agent.md")
+        await ui.press("k", sees="1  You are a weather agent.")
+        committed.write("agent.md", "You are a weather agent.\nBe brief.\nsk-one-that-is-private-0123456789\n")
+        await ui.sees("2+ Be brief.")
+        assert "private" not in ui.screen
+        await ui.press("k", sees="0 of 2 passed")
+        assert "Text" not in ui.screen
+        await ui.edit("j", "5", "j", "enter")
+        assert ui.cursor_line == "Be brief."
+
+
+async def test_the_menu_of_a_fixture_leads_to_its_suites_audit(project):
+    project.fixture(SCRIPTED)
+    async with studio((80, 24)) as ui:
+        await ui.press("space", sees="Audit the suite")
+        await ui.press("F")
+        await ui.sees("Runs ─ s ", "1 passing fixture", "esc close")
+
+
+async def test_a_narrow_header_keeps_the_models_name(lab):
+    lab.suite(agent={"model": "lab:maker/a-model-with-quite-a-long-name-2027-01-02"})
+    lab.many(1)
+    lab.fixture({"input": "In Oslo?", "mockTools": {"get_weather": "sun"}, "gates": [{"includes": "fog"}]}, "z")
+    async with studio((80, 24)) as ui:
+        await ui.sees("1 failed  a-model-with-quite-a-long-name-2027-01-02 ", "spent")
+
+
 async def test_a_filtered_overview_names_its_filter(project):
     project.fixture(SCRIPTED)
     project.fixture(FAILING, "b")

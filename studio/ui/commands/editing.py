@@ -141,6 +141,8 @@ def _selected_place(board: Board) -> tuple[Path, int]:
     file = board.selected_case.case.file
     if board.active is board.fixtures and board.state.overview is not None:
         return Path(board.state.instructions or os.path.join(file.suite, SUITE_FILE)), 1
+    if board.active is board.instructions and board.state.instructions:
+        return Path(board.state.instructions), (board.instructions.index or 0) + 1
     row = board.selected_case.case.id.row
     if row is not None and board.active is board.fixtures:
         from studio.loading.tables import locate_row

@@ -40,7 +40,7 @@ async def open_(board: Board) -> None:
     elif board.active is board.runs:
         if board.runs.current:
             await compare_with_run(board, board.runs.current.id)
-    elif board.active is board.fixtures and board.state.instructions:
+    elif board.active in (board.fixtures, board.instructions) and board.state.instructions:
         await edit(board)
     elif board.active is board.fixtures:
         board.selection.activate(board.conversation if board.state.overview is None else board.workspace.suite_tab)
@@ -95,6 +95,13 @@ async def search(board: Board) -> None:
     if hit and hit.key in board.state.cases:
         board.selection.go_to_event(hit.key, hit.trial, hit.event)
         board.find_in_conversation(hit.found)
+
+
+@INSPECTING.entry("F", "audit", "Audit the suite: which faults would its checks miss?", applies=has_cases)
+def audit(board: Board) -> None:
+    suite = board.selected_case.case.file.id.partition("/")[0]
+    board.selection.show_overview(suite if board.state.overview is None else board.state.overview)
+    board.selection.activate(board.audit)
 
 
 def _hands_off(board: Board) -> bool:

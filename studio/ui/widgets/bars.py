@@ -17,6 +17,7 @@ from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, Spans, spans
 
 _COUNTED: dict[Verdict, str] = {"failed": "failed", "scored": "scored low", "unchecked": "unchecked", "error": "error"}
+_WATCHING = ("  watching", "muted")
 _BAR_CELLS = 10
 _MOST_DIAGNOSIS_LINES = 8
 
@@ -45,7 +46,16 @@ class StatusBar(Canvas):
             return "  not watching", "error"
         if state.is_paused:
             return "  paused", "scored"
-        return "  watching", "muted"
+        return _WATCHING
+
+    def _watching_and_model(self, model: str, room: int) -> Spans:
+        """The model's provider gives way to its name, and so does the word for the usual state."""
+        status = self._watch_status()
+        if len(f"{status[0]}  {model}") > room:
+            model = model.partition(":")[2].rpartition("/")[2] or model
+        if len(f"{status[0]}  {model}") > room and status == _WATCHING:
+            status = ("", "muted")
+        return spans(status, (model and f"  {model}", "scored" if model == SCRIPTED else "strong"))
 
     def compose_strips(self, width: int, height: int) -> list[Strip]:
         state = self._state
@@ -66,11 +76,11 @@ class StatusBar(Canvas):
             pieces.append((f"  {'█' * done}{'░' * (_BAR_CELLS - done)} {waiting} to run", "accent"))
         if state.confirming:
             pieces.append((f"  {state.confirming} to confirm", "accent"))
-        pieces.append(self._watch_status())
         model = (result and result.asked_model) or state.model
         if state.model and state.selected_case and state.selected_case.activity:
             model = state.model  # The result on screen may be from before a switch.
-        pieces.append((f"  {model}" if model else "", "scored" if model == SCRIPTED else "strong"))
+        spent = f" {_spending(state.usage, 0)} " if state.usage.has_calls else ""
+        pieces += self._watching_and_model(model or "", width - sum(len(text) for text, _ in pieces) - len(spent))
         room = min(width - sum(len(text) for text, _ in pieces), int(width * 0.6)) - 2
         tail = spans((f" {_spending(state.usage, room)} " if state.usage.has_calls else "", "muted"))
         return list(self.painter.lay_out(Row(tuple(pieces), tail=tail), width, "bar"))
