@@ -226,7 +226,7 @@ def _triage(scratch, count):
             key = median(key_times(terminal, [f"weather/g0/c{number}" for number in range(100)], 20))
             times = {"The overview": [], "A search with one hit, in the last": [], "A search that hits all": []}
             for _ in range(REPEATS):
-                times["The overview"].append(terminal.time("g", f"{len(failing)} still failing"))
+                times["The overview"].append(terminal.time("g", "baseline: at its first run"))
                 terminal.send("G")
                 for work, text, hit in (
                     ("A search with one hit, in the last", f"Town{last}?", f"g{last // 100}/c{last}"),

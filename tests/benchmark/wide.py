@@ -36,8 +36,9 @@ def one_fixture(made, work, **fixture):
     with Terminal([STUDIO], made.root) as terminal:
         terminal.wait_for("1 passed")
         save = time_saves(terminal, path, "includes: The weather", "includes: Nowhere", "1 failed", "1 passed", 6)
-        terminal.send("3G")
+        terminal.send("2G")
         times = {"save to screen": save, "step": median(terminal.time(key, "▸") for key in "kjkjkj")}
+        terminal.send("3G")
         for name, key, text in (
             ("detail", "\r", "Arguments"),
             ("request", " o", "request and reply"),
