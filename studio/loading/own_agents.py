@@ -26,8 +26,7 @@ def _paths_in_command(command: Iterable[str], root: str) -> list[str]:
     return [path for path in paths if path.startswith(root + os.sep)]
 
 
-def _refuse_stale_function(definition: Definition, paths: list[str], references: References) -> None:
-    sources = {path: references.read(path) for path in paths}
+def _refuse_stale_function(definition: Definition, sources: dict[str, str], references: References) -> None:
     if rival := runs_in_place_of(references.dependent.root, definition.tool, definition.name, sources):
         raise Invalid(
             f"the tool `{definition.tool}` runs `{rival}`, which does not call `{definition.name}`. Name that"
@@ -51,10 +50,11 @@ def _load_functions(references: References) -> None:
         return sorted({path for digests in imported for path in digests if os.path.isfile(path)})
 
     suite.tools_in_source = cache(lambda: tool_definitions(sources(), suite.project.root))
+    texts = cache(lambda: {path: references.read(path) for path in sources()})
     for definition in suite.definitions:
         if definition.is_def:
             with suite.source.at("agent", "tools", definition.tool, "function"):
-                _refuse_stale_function(definition, sources(), references)
+                _refuse_stale_function(definition, texts(), references)
 
 
 def _load_node_code(target: str, references: References) -> None:

@@ -16,6 +16,9 @@ HOLDS_TOOLS = re.compile(
 SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema", "parametersJsonSchema"}
 WORD_OF_A_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_a-zA-Z]+")
 
+MOST_FILES_REMEMBERED = 20_000
+"""For small facts about a source. A cache that holds fewer files than an agent imports never has the next one."""
+
 
 def import_roots(root: str) -> list[str]:
     """The folders in which a project's modules and files are looked up."""

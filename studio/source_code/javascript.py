@@ -8,7 +8,7 @@ from functools import cache, cached_property, lru_cache
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
-from studio.source_code.conventions import read_source, source_files
+from studio.source_code.conventions import MOST_FILES_REMEMBERED, read_source, source_files
 
 FUNCTIONS = {"function_declaration", "function_expression", "arrow_function", "method_definition"}
 GENERATORS = {"generator_function_declaration", "generator_function"}
@@ -230,6 +230,7 @@ def source_at(path: str) -> JavaScriptFile:
     return _parsed(path, read_source(path))
 
 
+@lru_cache(maxsize=MOST_FILES_REMEMBERED)
 def exported_names(source: str, path: str) -> dict[str, int]:
     """Each with its line. Unlike `JavaScriptFile.exports`, it has those that are passed on, and no classes."""
     names: dict[str, int] = {}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from studio.domain.problems import StudioError
 from studio.inside.definitions import Definition
 from studio.inside.scopes import DEFS, bindings_of
-from studio.source_code.conventions import import_roots
+from studio.source_code.conventions import MOST_FILES_REMEMBERED, import_roots
 from studio.source_code.python import Imported
 
 _MOST_ALIASES = 10
@@ -29,7 +29,15 @@ def tree_of(source: str) -> ast.Module:
     return ast.parse(source)
 
 
-@lru_cache(maxsize=512)
+def _statements(tree: ast.Module) -> list[ast.AST]:
+    """As `ast.walk`, without the expressions, which are most of a tree."""
+    nodes: list[ast.AST] = [tree]
+    for node in nodes:
+        nodes += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    return nodes
+
+
+@lru_cache(maxsize=MOST_FILES_REMEMBERED)
 def _outline(source: str) -> _ModuleOutline:
     """Empty for source that does not parse."""
     try:
@@ -37,7 +45,7 @@ def _outline(source: str) -> _ModuleOutline:
     except (SyntaxError, ValueError, RecursionError):
         return _ModuleOutline((), frozenset())
     imports: list[Imported] = []
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.Import):
             imports += [Imported(alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

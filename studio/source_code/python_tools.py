@@ -7,7 +7,15 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from studio.source_code.conventions import HOLDS_TOOLS, SCHEMA_KEYS, WORD_OF_A_NAME, name_key, read_source, source_files
+from studio.source_code.conventions import (
+    HOLDS_TOOLS,
+    MOST_FILES_REMEMBERED,
+    SCHEMA_KEYS,
+    WORD_OF_A_NAME,
+    name_key,
+    read_source,
+    source_files,
+)
 from studio.source_code.python import Def, Meaning, PythonScope, Value, dotted_name, meanings, module_at
 from studio.source_code.python_imports import tree_of
 
@@ -282,7 +290,7 @@ def _uses(scope: ast.AST, inside: str | None = None) -> Iterator[tuple[str, str 
         yield from _uses(node, node.name if isinstance(node, Def) else inside)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=MOST_FILES_REMEMBERED)
 def _uses_in(source: str) -> frozenset[tuple[str, str | None]]:
     return frozenset(_uses(tree_of(source)))
 
