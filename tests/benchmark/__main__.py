@@ -12,6 +12,7 @@ import studio
 from tests.benchmark import (
     blame,
     comparing,
+    everyday,
     growth,
     instructions,
     judges,
@@ -39,6 +40,7 @@ PARTS = {
         *(own_agents.agent_saves, own_agents.agent_batches, own_agents.many_suites),
         *(own_agents.without_forks, typescript.mastra, typescript.mastra_memory),
         comparing.comparing,
+        everyday.everyday,
         *(blame.blame, blame.blame_search),
         *(judges.judge_errors, judges.judge_audit, line_audit.line_audit),
     )
