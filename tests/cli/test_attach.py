@@ -161,6 +161,27 @@ def test_an_agent_that_reads_its_context_gets_metadata(project):
     assert not (project.root / "REAL_RAN").exists()
 
 
+def test_a_factory_gets_the_metadata_that_it_cannot_do_without(project):
+    reading = "known = context.metadata\n    who = known['who']\n    return lambda text: answer(who + known['plan'])"
+    project.write("shop.py", LOOP.replace("return lambda text: answer(text)", reading))
+    assert "It passes" in project.cli("attach", "shop:make", "--yes").output
+    fixture = yaml.safe_load((project.root / "suites/shop/fixtures/first.yaml").read_text())
+    assert fixture["metadata"] == {"who": "example", "plan": "example"}
+    assert not (project.root / "REAL_RAN").exists()
+
+
+@pytest.mark.parametrize(
+    ("reading", "error", "is_guessed"),
+    [("{}['who']", "KeyError: 'who'", False), ("int(context.metadata['who'])", "ValueError", True)],
+)
+def test_a_factory_that_made_up_metadata_does_not_help_is_an_error(project, reading, error, is_guessed):
+    project.write("shop.py", f"def make(context):\n    return {reading}\n")
+    outcome = project.cli("attach", "shop:make", "--yes")
+    assert outcome.exit_code == 2
+    assert f"shop.py:2: make raised {error}" in outcome.output
+    assert ("made-up `metadata`" in outcome.output) == is_guessed
+
+
 def test_a_function_is_proposed_under_the_prefixed_name_that_the_model_sees(project):
     project.write("shop.py", LOOP.replace('names = ("refund",', 'names = ("Orders-refund",'))
     tools = listed(project)

@@ -86,7 +86,7 @@ def _may_run_for_real(tool: SeenTool) -> bool:
 async def first_fixture(draft: SuiteDraft, survey: Survey) -> FirstFixture:
     """The first that passes. A tool that needs an approval, say, does not, so a few are tried."""
     tried = []
-    metadata = survey.source.metadata_for(draft.agent.reference)
+    metadata = survey.source.metadata_for(draft.agent.reference) | draft.guessed_metadata
     for fixture in list(_candidates(survey))[:_MOST_TRIES] or [_without_a_call(survey)]:
         if metadata:
             fixture.data["metadata"] = metadata
@@ -275,6 +275,11 @@ class Attacher:
         found, hosts = self._survey(draft)
         if not found.sighting.requests:
             advice = [f"`{_command_that_writes(draft)}` lists {', '.join(hosts)} in `allow`."] if hosts else []
+            if draft.guessed_metadata:
+                advice.append(
+                    f"It was given the made-up `metadata` {dumps(draft.guessed_metadata)}. To give real values, "
+                    "write its suite and a fixture that has them, and attach that suite: `studio docs python`."
+                )
             raise StudioError(*found.sighting.problems, *advice)
         self._list(found.tools, draft)
         return found, hosts

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from studio.domain.agent_spec import AgentSpec
@@ -32,6 +32,8 @@ class SuiteDraft:
     file: TextFile
     text: str
     root: str
+    guessed_metadata: dict[str, Json] = field(default_factory=dict)
+    """Made-up values for the keys without which the agent raised a KeyError."""
 
     @classmethod
     def open(cls, folder: Path) -> "SuiteDraft":

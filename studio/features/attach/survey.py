@@ -18,6 +18,7 @@ from studio.wire.values import ToolOffer
 
 How = Literal["adapter", "function", "passthrough", "handoff", "none"]
 _GUARD = "guard for "
+_MOST_GUESSES = 20
 
 
 @dataclass
@@ -60,8 +61,7 @@ def _guards(agent: AgentSpec, project: ToolSource) -> dict[str, str]:
     return {_GUARD + body: body for body in bodies}
 
 
-async def watch(draft: SuiteDraft, project: ToolSource, *, start_only: bool = False) -> Sighting:
-    """One turn, in which the agent's own code cannot run a tool either."""
+async def _watch_once(draft: SuiteDraft, project: ToolSource, start_only: bool) -> Sighting:
     guards = _guards(draft.agent, project)
     agent = {key: value for key, value in draft.data["agent"].items() if key != "passthrough"}
     agent["tools"] = {name: {"function": body} for name, body in guards.items()}
@@ -70,7 +70,27 @@ async def watch(draft: SuiteDraft, project: ToolSource, *, start_only: bool = Fa
     fixture = draft.opening() | {"mockTools": mocks}
     if metadata := project.metadata_for(draft.agent.reference):
         fixture.setdefault("metadata", metadata)
+    if draft.guessed_metadata:
+        fixture["metadata"] = draft.guessed_metadata | (fixture.get("metadata") or {})
     return await draft.rehearsal.watch({"agent": agent}, fixture, _answer_tools(project), start_only=start_only)
+
+
+def _missing_key(sighting: Sighting) -> str | None:
+    found = (re.search(r" raised KeyError: '(.+)'$", problem.message) for problem in sighting.problems)
+    return next((each[1] for each in found if each), None)
+
+
+async def watch(draft: SuiteDraft, project: ToolSource, *, start_only: bool = False) -> Sighting:
+    """One turn, in which the agent's own code cannot run a tool either. It guesses the `metadata` that is missed."""
+    guessed = draft.guessed_metadata
+    sighting = await _watch_once(draft, project, start_only)
+    while (key := _missing_key(sighting)) and key not in guessed and len(guessed) < _MOST_GUESSES:
+        guessed[key] = "example"
+        sighting = await _watch_once(draft, project, start_only)
+        if _missing_key(sighting) == key:  # Some other mapping lacks it.
+            del guessed[key]
+            break
+    return sighting
 
 
 def _answer_tools(project: ToolSource) -> list[str]:
