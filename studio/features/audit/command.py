@@ -123,7 +123,7 @@ def _remedy_for(survivor: Survivor, result: FixtureResult, audit: Audit, gates: 
         return "No simple gate will do, so write a check by hand"
     where = f" of turn {survivor.turn + 1}" if result.turn_count > 1 else ""
     if result.id.endswith("]"):
-        where += ", with a {{column}} for each value of the row"
+        where += ", writing {{column}} in place of any value that comes from the row"
     return f"Add `- {to_yaml(gates[survivor.mutant], flow=True)}` to the gates{where}"
 
 

@@ -50,7 +50,7 @@ script: # What the scripted model replies. A real model ignores it.
   - template: Order 1042 is ${get_order.status}.
 """
 _PROJECT = """\
-# Every key here is optional. Built in: openai, google, anthropic, openrouter, ollama, llamacpp.
+# Every key here is optional. `studio docs models` lists the built-in providers.
 # providers:
 #   lab: {baseUrl: "http://127.0.0.1:8000/v1", api: chat, free: true}
 # tiers: {fast: "openai:gpt-5.4-mini"}
