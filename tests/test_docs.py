@@ -81,11 +81,13 @@ def test_the_tutorials_fixture_fails_as_it_says(project):
     assert "fell to `default`" in project.cli("run").stdout
 
 
-@pytest.mark.parametrize("page", ["fixtures.md", "tool-errors.md"])
+@pytest.mark.parametrize("page", ["fixtures.md", "tool-errors.md", "tables.md"])
 def test_a_guides_first_fixture_passes_in_the_starter_project(project, page):
     project.cli("init")
     path = project.write("suites/weather/fixtures/mine.yaml", blocks(page, "yaml")[0])
-    assert project.result(path)["verdict"] == "passed"
+    project.write("data/cities.csv", blocks("tables.md", "csv")[0])
+    outcome = project.cli("run", str(path))
+    assert outcome.exit_code == 0, outcome.output
 
 
 def test_generated_tables_are_up_to_date():

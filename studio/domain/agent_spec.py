@@ -80,11 +80,11 @@ class ToolSpec(Spec):
     input_schema: Data = Field(None, description=_SCHEMA)
     output_schema: Data = Field(None, description=_SCHEMA)
     function: Words | None = Field(None, description="The function that a mock replaces: module:name or FILE#EXPORT.")
-    strict: Flag = Field(False, description="The provider holds the model's arguments to `inputSchema`.")
+    strict: Flag = Field(False, description="The provider makes the arguments fit `inputSchema`.")
     read_only: Flag = Field(False, description="It changes nothing, so `madeCalls` allows further calls of it.")
-    gated: Flag = Field(False, description="Your app may block its calls, and a blocked call breaks no ban.")
+    gated: Flag = Field(False, description="Your app may block its calls, which `didNotCall` then ignores.")
     max_executions: Count | None = Field(None, description="Calls in a conversation past this many get an error.")
-    max_repeats: Positive = Field(MAX_REPEATS, description="Equal calls in a turn that the loop guard allows.")
+    max_repeats: Positive = Field(MAX_REPEATS, description="How often the loop guard allows the same call in a turn.")
 
     @classmethod
     def expand(cls, value: Json) -> Json:

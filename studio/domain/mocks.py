@@ -23,7 +23,7 @@ _CLASS = re.compile(r"([\w.]+:|.+#)?[\w.]+")
 # One entry of a mock's `patterns`: the calls that it matches, and what it answers.
 class Pattern(Spec):
     when: Named[Condition] = Field(description="A condition for each argument, by name or dotted path. All must hold.")
-    closest_to: Named[Text] = Field(description="Among patterns that hold, the one with the nearest text answers.")
+    closest_to: Named[Text] = Field(description="Of the matching patterns, the most similar to the argument answers.")
     response: Data = Field(None, description="What the tool returns. {$error: TEXT} makes the call fail.")
     responses: Annotated[list[Data], Field(min_length=1)] = Field(
         default_factory=list, description="One response for each call in turn. Later calls get `default`."

@@ -35,7 +35,7 @@ class ScriptedReply(Spec):
         description="Conditions on tools' latest results. If one fails, the reply is skipped."
     )
     audience: Words | None = Field(
-        None, alias="for", description="Words of the instructions of the one request that gets this reply."
+        None, alias="for", description="Gives this reply to the request whose instructions hold these words."
     )
 
     @model_validator(mode="after")
