@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from studio.domain.events import CallFailed, ModelCall
+from studio.domain.events import CallFailed, ModelCall, turns_of
+from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult
 from studio.domain.text import plural
-from studio.loading.discovery import in_order, relative
+from studio.domain.values import composed
+from studio.loading.discovery import in_order, labels_path, relative
 from studio.loading.files import Dependent
 from studio.session.case_list import ListChange
 from studio.session.session import Session
@@ -58,6 +60,28 @@ def _take_rows(session: Session, readers: set[Dependent]) -> ListChange:
     return ListChange(outdated, removed)
 
 
+def _rows_with_labels(session: Session, path: str, readers: set[Dependent]) -> set[str]:
+    """A label need not run a whole table again. Empty for any other file, and where it is not known which rows."""
+    reader = next(iter(readers))
+    table = session.loader.tables.get(reader.key)
+    if len(readers) > 1 or table is None or path != labels_path(table.file):
+        return set()
+    from studio.loading.labels import read_labels
+
+    try:
+        openings = {label.opening for label in read_labels(table.file)[1]}
+    except StudioError:
+        return set()
+
+    def is_untouched(key: str) -> bool:
+        trials = session.results[key].trials if key in session.results and session.is_settled(key) else []
+        firsts = [turn.input for trial in trials for turn in turns_of(trial.events)[:1]]
+        had_a_label = any(check.labelled for trial in trials for check in trial.checks)
+        return bool(firsts) and not had_a_label and openings.isdisjoint(composed(firsts))
+
+    return {key for key in session.case_list.keys_of([reader.key]) if not is_untouched(key)}
+
+
 def _expire_fixtures(session: Session, outdated: set[str]) -> None:
     """A fixture keeps its record while any of its cases keeps a result, which rests on the files as they were read."""
     for file in {session.cases[key].file for key in outdated}:
@@ -106,9 +130,13 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         added, removed = session.discover()
     readers = session.files.take_glob_changes()
     changed_files = []
+    relabelled: set[str] = set()
     for path in session.hosting.journals.edits_among(paths):
         if outdated_readers := session.files.take_change(path):
-            readers |= outdated_readers
+            if rows_with_labels := _rows_with_labels(session, path, outdated_readers):
+                relabelled |= rows_with_labels
+            else:
+                readers |= outdated_readers
             changed_files.append(relative(path, next(iter(outdated_readers)).root))
     if has_new_packages := session.hosting.take_package_changes(is_hurried=bool(paths) or not session.is_idle):
         readers |= {Dependent("project", case.file.root, case.file.root) for case in session.case_list}
@@ -117,7 +145,7 @@ def take_change(session: Session, paths: set[str]) -> Change | None:
         session.hosting.forget(reader)
     rows = _take_rows(session, readers)
     removed += rows.removed
-    outdated = {*_cases_of(session, readers), *added, *rows.added}
+    outdated = {*_cases_of(session, readers), *added, *rows.added, *(relabelled & session.cases.keys())}
     _expire_fixtures(session, outdated)
     if has_new_packages and outdated:
         return Change("installed packages changed", sorted(outdated, key=in_order), removed)

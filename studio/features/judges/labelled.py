@@ -18,9 +18,7 @@ from studio.domain.values import Json, brief, pretty
 from studio.features.judges.findings import Disagreement, Errors, JudgeAudit
 from studio.features.judges.opinions import Question
 from studio.loading.discovery import labels_path
-from studio.loading.documents import Document
-from studio.loading.files import Dependent
-from studio.loading.labels import labels_in
+from studio.loading.labels import read_labels
 from studio.loading.loader import Loader
 from studio.loading.rows import RowDocument
 from studio.session.current import private_loader
@@ -170,10 +168,7 @@ async def _labelled_cases(loader: Loader, file: FixtureFile, labels: list[Label]
 async def _add(loaded: Loaded, session: Session, loader: Loader, file: FixtureFile, only_labelled: bool) -> None:
     """Raises StudioError."""
     session.loader.project(file.root)  # The session then knows which keys to redact.
-    document = Document("", "")
-    if os.path.isfile(labels_path(file)):
-        document = Document.read(labels_path(file), loader.files, Dependent.fixture(file))
-    labels = labels_in(document)
+    document, labels = read_labels(file)
     cases = await (_labelled_cases(loader, file, labels) if only_labelled else cases_of(loader, file, None))
     loaded.cases += [case for case in cases if _is_selected(case, session)]
     last: dict[Hashable, LabelTest] = {}

@@ -131,6 +131,22 @@ def test_a_label_follows_its_conversation_across_rows_variants_and_trials(judged
     assert sorted(trial["verdict"] for trial in report["fixtures"][1]["trials"]) == ["passed", "scored"]
 
 
+def test_a_label_runs_only_the_labelled_rows_again(judged):
+    judged.fixture(answering(SARCASM, input="Hi {{id}}", cases=[{"id": name} for name in "xyz"]))
+    with judged.watching() as watch:
+        label(judged, "s/a[x]", "fail")
+        assert watch.verdicts() == {"s/a[x]": "scored"}
+        label(judged, "s/a[y]", "fail")
+        assert watch.verdicts() == {"s/a[x]": "scored", "s/a[y]": "scored"}
+        text = (judged.root / FILE).read_text("utf-8")
+        judged.write(FILE, "labels: 1")
+        assert set(watch.verdicts().values()) == {"error"}
+        judged.write(FILE, text)
+        assert watch.verdicts() == {"s/a[x]": "scored", "s/a[y]": "scored", "s/a[z]": "passed"}
+        (judged.root / FILE).unlink()
+        assert watch.verdicts() == {"s/a[x]": "passed", "s/a[y]": "passed"}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "line", "message"),
     [
