@@ -82,8 +82,8 @@ class LineAuditor:
         versions = {key: version_of(result) for key, result in self._results.items()}
         self._audit = LineAudit(session.cases[keys[0]].file.root, suites, [], versions)
 
-    async def prepare(self) -> dict[str, int]:
-        """Calls no model. Gives the most conversations that each case may add, on average."""
+    async def prepare(self) -> None:
+        """Calls no model."""
         await self._load()
         usable = [key for key in self._results if key in self._cases and key not in self._audit.left_out]
         sent = await together(self._texts_of(self._cases[key]) for key in usable)
@@ -98,17 +98,27 @@ class LineAuditor:
                 self._audit.left_out[key] = "its agent was not seen to send any instructions"
         self._not_sent_again = {number for number, each in enumerate(self._ids) if each.file is None}
         self._search = Search(self._fixtures(lines_of), self._ask)
-        share, extra = divmod(self._search.most - len(lines_of), max(1, len(lines_of)))
-        most = {key: share + (index < extra) for index, key in enumerate(lines_of)}
         self.experiment.bill.may_stop_early = True
-        self.experiment.expect(most)
-        return most
+        self.experiment.expect(self._spread(self._search.most))
+
+    def _spread(self, runs: int) -> dict[str, int]:
+        """The conversations that are still to come, evenly by case."""
+        keys = [each.key for each in self._search.fixtures]
+        share, extra = divmod(runs - len(keys), max(1, len(keys)))
+        return {key: share + (index < extra) for index, key in enumerate(keys)}
 
     @property
-    def plan(self) -> str:
+    def plan(self) -> str | None:
+        """What it may cost. None if no fixture can be tried."""
         search = self._search
-        size = f"{plural(len(self._ids), 'line')} against {plural(len(search.fixtures), 'fixture')}"
-        return f"{size}: usually up to {search.usual - len(search.fixtures):,} further conversations"
+        if not any(each.standing == "steady" for each in search.fixtures):
+            return None
+        usual = self._spread(search.usual)
+        size = f"{plural(len(self._ids), 'line')} against {plural(len(usual), 'fixture')}"
+        return (
+            f"Auditing {size} usually takes up to {sum(usual.values()):,} further conversations. "
+            f"{self._session.consent.estimate(usual)} It never takes more than {search.most - len(usual):,}."
+        )
 
     async def _load(self) -> None:
         files = dict.fromkeys(self._session.cases[key].file for key in self._results)
@@ -207,6 +217,6 @@ class LineAuditor:
         read = {path for reader in readers for path in files.read_by(reader)} - files.private
         await asyncio.to_thread(locate, [line for line in audit.lines if not line.file], audit.root, read)
         audit = self._session.redacted(audit)
-        if any(line.tested is not None for line in audit.lines):
+        if not audit.is_empty:
             keep_audit(audit)
         return audit

@@ -54,9 +54,12 @@ def _by_reason(reasons: dict[str, str]) -> Iterator[str]:
 
 
 def _as_blocks(audit: LineAudit) -> Iterator[Block]:
-    yield Paragraph(f"{audit.headline} · {plural(audit.conversations, 'conversation')}")
+    if audit.is_empty:
+        yield Paragraph("No line could be audited.", "yellow")
+    else:
+        yield Paragraph(f"{audit.headline} · {plural(audit.conversations, 'conversation')}")
     for tested, heading in _GROUPS.items():
-        lines = [line for line in audit.lines if line.tested is tested]
+        lines = [line for line in audit.lines if line.tested is tested and not audit.is_empty]
         if lines:
             yield heading
         for line in lines:
@@ -109,10 +112,9 @@ class _Command(Listener):
         session = self.session
         auditor = LineAuditor(session, keys, self._show_progress)
         auditor.experiment.bill.run.fresh = session.settings.fresh
-        most = await auditor.prepare()
-        if most and not session.settings.offline:
-            estimate = session.consent.estimate(most)
-            notice(f"Auditing {auditor.plan}, and at most {sum(most.values()):,}. {estimate} Stored replies are free.")
+        await auditor.prepare()
+        if not session.settings.offline and (plan := auditor.plan):
+            notice(plan)
         self.usages.append(auditor.experiment.usage)
         return await auditor.run()
 

@@ -48,6 +48,10 @@ class LineAudit(Struct):
     """What has changed since."""
 
     @property
+    def is_empty(self) -> bool:
+        return all(line.tested is None for line in self.lines)
+
+    @property
     def headline(self) -> str:
         tested = sum(line.tested is True for line in self.lines)
         unknown = sum(line.tested is None for line in self.lines)

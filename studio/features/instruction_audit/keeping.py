@@ -66,7 +66,7 @@ class LineAudits:
         if not self._session.is_idle or self.tasks.is_busy:
             raise StudioError("The audit starts from finished runs. Wait for them, or stop them.")
         audit = await self.tasks.result_of(self._run(key), "The audit was stopped. It will go on from its replies.")
-        if all(line.tested is None for line in audit.lines):
+        if audit.is_empty:
             reasons = [*audit.errors.values(), *audit.left_out.values(), "there is no line to leave out"]
             raise StudioError(f"Nothing was audited: {reasons[0]}.")
         others = [each for each in self._by_root.get(audit.root, ()) if set(audit.suites).isdisjoint(each.suites)]
@@ -89,7 +89,7 @@ class LineAudits:
         auditor = LineAuditor(session, keys, lambda text: session.listener.working(f"Auditing instructions: {text}"))
         auditor.experiment.bill.always_asks = True
         await auditor.prepare()
-        session.listener.working(f"Auditing {auditor.plan}")
+        session.listener.working(auditor.plan or "Auditing")
         return await auditor.run()
 
     async def fixture_for(self, key: str, line: AuditedLine) -> FileEdit:

@@ -5,7 +5,7 @@ from studio.ui.board import Board
 from studio.ui.commands.editing import propose
 from studio.ui.commands.menu import has_cases
 from studio.ui.keys import CommandGroup
-from studio.ui.panes.audited_lines import ShownLine
+from studio.ui.widgets.audited_lines import ShownLine
 
 AUDITING = CommandGroup("Auditing")
 

@@ -10,11 +10,11 @@ from studio.domain.results import PastRun
 from studio.domain.text import plural
 from studio.features.audit.findings import Harm, Survivor
 from studio.ui.messages import CaseSelected
-from studio.ui.panes.audited_lines import ShownLine, draw_line, line_items, summary_row
 from studio.ui.panes.base import Location, Pane
 from studio.ui.panes.judges import FetchFindings, JudgedRow, JudgesSection, is_to_label
 from studio.ui.panes.scores import decode_audit
 from studio.ui.state import CaseStatus, ScreenState
+from studio.ui.widgets.audited_lines import ShownLine, draw_line, line_items, summary_row
 from studio.ui.widgets.rows import Row, spans
 
 _MOST_FIXTURES = 200

@@ -20,8 +20,8 @@ from studio.editing.drafts import FileEdit, Saved
 from studio.editing.saving import TextFile, write_new
 from studio.features.instruction_audit.findings import LineAudit
 from studio.ui.keys import Keys
-from studio.ui.panes.audited_lines import ShownLine, lines_by_row
 from studio.ui.state import ScreenState
+from studio.ui.widgets.audited_lines import ShownLine, lines_by_row
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.completions import TypingPlace
 from studio.ui.widgets.rows import Row, spans

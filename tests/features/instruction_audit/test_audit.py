@@ -90,7 +90,7 @@ def test_it_says_the_cost_first_obeys_max_calls_and_calls_no_line_untested_witho
     project.run()
     server.take()
     result = project.cli("audit", "--instructions", "--max-calls", "3", "--json", "-")
-    assert "and at most 94. Going by the last run, that is about 94 calls and $0.94" in result.stderr
+    assert "34 further conversations. Going by the last run, that is about 34 calls and $0.34" in result.stderr
     assert (result.exit_code, len(server.take())) == (2, 3)
     assert marks(json.loads(result.stdout))[::5] == [None, None]
     assert marks(audit(project, "--offline", status=2))[::5] == [None, None]
