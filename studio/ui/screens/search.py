@@ -120,7 +120,6 @@ class _SearchResults(RowList[SearchResult], can_focus=False):
 class SearchScreen(Overlay[SearchResult]):
     """Gives the hit to go to. It is read in slices, so that the first hits show at once and keys keep working."""
 
-    DEFAULT_CSS = "SearchScreen Input { height: 1; padding: 0 1; }"
     BINDINGS: ClassVar = [
         ("escape,ctrl+c", "leave"),
         *(Binding(key, f"move('{key}')", priority=True) for key in ("up", "down", "pageup", "pagedown")),
