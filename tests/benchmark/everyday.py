@@ -133,14 +133,18 @@ def _long_conversation(scratch, url, turns):
 
 
 def _rewritten(scratch, url, count):
+    """Every fixture fails at the commit, and passes once its gate is rewritten."""
     made = lab(scratch, f"rewritten-{count}", url)
     made.many(count)
+    paths = list(made.root.glob("suites/s/fixtures/*.yaml"))
+    for path in paths:
+        replace_in(path, "includes: sun", "includes: fog")()
     made.write(".gitignore", ".studio\n")
     commit(made.root)
-    cost_of([STUDIO, "run"], made.root)
+    cost_of([STUDIO, "run"], made.root, status=1)
     made.write("agent.md", "Be brief.\n")
-    for path in made.root.glob("suites/s/fixtures/*.yaml"):
-        replace_in(path, "includes: sun", "includes: weather")()
+    for path in paths:
+        replace_in(path, "includes: fog", "includes: sun")()
     cost_of([STUDIO, "run"], made.root)
     yield "All rewritten: `compare`", cost_of([STUDIO, "compare", "--base", "git:HEAD"], made.root)
     with Terminal([STUDIO], made.root) as terminal:
@@ -186,9 +190,9 @@ def _wide_suite(scratch, count):
 def everyday(scratch, promptfoo):
     yield from in_step(partial(_own_agent, scratch, "Python", _PYTHON), 500, "modules")
     if node.PACKAGES:
-        yield from in_step(partial(_own_agent, scratch, "TypeScript", _TYPESCRIPT), 500, "modules")
+        yield from in_step(partial(_own_agent, scratch, "TypeScript", _TYPESCRIPT), 300, "modules")
         yield from in_step(partial(_scorers, scratch), 1000, "fixtures")
     with model_server() as url:
         yield from in_step(partial(_long_conversation, scratch, url), 200, "turns")
-        yield from in_step(partial(_rewritten, scratch, url), 500, "fixtures")
-    yield from in_step(partial(_wide_suite, scratch), 2000, "fixtures with a tenth as many tools")
+        yield from in_step(partial(_rewritten, scratch, url), 300, "fixtures")
+    yield from in_step(partial(_wide_suite, scratch), 1000, "fixtures with a tenth as many tools")

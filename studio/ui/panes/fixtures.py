@@ -172,7 +172,7 @@ class Fixtures(Pane[Item]):
             if triage.has_broken or triage.change == "fixed":
                 return "↓ means it broke" if triage.has_broken else "↑ means it is fixed"
             if triage.change == "rewritten":
-                return "≠ means it was rewritten"
+                return "≠ means rewritten"
         return ""
 
     @property
