@@ -132,7 +132,7 @@ def audit_judges(settings: Settings, second: str | None, draw: int | None, json_
     findings = run_until_stopped(_audit(session, second, draw))
     budget = session.consent.budget
     if json_file:
-        write_json(json_file, as_json(findings, budget.requests))
+        write_json(json_file, as_json(findings, budget.usage))
     printer.show(as_blocks(findings, session.fixtures.values()))
     if budget.usage.live:
         printer.say(budget.usage.describe_briefly())

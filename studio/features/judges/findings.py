@@ -165,5 +165,7 @@ class Findings(Struct):
 
     def caveats(self) -> list[str]:
         if any(audit.labels for audit in self.judges):
-            return ["Chosen labels hold more than their share of errors. Only a random draw gives a judge's rate."]
+            return [
+                "These counts are no error rate, since doubtful scores are labelled first. A random draw gives one."
+            ]
         return []

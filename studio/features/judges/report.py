@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from studio.domain.case_ids import FixtureFile
 from studio.domain.text import clip, plural
+from studio.domain.usage import Usage
 from studio.domain.values import Json
 from studio.features.judges.findings import Findings, JudgeAudit
 from studio.reports.blocks import Block, Heading, Item, Paragraph
@@ -30,7 +31,8 @@ def _judge_json(audit: JudgeAudit) -> Json:
     return entry
 
 
-def as_json(findings: Findings, model_calls: int) -> Json:
+def as_json(findings: Findings, usage: Usage) -> Json:
+    model_calls = {"live": usage.live, "replayed": usage.replayed}
     return {"version": _VERSION, "modelCalls": model_calls, "judges": list(map(_judge_json, findings.judges))}
 
 

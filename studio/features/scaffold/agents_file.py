@@ -21,6 +21,7 @@ The agent's tests are YAML fixtures in `suites/NAME/fixtures/`. `suite.yaml` bes
 
 **Never weaken a test to get green.** Mend the agent. Do not delete or skip a fixture, loosen a check, change its input
 or mocks, or edit `replies/`. `studio compare --base git:HEAD` reports such edits. If a fixture is wrong, ask first.
+Use `studio label` only when you are asked to, and give your own name with `--by`.
 
 To add a fixture, write one file, with a mock for each tool that the agent will call, and `studio run` it:
 

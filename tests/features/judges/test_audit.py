@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tests.features.instruction_audit.test_audit import AGENT
 from tests.features.judges.test_labels import FILE, SARCASM, label
 from tests.support.judge_worlds import POLITE, STRICTER, World, answering, use_judge
 
@@ -44,7 +45,8 @@ def counts(project, *options, status=0):
 
 def test_only_labelled_conversations_are_judged_again(labelled, server):
     judge = {"suite": "s", "label": f'judge "{POLITE}"', "labels": 3, "missed": 1, "falseAlarms": 0}
-    assert audit(labelled) == {"version": 1, "modelCalls": 0, "judges": [judge | {"next": ["s/d", "s/e"]}]}
+    calls = {"live": 0, "replayed": 3}
+    assert audit(labelled) == {"version": 1, "modelCalls": calls, "judges": [judge | {"next": ["s/d", "s/e"]}]}
     text = labelled.cli("audit", "--judges").stdout
     assert "misses 1 of 2 failures (95% interval 9% to 91%)" in text
     assert f"missed: s/a, labelled fail by a test  [{FILE}:2]\n      the judge gives 0.90: It has no insult." in text
@@ -58,7 +60,11 @@ def test_only_labelled_conversations_are_judged_again(labelled, server):
     assert list(counts(labelled, "--max-calls", "0", status=2).values()) == [(3, None, None)]
     assert not server.take()
     report = audit(labelled)
-    assert (report["modelCalls"], report["judges"][0]["missed"], report["judges"][0]["next"]) == (3, 0, ["s/d", "s/e"])
+    assert (report["modelCalls"]["live"], report["judges"][0]["missed"], report["judges"][0]["next"]) == (
+        3,
+        0,
+        ["s/d", "s/e"],
+    )
     assert [any(text in seen.last_text for seen in server.requests) for text in ANSWERS.values()] == [1, 1, 1, 0, 0]
 
 
@@ -67,9 +73,9 @@ def test_what_others_dispute_is_offered_first(labelled, server):
     labelled.run()
     assert audit(labelled)["judges"][0]["next"] == ["s/f", "s/d", "s/e"]
     report = audit(labelled, "--second", "lab:sharp")
-    assert (report["modelCalls"], report["judges"][0]["next"]) == (3, ["s/d", "s/f", "s/e"])
+    assert (report["modelCalls"]["live"], report["judges"][0]["next"]) == (3, ["s/d", "s/f", "s/e"])
     labelled.cli("prune", "--yes")
-    assert audit(labelled, "--second", "lab:sharp")["modelCalls"] == 0
+    assert audit(labelled, "--second", "lab:sharp")["modelCalls"]["live"] == 0
     assert "provider:name" in labelled.cli("audit", "--judges", "--second", "sharp").stderr
 
 
@@ -184,3 +190,18 @@ def test_a_second_judge_finds_errors_in_fewer_labels_than_chance(project, server
     chosen = world.labels_to_find(3, project, "--second", "lab:second")
     shutil.rmtree(project.root / "suites/s/labels")
     assert chosen <= world.labels_to_find(3, project, "--random", "100") / 2
+
+
+def test_a_label_holds_for_an_agents_own_code_until_its_answer_changes(project, server):
+    use_judge(project, server)
+    project.write("bot.py", AGENT)
+    project.write("more.txt", "")
+    agent = {"factory": "bot:make", "provider": "scripted"}
+    project.write("suites/s/suite.yaml", {"agent": agent, "scorers": [{"judge": POLITE}]})
+    project.fixture({"input": "Hi", "script": [{"text": SARCASM}]})
+    assert project.result()["verdict"] == "passed"
+    label(project, "s/a", "fail")
+    assert project.result()["verdict"] == "scored"
+    project.edit("bot.py", '["message"]["content"]', '["message"]["content"][:5]')
+    assert project.result()["verdict"] == "passed"
+    assert list(counts(project).values()) == [(1, 1, 0)]
