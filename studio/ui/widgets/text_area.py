@@ -123,6 +123,9 @@ class SourceArea(TextArea):
         else:  # Notes come and go below the text as one types, which must not make it jump.
             self.call_after_refresh(self.scroll_cursor_visible)
 
+    def watch_show_vertical_scrollbar(self) -> None:
+        self.vertical_scrollbar.position = self.scroll_y  # Textual does not move one that is hidden.
+
     def mark_lines(self, marks: dict[int, Style]) -> None:
         if marks != self._marks:
             self._marks = marks
