@@ -188,7 +188,7 @@ class Board(Screen[None], inherit_bindings=False):
         """For a key that does nothing by itself, but is an entry's letter."""
         for command in self.keys.commands.values():
             if character and command.letter == character and command.applies(self):
-                self.say(f"That is in a menu. Press {self.keys.shown(command.name)}: {command.words(self)}", "plain")
+                self.message.hint(f"That is in a menu. Press {self.keys.shown(command.name)}: {command.words(self)}")
                 return
 
     def remember(self, change: Change) -> None:
@@ -246,7 +246,7 @@ class Board(Screen[None], inherit_bindings=False):
             with self.message.saying_refusals():
                 await waiting
 
-        self.message.drop_announcement()
+        self.message.begin_command()
         if self.active is self.causes:
             self.causes.stay()
         with self.message.saying_refusals():

@@ -228,7 +228,10 @@ class Reporter(Listener):
         seconds = 0 if key == self.session.focus else _UNSEEN_SECONDS
         harms = [each.harm for each in audit.survivors if each.matters]
         worst = min(harms, default=0)
-        self.send(updates.Audited(key, audit.is_hollow, audit.mutants, len(harms), worst, Raw(encode(audit))), seconds)
+        whole = Raw(encode(audit))
+        self.send(
+            updates.Audited(key, audit.is_hollow, audit.mutants, len(harms), worst, whole, audit.untried), seconds
+        )
 
     def _confirmed(self, waiting: int, triages: dict[str, Triage]) -> None:
         self.send(updates.FlipsWaiting(waiting))

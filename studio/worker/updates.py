@@ -138,6 +138,7 @@ class Audited(_Update):
     """That of the worst."""
     audit: Raw
     """An Audit, decoded only if it is looked at."""
+    untried: int
 
 
 class Judged(_Update):

@@ -79,3 +79,10 @@ async def test_real_tools_are_kept_as_mocks_in_the_whole_suite(project):
         assert (ui.state.view.turns[0].output, ran.read_text()) == (answer, calls)
     assert "passthrough" not in suite.read_text()
     assert "KeyError" in (project.root / "suites/s/fixtures/b.yaml").read_text()
+
+
+async def test_a_suites_audit_says_what_only_the_users_scorers_could_judge(project):
+    project.write("scoring.py", "def anything(run):\n    return True\n")
+    project.fixture({"input": "Hi", "script": [{"text": "Hello"}], "scorers": [{"python": "scoring:anything"}]})
+    async with studio() as ui:
+        await ui.press("space", "F", sees="Not tried: 1 fault that only your own code")

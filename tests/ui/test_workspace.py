@@ -131,6 +131,8 @@ async def test_a_near_miss_can_be_mended_and_the_fix_undone_and_redone(project):
     commit(project.root)
     async with studio() as ui:
         await ui.press("A", sees="That is in a menu. Press space A")
+        await ui.press("tab", "1")
+        assert "That is in a menu" not in ui.screen
         await ui.press("f", sees="city 1042 in place of 1024")
         await ui.edit("f")
         await ui.press("escape", "d", "f", sees="0 → 1 would pass")

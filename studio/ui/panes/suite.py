@@ -69,6 +69,9 @@ class AuditPane(Pane[AuditItem]):
         waiting = f" so far, {len(passing) - len(audits):,} to come" if len(audits) < len(passing) else ""
         how = "A fault is a missing or extra call, a wrong argument or number, or an empty answer. No model is called."
         rows = [Row(spans((total, "strong"), (waiting, "accent")), lines=3), Row(spans((how, "muted")), lines=3)]
+        if untried := sum(audit.untried for audit in audits):
+            note = f"Not tried: {plural(untried, 'fault')} that only your own code can judge. `studio audit` runs it."
+            rows.append(Row(spans((note, "scored")), lines=2))
         if len(passing) < len(cases):
             left_out = plural(len(cases) - len(passing), "fixture")
             rows.append(Row(spans((f"Left out, since only a pass can be audited: {left_out}.", "muted")), lines=2))

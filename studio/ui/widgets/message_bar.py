@@ -21,6 +21,12 @@ class MessageBar(Canvas):
         self._announcement = ""
         """It stays, before what the run that it causes comes to."""
         self._announcement_is_all = False
+        self._hint: Spans = ()
+
+    def hint(self, text: str) -> None:
+        """It goes with the next command."""
+        self.say(text, "plain")
+        self._hint = self.message
 
     def say(self, text: str, style: str) -> None:
         self.message = spans((text, style))
@@ -40,8 +46,10 @@ class MessageBar(Canvas):
         if self._announcement:
             self.say(f"{text}.", "plain")
 
-    def drop_announcement(self) -> None:
+    def begin_command(self) -> None:
         self._announcement = ""
+        if self.message and self.message is self._hint:
+            self.say("", "plain")
 
     def end_run(self, summary: str) -> None:
         if self._announcement and self._announcement_is_all:
