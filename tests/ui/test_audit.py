@@ -85,4 +85,5 @@ async def test_a_suites_audit_says_what_only_the_users_scorers_could_judge(proje
     project.write("scoring.py", "def anything(run):\n    return True\n")
     project.fixture({"input": "Hi", "script": [{"text": "Hello"}], "scorers": [{"python": "scoring:anything"}]})
     async with studio() as ui:
-        await ui.press("space", "F", sees="Not tried: 1 fault that only your own code")
+        await ui.press("space", "F", sees="Not tried: 2 faults that only your own code")
+        assert "No check to add" not in ui.screen

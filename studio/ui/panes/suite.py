@@ -63,6 +63,8 @@ class AuditPane(Pane[AuditItem]):
         total = f"{missing:,} of {plural(len(audits), 'passing fixture')} would miss {unnoticed:,} of the {tried} tried"
         if not passing:
             total = "No fixture here passes, so there is nothing to audit"
+        elif not any(audit.tried for audit in audits):
+            total = "No fault has been tried"
         elif not missing:
             total = f"No check to add: of {tried} tried in {plural(len(audits), 'passing fixture')}, "
             total += "none that matters went unnoticed"
