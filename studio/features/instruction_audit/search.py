@@ -158,6 +158,11 @@ class Search:
         self.stage = "finding the tested lines"
         for wave in self._waves(self.fixtures):
             await self._side_by_side(self._discover, wave)
+        # Bad luck looks the same as no pattern, and by now another fixture may have found the line.
+        unsteady = [each for each in self.fixtures if each.standing == "unsteady"]
+        for fixture in unsteady:
+            fixture.standing = "steady"
+        await self._side_by_side(self._discover, unsteady)
         self.stage = "confirming the untested"
         # One pass may be luck.
         once = [each for each in self._steady if self._has_passed_only_once(each)]
