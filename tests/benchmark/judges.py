@@ -1,4 +1,4 @@
-"""How few labels find a judge's errors, and how long its audit takes. The figures are in docs/judges.md."""
+"""How few labels find a judge's errors, and how long its audit takes. The figures are in docs/performance.md."""
 
 import statistics
 from contextlib import chdir
