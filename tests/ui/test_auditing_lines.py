@@ -1,5 +1,6 @@
 import re
 
+from tests.features.instruction_audit.test_audit import own_agent
 from tests.support.driver import studio
 from tests.support.line_worlds import LineWorld, rule
 
@@ -50,4 +51,20 @@ async def test_it_asks_before_it_pays_and_a_no_spends_nothing(project, server):
         await ui.press("g", "space", "I", sees="for up to 38 conversations")
         await ui.read_the_question()
         await ui.press("n", sees="Nothing was audited")
+        assert server.take() == []
+
+
+async def test_a_new_fixture_is_not_tried_without_its_line_once_a_tool_runs_for_real(project, server):
+    own_agent(project, server)
+    async with studio() as ui:
+        await ui.press("g", "space", "I")
+        await ui.sees("Untested: no fixture noticed")
+        project.edit("suites/s/suite.yaml", "provider: lab", "provider: lab\n  passthrough: [refund]")
+        await ui.sees("stale")
+        await ui.settled()
+        await ui.press("ctrl+t", sees="Tests the line")
+        area = ui.board.editor.area
+        area.replace_source(area.source.replace("TODO", "Q0", 1).replace("TODO", "right"))
+        server.take()
+        await ui.press("ctrl+s", sees="`refund` would run for real")
         assert server.take() == []

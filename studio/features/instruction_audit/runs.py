@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from studio.domain.case import Case
 from studio.domain.events import CallFailed
+from studio.domain.problems import StudioError
 from studio.domain.results import FixtureResult, Trial
 from studio.domain.templates import filled
 from studio.engine.steering import Steering
@@ -41,7 +42,12 @@ def outcome_of(trial: Trial) -> bool | None:
 async def run_without(
     experiment: Experiment, case: Case, left_out: Container[str], number: int, *, replay_only: bool = False
 ) -> tuple[Trial, list[str]]:
-    """Also gives the lines that an agent's own code sent, whether or not they were passed on."""
+    """Also gives the lines that an agent's own code sent, whether or not they were passed on.
+
+    Raises StudioError for a case that may not be audited.
+    """
+    if why := why_not_auditable(case):
+        raise StudioError(why)
     sent: dict[str, None] = {}
 
     def rewrite(text: str) -> str:
