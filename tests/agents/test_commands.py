@@ -116,6 +116,12 @@ def test_a_changed_check_is_free_though_the_prompt_holds_the_time(own, server):
         assert verdicts(report) == {"s/a": "passed"}
 
 
+def test_a_request_that_is_cut_off_prints_no_traceback(own):
+    command(own, "cut-off")
+    finished = own.process("run")
+    assert (finished.stderr, finished.returncode) == ("", 0)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_no_process_outlives_the_studio(own, stop):
     command(own, "hang")

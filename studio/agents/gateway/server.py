@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from studio.agents.gateway.calls import Declaration
 from studio.agents.gateway.connection import AgentConnection
@@ -105,6 +106,15 @@ def _read_declaration(data: bytes) -> Declaration:
     return msgspec.convert({"replaced": body} if isinstance(body, list) else body, Declaration)
 
 
+@web.middleware
+async def _allow_hanging_up(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """An agent may be stopped halfway through a request, and the server would print a traceback for that."""
+    try:
+        return await handler(request)
+    except ConnectionError:
+        return _refuse(400, "the request was cut off")
+
+
 class Gateway:
     def __init__(self) -> None:
         self._connections: dict[str, AgentConnection] = {}
@@ -113,7 +123,7 @@ class Gateway:
         """For a token that forks share, the process id of each conversation."""
         self._senders: WeakKeyDictionary[asyncio.BaseTransport, int] = WeakKeyDictionary()
         self._starting = asyncio.Lock()
-        application = web.Application(client_max_size=4 * limits.REPLY_BYTES)
+        application = web.Application(client_max_size=4 * limits.REPLY_BYTES, middlewares=[_allow_hanging_up])
         application.router.add_put("/tools/{token}", self._handle_tools)
         application.router.add_put("/tools/{token}/{name:.+}", self._handle_tools)
         application.router.add_post("/tools/{token}/{name:.+}", self._handle_tools)

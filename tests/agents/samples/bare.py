@@ -2,9 +2,11 @@
 
 import json
 import os
+import socket
 import sys
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 from pathlib import Path
 
@@ -21,6 +23,14 @@ def send(url, body, method="POST", token=os.environ["OPENAI_API_KEY"]):
     )
     with urllib.request.urlopen(request) as response:
         return json.load(response)
+
+
+def send_half(url):
+    address = urllib.parse.urlsplit(url)
+    with socket.create_connection((address.hostname, address.port)) as connection:
+        head = f"POST {address.path} HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n"
+        connection.sendall(head.encode())
+        connection.recv(100)  # The gateway now waits for the body.
 
 
 def ask(token=os.environ["OPENAI_API_KEY"], **body):
@@ -79,6 +89,9 @@ for line in sys.stdin:
             ask("guess", messages=messages)
         except urllib.error.HTTPError as refusal:
             Path("refusal").write_text(str(refusal.code))
+    if "cut-off" in modes:
+        send_half(f"{os.environ['OPENAI_BASE_URL']}/chat/completions")
+        send_half(f"{TOOLS_URL}/get_weather")
     if "title" in modes:
         ask(
             messages=[
