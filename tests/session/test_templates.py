@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -225,6 +226,32 @@ async def test_a_fork_is_fully_observed_and_its_crash_is_explained(lab, packages
         async with asyncio.timeout(20):
             while "exited with status 7" not in str(watch.session.results["s/a"]):
                 await asyncio.sleep(0.01)
+
+
+async def _idle_fork():
+    async with asyncio.timeout(20):
+        while True:
+            for child in psutil.Process().children():
+                with suppress(psutil.Error, ValueError):
+                    if child.cmdline()[-1:] == ["forking"]:
+                        (fork,) = child.children()
+                        return fork
+            await asyncio.sleep(0.01)
+
+
+@on_linux
+@pytest.mark.parametrize("is_lost", [False, True])
+async def test_a_save_takes_a_fork_that_was_made_ahead_unless_that_has_gone(lab, packages, is_lost):
+    async with sitting() as watch:
+        await watch.shows("one new plain 1")
+        fork = await _idle_fork()
+        if is_lost:
+            fork.kill()
+            await asyncio.to_thread(fork.wait, 20)
+        lab.write("helper.py", f"import os; IS_AHEAD = os.readlink('/proc/self') == '{fork.pid}'")
+        code = (lab.root / "pkg/agent.py").read_text()
+        lab.write("pkg/agent.py", "import helper\n" + code.replace('"one', '"{helper.IS_AHEAD}'))
+        await watch.shows(f"{not is_lost} fork plain 1")
 
 
 def _has_ended(process):

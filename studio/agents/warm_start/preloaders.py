@@ -32,6 +32,7 @@ class Preloader:
         self._journals = journals
         self._imported: set[str] = set()
         self._questions = itertools.count()
+        self._spare: asyncio.Task[HostProcess] | None = None
 
     @property
     def is_running(self) -> bool:
@@ -51,13 +52,38 @@ class Preloader:
         self.can_fork = (await self._process.child.receive(lambda keys: key in keys))[key]
         return self._process.journal.is_current()
 
-    async def fork(self, readings: Readings) -> HostProcess:
+    async def _new_fork(self, readings: Readings) -> HostProcess:
         journal = self._journals.new_journal(readings, self._process.journal.command)
         try:
             return await fork_process(self._process, journal)
         except BaseException:
             journal.close()
             raise
+
+    async def _new_spare(self) -> HostProcess:
+        spare = await self._new_fork(self._process.journal.readings)
+        spare.child.send({"operation": "ownPages"})
+        return spare
+
+    def fork_ahead(self) -> None:
+        """Has the next `fork` made now, so that a save need not wait for it."""
+        self._spare = self._spare or asyncio.create_task(self._new_spare())
+
+    async def _take_spare(self) -> HostProcess | None:
+        spare = self._spare
+        self._spare = None
+        if spare:
+            with suppress(Exited, OSError):  # The preloader has ended.
+                return await spare
+        return None
+
+    async def fork(self, readings: Readings) -> HostProcess:
+        if spare := await self._take_spare():
+            if spare.child.is_running:
+                spare.journal.readings = readings
+                return spare
+            await spare.stop()
+        return await self._new_fork(readings)
 
     def take_checkpoint(self) -> None:
         """Has it note ahead of its first conversation what it will go back to."""
@@ -85,6 +111,8 @@ class Preloader:
 
     async def stop(self) -> None:
         await self._process.stop()
+        if spare := await self._take_spare():
+            await spare.stop()
 
 
 async def split_off_preloader(host: HostProcess, journals: Journals) -> Preloader | None:

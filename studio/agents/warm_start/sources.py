@@ -136,10 +136,11 @@ class _Starter:
     def _new_reused(self) -> ReusedPreloaders:
         return ReusedPreloaders(partial(self._new_preloader, "reused"), self._libraries)
 
-    async def _make_library_preloader(self) -> None:
+    async def _make_library_preloader(self) -> Preloader:
         if not self._library_preloader:
             self._library_preloader = await self._new_preloader("forking")
             self._library_preloader.load(self._libraries)
+        return self._library_preloader
 
     async def _fork_code(self, code: _Code) -> HostProcess | None:
         if not self._code_preloader:
@@ -217,7 +218,8 @@ class _Starter:
                 if not self._libraries or self._reused.are_unfit:
                     return
                 if self._can_fork_libraries:
-                    await self._make_library_preloader()
+                    preloader = await self._make_library_preloader()
+                    preloader.fork_ahead()
                 elif not self._reused:
                     self._reused.add()
 

@@ -132,6 +132,13 @@ class _AgentServer:
     def new_preloader(self) -> _PreloaderLoop:
         return _PreloaderLoop(self._link, self._modules, self._libraries, self._forker, self._randomness)
 
+    def _preload_if_fit(self, journal: str) -> None:
+        is_fit = not self._randomness.has_drawn and self._forker.is_safe()
+        self._link.send(isFit=is_fit)
+        if is_fit:
+            move_journal(journal)
+            self.new_preloader().serve()
+
     def serve_as_host(self) -> None:
         """Returns when it is to go back. In between, it may become a preloader, and go on in each fork of that."""
         while True:
@@ -139,14 +146,12 @@ class _AgentServer:
             for request in server.requests():
                 if request["operation"] == "goBack":
                     return
-                if request["operation"] != "preload":
+                if request["operation"] == "preload":
+                    self._preload_if_fit(request["journal"])
+                elif request["operation"] == "ownPages":
+                    self._libraries.premises.are_bindings_unchanged()  # A fork's first look copies much of its memory.
+                else:
                     self._answer(server, request)
-                    continue
-                is_fit = not self._randomness.has_drawn and self._forker.is_safe()
-                self._link.send(isFit=is_fit)
-                if is_fit:
-                    move_journal(request["journal"])
-                    self.new_preloader().serve()
 
 
 def serve_agent(link: Link, modules: ProjectModules, is_preloader: bool) -> NoReturn:

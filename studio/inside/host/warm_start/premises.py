@@ -142,8 +142,11 @@ class Premises:
         is_unchanged = self._folder == _working_folder() and self._variables_hold(self._read_early)
         self._is_early = not all(map(is_standard, self._awaited))
         # Going through every module takes some milliseconds, so it is done once, at the last library.
-        if not is_unchanged or not (self._is_early or all(each.hold() for each in self._bindings)):
+        if not is_unchanged or not (self._is_early or self.are_bindings_unchanged()):
             self._is_broken = True
+
+    def are_bindings_unchanged(self) -> bool:
+        return all(each.hold() for each in self._bindings)
 
     def _variables_hold(self, read: set[str]) -> bool:
         if _ALL_VARIABLES in read:
