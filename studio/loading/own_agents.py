@@ -27,10 +27,9 @@ def _paths_in_command(command: Iterable[str], root: str) -> list[str]:
 
 
 def _refuse_stale_function(definition: Definition, sources: dict[str, str], references: References) -> None:
-    if rival := runs_in_place_of(references.dependent.root, definition.tool, definition.name, sources):
-        raise Invalid(
-            f"the tool `{definition.tool}` runs `{rival}`, which does not call `{definition.name}`. Name that"
-        )
+    tool, module, name, path, _ = definition
+    if path and (rival := runs_in_place_of(references.dependent.root, tool, path, name, sources)):
+        raise Invalid(f"the tool `{tool}` runs `{rival}`, which does not call `{module}:{name}`. Name that")
 
 
 def _load_functions(references: References) -> None:

@@ -309,15 +309,34 @@ def _may_be_reached(name: str, start: str, sources: Collection[str]) -> bool:
     return False
 
 
-def runs_in_place_of(root: str, tool: str, function: str, sources: dict[str, str]) -> str | None:
+def _may_mean(node: ast.AST, scope: PythonScope, function: PythonScope) -> bool:
+    match node:
+        case ast.alias(name=function.name, asname=str()):
+            return True
+        case ast.Name(id=function.name) | ast.Attribute(attr=function.name):
+            found = meanings(node, scope)
+            return not found or function in found
+    return False
+
+
+def _is_left_behind(root: str, path: str, name: str, sources: dict[str, str]) -> bool:
+    """Whether each use of a function's name stands for another function, as after a copy to another module."""
+    functions = [each for each in module_at(path, root).children if each.name == name]
+    if len(functions) != 1 or getattr(functions[0].node, "decorator_list", None):
+        return False
+    scopes = _scopes([each for each, text in sources.items() if name in text], root)
+    return not any(_may_mean(node, scope, functions[0]) for scope in scopes for node in scope.nodes)
+
+
+def runs_in_place_of(root: str, tool: str, path: str, function: str, sources: dict[str, str]) -> str | None:
     """The `def` that the source gives the tool's name to, if that cannot lead to `function`. `sources` are by path."""
     name = function.rpartition(".")[2]
-    if _may_be_reached(name, "", sources.values()):
+    is_left_behind = _is_left_behind(root, path, function, sources)
+    if not is_left_behind and _may_be_reached(name, "", sources.values()):
         return None
     rival = propose(root, tool, "", (), sources)
-    if rival is None or rival.endswith(f":{function}"):
+    if rival is None or rival == f"{module_at(path, root).module}:{function}":
         return None
-    rivals_name = re.split("[:.]", rival)[-1]
-    if rivals_name == name or _may_be_reached(name, rivals_name, sources.values()):
-        return None
-    return rival
+    if is_left_behind or not _may_be_reached(name, re.split("[:.]", rival)[-1], sources.values()):
+        return rival
+    return None
