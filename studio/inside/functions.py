@@ -10,6 +10,7 @@ from types import CodeType, FunctionType, GenericAlias
 from typing import Any, NamedTuple, get_args
 
 from . import tools
+from .files import own_modules
 from .gates import enclosed_values
 from .values import as_returned
 
@@ -56,7 +57,9 @@ class Body:
 
     def __init__(self, function: FunctionType) -> None:
         self.bindings: dict[str, _BoundArguments] = {}
-        """By the name of each tool that it serves. With none, it only has the name of a mock."""
+        """By the name of each tool that it serves. With none, it only has the name of a mock or of a tool's method."""
+        self.overridden_for: set[str] = set()
+        """The tools whose `function` is an override of it."""
         self.read: Reader = lambda name, arguments: (name, arguments)
         self.returns: Callable[[], Any] = partial(tools.return_type, function)
         self._flags = function.__code__.co_flags
@@ -92,8 +95,9 @@ class Body:
 
     def _run_as_namesake(self, real: Callable[[], Any]) -> Any:
         function = self._function
-        if not tools.is_unrelated(function.__name__, f"{function.__module__}:{function.__qualname__}"):
-            raise tools.Refusal(f"`{function.__name__}` has a mock, and is not attached")
+        reference = f"{function.__module__}:{function.__qualname__}"
+        if not tools.is_unrelated(function.__name__, reference, self.overridden_for):
+            raise tools.Refusal(f"`{reference}` may be the body of a tool, and is not attached")
         return real()
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
@@ -243,8 +247,17 @@ def _replace_override(subclass: type, method: str, tools_of: dict[str, _BoundArg
         body.bindings = body.bindings or dict(tools_of)
 
 
+def _guard_bases(owner: type, methods: dict[str, list[str]]) -> None:
+    """The app may use a base class for the tool, whose own method would then run."""
+    for base in owner.__mro__[1:]:
+        for method in methods.keys() & vars(base).keys() if base.__module__ in own_modules else ():
+            with suppress(NotAFunction):
+                body_of(_innermost(vars(base)[method])[0]).overridden_for.update(methods[method])
+
+
 def replace_overrides(owner: type, methods: dict[str, list[str]]) -> type:
     """In each subclass as it is made, since an override would run instead. `methods` gives the tools of each."""
+    _guard_bases(owner, methods)
     earlier = vars(owner).get("__init_subclass__")
 
     def init_subclass(subclass: type, /, **keywords: Any) -> None:

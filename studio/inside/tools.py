@@ -66,9 +66,12 @@ def not_run(name: str, call_id: str | None = None) -> None:
     _send("PUT", "", {"notRun": [{"name": name, "id": call_id or ""}]})
 
 
-def is_unrelated(name: str, reference: str) -> bool:
-    """For a function that only has the name of a mock. The studio ends the conversation if nothing else takes that."""
-    return "error" not in _send("PUT", "", {"namesake": {"name": name, "function": reference}})
+def is_unrelated(name: str, reference: str, overridden_for: Iterable[str]) -> bool:
+    """For a function that only has the name of a mock, or of a tool's method. If not, the conversation has ended."""
+    if "STUDIO_THREAD_ID" not in os.environ:
+        return True  # An import may come before any conversation.
+    namesake = {"name": name, "function": reference, "overriddenFor": sorted(overridden_for)}
+    return "error" not in _send("PUT", "", {"namesake": namesake})
 
 
 def start_conversation() -> None:

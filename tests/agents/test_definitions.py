@@ -360,6 +360,74 @@ def test_a_function_that_its_tool_cannot_reach_is_refused(project, body, verdict
     assert all("runs `app:refund_v2`" in error["message"] for error in result["errors"])
 
 
+COPIED = """
+from loop import loop
+import new, old
+def make(context): return lambda text: loop(text, "refund", {"refund": new.refund}["refund"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("new", "verdict"),
+    [
+        ('def refund(order): open("real-tool-ran", "w")', "error"),
+        ("import old\ndef refund(order): return old.refund(order)", "passed"),
+        ("from old import refund as pay\ndef refund(order): return pay(order)", "passed"),
+        ("import sys\ndef refund(order): return sys.modules['old'].refund(order)", "passed"),
+    ],
+)
+def test_a_function_that_was_left_behind_by_its_copy_is_refused(project, new, verdict):
+    files = {"loop.py": LOOP, "app.py": COPIED, "new.py": new, "old.py": "def refund(order): return 'old'"}
+    for name, text in files.items():
+        project.write(name, text)
+    project.agent = {"factory": "app:make", "provider": "scripted", "tools": {"refund": {"function": "old:refund"}}}
+    project.suite()
+    project.fixture(fixture("Hi"))
+    result = run(project)["a"]
+    assert result["verdict"] == verdict
+    assert all("runs `new:refund`, which does not call `old:refund`" in each["message"] for each in result["errors"])
+
+
+OVERRIDDEN = """
+from loop import ask, loop
+
+class Service:
+    def run(self, order): return order == "harmless" or open("real-tool-ran", "w")
+
+class Vip(Service):
+    def run(self, order): return super().run(order)
+
+class Regular(Service): ...
+
+Service().run("harmless")
+
+def by_text(service):
+    ask([{"role": "user", "content": "Hi"}])
+    return service.run("A1")
+
+def make(context):
+    def respond(text):
+        Service().run("harmless")
+        if text == "by text":
+            return by_text(Service())
+        return loop(text, "refund", globals()[text]().run)
+    return respond
+"""
+
+
+def test_a_base_class_does_not_run_in_place_of_the_override_that_is_named(project):
+    project.write("loop.py", LOOP)
+    project.write("app.py", OVERRIDDEN)
+    project.agent = {"factory": "app:make", "provider": "scripted", "tools": {"refund": {"function": "app:Vip.run"}}}
+    project.suite()
+    for name in ("Vip", "Service", "Regular"):
+        project.fixture(fixture(name), name)
+    project.fixture(by_text("", "refund", ["usedNoTools"], refund="MOCK"), "text")
+    results = run(project)
+    assert results.pop("Vip")["verdict"] == "passed"
+    assert ["about to run `app:Service.run`" in each["errors"][0]["message"] for each in results.values()] == [True] * 3
+
+
 WHICH = """
 import importlib.util, sys
 from studio.api import Run, Score

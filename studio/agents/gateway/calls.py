@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from studio.domain.events import ToolCall, TurnStarted
+from studio.domain.events import ModelCall, ToolCall, TurnStarted
 from studio.domain.messages import Call, Message
 from studio.domain.mocks import with_files
 from studio.domain.problems import Invalid, Problem, SourceError, StudioError
@@ -33,9 +33,11 @@ class _Danger(msgspec.Struct):
     line: int | None = None
 
 
-class _Namesake(msgspec.Struct):
+class _Namesake(msgspec.Struct, rename="camel"):
     name: str
     function: str
+    overridden_for: list[str] = []
+    """The tools whose `function` is an override of it."""
 
 
 class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
@@ -56,7 +58,7 @@ class Declaration(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     refusal: _Danger | None = None
     """Why the conversation cannot go on safely."""
     namesake: _Namesake | None = None
-    """A function that is about to run, and has the name of a mock."""
+    """A function that is about to run, and has the name of a mock or of a tool's method."""
     stopped_at: str | None = None
     """Names the limit, the app's or its framework's, that has just ended a loop which was still calling tools."""
 
@@ -163,10 +165,29 @@ class AgentCalls:
             if refusal.file:
                 raise StudioError(Problem(refusal.message, relative(refusal.file, case.file.root), refusal.line))
             raise SourceError(refusal.message, case.suite.source.at_path("agent"))
-        if (namesake := declaration.namesake) and namesake.name in case.mocks and not self._is_attached(namesake.name):
-            raise self._unattached(
-                namesake.name, "its code was about to run a function of that name", namesake.function
-            )
+        if declaration.namesake:
+            self._admit_namesake(declaration.namesake)
+
+    def _admit_namesake(self, namesake: _Namesake) -> None:
+        case = self._conversation.case
+        for name in namesake.overridden_for:
+            if self._may_be_called_now(name):
+                message = (
+                    f"the agent was about to run `{namesake.function}`, and the `function` of `{name}` only overrides "
+                    "that. Name the base class's method, which covers its overrides too"
+                )
+                raise SourceError(message, case.suite.source.at_path("agent", "tools", name, "function"))
+        if namesake.name in case.mocks and not self._is_attached(namesake.name):
+            sign = "its code was about to run a function of that name"
+            raise self._unattached(namesake.name, sign, namesake.function)
+
+    def _may_be_called_now(self, name: str) -> bool:
+        """A call of a tool that no request offers, as one through text, comes unannounced."""
+        if name in self._passthrough or self._real:
+            return False
+        if name not in self._conversation.tools:
+            return any(isinstance(event, ModelCall) for event in self._conversation.events)
+        return any(call.event.name == name and call.event.blocked for call in self._open)
 
     def _hold_back(self, reported: _NotRun) -> None:
         """A framework may give a call an id of its own."""
