@@ -302,6 +302,7 @@ class Board(Screen[None], inherit_bindings=False):
     def apply_filter(self, query: str) -> None:
         self.fixtures.query_text = query.strip()
         self.workspace.set_titles()
+        self.message.begin_command()
         selected = self.state.selected_case
         if term := unknown_term(query):
             self.say(f"`{term}` is unknown. After `is:` comes one of {', '.join(TRAITS)}.", "error")
@@ -311,7 +312,9 @@ class Board(Screen[None], inherit_bindings=False):
                 self.selection.select(first.key)
             else:
                 search = self.keys.shown("search")
-                self.say(f"No fixture matches; the selected one stays listed. {search} searches in conversations.")
+                self.message.hint(
+                    f"No fixture matches; the selected one stays listed. {search} searches conversations."
+                )
         self.sync()
 
     def find_in_conversation(self, text: str) -> None:

@@ -65,3 +65,13 @@ async def test_a_burst_of_typing_after_find_is_all_text(long_talk):
                 assert ui.board.editor.area.source == before
         await ui.press("escape", sees="qpx: no hits")
         assert (ui.state.is_paused, ui.app.return_code) == (False, None)
+
+
+async def test_the_filter_says_that_nothing_matches_only_while_that_holds(long_talk):
+    async with studio() as ui:
+        await ui.press("/", "@", sees="No fixture matches")
+        await ui.press("backspace")
+        await ui.until(lambda: "No fixture matches" not in ui.screen)
+        await ui.press("@", sees="No fixture matches")
+        await ui.press("escape")
+        await ui.until(lambda: "No fixture matches" not in ui.screen)
