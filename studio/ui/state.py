@@ -59,6 +59,10 @@ class CaseStatus:
         return case._replace(fixture=case.fixture.rpartition("/")[2]).key
 
     @property
+    def suite_name(self) -> str:
+        return self.key.partition("/")[0]
+
+    @property
     def verdict(self) -> Verdict | None:
         """None while it is unknown or out of date."""
         return self.latest.verdict if self.latest and not self.activity else None

@@ -191,7 +191,7 @@ async def test_a_save_of_the_editor_a_new_file_and_a_pin_can_be_undone(committed
 async def test_a_suite_shows_its_audit_and_adds_the_missing_gate(project):
     path = project.fixture(CALLING.replace("includes: shipped", "includes: unknown"))
     async with studio() as ui:
-        await ui.press("g", "3", sees="1 of 1 passing fixture would miss")
+        await ui.press("g", "3", sees="went unnoticed, in 1 of 1 passing fixture")
         await ui.press("f", sees="1 → 1 would pass")
         await ui.press("enter", sees="Saved; u undoes it")
     assert "calledTool" in path.read_text()

@@ -133,7 +133,7 @@ class CausesPane(Pane[OverviewItem]):
         current = {each.key: each.latest.triage for each in self._cases if each.latest and not each.activity}
         triages = list(current.values())
         waiting = sum(each.activity in ("queued", "running") for each in self._cases)
-        suites = {each.key.partition("/")[0] for each in self._cases}
+        suites = {each.suite_name for each in self._cases}
         items: list[OverviewItem] = [
             *_heading_rows(triages, waiting),
             *_variant_rows(self._cases),
@@ -146,7 +146,7 @@ class CausesPane(Pane[OverviewItem]):
         for group in groups:
             items += self._group_items(group)
         if any(each.confirmation and each.confirmation.state == "confirmed" for each in triages):
-            how = "“Confirmed” counts the further trials that passed, now against the baseline's agent."
+            how = "“Confirmed” counts the trials that passed: first with the edited agent, then with the baseline's."
             items += [Row(()), Row(spans((how, "muted")), lines=2)]
         if triages and not groups and not waiting:
             items.append(Row(spans(("All pass, with the calls that they made in the baseline.", "muted")), lines=2))

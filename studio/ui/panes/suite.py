@@ -60,7 +60,9 @@ class AuditPane(Pane[AuditItem]):
         missing = sum(audit.unnoticed > 0 for audit in audits)
         tried = plural(sum(audit.tried for audit in audits), "fault")
         unnoticed = sum(audit.unnoticed for audit in audits)
-        total = f"{missing:,} of {plural(len(audits), 'passing fixture')} would miss {unnoticed:,} of the {tried} tried"
+        total = (
+            f"{unnoticed:,} of {tried} tried went unnoticed, in {missing:,} of {plural(len(audits), 'passing fixture')}"
+        )
         if not passing:
             total = "No fixture here passes, so there is nothing to audit"
         elif not any(audit.tried for audit in audits):
@@ -80,7 +82,7 @@ class AuditPane(Pane[AuditItem]):
         return rows
 
     def _build(self, cases: list[CaseStatus]) -> list[AuditItem]:
-        suites = {each.case.file.id.partition("/")[0] for each in cases} if self.state.line_audits else ()
+        suites = {each.suite_name for each in cases} if self.state.line_audits else ()
         audits = [audit for audit in self.state.line_audits if not set(audit.suites).isdisjoint(suites)]
         lines: list[AuditItem] = [item for audit in audits for item in (Row(()), *line_items(audit))]
         if lines and self.state.instructions:
