@@ -102,6 +102,8 @@ class EditedFile(Struct):
     suites: list[str]
     lines: list[tuple[Literal["+", "-"], int, str]] = []
     """Each with its number in its own version. There are none for a file that is large, is no text or may hold keys."""
+    is_the_agents: bool = False
+    """It is known to be code or a prompt of the agent, which blame can search."""
 
 
 class Edits(NamedTuple):

@@ -197,7 +197,8 @@ class EditsSinceBaseline:
             if version.name in edits:
                 edits[version.name].suites += suites[version]
                 continue
-            edit = edits[version.name] = EditedFile(version.name, list(suites[version]))
+            edit = EditedFile(version.name, list(suites[version]), is_the_agents=version.old_agent is not None)
+            edits[version.name] = edit
             if len(edits) <= _MOST_WITH_LINES:
                 _compare(edit, _old_content(self._session, version), version.root)
         return self._session.redacted(list(edits.values()))

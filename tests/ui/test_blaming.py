@@ -33,6 +33,20 @@ async def test_it_shows_the_guilty_line_and_drafts_only_its_revert(lab, server):
         assert (lab.root / "agent.md").read_text() == AFTER.replace("Never", "Always")
 
 
+async def test_the_advice_offers_it_only_after_an_edit_of_the_agent(lab, server):
+    prepare(lab, server)
+    fixture = lab.root / "suites/s/fixtures/a.yaml"
+    async with studio() as ui:
+        await ui.until(lambda: ui.state.counts["passed"])
+        passing = fixture.read_text()
+        fixture.write_text("input: hi\ngates: [{includes: never said}]\n")
+        await ui.sees("1 broke", "space: more")
+        assert "find the line" not in ui.screen
+        fixture.write_text(passing)
+        await break_it(lab, ui)
+        await ui.sees("space B: find the line that broke it")
+
+
 async def test_the_hand_off_carries_the_guilty_line(lab, server):
     prepare(lab, server)
     async with studio() as ui:

@@ -11,7 +11,7 @@ from studio.domain.results import SYMBOLS, Verdict
 from studio.domain.usage import Usage, age, money
 from studio.ui.keys import Keys
 from studio.ui.messages import CommandChosen
-from studio.ui.state import ScreenState
+from studio.ui.state import CaseStatus, ScreenState
 from studio.ui.view import Showing
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, Spans, spans
@@ -94,6 +94,10 @@ class DiagnosisBar(Canvas):
         self._state = state
         self._keys = keys
 
+    def _has_broken_after_an_edit(self, status: CaseStatus) -> bool:
+        is_edited = any(edit.is_the_agents and status.suite_name in edit.suites for edit in self._state.edits)
+        return is_edited and status.latest is not None and status.latest.triage.has_broken
+
     def _rows(self) -> list[Row]:
         state = self._state
         view = state.view
@@ -117,6 +121,8 @@ class DiagnosisBar(Canvas):
             ways = f"{self._keys.shown('edit')}: edit  "
             if diagnosis.has_fix:
                 ways = f"{self._keys.shown('fix')}: fix  {ways}"
+            elif self._has_broken_after_an_edit(status):
+                ways = f"{self._keys.shown('blame')}: find the line that broke it  {ways}"
             else:
                 ways += f"{self._keys.shown('menu')}: more  "
             return [
