@@ -20,6 +20,7 @@ _decoder = msgspec.json.Decoder(FixtureResult)
 Activity = Literal["queued", "running", "cancelled", "stale", "skipped"]
 """Why a case has no verdict at the moment."""
 ACTIVITY_MARKS = {"queued": "·", "running": "…", "cancelled": "-", "stale": "-", "skipped": "-"}
+AFTER_AN_EDIT = "The agent was edited since the baseline, and blame can find the line that broke this."
 
 
 @dataclass(slots=True)
@@ -142,6 +143,13 @@ class ScreenState:
     @property
     def marked(self) -> list[CaseStatus]:
         return [status for status in self.cases.values() if status.is_marked]
+
+    def has_broken_by_an_edit(self, status: CaseStatus) -> bool:
+        """It broke, and all that was edited in its suite is the agent. Advice to add to the agent would mislead."""
+        if not status.latest or not status.latest.triage.has_broken or status.verdict == "error":
+            return False
+        edits = [edit for edit in self.edits if status.suite_name in edit.suites]
+        return bool(edits) and all(edit.is_the_agents for edit in edits)
 
     def _count(self) -> None:
         self.counts = Counter(status.standing for status in self.cases.values())

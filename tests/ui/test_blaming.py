@@ -41,10 +41,13 @@ async def test_the_advice_offers_it_only_after_an_edit_of_the_agent(lab, server)
         passing = fixture.read_text()
         fixture.write_text("input: hi\ngates: [{includes: never said}]\n")
         await ui.sees("1 broke", "space: more")
-        assert "find the line" not in ui.screen
+        assert "The agent was edited" not in ui.screen
         fixture.write_text(passing)
         await break_it(lab, ui)
-        await ui.sees("space B: find the line that broke it")
+        await ui.sees("space B: blame", "The agent was edited")
+        await ui.press("g", sees="space B blame")
+        assert "The agent was edited" in ui.pane("causes")
+        assert "Ask for it" not in ui.screen
 
 
 async def test_the_hand_off_carries_the_guilty_line(lab, server):

@@ -76,7 +76,7 @@ class Fixtures(Pane[Item]):
     """The cases that match the filter, under their folders."""
 
     name_on_screen: ClassVar = "Fixtures"
-    hints: ClassVar = ("next_failure", "fix", "edit", "run", "compare", "try", "create", "find")
+    hints: ClassVar = ("next_failure", "fix", "blame", "edit", "run", "compare", "try", "create", "find")
 
     def __init__(self, state: ScreenState, id: str) -> None:
         super().__init__(state, id)

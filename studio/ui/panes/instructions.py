@@ -21,7 +21,7 @@ class InstructionsPane(Pane[Line]):
     """The lines that the baseline did not have are marked."""
 
     name_on_screen: ClassVar = "Text"
-    hints: ClassVar = ("edit", "next_pane")
+    hints: ClassVar = ("edit", "blame", "next_pane")
 
     def __init__(self, state: ScreenState, id: str, fetch: Callable[[str], Awaitable[str]]) -> None:
         super().__init__(state, id)

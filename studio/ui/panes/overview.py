@@ -12,7 +12,7 @@ from studio.reports.summary import names
 from studio.reports.triage import Group, group_by_cause
 from studio.ui.messages import CaseSelected
 from studio.ui.panes.base import Pane
-from studio.ui.state import CaseStatus, ScreenState
+from studio.ui.state import AFTER_AN_EDIT, CaseStatus, ScreenState
 from studio.ui.widgets.rows import Row, spans
 
 _PREVIEWED_MEMBERS = 3
@@ -226,8 +226,12 @@ class CausesPane(Pane[OverviewItem]):
         if confirmation := group.first.confirmation:
             title += spans((f"  {group.confirmation}", "scored" if confirmation.is_open else "accent"))
         rows = [Row(title, spans(self._mark(list(group.members)), (arrow, "muted")), lines=3)]
-        if (is_selected or group.first.has_broken) and group.next_step:
-            rows.append(Row(spans((group.next_step, "muted")), spans(("   → ", "muted")), lines=3))
+        advice = group.next_step
+        first = self.state.cases.get(next(iter(group.members)))
+        if first and self.state.has_broken_by_an_edit(first):
+            advice = AFTER_AN_EDIT
+        if (is_selected or group.first.has_broken) and advice:
+            rows.append(Row(spans((advice, "muted")), spans(("   → ", "muted")), lines=3))
         return rows
 
     def draw(self, item: OverviewItem, is_selected: bool) -> Sequence[Row]:

@@ -11,7 +11,7 @@ from studio.domain.results import SYMBOLS, Verdict
 from studio.domain.usage import Usage, age, money
 from studio.ui.keys import Keys
 from studio.ui.messages import CommandChosen
-from studio.ui.state import CaseStatus, ScreenState
+from studio.ui.state import AFTER_AN_EDIT, ScreenState
 from studio.ui.view import Showing
 from studio.ui.widgets.canvas import Canvas
 from studio.ui.widgets.rows import Row, Spans, spans
@@ -94,10 +94,6 @@ class DiagnosisBar(Canvas):
         self._state = state
         self._keys = keys
 
-    def _has_broken_after_an_edit(self, status: CaseStatus) -> bool:
-        is_edited = any(edit.is_the_agents and status.suite_name in edit.suites for edit in self._state.edits)
-        return is_edited and status.latest is not None and status.latest.triage.has_broken
-
     def _rows(self) -> list[Row]:
         state = self._state
         view = state.view
@@ -119,15 +115,17 @@ class DiagnosisBar(Canvas):
         if diagnosis := view.diagnosis:
             verdict = view.trial.verdict if view.trial and view.shown is view.result else "error"
             ways = f"{self._keys.shown('edit')}: edit  "
+            advice = diagnosis.next_step
             if diagnosis.has_fix:
                 ways = f"{self._keys.shown('fix')}: fix  {ways}"
-            elif self._has_broken_after_an_edit(status):
-                ways = f"{self._keys.shown('blame')}: find the line that broke it  {ways}"
+            elif state.has_broken_by_an_edit(status):
+                ways = f"{self._keys.shown('blame')}: blame  {ways}"
+                advice = AFTER_AN_EDIT
             else:
                 ways += f"{self._keys.shown('menu')}: more  "
             return [
                 Row(spans((diagnosis.cause, verdict)), spans((f" {SYMBOLS[verdict]} ", verdict))),
-                Row(spans(diagnosis.next_step), spans((" → ", "muted"), (ways, "accent"))),
+                Row(spans(advice), spans((" → ", "muted"), (ways, "accent"))),
             ]
         result = view.result
         mark = (" ✓ ", "passed") if status.verdict == "passed" and not view.is_running else (" · ", "muted")
