@@ -62,7 +62,7 @@ _UNGROUNDED = Wording(WITHOUT_TOOLS, "The agent called no tool, so no result bac
 _NEVER_HAPPENED = (None, "noCall", "wrongTool", "tooFew", "notJson")
 _REMEDIES: dict[Remedy, str] = {
     "addMock": "If the call is right, add a mock for it.",
-    "addPattern": "If its arguments are right, add a pattern for the call.",
+    "addPattern": "If its arguments are right, mend a pattern or add one.",
     "raiseCap": "Have the agent make fewer calls, unless the real tool has no such cap.",
     "markOnce": "Mark its pattern `once`, if the real tool would answer a repeat differently.",
     "addResponses": "It gets the same answer each time. If it polls, give the mock a `responses` list.",

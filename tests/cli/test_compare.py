@@ -46,7 +46,7 @@ def test_only_a_flip_gets_further_trials_and_a_second_comparison_is_free(edited,
     }
     assert len(server.take()) == 14
     text = edited.cli("compare", "--base", "git:HEAD", "--offline", "--markdown", "-", "--tag", "first").stdout
-    assert text.startswith("## Evals: 1 fixture broke. Cannot tell whether the suite")
+    assert text.startswith("## Evals: 1 fixture broke. Cannot tell from these fixtures whether the agent")
     assert "s/a (0/6 against 6/6)" in text
     assert "agent   beta <b>" in text
     assert "s/b" not in text

@@ -30,9 +30,9 @@ def advice_of(project):
         (["usedNoTools", {"includes": "sun"}], [], "lacks the text"),
         ([{"includes": "sun"}], [OSLO, say("")], "closing reply was empty"),
         ([{"includes": "sun"}], [say("It is", "length")], "output tokens"),
-        ([{"includes": "sun"}], [OSLO], "add a pattern"),
+        ([{"includes": "sun"}], [OSLO], "mend a pattern or add one"),
         ([{"output": {"sky": "sun"}}], [OSLO], "not JSON"),
-        (["noLoops"], [OSLO, OSLO, OSLO], "no pattern matches it. If its arguments are right, add a pattern"),
+        (["noLoops"], [OSLO, OSLO, OSLO], "no pattern matches it. If its arguments are right, mend a pattern"),
     ],
 )
 def test_the_advice_fits_the_failure(lab, server, gates, replies, words):
@@ -66,7 +66,7 @@ def ask_until_answered(seen):
 @pytest.mark.parametrize(
     ("mock", "words"),
     [
-        (ONLY_ROME["get_weather"], "add a pattern"),
+        (ONLY_ROME["get_weather"], "mend a pattern or add one"),
         ("unknown", "`responses` list"),
         ({"patterns": [{"response": "unknown"}], "default": "unknown"}, "`responses` list"),
         ({"patterns": [{"response": "unknown"}], "default": "sun"}, "`once`"),

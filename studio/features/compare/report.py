@@ -35,7 +35,7 @@ _COLOURS: dict[int, Colour] = {1: "red", 2: "magenta"}
 _SUITE = {
     "better": "The suite is better",
     "worse": "The suite is worse",
-    "unclear": "Cannot tell whether the suite as a whole is better or worse",
+    "unclear": "Cannot tell from these fixtures whether the agent is better or worse in general",
 }
 
 
